@@ -1,0 +1,21 @@
+KERNELS_PTX = coll_gpuring/cuda/kernels.ptx
+KERNELS_FATBIN = coll_gpuring/cuda/kernels.fatbin
+
+EXTRA_DIST += %D%/kernels.cu
+
+if HAVE_CUDA
+noinst_LTLIBRARIES += libkernels.la
+libkernels_la_SOURCES = %D%/batch.h %D%/image.c %D%/image.h %D%/operators.h
+%D%/image.lo: $(KERNELS_FATBIN)
+
+# One PTX feeds every GPU's machine code and the software device, so all run the same kernels.
+$(KERNELS_PTX): %D%/kernels.cu %D%/batch.h %D%/operators.h
+	$(AM_V_GEN)$(MKDIR_P) $(@D) && $(NVCC) -ptx -arch=compute_75 -std=c++17 -fmad=false \
+	    $(WARNING_NVCCFLAGS) $(NVCCFLAGS) -o $@ $<
+
+$(KERNELS_FATBIN): $(KERNELS_PTX)
+	$(AM_V_GEN)$(NVCC) -fatbin $(NVCC_GENCODE) -fmad=false -Xfatbin -compress-all \
+	    -Xptxas -warn-spills $(WARNING_NVCCFLAGS) $(NVCCFLAGS) -o $@ $<
+
+CLEANFILES += $(KERNELS_PTX) $(KERNELS_FATBIN)
+endif

@@ -1,0 +1,41 @@
+AC_PREREQ([2.69])
+AC_INIT([gpuring], [0.1.0])
+AC_CONFIG_SRCDIR([coll_gpuring/cuda/kernels.cu])
+AC_CONFIG_AUX_DIR([config/aux])
+AC_CONFIG_MACRO_DIRS([config])
+AC_CONFIG_HEADERS([config.h])
+AM_INIT_AUTOMAKE([1.14 foreign subdir-objects tar-ustar -Wall -Wno-portability])
+AM_SILENT_RULES([yes])
+
+AC_PROG_CC
+AM_PROG_AR
+LT_INIT([disable-static])
+
+AC_DEFINE_UNQUOTED([GPURING_MAJOR], [${PACKAGE_VERSION%%.*}], [Major version])
+AC_DEFINE_UNQUOTED([GPURING_MINOR], [$(echo "$PACKAGE_VERSION" | cut -d. -f2)], [Minor version])
+AC_DEFINE_UNQUOTED([GPURING_PATCH], [${PACKAGE_VERSION##*.}], [Patch version])
+
+WARNING_CFLAGS="-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wvla"
+AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat compiler warnings as errors])])
+AS_IF([test "$enable_werror" = yes],
+      [WARNING_CFLAGS="$WARNING_CFLAGS -Werror"
+       WARNING_NVCCFLAGS="-Werror all-warnings"])
+AC_SUBST([WARNING_CFLAGS])
+AC_SUBST([WARNING_NVCCFLAGS])
+
+GPURING_CHECK_OMPI
+GPURING_CHECK_UCX
+GPURING_CHECK_CUDA
+GPURING_CHECK_SIM
+
+AC_CHECK_LIB([cmocka], [_cmocka_run_group_tests], [have_cmocka=yes], [have_cmocka=no])
+AM_CONDITIONAL([HAVE_CMOCKA], [test "$have_cmocka" = yes])
+
+AC_CONFIG_FILES([Makefile])
+AC_OUTPUT
+
+AC_MSG_NOTICE([gpuring $PACKAGE_VERSION
+  Open MPI:         $ompi_version, $MPICC
+  UCX:              $ucx_version, ${UCX_LIBDIR:-from the system}
+  CUDA:             $cuda_summary
+  software device:  $sim_summary])
