@@ -1,0 +1,18 @@
+#ifndef SIM_DRIVER_COUNTERS_H
+#define SIM_DRIVER_COUNTERS_H
+
+#include <stdint.h>
+
+#define FOR_EACH_COUNTER(X) \
+    X(h2d_bytes)            \
+    X(d2h_bytes) X(d2d_bytes) X(copies) X(launches) X(allocations) X(peak_bytes) X(contexts)
+
+/* Atomic, so that they can be read without the driver's lock. */
+#define COUNTER_FIELD(name) _Atomic uint64_t name;
+typedef struct {
+    FOR_EACH_COUNTER(COUNTER_FIELD)
+} counters_t;
+
+extern counters_t counters;
+
+#endif

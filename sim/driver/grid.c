@@ -1,0 +1,190 @@
+#include "driver/grid.h"
+
+#include "driver/call.h"
+#include "driver/counters.h"
+#include "driver/memory.h"
+
+#include <inttypes.h>
+#include <setjmp.h>
+#include <xmmintrin.h>
+
+enum {
+    WINDOWS = 16,
+    DEFAULT_MXCSR = 0x1f80, /* round to nearest, keep subnormals, trap nothing */
+};
+
+/* An allocation that the launch has been found to reach. */
+typedef struct {
+    uint64_t address;
+    uint64_t size;
+    char *bytes;
+    bool on_host;
+} window_t;
+
+/* What the loads, or the stores, have touched. */
+typedef struct {
+    const char *verb;
+    window_t windows[WINDOWS];
+    unsigned opened;
+    uint64_t host_bytes;
+} port_t;
+
+typedef struct {
+    thread_t thread;
+    const grid_t *grid;
+    const context_t *context;
+    port_t loads;
+    port_t stores;
+    CUresult fault;
+    jmp_buf on_fault;
+} execution_t;
+
+static _Noreturn void fault(execution_t *execution, const port_t *port, uint64_t address,
+                            size_t size, const char *cause)
+{
+    const thread_t *thread = &execution->thread;
+    const bool aligned = address % size == 0;
+    complain("%s, block (%u, %u, %u), thread (%u, %u, %u), %s %zu bytes at %#" PRIx64 ": %s",
+             execution->grid->kernel->name, thread->ctaid.x, thread->ctaid.y, thread->ctaid.z,
+             thread->tid.x, thread->tid.y, thread->tid.z, port->verb, size, address,
+             aligned ? cause : "the address is misaligned");
+    execution->fault = aligned ? CUDA_ERROR_ILLEGAL_ADDRESS : CUDA_ERROR_MISALIGNED_ADDRESS;
+    longjmp(execution->on_fault, 1);
+}
+
+/* Why a kernel may not touch a range, or NULL. */
+static const char *objection(const context_t *context, const allocation_t *allocation,
+                             uint64_t address, size_t size)
+{
+    if (allocation == NULL) {
+        return is_device_address(address) ? "it is outside every device allocation"
+                                          : "it is pageable host memory, or nothing";
+    }
+    if (!allocation_holds(allocation, address, size)) {
+        return "it runs past the end of its allocation";
+    }
+    if (is_device_address(address) && !context_reaches(context, allocation->context->device)) {
+        return "it is another device's memory, and peer access is not enabled";
+    }
+    return allocation_check_live(allocation) ? NULL : "it has been freed";
+}
+
+static __attribute__((noinline)) const window_t *open_window(execution_t *execution, port_t *port,
+                                                             uint64_t address, size_t size)
+{
+    const thread_t *thread = &execution->thread;
+    window_t *window = &port->windows[port->opened++ % WINDOWS];
+    if (port == &execution->loads && address % size == 0 &&
+        address - thread->parameters < thread->parameter_bytes) {
+        *window = (window_t){thread->parameters, thread->parameter_bytes,
+                             (char *)thread->parameters, false};
+        return window;
+    }
+    const allocation_t *allocation = memory_find(address);
+    const char *cause = objection(execution->context, allocation, address, size);
+    if (cause != NULL || address % size != 0) {
+        fault(execution, port, address, size, cause);
+    }
+    *window = (window_t){allocation->address, allocation->size, allocation->bytes,
+                         is_host_memory(allocation)};
+    return window;
+}
+
+static bool shows(const window_t *window, uint64_t address, size_t size)
+{
+    const uint64_t offset = address - window->address;
+    return offset < window->size && size <= window->size - offset && (address & (size - 1)) == 0;
+}
+
+static inline void *access_through(execution_t *execution, port_t *port, uint64_t address,
+                                   size_t size)
+{
+    const window_t *window = port->windows;
+    while (!shows(window, address, size)) {
+        if (++window == port->windows + WINDOWS) {
+            window = open_window(execution, port, address, size);
+            break;
+        }
+    }
+    if (window->on_host) {
+        port->host_bytes += size;
+    }
+    return window->bytes + (address - window->address);
+}
+
+const void *thread_load(thread_t *thread, uint64_t address, size_t size)
+{
+    execution_t *execution = (execution_t *)thread;
+    return access_through(execution, &execution->loads, address, size);
+}
+
+void *thread_store(thread_t *thread, uint64_t address, size_t size)
+{
+    execution_t *execution = (execution_t *)thread;
+    return access_through(execution, &execution->stores, address, size);
+}
+
+void thread_bad_parameter(thread_t *thread, uint64_t address, size_t size)
+{
+    execution_t *execution = (execution_t *)thread;
+    fault(execution, &execution->loads, address, size, "it is outside the kernel's parameters");
+}
+
+static uint64_t volume(dimensions_t size)
+{
+    return (uint64_t)size.x * size.y * size.z;
+}
+
+static dimensions_t coordinates(uint64_t index, dimensions_t size)
+{
+    return (dimensions_t){index % size.x, index / size.x % size.y, index / size.x / size.y};
+}
+
+/* The seed picks the first block and the direction, so blocks that depend on each other show. */
+static void run_blocks(execution_t *execution)
+{
+    thread_t *thread = &execution->thread;
+    const uint64_t blocks = volume(thread->nctaid);
+    const uint64_t stride = random_below(2) == 0 ? 1 : blocks - 1;
+    uint64_t block = random_below(blocks);
+    for (uint64_t done = 0; done < blocks; done++, block = (block + stride) % blocks) {
+        thread->ctaid = coordinates(block, thread->nctaid);
+        for (thread->tid.z = 0; thread->tid.z < thread->ntid.z; thread->tid.z++) {
+            for (thread->tid.y = 0; thread->tid.y < thread->ntid.y; thread->tid.y++) {
+                for (thread->tid.x = 0; thread->tid.x < thread->ntid.x; thread->tid.x++) {
+                    execution->grid->kernel->run(thread);
+                }
+            }
+        }
+    }
+}
+
+/* Apart from grid_run, whose locals longjmp would leave indeterminate. */
+static void run_until_fault(execution_t *execution)
+{
+    if (setjmp(execution->on_fault) == 0) {
+        run_blocks(execution);
+    }
+}
+
+CUresult grid_run(const grid_t *grid, const context_t *context)
+{
+    execution_t execution = {
+        .thread = {.ntid = grid->threads,
+                   .nctaid = grid->blocks,
+                   .parameters = (uint64_t)grid->parameters,
+                   .parameter_bytes = grid->kernel->parameter_bytes},
+        .grid = grid,
+        .context = context,
+        .loads.verb = "loads",
+        .stores.verb = "stores",
+    };
+    /* The calling thread's floating-point mode must not reach the device, nor the reverse. */
+    const unsigned callers_mode = _mm_getcsr();
+    _mm_setcsr(DEFAULT_MXCSR);
+    run_until_fault(&execution);
+    _mm_setcsr(callers_mode);
+    counters.h2d_bytes += execution.loads.host_bytes;
+    counters.d2h_bytes += execution.stores.host_bytes;
+    return execution.fault;
+}

@@ -1,0 +1,62 @@
+/*
+ * Runs queued work as late as CUDA allows: only what somebody waits for, directly or through a
+ * dependency. Where several streams could go next, the seed chooses.
+ */
+#ifndef SIM_DRIVER_SCHEDULER_H
+#define SIM_DRIVER_SCHEDULER_H
+
+#include "driver/entries.h"
+#include "driver/handles.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* A stream's work up to a ticket. It outlives the stream, and a zeroed one has been reached. */
+typedef struct {
+    CUstream stream;
+    uint64_t ticket;
+} mark_t;
+
+/* The first member of each kind of work, which is one block from malloc. */
+typedef struct work {
+    /* Optional. A failure becomes the context's fault, after which only host functions run. */
+    CUresult (*run)(struct work *work, struct context *context);
+    mark_t after;
+    bool on_host; /* runs on the driver's thread, without the lock */
+    uint64_t ticket;
+    struct work *next;
+} work_t;
+
+typedef struct stream {
+    object_t object;
+    unsigned flags;
+    bool destroyed;   /* it goes when its work is done */
+    uint64_t thread;  /* whose per-thread stream it is, or 0 */
+    uint64_t follows; /* the last ticket of the legacy stream that this one waits for */
+    uint64_t leads;   /* the last ticket of this stream that the legacy one waits for */
+
+    /* The scheduler's: */
+    work_t *head;
+    work_t *tail;
+    uint64_t wanted;   /* the last ticket that somebody waits for */
+    unsigned refusals; /* polls that will yet find the stream not ready */
+    struct stream *next_busy;
+} stream_t;
+
+/* Takes the work over, also when it fails. */
+CUresult scheduler_append(stream_t *stream, work_t *work);
+
+mark_t stream_end(const stream_t *stream);
+bool mark_reached(mark_t mark);
+
+/* The next stream that has work, after `stream` or from the start. */
+stream_t *next_busy_stream(const stream_t *stream);
+
+/* Whether the mark has been reached. After a few calls, makes it so. */
+bool scheduler_poll(mark_t mark);
+
+/* These two give up the lock while a host function is in the way. */
+void scheduler_wait(mark_t mark);
+void scheduler_drain(const struct context *context); /* NULL for every context */
+
+#endif

@@ -1,0 +1,242 @@
+#include "driver/streams.h"
+
+#include "driver/call.h"
+#include "driver/contexts.h"
+
+#include <stdlib.h>
+
+CUresult stream_create(context_t *context, unsigned flags, stream_t **stream)
+{
+    *stream = object_create(OBJECT_STREAM, sizeof **stream, context);
+    REQUIRE(*stream != NULL, CUDA_ERROR_OUT_OF_MEMORY);
+    (*stream)->flags = flags;
+    return CUDA_SUCCESS;
+}
+
+static CUresult find_per_thread_stream(context_t *context, stream_t **stream)
+{
+    static uint64_t threads;
+    static _Thread_local uint64_t thread;
+    thread = thread != 0 ? thread : ++threads;
+    for (size_t cursor = 0; (*stream = object_next(OBJECT_STREAM, context, &cursor)) != NULL;) {
+        if ((*stream)->thread == thread) {
+            return CUDA_SUCCESS;
+        }
+    }
+    TRY(stream_create(context, CU_STREAM_DEFAULT, stream));
+    (*stream)->thread = thread;
+    return CUDA_SUCCESS;
+}
+
+CUresult stream_find(CUstream handle, stream_t **stream)
+{
+    if (handle == NULL || handle == CU_STREAM_LEGACY || handle == CU_STREAM_PER_THREAD) {
+        context_t *context;
+        TRY(context_find(NULL, &context));
+        *stream = context->legacy_stream;
+        if (handle == CU_STREAM_PER_THREAD) {
+            TRY(find_per_thread_stream(context, stream));
+        }
+    } else {
+        *stream = object_find(OBJECT_STREAM, handle);
+        REQUIRE(*stream != NULL && !(*stream)->destroyed, CUDA_ERROR_INVALID_HANDLE);
+    }
+    return (*stream)->object.context->fault;
+}
+
+static work_t *new_wait(mark_t mark)
+{
+    work_t *wait = malloc(sizeof *wait);
+    if (wait != NULL) {
+        *wait = (work_t){.after = mark};
+    }
+    return wait;
+}
+
+/* Makes `stream` wait for the work now in `other`, unless `*awaited` says that it already does. */
+static CUresult follow(stream_t *stream, const stream_t *other, uint64_t *awaited)
+{
+    const mark_t end = stream_end(other);
+    if (end.ticket > *awaited) {
+        work_t *wait = new_wait(end);
+        REQUIRE(wait != NULL, CUDA_ERROR_OUT_OF_MEMORY);
+        TRY(scheduler_append(stream, wait));
+        *awaited = end.ticket;
+    }
+    return CUDA_SUCCESS;
+}
+
+static bool is_blocking(const stream_t *stream)
+{
+    return (stream->flags & CU_STREAM_NON_BLOCKING) == 0;
+}
+
+/* The legacy stream waits for its context's blocking streams, and they wait for it. */
+static CUresult order_with_legacy(stream_t *stream)
+{
+    const context_t *context = stream->object.context;
+    if (stream != context->legacy_stream) {
+        return is_blocking(stream) ? follow(stream, context->legacy_stream, &stream->follows)
+                                   : CUDA_SUCCESS;
+    }
+    for (stream_t *other = NULL; (other = next_busy_stream(other)) != NULL;) {
+        if (other != stream && other->object.context == context && is_blocking(other)) {
+            TRY(follow(stream, other, &other->leads));
+        }
+    }
+    return CUDA_SUCCESS;
+}
+
+CUresult stream_submit(stream_t *stream, work_t *work)
+{
+    REQUIRE(work != NULL, CUDA_ERROR_OUT_OF_MEMORY);
+    const CUresult status = order_with_legacy(stream);
+    if (status != CUDA_SUCCESS) {
+        free(work);
+        return status;
+    }
+    return scheduler_append(stream, work);
+}
+
+CUresult stream_await(stream_t *stream, mark_t mark)
+{
+    return stream_submit(stream, new_wait(mark));
+}
+
+CUresult stream_synchronize(stream_t *stream)
+{
+    const context_t *context = stream->object.context;
+    TRY(order_with_legacy(stream));
+    scheduler_wait(stream_end(stream));
+    return context->fault;
+}
+
+CUresult cuStreamCreate(CUstream *phStream, unsigned Flags)
+{
+    ENTER(NEEDS_CONTEXT);
+    REQUIRE_VALID(phStream != NULL && Flags <= CU_STREAM_NON_BLOCKING);
+    stream_t *stream;
+    TRY(stream_create(call.context, Flags, &stream));
+    *phStream = stream->object.handle;
+    return CUDA_SUCCESS;
+}
+
+/* The device has one priority, 0, to which CUDA clamps any other. */
+CUresult cuStreamCreateWithPriority(CUstream *phStream, unsigned flags, int priority)
+{
+    ENTER(NEEDS_CONTEXT);
+    (void)priority;
+    return cuStreamCreate(phStream, flags);
+}
+
+CUresult cuCtxGetStreamPriorityRange(int *leastPriority, int *greatestPriority)
+{
+    ENTER(NEEDS_CONTEXT);
+    if (leastPriority != NULL) {
+        *leastPriority = 0;
+    }
+    if (greatestPriority != NULL) {
+        *greatestPriority = 0;
+    }
+    return CUDA_SUCCESS;
+}
+
+CUresult cuStreamDestroy(CUstream hStream)
+{
+    ENTER(NEEDS_INIT);
+    stream_t *stream = object_find(OBJECT_STREAM, hStream);
+    REQUIRE(stream != NULL && !stream->destroyed, CUDA_ERROR_INVALID_HANDLE);
+    stream->destroyed = true;
+    if (stream->head == NULL) {
+        object_destroy(&stream->object);
+    }
+    return CUDA_SUCCESS;
+}
+
+CUresult cuStreamQuery(CUstream hStream)
+{
+    ENTER_STREAM(NEEDS_INIT, hStream);
+    TRY(order_with_legacy(stream));
+    return scheduler_poll(stream_end(stream)) ? stream->object.context->fault
+                                              : CUDA_ERROR_NOT_READY;
+}
+
+CUresult cuStreamSynchronize(CUstream hStream)
+{
+    ENTER_STREAM(NEEDS_INIT, hStream);
+    return stream_synchronize(stream);
+}
+
+/* Defines the body of a query that stores an expression of `stream` to `answer`. */
+#define ANSWER(handle, answer, expression) \
+    ENTER_STREAM(NEEDS_INIT, handle);      \
+    REQUIRE_VALID((answer) != NULL);       \
+    *(answer) = (expression);              \
+    return CUDA_SUCCESS
+
+CUresult cuStreamGetFlags(CUstream hStream, unsigned *flags)
+{
+    ANSWER(hStream, flags, stream->flags);
+}
+
+CUresult cuStreamGetPriority(CUstream hStream, int *priority)
+{
+    ANSWER(hStream, priority, 0);
+}
+
+CUresult cuStreamGetCtx(CUstream hStream, CUcontext *pctx)
+{
+    ANSWER(hStream, pctx, stream->object.context->object.handle);
+}
+
+CUresult cuStreamIsCapturing(CUstream hStream, CUstreamCaptureStatus *captureStatus)
+{
+    ANSWER(hStream, captureStatus, CU_STREAM_CAPTURE_STATUS_NONE);
+}
+
+typedef struct {
+    work_t work;
+    CUhostFn function;         /* either this, which a fault cancels, */
+    CUstreamCallback callback; /* or this, which is told of it */
+    CUstream stream;
+    void *argument;
+} host_call_t;
+
+static CUresult run_host_call(work_t *work, context_t *context)
+{
+    const host_call_t *host = (host_call_t *)work;
+    const CUresult fault = context->fault;
+    pthread_mutex_unlock(&driver_lock);
+    if (host->callback != NULL) {
+        host->callback(host->stream, fault, host->argument);
+    } else if (fault == CUDA_SUCCESS) {
+        host->function(host->argument);
+    }
+    pthread_mutex_lock(&driver_lock);
+    return CUDA_SUCCESS;
+}
+
+static CUresult submit_host_call(stream_t *stream, host_call_t host)
+{
+    host_call_t *queued = malloc(sizeof *queued);
+    REQUIRE(queued != NULL, CUDA_ERROR_OUT_OF_MEMORY);
+    *queued = host;
+    queued->work = (work_t){.run = run_host_call, .on_host = true};
+    return stream_submit(stream, &queued->work);
+}
+
+CUresult cuLaunchHostFunc(CUstream hStream, CUhostFn fn, void *userData)
+{
+    ENTER_STREAM(NEEDS_INIT, hStream);
+    REQUIRE_VALID(fn != NULL);
+    return submit_host_call(stream, (host_call_t){.function = fn, .argument = userData});
+}
+
+CUresult cuStreamAddCallback(CUstream hStream, CUstreamCallback callback, void *userData,
+                             unsigned flags)
+{
+    ENTER_STREAM(NEEDS_INIT, hStream);
+    REQUIRE_VALID(callback != NULL && flags == 0);
+    return submit_host_call(
+        stream, (host_call_t){.callback = callback, .stream = hStream, .argument = userData});
+}
