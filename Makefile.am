@@ -16,3 +16,6 @@ include coll_gpuring/cuda/local.mk
 if HAVE_SIM
 include sim/local.mk
 endif
+if HAVE_CUDA
+include test/device/local.mk
+endif

@@ -1,0 +1,34 @@
+# Not in TESTS, and without an rpath: LD_LIBRARY_PATH chooses the device that they run on.
+if HAVE_CMOCKA
+check_PROGRAMS += %D%/conformance %D%/kernels
+
+if HAVE_SIM
+DEVICE_TEST_DRIVER = sim/lib/libcuda.so.1
+else
+DEVICE_TEST_DRIVER = -L$(CUDA_LIBDIR)/stubs -lcuda
+endif
+DEVICE_TEST_CPPFLAGS = $(AM_CPPFLAGS) -I$(top_srcdir)/sim $(CUDA_CPPFLAGS)
+DEVICE_TEST_LIBS = libkernels.la $(DEVICE_TEST_DRIVER) -lcmocka
+DEVICE_TEST_SUPPORT = %D%/support.c %D%/support.h
+
+%C%_conformance_SOURCES = $(DEVICE_TEST_SUPPORT) %D%/conformance.c %D%/conformance.h \
+    %D%/conformance_memory.c %D%/conformance_streams.c
+%C%_conformance_CPPFLAGS = $(DEVICE_TEST_CPPFLAGS)
+%C%_conformance_LDADD = $(DEVICE_TEST_LIBS)
+
+%C%_kernels_SOURCES = $(DEVICE_TEST_SUPPORT) %D%/kernels.c %D%/oracle.c %D%/oracle.h
+%C%_kernels_CPPFLAGS = $(DEVICE_TEST_CPPFLAGS)
+%C%_kernels_LDADD = $(DEVICE_TEST_LIBS)
+
+if HAVE_SIM
+check_PROGRAMS += %D%/runtime %D%/strictness
+
+%C%_runtime_SOURCES = $(DEVICE_TEST_SUPPORT) %D%/runtime.c
+%C%_runtime_CPPFLAGS = $(DEVICE_TEST_CPPFLAGS)
+%C%_runtime_LDADD = sim/lib/libcudart.so.$(CUDA_MAJOR) $(DEVICE_TEST_LIBS)
+
+%C%_strictness_SOURCES = $(DEVICE_TEST_SUPPORT) %D%/strictness.c
+%C%_strictness_CPPFLAGS = $(DEVICE_TEST_CPPFLAGS)
+%C%_strictness_LDADD = $(DEVICE_TEST_LIBS)
+endif
+endif
