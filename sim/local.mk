@@ -30,7 +30,7 @@ SIM_MACHINE = %D%/common/machine.c %D%/common/machine.h
 coll_gpuring/cuda/%C%_lib_libcuda_so_1-image.$(OBJEXT): $(KERNELS_FATBIN)
 
 SIM_TRANSLATOR = %D%/translator/translate.py %D%/translator/instructions.py \
-    %D%/translator/operands.py %D%/translator/ptx.py
+    %D%/translator/loops.py %D%/translator/operands.py %D%/translator/ptx.py
 EXTRA_DIST += $(SIM_TRANSLATOR) %D%/translator/prelude.h
 CLEANFILES += %D%/translated.c %D%/translated.o
 

@@ -86,7 +86,7 @@ typedef struct CUctxCreateParams_st CUctxCreateParams;
 
 /* clang-format on */
 
-#define RENAME_ENTRY(name) extern __typeof__(name) name __asm__("body_" #name);
+#define RENAME_ENTRY(name) extern __typeof__(name)(name) __asm__("body_" #name);
 #define RENAME_REVISION(name, suffix, since, parameters) \
     CUresult name##suffix parameters __asm__("body_" #name #suffix);
 FOR_EACH_ENTRY(RENAME_ENTRY, RENAME_ENTRY)

@@ -6,6 +6,7 @@
 
 #include <inttypes.h>
 #include <setjmp.h>
+#include <stdlib.h>
 #include <xmmintrin.h>
 
 enum {
@@ -30,7 +31,15 @@ typedef struct {
 } port_t;
 
 typedef struct {
-    thread_t thread;
+    dimensions_t tid;
+    unsigned pause;
+    uint64_t *kept;
+} turn_t;
+
+typedef struct {
+    thread_t thread; /* the one that runs now */
+    turn_t *turns;   /* of the block's unfinished threads */
+    uint64_t *kept;  /* their registers */
     const grid_t *grid;
     const context_t *context;
     port_t loads;
@@ -140,6 +149,32 @@ static dimensions_t coordinates(uint64_t index, dimensions_t size)
     return (dimensions_t){index % size.x, index / size.x % size.y, index / size.x / size.y};
 }
 
+static void run_block(execution_t *execution)
+{
+    const kernel_t *kernel = execution->grid->kernel;
+    thread_t *thread = &execution->thread;
+    turn_t *turns = execution->turns;
+    size_t running = 0;
+    for (dimensions_t tid = {0}; tid.z < thread->ntid.z; tid.z++) {
+        for (tid.y = 0; tid.y < thread->ntid.y; tid.y++) {
+            for (tid.x = 0; tid.x < thread->ntid.x; tid.x++, running++) {
+                turns[running] =
+                    (turn_t){tid, 0, &execution->kept[running * kernel->kept_registers]};
+            }
+        }
+    }
+    while (running > 0) {
+        const size_t round = running;
+        running = 0;
+        for (size_t i = 0; i < round; i++) {
+            thread->tid = turns[i].tid;
+            const unsigned pause = kernel->run(thread, turns[i].pause, turns[i].kept);
+            turns[running] = (turn_t){thread->tid, pause, turns[i].kept};
+            running += pause != 0;
+        }
+    }
+}
+
 /* The seed picks the first block and the direction, so blocks that depend on each other show. */
 static void run_blocks(execution_t *execution)
 {
@@ -149,41 +184,44 @@ static void run_blocks(execution_t *execution)
     uint64_t block = random_below(blocks);
     for (uint64_t done = 0; done < blocks; done++, block = (block + stride) % blocks) {
         thread->ctaid = coordinates(block, thread->nctaid);
-        for (thread->tid.z = 0; thread->tid.z < thread->ntid.z; thread->tid.z++) {
-            for (thread->tid.y = 0; thread->tid.y < thread->ntid.y; thread->tid.y++) {
-                for (thread->tid.x = 0; thread->tid.x < thread->ntid.x; thread->tid.x++) {
-                    execution->grid->kernel->run(thread);
-                }
-            }
-        }
+        run_block(execution);
     }
 }
 
 /* Apart from grid_run, whose locals longjmp would leave indeterminate. */
 static void run_until_fault(execution_t *execution)
 {
+    /* The calling thread's floating-point mode must not reach the device, nor the reverse. */
+    const unsigned callers_mode = _mm_getcsr();
+    _mm_setcsr(DEFAULT_MXCSR);
     if (setjmp(execution->on_fault) == 0) {
         run_blocks(execution);
     }
+    _mm_setcsr(callers_mode);
 }
 
 CUresult grid_run(const grid_t *grid, const context_t *context)
 {
+    const size_t threads = volume(grid->threads);
     execution_t execution = {
         .thread = {.ntid = grid->threads,
                    .nctaid = grid->blocks,
                    .parameters = (uint64_t)grid->parameters,
                    .parameter_bytes = grid->kernel->parameter_bytes},
+        .turns = malloc(threads * sizeof(turn_t)),
+        .kept = malloc((threads * grid->kernel->kept_registers + 1) * sizeof(uint64_t)),
         .grid = grid,
         .context = context,
         .loads.verb = "loads",
         .stores.verb = "stores",
     };
-    /* The calling thread's floating-point mode must not reach the device, nor the reverse. */
-    const unsigned callers_mode = _mm_getcsr();
-    _mm_setcsr(DEFAULT_MXCSR);
-    run_until_fault(&execution);
-    _mm_setcsr(callers_mode);
+    if (execution.turns != NULL && execution.kept != NULL) {
+        run_until_fault(&execution);
+    } else {
+        execution.fault = CUDA_ERROR_OUT_OF_MEMORY;
+    }
+    free(execution.turns);
+    free(execution.kept);
     counters.h2d_bytes += execution.loads.host_bytes;
     counters.d2h_bytes += execution.stores.host_bytes;
     return execution.fault;

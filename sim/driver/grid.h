@@ -1,4 +1,4 @@
-/* Runs a kernel's threads one after another, and checks each of their loads and stores. */
+/* Runs a kernel's threads by turns, and checks each of their loads and stores. */
 #ifndef SIM_DRIVER_GRID_H
 #define SIM_DRIVER_GRID_H
 

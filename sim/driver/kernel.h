@@ -23,8 +23,10 @@ typedef struct {
 
 typedef struct {
     const char *name;
-    void (*run)(thread_t *thread);
-    unsigned max_threads; /* in a block */
+    /* Runs a thread from a pause to the next, which it returns. 0 is the start, and the end. */
+    unsigned (*run)(thread_t *thread, unsigned pause, uint64_t *kept);
+    size_t kept_registers; /* the most that a thread keeps over a pause */
+    unsigned max_threads;  /* in a block */
     size_t parameter_bytes;
     size_t parameter_count;
     const parameter_t *parameters;

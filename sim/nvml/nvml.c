@@ -10,7 +10,7 @@
 #include <string.h>
 
 #define ALIAS(name, target) \
-    extern __typeof__(target) name __attribute__((alias(#target), visibility("default")))
+    extern __typeof__(target)(name) __attribute__((alias(#target), visibility("default")))
 
 enum {
     SWITCH_BUS = PCI_FIRST_BUS + MAX_BOARDS,

@@ -15,15 +15,7 @@ static const struct error {
                   ERROR_ROW(, cudaErrorInvalidSymbol, "invalid device symbol")
                       FOR_EACH_ERROR(ERROR_ROW)};
 
-static _Thread_local cudaError_t last_error;
-
-cudaError_t report(cudaError_t error)
-{
-    if (error != cudaSuccess && error != cudaErrorNotReady) {
-        last_error = error;
-    }
-    return error;
-}
+_Thread_local cudaError_t last_error;
 
 cudaError_t cudaPeekAtLastError(void)
 {

@@ -9,8 +9,16 @@
 
 #include "common/support.h"
 
+extern _Thread_local cudaError_t last_error;
+
 /* Keeps a failure as the thread's last error, and returns it. */
-cudaError_t report(cudaError_t error);
+static inline cudaError_t report(cudaError_t error)
+{
+    if (error != cudaSuccess && error != cudaErrorNotReady) {
+        last_error = error;
+    }
+    return error;
+}
 
 static inline cudaError_t from_driver(CUresult status)
 {

@@ -86,7 +86,7 @@ cudaError_t cudaStreamAddCallback(cudaStream_t stream, cudaStreamCallback_t call
     if (error != cudaSuccess) {
         free(queued);
     }
-    return error;
+    return error; // NOLINT(clang-analyzer-unix.Malloc): call_back frees it
 }
 
 cudaError_t cudaEventCreate(cudaEvent_t *event)

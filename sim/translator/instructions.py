@@ -177,10 +177,10 @@ def store(instruction: Instruction) -> str:
 SPECIAL_FORMS: dict[str, Callable[[Instruction], str]] = {
     "bra": lambda instruction: f"goto {identifier(instruction.operands[0])};",
     "cvt": convert,
-    "exit": lambda _: "return;",
+    "exit": lambda _: "return 0;",
     "ld": load,
     "mov": move,
-    "ret": lambda _: "return;",
+    "ret": lambda _: "return 0;",
     "selp": select,
     "setp": compare,
     "shl": shift,

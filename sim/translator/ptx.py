@@ -57,10 +57,18 @@ class Kernel:
         self.parameters.append(Parameter(match["name"], offset, element * int(match["count"] or 1)))
 
 
+def is_label(statement: str) -> bool:
+    return statement.endswith(":")
+
+
+def is_instruction(statement: str) -> bool:
+    return statement.endswith(";") and not statement.startswith(".")
+
+
 def parse_instruction(statement: str) -> Instruction:
     match = INSTRUCTION.fullmatch(statement)
     if not match:
-        raise Unsupported("this statement")
+        raise Unsupported(f"the statement '{statement}'")
     opcode, *modifiers = match[2].split(".")
     return Instruction(match[1], opcode, modifiers, [o.strip() for o in OPERAND.findall(match[3])])
 

@@ -70,12 +70,12 @@ TEST(polling_finishes_a_streams_work_in_order)
 TEST(the_legacy_stream_and_blocking_ones_wait_for_each_other)
 {
     CUevent event = new_event();
-    CUstream blocking[] = {new_stream(CU_STREAM_DEFAULT), CU_STREAM_PER_THREAD};
-    for (size_t i = 0; i < COUNT_OF(blocking); i++) {
-        close_gate(blocking[i]);
+    for (int per_thread = 0; per_thread < 2; per_thread++) {
+        CUstream blocking = per_thread ? CU_STREAM_PER_THREAD : new_stream(CU_STREAM_DEFAULT);
+        close_gate(blocking);
         expect_behind_gate(event, CU_STREAM_LEGACY);
         close_gate(CU_STREAM_LEGACY);
-        expect_behind_gate(event, blocking[i]);
+        expect_behind_gate(event, blocking);
     }
 }
 
