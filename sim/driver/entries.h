@@ -25,7 +25,7 @@
     X(cuMemHostUnregister) V2(cuMemHostGetDevicePointer) X(cuMemHostGetFlags) \
     V2(cuMemGetAddressRange) X(cuPointerGetAttribute) X(cuPointerGetAttributes) \
     X(cuPointerSetAttribute) X(cuMemRangeGetAttribute) \
-    X(cuIpcGetMemHandle) V2(cuIpcOpenMemHandle) X(cuIpcCloseMemHandle) \
+    X(cuIpcGetMemHandle) V2(cuIpcOpenMemHandle) X(cuIpcCloseMemHandle) X(cuIpcGetEventHandle) \
     X(cuMemcpy) V2(cuMemcpyHtoD) V2(cuMemcpyDtoH) V2(cuMemcpyDtoD) X(cuMemcpyPeer) \
     X(cuMemcpyAsync) V2(cuMemcpyHtoDAsync) V2(cuMemcpyDtoHAsync) V2(cuMemcpyDtoDAsync) \
     X(cuMemcpyPeerAsync) V2(cuMemcpy2D) V2(cuMemcpy2DUnaligned) V2(cuMemcpy2DAsync) \
@@ -81,7 +81,7 @@ typedef struct CUctxCreateParams_st CUctxCreateParams;
     X(cuMemFreeAsync) X(cuDeviceGetDefaultMemPool) X(cuMemPoolCreate) X(cuMemPoolDestroy) \
     X(cuMemPoolSetAccess) X(cuMemPoolGetAccess) X(cuMemPoolSetAttribute) \
     X(cuMemPoolExportPointer) X(cuMemPoolImportPointer) X(cuMemPoolExportToShareableHandle) \
-    X(cuMemPoolImportFromShareableHandle) X(cuIpcGetEventHandle) X(cuIpcOpenEventHandle) \
+    X(cuMemPoolImportFromShareableHandle) X(cuIpcOpenEventHandle) \
     X(cuFlushGPUDirectRDMAWrites) X(cuGetExportTable)
 
 /* clang-format on */

@@ -119,6 +119,18 @@ CUresult cuEventElapsedTime(float *pMilliseconds, CUevent hStart, CUevent hEnd)
     return CUDA_SUCCESS;
 }
 
+/* No process can open this handle, but Open MPI's smcuda asks for one, and stalls without it. */
+CUresult cuIpcGetEventHandle(CUipcEventHandle *pHandle, CUevent event)
+{
+    ENTER(NEEDS_INIT);
+    event_t *found;
+    TRY(event_find(event, &found));
+    REQUIRE_VALID(pHandle != NULL);
+    REQUIRE(found->flags & CU_EVENT_INTERPROCESS, CUDA_ERROR_INVALID_HANDLE);
+    *pHandle = (CUipcEventHandle){0};
+    return CUDA_SUCCESS;
+}
+
 CUresult cuStreamWaitEvent(CUstream hStream, CUevent hEvent, unsigned Flags)
 {
     ENTER_STREAM(NEEDS_INIT, hStream);
