@@ -27,7 +27,8 @@ check_PROGRAMS += %D%/runtime %D%/strictness
 %C%_runtime_CPPFLAGS = $(DEVICE_TEST_CPPFLAGS)
 %C%_runtime_LDADD = sim/lib/libcudart.so.$(CUDA_MAJOR) $(DEVICE_TEST_LIBS)
 
-%C%_strictness_SOURCES = $(DEVICE_TEST_SUPPORT) %D%/strictness.c
+%C%_strictness_SOURCES = $(DEVICE_TEST_SUPPORT) %D%/strictness.c %D%/strictness.h \
+    %D%/strictness_settings.c
 %C%_strictness_CPPFLAGS = $(DEVICE_TEST_CPPFLAGS)
 %C%_strictness_LDADD = $(DEVICE_TEST_LIBS)
 endif

@@ -1,20 +1,23 @@
 /* What only the software device promises: lateness, exact bounds, counters and settings. */
-#include "support.h"
+#include "strictness.h"
 
 #include "gpuring_sim.h"
+#include "support.h"
 
+#include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 #define GIB ((size_t)1 << 30)
-#define EXPECT_OUTPUT(text) assert_non_null(strstr(role_output, text))
 
 enum {
     BYTES = 4096,
     STREAMS = 8,
+    PATIENCE_MILLISECONDS = 20000,
 };
 
 TEST(work_runs_only_when_waited_for)
@@ -127,7 +130,7 @@ TEST(a_kernels_fault_names_its_cause)
     }
 }
 
-TEST(stale_handles_and_foreign_modules_are_refused)
+TEST(stale_handles_wrong_directions_and_foreign_modules_are_refused)
 {
     CUstream stream = new_stream(0);
     CUmodule module;
@@ -135,6 +138,7 @@ TEST(stale_handles_and_foreign_modules_are_refused)
     assert_ptr_not_equal(new_stream(0), stream);
     EXPECT(CUDA_ERROR_INVALID_HANDLE, cuStreamSynchronize(stream));
     EXPECT(CUDA_ERROR_INVALID_HANDLE, cuEventQuery((CUevent)new_stream(0)));
+    EXPECT(CUDA_ERROR_INVALID_VALUE, cuMemcpyDtoD(new_device_buffer(1, 0), (CUdeviceptr) "", 1));
     EXPECT(CUDA_ERROR_NO_BINARY_FOR_GPU, cuModuleLoadData(&module, ".version 8.0"));
 }
 
@@ -154,6 +158,62 @@ TEST(a_freed_address_returns_but_its_ipc_handle_does_not)
     OK(cuMemFree(buffer));
     EXPECT(buffer, new_device_buffer(BYTES, 0));
     EXPECT_ROLE("open_stale", handle_to_text(handle));
+}
+
+/* Keeps writing to another process's buffer until that fails. */
+static void outstay(const char *handle)
+{
+    CUdeviceptr mapped;
+    new_context(0);
+    OK(cuIpcOpenMemHandle(&mapped, handle_from_text(handle), CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS));
+    for (int i = 0; i < PATIENCE_MILLISECONDS && cuCtxSynchronize() == CUDA_SUCCESS; i++) {
+        OK(cuMemsetD8(mapped, 1, 1));
+        usleep(1000);
+    }
+    EXPECT(CUDA_ERROR_ILLEGAL_ADDRESS, cuCtxSynchronize());
+}
+
+/* Returns NULL if it freed the buffer. */
+static void *free_once_written(void *buffer)
+{
+    CUcontext context;
+    unsigned char written = 0;
+    bool good = cuPointerGetAttribute(&context, CU_POINTER_ATTRIBUTE_CONTEXT,
+                                      (CUdeviceptr)buffer) == CUDA_SUCCESS &&
+                cuCtxSetCurrent(context) == CUDA_SUCCESS;
+    for (int i = 0; good && !written && i < PATIENCE_MILLISECONDS; i++) {
+        usleep(1000);
+        good = cuMemcpyDtoH(&written, (CUdeviceptr)buffer, 1) == CUDA_SUCCESS;
+    }
+    return written && cuMemFree((CUdeviceptr)buffer) == CUDA_SUCCESS ? NULL : buffer;
+}
+
+TEST(a_mapping_faults_once_its_owner_frees_the_memory)
+{
+    CUipcMemHandle handle;
+    pthread_t owner;
+    void *failure;
+    const CUdeviceptr buffer = new_device_buffer(BYTES, 0);
+    OK(cuIpcGetMemHandle(&handle, buffer));
+    OK(pthread_create(&owner, NULL, free_once_written, (void *)buffer));
+    const int status = run_role("outstay", handle_to_text(handle), NULL);
+    OK(pthread_join(owner, &failure));
+    assert_null(failure);
+    OK(status);
+    EXPECT_OUTPUT("after its owner freed");
+}
+
+static void synchronize(void *status)
+{
+    *(CUresult *)status = cuCtxSynchronize();
+}
+
+TEST(host_functions_may_not_call_the_driver)
+{
+    CUresult status = CUDA_SUCCESS;
+    OK(cuLaunchHostFunc(NULL, synchronize, &status));
+    OK(cuCtxSynchronize());
+    EXPECT(CUDA_ERROR_NOT_PERMITTED, status);
 }
 
 TEST(memory_is_large_and_starts_dirty)
@@ -199,86 +259,30 @@ TEST(counters_are_exact)
     EXPECT_OUTPUT("no counter 'misspelt'");
 }
 
-static void allocate_thrice(const char *unused)
-{
-    (void)unused;
-    new_context(0);
-    for (int call = 0; call < 3; call++) {
-        CUdeviceptr buffer;
-        printf("%d", cuMemAlloc(&buffer, BYTES));
-    }
-}
-
-TEST(a_chosen_call_fails_from_then_on)
-{
-    EXPECT_ROLE("allocate_thrice", "", "GPURING_SIM_FAIL=cuMemAlloc:2");
-    assert_string_equal(role_output, "022");
-    EXPECT_ROLE("allocate_thrice", "", "GPURING_SIM_FAIL=cuMemAlloc");
-    assert_string_equal(role_output, "222");
-    EXPECT_ROLE("allocate_thrice", "", "GPURING_SIM_FAIL=cuMemAllocHost");
-    assert_string_equal(role_output, "000");
-}
-
-/* Prints cuInit's result, and a line with each device's UUID. */
-static void list(const char *unused)
-{
-    (void)unused;
-    CUuuid uuid;
-    printf("cuInit %d\n", cuInit(0));
-    for (CUdevice device = 0; cuDeviceGetUuid(&uuid, device) == CUDA_SUCCESS; device++) {
-        printf("GPU-%02hhx%02hhx%02hhx%02hhx\n", uuid.bytes[0], uuid.bytes[1], uuid.bytes[2],
-               uuid.bytes[3]);
-    }
-}
-
-TEST(visible_devices_keep_their_uuids)
-{
-    char first[16];
-    char third[16];
-    char text[64];
-    EXPECT_ROLE("list", "", "GPURING_SIM_DEVICES=3", "CUDA_VISIBLE_DEVICES=0,2,3,1");
-    EXPECT(2, sscanf(role_output, "cuInit 0 %15s %15s %15s", first, third, text));
-    assert_string_not_equal(first, third);
-    snprintf(text, sizeof text, "CUDA_VISIBLE_DEVICES=%s,0", third);
-    EXPECT_ROLE("list", "", "GPURING_SIM_DEVICES=3", text);
-    snprintf(text, sizeof text, "cuInit 0\n%s\n%s\n", third, first);
-    assert_string_equal(role_output, text);
-    EXPECT_ROLE("list", "", "CUDA_VISIBLE_DEVICES=");
-    assert_string_equal(role_output, "cuInit 100\n");
-}
-
-TEST(malformed_settings_fail_with_a_message)
-{
-    const char *settings[] = {"GPURING_SIM_DEVICES=17", "GPURING_SIM_SEED=-1",
-                              "GPURING_SIM_NVLINKS=2x", "GPURING_SIM_FAIL=cuMemAlloc:0",
-                              "GPURING_SIM_FAIL=cuMemAlloc_v2"};
-    for (size_t i = 0; i < COUNT_OF(settings); i++) {
-        EXPECT_ROLE("list", "", settings[i]);
-        EXPECT_OUTPUT("cuInit 1\n");
-        EXPECT_OUTPUT(strchr(settings[i], '=') + 1);
-    }
-}
-
 int main(int argc, char **argv)
 {
-    const role_t roles[] = {{"race", race},         {"touch", touch},
-                            {"trespass", trespass}, {"open_stale", open_stale},
-                            {"count", count},       {"allocate_thrice", allocate_thrice},
-                            {"list", list}};
+    const role_t roles[] = {{"race", race},
+                            {"touch", touch},
+                            {"trespass", trespass},
+                            {"open_stale", open_stale},
+                            {"count", count},
+                            {"allocate_thrice", allocate_thrice},
+                            {"list_devices", list_devices},
+                            {"outstay", outstay}};
     play_role(argc, argv, roles, COUNT_OF(roles));
     const struct CMUnitTest strictness[] = {
         IN_CONTEXT(work_runs_only_when_waited_for),
         IN_CONTEXT(synchronous_calls_return_early_unless_told_not_to),
-        IN_CONTEXT(stale_handles_and_foreign_modules_are_refused),
+        IN_CONTEXT(stale_handles_wrong_directions_and_foreign_modules_are_refused),
         IN_CONTEXT(a_freed_address_returns_but_its_ipc_handle_does_not),
+        IN_CONTEXT(a_mapping_faults_once_its_owner_frees_the_memory),
+        IN_CONTEXT(host_functions_may_not_call_the_driver),
         IN_CONTEXT(memory_is_large_and_starts_dirty),
         cmocka_unit_test(the_seed_decides_the_order),
         cmocka_unit_test(the_host_cannot_touch_device_memory),
         cmocka_unit_test(a_kernels_fault_names_its_cause),
         cmocka_unit_test(counters_are_exact),
-        cmocka_unit_test(a_chosen_call_fails_from_then_on),
-        cmocka_unit_test(visible_devices_keep_their_uuids),
-        cmocka_unit_test(malformed_settings_fail_with_a_message),
     };
-    return cmocka_run_group_tests(strictness, NULL, NULL) != 0;
+    const int failures = cmocka_run_group_tests(strictness, NULL, NULL);
+    return failures + test_settings() != 0;
 }

@@ -66,6 +66,7 @@ extern char role_output[4096];
             fail_msg("%s", role_output);        \
         }                                       \
     } while (0)
+#define EXPECT_OUTPUT(text) assert_non_null(strstr(role_output, text))
 
 /* An IPC handle as a role's argument. The text lasts until the next call. */
 const char *handle_to_text(CUipcMemHandle handle);
