@@ -1,0 +1,72 @@
+/* What an algorithm provides, and the registry of them all. */
+#ifndef GPURING_ALGORITHMS_ALGORITHM_H
+#define GPURING_ALGORITHMS_ALGORITHM_H
+
+#include "algorithms/builder.h"
+#include "algorithms/collective.h"
+#include "algorithms/cost.h"
+#include "algorithms/group.h"
+#include "support/text.h"
+
+enum {
+    MAX_LEVELS = 3
+};
+
+#define SERVES(collective) (1U << (collective))
+#define SERVES_UNROOTED (SERVES(ALLREDUCE) | SERVES(ALLGATHER) | SERVES(REDUCE_SCATTER))
+#define SERVES_ROOTED (SERVES(BCAST) | SERVES(REDUCE))
+#define SERVES_ALL (SERVES_UNROOTED | SERVES_ROOTED)
+
+/* A schedule for a group of two or more, and the cost of one tile of it. */
+typedef struct {
+    void (*build)(plan_builder_t *plan, group_t group, blocks_t blocks);
+    void (*cost)(cost_t *cost, const fabric_t *fabric);
+} stage_t;
+
+/* Level i works inside the clusters of tier i, and the last level joins the outermost clusters. */
+typedef struct {
+    int levels;
+    const tier_t *tiers[MAX_LEVELS - 1];
+} hierarchy_t;
+
+typedef struct algorithm {
+    const char *name;
+    const char *summary;
+    unsigned collectives;
+
+    /* Why it cannot run on this topology, or NULL. Optional. */
+    const char *(*obstacle)(const topology_t *topology);
+
+    /*
+     * A flat algorithm has stages; stage.h derives the missing ones. reduce_scatter leaves block b
+     * on member b. The others get equal blocks that they may ignore; reduce ends on member 0.
+     */
+    stage_t reduce_scatter, allreduce, reduce;
+    int most_members;  /* 0 for any number */
+    bool needs_nodes;  /* it cannot be a level of a hierarchy */
+    bool has_channels; /* it obeys group_t.channels */
+
+    /* A composite one has a hierarchy instead, of `levels` levels if it has the choice. */
+    hierarchy_t (*hierarchy)(const topology_t *topology, int levels);
+    const struct algorithm *fixed_levels[MAX_LEVELS]; /* NULL where any will do */
+} algorithm_t;
+
+/* Ends with NULL. Where costs tie, the earlier one is chosen. */
+extern const algorithm_t *const algorithms[];
+
+extern const algorithm_t algorithm_ring, algorithm_double_ring, algorithm_tree, algorithm_binomial,
+    algorithm_rhd, algorithm_recursive_doubling, algorithm_mesh, algorithm_mesh_oneshot,
+    algorithm_star, algorithm_nhr, algorithm_nb, algorithm_pipeline, algorithm_hierarchical,
+    algorithm_ahc, algorithm_nhr_hcf;
+
+const algorithm_t *algorithm_named(const char *name);
+
+/* The names of those that serve any of these collectives. */
+phrase_t algorithm_names(unsigned collectives);
+
+static inline bool algorithm_is_flat(const algorithm_t *algorithm)
+{
+    return algorithm->hierarchy == NULL;
+}
+
+#endif

@@ -1,0 +1,165 @@
+/*
+ * Nonuniform Bruck (NB) and the nonuniform hierarchical ring (NHR): the ring's bytes in log2(size)
+ * steps, for any size. They are mirror images: NB sends upwards, NHR downwards.
+ */
+#include "algorithms/stage.h"
+
+enum {
+    UPWARDS = +1,
+    DOWNWARDS = -1
+};
+
+typedef void step_fn(plan_builder_t *plan, int peer, range_t range);
+
+/* Blocks first, first + stride, ... */
+typedef struct {
+    int first, stride, count;
+} comb_t;
+
+static int compare_ranges(const void *a, const void *b)
+{
+    return COMPARE(((const range_t *)a)->begin, ((const range_t *)b)->begin);
+}
+
+/* One message. Its blocks go in memory order, so that neighbours merge. */
+static void step_on_comb(plan_builder_t *plan, step_fn *step, int peer, blocks_t blocks,
+                         comb_t comb)
+{
+    range_t *ranges = malloc((size_t)comb.count * sizeof *ranges);
+    if (ranges == NULL) {
+        plan->failed = true;
+        return;
+    }
+    for (int i = 0; i < comb.count; i++) {
+        ranges[i] = block(blocks, comb.first + i * comb.stride);
+    }
+    qsort(ranges, (size_t)comb.count, sizeof *ranges, compare_ranges);
+    step(plan, peer, (range_t){0, 0});
+    for (int i = 0; i < comb.count; i++) {
+        plan_extend(plan, ranges[i]);
+    }
+    free(ranges);
+}
+
+static int blocks_per_step(int size, int distance)
+{
+    return (size - 1 + distance) / (2 * distance);
+}
+
+static void reduce_scatter(plan_builder_t *plan, group_t group, blocks_t blocks, int direction)
+{
+    for (int distance = 1; distance < group.size; distance *= 2) {
+        const int ahead = direction * distance;
+        const int count = blocks_per_step(group.size, distance);
+        step_on_comb(plan, plan_offer, neighbour(group, ahead), blocks,
+                     (comb_t){group.self + ahead, 2 * ahead, count});
+        step_on_comb(plan, plan_reduce_from, neighbour(group, -ahead), blocks,
+                     (comb_t){group.self, 2 * ahead, count});
+    }
+}
+
+static void reduce_scatter_cost(cost_t *cost, const fabric_t *fabric)
+{
+    for (int distance = 1; distance < fabric->size; distance *= 2) {
+        const double share = (double)blocks_per_step(fabric->size, distance) / fabric->size;
+        cost_add_rounds(cost, fabric, 1, shift_round(fabric, distance, share));
+    }
+}
+
+/* Counting in the given direction, member v + d hands the blocks v + d, v + 3d, ... to member v. */
+static void gather(plan_builder_t *plan, group_t group, blocks_t blocks, int direction)
+{
+    const int self = wrap(direction * group.self, group.size);
+    for (int distance = highest_bit(group.size - 1); distance > 0; distance /= 2) {
+        const int sender = self | distance;
+        if (self >= 2 * distance || sender >= group.size) {
+            continue;
+        }
+        const comb_t comb = {direction * sender, 2 * direction * distance,
+                             (group.size - 1 - sender) / (2 * distance) + 1};
+        step_on_comb(plan, self == sender ? plan_offer : plan_receive,
+                     member(group, direction * (self ^ distance)), blocks, comb);
+    }
+}
+
+static void reduce_cost(cost_t *cost, const fabric_t *fabric)
+{
+    reduce_scatter_cost(cost, fabric);
+    for (int distance = 1; distance < fabric->size; distance *= 2) {
+        const double share = (double)blocks_per_step(fabric->size, distance) / fabric->size;
+        round_t round = copying(shift_round(fabric, distance, share));
+        round.inward = true;
+        cost_add_rounds(cost, fabric, 1, round);
+    }
+}
+
+/*
+ * Where no block has an owner, NHR sorts them by their low bits reversed. That makes every message
+ * contiguous if the size is a power of two, and merges neighbours otherwise.
+ */
+static blocks_t interleaved(plan_builder_t *plan, blocks_t blocks)
+{
+    int *slots = plan_temporary(plan, blocks.count, sizeof *slots);
+    const int classes = 2 * lowest_bit(blocks.count);
+    for (int key = 0, slot = 0; slots != NULL && key < classes; key++) {
+        int low_bits = 0;
+        for (int bit = 1; bit < classes; bit *= 2) {
+            low_bits = 2 * low_bits + ((key & bit) != 0);
+        }
+        for (int index = low_bits; index < blocks.count; index += classes) {
+            slots[index] = slot++;
+        }
+    }
+    blocks.slots = slots;
+    return blocks;
+}
+
+static void nb_reduce_scatter(plan_builder_t *plan, group_t group, blocks_t blocks)
+{
+    reduce_scatter(plan, group, blocks, UPWARDS);
+}
+
+static void nb_reduce(plan_builder_t *plan, group_t group, blocks_t blocks)
+{
+    reduce_scatter(plan, group, blocks, UPWARDS);
+    gather(plan, group, blocks, UPWARDS);
+}
+
+static void nhr_reduce_scatter(plan_builder_t *plan, group_t group, blocks_t blocks)
+{
+    reduce_scatter(plan, group, blocks, DOWNWARDS);
+}
+
+static void nhr_reduce(plan_builder_t *plan, group_t group, blocks_t blocks)
+{
+    blocks = interleaved(plan, blocks);
+    reduce_scatter(plan, group, blocks, DOWNWARDS);
+    gather(plan, group, blocks, DOWNWARDS);
+}
+
+static void nhr_allreduce(plan_builder_t *plan, group_t group, blocks_t blocks)
+{
+    build_there_and_back(plan, algorithm_nhr.reduce_scatter, group, interleaved(plan, blocks));
+}
+
+static void nhr_allreduce_cost(cost_t *cost, const fabric_t *fabric)
+{
+    cost_there_and_back(cost, algorithm_nhr.reduce_scatter, fabric);
+}
+
+const algorithm_t algorithm_nb = {
+    .name = "nb",
+    .summary = "nonuniform Bruck: a ring's bytes in logarithmic steps, for any rank count",
+    .collectives = SERVES_ALL,
+    .reduce_scatter = {nb_reduce_scatter, reduce_scatter_cost},
+    .reduce = {nb_reduce, reduce_cost},
+};
+
+const algorithm_t algorithm_nhr = {
+    .name = "nhr",
+    .summary = "nonuniform hierarchical ring: as nb, with blocks placed to give fewer fragments",
+    .collectives = SERVES_ALL,
+    .reduce_scatter = {nhr_reduce_scatter, reduce_scatter_cost},
+    .allreduce = {nhr_allreduce, nhr_allreduce_cost},
+    .reduce = {nhr_reduce, reduce_cost},
+};

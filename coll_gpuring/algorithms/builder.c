@@ -1,0 +1,114 @@
+#include "algorithms/builder.h"
+
+static void add_step(plan_builder_t *plan, step_kind_t kind, const int *ranks, int count,
+                     range_t range)
+{
+    const step_t step = {kind, {plan->ranges.count, 0}, {plan->peers.count, count}};
+    plan->failed |= !ARRAY_PUSH(plan->steps, step);
+    for (int i = 0; i < count; i++) {
+        plan->failed |= !ARRAY_PUSH(plan->peers, ranks[i] == plan->rank ? PEER_SELF : ranks[i]);
+    }
+    plan_extend(plan, range);
+}
+
+void plan_offer(plan_builder_t *plan, int peer, range_t range)
+{
+    add_step(plan, STEP_OFFER, &peer, 1, range);
+}
+
+void plan_receive(plan_builder_t *plan, int peer, range_t range)
+{
+    add_step(plan, STEP_RECEIVE, &peer, 1, range);
+}
+
+void plan_reduce_from(plan_builder_t *plan, int peer, range_t range)
+{
+    const int ranks[] = {plan->rank, peer};
+    add_step(plan, STEP_REDUCE, ranks, LENGTH(ranks), range);
+}
+
+void plan_reduce_all(plan_builder_t *plan, const int *ranks, int count, range_t range)
+{
+    if (count > 1) {
+        add_step(plan, STEP_REDUCE, ranks, count, range);
+    }
+}
+
+void plan_extend(plan_builder_t *plan, range_t range)
+{
+    if (plan->failed || range.begin == range.end) {
+        return;
+    }
+    slice_t *ranges = &plan->steps.items[plan->steps.count - 1].ranges;
+    range_t *last = ranges->count > 0 ? &plan->ranges.items[plan->ranges.count - 1] : NULL;
+    if (last != NULL && last->end == range.begin) {
+        last->end = range.end;
+    } else if (ARRAY_PUSH(plan->ranges, range)) {
+        ranges->count++;
+    } else {
+        plan->failed = true;
+    }
+}
+
+int plan_mark(const plan_builder_t *plan)
+{
+    return plan->steps.count;
+}
+
+static void mirror_step(plan_builder_t *plan, step_t step)
+{
+    /* Each rank starts with the operand after its own, so that they do not all serve one reader. */
+    int start = 0;
+    for (int i = 0; i < step.peers.count; i++) {
+        if (plan->peers.items[step.peers.first + i] == PEER_SELF) {
+            start = i + 1;
+        }
+    }
+    for (int i = 0; i < step.peers.count; i++) {
+        const int peer = step.peers.first + (start + i) % step.peers.count;
+        if (plan->peers.items[peer] != PEER_SELF) {
+            const step_kind_t kind = step.kind == STEP_OFFER ? STEP_RECEIVE : STEP_OFFER;
+            plan->failed |= !ARRAY_PUSH(plan->steps, (step_t){kind, step.ranges, {peer, 1}});
+        }
+    }
+}
+
+void plan_mirror(plan_builder_t *plan, int begin, int end)
+{
+    for (int i = end - 1; i >= begin && !plan->failed; i--) {
+        mirror_step(plan, plan->steps.items[i]);
+    }
+}
+
+void plan_reverse(plan_builder_t *plan, int begin)
+{
+    const int end = plan_mark(plan);
+    plan_mirror(plan, begin, end);
+    if (begin < end && !plan->failed) {
+        step_t *steps = plan->steps.items;
+        memmove(&steps[begin], &steps[end], (size_t)(plan->steps.count - end) * sizeof *steps);
+        plan->steps.count -= end - begin;
+    }
+}
+
+void *plan_temporary(plan_builder_t *plan, int count, size_t item_bytes)
+{
+    void *memory = calloc((size_t)GREATER(count, 1), item_bytes);
+    if (memory == NULL || !ARRAY_PUSH(plan->temporaries, memory)) {
+        free(memory);
+        plan->failed = true;
+        return NULL;
+    }
+    return memory;
+}
+
+void plan_builder_release(plan_builder_t *plan)
+{
+    for (int i = 0; i < plan->temporaries.count; i++) {
+        free(plan->temporaries.items[i]);
+    }
+    free(plan->temporaries.items);
+    free(plan->steps.items);
+    free(plan->ranges.items);
+    free(plan->peers.items);
+}

@@ -1,0 +1,236 @@
+/*
+ * Builds a schedule's plan, level by level. Each lower level runs reduce_scatter inside its
+ * clusters, and passes every strip up to the strip's owners. The top level runs the collective
+ * itself. On the way back, allreduce reverses the reduce_scatter, and reduce gathers on the root.
+ * A flat algorithm is the case of one level.
+ */
+#include "algorithms/schedule.h"
+
+#include "algorithms/stage.h"
+#include "algorithms/strips.h"
+#include "support/fault.h"
+
+/* Locates a block: its strip at each lower level, then its cluster, as digits of one number. */
+typedef struct {
+    int64_t key;
+    int rank;
+} slot_t;
+
+typedef struct {
+    plan_builder_t builder;
+    const topology_t *topology;
+    const schedule_t *schedule;
+    collective_t collective; /* forwards */
+    int top;                 /* level */
+    strips_t strips[MAX_LEVELS];
+    int64_t digit_value[MAX_LEVELS];
+    slot_t *slots; /* sorted, if ranks own blocks */
+    position_t block_length;
+} composition_t;
+
+/* The work of one level: a range, and the rank that holds it in each of the level's units. */
+typedef struct {
+    int level;
+    range_t range;
+    int64_t first_key;
+    const int *ranks;
+    int self, root; /* units */
+} task_t;
+
+static int compare_slots(const void *a, const void *b)
+{
+    return COMPARE(((const slot_t *)a)->key, ((const slot_t *)b)->key);
+}
+
+/*
+ * Orders the ranks' blocks by strip. Each block falls in a strip that its rank owns, and at every
+ * level a member's blocks are contiguous, so flat algorithms can treat them as one block.
+ */
+static void arrange_blocks(composition_t *c)
+{
+    const topology_t *topology = c->topology;
+    c->slots = plan_temporary(&c->builder, topology->size, sizeof *c->slots);
+    for (int seat = 0; !c->builder.failed && seat < topology->size; seat++) {
+        int64_t key = 0;
+        int unit = seat;
+        for (int level = 0; level < c->top; level++) {
+            const tier_t *tier = c->schedule->hierarchy.tiers[level];
+            const int cluster = tier_cluster_of(tier, unit);
+            key +=
+                c->digit_value[level] * strips_middle(c->strips[level], unit - tier->start[cluster],
+                                                      tier_size(tier, cluster));
+            unit = cluster;
+        }
+        c->slots[seat] = (slot_t){key + unit, topology->rank_at[seat]};
+    }
+    if (!c->builder.failed && c->top > 0) {
+        qsort(c->slots, (size_t)topology->size, sizeof *c->slots, compare_slots);
+    }
+}
+
+/* Where the blocks from this key on begin. */
+static position_t position_of_key(const composition_t *c, int64_t key)
+{
+    int slot;
+    PARTITION_POINT(slot, c->topology->size, c->slots[slot].key < key);
+    return (position_t)slot * c->block_length;
+}
+
+static position_t strip_begin(const composition_t *c, const task_t *task, int strip)
+{
+    if (c->slots != NULL) {
+        return position_of_key(c, task->first_key + strip * c->digit_value[task->level]);
+    }
+    return part_begin(task->range, c->strips[task->level].cuts[strip], AXIS_LENGTH);
+}
+
+static void build_top(composition_t *c, const task_t *task)
+{
+    const int size = schedule_group_size(c->topology, &c->schedule->hierarchy, c->top);
+    const group_t group = {.size = size,
+                           .self = task->self,
+                           .ranks = task->ranks,
+                           .nodes = c->top == 0 ? &c->topology->nodes : NULL,
+                           .channels = c->schedule->channels};
+    blocks_t blocks = equal_blocks(task->range, size);
+    if (c->slots != NULL && c->top > 0) {
+        position_t *cuts = plan_temporary(&c->builder, size + 1, sizeof *cuts);
+        for (int unit = 0; cuts != NULL && unit <= size; unit++) {
+            cuts[unit] = strip_begin(c, task, unit);
+        }
+        blocks.cuts = cuts;
+    }
+    stage_build(&c->builder, c->schedule->levels[c->top], c->collective,
+                c->collective == REDUCE ? group_from(group, task->root) : group, blocks);
+}
+
+static void gather_on_root(composition_t *c, group_t group, blocks_t blocks, int root)
+{
+    int *slots = plan_temporary(&c->builder, group.size, sizeof *slots);
+    for (int i = 0; slots != NULL && i < group.size; i++) {
+        slots[i] = wrap(root + i, group.size);
+    }
+    blocks.slots = slots;
+    star_gather.build(&c->builder, group_from(group, root), blocks);
+}
+
+static void build_level(composition_t *c, const task_t *task)
+{
+    if (task->level == c->top) {
+        build_top(c, task);
+        return;
+    }
+    plan_builder_t *plan = &c->builder;
+    const tier_t *tier = c->schedule->hierarchy.tiers[task->level];
+    const strips_t strips = c->strips[task->level];
+    const int cluster = tier_cluster_of(tier, task->self);
+    const int start = tier->start[cluster];
+    const group_t group = {.size = tier_size(tier, cluster),
+                           .self = task->self - start,
+                           .ranks = &task->ranks[start],
+                           .channels = 1};
+    position_t *cuts = plan_temporary(plan, group.size + 1, sizeof *cuts);
+    int *owners = plan_temporary(plan, tier->clusters, sizeof *owners);
+    if (cuts == NULL || owners == NULL) {
+        return;
+    }
+    for (int i = 0; i <= group.size; i++) {
+        cuts[i] = strip_begin(c, task, strips_first(strips, i, group.size));
+    }
+    const blocks_t blocks = {task->range, group.size, cuts, NULL};
+
+    const int before = plan_mark(plan);
+    stage_build(plan, c->schedule->levels[task->level], REDUCE_SCATTER, group, blocks);
+    const int after = plan_mark(plan);
+
+    const int root_cluster = tier_cluster_of(tier, task->root);
+    const int end = strips_first(strips, group.self + 1, group.size);
+    for (int strip = strips_first(strips, group.self, group.size); strip < end; strip++) {
+        for (int i = 0; i < tier->clusters; i++) {
+            owners[i] =
+                task->ranks[tier->start[i] + strips_owner(strips, strip, tier_size(tier, i))];
+        }
+        const task_t above = {task->level + 1,
+                              {strip_begin(c, task, strip), strip_begin(c, task, strip + 1)},
+                              task->first_key + strip * c->digit_value[task->level],
+                              owners,
+                              cluster,
+                              root_cluster};
+        build_level(c, &above);
+    }
+
+    if (c->collective == ALLREDUCE) {
+        plan_mirror(plan, before, after);
+    } else if (c->collective == REDUCE && cluster == root_cluster) {
+        gather_on_root(c, group, blocks, task->root - start);
+    }
+}
+
+static contract_t contract_of(const plan_t *plan, const plan_request_t *request, int ranks)
+{
+    const range_t whole = {0, (position_t)plan->blocks * plan->block_length};
+    range_t own = request->collective == ALLREDUCE || request->rank == request->root
+                      ? whole
+                      : (range_t){0, 0};
+    for (int i = 0; collective_has_blocks(request->collective) && i < plan->blocks; i++) {
+        own = plan->block_owner[i] == request->rank ? part(whole, i, plan->blocks) : own;
+    }
+    const bool reduces = collective_reduces(request->collective);
+    return (contract_t){.buffers = request->buffers,
+                        .input = reduces ? whole : own,
+                        .output = reduces ? own : whole,
+                        .ranks = ranks,
+                        .source = request->collective == BCAST ? request->root : -1};
+}
+
+static bool compose(composition_t *c, const plan_request_t *request, plan_t *plan)
+{
+    const topology_t *topology = c->topology;
+    plan->blocks = collective_has_blocks(c->collective) ? topology->size : 1;
+    plan->block_length = c->block_length = AXIS_LENGTH / (position_t)plan->blocks;
+    plan->block_owner = allocate((size_t)plan->blocks, sizeof *plan->block_owner);
+
+    c->digit_value[c->top] = 1;
+    int64_t digits = schedule_group_size(topology, &c->schedule->hierarchy, c->top);
+    for (int level = c->top - 1; level >= 0; level--) {
+        c->strips[level] = strips_of(&c->builder, c->schedule->hierarchy.tiers[level]);
+        c->digit_value[level] = c->digit_value[level + 1] * digits;
+        digits = c->strips[level].count;
+    }
+    if (collective_has_blocks(c->collective)) {
+        arrange_blocks(c);
+    }
+    if (plan->block_owner == NULL || c->builder.failed) {
+        return FAIL("out of host memory for a plan");
+    }
+    for (int i = 0; c->slots != NULL && i < plan->blocks; i++) {
+        plan->block_owner[i] = c->slots[i].rank;
+    }
+
+    const task_t all = {.range = {0, (position_t)plan->blocks * plan->block_length},
+                        .ranks = topology->rank_at,
+                        .self = topology->seat_of[request->rank],
+                        .root = topology->seat_of[request->root]};
+    build_level(c, &all);
+    if (c->collective != request->collective) {
+        plan_reverse(&c->builder, 0);
+    }
+    const contract_t contract = contract_of(plan, request, topology->size);
+    return plan_lower(&c->builder, &contract, plan);
+}
+
+plan_t *schedule_plan(const topology_t *topology, const plan_request_t *request)
+{
+    composition_t composition = {.builder = {.rank = request->rank},
+                                 .topology = topology,
+                                 .schedule = &request->schedule,
+                                 .collective = collective_forwards(request->collective),
+                                 .top = request->schedule.hierarchy.levels - 1};
+    plan_t *plan = allocate(1, sizeof *plan);
+    if (plan != NULL && !compose(&composition, request, plan)) {
+        plan_destroy(plan);
+        plan = NULL;
+    }
+    plan_builder_release(&composition.builder);
+    return plan;
+}

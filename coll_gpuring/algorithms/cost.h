@@ -1,0 +1,122 @@
+/*
+ * The cost model. A message of x bytes holds a link for gap + x / bandwidth and arrives after
+ * latency + x / bandwidth. Each rank has one link inside its node, the ranks of a node share its
+ * NICs, and links are full duplex.
+ *
+ * An algorithm states the cost of one tile as a few rounds. The first tile then takes the critical
+ * path, and every further tile as long as it keeps the busiest link or the reducer occupied.
+ */
+#ifndef GPURING_ALGORITHMS_COST_H
+#define GPURING_ALGORITHMS_COST_H
+
+#include "algorithms/topology.h"
+
+typedef enum {
+    LINK_PEER,   /* inside a node whose GPUs all have peer access */
+    LINK_HOST,   /* inside any other node */
+    LINK_RDMA,   /* between nodes, per NIC */
+    LINK_SOCKET, /* the same over TCP */
+    LINK_POD,    /* between pods, per NIC */
+    LINK_COUNT,
+} link_kind_t;
+
+/* In microseconds and GB/s, as the settings give them. */
+typedef struct {
+    double latency, bandwidth;
+} link_t;
+
+typedef struct {
+    link_t links[LINK_COUNT];
+    double gap;
+    double reduce_bandwidth;
+} model_t;
+
+typedef enum {
+    SAME_NODE,
+    SAME_POD,
+    OTHER_POD
+} reach_t;
+
+link_t model_link(const model_t *model, const topology_t *topology, reach_t reach);
+
+static inline double seconds_for(double bytes, double bandwidth)
+{
+    return bytes / bandwidth * 1e-9;
+}
+
+/* A group of ranks as the model sees it. */
+typedef struct {
+    const model_t *model;
+    const topology_t *topology;
+    int size, per_node, per_pod; /* members */
+    int channels;
+    double bytes; /* of the tile that the group works on */
+    /* In a hierarchy, groups like this one run side by side. */
+    double groups_per_rank, groups_per_node;
+    bool mirrored; /* the schedule runs backwards, and reduces nothing */
+} fabric_t;
+
+/* Messages that travel at the same time. */
+typedef struct {
+    double share;   /* of the group's bytes, per message */
+    double inside;  /* messages on the busiest rank's link */
+    double outside; /* messages on the busiest node's NICs, */
+    double ranks;   /* and how many of its ranks they belong to */
+    bool crosses_pods;
+    bool inward;    /* the busiest rank receives them, and sends none */
+    double reduced; /* operands that the busiest rank folds in */
+} round_t;
+
+enum {
+    INBOUND,
+    OUTBOUND
+};
+
+typedef struct {
+    double steps;
+    double path; /* seconds, as are the loads */
+    double link_load[2], nic_load[2], reduce_load;
+    double network_bytes[2]; /* of the busiest node */
+    double operand_bytes;    /* that the busiest rank receives in order to reduce them */
+} cost_t;
+
+/* Every member sends to the one `distance` places on. */
+round_t shift_round(const fabric_t *fabric, int distance, double share);
+
+/* Members exchange with the one whose number differs in the bit `distance`. */
+round_t pair_round(const fabric_t *fabric, int distance, double share);
+
+/* Every member sends to every other. */
+round_t mesh_round(const fabric_t *fabric, double share);
+
+/* Every member sends to the root. */
+round_t star_round(const fabric_t *fabric, double share);
+
+/* A single message. */
+round_t hop_round(const fabric_t *fabric, reach_t reach, double share);
+
+/* The same messages, copied instead of reduced. */
+round_t copying(round_t round);
+
+void cost_add_path(cost_t *cost, const fabric_t *fabric, double count, round_t round);
+void cost_add_load(cost_t *cost, const fabric_t *fabric, double count, round_t round);
+
+/* Both, for rounds in which the same ranks are busy one round after the other. */
+void cost_add_rounds(cost_t *cost, const fabric_t *fabric, double count, round_t round);
+
+fabric_t fabric_mirrored(const fabric_t *fabric);
+
+static inline int fabric_nodes(const fabric_t *fabric)
+{
+    return (fabric->size + fabric->per_node - 1) / fabric->per_node;
+}
+
+/* How far apart the members at two ends of a run of `distance` + 1 aligned members are. */
+reach_t fabric_reach(const fabric_t *fabric, int distance);
+
+/* The time between two tiles. */
+double cost_period(const cost_t *cost);
+
+double cost_seconds(const cost_t *cost, double tiles);
+
+#endif

@@ -1,0 +1,313 @@
+#include "algorithms/lowering.h"
+
+#include "algorithms/hazards.h"
+#include "support/fault.h"
+
+/* The latest value of one cell. */
+typedef struct {
+    int carrier; /* the combine that last covered it, or NONE */
+    uint8_t holder;
+    bool offered;
+} value_t;
+
+/* Ranges in the order in which they travel. */
+typedef struct {
+    const range_t *ranges;
+    int count;
+} span_t;
+
+typedef struct {
+    const contract_t *contract;
+    bool failed;
+    position_t *cuts; /* cell i is [cuts[i], cuts[i + 1]) */
+    value_t *values;
+    hazards_t hazards;
+    ARRAY(op_t) ops;
+    ARRAY(piece_t) pieces;
+    ARRAY(edge_t) edges;
+} lowering_t;
+
+/* As a combine's target: wherever each cell is now. */
+#define BUFFER_UNMOVED BUFFER_COUNT
+
+static const int only_self[] = {PEER_SELF};
+
+static int first_cell(const lowering_t *state, range_t range)
+{
+    return find_position(state->cuts, state->hazards.cells + 1, range.begin);
+}
+
+#define FOR_EACH_CELL(cell, state, span)                          \
+    for (int range_ = 0; range_ < (span).count; range_++)         \
+        for (int cell = first_cell(state, (span).ranges[range_]); \
+             (state)->cuts[cell] < (span).ranges[range_].end; (cell)++)
+
+static bool contains(range_t outer, range_t inner)
+{
+    return outer.begin <= inner.begin && inner.end <= outer.end;
+}
+
+static range_t cell_range(const lowering_t *state, int cell)
+{
+    return (range_t){state->cuts[cell], state->cuts[cell + 1]};
+}
+
+static bool cut_into_cells(lowering_t *state, const plan_builder_t *builder)
+{
+    const contract_t *contract = state->contract;
+    const int most = 2 * (builder->ranges.count + 2);
+    position_t *cuts = state->cuts = allocate((size_t)most, sizeof *cuts);
+    if (cuts == NULL) {
+        return false;
+    }
+    for (int i = 0; i < builder->ranges.count + 2; i++) {
+        const range_t range = i == 0   ? contract->input
+                              : i == 1 ? contract->output
+                                       : builder->ranges.items[i - 2];
+        *cuts++ = range.begin;
+        *cuts++ = range.end;
+    }
+    const int cells = sort_positions(state->cuts, most) - 1;
+    state->hazards.cells = cells;
+
+    state->values = allocate((size_t)cells, sizeof *state->values);
+    for (int cell = 0; state->values != NULL && cell < cells; cell++) {
+        const bool in_output = contract->buffers == BUFFERS_IN_PLACE &&
+                               contains(contract->output, cell_range(state, cell));
+        state->values[cell] = (value_t){NONE, in_output ? BUFFER_OUTPUT : BUFFER_INPUT, false};
+    }
+    return state->values != NULL;
+}
+
+/* Returns the new op's index. */
+static int begin_op(lowering_t *state, op_kind_t kind, const int *peers, int count)
+{
+    const int index = state->ops.count;
+    const op_t op = {.kind = kind,
+                     .pieces = {state->pieces.count, 0},
+                     .edges = {state->edges.count, count},
+                     .carrier = NONE};
+    state->failed |= !ARRAY_PUSH(state->ops, op);
+    for (int i = 0; i < count; i++) {
+        state->failed |= !ARRAY_PUSH(state->edges, (edge_t){.peer = peers[i], .op = index});
+    }
+    hazards_begin_op(&state->hazards);
+    return index;
+}
+
+static void add_piece(lowering_t *state, op_t *op, piece_t piece)
+{
+    piece_t *last = op->pieces.count > 0 ? &state->pieces.items[state->pieces.count - 1] : NULL;
+    if (last != NULL && last->range.end == piece.range.begin && last->from == piece.from &&
+        last->to == piece.to) {
+        last->range.end = piece.range.end;
+    } else if (ARRAY_PUSH(state->pieces, piece)) {
+        op->pieces.count++;
+    } else {
+        state->failed = true;
+    }
+}
+
+static int add_combine(lowering_t *state, span_t span, const int *peers, int count, buffer_t target)
+{
+    const int index = begin_op(state, OP_COMBINE, peers, count);
+    if (state->failed) {
+        return NONE;
+    }
+    const bool reads_local = count > 1 || peers[0] == PEER_SELF;
+    FOR_EACH_CELL(cell, state, span)
+    {
+        value_t *value = &state->values[cell];
+        const uint8_t to = target == BUFFER_UNMOVED ? value->holder : (uint8_t)target;
+        const uint8_t from = reads_local ? value->holder : to;
+        add_piece(state, &state->ops.items[index], (piece_t){cell_range(state, cell), from, to});
+        if (reads_local) {
+            hazards_read(&state->hazards, from, cell);
+        }
+        if (target != BUFFER_UNMOVED) {
+            hazards_write(&state->hazards, to, cell);
+            *value = (value_t){.holder = to};
+        }
+        value->carrier = index;
+    }
+    return index;
+}
+
+/* The combine whose result is exactly the span's present value, or NONE. */
+static int find_carrier(const lowering_t *state, span_t span)
+{
+    const int carrier = state->values[first_cell(state, span.ranges[0])].carrier;
+    if (carrier == NONE) {
+        return NONE;
+    }
+    position_t surplus = 0;
+    const slice_t pieces = state->ops.items[carrier].pieces;
+    for (int i = pieces.first; i < pieces.first + pieces.count; i++) {
+        surplus += state->pieces.items[i].range.end - state->pieces.items[i].range.begin;
+    }
+    FOR_EACH_CELL(cell, state, span)
+    {
+        if (state->values[cell].carrier != carrier) {
+            return NONE;
+        }
+        surplus -= state->cuts[cell + 1] - state->cuts[cell];
+    }
+    return surplus == 0 ? carrier : NONE;
+}
+
+static void add_offer(lowering_t *state, span_t span, int peer)
+{
+    int carrier = find_carrier(state, span);
+    if (carrier == NONE) {
+        carrier = add_combine(state, span, only_self, 1, BUFFER_UNMOVED);
+    }
+    const int index = begin_op(state, OP_OFFER, &peer, 1);
+    if (state->failed) {
+        return;
+    }
+    state->ops.items[index].carrier = carrier;
+    state->ops.items[index].pieces = state->ops.items[carrier].pieces;
+    hazards_follow(&state->hazards, carrier);
+    FOR_EACH_CELL(cell, state, span)
+    {
+        hazards_read(&state->hazards, state->values[cell].holder, cell);
+        state->values[cell].offered = true;
+    }
+}
+
+/*
+ * Results go to the output if the whole span belongs there. A reduction must not overwrite a value
+ * that it has offered, or two ranks that exchange a span would each wait for the other to read it.
+ */
+static buffer_t choose_target(const lowering_t *state, span_t span, bool reducing)
+{
+    bool ruled_out[BUFFER_COUNT] = {false};
+    ruled_out[BUFFER_OUTPUT] = state->contract->buffers == BUFFERS_FOREIGN_OUTPUT;
+    FOR_EACH_CELL(cell, state, span)
+    {
+        ruled_out[BUFFER_OUTPUT] |= !contains(state->contract->output, cell_range(state, cell));
+        ruled_out[state->values[cell].holder] |= reducing && state->values[cell].offered;
+    }
+    return !ruled_out[BUFFER_OUTPUT]    ? BUFFER_OUTPUT
+           : !ruled_out[BUFFER_SCRATCH] ? BUFFER_SCRATCH
+                                        : BUFFER_SPARE;
+}
+
+static void add_step(lowering_t *state, const plan_builder_t *builder, step_t step)
+{
+    const int *peers = &builder->peers.items[step.peers.first];
+    const int reader = step.kind == STEP_OFFER ? peers[0] : builder->rank;
+    if (step.ranges.count == 0 || reader == state->contract->source) {
+        return;
+    }
+    const span_t span = {&builder->ranges.items[step.ranges.first], step.ranges.count};
+    if (step.kind == STEP_OFFER) {
+        add_offer(state, span, reader);
+    } else {
+        const buffer_t target = choose_target(state, span, step.kind == STEP_REDUCE);
+        add_combine(state, span, peers, step.peers.count, target);
+    }
+}
+
+/* Brings in a foreign input, and puts an allgather's own block beside those it will travel with. */
+static void load_input(lowering_t *state)
+{
+    const contract_t *contract = state->contract;
+    const span_t span = {&contract->input, contract->input.begin < contract->input.end};
+    const bool foreign = contract->buffers == BUFFERS_FOREIGN_INPUT;
+    const bool joins_others =
+        contract->buffers != BUFFERS_IN_PLACE && !contains(contract->input, contract->output);
+    if (span.count == 0 || !(foreign || joins_others)) {
+        return;
+    }
+    add_combine(state, span, only_self, 1, choose_target(state, span, false));
+    if (foreign) {
+        FOR_EACH_CELL(cell, state, span)
+        {
+            state->values[cell].carrier = NONE;
+        }
+    }
+}
+
+/* Copies out each run of results that did not end up in the output. */
+static void store_output(lowering_t *state)
+{
+    const range_t output = state->contract->output;
+    for (int cell = first_cell(state, output); state->cuts[cell] < output.end;) {
+        range_t run = {state->cuts[cell], state->cuts[cell]};
+        while (run.end < output.end && state->values[cell].holder != BUFFER_OUTPUT) {
+            run.end = state->cuts[++cell];
+        }
+        if (run.begin < run.end) {
+            add_combine(state, (span_t){&run, 1}, only_self, 1, BUFFER_OUTPUT);
+        } else {
+            cell++;
+        }
+    }
+}
+
+/* Numbers the messages to and from each peer, and lists the peers and the incoming edges. */
+static bool index_edges(plan_t *plan, int ranks)
+{
+    struct {
+        int sent, received, first_incoming;
+    } *with = allocate((size_t)ranks, sizeof *with);
+    if (with == NULL) {
+        return false;
+    }
+    for (edge_t *edge = plan->edges; edge != NULL && edge < plan->edges + plan->edge_count;
+         edge++) {
+        if (edge->peer != PEER_SELF) {
+            const bool outgoing = plan->ops[edge->op].kind == OP_OFFER;
+            plan->peer_count += with[edge->peer].sent + with[edge->peer].received == 0;
+            plan->incoming_count += !outgoing;
+            edge->sequence = outgoing ? with[edge->peer].sent++ : with[edge->peer].received++;
+        }
+    }
+    plan->peers = allocate((size_t)plan->peer_count, sizeof *plan->peers);
+    plan->incoming = allocate((size_t)plan->incoming_count, sizeof *plan->incoming);
+    const bool allocated = plan->peers != NULL && plan->incoming != NULL;
+
+    for (int rank = 0, peers = 0, incoming = 0; allocated && rank < ranks; rank++) {
+        if (with[rank].sent + with[rank].received > 0) {
+            plan->peers[peers++] = rank;
+        }
+        with[rank].first_incoming = incoming;
+        incoming += with[rank].received;
+    }
+    for (int i = 0; allocated && i < plan->edge_count; i++) {
+        const edge_t edge = plan->edges[i];
+        if (edge.peer != PEER_SELF && plan->ops[edge.op].kind == OP_COMBINE) {
+            plan->incoming[with[edge.peer].first_incoming + edge.sequence] = i;
+        }
+    }
+    free(with);
+    return allocated;
+}
+
+bool plan_lower(const plan_builder_t *builder, const contract_t *contract, plan_t *plan)
+{
+    lowering_t state = {.contract = contract};
+    bool ok = !builder->failed && cut_into_cells(&state, builder);
+    if (ok) {
+        load_input(&state);
+        for (int i = 0; i < builder->steps.count && !state.failed; i++) {
+            add_step(&state, builder, builder->steps.items[i]);
+        }
+        store_output(&state);
+    }
+    plan->ops = state.ops.items;
+    plan->op_count = state.ops.count;
+    plan->pieces = state.pieces.items;
+    plan->edges = state.edges.items;
+    plan->edge_count = state.edges.count;
+    for (int i = 0; i < state.pieces.count; i++) {
+        plan->uses[plan->pieces[i].from] = plan->uses[plan->pieces[i].to] = true;
+    }
+    free(state.cuts);
+    free(state.values);
+
+    ok = ok && !state.failed && hazards_apply(&state.hazards, plan);
+    hazards_release(&state.hazards);
+    return (ok && index_edges(plan, contract->ranks)) || FAIL("out of host memory for a plan");
+}

@@ -1,0 +1,27 @@
+/* Turns a builder's steps into a plan: chooses a buffer for every result, and orders the ops. */
+#ifndef GPURING_ALGORITHMS_LOWERING_H
+#define GPURING_ALGORITHMS_LOWERING_H
+
+#include "algorithms/builder.h"
+
+/* How a call's two buffers relate. It is a local fact, and does not change the messages. */
+typedef enum {
+    BUFFERS_SEPARATE,
+    BUFFERS_IN_PLACE, /* where the output overlaps the input, the output holds it */
+    /* A foreign buffer is out of the kernels' reach. Only plain copies touch it, none a carrier. */
+    BUFFERS_FOREIGN_INPUT,
+    BUFFERS_FOREIGN_OUTPUT,
+    BUFFERS_COUNT,
+} buffers_t;
+
+typedef struct {
+    buffers_t buffers;
+    range_t input, output; /* what this rank gives and gets; either may be empty */
+    int ranks;
+    int source; /* a rank that holds the whole result from the start, or -1 */
+} contract_t;
+
+/* Fills in everything but the plan's blocks. */
+bool plan_lower(const plan_builder_t *builder, const contract_t *contract, plan_t *plan);
+
+#endif

@@ -1,0 +1,92 @@
+/* Algorithms in which members talk directly, and one kernel folds all operands in member order. */
+#include "algorithms/stage.h"
+
+static void reduce_from_all(plan_builder_t *plan, group_t group, range_t range)
+{
+    int operands[PLAN_MAX_SOURCES];
+    for (int i = 0; i < group.size; i++) {
+        operands[i] = member(group, i);
+    }
+    plan_reduce_all(plan, operands, group.size, range);
+}
+
+static void mesh_reduce_scatter(plan_builder_t *plan, group_t group, blocks_t blocks)
+{
+    for (int distance = 1; distance < group.size; distance++) {
+        plan_offer(plan, neighbour(group, distance), block(blocks, group.self + distance));
+    }
+    reduce_from_all(plan, group, block(blocks, group.self));
+}
+
+static void mesh_cost(cost_t *cost, const fabric_t *fabric)
+{
+    cost_add_rounds(cost, fabric, 1, mesh_round(fabric, 1.0 / fabric->size));
+}
+
+static void oneshot_allreduce(plan_builder_t *plan, group_t group, blocks_t blocks)
+{
+    for (int distance = 1; distance < group.size; distance++) {
+        plan_offer(plan, neighbour(group, distance), blocks.whole);
+    }
+    reduce_from_all(plan, group, blocks.whole);
+}
+
+static void oneshot_cost(cost_t *cost, const fabric_t *fabric)
+{
+    cost_add_rounds(cost, fabric, 1, mesh_round(fabric, 1));
+}
+
+static void star_reduce(plan_builder_t *plan, group_t group, blocks_t blocks)
+{
+    if (group.self == 0) {
+        reduce_from_all(plan, group, blocks.whole);
+    } else {
+        plan_offer(plan, member(group, 0), blocks.whole);
+    }
+}
+
+static void star_cost(cost_t *cost, const fabric_t *fabric)
+{
+    cost_add_rounds(cost, fabric, 1, star_round(fabric, 1));
+}
+
+static void gather(plan_builder_t *plan, group_t group, blocks_t blocks)
+{
+    if (group.self > 0) {
+        plan_offer(plan, member(group, 0), block(blocks, group.self));
+    }
+    for (int other = 1; group.self == 0 && other < group.size; other++) {
+        plan_receive(plan, member(group, other), block(blocks, other));
+    }
+}
+
+static void gather_cost(cost_t *cost, const fabric_t *fabric)
+{
+    cost_add_rounds(cost, fabric, 1, copying(star_round(fabric, 1.0 / fabric->size)));
+}
+
+const stage_t star_gather = {gather, gather_cost};
+
+const algorithm_t algorithm_mesh = {
+    .name = "mesh",
+    .summary = "each rank reduces its block straight from all others, then hands it to them",
+    .collectives = SERVES_ALL,
+    .reduce_scatter = {mesh_reduce_scatter, mesh_cost},
+    .most_members = PLAN_MAX_SOURCES,
+};
+
+const algorithm_t algorithm_mesh_oneshot = {
+    .name = "mesh_oneshot",
+    .summary = "each rank reduces the whole vectors of all others",
+    .collectives = SERVES(ALLREDUCE),
+    .allreduce = {oneshot_allreduce, oneshot_cost},
+    .most_members = PLAN_MAX_SOURCES,
+};
+
+const algorithm_t algorithm_star = {
+    .name = "star",
+    .summary = "the root exchanges the whole vector with every other rank",
+    .collectives = SERVES_ROOTED,
+    .reduce = {star_reduce, star_cost},
+    .most_members = PLAN_MAX_SOURCES,
+};

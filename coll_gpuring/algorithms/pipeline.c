@@ -1,0 +1,57 @@
+/* A ring between the nodes, whose every step overlaps a mesh inside them. */
+#include "algorithms/stage.h"
+
+static const char *pipeline_obstacle(const topology_t *topology)
+{
+    return topology->nodes.smallest != topology->nodes.largest ? "the nodes differ in size"
+           : topology->nodes.largest > PLAN_MAX_SOURCES        ? "a node has too many ranks"
+                                                               : NULL;
+}
+
+static void pipeline_reduce_scatter(plan_builder_t *plan, group_t group, blocks_t blocks)
+{
+    const int nodes = group.nodes->clusters;
+    const int width = group.size / nodes;
+    const int node = group.self / width;
+    const int local = group.self % width;
+    const group_t neighbours = {
+        .size = width, .self = local, .ranks = &group.ranks[group.self - local]};
+
+    position_t cuts[PLAN_MAX_SOURCES + 1];
+    for (int round = 0; round < nodes; round++) {
+        const int row = wrap(node - round - 1, nodes) * width;
+        for (int i = 0; i <= width; i++) {
+            cuts[i] = block_run(blocks, row, row + i).end;
+        }
+        const blocks_t row_blocks = {{cuts[0], cuts[width]}, width, cuts, NULL};
+        stage_build(plan, &algorithm_mesh, REDUCE_SCATTER, neighbours, row_blocks);
+        if (round > 0) {
+            plan_offer(plan, neighbour(group, +width), block(blocks, row + width + local));
+            plan_reduce_from(plan, neighbour(group, -width), block(blocks, row + local));
+        }
+    }
+}
+
+static void pipeline_cost(cost_t *cost, const fabric_t *fabric)
+{
+    const int nodes = fabric_nodes(fabric);
+    round_t mesh = mesh_round(fabric, 1.0 / fabric->size);
+    mesh.outside = 0;
+    mesh.reduced = fabric->per_node - 1;
+    cost_add_path(cost, fabric, 1, mesh);
+    cost_add_load(cost, fabric, nodes, mesh);
+
+    round_t ring = shift_round(fabric, fabric->per_node, mesh.share);
+    cost_add_load(cost, fabric, nodes - 1, ring);
+    ring.inside = mesh.inside;
+    cost_add_path(cost, fabric, nodes - 1, ring);
+}
+
+const algorithm_t algorithm_pipeline = {
+    .name = "pipeline",
+    .summary = "a ring between nodes whose steps overlap a mesh inside them",
+    .collectives = SERVES_UNROOTED,
+    .obstacle = pipeline_obstacle,
+    .reduce_scatter = {pipeline_reduce_scatter, pipeline_cost},
+    .needs_nodes = true,
+};

@@ -1,0 +1,105 @@
+#include "algorithms/planner.h"
+
+#include "support/fault.h"
+
+enum {
+    CACHED = 64
+};
+
+typedef struct {
+    collective_t collective;
+    size_t bytes;
+    const rule_t *rule;
+    decision_t decision;
+} cached_decision_t;
+
+typedef struct {
+    plan_request_t request;
+    plan_t *plan;
+} cached_plan_t;
+
+/* Both caches grow on demand, and once full are overwritten in turn. */
+struct planner {
+    const topology_t *topology;
+    const tuning_t *tuning;
+    ARRAY(cached_decision_t) decisions;
+    ARRAY(cached_plan_t) plans;
+    unsigned decisions_replaced, plans_replaced;
+};
+
+planner_t *planner_create(const topology_t *topology, const tuning_t *tuning)
+{
+    planner_t *planner = allocate(1, sizeof *planner);
+    if (planner != NULL) {
+        *planner = (planner_t){.topology = topology, .tuning = tuning};
+    }
+    return planner;
+}
+
+void planner_destroy(planner_t *planner)
+{
+    if (planner == NULL) {
+        return;
+    }
+    for (int i = 0; i < planner->plans.count; i++) {
+        plan_destroy(planner->plans.items[i].plan);
+    }
+    free(planner->plans.items);
+    free(planner->decisions.items);
+    free(planner);
+}
+
+size_t planner_size_class(size_t bytes)
+{
+    const int bits = bytes == 0 ? 0 : 64 - __builtin_clzll(bytes);
+    return round_up(bytes, (size_t)1 << GREATER(bits - 3, 0));
+}
+
+decision_t planner_decide(planner_t *planner, collective_t collective, size_t bytes,
+                          const rule_t *rule)
+{
+    bytes = planner_size_class(bytes);
+    for (int i = 0; i < planner->decisions.count; i++) {
+        const cached_decision_t *cached = &planner->decisions.items[i];
+        if (cached->bytes == bytes && cached->collective == collective && cached->rule == rule) {
+            return cached->decision;
+        }
+    }
+
+    const question_t question = {planner->topology, planner->tuning, collective, bytes, rule};
+    const choice_t choice = select_schedule(&question);
+    phrase_t summary = schedule_name(&choice.schedule);
+    phrase_add(&summary, " %d %zu", choice.schedule.channels, choice.tile_bytes);
+    const cached_decision_t fresh = {
+        collective, bytes, rule, {choice, (uint32_t)text_hash(summary.text)}};
+    if (planner->decisions.count == CACHED) {
+        planner->decisions.items[planner->decisions_replaced++ % CACHED] = fresh;
+    } else {
+        (void)ARRAY_PUSH(planner->decisions, fresh); /* without memory, it is just not cached */
+    }
+    return fresh.decision;
+}
+
+const plan_t *planner_plan(planner_t *planner, const plan_request_t *request)
+{
+    for (int i = 0; i < planner->plans.count; i++) {
+        const plan_request_t *cached = &planner->plans.items[i].request;
+        if (cached->collective == request->collective && cached->root == request->root &&
+            cached->buffers == request->buffers &&
+            schedule_equal(&cached->schedule, &request->schedule)) {
+            return planner->plans.items[i].plan;
+        }
+    }
+
+    const cached_plan_t fresh = {*request, schedule_plan(planner->topology, request)};
+    if (fresh.plan != NULL && planner->plans.count == CACHED) {
+        cached_plan_t *victim = &planner->plans.items[planner->plans_replaced++ % CACHED];
+        plan_destroy(victim->plan);
+        *victim = fresh;
+    } else if (fresh.plan != NULL && !ARRAY_PUSH(planner->plans, fresh)) {
+        plan_destroy(fresh.plan);
+        fault_record("out of host memory for a plan");
+        return NULL;
+    }
+    return fresh.plan;
+}

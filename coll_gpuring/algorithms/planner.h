@@ -1,0 +1,27 @@
+/* A communicator's recent choices and plans, so that a warm call computes neither. */
+#ifndef GPURING_ALGORITHMS_PLANNER_H
+#define GPURING_ALGORITHMS_PLANNER_H
+
+#include "algorithms/selection.h"
+
+typedef struct planner planner_t;
+
+typedef struct {
+    choice_t choice;
+    uint32_t fingerprint; /* of what ranks must agree on: the schedule and the tile size */
+} decision_t;
+
+/* The topology and the tuning must outlive it. NULL on failure. */
+planner_t *planner_create(const topology_t *topology, const tuning_t *tuning);
+void planner_destroy(planner_t *planner);
+
+decision_t planner_decide(planner_t *planner, collective_t collective, size_t bytes,
+                          const rule_t *rule);
+
+/* The plan stays valid until the next call of this function. NULL on failure. */
+const plan_t *planner_plan(planner_t *planner, const plan_request_t *request);
+
+/* Sizes within a quarter of one another share a choice, which is made for this size. */
+size_t planner_size_class(size_t bytes);
+
+#endif

@@ -1,0 +1,166 @@
+/* Rings and chains. They visit one node after the other, whatever the ranks' numbers. */
+#include "algorithms/algorithm.h"
+
+typedef struct {
+    group_t group;
+    int channel; /* the local index at which it enters the first node */
+} ring_t;
+
+/*
+ * The member at a place on the ring. Channel c passes through a node from local index c, and
+ * through odd nodes backwards. So channels leave a node at different ranks, and neighbouring nodes
+ * meet at equal local indices, which share a rail.
+ */
+static int member_at(ring_t ring, int place)
+{
+    place = wrap(place, ring.group.size);
+    const tier_t *nodes = ring.group.nodes;
+    if (nodes == NULL) {
+        return place;
+    }
+    const int node = tier_cluster_of(nodes, place);
+    const int along = place - nodes->start[node];
+    const int local = node % 2 == 0 ? ring.channel + along : ring.channel - 1 - along;
+    return nodes->start[node] + wrap(local, tier_size(nodes, node));
+}
+
+static int own_place(ring_t ring)
+{
+    const tier_t *nodes = ring.group.nodes;
+    int place =
+        nodes == NULL ? ring.group.self : nodes->start[tier_cluster_of(nodes, ring.group.self)];
+    while (member_at(ring, place) != ring.group.self) {
+        place++;
+    }
+    return place;
+}
+
+/* One of several rings that run side by side, each with its part of every block. */
+typedef struct {
+    ring_t ring;
+    int direction;
+    int self;
+} lane_t;
+
+/* After size - 1 steps, member r holds block r reduced over the group. */
+static void run_rings(plan_builder_t *plan, group_t group, blocks_t blocks, int directions)
+{
+    const int count = group.channels * directions;
+    lane_t *lanes = plan_temporary(plan, count, sizeof *lanes);
+    if (lanes == NULL) {
+        return;
+    }
+    for (int i = 0; i < count; i++) {
+        const ring_t ring = {group, i / directions};
+        lanes[i] = (lane_t){ring, i % directions == 0 ? +1 : -1, own_place(ring)};
+    }
+    for (int step = 0; step < group.size - 1; step++) {
+        for (int i = 0; i < count; i++) {
+            const lane_t lane = lanes[i];
+            const int next = member_at(lane.ring, lane.self + lane.direction);
+            const int previous = member_at(lane.ring, lane.self - lane.direction);
+            const int sent = member_at(lane.ring, lane.self - lane.direction * (step + 1));
+            const int reduced = member_at(lane.ring, lane.self - lane.direction * (step + 2));
+            plan_offer(plan, member(group, next), part(block(blocks, sent), i, count));
+            plan_reduce_from(plan, member(group, previous), part(block(blocks, reduced), i, count));
+        }
+    }
+}
+
+/* Adds a walk over all members to the critical path; each hop is a round of `lanes` messages. */
+static void cost_of_walk(cost_t *cost, const fabric_t *fabric, double share, int lanes)
+{
+    const int nodes = fabric_nodes(fabric);
+    const int pods = (fabric->size + fabric->per_pod - 1) / fabric->per_pod;
+    const int hops[] = {
+        [SAME_NODE] = fabric->size - nodes, [SAME_POD] = nodes - pods, [OTHER_POD] = pods - 1};
+    for (reach_t reach = SAME_NODE; reach <= OTHER_POD; reach++) {
+        round_t hop = hop_round(fabric, reach, share);
+        hop.inside *= lanes;
+        hop.outside *= lanes;
+        hop.reduced *= lanes;
+        hop.ranks = LESSER(lanes, fabric->per_node);
+        cost_add_path(cost, fabric, hops[reach], hop);
+    }
+}
+
+static void cost_of_rings(cost_t *cost, const fabric_t *fabric, int directions)
+{
+    const int lanes = fabric->channels * directions;
+    round_t step = shift_round(fabric, 1, 1.0 / fabric->size / lanes);
+    step.inside *= lanes;
+    step.outside *= lanes;
+    step.reduced *= lanes;
+    step.ranks = LESSER(lanes, fabric->per_node);
+    cost_add_load(cost, fabric, fabric->size - 1, step);
+    cost_of_walk(cost, fabric, step.share, lanes);
+}
+
+static void ring_reduce_scatter(plan_builder_t *plan, group_t group, blocks_t blocks)
+{
+    run_rings(plan, group, blocks, 1);
+}
+
+static void ring_cost(cost_t *cost, const fabric_t *fabric)
+{
+    cost_of_rings(cost, fabric, 1);
+}
+
+static void double_ring_reduce_scatter(plan_builder_t *plan, group_t group, blocks_t blocks)
+{
+    run_rings(plan, group, blocks, 2);
+}
+
+static void double_ring_cost(cost_t *cost, const fabric_t *fabric)
+{
+    cost_of_rings(cost, fabric, 2);
+}
+
+/* The member at a place on the chain, which goes round the root's node so as not to return to it.
+ */
+static int chain_member(group_t group, int place)
+{
+    if (group.nodes == NULL) {
+        return place;
+    }
+    const int node = tier_cluster_of(group.nodes, group.first);
+    const int size = tier_size(group.nodes, node);
+    const int root = group.first - group.nodes->start[node];
+    return wrap((place < size ? wrap(root + place, size) : place) - root, group.size);
+}
+
+static void chain_reduce(plan_builder_t *plan, group_t group, blocks_t blocks)
+{
+    int place = 0;
+    while (chain_member(group, place) != group.self) {
+        place++;
+    }
+    if (place + 1 < group.size) {
+        plan_reduce_from(plan, member(group, chain_member(group, place + 1)), blocks.whole);
+    }
+    if (place > 0) {
+        plan_offer(plan, member(group, chain_member(group, place - 1)), blocks.whole);
+    }
+}
+
+static void chain_cost(cost_t *cost, const fabric_t *fabric)
+{
+    cost_add_load(cost, fabric, 1, shift_round(fabric, 1, 1));
+    cost_of_walk(cost, fabric, 1, 1);
+}
+
+const algorithm_t algorithm_ring = {
+    .name = "ring",
+    .summary = "each block goes round a ring; bcast and reduce follow a chain",
+    .collectives = SERVES_ALL,
+    .reduce_scatter = {ring_reduce_scatter, ring_cost},
+    .reduce = {chain_reduce, chain_cost},
+    .has_channels = true,
+};
+
+const algorithm_t algorithm_double_ring = {
+    .name = "double_ring",
+    .summary = "two rings in opposite directions, each with half of every block",
+    .collectives = SERVES_UNROOTED,
+    .reduce_scatter = {double_ring_reduce_scatter, double_ring_cost},
+};

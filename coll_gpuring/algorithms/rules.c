@@ -1,0 +1,130 @@
+#include "algorithms/rules.h"
+
+#include "algorithms/stage.h"
+#include "support/fault.h"
+
+/* Ends the text at the separator, and returns what follows, or NULL. */
+static char *split(char *text, char separator)
+{
+    char *rest = strchr(text, separator);
+    if (rest != NULL) {
+        *rest++ = '\0';
+    }
+    return rest;
+}
+
+bool parse_collective(const char *text, collective_t *collective)
+{
+    int index;
+    const bool known =
+        parse_word(strcmp(text, "reduce_scatter_block") == 0 ? "reduce_scatter" : text,
+                   collective_names, &index);
+    *collective = (collective_t)index;
+    return known || FAIL("the collective %s", fault_cause());
+}
+
+static bool parse_sizes(char *text, rule_t *rule)
+{
+    const char *most = split(text, '-');
+    if (most == NULL) {
+        return FAIL("\"@%.64s\" is not a range of sizes, such as @0-64k or @1m-inf", text);
+    }
+    if ((*text != '\0' && !parse_bytes(text, &rule->least)) ||
+        (*most != '\0' && strcmp(most, "inf") != 0 && !parse_bytes(most, &rule->most))) {
+        return false;
+    }
+    return rule->least <= rule->most || FAIL("the range %.32s-%.32s is empty", text, most);
+}
+
+static bool can_be_level(const algorithm_t *algorithm)
+{
+    return stage_exists(algorithm, ALLREDUCE);
+}
+
+static bool parse_levels(char *text, rule_t *rule)
+{
+    if (rule->algorithm != &algorithm_hierarchical) {
+        return FAIL("only hierarchical takes levels, as in hierarchical/mesh/ring");
+    }
+    for (char *next; text != NULL; text = next) {
+        next = split(text, '/');
+        if (rule->level_count == MAX_LEVELS) {
+            return FAIL("hierarchical has at most three levels: node, pod and machine");
+        }
+        const algorithm_t *level = algorithm_named(text);
+        if (strcmp(text, "auto") != 0 && (level == NULL || !can_be_level(level))) {
+            phrase_t valid = {"auto"};
+            for (const algorithm_t *const *row = algorithms; *row != NULL; row++) {
+                if (can_be_level(*row)) {
+                    phrase_list(&valid, (*row)->name);
+                }
+            }
+            return FAIL("the level \"%.64s\" is not one of: %s", text, valid.text);
+        }
+        rule->levels[rule->level_count++] = level;
+    }
+    return true;
+}
+
+static bool parse_rule(char *text, rule_t *rule)
+{
+    *rule = (rule_t){.collectives = SERVES_ALL, .most = SIZE_MAX};
+    char *sizes = split(text, '@');
+    char *name = split(text, ':');
+    collective_t collective = ALLREDUCE;
+    if (name == NULL) {
+        name = text;
+    } else if (parse_collective(text, &collective)) {
+        rule->collectives = SERVES(collective);
+        rule->names_collective = true;
+    } else {
+        return false;
+    }
+
+    char *levels = split(name, '/');
+    if (strcmp(name, "auto") != 0) {
+        rule->algorithm = algorithm_named(name);
+        if (rule->algorithm == NULL) {
+            return FAIL("the algorithm \"%.64s\" is not one of: auto, %s", name,
+                        algorithm_names(rule->collectives).text);
+        }
+        if ((rule->algorithm->collectives & rule->collectives) == 0) {
+            return FAIL("%s does not serve %s; these do: %s", name, collective_names[collective],
+                        algorithm_names(rule->collectives).text);
+        }
+        rule->collectives &= rule->algorithm->collectives;
+    }
+    return (levels == NULL || parse_levels(levels, rule)) &&
+           (sizes == NULL || parse_sizes(sizes, rule));
+}
+
+bool rules_parse(char *text, rules_t *rules)
+{
+    rules->count = 0;
+    for (char *next; text != NULL; text = next) {
+        next = split(text, ',');
+        if (*text == '\0') {
+            continue;
+        }
+        if (rules->count == MAX_RULES) {
+            return FAIL("there are more than %d rules", MAX_RULES);
+        }
+        if (!parse_rule(text, &rules->rules[rules->count++])) {
+            return false;
+        }
+    }
+    return true;
+}
+
+const rule_t *rules_match(const rules_t *rules, collective_t collective, size_t bytes)
+{
+    const rule_t *match = NULL;
+    for (const rule_t *rule = rules->rules; rule < rules->rules + rules->count; rule++) {
+        const bool applies =
+            (rule->collectives & SERVES(collective)) && rule->least <= bytes && bytes <= rule->most;
+        if (applies && (match == NULL || (rule->names_collective && !match->names_collective))) {
+            match = rule;
+        }
+    }
+    return match != NULL && match->algorithm != NULL ? match : NULL;
+}

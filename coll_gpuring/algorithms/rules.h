@@ -1,0 +1,36 @@
+/* The user's choice of algorithms: rules `[collective:]name[/level...][@MIN-MAX]`, with commas. */
+#ifndef GPURING_ALGORITHMS_RULES_H
+#define GPURING_ALGORITHMS_RULES_H
+
+#include "algorithms/algorithm.h"
+
+enum {
+    MAX_RULES = 64
+};
+
+typedef struct {
+    unsigned collectives;
+    bool names_collective;
+    size_t least, most;                    /* bytes, inclusive */
+    const algorithm_t *algorithm;          /* NULL for the automatic choice */
+    const algorithm_t *levels[MAX_LEVELS]; /* likewise */
+    int level_count;
+} rule_t;
+
+typedef struct {
+    int count;
+    rule_t rules[MAX_RULES];
+} rules_t;
+
+/* Takes normalised text, and overwrites it. */
+bool rules_parse(char *text, rules_t *rules);
+
+/*
+ * The rule that forces this call's algorithm, or NULL. A rule that names the collective beats a
+ * bare one, so that "ring,bcast:tree" means what it says; otherwise the first one counts.
+ */
+const rule_t *rules_match(const rules_t *rules, collective_t collective, size_t bytes);
+
+bool parse_collective(const char *text, collective_t *collective);
+
+#endif

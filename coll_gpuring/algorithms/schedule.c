@@ -1,0 +1,102 @@
+#include "algorithms/schedule.h"
+
+#include "algorithms/stage.h"
+
+int schedule_group_size(const topology_t *topology, const hierarchy_t *hierarchy, int level)
+{
+    if (level < hierarchy->levels - 1) {
+        return hierarchy->tiers[level]->largest;
+    }
+    return level == 0 ? topology->size : hierarchy->tiers[level - 1]->clusters;
+}
+
+bool schedule_equal(const schedule_t *a, const schedule_t *b)
+{
+    return a->algorithm == b->algorithm && a->hierarchy.levels == b->hierarchy.levels &&
+           a->levels[0] == b->levels[0] && a->levels[1] == b->levels[1] &&
+           a->levels[2] == b->levels[2] && a->channels == b->channels;
+}
+
+phrase_t schedule_name(const schedule_t *schedule)
+{
+    phrase_t name = {""};
+    phrase_add(&name, "%s", schedule->algorithm->name);
+    if (schedule->algorithm == &algorithm_hierarchical) {
+        for (int level = 0; level < schedule->hierarchy.levels; level++) {
+            phrase_add(&name, "/%s", schedule->levels[level]->name);
+        }
+    }
+    return name;
+}
+
+/* Places a level's groups in the machine. Units are seats, then the clusters of the tier below. */
+static fabric_t fabric_of_level(const fabric_t *whole, const hierarchy_t *hierarchy, int level)
+{
+    const topology_t *topology = whole->topology;
+    fabric_t fabric = *whole;
+    fabric.size = schedule_group_size(topology, hierarchy, level);
+    if (level == 0) {
+        fabric.per_node = topology->nodes.largest;
+        fabric.per_pod = LESSER(fabric.size, topology->pod_seats.largest);
+        return fabric;
+    }
+    for (int below = 0; below < level; below++) {
+        const tier_t *tier = hierarchy->tiers[below];
+        fabric.bytes /= tier->largest;
+        fabric.groups_per_rank *= (double)tier->largest / tier->smallest;
+    }
+    fabric.groups_per_node = fabric.groups_per_rank * topology->nodes.smallest;
+    fabric.per_node = 1;
+    const tier_t *units = hierarchy->tiers[level - 1];
+    const int units_per_pod = units == &topology->nodes ? topology->pods.largest
+                              : units == &topology->equal_pods
+                                  ? topology->pods.largest / units->largest
+                                  : 1;
+    fabric.per_pod = LESSER(fabric.size, units_per_pod);
+    return fabric;
+}
+
+/* Between unequal clusters, the smallest has to move the blocks of all the others. */
+static double imbalance(const topology_t *topology, const hierarchy_t *hierarchy, int level)
+{
+    if (level == 0 || level < hierarchy->levels - 1 || hierarchy->tiers[level - 1]->clusters == 1) {
+        return 1;
+    }
+    const tier_t *tier = hierarchy->tiers[level - 1];
+    const int units = level == 1 ? topology->size : hierarchy->tiers[level - 2]->clusters;
+    return (1 - (double)tier->smallest / units) / (1 - 1.0 / tier->clusters);
+}
+
+cost_t schedule_cost(const topology_t *topology, const model_t *model, const schedule_t *schedule,
+                     collective_t collective, double tile_bytes)
+{
+    const collective_t forwards = collective_forwards(collective);
+    const hierarchy_t *hierarchy = &schedule->hierarchy;
+    const fabric_t whole = {.model = model,
+                            .topology = topology,
+                            .channels = schedule->channels,
+                            .bytes = tile_bytes,
+                            .groups_per_rank = 1,
+                            .groups_per_node = 1,
+                            .mirrored = forwards != collective};
+    cost_t cost = {0};
+    for (int level = 0; level < hierarchy->levels; level++) {
+        const algorithm_t *algorithm = schedule->levels[level];
+        fabric_t fabric = fabric_of_level(&whole, hierarchy, level);
+        if (forwards == REDUCE_SCATTER) {
+            fabric.bytes *= imbalance(topology, hierarchy, level);
+        }
+        if (level == hierarchy->levels - 1) {
+            stage_cost(&cost, algorithm, forwards, &fabric);
+            continue;
+        }
+        stage_cost(&cost, algorithm, REDUCE_SCATTER, &fabric);
+        if (forwards == ALLREDUCE) {
+            const fabric_t back = fabric_mirrored(&fabric);
+            stage_cost(&cost, algorithm, REDUCE_SCATTER, &back);
+        } else if (forwards == REDUCE) {
+            star_gather.cost(&cost, &fabric);
+        }
+    }
+    return cost;
+}

@@ -1,0 +1,37 @@
+/* A schedule is an algorithm with all its choices made: enough to build a plan, and to cost it. */
+#ifndef GPURING_ALGORITHMS_SCHEDULE_H
+#define GPURING_ALGORITHMS_SCHEDULE_H
+
+#include "algorithms/algorithm.h"
+#include "algorithms/lowering.h"
+
+typedef struct {
+    const algorithm_t *algorithm;
+    hierarchy_t hierarchy;                 /* one level for a flat algorithm */
+    const algorithm_t *levels[MAX_LEVELS]; /* innermost first */
+    int channels;
+} schedule_t;
+
+typedef struct {
+    collective_t collective;
+    schedule_t schedule;
+    int rank, root; /* the root is 0 where there is none */
+    buffers_t buffers;
+} plan_request_t;
+
+/* NULL on failure. */
+plan_t *schedule_plan(const topology_t *topology, const plan_request_t *request);
+
+/* The cost of one tile. */
+cost_t schedule_cost(const topology_t *topology, const model_t *model, const schedule_t *schedule,
+                     collective_t collective, double tile_bytes);
+
+/* The size of the largest group at a level. */
+int schedule_group_size(const topology_t *topology, const hierarchy_t *hierarchy, int level);
+
+bool schedule_equal(const schedule_t *a, const schedule_t *b);
+
+/* As a user would write it, such as "hierarchical/mesh/ring". */
+phrase_t schedule_name(const schedule_t *schedule);
+
+#endif

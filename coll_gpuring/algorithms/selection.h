@@ -1,0 +1,44 @@
+/* Chooses a call's schedule and tiles. It sees only facts that all ranks share, so they agree. */
+#ifndef GPURING_ALGORITHMS_SELECTION_H
+#define GPURING_ALGORITHMS_SELECTION_H
+
+#include "algorithms/rules.h"
+#include "algorithms/schedule.h"
+
+enum {
+    MAX_WINDOW = 32
+};
+
+typedef struct {
+    model_t model;
+    size_t scratch_bytes;
+    size_t tile_bytes; /* 0 to choose */
+    int channels;      /* 0 to choose */
+} tuning_t;
+
+typedef struct {
+    const topology_t *topology;
+    const tuning_t *tuning;
+    collective_t collective;
+    size_t bytes;       /* of the whole vector */
+    const rule_t *rule; /* or NULL */
+} question_t;
+
+typedef struct {
+    schedule_t schedule;
+    size_t tile_bytes;
+    int window; /* tiles in flight */
+
+    /* Predictions. */
+    double seconds, steps;
+    double network_bytes; /* through the busiest node's NICs, in the busier direction */
+
+    /* What the rule asked for that cannot be had, and why; otherwise NULL. */
+    const algorithm_t *refused;
+    const char *obstacle;
+} choice_t;
+
+/* The schedule that the model finds fastest, among those that the rule allows. */
+choice_t select_schedule(const question_t *question);
+
+#endif

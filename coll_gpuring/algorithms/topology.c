@@ -1,0 +1,167 @@
+#include "algorithms/topology.h"
+
+#include "support/array.h"
+#include "support/fault.h"
+
+enum {
+    POD,
+    NODE,
+    ISLAND,
+    LABELS
+};
+
+typedef struct {
+    uint64_t label[LABELS];
+    int rank;
+} seat_t;
+
+static int compare_labels(const seat_t *a, const seat_t *b, int count)
+{
+    for (int i = 0; i < count; i++) {
+        if (a->label[i] != b->label[i]) {
+            return COMPARE(a->label[i], b->label[i]);
+        }
+    }
+    return 0;
+}
+
+static int compare_seats(const void *left, const void *right)
+{
+    const seat_t *a = left;
+    const seat_t *b = right;
+    const int order = compare_labels(a, b, LABELS);
+    return order != 0 ? order : COMPARE(a->rank, b->rank);
+}
+
+/* Renames each place after its lowest rank, so that seats follow ranks wherever they can. */
+static void sort_seats(seat_t *seats, int size)
+{
+    qsort(seats, (size_t)size, sizeof *seats, compare_seats);
+    for (int level = ISLAND; level >= POD; level--) {
+        for (int begin = 0, end = 0; begin < size; begin = end) {
+            int lowest = seats[begin].rank;
+            for (; end < size && compare_labels(&seats[begin], &seats[end], level + 1) == 0;
+                 end++) {
+                lowest = LESSER(lowest, seats[end].rank);
+            }
+            for (int i = begin; i < end; i++) {
+                seats[i].label[level] = (uint64_t)lowest;
+            }
+        }
+    }
+    for (int i = 1; i < size; i++) {
+        if (compare_seats(&seats[i - 1], &seats[i]) > 0) {
+            qsort(seats, (size_t)size, sizeof *seats, compare_seats);
+            break;
+        }
+    }
+}
+
+static bool tier_begin(tier_t *tier, int most_clusters)
+{
+    tier->start = allocate((size_t)most_clusters + 1, sizeof *tier->start);
+    return tier->start != NULL;
+}
+
+static void tier_end_cluster(tier_t *tier, int end)
+{
+    const int size = end - tier->start[tier->clusters];
+    tier->smallest = tier->clusters == 0 ? size : LESSER(tier->smallest, size);
+    tier->largest = GREATER(tier->largest, size);
+    tier->start[++tier->clusters] = end;
+}
+
+static int greatest_common_divisor(int a, int b)
+{
+    while (b != 0) {
+        const int rest = a % b;
+        a = b;
+        b = rest;
+    }
+    return a;
+}
+
+static bool find_tiers(topology_t *topology, const seat_t *seats)
+{
+    const int size = topology->size;
+    int nodes = 1;
+    for (int i = 1; i < size; i++) {
+        nodes += compare_labels(&seats[i - 1], &seats[i], NODE + 1) != 0;
+    }
+    if (!tier_begin(&topology->nodes, nodes) || !tier_begin(&topology->pods, nodes) ||
+        !tier_begin(&topology->pod_seats, nodes) || !tier_begin(&topology->equal_pods, nodes)) {
+        return false;
+    }
+
+    int common = 0;
+    for (int end = 1; end <= size; end++) {
+        const seat_t *last = &seats[end - 1];
+        if (end < size && compare_labels(last, last + 1, NODE + 1) == 0) {
+            topology->split_nodes |= last[0].label[ISLAND] != last[1].label[ISLAND];
+            continue;
+        }
+        tier_end_cluster(&topology->nodes, end);
+        if (end == size || last[0].label[POD] != last[1].label[POD]) {
+            tier_end_cluster(&topology->pods, topology->nodes.clusters);
+            tier_end_cluster(&topology->pod_seats, end);
+            common = greatest_common_divisor(common, topology->nodes.clusters);
+        }
+    }
+    for (int end = common; end <= nodes; end += common) {
+        tier_end_cluster(&topology->equal_pods, end);
+    }
+    return true;
+}
+
+topology_t *topology_create(const place_t *places, int size)
+{
+    topology_t *topology = allocate(1, sizeof *topology);
+    if (topology == NULL) {
+        return NULL;
+    }
+    *topology = (topology_t){.size = size, .nics = 1};
+    topology->rank_at = allocate((size_t)size, sizeof *topology->rank_at);
+    topology->seat_of = allocate((size_t)size, sizeof *topology->seat_of);
+    seat_t *seats = allocate((size_t)size, sizeof *seats);
+
+    bool ok = topology->rank_at != NULL && topology->seat_of != NULL && seats != NULL;
+    if (ok) {
+        for (int rank = 0; rank < size; rank++) {
+            seats[rank] =
+                (seat_t){{places[rank].pod, places[rank].node, places[rank].island}, rank};
+        }
+        sort_seats(seats, size);
+        for (int seat = 0; seat < size; seat++) {
+            topology->rank_at[seat] = seats[seat].rank;
+            topology->seat_of[seats[seat].rank] = seat;
+        }
+        ok = find_tiers(topology, seats);
+    }
+    free(seats);
+    if (!ok) {
+        topology_destroy(topology);
+        return NULL;
+    }
+    return topology;
+}
+
+void topology_destroy(topology_t *topology)
+{
+    if (topology == NULL) {
+        return;
+    }
+    free(topology->rank_at);
+    free(topology->seat_of);
+    free(topology->nodes.start);
+    free(topology->pods.start);
+    free(topology->pod_seats.start);
+    free(topology->equal_pods.start);
+    free(topology);
+}
+
+int tier_cluster_of(const tier_t *tier, int unit)
+{
+    int cluster;
+    PARTITION_POINT(cluster, tier->clusters, tier->start[cluster + 1] <= unit);
+    return cluster;
+}

@@ -1,0 +1,54 @@
+/* Where a communicator's ranks are: ranks form nodes, and nodes form pods. */
+#ifndef GPURING_ALGORITHMS_TOPOLOGY_H
+#define GPURING_ALGORITHMS_TOPOLOGY_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* Equal labels mean the same place; their values mean nothing. */
+typedef struct {
+    uint64_t pod;
+    uint64_t node;
+    uint64_t island; /* GPUs of a node that have peer access to one another */
+} place_t;
+
+/* Consecutive units, gathered into clusters. */
+typedef struct {
+    int clusters;
+    int *start; /* cluster c has the units [start[c], start[c + 1]) */
+    int smallest, largest;
+} tier_t;
+
+typedef struct {
+    int size;
+    /* Seats number the ranks so that each island, node and pod is consecutive. */
+    int *rank_at;
+    int *seat_of;
+
+    tier_t nodes;      /* of seats */
+    tier_t pods;       /* of nodes */
+    tier_t pod_seats;  /* the pods again, of seats */
+    tier_t equal_pods; /* of nodes: the pods, cut into the largest equal parts */
+
+    bool split_nodes; /* some node has several islands */
+    int nics;         /* of the node that has the fewest */
+    bool sockets;     /* some rank has no RDMA network */
+} topology_t;
+
+/* With one NIC per node and an RDMA network, until the caller says otherwise. NULL on failure. */
+topology_t *topology_create(const place_t *places, int size);
+void topology_destroy(topology_t *topology);
+
+static inline int tier_size(const tier_t *tier, int cluster)
+{
+    return tier->start[cluster + 1] - tier->start[cluster];
+}
+
+int tier_cluster_of(const tier_t *tier, int unit);
+
+static inline int topology_node_of(const topology_t *topology, int rank)
+{
+    return tier_cluster_of(&topology->nodes, topology->seat_of[rank]);
+}
+
+#endif

@@ -1,0 +1,135 @@
+/*
+ * The double binary tree. Two trees each carry half of the vector, and a member that is interior
+ * in one is a leaf in the other, so both directions of every link are used.
+ */
+#include "algorithms/stage.h"
+
+enum {
+    ABSENT = -1
+};
+
+/* Members, by their number in the group. */
+typedef struct {
+    int top, parent, children[2];
+} family_t;
+
+/* The second tree is the first with its vertices mirrored, or shifted if the size is odd. */
+static int holder(int tree, int vertex, int size)
+{
+    if (tree == 0 || vertex == ABSENT) {
+        return vertex;
+    }
+    return size % 2 == 0 ? size - 1 - vertex : wrap(vertex + 1, size);
+}
+
+/* Vertices are numbered in order, so a vertex's height is its lowest bit. */
+static family_t family_in(int tree, group_t group)
+{
+    const int size = group.size;
+    const int vertex =
+        tree == 0 || size % 2 == 0 ? holder(tree, group.self, size) : wrap(group.self - 1, size);
+    const int bit = lowest_bit(vertex);
+    int parent = ABSENT;
+    int left = ABSENT;
+    int right = highest_bit(size - 1);
+    if (vertex > 0) {
+        const int above = (vertex - bit) | 2 * bit;
+        const int room = LESSER(bit / 2, size - 1 - vertex);
+        parent = above < size ? above : vertex - bit;
+        left = bit > 1 ? vertex - bit / 2 : ABSENT;
+        right = room > 0 ? vertex + highest_bit(room) : ABSENT;
+    }
+    return (family_t){holder(tree, 0, size),
+                      holder(tree, parent, size),
+                      {holder(tree, left, size), holder(tree, right, size)}};
+}
+
+static void climb(plan_builder_t *plan, group_t group, family_t family, range_t half)
+{
+    int operands[3] = {member(group, group.self)};
+    int count = 1;
+    for (int i = 0; i < 2; i++) {
+        if (family.children[i] != ABSENT) {
+            operands[count++] = member(group, family.children[i]);
+        }
+    }
+    plan_reduce_all(plan, operands, count, half);
+    if (family.parent != ABSENT) {
+        plan_offer(plan, member(group, family.parent), half);
+    }
+}
+
+/* Leaves each half on the top of its tree. */
+static void climb_both(plan_builder_t *plan, group_t group, blocks_t blocks)
+{
+    for (int tree = 0; tree < 2; tree++) {
+        climb(plan, group, family_in(tree, group), part(blocks.whole, tree, 2));
+    }
+}
+
+/* The root leaves its place in the second tree, with its children, and becomes that tree's top. */
+static void tree_reduce(plan_builder_t *plan, group_t group, blocks_t blocks)
+{
+    family_t second = family_in(1, group);
+    for (int i = 0; i < 2; i++) {
+        second.children[i] = second.children[i] == 0 ? ABSENT : second.children[i];
+    }
+    second.parent = group.self == 0 ? ABSENT : group.self == second.top ? 0 : second.parent;
+
+    climb(plan, group, family_in(0, group), part(blocks.whole, 0, 2));
+    climb(plan, group, second, part(blocks.whole, 1, 2));
+    if (group.self == 0) {
+        plan_reduce_from(plan, member(group, second.top), part(blocks.whole, 1, 2));
+    }
+}
+
+static void climb_cost(cost_t *cost, const fabric_t *fabric)
+{
+    for (int distance = 1; distance < fabric->size; distance *= 2) {
+        round_t level = hop_round(fabric, fabric_reach(fabric, distance), 0.5);
+        const int children = 2 * distance < fabric->size ? 2 : 1;
+        level.inside *= children;
+        level.outside *= children;
+        level.reduced *= children;
+        cost_add_path(cost, fabric, 1, level);
+    }
+
+    /* Each edge carries a half; the two trees' edges meet at a member, or at a node's boundary. */
+    const int nodes = fabric_nodes(fabric);
+    round_t load = shift_round(fabric, 1, 0.5);
+    load.reduced = LESSER(fabric->size, 4) / 2.0;
+    load.inside *= load.reduced;
+    load.outside *= fabric->per_node == 1 ? load.reduced : nodes == 2 ? 2 : 3;
+    load.ranks = LESSER(fabric->per_node, 2);
+    cost_add_load(cost, fabric, 1, load);
+}
+
+static void tree_reduce_cost(cost_t *cost, const fabric_t *fabric)
+{
+    climb_cost(cost, fabric);
+    /* The edge from the second tree's top to the root. */
+    const int distance = fabric->size % 2 == 0 ? fabric->size - 1 : 1;
+    const round_t last = hop_round(fabric, fabric_reach(fabric, distance), 0.5);
+    cost_add_path(cost, fabric, fabric->size > 2, last);
+    cost_add_load(cost, fabric, fabric->size == 2 || fabric->size % 2 == 1, last);
+}
+
+static const stage_t climbing = {climb_both, climb_cost};
+
+static void tree_allreduce(plan_builder_t *plan, group_t group, blocks_t blocks)
+{
+    build_there_and_back(plan, climbing, group, blocks);
+}
+
+static void tree_allreduce_cost(cost_t *cost, const fabric_t *fabric)
+{
+    cost_there_and_back(cost, climbing, fabric);
+}
+
+const algorithm_t algorithm_tree = {
+    .name = "tree",
+    .summary = "two binary trees, each with half of the vector",
+    .collectives = SERVES_ALL,
+    .allreduce = {tree_allreduce, tree_allreduce_cost},
+    .reduce = {tree_reduce, tree_reduce_cost},
+};

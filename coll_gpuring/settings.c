@@ -1,0 +1,182 @@
+#include "settings.h"
+
+#include "support/fault.h"
+
+static bool parse_switch(char *text, void *value)
+{
+    static const char *const words[] = {"0", "1", "false", "true", "no", "yes", "off", "on", NULL};
+    int index;
+    const bool valid = parse_word(text, words, &index);
+    *(bool *)value = index % 2 == 1;
+    return valid;
+}
+
+static bool parse_report(char *text, void *value)
+{
+    bool on;
+    if (strcmp(text, "all") == 0) {
+        *(int *)value = REPORT_EVERY_RANK;
+    } else if (parse_switch(text, &on)) {
+        *(int *)value = on ? REPORT_FIRST_RANK : REPORT_NONE;
+    } else {
+        return FAIL("%s, all", fault_cause());
+    }
+    return true;
+}
+
+static bool parse_route(char *text, void *value)
+{
+    static const char *const words[] = {"auto", "device", "all", NULL};
+    return parse_word(text, words, value);
+}
+
+static bool parse_int(const char *text, long least, long most, int *value)
+{
+    long number;
+    const bool valid = parse_integer(text, least, most, &number);
+    *value = (int)number;
+    return valid;
+}
+
+static bool parse_priority(char *text, void *value)
+{
+    return parse_int(text, 0, 1000, value);
+}
+
+static bool parse_channels(char *text, void *value)
+{
+    *(int *)value = 0;
+    return strcmp(text, "auto") == 0 || parse_int(text, 1, 32, value) ||
+           FAIL("%s, nor auto", fault_cause());
+}
+
+static bool parse_size(char *text, void *value)
+{
+    return parse_bytes(text, value);
+}
+
+static bool parse_size_within(const char *text, size_t least, size_t most, size_t *bytes)
+{
+    return parse_bytes(text, bytes) &&
+           ((least <= *bytes && *bytes <= most) ||
+            FAIL("the size must be from %s to %s", format_bytes((double)least).text,
+                 format_bytes((double)most).text));
+}
+
+static bool parse_scratch(char *text, void *value)
+{
+    return parse_size_within(text, 1 << 20, (size_t)4 << 30, value);
+}
+
+static bool parse_tile(char *text, void *value)
+{
+    *(size_t *)value = 0;
+    return strcmp(text, "auto") == 0 || parse_size_within(text, 1 << 10, 1 << 30, value) ||
+           FAIL("%s; or auto", fault_cause());
+}
+
+static bool parse_number(char *text, void *value)
+{
+    return parse_positive(text, value);
+}
+
+static bool parse_rules(char *text, void *value)
+{
+    return rules_parse(text, value);
+}
+
+static bool parse_label(char *text, void *value)
+{
+    *(uint64_t *)value = *text == '\0' ? 0 : text_hash(text);
+    return true;
+}
+
+static bool parse_components(char *text, void *value)
+{
+    phrase_t *names = value;
+    if (strspn(text, "abcdefghijklmnopqrstuvwxyz0123456789_,") < strlen(text) ||
+        strlen(text) >= sizeof names->text) {
+        return FAIL("give a short list of component names, such as hcoll,ucc");
+    }
+    memcpy(names->text, text, strlen(text) + 1);
+    return true;
+}
+
+#define AT(member) offsetof(settings_t, member)
+
+#define LINK_SETTINGS(name, kind, latency_us, bandwidth_gbs, where)                             \
+    {name "_latency", latency_us, parse_number, AT(tuning.model.links[kind].latency),           \
+     "Cost model: microseconds that a message takes " where},                                   \
+    {                                                                                           \
+        name "_bandwidth", bandwidth_gbs, parse_number, AT(tuning.model.links[kind].bandwidth), \
+            "Cost model: GB/s " where                                                           \
+    }
+
+const setting_t setting_table[] = {
+    {"enable", "0", parse_switch, AT(enable),
+     "Take part although --mca coll does not name gpuring: 0 or 1"},
+    {"priority", "90", parse_priority, AT(priority),
+     "Priority among the coll components. It must exceed that of all others that serve the same "
+     "collectives"},
+    {"exclude", "", parse_components, AT(exclude),
+     "Stock coll components that --mca coll gpuring leaves out, separated by commas"},
+    {"route", "auto", parse_route, AT(route),
+     "Which calls take a schedule: auto (those above small_bytes), device (those on GPU buffers; "
+     "the ranks of a call must then never mix host and GPU buffers) or all"},
+    {"small_bytes", "256", parse_size, AT(small_bytes),
+     "With route=auto, the largest payload that goes to the stock components"},
+    {"algorithm", "auto", parse_rules, AT(rules),
+     "Rules [collective:]name[@MIN-MAX], separated by commas, as in "
+     "allreduce:mesh@0-1m,bcast:tree. hierarchical/mesh/ring also fixes the levels' algorithms, "
+     "innermost first. Names:"},
+    {"report", "0", parse_report, AT(report),
+     "Print a table of the calls at MPI_Finalize: 0, 1 (rank 0's) or all (every rank's)"},
+    {"pod", "", parse_label, AT(pod),
+     "This process's label for the group of nodes that share a fast fabric. By default, the leaf "
+     "switch in SLURM_TOPOLOGY_ADDR"},
+    {"scratch_bytes", "64m", parse_scratch, AT(tuning.scratch_bytes),
+     "Size of each scratch pool: one on every GPU in use, and one in host memory"},
+    {"tile_bytes", "auto", parse_tile, AT(tuning.tile_bytes),
+     "Size of the tiles that a vector is pipelined in, or auto"},
+    {"channels", "auto", parse_channels, AT(tuning.channels),
+     "Rings that the ring algorithm runs side by side, or auto"},
+    LINK_SETTINGS("peer", LINK_PEER, "8", "200", "between GPUs that have peer access"),
+    LINK_SETTINGS("host", LINK_HOST, "11", "12", "inside a node whose GPUs lack peer access"),
+    LINK_SETTINGS("rdma", LINK_RDMA, "14", "12", "between nodes through one RDMA NIC"),
+    LINK_SETTINGS("socket", LINK_SOCKET, "30", "1.2", "between nodes through one NIC over TCP"),
+    LINK_SETTINGS("pod", LINK_POD, "18", "6", "between pods through one NIC, at best"),
+    {"message_gap", "2", parse_number, AT(tuning.model.gap),
+     "Cost model: microseconds for which every message, however short, occupies its link"},
+    {"reduce_bandwidth", "500", parse_number, AT(tuning.model.reduce_bandwidth),
+     "Cost model: GB/s at which an operand is reduced"},
+};
+
+const setting_t *setting_named(const char *name)
+{
+    for (int i = 0; i < SETTING_COUNT; i++) {
+        if (strcmp(setting_table[i].name, name) == 0) {
+            return &setting_table[i];
+        }
+    }
+    return NULL;
+}
+
+bool setting_apply(const setting_t *setting, const char *text, settings_t *settings)
+{
+    if (text == NULL || text[strspn(text, " \t\r\n,")] == '\0') {
+        text = setting->default_text;
+    }
+    char *normal = text_normalise(text);
+    const bool valid = normal != NULL && setting->parse(normal, (char *)settings + setting->offset);
+    free(normal);
+    return valid || FAIL("coll_gpuring_%s=\"%.200s\": %s", setting->name, text, fault_cause());
+}
+
+bool settings_reset(settings_t *settings)
+{
+    bool valid = true;
+    for (int i = 0; valid && i < SETTING_COUNT; i++) {
+        valid = setting_apply(&setting_table[i], NULL, settings);
+    }
+    return valid;
+}

@@ -1,0 +1,150 @@
+#include "support/text.h"
+
+#include <errno.h>
+#include <locale.h>
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "support/array.h"
+#include "support/fault.h"
+
+void phrase_add(phrase_t *phrase, const char *format, ...)
+{
+    const size_t used = strlen(phrase->text);
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(phrase->text + used, sizeof phrase->text - used, format, arguments);
+    va_end(arguments);
+}
+
+void phrase_list(phrase_t *phrase, const char *item)
+{
+    phrase_add(phrase, "%s%s", phrase->text[0] == '\0' ? "" : ", ", item);
+}
+
+static phrase_t format_scaled(double value, double step, const char *const *units, int count)
+{
+    int unit = 0;
+    for (; value >= step && unit < count - 1; unit++) {
+        value /= step;
+    }
+    phrase_t phrase = {""};
+    phrase_add(&phrase, value < 999.5 ? "%.3g %s" : "%.0f %s", value, units[unit]);
+    return phrase;
+}
+
+phrase_t format_bytes(double bytes)
+{
+    static const char *const units[] = {"B", "KiB", "MiB", "GiB", "TiB"};
+    return format_scaled(bytes, 1024, units, LENGTH(units));
+}
+
+phrase_t format_seconds(double seconds)
+{
+    static const char *const units[] = {"us", "ms", "s"};
+    return format_scaled(seconds * 1e6, 1000, units, LENGTH(units));
+}
+
+/* Not <ctype.h>, whose answers depend on the application's locale. */
+static bool is_digit(char c)
+{
+    return c >= '0' && c <= '9';
+}
+
+char *text_normalise(const char *text)
+{
+    char *copy = allocate(strlen(text) + 1, 1);
+    if (copy == NULL) {
+        return NULL;
+    }
+    size_t length = 0;
+    bool spaced = false;
+    for (; *text != '\0'; text++) {
+        if (strchr(" \t\r\n", *text) != NULL) {
+            spaced = true;
+            continue;
+        }
+        /* "1 2" must not become 12. */
+        if (spaced && length > 0 && is_digit(copy[length - 1]) && is_digit(*text)) {
+            copy[length++] = ' ';
+        }
+        spaced = false;
+        copy[length++] = (char)(*text >= 'A' && *text <= 'Z' ? *text - 'A' + 'a' : *text);
+    }
+    while (length > 0 && copy[length - 1] == ',') {
+        copy[--length] = '\0';
+    }
+    return copy;
+}
+
+/* FNV-1a. */
+uint64_t text_hash(const char *text)
+{
+    uint64_t hash = 0xcbf29ce484222325U;
+    for (; *text != '\0'; text++) {
+        hash = (hash ^ (unsigned char)*text) * 0x100000001b3U;
+    }
+    return hash;
+}
+
+bool parse_integer(const char *text, long least, long most, long *value)
+{
+    char *end;
+    errno = 0;
+    *value = strtol(text, &end, 10);
+    if (end == text || *end != '\0' || errno != 0 || *value < least || *value > most) {
+        return FAIL("\"%.64s\" is not a whole number from %ld to %ld", text, least, most);
+    }
+    return true;
+}
+
+bool parse_bytes(const char *text, size_t *bytes)
+{
+    static const char prefixes[] = "kmgt";
+    char *unit;
+    errno = 0;
+    const unsigned long long number = strtoull(text, &unit, 10);
+    const char *prefix = *unit == '\0' ? NULL : strchr(prefixes, *unit);
+    const int shift = prefix == NULL ? 0 : 10 * (int)(prefix - prefixes + 1);
+    const char *rest = prefix == NULL ? unit : unit + 1;
+
+    if (!is_digit(*text) ||
+        !(*rest == '\0' || strcmp(rest, "b") == 0 || (shift > 0 && strcmp(rest, "ib") == 0))) {
+        return FAIL("\"%.64s\" is not a size: give a whole number of bytes, "
+                    "or one with k, m, g or t, as in 64k",
+                    text);
+    }
+    if (errno != 0 || number > (SIZE_MAX / 2) >> shift) {
+        return FAIL("the size \"%.64s\" is too large", text);
+    }
+    *bytes = (size_t)number << shift;
+    return true;
+}
+
+bool parse_positive(const char *text, double *value)
+{
+    /* The application may have chosen a locale with a decimal comma. */
+    const locale_t plain = newlocale(LC_NUMERIC_MASK, "C", (locale_t)0);
+    if (plain == (locale_t)0) {
+        return FAIL("newlocale failed: %s", strerror(errno));
+    }
+    char *end;
+    *value = strtod_l(text, &end, plain);
+    freelocale(plain);
+    if (end == text || *end != '\0' || !(*value >= 1e-6 && *value <= 1e9)) {
+        return FAIL("\"%.64s\" is not a number from 0.000001 to 1e9, such as 2.5", text);
+    }
+    return true;
+}
+
+bool parse_word(const char *text, const char *const *words, int *index)
+{
+    phrase_t valid = {""};
+    for (*index = 0; words[*index] != NULL; ++*index) {
+        if (strcmp(text, words[*index]) == 0) {
+            return true;
+        }
+        phrase_list(&valid, words[*index]);
+    }
+    return FAIL("\"%.64s\" is not one of: %s", text, valid.text);
+}

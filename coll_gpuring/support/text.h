@@ -1,0 +1,39 @@
+/* Reading and writing the words and sizes that users type. */
+#ifndef GPURING_SUPPORT_TEXT_H
+#define GPURING_SUPPORT_TEXT_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* A short string that can be returned by value. */
+typedef struct {
+    char text[384];
+} phrase_t;
+
+/* Appends, and cuts off what does not fit. */
+void phrase_add(phrase_t *phrase, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+/* Appends an item to a comma-separated list. */
+void phrase_list(phrase_t *phrase, const char *item);
+
+/* As "512 B" or "1.5 MiB". */
+phrase_t format_bytes(double bytes);
+
+/* As "12.3 us" or "1.25 s". */
+phrase_t format_seconds(double seconds);
+
+/* A copy in lower case, without white space and trailing commas. The caller frees it. */
+char *text_normalise(const char *text);
+
+uint64_t text_hash(const char *text);
+
+/* The parsers take normalised text. When they fail, the fault says what would be valid. */
+bool parse_integer(const char *text, long least, long most, long *value);
+bool parse_bytes(const char *text, size_t *bytes);
+bool parse_positive(const char *text, double *value);
+
+/* `words` ends with NULL. */
+bool parse_word(const char *text, const char *const *words, int *index);
+
+#endif

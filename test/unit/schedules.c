@@ -1,0 +1,266 @@
+/* Every registered schedule is proved; and the proof fails on plans with a planted fault. */
+#include "algorithms/stage.h"
+#include "unit.h"
+#include "verifier.h"
+
+enum {
+    BYTES = 1 << 20
+};
+
+static void prove(const topology_t *topology, const schedule_t *schedule, collective_t collective,
+                  int root, int buffers)
+{
+    world_t world = world_create(topology, schedule, collective, root, buffers);
+    const char *flaw = world_flaw(&world);
+    world_destroy(&world);
+    if (flaw != NULL) {
+        fail_msg("%s by %s, %d channels, %d ranks on %d nodes, root %d, buffers %d: %s",
+                 collective_names[collective], schedule_name(schedule).text, schedule->channels,
+                 topology->size, topology->nodes.clusters, root, buffers, flaw);
+    }
+}
+
+/* Every collective that the rule serves. Large groups get every root only when there is time. */
+static void prove_rule(const topology_t *topology, const settings_t *settings)
+{
+    const bool exhaustive = topology->size <= 20 || getenv("GPURING_TEST_EXHAUSTIVE") != NULL;
+    const int stride = exhaustive ? 1 : 23;
+    const rule_t *rule = &settings->rules.rules[0];
+    for (collective_t collective = 0; collective < COLLECTIVE_COUNT; collective++) {
+        if (!(rule->collectives & SERVES(collective))) {
+            continue;
+        }
+        const choice_t choice = choice_for(topology, settings, collective, BYTES);
+        assert_true(choice.schedule.algorithm == rule->algorithm ||
+                    choice.refused == rule->algorithm);
+        if (collective_has_root(collective)) {
+            for (int root = topology->size - 1; root >= 0; root -= stride) {
+                prove(topology, &choice.schedule, collective, root, 0);
+            }
+        }
+        for (int buffers = 0; buffers < (topology->size < 20 ? BUFFERS_COUNT : 1); buffers++) {
+            prove(topology, &choice.schedule, collective, 0, buffers);
+        }
+    }
+}
+
+static void one_to_64_ranks(void **state)
+{
+    const settings_t settings = settings_with(((const algorithm_t *)*state)->name);
+    for (int size = 1; size <= VERIFIER_MOST_RANKS; size++) {
+        /* One node; and as many equal nodes as divide the size, up to 8, in two pods. */
+        int sizes[10] = {size};
+        for (int split = 0; split < 2; split++) {
+            topology_t *topology = topology_of(sizes, split == 1 && size % 3 == 0);
+            prove_rule(topology, &settings);
+            topology_destroy(topology);
+            int nodes = 8;
+            while (size % nodes != 0) {
+                nodes--;
+            }
+            for (int node = 0; node < nodes; node++) {
+                sizes[node] = node == 2 ? -size / nodes : size / nodes;
+            }
+        }
+    }
+}
+
+static void uneven_layouts(void **state)
+{
+    const settings_t settings = settings_with(((const algorithm_t *)*state)->name);
+    unsigned short seed[3] = {1, 2, 3};
+    for (int draw = 0; draw < 60; draw++) {
+        topology_t *topology = random_topology(seed, draw < 50 ? 20 : VERIFIER_MOST_RANKS);
+        prove_rule(topology, &settings);
+        topology_destroy(topology);
+    }
+}
+
+static void ring_channels(void **state)
+{
+    (void)state;
+    settings_t settings = settings_with("ring");
+    unsigned short seed[3] = {4, 5, 6};
+    for (int draw = 0; draw < 100; draw++) {
+        topology_t *topology = random_topology(seed, 24);
+        settings.tuning.channels = 2 + draw % 5;
+        assert_int_equal(choice_for(topology, &settings, ALLREDUCE, BYTES).schedule.channels,
+                         2 + draw % 5);
+        prove_rule(topology, &settings);
+        topology_destroy(topology);
+    }
+}
+
+static void every_combination_of_levels(void **state)
+{
+    (void)state;
+    const char *names[32];
+    int count = 0;
+    for (const algorithm_t *const *row = algorithms; *row != NULL; row++) {
+        if (stage_exists(*row, ALLREDUCE)) {
+            names[count++] = (*row)->name;
+        }
+    }
+    unsigned short seed[3] = {7, 8, 9};
+    for (int i = 0; i < count * count * (count + 1); i++) {
+        const int third = i / count / count;
+        phrase_t rule = {""};
+        phrase_add(&rule, "hierarchical/%s/%s%s%s", names[i % count], names[i / count % count],
+                   third < count ? "/" : "", third < count ? names[third] : "");
+        const settings_t settings = settings_with(rule.text);
+        topology_t *topology = random_topology(seed, 18);
+        prove_rule(topology, &settings);
+        topology_destroy(topology);
+    }
+}
+
+/* Rank 1's nth op of a kind that has a peer. */
+static op_t *nth_op(world_t *world, op_kind_t kind, int sources, int nth)
+{
+    plan_t *plan = world->plans[1];
+    for (op_t *op = plan->ops; op < plan->ops + plan->op_count; op++) {
+        const bool remote = sources > 1 || plan->edges[op->edges.first].peer != PEER_SELF;
+        if (op->kind == kind && op->edges.count == sources && remote && nth-- == 0) {
+            return op;
+        }
+    }
+    abort();
+}
+
+static piece_t *piece_of(world_t *world, const op_t *op)
+{
+    return &world->plans[1]->pieces[op->pieces.first];
+}
+
+static void shorten_a_span(world_t *world)
+{
+    piece_of(world, nth_op(world, OP_COMBINE, 2, 0))->range.end -= 1000;
+}
+
+static void write_the_input(world_t *world)
+{
+    piece_of(world, nth_op(world, OP_COMBINE, 2, 0))->to = BUFFER_INPUT;
+}
+
+static void read_stale_scratch(world_t *world)
+{
+    piece_of(world, nth_op(world, OP_COMBINE, 2, 0))->from = BUFFER_SPARE;
+}
+
+static void misdirect_an_offer(world_t *world)
+{
+    world->plans[1]->edges[nth_op(world, OP_OFFER, 1, 0)->edges.first].sequence = 99;
+}
+
+static void drop_a_dependency(world_t *world)
+{
+    plan_t *plan = world->plans[1];
+    op_t *offer = nth_op(world, OP_OFFER, 1, 1);
+    plan->ops[plan->successors[offer->successors.first + --offer->successors.count]].predecessors--;
+}
+
+static void wait_for_ever(world_t *world)
+{
+    nth_op(world, OP_COMBINE, 2, 0)->predecessors++;
+}
+
+static void drop_own_contribution(world_t *world)
+{
+    plan_t *plan = world->plans[1];
+    op_t *op = nth_op(world, OP_COMBINE, 2, 0);
+    op->edges.first += plan->edges[op->edges.first].peer == PEER_SELF;
+    op->edges.count = 1;
+}
+
+/* In recursive doubling, the second reduction reads the first one's result. */
+static void reduce_the_input_again(world_t *world)
+{
+    piece_of(world, nth_op(world, OP_COMBINE, 2, 1))->from = BUFFER_INPUT;
+}
+
+static void swap_the_operands(world_t *world)
+{
+    plan_t *plan = world->plans[1];
+    const int first = nth_op(world, OP_COMBINE, 2, 0)->edges.first;
+    const edge_t left = plan->edges[first];
+    plan->edges[first] = plan->edges[first + 1];
+    plan->edges[first + 1] = left;
+    plan->incoming[0] = first + (left.peer != PEER_SELF);
+}
+
+static void planted_faults_are_found(void **state)
+{
+    (void)state;
+    const struct {
+        const char *algorithm;
+        void (*plant)(world_t *);
+        const char *flaw;
+    } faults[] = {
+        {"ring", shorten_a_span, "differ in span"},
+        {"ring", write_the_input, "input is overwritten"},
+        {"ring", read_stale_scratch, "read before it is written"},
+        {"ring", misdirect_an_offer, "no reader"},
+        {"ring", drop_a_dependency, "race"},
+        {"ring", wait_for_ever, "deadlock"},
+        {"ring", drop_own_contribution, "lacks a contribution"},
+        {"recursive_doubling", reduce_the_input_again, "lacks a contribution"},
+        {"recursive_doubling", swap_the_operands, "different orders"},
+    };
+    topology_t *topology = topology_of((int[]){4, 0}, false);
+    for (int i = 0; i < LENGTH(faults); i++) {
+        const settings_t settings = settings_with(faults[i].algorithm);
+        const choice_t choice = choice_for(topology, &settings, ALLREDUCE, BYTES);
+        world_t world = world_create(topology, &choice.schedule, ALLREDUCE, 0, BUFFERS_COUNT - 1);
+        assert_null(world_flaw(&world));
+        faults[i].plant(&world);
+        const char *flaw = world_flaw(&world);
+        if (flaw == NULL || strstr(flaw, faults[i].flaw) == NULL) {
+            fail_msg("fault %d: expected \"%s\", got \"%s\"", i, faults[i].flaw, flaw);
+        }
+        world_destroy(&world);
+    }
+    topology_destroy(topology);
+}
+
+/* Every member adds its neighbour's vector as often as it should add a different one. */
+static void repeat_the_neighbour(plan_builder_t *plan, group_t group, blocks_t blocks)
+{
+    for (int step = 1; step < group.size; step++) {
+        plan_offer(plan, neighbour(group, +1), blocks.whole);
+        plan_reduce_from(plan, neighbour(group, -1), blocks.whole);
+    }
+}
+
+static void a_wrong_schedule_is_found(void **state)
+{
+    (void)state;
+    const algorithm_t wrong = {.name = "wrong", .allreduce = {repeat_the_neighbour, NULL}};
+    const schedule_t schedule = {&wrong, {.levels = 1}, {&wrong}, 1};
+    topology_t *topology = topology_of((int[]){3, 0}, false);
+    world_t world = world_create(topology, &schedule, ALLREDUCE, 0, 0);
+    assert_string_equal(world_flaw(&world), "a contribution counts twice");
+    world_destroy(&world);
+    topology_destroy(topology);
+}
+
+int main(void)
+{
+    static phrase_t names[64];
+    struct CMUnitTest tests[LENGTH(names)] = {
+        cmocka_unit_test(planted_faults_are_found),
+        cmocka_unit_test(a_wrong_schedule_is_found),
+        cmocka_unit_test(ring_channels),
+        cmocka_unit_test(every_combination_of_levels),
+    };
+    size_t count = 4;
+    for (const algorithm_t *const *row = algorithms; *row != NULL; row++) {
+        for (int uneven = 0; uneven < 2; uneven++, count++) {
+            phrase_add(&names[count], "%s on %s", (*row)->name,
+                       uneven ? "uneven layouts" : "1 to 64 ranks");
+            tests[count] =
+                (struct CMUnitTest){names[count].text, uneven ? uneven_layouts : one_to_64_ranks,
+                                    .initial_state = (void *)*row};
+        }
+    }
+    return _cmocka_run_group_tests("schedules", tests, count, NULL, NULL);
+}

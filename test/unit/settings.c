@@ -1,0 +1,156 @@
+#include "unit.h"
+
+static settings_t settings;
+
+static int reset(void **state)
+{
+    (void)state;
+    return settings_reset(&settings) ? 0 : -1;
+}
+
+static void accept(const char *name, const char *text)
+{
+    if (!setting_apply(setting_named(name), text, &settings)) {
+        fail_msg("%s", fault_cause());
+    }
+}
+
+static const char *forced(collective_t collective, size_t bytes)
+{
+    const rule_t *rule = rules_match(&settings.rules, collective, bytes);
+    return rule == NULL ? "auto" : rule->algorithm->name;
+}
+
+static void defaults(void **state)
+{
+    (void)state;
+    assert_false(settings.enable);
+    assert_true(settings.priority > 78); /* coll/cuda's */
+    assert_int_equal(settings.route, ROUTE_AUTO);
+    assert_int_equal(settings.small_bytes, 256);
+    assert_int_equal(settings.tuning.scratch_bytes, 64 << 20);
+    assert_string_equal(forced(ALLREDUCE, 1), "auto");
+    accept("small_bytes", "1");
+    accept("small_bytes", " ");
+    assert_int_equal(settings.small_bytes, 256);
+}
+
+static void sizes(void **state)
+{
+    (void)state;
+    const struct {
+        const char *text;
+        size_t bytes;
+    } cases[] = {{"0", 0},
+                 {"010", 10},
+                 {"17 B", 17},
+                 {"64K", 65536},
+                 {"2 MiB,", 2097152},
+                 {"3gb", 3221225472},
+                 {"1t", 1099511627776}};
+    for (int i = 0; i < LENGTH(cases); i++) {
+        accept("small_bytes", cases[i].text);
+        assert_int_equal(settings.small_bytes, cases[i].bytes);
+    }
+}
+
+static void rules_apply_by_collective_and_size(void **state)
+{
+    (void)state;
+    accept("algorithm", " AllReduce: Mesh @ 0-1M ,, bcast:tree@4k-,\t");
+    assert_string_equal(forced(ALLREDUCE, 1 << 20), "mesh");
+    assert_string_equal(forced(ALLREDUCE, (1 << 20) + 1), "auto");
+    assert_string_equal(forced(BCAST, 4095), "auto");
+    assert_string_equal(forced(BCAST, 4096), "tree");
+    assert_string_equal(forced(REDUCE, 4096), "auto");
+
+    accept("algorithm", "star");
+    assert_string_equal(forced(REDUCE, 8), "star");
+    assert_string_equal(forced(ALLGATHER, 8), "auto");
+
+    accept("algorithm", "ring,rhd,bcast:tree,reduce:auto,reduce_scatter_block:nb");
+    assert_string_equal(forced(ALLREDUCE, 8), "ring");
+    assert_string_equal(forced(BCAST, 8), "tree");
+    assert_string_equal(forced(REDUCE, 8), "auto");
+    assert_string_equal(forced(REDUCE_SCATTER, 8), "nb");
+}
+
+static void levels_are_innermost_first(void **state)
+{
+    (void)state;
+    accept("algorithm", "hierarchical/mesh/nhr");
+    topology_t *topology = topology_of((int[]){4, 4, 4, 0}, false);
+    const schedule_t schedule = choice_for(topology, &settings, ALLREDUCE, 1 << 20).schedule;
+    assert_int_equal(schedule.hierarchy.levels, 2);
+    assert_ptr_equal(schedule.levels[0], &algorithm_mesh);
+    assert_ptr_equal(schedule.levels[1], &algorithm_nhr);
+    topology_destroy(topology);
+}
+
+static void bad_values_are_quoted_and_explained(void **state)
+{
+    (void)state;
+    const char *const cases[][3] = {
+        {"algorithm", "rign", "auto, ring, double_ring, tree"},
+        {"algorithm", "allredce:ring", "allgather, allreduce, bcast, reduce, reduce_scatter"},
+        {"algorithm", "allreduce:star", "star does not serve allreduce; these do: ring"},
+        {"algorithm", "allreduce:", "is not one of"},
+        {"algorithm", "ring rhd", "is not one of"},
+        {"algorithm", "ring@1m", "not a range"},
+        {"algorithm", "ring@2m-1m", "is empty"},
+        {"algorithm", "ring@x-1m", "not a size"},
+        {"algorithm", "ring/mesh", "only hierarchical"},
+        {"algorithm", "hierarchical/ahc", "the level \"ahc\" is not one of: auto, ring"},
+        {"algorithm", "hierarchical/ring/ring/ring/ring", "at most three"},
+        {"route", "gpu", "auto, device, all"},
+        {"report", "2", "on, all"},
+        {"enable", "yes please", "0, 1"},
+        {"small_bytes", "-1", "not a size"},
+        {"small_bytes", "1.5m", "not a size"},
+        {"small_bytes", "1 2", "not a size"},
+        {"small_bytes", "99999999999999999999", "too large"},
+        {"small_bytes", "16777216t", "too large"},
+        {"scratch_bytes", "64", "from 1 MiB to 4 GiB"},
+        {"tile_bytes", "1", "from 1 KiB to 1 GiB; or auto"},
+        {"channels", "0", "from 1 to 32, nor auto"},
+        {"priority", "high", "whole number"},
+        {"rdma_latency", "nan", "not a number"},
+        {"rdma_bandwidth", "0", "not a number"},
+        {"rdma_bandwidth", "1,5", "not a number"},
+        {"exclude", "^han", "component names"},
+    };
+    for (int i = 0; i < LENGTH(cases); i++) {
+        assert_false(setting_apply(setting_named(cases[i][0]), cases[i][1], &settings));
+        phrase_t quoted = {""};
+        phrase_add(&quoted, "coll_gpuring_%s=\"%s\"", cases[i][0], cases[i][1]);
+        if (strstr(fault_cause(), quoted.text) == NULL ||
+            strstr(fault_cause(), cases[i][2]) == NULL) {
+            fail_msg("expected \"%s\" in: %s", cases[i][2], fault_cause());
+        }
+    }
+}
+
+static void too_many_rules(void **state)
+{
+    (void)state;
+    char text[3 * (MAX_RULES + 1) + 1] = "";
+    for (size_t i = 0; i <= MAX_RULES; i++) {
+        accept("algorithm", text);
+        memcpy(text + 3 * i, "nb,", sizeof "nb,");
+    }
+    assert_false(setting_apply(setting_named("algorithm"), text, &settings));
+    assert_non_null(strstr(fault_cause(), "more than 64 rules"));
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test_setup(defaults, reset),
+        cmocka_unit_test_setup(sizes, reset),
+        cmocka_unit_test_setup(rules_apply_by_collective_and_size, reset),
+        cmocka_unit_test_setup(levels_are_innermost_first, reset),
+        cmocka_unit_test_setup(bad_values_are_quoted_and_explained, reset),
+        cmocka_unit_test_setup(too_many_rules, reset),
+    };
+    return cmocka_run_group_tests_name("settings", tests, NULL, NULL);
+}

@@ -1,0 +1,60 @@
+#include "unit.h"
+
+enum {
+    MOST_RANKS = 1024
+};
+
+topology_t *topology_of(const int *sizes, bool cyclic)
+{
+    static place_t places[MOST_RANKS];
+    int count = 0;
+    for (int round = 0, added = 1; added > 0; round++) {
+        added = 0;
+        uint64_t pod = 0;
+        for (int node = 0; sizes[node] != 0; node++) {
+            pod += sizes[node] < 0;
+            const int size = abs(sizes[node]);
+            const int here = cyclic ? round < size : round == 0 ? size : 0;
+            for (int i = 0; i < here; i++, added++) {
+                assert_true(count < MOST_RANKS);
+                places[count++] = (place_t){.pod = 77 - pod, .node = 1000 - (uint64_t)node};
+            }
+        }
+    }
+    topology_t *topology = topology_create(places, count);
+    assert_non_null(topology);
+    return topology;
+}
+
+topology_t *random_topology(unsigned short seed[3], int most)
+{
+    static place_t places[MOST_RANKS];
+    const int size = 1 + (int)(nrand48(seed) % most);
+    const long nodes = 1 + nrand48(seed) % 12;
+    const uint64_t pods = 1 + (uint64_t)nrand48(seed) % 4;
+    for (int rank = 0; rank < size; rank++) {
+        const uint64_t node = (uint64_t)(nrand48(seed) % nodes);
+        places[rank] = (place_t){node * node % 7 % pods, node, (uint64_t)nrand48(seed) % 2};
+    }
+    topology_t *topology = topology_create(places, size);
+    assert_non_null(topology);
+    return topology;
+}
+
+settings_t settings_with(const char *rules)
+{
+    settings_t settings;
+    if (!settings_reset(&settings) ||
+        !setting_apply(setting_named("algorithm"), rules, &settings)) {
+        fail_msg("%s", fault_cause());
+    }
+    return settings;
+}
+
+choice_t choice_for(const topology_t *topology, const settings_t *settings, collective_t collective,
+                    size_t bytes)
+{
+    const question_t question = {topology, &settings->tuning, collective, bytes,
+                                 rules_match(&settings->rules, collective, bytes)};
+    return select_schedule(&question);
+}

@@ -1,0 +1,27 @@
+/* What every unit test needs. */
+#ifndef TEST_UNIT_UNIT_H
+#define TEST_UNIT_UNIT_H
+
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <cmocka.h>
+
+#include "settings.h"
+#include "support/fault.h"
+
+/* `sizes` ends with 0, and a negative size starts a new pod. Cyclic ranks go round the nodes. */
+topology_t *topology_of(const int *sizes, bool cyclic);
+
+/* 1 to `most` ranks, shuffled over uneven nodes and pods. */
+topology_t *random_topology(unsigned short seed[3], int most);
+
+/* The default settings, with this value of coll_gpuring_algorithm. */
+settings_t settings_with(const char *rules);
+
+choice_t choice_for(const topology_t *topology, const settings_t *settings, collective_t collective,
+                    size_t bytes);
+
+#endif

@@ -1,0 +1,419 @@
+#include "verifier.h"
+
+#include "unit.h"
+
+/* A set of ranks' contributions, empty if undefined, and a hash of the order of their fold. */
+typedef struct {
+    uint64_t ranks, order;
+} symbol_t;
+
+typedef struct {
+    const plan_t *plan;
+    range_t input, output;
+    symbol_t *memory[BUFFER_COUNT]; /* per atom */
+    int *waiting;
+    int *partner; /* per edge, the peer's op */
+    bool *done;
+} rank_state_t;
+
+typedef struct {
+    const world_t *world;
+    position_t *cuts; /* atoms lie between them, so that no piece divides one */
+    int atoms;
+    rank_state_t ranks[VERIFIER_MOST_RANKS];
+    const char *flaw;
+} proof_t;
+
+#define REQUIRE(proof, condition, text) \
+    ((proof)->flaw = (proof)->flaw == NULL && !(condition) ? (text) : (proof)->flaw)
+
+static void *zeroed(int count, size_t bytes)
+{
+    void *memory = calloc((size_t)count + 1, bytes);
+    if (memory == NULL) {
+        abort();
+    }
+    return memory;
+}
+
+world_t world_create(const topology_t *topology, const schedule_t *schedule,
+                     collective_t collective, int root, int first_buffers)
+{
+    world_t world = {.collective = collective, .size = topology->size, .root = root};
+    for (int rank = 0; rank < world.size; rank++) {
+        buffers_t buffers = (buffers_t)((first_buffers + rank) % BUFFERS_COUNT);
+        buffers = collective == BCAST                    ? BUFFERS_IN_PLACE
+                  : collective == REDUCE && rank != root ? BUFFERS_SEPARATE
+                                                         : buffers;
+        const plan_request_t request = {collective, *schedule, rank, root, buffers};
+        world.buffers[rank] = buffers;
+        world.plans[rank] = schedule_plan(topology, &request);
+        assert_non_null(world.plans[rank]);
+    }
+    return world;
+}
+
+void world_destroy(world_t *world)
+{
+    for (int rank = 0; rank < world->size; rank++) {
+        plan_destroy(world->plans[rank]);
+    }
+}
+
+static int atom_at(const proof_t *proof, position_t position)
+{
+    return find_position(proof->cuts, proof->atoms + 1, position);
+}
+
+static bool within(range_t range, position_t position)
+{
+    return range.begin <= position && position < range.end;
+}
+
+static void find_atoms(proof_t *proof)
+{
+    const world_t *world = proof->world;
+    ARRAY(position_t) cuts = {0};
+    for (int i = 0; i <= world->plans[0]->blocks; i++) {
+        assert_true(ARRAY_PUSH(cuts, (position_t)i * world->plans[0]->block_length));
+    }
+    for (int rank = 0; rank < world->size; rank++) {
+        const plan_t *plan = world->plans[rank];
+        for (const op_t *op = plan->ops; op != NULL && op < plan->ops + plan->op_count; op++) {
+            for (int i = 0; op->kind == OP_COMBINE && i < op->pieces.count; i++) {
+                assert_true(ARRAY_PUSH(cuts, plan->pieces[op->pieces.first + i].range.begin));
+                assert_true(ARRAY_PUSH(cuts, plan->pieces[op->pieces.first + i].range.end));
+            }
+        }
+    }
+    proof->cuts = cuts.items;
+    proof->atoms = sort_positions(cuts.items, cuts.count) - 1;
+}
+
+/* What MPI says that a rank gives and gets. */
+static void set_up_rank(proof_t *proof, int rank)
+{
+    const world_t *world = proof->world;
+    const plan_t *plan = world->plans[rank];
+    rank_state_t *state = &proof->ranks[rank];
+    const range_t all = {0, (position_t)plan->blocks * plan->block_length};
+    const range_t root_only = rank == world->root ? all : (range_t){0, 0};
+    range_t own = {0, 0};
+    for (int i = 0; i < plan->blocks; i++) {
+        REQUIRE(proof, plan->block_owner[i] == world->plans[0]->block_owner[i],
+                "ranks disagree on the order of the blocks");
+        own = plan->block_owner[i] == rank ? part(all, i, plan->blocks) : own;
+    }
+    REQUIRE(proof, !collective_has_blocks(world->collective) || own.end > 0, "a rank has no block");
+    const range_t inputs[] = {[ALLGATHER] = own,
+                              [ALLREDUCE] = all,
+                              [BCAST] = root_only,
+                              [REDUCE] = all,
+                              [REDUCE_SCATTER] = all};
+    const range_t outputs[] = {[ALLGATHER] = all,
+                               [ALLREDUCE] = all,
+                               [BCAST] = all,
+                               [REDUCE] = root_only,
+                               [REDUCE_SCATTER] = own};
+    *state = (rank_state_t){
+        .plan = plan, .input = inputs[world->collective], .output = outputs[world->collective]};
+
+    for (int buffer = 0; buffer < BUFFER_COUNT; buffer++) {
+        state->memory[buffer] = zeroed(proof->atoms, sizeof(symbol_t));
+    }
+    for (int atom = 0; atom < proof->atoms; atom++) {
+        const bool aliased =
+            world->buffers[rank] == BUFFERS_IN_PLACE && within(state->output, proof->cuts[atom]);
+        if (within(state->input, proof->cuts[atom])) {
+            state->memory[aliased ? BUFFER_OUTPUT : BUFFER_INPUT][atom] =
+                (symbol_t){1ULL << rank, (uint64_t)rank + 1};
+        }
+    }
+    state->waiting = zeroed(plan->op_count, sizeof *state->waiting);
+    state->done = zeroed(plan->op_count, sizeof *state->done);
+    state->partner = zeroed(plan->edge_count, sizeof *state->partner);
+    for (int i = 0; i < plan->op_count; i++) {
+        state->waiting[i] = plan->ops[i].predecessors;
+    }
+    memset(state->partner, -1, (size_t)plan->edge_count * sizeof *state->partner);
+}
+
+/* The atoms of an op's span, in the order in which they travel. */
+typedef struct {
+    const proof_t *proof;
+    const piece_t *piece, *end;
+    int atom;
+} walk_t;
+
+static walk_t walk(const proof_t *proof, const plan_t *plan, int op)
+{
+    const piece_t *first = &plan->pieces[plan->ops[op].pieces.first];
+    return (walk_t){proof, first, first + plan->ops[op].pieces.count,
+                    atom_at(proof, first->range.begin)};
+}
+
+static bool walking(const walk_t *walk)
+{
+    return walk->piece < walk->end;
+}
+
+static void advance(walk_t *walk)
+{
+    if (walk->proof->cuts[++walk->atom] == walk->piece->range.end && ++walk->piece < walk->end) {
+        walk->atom = atom_at(walk->proof, walk->piece->range.begin);
+    }
+}
+
+static void pair_offer(proof_t *proof, int rank, int edge_index)
+{
+    rank_state_t *sender = &proof->ranks[rank];
+    const edge_t edge = sender->plan->edges[edge_index];
+    rank_state_t *reader = &proof->ranks[edge.peer];
+    const int incoming = plan_find_incoming(reader->plan, rank, edge.sequence);
+    REQUIRE(proof, incoming >= 0 && reader->partner[incoming] < 0, "an offer has no reader");
+    if (proof->flaw != NULL) {
+        return;
+    }
+    reader->partner[incoming] = edge.op;
+    sender->partner[edge_index] = reader->plan->edges[incoming].op;
+
+    walk_t sent = walk(proof, sender->plan, edge.op);
+    walk_t read = walk(proof, reader->plan, sender->partner[edge_index]);
+    while (walking(&sent) && walking(&read) && sent.atom == read.atom) {
+        advance(&sent);
+        advance(&read);
+    }
+    REQUIRE(proof, !walking(&sent) && !walking(&read), "an offer and its reader differ in span");
+}
+
+static void pair_edges(proof_t *proof)
+{
+    for (int pass = 0; pass < 2; pass++) {
+        for (int rank = 0; rank < proof->world->size; rank++) {
+            const plan_t *plan = proof->ranks[rank].plan;
+            for (int i = 0; i < plan->edge_count; i++) {
+                if (pass == 0 && plan->ops[plan->edges[i].op].kind == OP_OFFER) {
+                    pair_offer(proof, rank, i);
+                }
+                REQUIRE(proof,
+                        pass == 0 || plan->edges[i].peer == PEER_SELF ||
+                            proof->ranks[rank].partner[i] >= 0,
+                        "a combine waits for an offer that nobody makes");
+            }
+        }
+    }
+}
+
+static bool reads_local(const plan_t *plan, const op_t *op)
+{
+    bool local = false;
+    for (int i = 0; i < op->edges.count; i++) {
+        local |= plan->edges[op->edges.first + i].peer == PEER_SELF;
+    }
+    return local;
+}
+
+/* Whether a combine writes its destination, which it does not if it only copies it onto itself. */
+static bool writes(const plan_t *plan, const op_t *op, const piece_t *piece)
+{
+    return op->kind == OP_COMBINE &&
+           !(op->edges.count == 1 && reads_local(plan, op) && piece->from == piece->to);
+}
+
+/* Sets of ops, as bits. */
+typedef struct {
+    int words;
+    uint64_t *ancestors;         /* per op */
+    uint64_t *readers, *writers; /* per buffer and atom */
+} order_t;
+
+static void check_access(proof_t *proof, const order_t *order, int op, int buffer, int atom,
+                         bool write)
+{
+    const size_t place =
+        ((size_t)buffer * (size_t)proof->atoms + (size_t)atom) * (size_t)order->words;
+    const uint64_t *ancestors = &order->ancestors[(size_t)op * (size_t)order->words];
+    for (int w = 0; w < order->words; w++) {
+        const uint64_t conflicts =
+            order->writers[place + w] | (write ? order->readers[place + w] : 0);
+        REQUIRE(proof, (conflicts & ~ancestors[w]) == 0, "two ops race on the same memory");
+    }
+    (write ? order->writers : order->readers)[place + op / 64] |= 1ULL << op % 64;
+}
+
+static void check_order(proof_t *proof, const plan_t *plan)
+{
+    const int words = plan->op_count / 64 + 1;
+    const order_t order = {words, zeroed(plan->op_count * words, sizeof(uint64_t)),
+                           zeroed(BUFFER_COUNT * proof->atoms * words, sizeof(uint64_t)),
+                           zeroed(BUFFER_COUNT * proof->atoms * words, sizeof(uint64_t))};
+    for (int i = 0; i < plan->op_count; i++) {
+        const op_t *op = &plan->ops[i];
+        uint64_t *ancestors = &order.ancestors[(size_t)i * (size_t)words];
+        ancestors[i / 64] |= 1ULL << i % 64;
+        for (int s = 0; s < op->successors.count; s++) {
+            const int successor = plan->successors[op->successors.first + s];
+            for (int w = 0; w < words; w++) {
+                order.ancestors[successor * words + w] |= ancestors[w];
+            }
+        }
+        REQUIRE(proof,
+                op->kind != OP_OFFER || (ancestors[op->carrier / 64] >> op->carrier % 64 & 1),
+                "an offer does not wait for its carrier");
+        for (walk_t at = walk(proof, plan, i); walking(&at); advance(&at)) {
+            if (op->kind == OP_OFFER || reads_local(plan, op)) {
+                check_access(proof, &order, i, op->kind == OP_OFFER ? at.piece->to : at.piece->from,
+                             at.atom, false);
+            }
+            if (writes(plan, op, at.piece)) {
+                check_access(proof, &order, i, at.piece->to, at.atom, true);
+            }
+        }
+    }
+    free(order.ancestors);
+    free(order.readers);
+    free(order.writers);
+}
+
+static void check_buffers(proof_t *proof, int rank)
+{
+    const rank_state_t *state = &proof->ranks[rank];
+    const plan_t *plan = state->plan;
+    const buffers_t buffers = proof->world->buffers[rank];
+    const int foreign = buffers == BUFFERS_FOREIGN_INPUT    ? BUFFER_INPUT
+                        : buffers == BUFFERS_FOREIGN_OUTPUT ? BUFFER_OUTPUT
+                                                            : -1;
+    for (int i = 0; i < plan->op_count; i++) {
+        const op_t *op = &plan->ops[i];
+        const bool plain_copy =
+            op->kind == OP_COMBINE && op->edges.count == 1 && reads_local(plan, op);
+        for (int p = 0; p < op->pieces.count; p++) {
+            const piece_t *piece = &plan->pieces[op->pieces.first + p];
+            REQUIRE(proof, plain_copy || (piece->from != foreign && piece->to != foreign),
+                    "a foreign buffer is used by more than a plain copy");
+            const bool is_input = piece->to == BUFFER_INPUT ||
+                                  (proof->world->collective == BCAST && rank == proof->world->root);
+            REQUIRE(proof, !writes(plan, op, piece) || !is_input, "an input is overwritten");
+            REQUIRE(proof,
+                    piece->to != BUFFER_OUTPUT || (state->output.begin <= piece->range.begin &&
+                                                   piece->range.end <= state->output.end),
+                    "the output is used beyond its end");
+        }
+    }
+}
+
+static void finish(rank_state_t *state, int op)
+{
+    const slice_t successors = state->plan->ops[op].successors;
+    state->done[op] = true;
+    for (int i = 0; i < successors.count; i++) {
+        state->waiting[state->plan->successors[successors.first + i]]--;
+    }
+}
+
+/* Runs a combine if it and all the offers that it reads are ready; only then do those complete. */
+static bool try_combine(proof_t *proof, rank_state_t *state, int index)
+{
+    const op_t *op = &state->plan->ops[index];
+    const edge_t *edges = &state->plan->edges[op->edges.first];
+    const int *offers = &state->partner[op->edges.first];
+    walk_t remote[PLAN_MAX_SOURCES];
+    for (int i = 0; i < op->edges.count; i++) {
+        if (edges[i].peer != PEER_SELF && proof->ranks[edges[i].peer].waiting[offers[i]] > 0) {
+            return false;
+        }
+        if (edges[i].peer != PEER_SELF) {
+            remote[i] = walk(proof, proof->ranks[edges[i].peer].plan, offers[i]);
+        }
+    }
+    for (walk_t at = walk(proof, state->plan, index); walking(&at); advance(&at)) {
+        symbol_t result = {0};
+        for (int i = 0; i < op->edges.count; i++) {
+            symbol_t operand = state->memory[at.piece->from][at.atom];
+            if (edges[i].peer != PEER_SELF) {
+                operand = proof->ranks[edges[i].peer].memory[remote[i].piece->to][at.atom];
+                advance(&remote[i]);
+            }
+            REQUIRE(proof, operand.ranks != 0, "memory is read before it is written");
+            REQUIRE(proof, (result.ranks & operand.ranks) == 0, "a contribution counts twice");
+            result.ranks |= operand.ranks;
+            result.order = i == 0 ? operand.order
+                                  : (result.order * 0x9e3779b97f4a7c15U + operand.order) * 31 + 7;
+        }
+        state->memory[at.piece->to][at.atom] = result;
+    }
+    for (int i = 0; i < op->edges.count; i++) {
+        if (edges[i].peer != PEER_SELF) {
+            finish(&proof->ranks[edges[i].peer], offers[i]);
+        }
+    }
+    finish(state, index);
+    return true;
+}
+
+static void run(proof_t *proof)
+{
+    bool stuck = true;
+    for (bool moved = true; moved;) {
+        moved = stuck = false;
+        for (int rank = 0; rank < proof->world->size; rank++) {
+            rank_state_t *state = &proof->ranks[rank];
+            for (int i = 0; i < state->plan->op_count; i++) {
+                moved |= !state->done[i] && state->waiting[i] == 0 &&
+                         state->plan->ops[i].kind == OP_COMBINE && try_combine(proof, state, i);
+                stuck |= !state->done[i];
+            }
+        }
+    }
+    REQUIRE(proof, !stuck, "the plans deadlock");
+}
+
+static void check_results(proof_t *proof)
+{
+    const world_t *world = proof->world;
+    const plan_t *plan = world->plans[0];
+    for (int atom = 0; atom < proof->atoms; atom++) {
+        const int owner = world->collective == BCAST
+                              ? world->root
+                              : plan->block_owner[proof->cuts[atom] / plan->block_length];
+        const uint64_t expected = collective_reduces(world->collective)
+                                      ? UINT64_MAX >> (64 - world->size)
+                                      : 1ULL << owner;
+        const symbol_t *first = NULL;
+        for (int rank = 0; rank < world->size; rank++) {
+            const symbol_t *result = &proof->ranks[rank].memory[BUFFER_OUTPUT][atom];
+            if (within(proof->ranks[rank].output, proof->cuts[atom])) {
+                first = first == NULL ? result : first;
+                REQUIRE(proof, result->ranks == expected,
+                        "a result lacks a contribution, or has a wrong one");
+                REQUIRE(proof, result->order == first->order, "ranks fold in different orders");
+            }
+        }
+    }
+}
+
+const char *world_flaw(const world_t *world)
+{
+    proof_t proof = {.world = world};
+    find_atoms(&proof);
+    for (int rank = 0; rank < world->size; rank++) {
+        set_up_rank(&proof, rank);
+        check_buffers(&proof, rank);
+        check_order(&proof, world->plans[rank]);
+    }
+    pair_edges(&proof);
+    if (proof.flaw == NULL) {
+        run(&proof);
+        check_results(&proof);
+    }
+    for (int rank = 0; rank < world->size; rank++) {
+        for (int buffer = 0; buffer < BUFFER_COUNT; buffer++) {
+            free(proof.ranks[rank].memory[buffer]);
+        }
+        free(proof.ranks[rank].waiting);
+        free(proof.ranks[rank].partner);
+        free(proof.ranks[rank].done);
+    }
+    free(proof.cuts);
+    return proof.flaw;
+}

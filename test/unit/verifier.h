@@ -1,0 +1,36 @@
+/*
+ * Proves a set of plans, one per rank, by running them on symbols. It shares no code with the
+ * builder: it knows only what plan.h says an op does, and what MPI says a collective does.
+ */
+#ifndef TEST_UNIT_VERIFIER_H
+#define TEST_UNIT_VERIFIER_H
+
+#include "algorithms/schedule.h"
+
+enum {
+    VERIFIER_MOST_RANKS = 64
+};
+
+typedef struct {
+    collective_t collective;
+    int size, root;
+    plan_t *plans[VERIFIER_MOST_RANKS];
+    buffers_t buffers[VERIFIER_MOST_RANKS];
+} world_t;
+
+/* Rank r's buffers are (first_buffers + r) modulo the number of kinds, where that is possible. */
+world_t world_create(const topology_t *topology, const schedule_t *schedule,
+                     collective_t collective, int root, int first_buffers);
+void world_destroy(world_t *world);
+
+/*
+ * NULL if all of this holds, or else what does not:
+ * - every offer has one reader, whose span is the same;
+ * - ops that touch the same memory are ordered, so every legal order gives the same result;
+ * - the plans finish although an offer completes only when its reader has run;
+ * - no input is written, and nothing is read before it is written or written outside its buffer;
+ * - each result has each contribution exactly once, folded alike on every rank.
+ */
+const char *world_flaw(const world_t *world);
+
+#endif
