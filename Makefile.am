@@ -3,19 +3,16 @@ ACLOCAL_AMFLAGS = -I config
 
 # No FMA contraction: host reductions must give the kernels' bits, and every rank the same costs.
 AM_CFLAGS = -std=c11 -pthread -ffp-contract=off -fvisibility=hidden $(WARNING_CFLAGS)
-AM_CPPFLAGS = -D_GNU_SOURCE -I$(top_srcdir)/coll_gpuring
+AM_CPPFLAGS = -D_GNU_SOURCE -I$(top_srcdir)/coll_gpuring -I$(top_builddir)/coll_gpuring
 
-BUILT_SOURCES =
 CLEANFILES =
 EXTRA_DIST = autogen.sh LICENSE
-TESTS =
-check_PROGRAMS =
 noinst_LTLIBRARIES =
 
-include coll_gpuring/cuda/local.mk
+include coll_gpuring/local.mk
+include tools/local.mk
 if HAVE_SIM
 include sim/local.mk
 endif
-if HAVE_CUDA
-include test/device/local.mk
-endif
+include examples/local.mk
+include test/local.mk

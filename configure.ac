@@ -3,17 +3,18 @@ AC_INIT([gpuring], [0.1.0])
 AC_CONFIG_SRCDIR([coll_gpuring/cuda/kernels.cu])
 AC_CONFIG_AUX_DIR([config/aux])
 AC_CONFIG_MACRO_DIRS([config])
-AC_CONFIG_HEADERS([config.h])
 AM_INIT_AUTOMAKE([1.14 foreign subdir-objects tar-ustar -Wall -Wno-portability])
 AM_SILENT_RULES([yes])
 
 AC_PROG_CC
+AC_PROG_AWK
 AM_PROG_AR
+AC_REQUIRE_AUX_FILE([tap-driver.sh])
 LT_INIT([disable-static])
 
-AC_DEFINE_UNQUOTED([GPURING_MAJOR], [${PACKAGE_VERSION%%.*}], [Major version])
-AC_DEFINE_UNQUOTED([GPURING_MINOR], [$(echo "$PACKAGE_VERSION" | cut -d. -f2)], [Minor version])
-AC_DEFINE_UNQUOTED([GPURING_PATCH], [${PACKAGE_VERSION##*.}], [Patch version])
+AC_SUBST([GPURING_MAJOR], [${PACKAGE_VERSION%%.*}])
+AC_SUBST([GPURING_MINOR], [$(echo "$PACKAGE_VERSION" | cut -d. -f2)])
+AC_SUBST([GPURING_PATCH], [${PACKAGE_VERSION##*.}])
 
 WARNING_CFLAGS="-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wvla"
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat compiler warnings as errors])])
@@ -28,10 +29,14 @@ GPURING_CHECK_UCX
 GPURING_CHECK_CUDA
 GPURING_CHECK_SIM
 
-AC_CHECK_LIB([cmocka], [_cmocka_run_group_tests], [have_cmocka=yes], [have_cmocka=no])
-AM_CONDITIONAL([HAVE_CMOCKA], [test "$have_cmocka" = yes])
+AC_CHECK_HEADER([cmocka.h], [],
+                [AC_MSG_WARN([cmocka was not found. For make check, install the package libcmocka-dev.])],
+                [#include <setjmp.h>
+                 #include <stdarg.h>
+                 #include <stddef.h>
+                 #include <stdint.h>])
 
-AC_CONFIG_FILES([Makefile])
+AC_CONFIG_FILES([Makefile coll_gpuring/version.h])
 AC_OUTPUT
 
 AC_MSG_NOTICE([gpuring $PACKAGE_VERSION

@@ -44,8 +44,7 @@ pass --with-cuda=DIR, or build for host buffers only with --without-cuda."
     NVCC_GENCODE="$NVCC_GENCODE -gencode arch=compute_75,code=compute_75"
     AC_MSG_RESULT([$cuda_targets])
 
-    cuda_summary="$cuda_version, for$cuda_targets and PTX"
-    AC_DEFINE([HAVE_CUDA], [1], [Define if the kernels are built])])
+    cuda_summary="$cuda_version, for$cuda_targets and PTX"])
 
 AM_CONDITIONAL([HAVE_CUDA], [test "$with_cuda" != no])
 AC_SUBST([NVCC_GENCODE])

@@ -3,7 +3,17 @@ KERNELS_FATBIN = coll_gpuring/cuda/kernels.fatbin
 
 EXTRA_DIST += %D%/kernels.cu
 
-if HAVE_CUDA
+noinst_LTLIBRARIES += libgpu.la
+libgpu_la_SOURCES = %D%/gpu.h %D%/reduction.h %D%/stream.h
+libgpu_la_CPPFLAGS = $(AM_CPPFLAGS) $(CUDA_CPPFLAGS)
+libgpu_la_LIBADD = -ldl
+
+if !HAVE_CUDA
+libgpu_la_SOURCES += %D%/absent.c
+else
+libgpu_la_SOURCES += %D%/driver.c %D%/driver.h %D%/gpu.c %D%/stream.c
+libgpu_la_LIBADD += libkernels.la
+
 noinst_LTLIBRARIES += libkernels.la
 libkernels_la_SOURCES = %D%/batch.h %D%/image.c %D%/image.h %D%/operators.h
 %D%/image.lo: $(KERNELS_FATBIN)

@@ -2,7 +2,7 @@
  * Every combine kernel, through the driver, on a GPU or on the software device. All operands lie in
  * one arena, and the whole of it is compared, so a stray store shows too.
  */
-#include "oracle.h"
+#include "../oracle.h"
 #include "support.h"
 
 #include "cuda/operators.h"
@@ -15,7 +15,7 @@ enum {
 };
 
 typedef struct {
-    const reduction_t *reduction;
+    const arithmetic_t *reduction;
     CUfunction kernel;
     CUdeviceptr arena;
     batch_t batch;
@@ -153,7 +153,8 @@ static void check_reduction(void **state)
 #define REDUCTION_TEST(operation, T) \
     {.name = #operation "_" #T,      \
      .test_func = check_reduction,   \
-     .initial_state = &(reduction_t){"combine_" #operation "_" #T, #operation, #T[0], sizeof(T)}},
+     .initial_state =                \
+         &(arithmetic_t){"combine_" #operation "_" #T, #operation, #T[0], sizeof(T)}},
 
 int main(void)
 {

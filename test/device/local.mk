@@ -1,9 +1,8 @@
 # Not in TESTS, and without an rpath: LD_LIBRARY_PATH chooses the device that they run on.
-if HAVE_CMOCKA
 check_PROGRAMS += %D%/conformance %D%/kernels
 
 if HAVE_SIM
-DEVICE_TEST_DRIVER = sim/lib/libcuda.so.1
+DEVICE_TEST_DRIVER = -Lsim/lib -l:libcuda.so.1
 else
 DEVICE_TEST_DRIVER = -L$(CUDA_LIBDIR)/stubs -lcuda
 endif
@@ -16,7 +15,7 @@ DEVICE_TEST_SUPPORT = %D%/support.c %D%/support.h
 %C%_conformance_CPPFLAGS = $(DEVICE_TEST_CPPFLAGS)
 %C%_conformance_LDADD = $(DEVICE_TEST_LIBS)
 
-%C%_kernels_SOURCES = $(DEVICE_TEST_SUPPORT) %D%/kernels.c %D%/oracle.c %D%/oracle.h
+%C%_kernels_SOURCES = $(DEVICE_TEST_SUPPORT) %D%/kernels.c test/oracle.c test/oracle.h
 %C%_kernels_CPPFLAGS = $(DEVICE_TEST_CPPFLAGS)
 %C%_kernels_LDADD = $(DEVICE_TEST_LIBS)
 
@@ -31,5 +30,4 @@ check_PROGRAMS += %D%/runtime %D%/strictness
     %D%/strictness_settings.c
 %C%_strictness_CPPFLAGS = $(DEVICE_TEST_CPPFLAGS)
 %C%_strictness_LDADD = $(DEVICE_TEST_LIBS)
-endif
 endif

@@ -1,8 +1,8 @@
 #include "oracle.h"
 
-#include "support.h"
-
+#include <assert.h>
 #include <math.h>
+#include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -12,28 +12,28 @@ typedef union {
     double twice;
 } number_t;
 
-static bool is(const reduction_t *reduction, const char *operation)
+static bool is(const arithmetic_t *reduction, const char *operation)
 {
     return strcmp(reduction->operation, operation) == 0;
 }
 
-static uint64_t sign_bit(const reduction_t *reduction)
+static uint64_t sign_bit(const arithmetic_t *reduction)
 {
     return UINT64_C(1) << (8 * reduction->size - 1);
 }
 
-static uint64_t truncated(const reduction_t *reduction, uint64_t bits)
+static uint64_t truncated(const arithmetic_t *reduction, uint64_t bits)
 {
     return bits & (2 * sign_bit(reduction) - 1);
 }
 
-static double value_of(const reduction_t *reduction, uint64_t bits)
+static double value_of(const arithmetic_t *reduction, uint64_t bits)
 {
     const number_t number = {bits};
     return reduction->size == sizeof(float) ? number.single : number.twice;
 }
 
-static uint64_t bits_of(const reduction_t *reduction, double value)
+static uint64_t bits_of(const arithmetic_t *reduction, double value)
 {
     number_t number = {0};
     if (reduction->size == sizeof(float)) {
@@ -45,7 +45,7 @@ static uint64_t bits_of(const reduction_t *reduction, double value)
 }
 
 /* Maps elements to unsigned numbers in the same order, with -0 below +0. */
-static uint64_t rank(const reduction_t *reduction, uint64_t bits)
+static uint64_t rank(const arithmetic_t *reduction, uint64_t bits)
 {
     if (reduction->kind == 'f' && (bits & sign_bit(reduction))) {
         return truncated(reduction, ~bits);
@@ -53,13 +53,13 @@ static uint64_t rank(const reduction_t *reduction, uint64_t bits)
     return reduction->kind == 'u' ? bits : bits ^ sign_bit(reduction);
 }
 
-static uint64_t extreme(const reduction_t *reduction, uint64_t a, uint64_t b)
+static uint64_t extreme(const arithmetic_t *reduction, uint64_t a, uint64_t b)
 {
     return (rank(reduction, a) < rank(reduction, b)) == is(reduction, "min") ? a : b;
 }
 
 /* A double is wide enough that rounding a sum or product of floats twice does no harm. */
-static uint64_t combine_floats(const reduction_t *reduction, uint64_t a, uint64_t b)
+static uint64_t combine_floats(const arithmetic_t *reduction, uint64_t a, uint64_t b)
 {
     const double x = value_of(reduction, a);
     const double y = value_of(reduction, b);
@@ -70,7 +70,7 @@ static uint64_t combine_floats(const reduction_t *reduction, uint64_t a, uint64_
     return isunordered(x, y) ? bits_of(reduction, NAN) : extreme(reduction, a, b);
 }
 
-uint64_t oracle_combine(const reduction_t *reduction, uint64_t a, uint64_t b)
+uint64_t oracle_combine(const arithmetic_t *reduction, uint64_t a, uint64_t b)
 {
     if (reduction->kind == 'f') {
         return combine_floats(reduction, a, b);
@@ -82,12 +82,12 @@ uint64_t oracle_combine(const reduction_t *reduction, uint64_t a, uint64_t b)
         {"sum", a + b},  {"prod", a * b},  {"band", a & b}, {"bor", a | b},
         {"bxor", a ^ b}, {"land", a && b}, {"lor", a || b}, {"lxor", (a == 0) != (b == 0)},
     };
-    for (size_t i = 0; i < COUNT_OF(results); i++) {
+    for (size_t i = 0; i < sizeof results / sizeof *results; i++) {
         if (is(reduction, results[i].operation)) {
             return truncated(reduction, results[i].result);
         }
     }
-    assert_true(is(reduction, "min") || is(reduction, "max"));
+    assert(is(reduction, "min") || is(reduction, "max"));
     return extreme(reduction, a, b);
 }
 
@@ -98,7 +98,7 @@ static uint64_t random_bits(void)
     return high << 32 | (uint32_t)jrand48(state);
 }
 
-uint64_t oracle_sample(const reduction_t *reduction)
+uint64_t oracle_sample(const arithmetic_t *reduction)
 {
     const uint64_t sign = sign_bit(reduction);
     const bool is_float = reduction->kind == 'f';
@@ -106,8 +106,9 @@ uint64_t oracle_sample(const reduction_t *reduction)
     /* As floats: zeros, a subnormal, the largest, infinities, and quiet and signalling NaNs. */
     const uint64_t edges[] = {
         0, sign, 1, infinity - 1, infinity, infinity | sign, sign - 1, UINT64_MAX, infinity + 1};
-    const uint64_t choice = random_bits() % (2 * COUNT_OF(edges));
-    if (choice < COUNT_OF(edges)) {
+    const size_t edge_count = sizeof edges / sizeof *edges;
+    const uint64_t choice = random_bits() % (2 * edge_count);
+    if (choice < edge_count) {
         return truncated(reduction, edges[choice]);
     }
     return is_float ? bits_of(reduction, (int32_t)random_bits() / 7e5)

@@ -1,0 +1,134 @@
+/* The MCA component: registers the settings, decides whether gpuring takes part, and tears down. */
+#include "component.h"
+
+#include <unistd.h>
+
+#include "help.h"
+#include "module.h"
+#include "progress.h"
+#include "report.h"
+#include "stock.h"
+#include "support/fault.h"
+#include "version.h"
+
+#define ENVIRONMENT_PREFIX "OMPI_MCA_coll_gpuring_"
+
+settings_t settings;
+
+__attribute__((visibility("default"))) extern const coll_component_t mca_coll_gpuring_component;
+
+/* All settings are registered as text, because Open MPI's own parsers accept "12abc" as 12. */
+static char *texts[SETTING_COUNT];
+static bool named_in_selection;
+
+static bool apply(const setting_t *setting)
+{
+    return setting_apply(setting, texts[setting - setting_table], &settings);
+}
+
+static bool register_setting(const setting_t *setting)
+{
+    const bool lists_algorithms = setting == setting_named("algorithm");
+    char *help;
+    if (asprintf(&help, "%s%s%s", setting->help, lists_algorithms ? " " : "",
+                 lists_algorithms ? algorithm_names(SERVES_ALL).text : "") < 0) {
+        return false;
+    }
+    char **text = &texts[setting - setting_table];
+    *text = (char *)setting->default_text;
+    /* ompi_info shows only level 1 unless it is asked for more. */
+    const int index = mca_base_component_var_register(
+        &mca_coll_gpuring_component.collm_version, setting->name, help, MCA_BASE_VAR_TYPE_STRING,
+        NULL, 0, 0, OPAL_INFO_LVL_1, MCA_BASE_VAR_SCOPE_READONLY, text);
+    free(help);
+    return index >= 0;
+}
+
+static int component_register(void)
+{
+    for (int i = 0; i < SETTING_COUNT; i++) {
+        if (!register_setting(&setting_table[i])) {
+            return OMPI_ERR_OUT_OF_RESOURCE;
+        }
+    }
+    /* A malformed list is reported later, with the others: this function also runs in ompi_info. */
+    const bool excludes = apply(setting_named("exclude"));
+    return stock_complete_selection(excludes ? settings.exclude.text : "", &named_in_selection);
+}
+
+static _Noreturn void refuse_setting(void)
+{
+    /* Usually all ranks have the same settings, and rank 0 ends the job before the others speak. */
+    if (own_world_rank() != 0) {
+        sleep(3);
+    }
+    help_show("bad-setting", fault_cause());
+    stop_job();
+}
+
+/* Open MPI ignores a misspelt name in silence. */
+static void warn_of_unknown_settings(void)
+{
+    for (char **variable = environ; *variable != NULL; variable++) {
+        if (strncmp(*variable, ENVIRONMENT_PREFIX, strlen(ENVIRONMENT_PREFIX)) != 0) {
+            continue;
+        }
+        const char *start = *variable + strlen(ENVIRONMENT_PREFIX);
+        phrase_t name = {""};
+        phrase_add(&name, "%.*s", (int)strcspn(start, "="), start);
+        if (setting_named(name.text) == NULL) {
+            phrase_t known = {""};
+            for (int i = 0; i < SETTING_COUNT; i++) {
+                phrase_list(&known, setting_table[i].name);
+            }
+            help_show("unknown-setting", name.text, known.text);
+        }
+    }
+}
+
+static int component_init_query(bool progress_threads, bool mpi_threads)
+{
+    (void)progress_threads, (void)mpi_threads;
+    help_find_file();
+    if (!apply(setting_named("enable"))) {
+        refuse_setting();
+    }
+    if (!named_in_selection && !settings.enable) {
+        return OMPI_ERR_NOT_AVAILABLE;
+    }
+    for (int i = 0; i < SETTING_COUNT; i++) {
+        if (!apply(&setting_table[i])) {
+            refuse_setting();
+        }
+    }
+    if (own_world_rank() == 0) {
+        warn_of_unknown_settings();
+    }
+    sites_configure(settings.tuning.scratch_bytes);
+    report_begin();
+    return OMPI_SUCCESS;
+}
+
+/* There is no fence here, because some ranks may never have started a worker. */
+static int component_close(void)
+{
+    report_end();
+    progress_stop();
+    modules_disconnect();
+    worker_stop();
+    sites_release();
+    return OMPI_SUCCESS;
+}
+
+const coll_component_t mca_coll_gpuring_component = {
+    .collm_version =
+        {
+            COLL_COMPONENT_VERSION,
+            .mca_component_name = "gpuring",
+            MCA_BASE_MAKE_VERSION(component, GPURING_MAJOR, GPURING_MINOR, GPURING_PATCH),
+            .mca_close_component = component_close,
+            .mca_register_component_params = component_register,
+        },
+    .collm_init_query = component_init_query,
+    .collm_comm_query = module_query,
+};

@@ -1,0 +1,77 @@
+/*
+ * Stands in for this folder in a build without the CUDA toolkit. It refuses device memory, so no
+ * GPU ever exists and the other functions are never reached.
+ */
+#include <dlfcn.h>
+#include <pthread.h>
+
+#include "cuda/stream.h"
+#include "support/fault.h"
+
+/* From the driver's ABI. */
+enum {
+    ATTRIBUTE_MEMORY_TYPE = 2,
+    MEMORY_TYPE_DEVICE = 2
+};
+static int (*pointer_attribute)(void *value, int attribute, unsigned long long pointer);
+
+static void load_driver(void)
+{
+    void *library = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_LOCAL);
+    if (library != NULL) {
+        pointer_attribute = (__typeof__(pointer_attribute))dlsym(library, "cuPointerGetAttribute");
+    }
+}
+
+static bool refuse(void)
+{
+    return FAIL("a buffer is on a GPU, but gpuring was built without CUDA; "
+                "rebuild it with --with-cuda=DIR");
+}
+
+bool gpu_locate(const void *pointer, location_t *location)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, load_driver);
+    *location = (location_t){.gpu = NULL, .exportable = true};
+    unsigned type = 0;
+    return pointer_attribute == NULL ||
+           pointer_attribute(&type, ATTRIBUTE_MEMORY_TYPE, (uintptr_t)pointer) != 0 ||
+           type != MEMORY_TYPE_DEVICE || refuse();
+}
+
+bool gpu_enter(gpu_t *gpu)
+{
+    return gpu == NULL || refuse();
+}
+
+bool gpu_leave(gpu_t *gpu)
+{
+    return gpu == NULL || refuse();
+}
+
+bool gpu_island(gpu_t *gpu, uint64_t *island)
+{
+    *island = 0;
+    return gpu == NULL || refuse();
+}
+
+void gpu_forget_all(void)
+{
+}
+
+#pragma GCC diagnostic ignored "-Wunused-parameter"
+/* NOLINTBEGIN(misc-unused-parameters) */
+/* clang-format off */
+bool gpu_allocate(memory_kind_t kind, size_t bytes, void **memory) { return refuse(); }
+bool gpu_free(memory_kind_t kind, void *memory) { return refuse(); }
+stream_t *stream_acquire(gpu_t *gpu) { refuse(); return NULL; }
+void stream_release(stream_t *stream) {}
+bool stream_fold(stream_t *stream, reduction_t reduction, const fold_t *fold) { return refuse(); }
+bool stream_copy(stream_t *stream, void *to, const void *from, size_t bytes) { return refuse(); }
+bool stream_submit(stream_t *stream) { return refuse(); }
+bool stream_follow_default(stream_t *stream) { return refuse(); }
+bool stream_poll(stream_t *stream, bool *finished) { return refuse(); }
+void stream_drain(stream_t *stream) {}
+/* clang-format on */
+/* NOLINTEND(misc-unused-parameters) */

@@ -1,0 +1,55 @@
+/* The CUDA driver's entry points, and the state behind gpu_t. Private to this folder. */
+#ifndef GPURING_CUDA_DRIVER_H
+#define GPURING_CUDA_DRIVER_H
+
+#include <cuda.h>
+#include <pthread.h>
+
+#include "cuda/stream.h"
+
+/* cuda.h renames many of them to their current versions, in these lists as anywhere else. */
+/* clang-format off */
+#define FOR_EACH_DRIVER_FUNCTION(X) \
+    X(cuGetErrorName) X(cuGetErrorString) X(cuPointerGetAttributes) \
+    X(cuDeviceGet) X(cuDeviceGetAttribute) X(cuDeviceGetCount) X(cuDeviceCanAccessPeer) \
+    X(cuDeviceGetPCIBusId) X(cuDevicePrimaryCtxRetain) X(cuDevicePrimaryCtxRelease) \
+    X(cuCtxGetDevice) X(cuCtxGetId) X(cuCtxPushCurrent) X(cuCtxPopCurrent) \
+    X(cuMemAlloc) X(cuMemFree) X(cuMemHostAlloc) X(cuMemFreeHost) X(cuMemcpyAsync) \
+    X(cuModuleLoadData) X(cuModuleGetFunction) X(cuLaunchKernel) \
+    X(cuStreamCreate) X(cuStreamSynchronize) X(cuStreamWaitEvent) \
+    X(cuEventCreate) X(cuEventRecord) X(cuEventQuery)
+/* clang-format on */
+
+typedef struct {
+#define DECLARE_FUNCTION(name) __typeof__(name) *(name);
+    FOR_EACH_DRIVER_FUNCTION(DECLARE_FUNCTION)
+#undef DECLARE_FUNCTION
+    const char *missing; /* a function that an old driver lacks */
+} driver_t;
+
+extern driver_t driver;
+
+/* False if the machine has no driver. */
+bool driver_load(void);
+
+bool driver_check(CUresult result, const char *function);
+
+/* Calls the driver. False, with the function and the cause as the fault, if that fails. */
+#define CUDA(function, ...) driver_check(driver.function(__VA_ARGS__), #function)
+
+struct gpu {
+    gpu_t *next;
+    CUcontext context;
+    unsigned long long context_id; /* unlike the handle, never reused */
+    CUdevice device;
+    int multiprocessors;
+
+    pthread_mutex_t lock; /* for what follows */
+    CUmodule module;
+    CUfunction kernels[REDUCTION_COUNT];
+    stream_t *idle_streams;
+};
+
+void streams_forget(stream_t *idle_streams);
+
+#endif

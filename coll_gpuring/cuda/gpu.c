@@ -1,0 +1,164 @@
+#include "cuda/gpu.h"
+
+#include "cuda/driver.h"
+#include "support/array.h"
+#include "support/fault.h"
+#include "support/text.h"
+
+static pthread_mutex_t gpus_lock = PTHREAD_MUTEX_INITIALIZER;
+static gpu_t *gpus;
+
+static gpu_t *gpu_create(CUcontext context, unsigned long long context_id, int ordinal)
+{
+    gpu_t described = {.next = gpus,
+                       .context = context,
+                       .context_id = context_id,
+                       .lock = PTHREAD_MUTEX_INITIALIZER};
+    if (!CUDA(cuDeviceGet, &described.device, ordinal) ||
+        !CUDA(cuDeviceGetAttribute, &described.multiprocessors,
+              CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, described.device)) {
+        return NULL;
+    }
+    gpu_t *gpu = allocate(1, sizeof *gpu);
+    if (gpu != NULL) {
+        *gpu = described;
+        gpus = gpu;
+    }
+    return gpu;
+}
+
+/* Memory from a pool or a virtual mapping has no context, and is used from the primary one. */
+static bool gpu_of(CUcontext context, int ordinal, gpu_t **gpu)
+{
+    CUdevice device = 0;
+    const bool primary = context == NULL;
+    if (primary && !(CUDA(cuDeviceGet, &device, ordinal) &&
+                     CUDA(cuDevicePrimaryCtxRetain, &context, device))) {
+        return false;
+    }
+    unsigned long long context_id;
+    if (!CUDA(cuCtxGetId, context, &context_id)) {
+        return false;
+    }
+
+    pthread_mutex_lock(&gpus_lock);
+    for (*gpu = gpus; *gpu != NULL && (*gpu)->context_id != context_id;) {
+        *gpu = (*gpu)->next;
+    }
+    const bool known = *gpu != NULL;
+    if (!known) {
+        *gpu = gpu_create(context, context_id, ordinal);
+    }
+    pthread_mutex_unlock(&gpus_lock);
+
+    /* The first reference stays, since it may be the only one. */
+    return *gpu != NULL && (!primary || !known || CUDA(cuDevicePrimaryCtxRelease, device));
+}
+
+/* These mean that the process cannot have device memory. */
+static bool is_without_device(CUresult result)
+{
+    return result == CUDA_ERROR_NOT_INITIALIZED || result == CUDA_ERROR_DEINITIALIZED ||
+           result == CUDA_ERROR_NO_DEVICE || result == CUDA_ERROR_STUB_LIBRARY ||
+           result == CUDA_ERROR_SYSTEM_DRIVER_MISMATCH;
+}
+
+bool gpu_locate(const void *pointer, location_t *location)
+{
+    *location = (location_t){.gpu = NULL, .exportable = true};
+    if (!driver_load()) {
+        return true;
+    }
+    unsigned type = 0;
+    unsigned managed = 0;
+    unsigned exportable = 0;
+    int ordinal = 0;
+    CUcontext context = NULL;
+    CUpointer_attribute names[] = {
+        CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_POINTER_ATTRIBUTE_IS_MANAGED,
+        CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL,
+        CU_POINTER_ATTRIBUTE_CONTEXT};
+    void *values[] = {&type, &managed, &exportable, &ordinal, &context};
+    const CUresult result =
+        driver.cuPointerGetAttributes(LENGTH(names), names, values, (CUdeviceptr)pointer);
+    if (is_without_device(result)) {
+        return true;
+    }
+    if (!driver_check(result, "cuPointerGetAttributes")) {
+        return false;
+    }
+    if (type != CU_MEMORYTYPE_DEVICE && !managed) {
+        return true;
+    }
+    if (driver.missing != NULL) {
+        return FAIL("the CUDA driver lacks %s: it must support CUDA 12 or later", driver.missing);
+    }
+    location->exportable = exportable && !managed;
+    return gpu_of(context, ordinal, &location->gpu);
+}
+
+bool gpu_enter(gpu_t *gpu)
+{
+    return gpu == NULL || CUDA(cuCtxPushCurrent, gpu->context);
+}
+
+bool gpu_leave(gpu_t *gpu)
+{
+    CUcontext ours;
+    return gpu == NULL || CUDA(cuCtxPopCurrent, &ours);
+}
+
+bool gpu_allocate(memory_kind_t kind, size_t bytes, void **memory)
+{
+    CUdeviceptr address = 0;
+    const bool ok = kind == MEMORY_PINNED
+                        ? CUDA(cuMemHostAlloc, memory, bytes,
+                               CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP)
+                        : CUDA(cuMemAlloc, &address, bytes);
+    if (kind != MEMORY_PINNED) {
+        *memory = (void *)address;
+    }
+    return ok || FAIL("%s, for %s", fault_cause(), format_bytes((double)bytes).text);
+}
+
+bool gpu_free(memory_kind_t kind, void *memory)
+{
+    return kind == MEMORY_PINNED ? CUDA(cuMemFreeHost, memory)
+                                 : CUDA(cuMemFree, (CUdeviceptr)memory);
+}
+
+bool gpu_island(gpu_t *gpu, uint64_t *island)
+{
+    *island = 0;
+    CUdevice own = gpu != NULL ? gpu->device : 0;
+    if (gpu == NULL && (!driver_load() || driver.cuCtxGetDevice(&own) != CUDA_SUCCESS)) {
+        return true;
+    }
+    int count;
+    if (!CUDA(cuDeviceGetCount, &count)) {
+        return false;
+    }
+    /* Ordinals differ between processes; bus addresses do not. */
+    for (int ordinal = 0; ordinal < count && count > 1; ordinal++) {
+        CUdevice other;
+        int reachable = 1;
+        char bus[32];
+        if (!CUDA(cuDeviceGet, &other, ordinal) ||
+            (other != own && !CUDA(cuDeviceCanAccessPeer, &reachable, own, other)) ||
+            !CUDA(cuDeviceGetPCIBusId, bus, sizeof bus, other)) {
+            return false;
+        }
+        *island ^= reachable ? text_hash(bus) : 0;
+    }
+    return true;
+}
+
+void gpu_forget_all(void)
+{
+    while (gpus != NULL) {
+        gpu_t *gpu = gpus;
+        gpus = gpu->next;
+        streams_forget(gpu->idle_streams);
+        free(gpu);
+    }
+}

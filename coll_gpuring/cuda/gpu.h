@@ -1,0 +1,49 @@
+/*
+ * GPUs and their memory, through the CUDA driver, which is loaded at run time. Nothing here
+ * initialises the driver or makes a context until the application has passed device memory.
+ */
+#ifndef GPURING_CUDA_GPU_H
+#define GPURING_CUDA_GPU_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* A context of the application's. It stays valid until gpu_forget_all. */
+typedef struct gpu gpu_t;
+
+typedef struct {
+    gpu_t *gpu;      /* NULL for host memory */
+    bool exportable; /* other processes can map it, so UCX may be given it */
+} location_t;
+
+bool gpu_locate(const void *pointer, location_t *location);
+
+/* Make a GPU's context current, and restore the caller's. Both do nothing for NULL. */
+bool gpu_enter(gpu_t *gpu);
+bool gpu_leave(gpu_t *gpu);
+
+typedef enum {
+    MEMORY_NEAR,   /* where the arithmetic runs: on the GPU, or on the host without one */
+    MEMORY_PINNED, /* host memory that kernels can reach */
+    MEMORY_KINDS,
+} memory_kind_t;
+
+/* In the current context. */
+bool gpu_allocate(memory_kind_t kind, size_t bytes, void **memory);
+bool gpu_free(memory_kind_t kind, void *memory);
+
+/*
+ * Names the GPUs that this one reaches by peer access, alike in every process of the node that
+ * sees the same ones. Without a GPU given, it takes that of the current context. The name is 0 if
+ * there is none, or if the process sees no other GPU and so cannot tell.
+ */
+bool gpu_island(gpu_t *gpu, uint64_t *island);
+
+/*
+ * Makes no CUDA call: the application may have destroyed its contexts, and peers may still have
+ * our memory mapped. What gpuring made in a context goes with that context.
+ */
+void gpu_forget_all(void);
+
+#endif

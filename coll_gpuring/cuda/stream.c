@@ -1,0 +1,198 @@
+#include "cuda/stream.h"
+
+#include "cuda/batch.h"
+#include "cuda/driver.h"
+#include "cuda/image.h"
+#include "support/array.h"
+#include "support/fault.h"
+
+enum {
+    WARP_THREADS = 32,
+    BLOCKS_PER_MULTIPROCESSOR = 4
+};
+
+struct stream {
+    stream_t *next_idle;
+    gpu_t *gpu;
+    CUstream handle;
+    CUevent event;
+    bool unsubmitted, running;
+
+    /* The next launch. */
+    batch_t batch;
+    int rows, addresses;
+    reduction_t reduction; /* REDUCTION_NONE while it has only copies */
+    uint64_t longest;
+    uint64_t alignment; /* all addresses and lengths, ORed */
+};
+
+static void clear_batch(stream_t *stream)
+{
+    stream->rows = stream->addresses = 0;
+    stream->longest = stream->alignment = 0;
+    stream->reduction = REDUCTION_NONE;
+}
+
+stream_t *stream_acquire(gpu_t *gpu)
+{
+    pthread_mutex_lock(&gpu->lock);
+    stream_t *stream = gpu->idle_streams;
+    gpu->idle_streams = stream != NULL ? stream->next_idle : NULL;
+    pthread_mutex_unlock(&gpu->lock);
+    if (stream != NULL) {
+        return stream;
+    }
+
+    stream = allocate(1, sizeof *stream);
+    if (stream == NULL || !CUDA(cuStreamCreate, &stream->handle, CU_STREAM_NON_BLOCKING) ||
+        !CUDA(cuEventCreate, &stream->event, CU_EVENT_DISABLE_TIMING)) {
+        free(stream);
+        return NULL;
+    }
+    stream->gpu = gpu;
+    clear_batch(stream);
+    return stream;
+}
+
+void stream_release(stream_t *stream)
+{
+    if (stream->unsubmitted || stream->running) {
+        stream_drain(stream);
+    }
+    gpu_t *gpu = stream->gpu;
+    pthread_mutex_lock(&gpu->lock);
+    stream->next_idle = gpu->idle_streams;
+    gpu->idle_streams = stream;
+    pthread_mutex_unlock(&gpu->lock);
+}
+
+void streams_forget(stream_t *idle_streams)
+{
+    for (stream_t *next; idle_streams != NULL; idle_streams = next) {
+        next = idle_streams->next_idle;
+        free(idle_streams);
+    }
+}
+
+static bool find_kernel(gpu_t *gpu, reduction_t reduction, CUfunction *kernel)
+{
+#define KERNEL_NAME(name, T) "combine_" #name "_" #T,
+    static const char *const names[] = {FOR_EACH_REDUCTION(KERNEL_NAME)};
+
+    pthread_mutex_lock(&gpu->lock);
+    const bool found =
+        gpu->kernels[reduction] != NULL ||
+        ((gpu->module != NULL || CUDA(cuModuleLoadData, &gpu->module, kernels_image)) &&
+         CUDA(cuModuleGetFunction, &gpu->kernels[reduction], gpu->module, names[reduction]));
+    *kernel = gpu->kernels[reduction];
+    pthread_mutex_unlock(&gpu->lock);
+    return found;
+}
+
+/* Any kernel can copy. Where vector loads do not fit, the widest element does it best. */
+static reduction_t copying_kernel(uint64_t alignment)
+{
+    return alignment % 8 == 0   ? REDUCTION_bor_u64
+           : alignment % 4 == 0 ? REDUCTION_bor_u32
+           : alignment % 2 == 0 ? REDUCTION_bor_u16
+                                : REDUCTION_bor_u8;
+}
+
+static bool launch_kernel(stream_t *stream)
+{
+    CUfunction kernel;
+    const bool copies = stream->reduction == REDUCTION_NONE;
+    if (!find_kernel(stream->gpu, copies ? copying_kernel(stream->alignment) : stream->reduction,
+                     &kernel)) {
+        return false;
+    }
+    /* Threads loop, so the grid only has to fill the GPU. */
+    const size_t rows = (size_t)stream->rows;
+    const size_t wanted = divide_up(stream->longest, (size_t)KERNEL_VECTOR_BYTES * KERNEL_UNROLL);
+    const size_t threads = LESSER(round_up(wanted, WARP_THREADS), KERNEL_THREADS);
+    const size_t filling = (size_t)stream->gpu->multiprocessors * BLOCKS_PER_MULTIPROCESSOR;
+    const size_t blocks = LESSER(divide_up(wanted, threads), divide_up(filling, rows));
+    void *arguments[] = {&stream->batch};
+    return CUDA(cuLaunchKernel, kernel, (unsigned)blocks, (unsigned)rows, 1, (unsigned)threads, 1,
+                1, 0, stream->handle, arguments, NULL);
+}
+
+static bool launch_batch(stream_t *stream)
+{
+    const uint64_t *address = stream->batch.addresses;
+    const bool launched =
+        stream->rows == 0 ||
+        (stream->addresses == 2
+             ? stream_copy(stream, (void *)address[0], (const void *)address[1], stream->longest)
+             : launch_kernel(stream));
+    clear_batch(stream);
+    return launched;
+}
+
+static void add_address(stream_t *stream, const void *address)
+{
+    stream->batch.addresses[stream->addresses++] = (uintptr_t)address;
+    stream->alignment |= (uintptr_t)address;
+}
+
+bool stream_fold(stream_t *stream, reduction_t reduction, const fold_t *fold)
+{
+    const bool full = stream->rows == BATCH_ROWS ||
+                      stream->addresses + fold->destinations + fold->sources > BATCH_ADDRESSES;
+    if (full && !launch_batch(stream)) {
+        return false;
+    }
+    stream->batch.rows[stream->rows++] =
+        (batch_row_t){fold->bytes, (uint16_t)stream->addresses, (uint16_t)fold->destinations,
+                      (uint16_t)fold->sources};
+    for (int i = 0; i < fold->destinations; i++) {
+        add_address(stream, fold->to[i]);
+    }
+    for (int i = 0; i < fold->sources; i++) {
+        add_address(stream, fold->from[i]);
+    }
+    stream->alignment |= fold->bytes;
+    stream->longest = GREATER(stream->longest, fold->bytes);
+    stream->reduction = fold->sources > 1 ? reduction : stream->reduction;
+    stream->unsubmitted = true;
+    return true;
+}
+
+bool stream_copy(stream_t *stream, void *to, const void *from, size_t bytes)
+{
+    stream->unsubmitted = true;
+    return CUDA(cuMemcpyAsync, (CUdeviceptr)to, (CUdeviceptr)from, bytes, stream->handle);
+}
+
+bool stream_submit(stream_t *stream)
+{
+    if (!stream->unsubmitted) {
+        return true;
+    }
+    stream->running = true;
+    stream->unsubmitted = false;
+    return launch_batch(stream) && CUDA(cuEventRecord, stream->event, stream->handle);
+}
+
+bool stream_follow_default(stream_t *stream)
+{
+    stream->running = CUDA(cuEventRecord, stream->event, CU_STREAM_LEGACY) &&
+                      CUDA(cuStreamWaitEvent, stream->handle, stream->event, 0);
+    return stream->running;
+}
+
+bool stream_poll(stream_t *stream, bool *finished)
+{
+    const CUresult result = stream->running ? driver.cuEventQuery(stream->event) : CUDA_SUCCESS;
+    stream->running = result != CUDA_SUCCESS;
+    *finished = !stream->running;
+    return result == CUDA_ERROR_NOT_READY || driver_check(result, "cuEventQuery");
+}
+
+void stream_drain(stream_t *stream)
+{
+    clear_batch(stream);
+    stream->unsubmitted = stream->running = false;
+    /* If this fails too, the context is broken and runs nothing more. The first fault stands. */
+    (void)driver.cuStreamSynchronize(stream->handle);
+}

@@ -1,0 +1,36 @@
+/* Queues copies and reductions on a GPU, whose context must be current. */
+#ifndef GPURING_CUDA_STREAM_H
+#define GPURING_CUDA_STREAM_H
+
+#include "cuda/gpu.h"
+#include "cuda/reduction.h"
+
+typedef struct stream stream_t;
+
+/* Streams are kept for reuse. NULL on failure. */
+stream_t *stream_acquire(gpu_t *gpu);
+
+/* After a failure the stream may have work left, and is drained first. */
+void stream_release(stream_t *stream);
+
+/*
+ * Gathers folds into as few launches as possible, so those between two submissions must be
+ * independent, and have one reduction. They can reach this GPU's memory and pinned memory.
+ */
+bool stream_fold(stream_t *stream, reduction_t reduction, const fold_t *fold);
+
+/* Between any two kinds of memory. It runs before the folds that are not yet submitted. */
+bool stream_copy(stream_t *stream, void *to, const void *from, size_t bytes);
+
+bool stream_submit(stream_t *stream);
+
+/* Submits a wait for what the application has queued on the legacy default stream. */
+bool stream_follow_default(stream_t *stream);
+
+/* Whether all that was submitted has finished. */
+bool stream_poll(stream_t *stream, bool *finished);
+
+/* After a failure: drops what is not yet launched, and waits for the rest, whatever the outcome. */
+void stream_drain(stream_t *stream);
+
+#endif

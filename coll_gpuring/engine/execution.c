@@ -1,0 +1,188 @@
+#include "engine/execution.h"
+
+#include <inttypes.h>
+#include <sched.h>
+
+#include "support/clock.h"
+#include "support/fault.h"
+
+enum {
+    DRAIN_SECONDS = 5
+};
+
+bool execution_start(execution_t *execution, const job_t *job)
+{
+    *execution = (execution_t){.job = *job};
+    job_t *own = &execution->job;
+    own->site = site_of(job->gpu);
+    return own->site != NULL && (job->channel == NULL || site_is_direct(own->site, &own->direct));
+}
+
+static size_t lane_of(const execution_t *execution, size_t tile)
+{
+    return tile % (size_t)execution->job.window;
+}
+
+/* Every rank opens tiles in order, and its oldest whatever the pools hold, so that one completes.
+ */
+static bool open_tiles(execution_t *execution, bool *opened_any)
+{
+    const size_t end =
+        LESSER(execution->oldest + (size_t)execution->job.window, execution->job.tiling.tiles);
+    while (execution->next < end && !execution->pools_full) {
+        const size_t lane = lane_of(execution, execution->next);
+        if (execution->lanes[lane] == NULL) {
+            execution->lanes[lane] = tile_create(&execution->job);
+        }
+        const bool urgent = execution->next == execution->oldest;
+        bool opened = false;
+        if (execution->lanes[lane] == NULL ||
+            !tile_open(execution->lanes[lane], execution->next, urgent, &opened)) {
+            return false;
+        }
+        execution->open[lane] = opened;
+        execution->pools_full = !opened;
+        execution->next += opened;
+        *opened_any |= opened;
+    }
+    return true;
+}
+
+static bool check_signature(const signature_t *own, const offer_header_t *header)
+{
+    const signature_t *other = &header->signature;
+    if (other->collective != own->collective) {
+        return FAIL("rank %d called %s instead", header->rank,
+                    collective_names[other->collective % COLLECTIVE_COUNT]);
+    }
+    if (other->bytes != own->bytes) {
+        return FAIL("rank %d passed %" PRIu64 " bytes, this rank %" PRIu64, header->rank,
+                    other->bytes, own->bytes);
+    }
+    if (other->root != own->root) {
+        return FAIL("rank %d passed root %d, this rank %d", header->rank, other->root, own->root);
+    }
+    if (other->reduction != own->reduction) {
+        return FAIL("rank %d passed another operator or datatype", header->rank);
+    }
+    return other->schedule == own->schedule ||
+           FAIL("rank %d chose another schedule: do its coll_gpuring settings differ?",
+                header->rank);
+}
+
+/* Hands the offers in the inbox to their tiles. Those for later tiles and calls stay there. */
+static bool deliver(execution_t *execution)
+{
+    const job_t *job = &execution->job;
+    channel_t *channel = job->channel;
+    execution->arrivals_seen = channel->arrivals;
+    for (message_t **link = &channel->inbox; *link != NULL;) {
+        message_t *message = *link;
+        if (message->header.call == job->call &&
+            !check_signature(&job->signature, &message->header)) {
+            return false;
+        }
+        if (message->header.call != job->call || message->header.tile >= execution->next) {
+            link = &message->next;
+            continue;
+        }
+        const size_t lane = lane_of(execution, message->header.tile);
+        if (message->header.tile < execution->oldest || !execution->open[lane]) {
+            return FAIL("rank %d sent more data than this call has: do its counts differ?",
+                        message->header.rank);
+        }
+        *link = message->next;
+        channel->inbox_end = *link == NULL ? link : channel->inbox_end;
+        if (!tile_accept(execution->lanes[lane], message)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool check_peers(const job_t *job)
+{
+    for (int i = 0; worker_has_failures() && i < job->plan->peer_count; i++) {
+        const int rank = job->plan->peers[i];
+        const ucs_status_t failure = job->channel->peers[rank].endpoint->failure;
+        if (failure != UCS_OK) {
+            return FAIL("the UCX connection to rank %d failed: %s", rank,
+                        ucs_status_string(failure));
+        }
+    }
+    return true;
+}
+
+static bool advance_tiles(execution_t *execution, bool *busy)
+{
+    for (size_t index = execution->oldest; index < execution->next; index++) {
+        const size_t lane = lane_of(execution, index);
+        tile_t *tile = execution->lanes[lane];
+        if (execution->open[lane] && !tile_progress(tile, busy)) {
+            return false;
+        }
+        if (execution->open[lane] && tile->unfinished == 0) {
+            execution->open[lane] = execution->pools_full = false;
+            execution->paths |= tile->paths;
+            *busy = true;
+            if (!tile_close(tile)) {
+                return false;
+            }
+        }
+        execution->oldest += index == execution->oldest && !execution->open[lane];
+    }
+    return true;
+}
+
+bool execution_progress(execution_t *execution, bool *busy)
+{
+    const job_t *job = &execution->job;
+    bool opened = false;
+    if (!open_tiles(execution, &opened)) {
+        return false;
+    }
+    if (job->channel != NULL) {
+        if (!offers_progress(busy) || !check_peers(job) ||
+            ((opened || execution->arrivals_seen != job->channel->arrivals) &&
+             !deliver(execution))) {
+            return false;
+        }
+    }
+    return advance_tiles(execution, busy);
+}
+
+/* UCX cannot cancel a transfer. A fetch needs nothing more from its sender's plan, so it ends. */
+static bool drain(tile_t *tile, double deadline)
+{
+    if (tile->stream != NULL) {
+        stream_drain(tile->stream);
+    }
+    for (tile_settle(tile); tile->fetches > 0 && clock_seconds() < deadline; tile_settle(tile)) {
+        bool busy = false;
+        offers_progress(&busy);
+        sched_yield();
+    }
+    return tile->fetches == 0;
+}
+
+bool execution_end(execution_t *execution)
+{
+    const bool failed = !execution_is_complete(execution);
+    const double deadline = failed ? clock_seconds() + DRAIN_SECONDS : 0;
+    bool drained = true;
+    for (int lane = 0; lane < execution->job.window; lane++) {
+        tile_t *tile = execution->lanes[lane];
+        if (tile == NULL) {
+            continue;
+        }
+        if (failed) {
+            drained &= drain(tile, deadline);
+            if (tile->sends + tile->fetches > 0) {
+                continue; /* abandoned with its scratch, since UCX still refers to both */
+            }
+            tile_close(tile);
+        }
+        tile_destroy(tile);
+    }
+    return drained;
+}

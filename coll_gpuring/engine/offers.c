@@ -1,0 +1,240 @@
+#include "engine/offers.h"
+
+#include <search.h>
+
+#include "support/array.h"
+#include "support/fault.h"
+
+enum {
+    MESSAGE_OFFER,
+    MESSAGE_CREDIT
+};
+
+enum {
+    /* Up to here, copying data through UCX's buffers is quicker than a handshake. */
+    SHORT_BYTES = 8000,
+    CREDIT_BYTES = 8 << 20,
+    CREDIT_BATCH_BYTES = CREDIT_BYTES / 16,
+    MESSAGE_OVERHEAD_BYTES = 8192, /* even the shortest message holds one of UCX's buffers */
+};
+
+typedef struct {
+    uint64_t process; /* of the reader that returns it */
+    uint64_t bytes;
+} credit_t;
+
+static void *channel_tree;
+static bool lost_message;
+
+static int compare_channels(const void *a, const void *b)
+{
+    return COMPARE(((const channel_t *)a)->name, ((const channel_t *)b)->name);
+}
+
+static size_t credit_for(size_t bytes)
+{
+    return GREATER(bytes, MESSAGE_OVERHEAD_BYTES);
+}
+
+static ucs_status_t on_offer(void *unused, const void *header, size_t header_bytes, void *payload,
+                             size_t bytes, const ucp_am_recv_param_t *param)
+{
+    (void)unused;
+    message_t *message = header_bytes == sizeof message->header ? malloc(sizeof *message) : NULL;
+    if (message == NULL) {
+        lost_message = true;
+        return UCS_OK;
+    }
+    *message = (message_t){.bytes = bytes,
+                           .has_data = (param->recv_attr & UCP_AM_RECV_ATTR_FLAG_RNDV) == 0,
+                           .payload = payload};
+    memcpy(&message->header, header, sizeof message->header);
+
+    const channel_t key = {.name = message->header.channel};
+    channel_t **found = tfind(&key, &channel_tree, compare_channels);
+    if (found == NULL) { /* the communicator was freed after a failed call */
+        free(message);
+        return UCS_OK;
+    }
+    channel_t *channel = *found;
+    *channel->inbox_end = message;
+    channel->inbox_end = &message->next;
+    channel->arrivals++;
+    return UCS_INPROGRESS;
+}
+
+static ucs_status_t on_credit(void *unused, const void *header, size_t header_bytes, void *payload,
+                              size_t bytes, const ucp_am_recv_param_t *param)
+{
+    (void)unused, (void)payload, (void)bytes, (void)param;
+    credit_t credit = {0};
+    memcpy(&credit, header, LESSER(header_bytes, sizeof credit));
+    endpoint_t *endpoint = worker_endpoint(credit.process);
+    if (endpoint != NULL) {
+        endpoint->unacknowledged -= credit.bytes;
+    }
+    return UCS_OK;
+}
+
+static bool set_handler(unsigned id, ucp_am_recv_callback_t callback)
+{
+    const ucp_am_handler_param_t param = {
+        .field_mask = UCP_AM_HANDLER_PARAM_FIELD_ID | UCP_AM_HANDLER_PARAM_FIELD_FLAGS |
+                      UCP_AM_HANDLER_PARAM_FIELD_CB,
+        .id = id,
+        .flags = UCP_AM_FLAG_WHOLE_MSG | UCP_AM_FLAG_PERSISTENT_DATA,
+        .cb = callback};
+    return UCX(ucp_worker_set_am_recv_handler, worker.handle, &param);
+}
+
+bool offers_start(uint64_t process)
+{
+    if (worker.handle != NULL) {
+        return true;
+    }
+    if (worker_start(process) && set_handler(MESSAGE_OFFER, on_offer) &&
+        set_handler(MESSAGE_CREDIT, on_credit)) {
+        return true;
+    }
+    worker_stop();
+    return false;
+}
+
+bool offers_progress(bool *busy)
+{
+    *busy |= worker.handle != NULL && ucp_worker_progress(worker.handle) > 0;
+    return !lost_message ||
+           FAIL("an offer was lost: out of host memory, or a peer runs another version of gpuring");
+}
+
+channel_t *channel_open(int rank, int size)
+{
+    static uint64_t last_name;
+    channel_t *channel = allocate(1, sizeof *channel);
+    peer_t *peers = allocate((size_t)size, sizeof *peers);
+    if (channel != NULL && peers != NULL) {
+        *channel = (channel_t){++last_name, rank, peers, .inbox_end = &channel->inbox};
+        if (tsearch(channel, &channel_tree, compare_channels) != NULL) {
+            return channel;
+        }
+    }
+    free(peers);
+    free(channel);
+    fault_record("out of host memory for a communicator's state");
+    return NULL;
+}
+
+void channel_close(channel_t *channel)
+{
+    if (channel == NULL) {
+        return;
+    }
+    for (message_t *next; channel->inbox != NULL; channel->inbox = next) {
+        next = channel->inbox->next;
+        message_release(channel->inbox, NULL);
+    }
+    tdelete(channel, &channel_tree, compare_channels);
+    free(channel->peers);
+    free(channel);
+}
+
+static void finish(transfer_t *transfer, ucs_status_t status)
+{
+    transfer->status = status;
+    transfer->next = *transfer->finished;
+    *transfer->finished = transfer;
+}
+
+static void on_sent(void *request, ucs_status_t status, void *transfer)
+{
+    finish(transfer, status);
+    ucp_request_free(request);
+}
+
+static void on_fetched(void *request, ucs_status_t status, size_t bytes, void *transfer)
+{
+    (void)bytes;
+    on_sent(request, status, transfer);
+}
+
+static ucp_request_param_t request_for(void *user_data, bool on_gpu)
+{
+    return (ucp_request_param_t){
+        .op_attr_mask = UCP_OP_ATTR_FIELD_CALLBACK | UCP_OP_ATTR_FIELD_USER_DATA |
+                        UCP_OP_ATTR_FIELD_MEMORY_TYPE,
+        .user_data = user_data,
+        .memory_type = on_gpu ? UCS_MEMORY_TYPE_CUDA : UCS_MEMORY_TYPE_HOST};
+}
+
+/* UCX calls back only for a request that it could not settle at once. */
+static void track(transfer_t *transfer, ucs_status_ptr_t request)
+{
+    if (!UCS_PTR_IS_PTR(request)) {
+        finish(transfer, UCS_PTR_STATUS(request));
+    }
+}
+
+void offer_send(const peer_t *peer, transfer_t *transfer, const void *data, size_t bytes,
+                bool on_gpu)
+{
+    /* On a socket a handshake would queue behind the data of earlier offers, and idle the link. */
+    endpoint_t *endpoint = peer->endpoint;
+    const bool with_data = !on_gpu && (peer->socket || bytes <= SHORT_BYTES) &&
+                           endpoint->unacknowledged + credit_for(bytes) <= CREDIT_BYTES;
+    endpoint->unacknowledged += with_data ? credit_for(bytes) : 0;
+
+    ucp_request_param_t param = request_for(transfer, on_gpu);
+    param.op_attr_mask |= UCP_OP_ATTR_FIELD_FLAGS;
+    param.flags = with_data ? UCP_AM_SEND_FLAG_EAGER : UCP_AM_SEND_FLAG_RNDV;
+    param.cb.send = on_sent;
+    transfer->header.channel = peer->channel;
+    track(transfer, ucp_am_send_nbx(endpoint->handle, MESSAGE_OFFER, &transfer->header,
+                                    sizeof transfer->header, data, bytes, &param));
+}
+
+void message_fetch(message_t *message, transfer_t *transfer, void *destination, bool on_gpu)
+{
+    ucp_request_param_t param = request_for(transfer, on_gpu);
+    param.cb.recv_am = on_fetched;
+    track(transfer, ucp_am_recv_data_nbx(worker.handle, message->payload, destination,
+                                         message->bytes, &param));
+    free(message);
+}
+
+static void on_credit_sent(void *request, ucs_status_t status, void *credit)
+{
+    (void)status; /* a failed endpoint reports itself */
+    free(credit);
+    ucp_request_free(request);
+}
+
+static bool return_credit(endpoint_t *endpoint)
+{
+    credit_t *credit = allocate(1, sizeof *credit);
+    if (credit == NULL) {
+        return false;
+    }
+    *credit = (credit_t){worker.process, endpoint->consumed};
+    endpoint->consumed = 0;
+    ucp_request_param_t param = request_for(credit, false);
+    param.cb.send = on_credit_sent;
+    ucs_status_ptr_t request =
+        ucp_am_send_nbx(endpoint->handle, MESSAGE_CREDIT, credit, sizeof *credit, NULL, 0, &param);
+    if (UCS_PTR_IS_PTR(request)) {
+        return true;
+    }
+    free(credit);
+    return ucx_check(UCS_PTR_STATUS(request), "ucp_am_send_nbx");
+}
+
+bool message_release(message_t *message, endpoint_t *endpoint)
+{
+    const size_t credit = message->has_data ? credit_for(message->bytes) : 0;
+    ucp_am_data_release(worker.handle, message->payload);
+    free(message);
+    if (endpoint == NULL) {
+        return true;
+    }
+    endpoint->consumed += credit;
+    return endpoint->consumed < CREDIT_BATCH_BYTES || return_credit(endpoint);
+}

@@ -1,0 +1,83 @@
+/*
+ * The offer protocol. An offer is one active message that names its place in a call, and carries
+ * either the data or a handle with which the reader fetches it and so acknowledges it.
+ *
+ * Data travels unasked only while the sender has credit with that process, which bounds what a slow
+ * reader must hold. Without credit an offer still goes out, as a handle, so credit can never be the
+ * cause of a deadlock.
+ */
+#ifndef GPURING_ENGINE_OFFERS_H
+#define GPURING_ENGINE_OFFERS_H
+
+#include "engine/worker.h"
+
+/* What all ranks of a call must agree on. */
+typedef struct {
+    uint64_t bytes;
+    uint32_t schedule; /* a hash of the schedule and the tile size */
+    int32_t root;
+    uint32_t collective, reduction;
+} signature_t;
+
+typedef struct {
+    uint64_t channel; /* the reader's name for it */
+    uint64_t call;
+    uint64_t tile;
+    int32_t rank; /* the sender's */
+    int32_t sequence;
+    signature_t signature;
+} offer_header_t;
+
+/* An offer that has arrived. */
+typedef struct message {
+    struct message *next;
+    offer_header_t header;
+    size_t bytes;
+    bool has_data;
+    void *payload; /* the data, in UCX's memory and unaligned, or the handle */
+} message_t;
+
+typedef struct {
+    endpoint_t *endpoint; /* NULL until a plan needs it */
+    uint64_t channel;     /* the peer's name for the channel */
+    bool socket;
+} peer_t;
+
+/* A communicator, as the engine sees it. */
+typedef struct {
+    uint64_t name; /* never reused, unlike Open MPI's context ids */
+    int rank;
+    peer_t *peers;
+    message_t *inbox, **inbox_end; /* offers that no tile has claimed yet */
+    uint64_t arrivals;
+} channel_t;
+
+/* A send or fetch under way. It must stay in place until it has joined its list. */
+typedef struct transfer {
+    struct transfer *next;
+    struct transfer **finished; /* the list that it joins */
+    ucs_status_t status;
+    offer_header_t header;
+} transfer_t;
+
+/* Starts the worker, unless it is running. */
+bool offers_start(uint64_t process);
+
+/* Sets `busy` if anything happened. */
+bool offers_progress(bool *busy);
+
+/* NULL on failure. */
+channel_t *channel_open(int rank, int size);
+void channel_close(channel_t *channel);
+
+/* The caller has filled in the transfer's header and list. */
+void offer_send(const peer_t *peer, transfer_t *transfer, const void *data, size_t bytes,
+                bool on_gpu);
+
+/* Takes a message that has no data, and consumes it. */
+void message_fetch(message_t *message, transfer_t *transfer, void *destination, bool on_gpu);
+
+/* Consumes a message. `endpoint` is its sender's, which gets the credit back, or NULL. */
+bool message_release(message_t *message, endpoint_t *endpoint);
+
+#endif

@@ -1,0 +1,190 @@
+/*
+ * Decides where a tile's data lies in transit. UCX uses a span in place if it can. Otherwise the
+ * span's combine also writes a packed copy, in the site's memory or, on the bounced path, in pinned
+ * memory, which kernels reach directly. Operands of reductions land in scratch of the same kind.
+ */
+#include "engine/tile.h"
+
+#include "support/array.h"
+
+enum {
+    VECTOR_BYTES = 16
+};
+
+runs_t runs_of(const tile_t *tile, const op_t *op)
+{
+    const piece_t *first = &tile->job->plan->pieces[op->pieces.first];
+    return (runs_t){tile, first, first + op->pieces.count, first->range, {0}};
+}
+
+static size_t offset_in(const tile_t *tile, buffer_t buffer, extent_t extent)
+{
+    if (buffer >= BUFFER_SCRATCH) {
+        return tile->block_offsets[extent.block] + extent.offset;
+    }
+    const job_t *job = tile->job;
+    const size_t block = job->buffers[buffer].own_block_only
+                             ? 0
+                             : tiling_offset(&job->tiling, job->plan->block_owner[extent.block]);
+    return block + tile->index * job->tiling.slice_bytes + extent.offset;
+}
+
+/* The next bytes that lie within one block; none at the end. */
+static run_t next_extent(runs_t *runs)
+{
+    const tile_t *tile = runs->tile;
+    while (runs->piece < runs->end) {
+        const piece_t piece = *runs->piece;
+        const extent_t extent =
+            tiling_take(&tile->job->tiling, tile->job->plan, tile->index, &runs->rest);
+        if (runs->rest.begin == runs->rest.end && ++runs->piece < runs->end) {
+            runs->rest = runs->piece->range;
+        }
+        if (extent.bytes > 0) {
+            return (run_t){piece.from, piece.to, offset_in(tile, piece.from, extent),
+                           offset_in(tile, piece.to, extent), extent.bytes};
+        }
+    }
+    return (run_t){0};
+}
+
+bool runs_next(runs_t *runs, run_t *run)
+{
+    *run = runs->ahead.bytes > 0 ? runs->ahead : next_extent(runs);
+    for (;;) {
+        const run_t next = runs->ahead = next_extent(runs);
+        if (next.bytes == 0 || next.from != run->from || next.to != run->to ||
+            next.from_offset != run->from_offset + run->bytes ||
+            next.to_offset != run->to_offset + run->bytes) {
+            return run->bytes > 0;
+        }
+        run->bytes += next.bytes;
+    }
+}
+
+static op_state_t measure(const tile_t *tile, const op_t *op)
+{
+    op_state_t state = {.waiting = op->predecessors};
+    if (op->kind == OP_OFFER) {
+        state.bytes = tile->ops[op->carrier].bytes;
+        return state;
+    }
+    runs_t runs = runs_of(tile, op);
+    for (run_t run; runs_next(&runs, &run); state.bytes += run.bytes) {
+        if (state.bytes == 0) {
+            state.in_one_run = run.to >= BUFFER_SCRATCH || tile->job->buffers[run.to].exportable;
+            state.buffer = run.to;
+            state.offset = run.to_offset;
+        }
+        state.in_one_run &= run.to == state.buffer && run.to_offset == state.offset + state.bytes;
+    }
+    return state;
+}
+
+/* Hands out the leases' memory. A first pass without leases only counts it. */
+typedef struct {
+    tile_t *tile;
+    size_t used[MEMORY_KINDS];
+    size_t phase; /* scratch is aligned like the user's buffer, which lets kernels use vectors */
+} carver_t;
+
+static char *carve(carver_t *carver, memory_kind_t kind, size_t bytes)
+{
+    static char not_yet_leased;
+    const size_t offset = round_up(carver->used[kind], TILING_GRAIN) + carver->phase;
+    carver->used[kind] = offset + bytes;
+    char *memory = carver->tile->leases[kind].memory;
+    return memory != NULL ? memory + offset : &not_yet_leased;
+}
+
+static void place_edge(carver_t *carver, const edge_t *edge, edge_state_t *state)
+{
+    tile_t *tile = carver->tile;
+    const job_t *job = tile->job;
+    const op_t *op = &job->plan->ops[edge->op];
+    op_state_t *holder = &tile->ops[op->kind == OP_OFFER ? op->carrier : edge->op];
+
+    /* Over a socket, UCX would stage device memory itself, in small synchronous copies. */
+    const bool bounced =
+        job->gpu != NULL && (!job->direct || job->channel->peers[edge->peer].socket);
+    tile->paths |= bounced ? PATH_BOUNCED : PATH_DIRECT;
+    *state = (edge_state_t){.kind = bounced ? MEMORY_PINNED : MEMORY_NEAR};
+
+    if (op->edges.count > 1) {
+        state->address = carve(carver, state->kind, holder->bytes);
+    } else if (!bounced && holder->in_one_run) {
+        state->in_place = true;
+    } else {
+        if (holder->packed[state->kind] == NULL) {
+            holder->packed[state->kind] = carve(carver, state->kind, holder->bytes);
+        }
+        state->address = holder->packed[state->kind];
+    }
+}
+
+static carver_t carve_all(tile_t *tile)
+{
+    const job_t *job = tile->job;
+    const plan_t *plan = job->plan;
+    const buffer_t model = plan->uses[BUFFER_INPUT] ? BUFFER_INPUT : BUFFER_OUTPUT;
+    carver_t carver = {.tile = tile,
+                       .phase = (uintptr_t)job->buffers[model].address % VECTOR_BYTES};
+
+    for (buffer_t buffer = 0; buffer < BUFFER_COUNT; buffer++) {
+        if (buffer < BUFFER_SCRATCH) {
+            tile->base[buffer] = job->buffers[buffer].address;
+        } else if (plan->uses[buffer]) {
+            tile->base[buffer] = carve(&carver, MEMORY_NEAR, tile->block_offsets[plan->blocks]);
+        }
+    }
+    for (int i = 0; i < plan->op_count; i++) {
+        memset(tile->ops[i].packed, 0, sizeof tile->ops[i].packed);
+    }
+    for (int i = 0; i < plan->edge_count; i++) {
+        const edge_t *edge = &plan->edges[i];
+        if (edge->peer != PEER_SELF && tile->ops[edge->op].bytes > 0) {
+            place_edge(&carver, edge, &tile->edges[i]);
+        } else {
+            tile->edges[i] = (edge_state_t){.arrived = true};
+        }
+    }
+    return carver;
+}
+
+bool tile_place(tile_t *tile, bool urgent, bool *placed)
+{
+    const job_t *job = tile->job;
+    const plan_t *plan = job->plan;
+    for (int block = 0; block < plan->blocks; block++) {
+        tile->block_offsets[block + 1] =
+            tile->block_offsets[block] +
+            tiling_slice(&job->tiling, tile->index, plan->block_owner[block]);
+    }
+    for (int i = 0; i < plan->op_count; i++) {
+        tile->ops[i] = measure(tile, &plan->ops[i]);
+    }
+
+    const carver_t needs = carve_all(tile);
+    *placed = true;
+    for (memory_kind_t kind = 0; *placed && kind < MEMORY_KINDS; kind++) {
+        if (!lease_take(&tile->leases[kind], job->site, kind, needs.used[kind], urgent)) {
+            return false;
+        }
+        *placed = needs.used[kind] == 0 || tile->leases[kind].memory != NULL;
+    }
+    if (!*placed) {
+        return lease_return(&tile->leases[MEMORY_NEAR]);
+    }
+    carve_all(tile);
+
+    for (int i = 0; i < plan->edge_count; i++) {
+        const int index = plan->edges[i].op;
+        const op_t *op = &plan->ops[index];
+        const op_state_t *holder = &tile->ops[op->kind == OP_OFFER ? op->carrier : index];
+        if (tile->edges[i].in_place) {
+            tile->edges[i].address = tile->base[holder->buffer] + holder->offset;
+        }
+        tile->ops[index].missing += op->kind == OP_COMBINE && !tile->edges[i].arrived;
+    }
+    return true;
+}

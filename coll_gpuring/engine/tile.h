@@ -1,0 +1,88 @@
+/* One tile of a job in flight: placement.c finds memory for it, and tile.c runs its ops. */
+#ifndef GPURING_ENGINE_TILE_H
+#define GPURING_ENGINE_TILE_H
+
+#include "engine/job.h"
+
+typedef struct op_state {
+    struct op_state *next;
+    size_t bytes;
+    int waiting; /* predecessors that have not completed */
+    int missing; /* sources that have not been fetched */
+    bool on_stream;
+
+    /* Where the result lies, if that is one run of memory which UCX may use. */
+    bool in_one_run;
+    uint8_t buffer;
+    size_t offset;
+    /* Copies of the result in one run, for transfers that cannot use it where it lies. */
+    char *packed[MEMORY_KINDS];
+} op_state_t;
+
+typedef struct {
+    transfer_t transfer; /* first, so that a finished transfer leads here */
+    message_t *message;  /* held until the fetch starts, or until its data has been used */
+    char *address;       /* what is sent, or where the peer's data is */
+    memory_kind_t kind;
+    bool in_place; /* `address` is the op's own result */
+    bool arrived;
+} edge_state_t;
+
+typedef struct {
+    op_state_t *first, *last;
+} op_queue_t;
+
+typedef struct {
+    const job_t *job;
+    size_t index;
+    op_state_t *ops;
+    edge_state_t *edges;
+    size_t *block_offsets; /* in scratch, where the blocks' slices follow one another */
+    char *base[BUFFER_COUNT];
+    lease_t leases[MEMORY_KINDS];
+    unsigned paths;
+
+    stream_t *stream; /* NULL on the host */
+    int unfinished;
+    int sends, fetches; /* under way */
+    transfer_t *finished;
+    op_queue_t ready, queued, running; /* to start, in the stream's next batch, and in its last */
+} tile_t;
+
+/* Bytes of a combine that are consecutive both in its local source and in its destination. */
+typedef struct {
+    uint8_t from, to;
+    size_t from_offset, to_offset, bytes;
+} run_t;
+
+typedef struct {
+    const tile_t *tile;
+    const piece_t *piece, *end;
+    range_t rest;
+    run_t ahead;
+} runs_t;
+
+runs_t runs_of(const tile_t *tile, const op_t *op);
+bool runs_next(runs_t *runs, run_t *run);
+
+/* Leaves `placed` false if the pools are full and the tile is not urgent. */
+bool tile_place(tile_t *tile, bool urgent, bool *placed);
+
+/* A tile can be opened again once it has been closed. NULL on failure. */
+tile_t *tile_create(const job_t *job);
+void tile_destroy(tile_t *tile);
+
+bool tile_open(tile_t *tile, size_t index, bool urgent, bool *opened);
+
+/* Consumes an offer for this tile. */
+bool tile_accept(tile_t *tile, message_t *message);
+
+/* Does all that can be done without waiting. The tile is complete when nothing is unfinished. */
+bool tile_progress(tile_t *tile, bool *busy);
+
+bool tile_close(tile_t *tile);
+
+/* After a failure: takes note of the transfers that have ended, and starts nothing. */
+void tile_settle(tile_t *tile);
+
+#endif

@@ -1,0 +1,61 @@
+/*
+ * The process's UCP worker and its endpoints, which all communicators share. The engine is not
+ * thread-safe by itself: callers of this file, offers.h and execution.h hold one lock.
+ */
+#ifndef GPURING_ENGINE_WORKER_H
+#define GPURING_ENGINE_WORKER_H
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <ucp/api/ucp.h>
+
+typedef enum {
+    ADDRESS_IN_NODE,
+    ADDRESS_NETWORK,
+    ADDRESS_KINDS
+} address_kind_t;
+
+typedef struct {
+    ucp_worker_h handle; /* NULL until it is started */
+    uint64_t process;    /* this process's name among its peers */
+    ucp_address_t *address[ADDRESS_KINDS];
+    size_t address_bytes[ADDRESS_KINDS];
+    int nics;
+    bool sockets; /* there is no RDMA network */
+} worker_t;
+
+typedef struct {
+    uint64_t process;
+    ucp_ep_h handle;
+    ucs_status_t failure;
+    size_t unacknowledged; /* bytes that we sent unasked, and the peer may still hold */
+    size_t consumed;       /* bytes of the peer's that we are done with, and have yet to tell it */
+} endpoint_t;
+
+extern worker_t worker;
+
+bool worker_start(uint64_t process);
+
+/* Closes the endpoints, waiting a few seconds at most for peers. */
+void worker_stop(void);
+
+/* Connects on first use. NULL on failure. */
+endpoint_t *worker_connect(uint64_t process, const void *address);
+
+/* NULL if not connected. */
+endpoint_t *worker_endpoint(uint64_t process);
+
+/* Whether any endpoint has ever failed. */
+bool worker_has_failures(void);
+
+bool worker_supports_cuda(void);
+
+/* UCX takes device memory for host memory if its hooks into CUDA could not be loaded. */
+bool worker_recognises_cuda(void *device_memory, size_t bytes);
+
+/* False, with the function and the cause as the fault, unless the status is UCS_OK. */
+bool ucx_check(ucs_status_t status, const char *function);
+
+#define UCX(function, ...) ucx_check(function(__VA_ARGS__), #function)
+
+#endif

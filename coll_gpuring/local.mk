@@ -1,0 +1,49 @@
+include %D%/cuda/local.mk
+
+# Plain C, shared by the component, the tools and the unit tests.
+noinst_LTLIBRARIES += libalgorithms.la
+libalgorithms_la_SOURCES = \
+    %D%/algorithms/algorithm.h %D%/algorithms/binomial.c %D%/algorithms/bruck.c \
+    %D%/algorithms/builder.c %D%/algorithms/builder.h %D%/algorithms/collective.c \
+    %D%/algorithms/collective.h %D%/algorithms/composition.c %D%/algorithms/cost.c \
+    %D%/algorithms/cost.h %D%/algorithms/group.h %D%/algorithms/hazards.c \
+    %D%/algorithms/hazards.h %D%/algorithms/hierarchical.c %D%/algorithms/lowering.c \
+    %D%/algorithms/lowering.h %D%/algorithms/mesh.c %D%/algorithms/pipeline.c \
+    %D%/algorithms/plan.c %D%/algorithms/plan.h %D%/algorithms/planner.c \
+    %D%/algorithms/planner.h %D%/algorithms/registry.c %D%/algorithms/rhd.c \
+    %D%/algorithms/ring.c %D%/algorithms/rules.c %D%/algorithms/rules.h \
+    %D%/algorithms/schedule.c %D%/algorithms/schedule.h %D%/algorithms/selection.c \
+    %D%/algorithms/selection.h %D%/algorithms/stage.c %D%/algorithms/stage.h \
+    %D%/algorithms/strips.c %D%/algorithms/strips.h %D%/algorithms/tiling.c \
+    %D%/algorithms/tiling.h %D%/algorithms/topology.c %D%/algorithms/topology.h \
+    %D%/algorithms/tree.c %D%/settings.c %D%/settings.h \
+    %D%/support/array.h %D%/support/clock.h %D%/support/fault.c %D%/support/fault.h \
+    %D%/support/text.c %D%/support/text.h
+
+noinst_LTLIBRARIES += libengine.la
+libengine_la_SOURCES = \
+    %D%/engine/execution.c %D%/engine/execution.h %D%/engine/host_fold.c \
+    %D%/engine/host_fold.h %D%/engine/job.h %D%/engine/offers.c %D%/engine/offers.h \
+    %D%/engine/placement.c %D%/engine/site.c %D%/engine/site.h %D%/engine/tile.c \
+    %D%/engine/tile.h %D%/engine/worker.c %D%/engine/worker.h
+libengine_la_CPPFLAGS = $(AM_CPPFLAGS) $(UCX_CPPFLAGS)
+libengine_la_CFLAGS = $(AM_CFLAGS) -fopenmp-simd
+libengine_la_LIBADD = libgpu.la $(UCX_LIBS)
+
+# Not Open MPI's own folder: gpuring-env adds this one to the component path.
+componentdir = $(pkglibdir)
+component_LTLIBRARIES = mca_coll_gpuring.la
+dist_component_DATA = %D%/help-mpi-coll-gpuring.txt
+mca_coll_gpuring_la_SOURCES = \
+    %D%/call.h %D%/collectives.c %D%/collectives.h %D%/component.c %D%/component.h \
+    %D%/dispatch.c %D%/dispatch.h %D%/help.c %D%/help.h \
+    %D%/module.c %D%/module.h %D%/ompi.h %D%/progress.c \
+    %D%/progress.h %D%/reductions.c %D%/reductions.h %D%/report.c %D%/report.h \
+    %D%/scheduled.c %D%/scheduled.h %D%/staging.c %D%/staging.h %D%/stock.c %D%/stock.h \
+    %D%/wireup.c %D%/wireup.h
+mca_coll_gpuring_la_CPPFLAGS = $(AM_CPPFLAGS) $(UCX_CPPFLAGS) $(OMPI_CPPFLAGS) \
+    -idirafter $(top_srcdir)/config/stand-ins
+mca_coll_gpuring_la_LDFLAGS = -module -avoid-version -Wl,-z,defs
+mca_coll_gpuring_la_LIBADD = libengine.la libalgorithms.la $(OMPI_COMPONENT_LIBS) -ldl
+
+EXTRA_DIST += config/stand-ins

@@ -1,0 +1,50 @@
+/* Open MPI's internal headers, and all that depends on its version. */
+#ifndef GPURING_OMPI_H
+#define GPURING_OMPI_H
+
+#include <ompi_config.h>
+
+#include <mpi.h>
+#include <ompi/communicator/communicator.h>
+#include <ompi/datatype/ompi_datatype.h>
+#include <ompi/mca/coll/base/base.h>
+#include <ompi/mca/coll/base/coll_base_util.h>
+#include <ompi/mca/coll/coll.h>
+#include <ompi/mca/pml/pml.h>
+#include <ompi/op/op.h>
+#include <ompi/proc/proc.h>
+#include <ompi/request/request.h>
+#include <ompi/runtime/mpiruntime.h>
+#include <opal/datatype/opal_convertor.h>
+#include <opal/mca/base/base.h>
+#include <opal/runtime/opal_progress.h>
+#include <opal/util/argv.h>
+#include <opal/util/show_help.h>
+
+typedef mca_coll_base_component_2_0_0_t coll_component_t;
+#define COLL_COMPONENT_VERSION MCA_COLL_BASE_VERSION_2_0_0
+
+/* Unique among all processes that can share a communicator. */
+static inline uint64_t own_process_name(void)
+{
+    return (uint64_t)OPAL_PROC_MY_NAME.jobid << 32 | OPAL_PROC_MY_NAME.vpid;
+}
+
+static inline const char *own_node_name(void)
+{
+    return opal_process_info.nodename;
+}
+
+static inline int own_world_rank(void)
+{
+    return (int)OPAL_PROC_MY_NAME.vpid;
+}
+
+/* Ends the whole job, also while MPI_Init is still running. */
+static inline _Noreturn void stop_job(void)
+{
+    ompi_rte_abort(1, NULL);
+    abort();
+}
+
+#endif

@@ -1,0 +1,17 @@
+/* The lock around the engine, and the worker's progress between calls. */
+#ifndef GPURING_PROGRESS_H
+#define GPURING_PROGRESS_H
+
+void engine_lock(void);
+void engine_unlock(void);
+
+/*
+ * A call can be complete here while UCX still owes a peer an acknowledgement, or the end of a
+ * message. So after a call, Open MPI's progress loop keeps polling the worker, ever more rarely.
+ * With the engine locked.
+ */
+void progress_linger(void);
+
+void progress_stop(void);
+
+#endif

@@ -1,0 +1,173 @@
+#include "report.h"
+
+#include <inttypes.h>
+#include <pthread.h>
+
+#include "component.h"
+#include "engine/job.h"
+
+enum {
+    ON_HOST = 1,
+    ON_DEVICE = 2
+};
+enum {
+    PATH_STAGED = 4,
+    PATH_LOCAL = 8
+};
+
+typedef struct {
+    const char *collective;
+    const char *algorithm; /* or the reason for a fallback */
+    bool underlying;
+    uint64_t calls, bytes;
+    double seconds;
+    unsigned memories, paths;
+    phrase_t notes;
+} row_t;
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static ARRAY(row_t) rows;
+static bool prints, incomplete;
+static int world_rank;
+
+void report_begin(void)
+{
+    world_rank = own_world_rank();
+    prints = settings.report == REPORT_EVERY_RANK ||
+             (settings.report == REPORT_FIRST_RANK && world_rank == 0);
+}
+
+static int compare_rows(const void *left, const void *right)
+{
+    const row_t *a = left;
+    const row_t *b = right;
+    const int order = strcmp(a->collective, b->collective);
+    return order != 0                       ? order
+           : a->underlying != b->underlying ? COMPARE(a->underlying, b->underlying)
+                                            : strcmp(a->algorithm, b->algorithm);
+}
+
+static row_t *row_like(const row_t *key)
+{
+    for (int i = 0; i < rows.count; i++) {
+        if (compare_rows(&rows.items[i], key) == 0) {
+            return &rows.items[i];
+        }
+    }
+    return ARRAY_PUSH(rows, *key) ? &rows.items[rows.count - 1] : NULL;
+}
+
+static void note(row_t *row, const phrase_t *text)
+{
+    if (text->text[0] != '\0' && strstr(row->notes.text, text->text) == NULL) {
+        phrase_add(&row->notes, "%s%s", row->notes.text[0] == '\0' ? "" : "; ", text->text);
+    }
+}
+
+static void note_choice(row_t *row, const choice_t *choice)
+{
+    const schedule_t *schedule = &choice->schedule;
+    phrase_t detail = {""};
+    if (schedule->algorithm == &algorithm_hierarchical) {
+        detail = schedule_name(schedule);
+    } else if (schedule->channels > 1) {
+        phrase_add(&detail, "%d channels", schedule->channels);
+    }
+    note(row, &detail);
+    if (choice->refused != NULL) {
+        phrase_t refusal = {""};
+        phrase_add(&refusal, "not %s: %s", choice->refused->name, choice->obstacle);
+        note(row, &refusal);
+    }
+}
+
+static unsigned memory_of(const argument_t *argument)
+{
+    return argument->count == 0 ? 0 : argument->location.gpu != NULL ? ON_DEVICE : ON_HOST;
+}
+
+void report_add(const call_t *call, const outcome_t *outcome, double seconds)
+{
+    if (!prints) {
+        return;
+    }
+    const bool underlying = outcome->fallback != NULL;
+    const row_t key = {call->name,
+                       underlying ? outcome->fallback : outcome->choice.schedule.algorithm->name,
+                       .underlying = underlying};
+    pthread_mutex_lock(&lock);
+    row_t *row = row_like(&key);
+    incomplete |= row == NULL;
+    if (row != NULL) {
+        row->calls++;
+        row->bytes += call->payload_bytes;
+        row->seconds += seconds;
+        row->memories |= memory_of(&call->send) | memory_of(&call->receive);
+        if (underlying) {
+            row->paths |= call_gpu(call) != NULL ? PATH_STAGED : 0;
+        } else {
+            row->paths |= ompi_comm_size(call->comm) == 1 ? PATH_LOCAL : outcome->paths;
+            note_choice(row, &outcome->choice);
+        }
+    }
+    pthread_mutex_unlock(&lock);
+}
+
+static phrase_t name_flags(unsigned flags, const char *const *names)
+{
+    phrase_t phrase = {""};
+    for (int bit = 0; flags >> bit != 0; bit++) {
+        if (flags & 1U << bit) {
+            phrase_add(&phrase, "%s%s", phrase.text[0] == '\0' ? "" : "+", names[bit]);
+        }
+    }
+    return flags == 0 ? (phrase_t){"-"} : phrase;
+}
+
+static void print_table(FILE *stream)
+{
+    static const char *const memories[] = {"host", "device"};
+    static const char *const paths[] = {"direct", "bounced", "staged", "local"};
+
+    fprintf(stream, "gpuring report for rank %d%s\n", world_rank,
+            incomplete        ? " (some calls are missing: out of memory)"
+            : rows.count == 0 ? ": no calls"
+                              : "");
+    if (rows.count == 0) {
+        return;
+    }
+    qsort(rows.items, (size_t)rows.count, sizeof *rows.items, compare_rows);
+    fprintf(stream, "%-20s  %-24s %8s %14s %10s  %-11s  %-7s  %s\n", "collective", "algorithm",
+            "calls", "bytes", "seconds", "memory", "path", "notes");
+    for (const row_t *row = rows.items; row < rows.items + rows.count; row++) {
+        phrase_t algorithm = {""};
+        phrase_add(&algorithm, "%s%s", row->underlying ? "underlying:" : "", row->algorithm);
+        const bool noted = row->notes.text[0] != '\0';
+        fprintf(stream, "%-20s  %-24s %8" PRIu64 " %14" PRIu64 " %10.6f  %-11s  %-*s%s%s\n",
+                row->collective, algorithm.text, row->calls, row->bytes, row->seconds,
+                name_flags(row->memories, memories).text, noted ? 7 : 0,
+                name_flags(row->paths, paths).text, noted ? "  " : "", row->notes.text);
+    }
+}
+
+void report_end(void)
+{
+    if (prints) {
+        /* In one write, so that the tables of several ranks do not interleave. */
+        char *text = NULL;
+        size_t bytes;
+        FILE *stream = open_memstream(&text, &bytes);
+        if (stream != NULL) {
+            print_table(stream);
+        }
+        if (stream != NULL && fclose(stream) == 0) {
+            fputs(text, stderr);
+        } else {
+            print_table(stderr);
+        }
+        free(text);
+    }
+    free(rows.items);
+    memset(&rows, 0, sizeof rows);
+    prints = false;
+}

@@ -1,0 +1,11 @@
+# shellcheck shell=bash source=test/tap.sh
+# The driver and kernel tests, on the GPU or the software device.
+. "$(dirname "$0")/../tap.sh"
+
+unset CMOCKA_MESSAGE_OUTPUT
+programs=$TEST_BUILD/test/device
+
+check "driver conformance ($device)" with_device "$programs/conformance"
+check "kernels ($device)" with_device "$programs/kernels"
+check "the software device's runtime library" with_sim "$programs/runtime"
+check "the software device's strictness" with_sim "$programs/strictness"

@@ -1,0 +1,42 @@
+check_PROGRAMS =
+check_LTLIBRARIES =
+
+# Every test speaks TAP. Unit tests are programs; the others are scripts that start jobs.
+TEST_EXTENSIONS = .sh
+LOG_DRIVER = env AM_TAP_AWK='$(AWK)' $(SHELL) $(top_srcdir)/config/aux/tap-driver.sh
+SH_LOG_DRIVER = $(LOG_DRIVER)
+SH_LOG_COMPILER = bash
+AM_TESTS_ENVIRONMENT = export CMOCKA_MESSAGE_OUTPUT=TAP MPIRUN='$(MPIRUN)' \
+    TEST_BUILD='$(abs_top_builddir)' TEST_BIN='$(TEST_ROOT)$(bindir)' \
+    TEST_UCX='$(UCX_LIBDIR)';
+
+UNIT_TESTS = %D%/unit/schedules %D%/unit/settings %D%/unit/tiling %D%/unit/host_fold
+MPI_TESTS = %D%/mpi/matrix.sh %D%/mpi/hosts.sh %D%/mpi/programs.sh %D%/mpi/usage.sh
+TESTS = $(UNIT_TESTS) %D%/device/device.sh $(MPI_TESTS)
+EXTRA_DIST += %D%/tap.sh %D%/testbed %D%/device/device.sh $(MPI_TESTS)
+
+check_PROGRAMS += $(UNIT_TESTS)
+check_LTLIBRARIES += libunit.la
+libunit_la_SOURCES = %D%/unit/unit.c %D%/unit/unit.h
+libunit_la_LIBADD = libalgorithms.la -lcmocka -lm
+%C%_unit_schedules_SOURCES = %D%/unit/schedules.c %D%/unit/verifier.c %D%/unit/verifier.h
+%C%_unit_schedules_LDADD = libunit.la
+%C%_unit_settings_LDADD = libunit.la
+%C%_unit_tiling_LDADD = libunit.la
+%C%_unit_host_fold_SOURCES = %D%/unit/host_fold.c %D%/oracle.c %D%/oracle.h
+%C%_unit_host_fold_LDADD = libengine.la libunit.la
+
+if HAVE_CUDA
+include %D%/device/local.mk
+endif
+include %D%/mpi/local.mk
+
+# Jobs use an installed tree, as users' jobs do.
+TEST_ROOT = $(abs_top_builddir)/test/root
+check_DATA = %D%/root.stamp
+%D%/root.stamp: $(component_LTLIBRARIES) $(dist_component_DATA) $(PROGRAMS) $(bin_SCRIPTS)
+	$(AM_V_GEN)rm -rf '$(TEST_ROOT)' && \
+	    $(MAKE) $(AM_MAKEFLAGS) install DESTDIR='$(TEST_ROOT)' >$@.log 2>&1 && mv $@.log $@
+
+clean-local:
+	rm -rf '$(TEST_ROOT)' %D%/root.stamp %D%/root.stamp.log

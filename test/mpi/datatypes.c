@@ -1,0 +1,313 @@
+/* Derived datatypes, and what has no schedule or kernel and so is staged. */
+#include <complex.h>
+
+#include "harness.h"
+
+typedef enum {
+    PLAIN,
+    CONTIGUOUS,
+    STRIDED,
+    BACKWARDS,
+    DISPLACED,
+    LAYOUT_COUNT
+} layout_t;
+
+/* `count` ints, described as `repeat` times `type`. */
+typedef struct {
+    layout_t layout;
+    int count, repeat;
+    MPI_Datatype type;
+    size_t extent; /* ints */
+} shape_t;
+
+static size_t slot_of(shape_t shape, size_t index)
+{
+    const size_t count = (size_t)shape.count;
+    const size_t i = index % count;
+    return index / count * shape.extent +
+           (size_t[]){i, i, 2 * i, count - 1 - i, i + 3}[shape.layout];
+}
+
+static shape_t shape_of(layout_t layout, int count)
+{
+    shape_t shape = {layout, count, 1, MPI_DATATYPE_NULL, (size_t)count};
+    MPI_Datatype inner;
+    switch (layout) {
+    case PLAIN:
+        shape.repeat = count;
+        MPI_Type_dup(MPI_INT, &shape.type);
+        break;
+    case CONTIGUOUS:
+        MPI_Type_contiguous(count, MPI_INT, &shape.type);
+        break;
+    case STRIDED:
+        MPI_Type_vector(count, 1, 2, MPI_INT, &shape.type);
+        shape.extent = 2 * (size_t)count - 1;
+        break;
+    case BACKWARDS:
+        MPI_Type_vector(count, 1, -1, MPI_INT, &inner);
+        MPI_Type_create_hindexed_block(1, 1, (MPI_Aint[]){(count - 1) * (MPI_Aint)sizeof(int)},
+                                       inner, &shape.type);
+        MPI_Type_free(&inner);
+        break;
+    default:
+        MPI_Type_create_indexed_block(1, count, (int[]){3}, MPI_INT, &shape.type);
+    }
+    MPI_Type_commit(&shape.type);
+    return shape;
+}
+
+static buffer_t buffer_for(shape_t shape, int blocks, memory_t memory)
+{
+    return buffer_create(memory, ((size_t)blocks * shape.extent + 3) * sizeof(int), 0);
+}
+
+static void expect_block(buffer_t *buffer, shape_t shape, int block, int rank)
+{
+    for (size_t i = 0; i < (size_t)shape.count; i++) {
+        ((int *)buffer->expected)[slot_of(shape, (size_t)block * (size_t)shape.count + i)] =
+            value_at(rank, i);
+    }
+}
+
+static void bcast(shape_t shape, int root, memory_t memory)
+{
+    buffer_t buffer = buffer_for(shape, 1, memory);
+    if (world_rank == root) {
+        expect_block(&buffer, shape, 0, root);
+    }
+    buffer_upload(&buffer);
+    MPI_Bcast(buffer.data, shape.repeat, shape.type, root, MPI_COMM_WORLD);
+    expect_block(&buffer, shape, 0, root);
+    buffer_check_and_free(&buffer);
+}
+
+static void allgather(shape_t sent, shape_t received, bool in_place, memory_t memory)
+{
+    buffer_t input = buffer_for(sent, 1, memory);
+    buffer_t output = buffer_for(received, world_size, memory);
+    expect_block(in_place ? &output : &input, in_place ? received : sent, in_place ? world_rank : 0,
+                 world_rank);
+    buffer_upload(&input);
+    buffer_upload(&output);
+    MPI_Allgather(in_place ? MPI_IN_PLACE : input.data, sent.repeat, sent.type, output.data,
+                  received.repeat, received.type, MPI_COMM_WORLD);
+    for (int rank = 0; rank < world_size; rank++) {
+        expect_block(&output, received, rank, rank);
+    }
+    buffer_check_and_free(&input);
+    buffer_check_and_free(&output);
+}
+
+/* In each round, the ranks describe the same ints in different ways. */
+static void differing_types(int count, int rounds, memory_t memory)
+{
+    for (int round = 0; round < rounds; round++) {
+        set_context("%d ints, round %d, memory %d", count, round, memory);
+        shape_t first = shape_of((layout_t)((world_rank + round) % LAYOUT_COUNT), count);
+        shape_t second = shape_of((layout_t)((2 * world_rank + round / 2) % LAYOUT_COUNT), count);
+        bcast(first, (round + 2) % world_size, memory);
+        allgather(second, first, round % 2 == 1, memory);
+        MPI_Type_free(&first.type);
+        MPI_Type_free(&second.type);
+    }
+}
+
+static void types_on_host(void)
+{
+    differing_types(7, 10, HOST);
+    differing_types(1000, 10, HOST);
+}
+
+static void types_on_device(void)
+{
+    differing_types(7, 10, DEVICE);
+    differing_types(1000, 10, DEVICE);
+}
+
+static void large_types(void)
+{
+    differing_types(1000003, 1, DEVICE);
+}
+
+typedef struct {
+    int cell[2][2];
+} matrix_t;
+
+static matrix_t product(matrix_t a, matrix_t b)
+{
+    matrix_t c;
+    for (int i = 0; i < 4; i++) {
+        c.cell[i / 2][i % 2] =
+            a.cell[i / 2][0] * b.cell[0][i % 2] + a.cell[i / 2][1] * b.cell[1][i % 2];
+    }
+    return c;
+}
+
+/* Device memory would fault here. */
+static void multiply(void *left, void *right, int *count, MPI_Datatype *type)
+{
+    (void)type;
+    for (int i = 0; i < *count; i++) {
+        ((matrix_t *)right)[i] = product(((matrix_t *)left)[i], ((matrix_t *)right)[i]);
+    }
+}
+
+static matrix_t matrix_at(int rank, int index)
+{
+    return (matrix_t){{{1 + rank, index % 5}, {rank % 2, 2 + index % 3}}};
+}
+
+static void user_operator(void)
+{
+    MPI_Op op;
+    MPI_Datatype type;
+    MPI_Op_create(multiply, false, &op);
+    MPI_Type_contiguous(4, MPI_INT, &type);
+    MPI_Type_commit(&type);
+    for (int trial = 0; trial < 6; trial++) {
+        const int block = trial % 2 == 0 ? 1 : 3001;
+        const int count = block * world_size;
+        const int first = trial / 2 == 2 ? block * world_rank : 0;
+        const int kept = (int[]){count, world_rank == 1 ? count : 0, block}[trial / 2];
+        set_context("user operator, trial %d", trial);
+        buffer_t input = buffer_create(DEVICE, (size_t)count * sizeof(matrix_t), 0);
+        buffer_t output = buffer_create(DEVICE, (size_t)count * sizeof(matrix_t), 0);
+        for (int i = 0; i < count; i++) {
+            ((matrix_t *)input.expected)[i] = matrix_at(world_rank, i);
+        }
+        buffer_upload(&input);
+        buffer_upload(&output);
+        if (trial / 2 == 0) {
+            MPI_Allreduce(input.data, output.data, count, type, op, MPI_COMM_WORLD);
+        } else if (trial / 2 == 1) {
+            MPI_Reduce(input.data, output.data, count, type, op, 1, MPI_COMM_WORLD);
+        } else {
+            MPI_Reduce_scatter_block(input.data, output.data, block, type, op, MPI_COMM_WORLD);
+        }
+        for (int i = 0; i < kept; i++) {
+            matrix_t *result = (matrix_t *)output.expected + i;
+            *result = matrix_at(0, first + i);
+            for (int rank = 1; rank < world_size; rank++) {
+                *result = product(*result, matrix_at(rank, first + i));
+            }
+        }
+        buffer_check_and_free(&input);
+        buffer_check_and_free(&output);
+    }
+    MPI_Type_free(&type);
+    MPI_Op_free(&op);
+}
+
+/* MPI_DOUBLE_INT has a gap after the int, which must stay as it is. */
+static void types_without_kernels(void)
+{
+    enum {
+        COUNT = 500
+    };
+    typedef struct {
+        double value;
+        int index;
+    } pair_t;
+    buffer_t pairs = buffer_create(DEVICE, COUNT * sizeof(pair_t), 0);
+    buffer_t numbers = buffer_create(DEVICE, COUNT * sizeof(double complex), 0);
+    for (int i = 0; i < COUNT; i++) {
+        ((pair_t *)pairs.expected)[i].value = world_rank == i % world_size ? 7 : -world_rank;
+        ((pair_t *)pairs.expected)[i].index = world_rank;
+        ((double complex *)numbers.expected)[i] = CMPLX(i, 1);
+    }
+    buffer_upload(&pairs);
+    buffer_upload(&numbers);
+    MPI_Allreduce(MPI_IN_PLACE, pairs.data, COUNT, MPI_DOUBLE_INT, MPI_MAXLOC, MPI_COMM_WORLD);
+    MPI_Allreduce(MPI_IN_PLACE, numbers.data, COUNT, MPI_C_DOUBLE_COMPLEX, MPI_SUM, MPI_COMM_WORLD);
+    for (int i = 0; i < COUNT; i++) {
+        ((pair_t *)pairs.expected)[i].value = 7;
+        ((pair_t *)pairs.expected)[i].index = i % world_size;
+        ((double complex *)numbers.expected)[i] = CMPLX(i * world_size, world_size);
+    }
+    buffer_check_and_free(&pairs);
+    buffer_check_and_free(&numbers);
+}
+
+/* Fortran and packed structures put doubles on 4-byte boundaries, where a kernel would fault. */
+static void misaligned_elements(void)
+{
+    enum {
+        COUNT = 1001
+    };
+    buffer_t buffer = buffer_create(DEVICE, COUNT * sizeof(double), 4);
+    for (int pass = 0; pass < 2; pass++) {
+        for (int i = 0; i < COUNT; i++) {
+            const double value = pass == 0 ? i : i * world_size;
+            memcpy((char *)buffer.expected + i * sizeof value, &value, sizeof value);
+        }
+        if (pass == 0) {
+            buffer_upload(&buffer);
+            MPI_Allreduce(MPI_IN_PLACE, buffer.data, COUNT, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD);
+        }
+    }
+    buffer_check_and_free(&buffer);
+}
+
+/* Even ranks face odd ranks. */
+static void intercommunicator(void)
+{
+    enum {
+        COUNT = 700
+    };
+    MPI_Comm half;
+    MPI_Comm inter;
+    const int side = world_rank % 2;
+    MPI_Comm_split(MPI_COMM_WORLD, side, 0, &half);
+    MPI_Intercomm_create(half, 0, MPI_COMM_WORLD, 1 - side, 0, &inter);
+    const int remote = (world_size + side) / 2;
+    const int root = side == 1 ? 0 : world_rank == 0 ? MPI_ROOT : MPI_PROC_NULL;
+
+    shape_t shape = shape_of(PLAIN, COUNT);
+    buffer_t input = buffer_for(shape, 1, DEVICE);
+    buffer_t outputs[] = {buffer_for(shape, remote, DEVICE), buffer_for(shape, 1, DEVICE),
+                          buffer_for(shape, 1, DEVICE), buffer_for(shape, 1, DEVICE)};
+    expect_block(&input, shape, 0, world_rank);
+    buffer_upload(&input);
+    for (int i = 0; i < COUNT_OF(outputs); i++) {
+        buffer_upload(&outputs[i]);
+    }
+    MPI_Allgather(input.data, COUNT, MPI_INT, outputs[0].data, COUNT, MPI_INT, inter);
+    MPI_Bcast(side == 0 ? input.data : outputs[1].data, COUNT, MPI_INT, root, inter);
+    MPI_Allreduce(input.data, outputs[2].data, COUNT, MPI_INT, MPI_SUM, inter);
+    MPI_Reduce(input.data, outputs[3].data, COUNT, MPI_INT, MPI_SUM, root, inter);
+
+    int *sums = memset(outputs[2].expected, 0, COUNT * sizeof(int));
+    for (int other = 0; other < remote; other++) {
+        expect_block(&outputs[0], shape, other, 2 * other + 1 - side);
+        for (size_t i = 0; i < COUNT; i++) {
+            sums[i] += value_at(2 * other + 1 - side, i);
+        }
+    }
+    if (side == 1) {
+        expect_block(&outputs[1], shape, 0, 0);
+    } else if (world_rank == 0) {
+        memcpy(outputs[3].expected, sums, COUNT * sizeof(int));
+    }
+    buffer_check_and_free(&input);
+    for (int i = 0; i < COUNT_OF(outputs); i++) {
+        buffer_check_and_free(&outputs[i]);
+    }
+    MPI_Type_free(&shape.type);
+    MPI_Comm_free(&inter);
+    MPI_Comm_free(&half);
+}
+
+int main(int argc, char **argv)
+{
+    const test_t tests[] = {
+        {"types_on_host", types_on_host},
+        {"types_on_device", types_on_device},
+        {"large_types", large_types},
+        {"user_operator", user_operator},
+        {"types_without_kernels", types_without_kernels},
+        {"misaligned_elements", misaligned_elements},
+        {"intercommunicator", intercommunicator},
+    };
+    return run_tests(argc, argv, tests, COUNT_OF(tests));
+}

@@ -1,0 +1,169 @@
+/* Memory kinds, contexts and streams, and what a call costs on the device. */
+#include <stdio.h>
+
+#include "trial.h"
+
+static void ranks_differ_in_memory(void)
+{
+    for (int parity = 0; parity < 2; parity++) {
+        const memory_t memory = world_rank % 2 == parity ? HOST : DEVICE;
+        for (int shift = 0; shift <= 20; shift += 20) {
+            run_trial((trial_t){ALLREDUCE, MPI_COMM_WORLD, 1 << shift, .input = memory,
+                                .output = memory});
+            run_trial((trial_t){BCAST, MPI_COMM_WORLD, 1 << shift, parity, .output = memory});
+        }
+    }
+}
+
+static void buffers_differ_in_memory(void)
+{
+    const int counts[] = {1, 300000};
+    for (int i = 0; i < COUNT_OF(counts); i++) {
+        run_trial((trial_t){ALLREDUCE, MPI_COMM_WORLD, counts[i],
+                            .input = world_rank == 0 ? DEVICE : HOST,
+                            .output = world_rank == 0 ? HOST : DEVICE});
+    }
+}
+
+static void gpu_is_chosen_late(void)
+{
+    int count;
+    run_trial((trial_t){ALLREDUCE, MPI_COMM_WORLD, 1, .input = HOST});
+    EXPECT(cuDeviceGetCount(&count) == CUDA_ERROR_NOT_INITIALIZED,
+           "a small host call started CUDA");
+    run_trial((trial_t){ALLREDUCE, MPI_COMM_WORLD, 100000, .input = HOST});
+    EXPECT(device_counter("contexts") == 0, "a host call made a context");
+
+    use_gpu(world_rank + 1);
+    run_trial((trial_t){ALLREDUCE, MPI_COMM_WORLD, 100000, .input = DEVICE, .output = DEVICE});
+    EXPECT(device_counter("launches") > 0, "no kernel ran");
+    EXPECT(device_counter("contexts") == 1, "there is a context on another GPU");
+}
+
+static void ranks_share_a_gpu(void)
+{
+    use_gpu(0);
+    for (function_t function = 0; function < FUNCTION_COUNT; function++) {
+        run_trial((trial_t){function, MPI_COMM_WORLD, 200000, .input = DEVICE, .output = DEVICE});
+    }
+}
+
+enum {
+    COUNT = 50000
+};
+
+static buffer_t filled(int32_t value)
+{
+    buffer_t buffer = buffer_create(DEVICE, COUNT * sizeof value, 0);
+    for (int i = 0; i < COUNT; i++) {
+        ((int32_t *)buffer.expected)[i] = value;
+    }
+    buffer_upload(&buffer);
+    return buffer;
+}
+
+static void expect_and_free(buffer_t *buffer, int count, int32_t value)
+{
+    for (int i = 0; i < count; i++) {
+        ((int32_t *)buffer->expected)[i] = value;
+    }
+    buffer_check_and_free(buffer);
+}
+
+static void fill_is_still_queued(void)
+{
+    const int counts[] = {COUNT, 1, COUNT};
+    for (int i = 0; i < COUNT_OF(counts); i++) {
+        buffer_t buffer = filled(-1);
+        CUDA_OK(cuMemsetD32Async((CUdeviceptr)buffer.data, 3, (size_t)counts[i], NULL));
+        MPI_Allreduce(MPI_IN_PLACE, buffer.data, counts[i], MPI_INT, MPI_SUM, MPI_COMM_WORLD);
+        expect_and_free(&buffer, counts[i], 3 * world_size);
+    }
+}
+
+/* The buffers are on two GPUs, and the current context is a third GPU's, or none. */
+static void context_is_left_alone(void)
+{
+    for (int round = 0; round < 4; round++) {
+        const int count = round < 2 ? COUNT : 1;
+        use_gpu(world_rank);
+        buffer_t input = filled(2);
+        use_gpu(world_rank + 1);
+        buffer_t output = filled(0);
+        use_gpu(world_rank + 2);
+        CUcontext before;
+        CUcontext after;
+        if (round % 2 == 1) {
+            CUDA_OK(cuCtxSetCurrent(NULL));
+        }
+        CUDA_OK(cuCtxGetCurrent(&before));
+        MPI_Allreduce(input.data, output.data, count, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
+        CUDA_OK(cuCtxGetCurrent(&after));
+        EXPECT(before == after, "the current context has changed");
+        use_gpu(world_rank + 1);
+        expect_and_free(&output, count, 2 * world_size);
+        use_gpu(world_rank);
+        expect_and_free(&input, 0, 0);
+    }
+}
+
+/* The second round has new contexts, and the last reset comes before MPI_Finalize. */
+static void device_is_reset(void)
+{
+    for (int round = 0; round < 2; round++) {
+        use_gpu(world_rank);
+        run_trial((trial_t){ALLREDUCE, MPI_COMM_WORLD, COUNT, .input = DEVICE, .output = DEVICE});
+        CUdevice device;
+        CUDA_OK(cuCtxGetDevice(&device));
+        MPI_Barrier(MPI_COMM_WORLD);
+        CUDA_OK(cuDevicePrimaryCtxReset(device));
+    }
+}
+
+/* Prints what a warm allreduce of 4 MiB costs each rank, for the script to judge. */
+static void warm_allreduce(void)
+{
+    const int count = 1 << 20;
+    const char *const names[] = {"h2d_bytes", "d2h_bytes", "allocations", "launches"};
+    uint64_t costs[COUNT_OF(names)];
+    buffer_t input = buffer_create(DEVICE, count * sizeof(float), 0);
+    buffer_t output = buffer_create(DEVICE, count * sizeof(float), 0);
+    for (int i = 0; i < count; i++) {
+        ((float *)input.expected)[i] = (float)(i % 1000);
+    }
+    buffer_upload(&input);
+    buffer_upload(&output);
+    for (int round = 0; round < 2; round++) {
+        for (int i = 0; i < COUNT_OF(names); i++) {
+            costs[i] = device_counter(names[i]);
+        }
+        MPI_Allreduce(input.data, output.data, count, MPI_FLOAT, MPI_SUM, MPI_COMM_WORLD);
+    }
+    char line[256];
+    int length = snprintf(line, sizeof line, "rank=%d", world_rank);
+    for (int i = 0; i < COUNT_OF(names); i++) {
+        length += snprintf(line + length, sizeof line - (size_t)length, " %s=%llu", names[i],
+                           (unsigned long long)(device_counter(names[i]) - costs[i]));
+    }
+    puts(line);
+    for (int i = 0; i < count; i++) {
+        ((float *)output.expected)[i] = (float)(i % 1000 * world_size);
+    }
+    buffer_check_and_free(&input);
+    buffer_check_and_free(&output);
+}
+
+int main(int argc, char **argv)
+{
+    const test_t tests[] = {
+        {"ranks_differ_in_memory", ranks_differ_in_memory},
+        {"buffers_differ_in_memory", buffers_differ_in_memory},
+        {"gpu_is_chosen_late", gpu_is_chosen_late},
+        {"ranks_share_a_gpu", ranks_share_a_gpu},
+        {"fill_is_still_queued", fill_is_still_queued},
+        {"context_is_left_alone", context_is_left_alone},
+        {"device_is_reset", device_is_reset},
+        {"warm_allreduce", warm_allreduce},
+    };
+    return run_tests(argc, argv, tests, COUNT_OF(tests));
+}

@@ -1,0 +1,25 @@
+MPI_TEST_CPPFLAGS = -D_GNU_SOURCE $(OMPI_CPPFLAGS)
+MPI_TEST_LIBS = libharness.la $(OMPI_LIBS) -ldl -lm
+
+check_PROGRAMS += %D%/datatypes %D%/matrix %D%/operators %D%/semantics
+if HAVE_CUDA
+check_PROGRAMS += %D%/devices
+MPI_TEST_CPPFLAGS += $(CUDA_CPPFLAGS) -DWITH_CUDA
+MPI_TEST_LIBS += $(DEVICE_TEST_DRIVER)
+endif
+
+check_LTLIBRARIES += libharness.la
+libharness_la_SOURCES = %D%/harness.c %D%/harness.h %D%/trial.c %D%/trial.h
+libharness_la_CPPFLAGS = $(MPI_TEST_CPPFLAGS)
+
+%C%_datatypes_CPPFLAGS = $(MPI_TEST_CPPFLAGS)
+%C%_datatypes_LDADD = $(MPI_TEST_LIBS)
+%C%_devices_CPPFLAGS = $(MPI_TEST_CPPFLAGS)
+%C%_devices_LDADD = $(MPI_TEST_LIBS)
+%C%_matrix_CPPFLAGS = $(MPI_TEST_CPPFLAGS)
+%C%_matrix_LDADD = $(MPI_TEST_LIBS)
+%C%_operators_SOURCES = %D%/operators.c test/oracle.c test/oracle.h
+%C%_operators_CPPFLAGS = $(MPI_TEST_CPPFLAGS)
+%C%_operators_LDADD = $(MPI_TEST_LIBS)
+%C%_semantics_CPPFLAGS = $(MPI_TEST_CPPFLAGS)
+%C%_semantics_LDADD = $(MPI_TEST_LIBS)

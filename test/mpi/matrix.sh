@@ -1,0 +1,30 @@
+# shellcheck shell=bash source=test/tap.sh
+# Every collective through every algorithm, on one node.
+. "$(dirname "$0")/../tap.sh"
+
+for algorithm in ring tree rhd hierarchical; do
+    for ranks in 1 2 3 4 5 6 7 8 13; do
+        export GPURING_SIM_SEED=$ranks
+        check "$algorithm on $ranks ranks, device buffers" matrix "$algorithm" "$ranks" device
+    done
+    check "$algorithm on 5 ranks, host buffers" matrix "$algorithm" 5 host
+    check "$algorithm on 6 ranks, mixed buffers" matrix "$algorithm" 6 mixed
+done
+
+for algorithm in double_ring binomial recursive_doubling mesh mesh_oneshot star nhr nb pipeline \
+    ahc nhr_hcf; do
+    check "$algorithm on 7 ranks, device buffers" matrix "$algorithm" 7 device
+    check "$algorithm on 4 ranks, mixed buffers" matrix "$algorithm" 4 mixed
+done
+
+automatic() {
+    job "$@" "$TEST_BUILD/test/mpi/matrix" host device mixed && prints '^allreduce +underlying:small'
+}
+check "automatic choice on 2 ranks" with_device automatic 2
+check "automatic choice on 5 ranks" with_device automatic 5
+
+# Each tile is larger than the pool, so all of them overflow.
+check "a pool that is too small" with_device job 3 --mca coll_gpuring_scratch_bytes 1m \
+    --mca coll_gpuring_tile_bytes 4m "$TEST_BUILD/test/mpi/devices" ranks_differ_in_memory
+check "a pool with room for one tile at a time" with_device job 3 --mca coll_gpuring_scratch_bytes 1m \
+    --mca coll_gpuring_tile_bytes 256k "$TEST_BUILD/test/mpi/devices" ranks_differ_in_memory

@@ -1,0 +1,119 @@
+# shellcheck shell=bash
+# Sourced by the test scripts: chooses the device, starts jobs, and reports in TAP.
+
+set -u
+: "${TEST_BUILD:?run the tests with make check}" "${TEST_BIN:?}" "${MPIRUN:?}"
+TEST_SOURCE=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
+PATH=$TEST_BIN:$PATH
+
+# gpu, sim or none. GPURING_TEST_DEVICE=sim takes the software device although there is a GPU.
+if [[ ! -e $TEST_BUILD/test/mpi/devices ]]; then
+    device=none
+elif [[ ${GPURING_TEST_DEVICE-} != sim ]] && nvidia-smi -L 2>/dev/null | grep -q '^GPU'; then
+    device=gpu
+else
+    device=sim
+fi
+if [[ $device == sim ]]; then
+    eval "$(gpuring-env --sim)"
+else
+    eval "$(gpuring-env)"
+fi
+
+export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
+export OMPI_MCA_rmaps_base_oversubscribe=1 OMPI_MCA_mpi_yield_when_idle=1
+export OMPI_MCA_hwloc_base_binding_policy=none OMPI_MCA_odls_base_sigkill_timeout=0
+if [[ -z ${TESTBED_HOSTS-} ]]; then
+    export OMPI_MCA_btl=self,vader OMPI_MCA_oob_tcp_if_include=lo UCX_NET_DEVICES=lo
+fi
+
+scratch=$(mktemp -d)
+output=$scratch/output
+checks=0
+trap 'echo "1..$checks"; rm -rf "$scratch"' EXIT
+
+# check DESCRIPTION COMMAND...: one test, which the command skips by exiting with 77.
+check() {
+    local description=$1 status=0
+    shift
+    checks=$((checks + 1))
+    : >"$output"
+    ("$@") >"$scratch/log" 2>&1 </dev/null || status=$?
+    case $status in
+    0) echo "ok $checks - $description" ;;
+    77) echo "ok $checks - $description # SKIP $(tail -n 1 "$scratch/log")" ;;
+    *)
+        echo "not ok $checks - $description"
+        cat "$scratch/log" "$output" | tail -n 60 | sed 's/^/# /'
+        ;;
+    esac
+}
+
+skip() {
+    echo "$1"
+    exit 77
+}
+
+# Prefixes for a check's command.
+with_device() {
+    [[ $device != none ]] || skip "built without CUDA"
+    "$@"
+}
+
+with_sim() {
+    [[ $device == sim ]] || skip "needs the software device"
+    "$@"
+}
+
+# launch RANKS [OPTION...] PROGRAM [ARGUMENT...]: leaves all that the job prints in $output.
+launch() {
+    timeout -k 5 240 "$MPIRUN" -x LD_LIBRARY_PATH -n "$@" >"$output" 2>&1
+}
+export LD_LIBRARY_PATH=${LD_LIBRARY_PATH-}
+
+# Likewise under gpuring. The job fails if UCX or the software device complains.
+job() {
+    launch "$1" --mca coll gpuring --mca coll_gpuring_report 1 "${@:2}" &&
+        lacks ' UCX +(WARN|ERROR)|^gpuring[- ]sim|software device'
+}
+
+prints() {
+    grep -Eq -- "$1" "$output" || ! echo "the output lacks: $1"
+}
+
+lacks() {
+    ! grep -E -- "$1" "$output"
+}
+
+# The collectives that an algorithm serves, by their names in the report.
+served_by() {
+    case $1 in
+    mesh_oneshot | recursive_doubling) echo allreduce ;;
+    star) echo bcast reduce ;;
+    binomial) echo allreduce bcast reduce ;;
+    double_ring | pipeline | ahc | nhr_hcf) echo allgather allreduce reduce_scatter{,_block} ;;
+    *) echo allgather allreduce bcast reduce reduce_scatter{,_block} ;;
+    esac
+}
+
+# matrix ALGORITHM RANKS MEMORY [OPTION...]: every collective, in small tiles. The report must show
+# that the algorithm ran, and no other.
+matrix() {
+    local algorithm=$1 ranks=$2 memory=$3 collective
+    [[ $memory == host || $device != none ]] || skip "built without CUDA"
+    job "$ranks" --mca coll_gpuring_algorithm "$algorithm" --mca coll_gpuring_tile_bytes 12k \
+        "${@:4}" "$TEST_BUILD/test/mpi/matrix" "$memory" || return
+    for collective in $(served_by "$algorithm"); do
+        # Open MPI answers a bcast on one rank itself.
+        [[ $ranks == 1 && $collective == bcast ]] && continue
+        prints "^$collective +${algorithm%%/*} " || return
+        [[ $(grep -c "^$collective " "$output") == 1 ]] || return
+    done
+}
+
+# Whether gpuring's UCX can take device memory.
+ucx_has_cuda() {
+    local info=ucx_info
+    [[ -z ${TEST_UCX-} ]] || info=${TEST_UCX%/*}/bin/ucx_info
+    "$info" -d 2>/dev/null | grep -q cuda_ipc
+}
