@@ -11,8 +11,6 @@
 #include "support/fault.h"
 #include "version.h"
 
-#define ENVIRONMENT_PREFIX "OMPI_MCA_coll_gpuring_"
-
 settings_t settings;
 
 __attribute__((visibility("default"))) extern const coll_component_t mca_coll_gpuring_component;
@@ -70,18 +68,14 @@ static _Noreturn void refuse_setting(void)
 static void warn_of_unknown_settings(void)
 {
     for (char **variable = environ; *variable != NULL; variable++) {
-        if (strncmp(*variable, ENVIRONMENT_PREFIX, strlen(ENVIRONMENT_PREFIX)) != 0) {
+        if (strncmp(*variable, SETTING_VARIABLE_PREFIX, strlen(SETTING_VARIABLE_PREFIX)) != 0) {
             continue;
         }
-        const char *start = *variable + strlen(ENVIRONMENT_PREFIX);
+        const char *start = *variable + strlen(SETTING_VARIABLE_PREFIX);
         phrase_t name = {""};
         phrase_add(&name, "%.*s", (int)strcspn(start, "="), start);
         if (setting_named(name.text) == NULL) {
-            phrase_t known = {""};
-            for (int i = 0; i < SETTING_COUNT; i++) {
-                phrase_list(&known, setting_table[i].name);
-            }
-            help_show("unknown-setting", name.text, known.text);
+            help_show("unknown-setting", name.text, setting_names().text);
         }
     }
 }

@@ -35,6 +35,11 @@ static inline const char *own_node_name(void)
     return opal_process_info.nodename;
 }
 
+static inline int ranks_on_own_node(void)
+{
+    return (int)opal_process_info.num_local_peers + 1;
+}
+
 static inline int own_world_rank(void)
 {
     return (int)OPAL_PROC_MY_NAME.vpid;

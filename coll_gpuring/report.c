@@ -113,10 +113,10 @@ void report_add(const call_t *call, const outcome_t *outcome, double seconds)
     pthread_mutex_unlock(&lock);
 }
 
-static phrase_t name_flags(unsigned flags, const char *const *names)
+static phrase_t name_flags(unsigned flags, const char *const *names, int count)
 {
     phrase_t phrase = {""};
-    for (int bit = 0; flags >> bit != 0; bit++) {
+    for (int bit = 0; bit < count; bit++) {
         if (flags & 1U << bit) {
             phrase_add(&phrase, "%s%s", phrase.text[0] == '\0' ? "" : "+", names[bit]);
         }
@@ -145,8 +145,9 @@ static void print_table(FILE *stream)
         const bool noted = row->notes.text[0] != '\0';
         fprintf(stream, "%-20s  %-24s %8" PRIu64 " %14" PRIu64 " %10.6f  %-11s  %-*s%s%s\n",
                 row->collective, algorithm.text, row->calls, row->bytes, row->seconds,
-                name_flags(row->memories, memories).text, noted ? 7 : 0,
-                name_flags(row->paths, paths).text, noted ? "  " : "", row->notes.text);
+                name_flags(row->memories, memories, LENGTH(memories)).text, noted ? 7 : 0,
+                name_flags(row->paths, paths, LENGTH(paths)).text, noted ? "  " : "",
+                row->notes.text);
     }
 }
 

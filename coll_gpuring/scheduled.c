@@ -160,10 +160,14 @@ static void wind_up_failure(scheduled_t *scheduled)
     const call_t *call = scheduled->call;
     char cause[FAULT_LENGTH];
     snprintf(cause, sizeof cause, "%s", fault_cause());
-    call->module->failed = true;
 
     const bool entered = gpu_enter(call_gpu(call));
     engine_lock();
+    channel_t *channel = call->module->wireup != NULL ? wireup_channel(call->module->wireup) : NULL;
+    if (channel != NULL && !call->module->failed) {
+        channel_fail(channel, scheduled->number, cause);
+    }
+    call->module->failed = true;
     const bool drained = scheduled->phase != PHASE_EXECUTE || execution_end(&scheduled->execution);
     progress_linger();
     engine_unlock();

@@ -161,6 +161,15 @@ const setting_t *setting_named(const char *name)
     return NULL;
 }
 
+phrase_t setting_names(void)
+{
+    phrase_t names = {""};
+    for (int i = 0; i < SETTING_COUNT; i++) {
+        phrase_list(&names, setting_table[i].name);
+    }
+    return names;
+}
+
 bool setting_apply(const setting_t *setting, const char *text, settings_t *settings)
 {
     if (text == NULL || text[strspn(text, " \t\r\n,")] == '\0') {

@@ -35,6 +35,8 @@ typedef struct {
     const char *help;
 } setting_t;
 
+#define SETTING_VARIABLE_PREFIX "OMPI_MCA_coll_gpuring_"
+
 enum {
     SETTING_COUNT = 23
 };
@@ -42,6 +44,7 @@ enum {
 extern const setting_t setting_table[SETTING_COUNT];
 
 const setting_t *setting_named(const char *name);
+phrase_t setting_names(void);
 
 /* Blank text means the default. On failure, the fault quotes the setting and says what is valid. */
 bool setting_apply(const setting_t *setting, const char *text, settings_t *settings);

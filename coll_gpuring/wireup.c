@@ -49,7 +49,8 @@ static uint64_t own_pod(void)
 static bool write_card(wireup_t *wireup, gpu_t *gpu)
 {
     card_t *card = &wireup->cards[0];
-    if (!gpu_island(gpu, &card->place.island) || !offers_start(own_process_name())) {
+    if (!gpu_island(gpu, &card->place.island) ||
+        !offers_start(own_process_name(), ranks_on_own_node())) {
         return false;
     }
     wireup->channel = channel_open(wireup->rank, wireup->size);

@@ -31,7 +31,6 @@ typedef struct {
 
 typedef struct algorithm {
     const char *name;
-    const char *summary;
     unsigned collectives;
 
     /* Why it cannot run on this topology, or NULL. Optional. */

@@ -50,7 +50,6 @@ const stage_t binomial_gather = {gather, gather_cost};
 
 const algorithm_t algorithm_binomial = {
     .name = "binomial",
-    .summary = "the whole vector moves along a binomial tree",
     .collectives = SERVES_ROOTED | SERVES(ALLREDUCE),
     .reduce = {binomial_reduce, binomial_reduce_cost},
 };

@@ -21,7 +21,7 @@ static int compare_ranges(const void *a, const void *b)
     return COMPARE(((const range_t *)a)->begin, ((const range_t *)b)->begin);
 }
 
-/* One message. Its blocks go in memory order, so that neighbours merge. */
+/* One message. Blocks that were placed to be neighbours go in memory order, and so merge. */
 static void step_on_comb(plan_builder_t *plan, step_fn *step, int peer, blocks_t blocks,
                          comb_t comb)
 {
@@ -33,7 +33,9 @@ static void step_on_comb(plan_builder_t *plan, step_fn *step, int peer, blocks_t
     for (int i = 0; i < comb.count; i++) {
         ranges[i] = block(blocks, comb.first + i * comb.stride);
     }
-    qsort(ranges, (size_t)comb.count, sizeof *ranges, compare_ranges);
+    if (blocks.slots != NULL) {
+        qsort(ranges, (size_t)comb.count, sizeof *ranges, compare_ranges);
+    }
     step(plan, peer, (range_t){0, 0});
     for (int i = 0; i < comb.count; i++) {
         plan_extend(plan, ranges[i]);
@@ -149,7 +151,6 @@ static void nhr_allreduce_cost(cost_t *cost, const fabric_t *fabric)
 
 const algorithm_t algorithm_nb = {
     .name = "nb",
-    .summary = "nonuniform Bruck: a ring's bytes in logarithmic steps, for any rank count",
     .collectives = SERVES_ALL,
     .reduce_scatter = {nb_reduce_scatter, reduce_scatter_cost},
     .reduce = {nb_reduce, reduce_cost},
@@ -157,7 +158,6 @@ const algorithm_t algorithm_nb = {
 
 const algorithm_t algorithm_nhr = {
     .name = "nhr",
-    .summary = "nonuniform hierarchical ring: as nb, with blocks placed to give fewer fragments",
     .collectives = SERVES_ALL,
     .reduce_scatter = {nhr_reduce_scatter, reduce_scatter_cost},
     .allreduce = {nhr_allreduce, nhr_allreduce_cost},

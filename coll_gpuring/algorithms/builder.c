@@ -40,8 +40,8 @@ void plan_extend(plan_builder_t *plan, range_t range)
         return;
     }
     slice_t *ranges = &plan->steps.items[plan->steps.count - 1].ranges;
-    range_t *last = ranges->count > 0 ? &plan->ranges.items[plan->ranges.count - 1] : NULL;
-    if (last != NULL && last->end == range.begin) {
+    range_t *last = ARRAY_LAST(plan->ranges);
+    if (ranges->count > 0 && last != NULL && last->end == range.begin) {
         last->end = range.end;
     } else if (ARRAY_PUSH(plan->ranges, range)) {
         ranges->count++;

@@ -10,12 +10,6 @@
 #include "algorithms/strips.h"
 #include "support/fault.h"
 
-/* Locates a block: its strip at each lower level, then its cluster, as digits of one number. */
-typedef struct {
-    int64_t key;
-    int rank;
-} slot_t;
-
 typedef struct {
     plan_builder_t builder;
     const topology_t *topology;
@@ -24,7 +18,11 @@ typedef struct {
     int top;                 /* level */
     strips_t strips[MAX_LEVELS];
     int64_t digit_value[MAX_LEVELS];
-    slot_t *slots; /* sorted, if ranks own blocks */
+    /*
+     * If ranks own blocks, and there are several levels: the blocks' keys, in order. A key's digits
+     * are the block's strip at each lower level, and then its cluster at the top.
+     */
+    int64_t *keys;
     position_t block_length;
 } composition_t;
 
@@ -37,34 +35,50 @@ typedef struct {
     int self, root; /* units */
 } task_t;
 
-static int compare_slots(const void *a, const void *b)
+static int64_t key_of_seat(const composition_t *c, int seat, int *clusters)
 {
-    return COMPARE(((const slot_t *)a)->key, ((const slot_t *)b)->key);
+    int64_t key = 0;
+    int unit = seat;
+    for (int level = 0; level < c->top; level++) {
+        const tier_t *tier = c->schedule->hierarchy.tiers[level];
+        clusters[level] += tier->start[clusters[level] + 1] == unit;
+        key += c->digit_value[level] * strips_middle(c->strips[level],
+                                                     unit - tier->start[clusters[level]],
+                                                     tier_size(tier, clusters[level]));
+        unit = clusters[level];
+    }
+    return key + unit;
 }
 
 /*
  * Orders the ranks' blocks by strip. Each block falls in a strip that its rank owns, and at every
  * level a member's blocks are contiguous, so flat algorithms can treat them as one block.
  */
-static void arrange_blocks(composition_t *c)
+static void arrange_blocks(composition_t *c, int *owners)
 {
-    const topology_t *topology = c->topology;
-    c->slots = plan_temporary(&c->builder, topology->size, sizeof *c->slots);
-    for (int seat = 0; !c->builder.failed && seat < topology->size; seat++) {
-        int64_t key = 0;
-        int unit = seat;
-        for (int level = 0; level < c->top; level++) {
-            const tier_t *tier = c->schedule->hierarchy.tiers[level];
-            const int cluster = tier_cluster_of(tier, unit);
-            key +=
-                c->digit_value[level] * strips_middle(c->strips[level], unit - tier->start[cluster],
-                                                      tier_size(tier, cluster));
-            unit = cluster;
-        }
-        c->slots[seat] = (slot_t){key + unit, topology->rank_at[seat]};
+    const int size = c->topology->size;
+    const int64_t clusters = c->digit_value[c->top - 1];
+    const int64_t places = c->digit_value[0] / clusters * c->strips[0].count;
+    int64_t *unsorted = plan_temporary(&c->builder, size, sizeof *unsorted);
+    c->keys = plan_temporary(&c->builder, size, sizeof *c->keys);
+    int *next = plan_temporary(&c->builder, (int)LESSER(places + 1, INT_MAX), sizeof *next);
+    if (c->builder.failed) {
+        return;
     }
-    if (!c->builder.failed && c->top > 0) {
-        qsort(c->slots, (size_t)topology->size, sizeof *c->slots, compare_slots);
+    /* Seats are in order of their last digit already, so one counting sort by the others does it.
+     */
+    int current_clusters[MAX_LEVELS] = {0};
+    for (int seat = 0; seat < size; seat++) {
+        unsorted[seat] = key_of_seat(c, seat, current_clusters);
+        next[unsorted[seat] / clusters + 1]++;
+    }
+    for (int64_t place = 1; place < places; place++) {
+        next[place] += next[place - 1];
+    }
+    for (int seat = 0; seat < size; seat++) {
+        const int block = next[unsorted[seat] / clusters]++;
+        c->keys[block] = unsorted[seat];
+        owners[block] = c->topology->rank_at[seat];
     }
 }
 
@@ -72,36 +86,67 @@ static void arrange_blocks(composition_t *c)
 static position_t position_of_key(const composition_t *c, int64_t key)
 {
     int slot;
-    PARTITION_POINT(slot, c->topology->size, c->slots[slot].key < key);
+    PARTITION_POINT(slot, c->topology->size, c->keys[slot] < key);
     return (position_t)slot * c->block_length;
 }
 
 static position_t strip_begin(const composition_t *c, const task_t *task, int strip)
 {
-    if (c->slots != NULL) {
+    if (c->keys != NULL) {
         return position_of_key(c, task->first_key + strip * c->digit_value[task->level]);
     }
     return part_begin(task->range, c->strips[task->level].cuts[strip], AXIS_LENGTH);
 }
 
+/* The unit `place` steps after `first`, going round [begin, end). */
+static int unit_from(int place, int first, int begin, int end)
+{
+    return begin + wrap(first - begin + place, end - begin);
+}
+
+/*
+ * All ranks, numbered from the root: its node, the rest of its pod, and then the other pods. Unlike
+ * a plain rotation, this splits no node, so a chain never returns and a tree stays aligned.
+ */
+static group_t ranks_from_root(composition_t *c, group_t group, int root)
+{
+    const topology_t *topology = c->topology;
+    const int *node = &topology->nodes.start[tier_cluster_of(&topology->nodes, root)];
+    const int *pod = &topology->pod_seats.start[tier_cluster_of(&topology->pod_seats, root)];
+    int *ranks = plan_temporary(&c->builder, group.size, sizeof *ranks);
+    const int own_seat = group.self;
+    for (int place = 0; ranks != NULL && place < group.size; place++) {
+        const int seat = place < node[1] - node[0] ? unit_from(place, root, node[0], node[1])
+                         : place < pod[1] - pod[0] ? unit_from(place, node[0], pod[0], pod[1])
+                                                   : unit_from(place, pod[0], 0, group.size);
+        ranks[place] = topology->rank_at[seat];
+        group.self = seat == own_seat ? place : group.self;
+    }
+    group.ranks = ranks != NULL ? ranks : group.ranks;
+    group.nodes = NULL;
+    return group;
+}
+
 static void build_top(composition_t *c, const task_t *task)
 {
     const int size = schedule_group_size(c->topology, &c->schedule->hierarchy, c->top);
-    const group_t group = {.size = size,
-                           .self = task->self,
-                           .ranks = task->ranks,
-                           .nodes = c->top == 0 ? &c->topology->nodes : NULL,
-                           .channels = c->schedule->channels};
+    group_t group = {.size = size,
+                     .self = task->self,
+                     .ranks = task->ranks,
+                     .nodes = c->top == 0 ? &c->topology->nodes : NULL,
+                     .channels = c->schedule->channels};
     blocks_t blocks = equal_blocks(task->range, size);
-    if (c->slots != NULL && c->top > 0) {
+    if (c->keys != NULL) {
         position_t *cuts = plan_temporary(&c->builder, size + 1, sizeof *cuts);
         for (int unit = 0; cuts != NULL && unit <= size; unit++) {
             cuts[unit] = strip_begin(c, task, unit);
         }
         blocks.cuts = cuts;
     }
-    stage_build(&c->builder, c->schedule->levels[c->top], c->collective,
-                c->collective == REDUCE ? group_from(group, task->root) : group, blocks);
+    if (c->collective == REDUCE) {
+        group = c->top == 0 ? ranks_from_root(c, group, task->root) : group_from(group, task->root);
+    }
+    stage_build(&c->builder, c->schedule->levels[c->top], c->collective, group, blocks);
 }
 
 static void gather_on_root(composition_t *c, group_t group, blocks_t blocks, int root)
@@ -197,14 +242,16 @@ static bool compose(composition_t *c, const plan_request_t *request, plan_t *pla
         c->digit_value[level] = c->digit_value[level + 1] * digits;
         digits = c->strips[level].count;
     }
-    if (collective_has_blocks(c->collective)) {
-        arrange_blocks(c);
+    if (plan->block_owner == NULL) {
+        return false;
     }
-    if (plan->block_owner == NULL || c->builder.failed) {
+    if (plan->blocks > 1 && c->top == 0) {
+        memcpy(plan->block_owner, topology->rank_at, (size_t)plan->blocks * sizeof(int));
+    } else if (plan->blocks > 1 && !c->builder.failed) {
+        arrange_blocks(c, plan->block_owner);
+    }
+    if (c->builder.failed) {
         return FAIL("out of host memory for a plan");
-    }
-    for (int i = 0; c->slots != NULL && i < plan->blocks; i++) {
-        plan->block_owner[i] = c->slots[i].rank;
     }
 
     const task_t all = {.range = {0, (position_t)plan->blocks * plan->block_length},

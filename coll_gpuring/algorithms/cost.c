@@ -15,56 +15,50 @@ link_t model_link(const model_t *model, const topology_t *topology, reach_t reac
     return link;
 }
 
-reach_t fabric_reach(const fabric_t *fabric, int distance)
-{
-    return distance < fabric->per_node  ? SAME_NODE
-           : distance < fabric->per_pod ? SAME_POD
-                                        : OTHER_POD;
-}
-
 static bool spans_nodes(const fabric_t *fabric)
 {
-    return fabric->per_node < fabric->size;
+    return fabric->nodes.count > 1;
 }
 
 static bool spans_pods(const fabric_t *fabric)
 {
-    return fabric->per_pod < fabric->size;
+    return fabric->pods.count > 1;
+}
+
+reach_t fabric_reach(const fabric_t *fabric, int distance)
+{
+    return !spans_nodes(fabric) || distance < fabric->nodes.alignment ? SAME_NODE
+           : !spans_pods(fabric) || distance < fabric->pods.alignment ? SAME_POD
+                                                                      : OTHER_POD;
 }
 
 round_t shift_round(const fabric_t *fabric, int distance, double share)
 {
     const int nearest = LESSER(distance, fabric->size - distance);
-    const int leaving = spans_nodes(fabric) ? LESSER(nearest, fabric->per_node) : 0;
+    const int leaving = spans_nodes(fabric) ? LESSER(nearest, fabric->nodes.largest) : 0;
     return (round_t){.share = share,
-                     .inside = leaving < fabric->per_node,
+                     .inside = leaving < fabric->nodes.largest,
                      .outside = leaving,
                      .ranks = leaving,
                      .crosses_pods = spans_pods(fabric),
                      .reduced = 1};
 }
 
-/* Whether runs of `run` members, laid end to end, stay inside units of `unit` members. */
-static bool fits(const fabric_t *fabric, int run, int unit)
-{
-    return unit == fabric->size || (unit % run == 0 && fabric->size % unit == 0);
-}
-
 round_t pair_round(const fabric_t *fabric, int distance, double share)
 {
-    if (fits(fabric, 2 * distance, fabric->per_node)) {
+    if (fabric_reach(fabric, distance) == SAME_NODE) {
         return (round_t){.share = share, .inside = 1, .reduced = 1};
     }
     round_t round = shift_round(fabric, distance, share);
-    round.crosses_pods = !fits(fabric, 2 * distance, fabric->per_pod);
+    round.crosses_pods = fabric_reach(fabric, distance) == OTHER_POD;
     return round;
 }
 
 round_t star_round(const fabric_t *fabric, double share)
 {
     return (round_t){.share = share,
-                     .inside = fabric->per_node - 1,
-                     .outside = fabric->size - fabric->per_node,
+                     .inside = fabric->nodes.largest - 1,
+                     .outside = fabric->size - fabric->nodes.smallest, /* the root may be there */
                      .ranks = 1,
                      .crosses_pods = spans_pods(fabric),
                      .inward = true,
@@ -74,8 +68,8 @@ round_t star_round(const fabric_t *fabric, double share)
 round_t mesh_round(const fabric_t *fabric, double share)
 {
     round_t round = star_round(fabric, share);
-    round.ranks = fabric->per_node;
-    round.outside *= fabric->per_node;
+    round.ranks = fabric->nodes.largest;
+    round.outside = round.ranks * (fabric->size - round.ranks);
     round.inward = false;
     return round;
 }
@@ -107,7 +101,7 @@ fabric_t fabric_mirrored(const fabric_t *fabric)
 /* What one round asks of each resource, in seconds. */
 typedef struct {
     double link, nic, reducer;
-    double until_arrival;
+    double until_arrival, flight;
     double operand_bytes;
 } demand_t;
 
@@ -120,7 +114,8 @@ static demand_t demand_of(const fabric_t *fabric, round_t round)
         const link_t link = model_link(fabric->model, fabric->topology, SAME_NODE);
         demand.link =
             round.inside * fabric->groups_per_rank * (gap + seconds_for(bytes, link.bandwidth));
-        demand.until_arrival = demand.link + link.latency * 1e-6 - gap;
+        demand.flight = GREATER(link.latency * 1e-6 - gap, 0);
+        demand.until_arrival = demand.link + demand.flight;
     }
     if (round.outside > 0) {
         const link_t link =
@@ -129,8 +124,8 @@ static demand_t demand_of(const fabric_t *fabric, round_t round)
         const double nics = LESSER(fabric->topology->nics, owners);
         demand.nic = round.outside * fabric->groups_per_node / nics *
                      (gap + seconds_for(bytes, link.bandwidth));
-        demand.until_arrival =
-            GREATER(demand.until_arrival, demand.nic + link.latency * 1e-6 - gap);
+        demand.flight = GREATER(link.latency * 1e-6 - gap, 0);
+        demand.until_arrival = GREATER(demand.until_arrival, demand.nic + demand.flight);
     }
     if (!fabric->mirrored) {
         demand.operand_bytes = round.reduced * fabric->groups_per_rank * bytes;
@@ -157,6 +152,11 @@ void cost_add_load(cost_t *cost, const fabric_t *fabric, double count, round_t r
                 count * round.outside * fabric->groups_per_node * round.share * fabric->bytes;
         }
     }
+    cost->flight = GREATER(cost->flight, count > 0 ? demand.flight : 0);
+    if (count * round.outside > 0) {
+        cost->longest_network_message =
+            GREATER(cost->longest_network_message, round.share * fabric->bytes);
+    }
     cost->reduce_load += count * demand.reducer;
     cost->operand_bytes += count * demand.operand_bytes;
 }
@@ -179,5 +179,5 @@ double cost_period(const cost_t *cost)
 double cost_seconds(const cost_t *cost, double tiles)
 {
     const double period = cost_period(cost);
-    return GREATER(cost->path, period) + (tiles - 1) * period;
+    return GREATER(cost->path, period + cost->flight) + (tiles - 1) * period;
 }

@@ -44,11 +44,19 @@ static inline double seconds_for(double bytes, double bandwidth)
     return bytes / bandwidth * 1e-9;
 }
 
+/* How a group's members fall into nodes, or into pods. */
+typedef struct {
+    int count;
+    int smallest, largest; /* members */
+    int alignment; /* a power of two that every boundary is a multiple of, whichever the root */
+} grouping_t;
+
 /* A group of ranks as the model sees it. */
 typedef struct {
     const model_t *model;
     const topology_t *topology;
-    int size, per_node, per_pod; /* members */
+    int size;
+    grouping_t nodes, pods;
     int channels;
     double bytes; /* of the tile that the group works on */
     /* In a hierarchy, groups like this one run side by side. */
@@ -74,10 +82,12 @@ enum {
 
 typedef struct {
     double steps;
-    double path; /* seconds, as are the loads */
+    double path;   /* seconds, as are the loads */
+    double flight; /* of the last message, after it has left its link */
     double link_load[2], nic_load[2], reduce_load;
     double network_bytes[2]; /* of the busiest node */
-    double operand_bytes;    /* that the busiest rank receives in order to reduce them */
+    double longest_network_message;
+    double operand_bytes; /* that the busiest rank receives in order to reduce them */
 } cost_t;
 
 /* Every member sends to the one `distance` places on. */
@@ -106,12 +116,7 @@ void cost_add_rounds(cost_t *cost, const fabric_t *fabric, double count, round_t
 
 fabric_t fabric_mirrored(const fabric_t *fabric);
 
-static inline int fabric_nodes(const fabric_t *fabric)
-{
-    return (fabric->size + fabric->per_node - 1) / fabric->per_node;
-}
-
-/* How far apart the members at two ends of a run of `distance` + 1 aligned members are. */
+/* How far apart two members may be whose numbers differ in the bit `distance` and below. */
 reach_t fabric_reach(const fabric_t *fabric, int distance);
 
 /* The time between two tiles. */

@@ -13,7 +13,7 @@ typedef struct {
     int self;
     const int *ranks;
     int first;           /* member 0's index in `ranks` */
-    const tier_t *nodes; /* how `ranks` falls into nodes; NULL in a level of a hierarchy */
+    const tier_t *nodes; /* how `ranks` falls into nodes; NULL with a root, and in a hierarchy */
     int channels;
 } group_t;
 
@@ -27,7 +27,7 @@ typedef struct {
 
 static inline int wrap(int index, int size)
 {
-    index %= size;
+    index %= size; /* NOLINT(clang-analyzer-core.DivideZero): no group is empty */
     return index < 0 ? index + size : index;
 }
 

@@ -22,15 +22,12 @@ static hierarchy_t nodes_and_equal_pods(const topology_t *topology, int levels)
 
 const algorithm_t algorithm_hierarchical = {
     .name = "hierarchical",
-    .summary =
-        "inside nodes, then between them, then between pods, with any algorithm at each level",
     .collectives = SERVES_ALL,
     .hierarchy = nodes_and_pods,
 };
 
 const algorithm_t algorithm_ahc = {
     .name = "ahc",
-    .summary = "asymmetric hierarchical concatenate: nb inside unequal pods or nodes, then between",
     .collectives = SERVES_UNROOTED,
     .hierarchy = outermost_groups,
     .fixed_levels = {&algorithm_nb, &algorithm_nb},
@@ -38,7 +35,6 @@ const algorithm_t algorithm_ahc = {
 
 const algorithm_t algorithm_nhr_hcf = {
     .name = "nhr_hcf",
-    .summary = "three levels, with pods cut to their highest common factor and nhr above the node",
     .collectives = SERVES_UNROOTED,
     .hierarchy = nodes_and_equal_pods,
     .fixed_levels = {NULL, &algorithm_nhr, &algorithm_nhr},

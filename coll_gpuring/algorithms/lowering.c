@@ -13,6 +13,7 @@ typedef struct {
 /* Ranges in the order in which they travel. */
 typedef struct {
     const range_t *ranges;
+    const int *first_cells;
     int count;
 } span_t;
 
@@ -21,6 +22,7 @@ typedef struct {
     bool failed;
     position_t *cuts; /* cell i is [cuts[i], cuts[i + 1]) */
     value_t *values;
+    int *first_cells; /* per range of the builder */
     hazards_t hazards;
     ARRAY(op_t) ops;
     ARRAY(piece_t) pieces;
@@ -37,9 +39,9 @@ static int first_cell(const lowering_t *state, range_t range)
     return find_position(state->cuts, state->hazards.cells + 1, range.begin);
 }
 
-#define FOR_EACH_CELL(cell, state, span)                          \
-    for (int range_ = 0; range_ < (span).count; range_++)         \
-        for (int cell = first_cell(state, (span).ranges[range_]); \
+#define FOR_EACH_CELL(cell, state, span)                  \
+    for (int range_ = 0; range_ < (span).count; range_++) \
+        for (int(cell) = (span).first_cells[range_];      \
              (state)->cuts[cell] < (span).ranges[range_].end; (cell)++)
 
 static bool contains(range_t outer, range_t inner)
@@ -69,6 +71,13 @@ static bool cut_into_cells(lowering_t *state, const plan_builder_t *builder)
     }
     const int cells = sort_positions(state->cuts, most) - 1;
     state->hazards.cells = cells;
+    cuts = realloc(state->cuts, ((size_t)cells + 1) * sizeof *cuts);
+    state->cuts = cuts != NULL ? cuts : state->cuts;
+
+    state->first_cells = allocate((size_t)builder->ranges.count, sizeof *state->first_cells);
+    for (int i = 0; state->first_cells != NULL && i < builder->ranges.count; i++) {
+        state->first_cells[i] = first_cell(state, builder->ranges.items[i]);
+    }
 
     state->values = allocate((size_t)cells, sizeof *state->values);
     for (int cell = 0; state->values != NULL && cell < cells; cell++) {
@@ -76,7 +85,7 @@ static bool cut_into_cells(lowering_t *state, const plan_builder_t *builder)
                                contains(contract->output, cell_range(state, cell));
         state->values[cell] = (value_t){NONE, in_output ? BUFFER_OUTPUT : BUFFER_INPUT, false};
     }
-    return state->values != NULL;
+    return state->first_cells != NULL && state->values != NULL;
 }
 
 /* Returns the new op's index. */
@@ -97,9 +106,9 @@ static int begin_op(lowering_t *state, op_kind_t kind, const int *peers, int cou
 
 static void add_piece(lowering_t *state, op_t *op, piece_t piece)
 {
-    piece_t *last = op->pieces.count > 0 ? &state->pieces.items[state->pieces.count - 1] : NULL;
-    if (last != NULL && last->range.end == piece.range.begin && last->from == piece.from &&
-        last->to == piece.to) {
+    piece_t *last = ARRAY_LAST(state->pieces);
+    if (op->pieces.count > 0 && last != NULL && last->range.end == piece.range.begin &&
+        last->from == piece.from && last->to == piece.to) {
         last->range.end = piece.range.end;
     } else if (ARRAY_PUSH(state->pieces, piece)) {
         op->pieces.count++;
@@ -136,7 +145,7 @@ static int add_combine(lowering_t *state, span_t span, const int *peers, int cou
 /* The combine whose result is exactly the span's present value, or NONE. */
 static int find_carrier(const lowering_t *state, span_t span)
 {
-    const int carrier = state->values[first_cell(state, span.ranges[0])].carrier;
+    const int carrier = state->values[span.first_cells[0]].carrier;
     if (carrier == NONE) {
         return NONE;
     }
@@ -200,7 +209,8 @@ static void add_step(lowering_t *state, const plan_builder_t *builder, step_t st
     if (step.ranges.count == 0 || reader == state->contract->source) {
         return;
     }
-    const span_t span = {&builder->ranges.items[step.ranges.first], step.ranges.count};
+    const span_t span = {&builder->ranges.items[step.ranges.first],
+                         &state->first_cells[step.ranges.first], step.ranges.count};
     if (step.kind == STEP_OFFER) {
         add_offer(state, span, reader);
     } else {
@@ -213,7 +223,8 @@ static void add_step(lowering_t *state, const plan_builder_t *builder, step_t st
 static void load_input(lowering_t *state)
 {
     const contract_t *contract = state->contract;
-    const span_t span = {&contract->input, contract->input.begin < contract->input.end};
+    const int first = first_cell(state, contract->input);
+    const span_t span = {&contract->input, &first, contract->input.begin < contract->input.end};
     const bool foreign = contract->buffers == BUFFERS_FOREIGN_INPUT;
     const bool joins_others =
         contract->buffers != BUFFERS_IN_PLACE && !contains(contract->input, contract->output);
@@ -234,12 +245,13 @@ static void store_output(lowering_t *state)
 {
     const range_t output = state->contract->output;
     for (int cell = first_cell(state, output); state->cuts[cell] < output.end;) {
+        const int first = cell;
         range_t run = {state->cuts[cell], state->cuts[cell]};
         while (run.end < output.end && state->values[cell].holder != BUFFER_OUTPUT) {
             run.end = state->cuts[++cell];
         }
         if (run.begin < run.end) {
-            add_combine(state, (span_t){&run, 1}, only_self, 1, BUFFER_OUTPUT);
+            add_combine(state, (span_t){&run, &first, 1}, only_self, 1, BUFFER_OUTPUT);
         } else {
             cell++;
         }
@@ -255,8 +267,8 @@ static bool index_edges(plan_t *plan, int ranks)
     if (with == NULL) {
         return false;
     }
-    for (edge_t *edge = plan->edges; edge != NULL && edge < plan->edges + plan->edge_count;
-         edge++) {
+    for (int i = 0; i < plan->edge_count; i++) {
+        edge_t *edge = &plan->edges[i];
         if (edge->peer != PEER_SELF) {
             const bool outgoing = plan->ops[edge->op].kind == OP_OFFER;
             plan->peer_count += with[edge->peer].sent + with[edge->peer].received == 0;
@@ -306,6 +318,7 @@ bool plan_lower(const plan_builder_t *builder, const contract_t *contract, plan_
     }
     free(state.cuts);
     free(state.values);
+    free(state.first_cells);
 
     ok = ok && !state.failed && hazards_apply(&state.hazards, plan);
     hazards_release(&state.hazards);

@@ -69,7 +69,6 @@ const stage_t star_gather = {gather, gather_cost};
 
 const algorithm_t algorithm_mesh = {
     .name = "mesh",
-    .summary = "each rank reduces its block straight from all others, then hands it to them",
     .collectives = SERVES_ALL,
     .reduce_scatter = {mesh_reduce_scatter, mesh_cost},
     .most_members = PLAN_MAX_SOURCES,
@@ -77,7 +76,6 @@ const algorithm_t algorithm_mesh = {
 
 const algorithm_t algorithm_mesh_oneshot = {
     .name = "mesh_oneshot",
-    .summary = "each rank reduces the whole vectors of all others",
     .collectives = SERVES(ALLREDUCE),
     .allreduce = {oneshot_allreduce, oneshot_cost},
     .most_members = PLAN_MAX_SOURCES,
@@ -85,7 +83,6 @@ const algorithm_t algorithm_mesh_oneshot = {
 
 const algorithm_t algorithm_star = {
     .name = "star",
-    .summary = "the root exchanges the whole vector with every other rank",
     .collectives = SERVES_ROOTED,
     .reduce = {star_reduce, star_cost},
     .most_members = PLAN_MAX_SOURCES,

@@ -17,7 +17,7 @@ static void pipeline_reduce_scatter(plan_builder_t *plan, group_t group, blocks_
     const group_t neighbours = {
         .size = width, .self = local, .ranks = &group.ranks[group.self - local]};
 
-    position_t cuts[PLAN_MAX_SOURCES + 1];
+    position_t cuts[PLAN_MAX_SOURCES + 1] = {0};
     for (int round = 0; round < nodes; round++) {
         const int row = wrap(node - round - 1, nodes) * width;
         for (int i = 0; i <= width; i++) {
@@ -34,14 +34,14 @@ static void pipeline_reduce_scatter(plan_builder_t *plan, group_t group, blocks_
 
 static void pipeline_cost(cost_t *cost, const fabric_t *fabric)
 {
-    const int nodes = fabric_nodes(fabric);
+    const int nodes = fabric->nodes.count;
     round_t mesh = mesh_round(fabric, 1.0 / fabric->size);
     mesh.outside = 0;
-    mesh.reduced = fabric->per_node - 1;
+    mesh.reduced = fabric->nodes.largest - 1;
     cost_add_path(cost, fabric, 1, mesh);
     cost_add_load(cost, fabric, nodes, mesh);
 
-    round_t ring = shift_round(fabric, fabric->per_node, mesh.share);
+    round_t ring = shift_round(fabric, fabric->nodes.largest, mesh.share);
     cost_add_load(cost, fabric, nodes - 1, ring);
     ring.inside = mesh.inside;
     cost_add_path(cost, fabric, nodes - 1, ring);
@@ -49,7 +49,6 @@ static void pipeline_cost(cost_t *cost, const fabric_t *fabric)
 
 const algorithm_t algorithm_pipeline = {
     .name = "pipeline",
-    .summary = "a ring between nodes whose steps overlap a mesh inside them",
     .collectives = SERVES_UNROOTED,
     .obstacle = pipeline_obstacle,
     .reduce_scatter = {pipeline_reduce_scatter, pipeline_cost},

@@ -34,9 +34,34 @@ static int compare_positions(const void *a, const void *b)
     return COMPARE(*(const position_t *)a, *(const position_t *)b);
 }
 
+/* Several times faster than qsort on the tens of thousands of positions of a large plan. */
+static void radix_sort(position_t *positions, position_t *spare, int count)
+{
+    for (int shift = 0; shift < 32; shift += 8) {
+        const position_t *from = shift % 16 == 0 ? positions : spare;
+        position_t *to = shift % 16 == 0 ? spare : positions;
+        int next[257] = {0};
+        for (int i = 0; i < count; i++) {
+            next[(from[i] >> shift & 255) + 1]++;
+        }
+        for (int digit = 1; digit < 256; digit++) {
+            next[digit] += next[digit - 1];
+        }
+        for (int i = 0; i < count; i++) {
+            to[next[from[i] >> shift & 255]++] = from[i];
+        }
+    }
+}
+
 int sort_positions(position_t *positions, int count)
 {
-    qsort(positions, (size_t)count, sizeof *positions, compare_positions);
+    position_t *spare = count > 64 ? calloc((size_t)count, sizeof *spare) : NULL;
+    if (spare != NULL) {
+        radix_sort(positions, spare, count);
+    } else {
+        qsort(positions, (size_t)count, sizeof *positions, compare_positions);
+    }
+    free(spare);
     int distinct = count > 0;
     for (int i = 1; i < count; i++) {
         if (positions[i] != positions[distinct - 1]) {
@@ -48,7 +73,10 @@ int sort_positions(position_t *positions, int count)
 
 int find_position(const position_t *positions, int count, position_t position)
 {
-    int after;
-    PARTITION_POINT(after, count, positions[after] <= position);
-    return after - 1;
+    /* Without a branch on the data, which would be mispredicted half of the time. */
+    int found = 0;
+    for (; count > 1; count -= count / 2) {
+        found += positions[found + count / 2] <= position ? count / 2 : 0;
+    }
+    return found;
 }

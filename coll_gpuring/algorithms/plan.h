@@ -98,7 +98,7 @@ int plan_find_incoming(const plan_t *plan, int peer, int sequence);
 /* Sorts positions and drops the repeated ones. Returns how many are left. */
 int sort_positions(position_t *positions, int count);
 
-/* The index of the last of the sorted positions that is at most `position`. */
+/* The index of the last of the sorted positions that is at most `position`, as the first is. */
 int find_position(const position_t *positions, int count, position_t position);
 
 #endif

@@ -190,7 +190,6 @@ static void recursive_doubling_cost(cost_t *cost, const fabric_t *fabric)
 
 const algorithm_t algorithm_rhd = {
     .name = "rhd",
-    .summary = "recursive halving, then doubling",
     .collectives = SERVES_ALL,
     .reduce_scatter = {rhd_reduce_scatter, rhd_reduce_scatter_cost},
     .allreduce = {rhd_allreduce, rhd_allreduce_cost},
@@ -199,7 +198,6 @@ const algorithm_t algorithm_rhd = {
 
 const algorithm_t algorithm_recursive_doubling = {
     .name = "recursive_doubling",
-    .summary = "whole vectors are exchanged at doubling distances",
     .collectives = SERVES(ALLREDUCE),
     .allreduce = {recursive_doubling, recursive_doubling_cost},
 };

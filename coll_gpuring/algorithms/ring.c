@@ -67,19 +67,22 @@ static void run_rings(plan_builder_t *plan, group_t group, blocks_t blocks, int 
     }
 }
 
-/* Adds a walk over all members to the critical path; each hop is a round of `lanes` messages. */
-static void cost_of_walk(cost_t *cost, const fabric_t *fabric, double share, int lanes)
+/*
+ * Adds a walk through all members to the critical path; each hop is a round of `lanes` messages. A
+ * walk that starts anywhere on a ring may cross every boundary, and one along a chain all but one.
+ */
+static void cost_of_walk(cost_t *cost, const fabric_t *fabric, double share, int lanes, bool ring)
 {
-    const int nodes = fabric_nodes(fabric);
-    const int pods = (fabric->size + fabric->per_pod - 1) / fabric->per_pod;
-    const int hops[] = {
-        [SAME_NODE] = fabric->size - nodes, [SAME_POD] = nodes - pods, [OTHER_POD] = pods - 1};
+    const int most = fabric->size - 1;
+    const int nodes = fabric->nodes.count > 1 ? LESSER(fabric->nodes.count - !ring, most) : 0;
+    const int pods = fabric->pods.count > 1 ? LESSER(fabric->pods.count - !ring, nodes) : 0;
+    const int hops[] = {[SAME_NODE] = most - nodes, [SAME_POD] = nodes - pods, [OTHER_POD] = pods};
     for (reach_t reach = SAME_NODE; reach <= OTHER_POD; reach++) {
         round_t hop = hop_round(fabric, reach, share);
         hop.inside *= lanes;
         hop.outside *= lanes;
         hop.reduced *= lanes;
-        hop.ranks = LESSER(lanes, fabric->per_node);
+        hop.ranks = LESSER(lanes, fabric->nodes.largest);
         cost_add_path(cost, fabric, hops[reach], hop);
     }
 }
@@ -91,9 +94,9 @@ static void cost_of_rings(cost_t *cost, const fabric_t *fabric, int directions)
     step.inside *= lanes;
     step.outside *= lanes;
     step.reduced *= lanes;
-    step.ranks = LESSER(lanes, fabric->per_node);
+    step.ranks = LESSER(lanes, fabric->nodes.largest);
     cost_add_load(cost, fabric, fabric->size - 1, step);
-    cost_of_walk(cost, fabric, step.share, lanes);
+    cost_of_walk(cost, fabric, step.share, lanes, true);
 }
 
 static void ring_reduce_scatter(plan_builder_t *plan, group_t group, blocks_t blocks)
@@ -116,42 +119,24 @@ static void double_ring_cost(cost_t *cost, const fabric_t *fabric)
     cost_of_rings(cost, fabric, 2);
 }
 
-/* The member at a place on the chain, which goes round the root's node so as not to return to it.
- */
-static int chain_member(group_t group, int place)
-{
-    if (group.nodes == NULL) {
-        return place;
-    }
-    const int node = tier_cluster_of(group.nodes, group.first);
-    const int size = tier_size(group.nodes, node);
-    const int root = group.first - group.nodes->start[node];
-    return wrap((place < size ? wrap(root + place, size) : place) - root, group.size);
-}
-
 static void chain_reduce(plan_builder_t *plan, group_t group, blocks_t blocks)
 {
-    int place = 0;
-    while (chain_member(group, place) != group.self) {
-        place++;
+    if (group.self < group.size - 1) {
+        plan_reduce_from(plan, neighbour(group, +1), blocks.whole);
     }
-    if (place + 1 < group.size) {
-        plan_reduce_from(plan, member(group, chain_member(group, place + 1)), blocks.whole);
-    }
-    if (place > 0) {
-        plan_offer(plan, member(group, chain_member(group, place - 1)), blocks.whole);
+    if (group.self > 0) {
+        plan_offer(plan, neighbour(group, -1), blocks.whole);
     }
 }
 
 static void chain_cost(cost_t *cost, const fabric_t *fabric)
 {
     cost_add_load(cost, fabric, 1, shift_round(fabric, 1, 1));
-    cost_of_walk(cost, fabric, 1, 1);
+    cost_of_walk(cost, fabric, 1, 1, false);
 }
 
 const algorithm_t algorithm_ring = {
     .name = "ring",
-    .summary = "each block goes round a ring; bcast and reduce follow a chain",
     .collectives = SERVES_ALL,
     .reduce_scatter = {ring_reduce_scatter, ring_cost},
     .reduce = {chain_reduce, chain_cost},
@@ -160,7 +145,6 @@ const algorithm_t algorithm_ring = {
 
 const algorithm_t algorithm_double_ring = {
     .name = "double_ring",
-    .summary = "two rings in opposite directions, each with half of every block",
     .collectives = SERVES_UNROOTED,
     .reduce_scatter = {double_ring_reduce_scatter, double_ring_cost},
 };

@@ -29,15 +29,28 @@ phrase_t schedule_name(const schedule_t *schedule)
     return name;
 }
 
-/* Places a level's groups in the machine. Units are seats, then the clusters of the tier below. */
+/* How a group falls into the tier's clusters, if each member stands for `per` of its units. */
+static grouping_t grouping_of(const tier_t *tier, int members, int per)
+{
+    const int largest = LESSER(GREATER(tier->largest / per, 1), members);
+    const bool equal = tier->smallest == tier->largest;
+    const int count = members * per == tier->start[tier->clusters]
+                          ? tier->clusters
+                          : (members + largest - 1) / largest;
+    return (grouping_t){count, count > 1 ? GREATER(tier->smallest / per, 1) : largest, largest,
+                        equal ? lowest_bit(largest) : 1};
+}
+
+/* Places a level's groups in the machine. Its members are ranks, or the clusters of the tier below.
+ */
 static fabric_t fabric_of_level(const fabric_t *whole, const hierarchy_t *hierarchy, int level)
 {
     const topology_t *topology = whole->topology;
     fabric_t fabric = *whole;
     fabric.size = schedule_group_size(topology, hierarchy, level);
     if (level == 0) {
-        fabric.per_node = topology->nodes.largest;
-        fabric.per_pod = LESSER(fabric.size, topology->pod_seats.largest);
+        fabric.nodes = grouping_of(&topology->nodes, fabric.size, 1);
+        fabric.pods = grouping_of(&topology->pod_seats, fabric.size, 1);
         return fabric;
     }
     for (int below = 0; below < level; below++) {
@@ -46,20 +59,20 @@ static fabric_t fabric_of_level(const fabric_t *whole, const hierarchy_t *hierar
         fabric.groups_per_rank *= (double)tier->largest / tier->smallest;
     }
     fabric.groups_per_node = fabric.groups_per_rank * topology->nodes.smallest;
-    fabric.per_node = 1;
-    const tier_t *units = hierarchy->tiers[level - 1];
-    const int units_per_pod = units == &topology->nodes ? topology->pods.largest
-                              : units == &topology->equal_pods
-                                  ? topology->pods.largest / units->largest
-                                  : 1;
-    fabric.per_pod = LESSER(fabric.size, units_per_pod);
+    fabric.nodes = fabric.pods = (grouping_t){fabric.size, 1, 1, 1};
+    const tier_t *members = hierarchy->tiers[level - 1];
+    if (members == &topology->nodes || members == &topology->equal_pods) {
+        fabric.pods = grouping_of(&topology->pods, fabric.size,
+                                  members == &topology->nodes ? 1 : members->largest);
+    }
     return fabric;
 }
 
 /* Between unequal clusters, the smallest has to move the blocks of all the others. */
 static double imbalance(const topology_t *topology, const hierarchy_t *hierarchy, int level)
 {
-    if (level == 0 || level < hierarchy->levels - 1 || hierarchy->tiers[level - 1]->clusters == 1) {
+    const int members = schedule_group_size(topology, hierarchy, level);
+    if (level == 0 || members == 1 || members < hierarchy->tiers[level - 1]->clusters) {
         return 1;
     }
     const tier_t *tier = hierarchy->tiers[level - 1];

@@ -8,6 +8,8 @@
 enum {
     LEAST_TILE_BYTES = 16 << 10,
     LEAST_WINDOW = 4,
+    /* TCP copies a message at both ends, which overlaps the link only if it is short. */
+    LONGEST_SOCKET_MESSAGE = 32 << 10,
 };
 
 /* Costs that are equal on paper differ in rounding; the registry's order must still decide. */
@@ -33,7 +35,12 @@ static choice_t with_tiles(const question_t *question, const schedule_t *schedul
 
     /* A tile needs room for partial results, for packed offers, and for the operands it fetches. */
     const double scratch = 2 * bytes + cost.operand_bytes;
-    *fits = LEAST_WINDOW * scratch <= (double)question->tuning->scratch_bytes;
+    *fits = LEAST_WINDOW * scratch <= (double)question->tuning->scratch_bytes &&
+            !(question->topology->sockets && cost.longest_network_message > LONGEST_SOCKET_MESSAGE);
+
+    /* Without a root, a tile keeps its place in every rank's window for the whole critical path. */
+    const double windows = collective_has_root(question->collective) ? 0 : tiles / MAX_WINDOW;
+    const double seconds = cost_seconds(&cost, tiles);
 
     /* Twice the tiles that cover the critical path, since real links jitter. */
     const double period = cost_period(&cost);
@@ -42,10 +49,16 @@ static choice_t with_tiles(const question_t *question, const schedule_t *schedul
         .schedule = *schedule,
         .tile_bytes = tile_bytes,
         .window = (int)LESSER(GREATER(window, LEAST_WINDOW), MAX_WINDOW),
-        .seconds = cost_seconds(&cost, tiles),
+        .seconds = GREATER(seconds, windows * cost.path),
         .steps = cost.steps,
         .network_bytes = tiles * GREATER(cost.network_bytes[INBOUND], cost.network_bytes[OUTBOUND]),
     };
+}
+
+choice_t predict_schedule(const question_t *question, const schedule_t *schedule, size_t tile_bytes)
+{
+    bool fits;
+    return with_tiles(question, schedule, tile_bytes, &fits);
 }
 
 static choice_t with_best_tiles(const question_t *question, const schedule_t *schedule)
@@ -110,7 +123,7 @@ static choice_t best_levels(const question_t *question, const algorithm_t *algor
     schedule_t schedule = {algorithm, hierarchy, .channels = 1};
     const rule_t *rule = question->rule;
     choice_t refusal = {0};
-    bool is_free[MAX_LEVELS];
+    bool is_free[MAX_LEVELS] = {false};
     for (int level = 0; level < hierarchy.levels; level++) {
         const algorithm_t *wanted = rule != NULL && rule->levels[level] != NULL
                                         ? rule->levels[level]

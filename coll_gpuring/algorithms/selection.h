@@ -38,6 +38,9 @@ typedef struct {
     const char *obstacle;
 } choice_t;
 
+choice_t predict_schedule(const question_t *question, const schedule_t *schedule,
+                          size_t tile_bytes);
+
 /* The schedule that the model finds fastest, among those that the rule allows. */
 choice_t select_schedule(const question_t *question);
 

@@ -23,7 +23,7 @@ tiling_t tiling_create(int blocks, size_t bytes, const size_t *offsets, size_t t
         longest = GREATER(longest, block_bytes(&tiling, rank));
         filled -= block_bytes(&tiling, rank) == 0;
     }
-    const size_t limit = GREATER(tile_bytes / GREATER(filled, 1), TILING_GRAIN);
+    const size_t limit = round_up(divide_up(tile_bytes, GREATER(filled, 1)), TILING_GRAIN);
     const size_t tiles = divide_up(longest, limit);
     tiling.slice_bytes = round_up(divide_up(longest, GREATER(tiles, 1)), TILING_GRAIN);
     tiling.tiles = divide_up(longest, GREATER(tiling.slice_bytes, 1));

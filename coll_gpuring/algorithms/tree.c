@@ -95,12 +95,14 @@ static void climb_cost(cost_t *cost, const fabric_t *fabric)
     }
 
     /* Each edge carries a half; the two trees' edges meet at a member, or at a node's boundary. */
-    const int nodes = fabric_nodes(fabric);
+    const bool aligned = fabric->nodes.alignment == fabric->nodes.largest;
     round_t load = shift_round(fabric, 1, 0.5);
     load.reduced = LESSER(fabric->size, 4) / 2.0;
     load.inside *= load.reduced;
-    load.outside *= fabric->per_node == 1 ? load.reduced : nodes == 2 ? 2 : 3;
-    load.ranks = LESSER(fabric->per_node, 2);
+    const int crossings = aligned ? LESSER(fabric->nodes.count, 3)
+                                  : LESSER(2 * (fabric->size - fabric->nodes.largest), 4);
+    load.outside *= fabric->nodes.largest == 1 ? load.reduced : crossings;
+    load.ranks = LESSER(fabric->nodes.largest, 2);
     cost_add_load(cost, fabric, 1, load);
 }
 
@@ -111,7 +113,10 @@ static void tree_reduce_cost(cost_t *cost, const fabric_t *fabric)
     const int distance = fabric->size % 2 == 0 ? fabric->size - 1 : 1;
     const round_t last = hop_round(fabric, fabric_reach(fabric, distance), 0.5);
     cost_add_path(cost, fabric, fabric->size > 2, last);
-    cost_add_load(cost, fabric, fabric->size == 2 || fabric->size % 2 == 1, last);
+    cost_add_load(cost, fabric,
+                  fabric->size == 2 || fabric->size % 2 == 1 ||
+                      (fabric->nodes.count > 1 && fabric->nodes.largest > 1),
+                  last);
 }
 
 static const stage_t climbing = {climb_both, climb_cost};
@@ -128,7 +133,6 @@ static void tree_allreduce_cost(cost_t *cost, const fabric_t *fabric)
 
 const algorithm_t algorithm_tree = {
     .name = "tree",
-    .summary = "two binary trees, each with half of the vector",
     .collectives = SERVES_ALL,
     .allreduce = {tree_allreduce, tree_allreduce_cost},
     .reduce = {tree_reduce, tree_reduce_cost},

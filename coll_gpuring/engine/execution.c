@@ -102,6 +102,10 @@ static bool deliver(execution_t *execution)
 
 static bool check_peers(const job_t *job)
 {
+    const failure_t *remote = &job->channel->failure;
+    if (remote->call <= job->call) {
+        return FAIL("rank %d failed: %s", remote->rank, remote->cause);
+    }
     for (int i = 0; worker_has_failures() && i < job->plan->peer_count; i++) {
         const int rank = job->plan->peers[i];
         const ucs_status_t failure = job->channel->peers[rank].endpoint->failure;

@@ -14,7 +14,7 @@ typedef void pairwise_fn(char *result, const char *left, const char *right, size
     static void pairwise_##name##_##T(char *result, const char *left, const char *right, \
                                       size_t bytes)                                      \
     {                                                                                    \
-        typedef T __attribute__((aligned(1), may_alias)) element_t;                      \
+        typedef __typeof__(T) __attribute__((aligned(1), may_alias)) element_t;          \
         const size_t count = bytes / sizeof(T);                                          \
         _Pragma("omp simd") for (size_t i = 0; i < count; i++)                           \
         {                                                                                \

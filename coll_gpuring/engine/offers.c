@@ -1,13 +1,15 @@
 #include "engine/offers.h"
 
 #include <search.h>
+#include <stdio.h>
 
 #include "support/array.h"
 #include "support/fault.h"
 
 enum {
     MESSAGE_OFFER,
-    MESSAGE_CREDIT
+    MESSAGE_CREDIT,
+    MESSAGE_FAILURE,
 };
 
 enum {
@@ -23,12 +25,25 @@ typedef struct {
     uint64_t bytes;
 } credit_t;
 
+typedef struct {
+    uint64_t channel;
+    failure_t failure;
+} failure_notice_t;
+
 static void *channel_tree;
 static bool lost_message;
 
 static int compare_channels(const void *a, const void *b)
 {
     return COMPARE(((const channel_t *)a)->name, ((const channel_t *)b)->name);
+}
+
+/* NULL if the communicator has been freed, as it may be after a failed call. */
+static channel_t *channel_named(uint64_t name)
+{
+    const channel_t key = {.name = name};
+    channel_t **found = tfind(&key, &channel_tree, compare_channels);
+    return found != NULL ? *found : NULL;
 }
 
 static size_t credit_for(size_t bytes)
@@ -50,13 +65,11 @@ static ucs_status_t on_offer(void *unused, const void *header, size_t header_byt
                            .payload = payload};
     memcpy(&message->header, header, sizeof message->header);
 
-    const channel_t key = {.name = message->header.channel};
-    channel_t **found = tfind(&key, &channel_tree, compare_channels);
-    if (found == NULL) { /* the communicator was freed after a failed call */
+    channel_t *channel = channel_named(message->header.channel);
+    if (channel == NULL) {
         free(message);
         return UCS_OK;
     }
-    channel_t *channel = *found;
     *channel->inbox_end = message;
     channel->inbox_end = &message->next;
     channel->arrivals++;
@@ -76,6 +89,19 @@ static ucs_status_t on_credit(void *unused, const void *header, size_t header_by
     return UCS_OK;
 }
 
+static ucs_status_t on_failure(void *unused, const void *header, size_t header_bytes, void *payload,
+                               size_t bytes, const ucp_am_recv_param_t *param)
+{
+    (void)unused, (void)payload, (void)bytes, (void)param;
+    failure_notice_t notice = {0};
+    memcpy(&notice, header, LESSER(header_bytes, sizeof notice - 1));
+    channel_t *channel = channel_named(notice.channel);
+    if (channel != NULL && notice.failure.call < channel->failure.call) {
+        channel->failure = notice.failure;
+    }
+    return UCS_OK;
+}
+
 static bool set_handler(unsigned id, ucp_am_recv_callback_t callback)
 {
     const ucp_am_handler_param_t param = {
@@ -87,13 +113,13 @@ static bool set_handler(unsigned id, ucp_am_recv_callback_t callback)
     return UCX(ucp_worker_set_am_recv_handler, worker.handle, &param);
 }
 
-bool offers_start(uint64_t process)
+bool offers_start(uint64_t process, int ranks_on_node)
 {
     if (worker.handle != NULL) {
         return true;
     }
-    if (worker_start(process) && set_handler(MESSAGE_OFFER, on_offer) &&
-        set_handler(MESSAGE_CREDIT, on_credit)) {
+    if (worker_start(process, ranks_on_node) && set_handler(MESSAGE_OFFER, on_offer) &&
+        set_handler(MESSAGE_CREDIT, on_credit) && set_handler(MESSAGE_FAILURE, on_failure)) {
         return true;
     }
     worker_stop();
@@ -113,7 +139,12 @@ channel_t *channel_open(int rank, int size)
     channel_t *channel = allocate(1, sizeof *channel);
     peer_t *peers = allocate((size_t)size, sizeof *peers);
     if (channel != NULL && peers != NULL) {
-        *channel = (channel_t){++last_name, rank, peers, .inbox_end = &channel->inbox};
+        *channel = (channel_t){++last_name,
+                               rank,
+                               size,
+                               peers,
+                               .inbox_end = &channel->inbox,
+                               .failure.call = UINT64_MAX};
         if (tsearch(channel, &channel_tree, compare_channels) != NULL) {
             return channel;
         }
@@ -201,30 +232,50 @@ void message_fetch(message_t *message, transfer_t *transfer, void *destination, 
     free(message);
 }
 
-static void on_credit_sent(void *request, ucs_status_t status, void *credit)
+static void on_notice_sent(void *request, ucs_status_t status, void *copy)
 {
     (void)status; /* a failed endpoint reports itself */
-    free(credit);
+    free(copy);
     ucp_request_free(request);
+}
+
+/* Sends a message that is all header, and that nobody waits for. */
+static bool notify(endpoint_t *endpoint, unsigned id, const void *notice, size_t bytes)
+{
+    void *copy = allocate(1, bytes);
+    if (copy == NULL) {
+        return false;
+    }
+    ucp_request_param_t param = request_for(memcpy(copy, notice, bytes), false);
+    param.cb.send = on_notice_sent;
+    ucs_status_ptr_t request = ucp_am_send_nbx(endpoint->handle, id, copy, bytes, NULL, 0, &param);
+    if (UCS_PTR_IS_PTR(request)) {
+        return true;
+    }
+    free(copy);
+    return ucx_check(UCS_PTR_STATUS(request), "ucp_am_send_nbx");
 }
 
 static bool return_credit(endpoint_t *endpoint)
 {
-    credit_t *credit = allocate(1, sizeof *credit);
-    if (credit == NULL) {
-        return false;
-    }
-    *credit = (credit_t){worker.process, endpoint->consumed};
+    const credit_t credit = {worker.process, endpoint->consumed};
     endpoint->consumed = 0;
-    ucp_request_param_t param = request_for(credit, false);
-    param.cb.send = on_credit_sent;
-    ucs_status_ptr_t request =
-        ucp_am_send_nbx(endpoint->handle, MESSAGE_CREDIT, credit, sizeof *credit, NULL, 0, &param);
-    if (UCS_PTR_IS_PTR(request)) {
-        return true;
+    return notify(endpoint, MESSAGE_CREDIT, &credit, sizeof credit);
+}
+
+void channel_fail(channel_t *channel, uint64_t call, const char *cause)
+{
+    if (call < channel->failure.call) {
+        channel->failure = (failure_t){.call = call, .rank = channel->rank};
+        snprintf(channel->failure.cause, sizeof channel->failure.cause, "%s", cause);
     }
-    free(credit);
-    return ucx_check(UCS_PTR_STATUS(request), "ucp_am_send_nbx");
+    for (const peer_t *peer = channel->peers; peer < channel->peers + channel->size; peer++) {
+        const failure_notice_t notice = {peer->channel, channel->failure};
+        if (peer->endpoint != NULL) {
+            /* If this fails too, there is no other way to tell that peer. */
+            (void)notify(peer->endpoint, MESSAGE_FAILURE, &notice, sizeof notice);
+        }
+    }
 }
 
 bool message_release(message_t *message, endpoint_t *endpoint)

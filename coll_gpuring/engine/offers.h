@@ -43,13 +43,21 @@ typedef struct {
     bool socket;
 } peer_t;
 
+/* The earliest call that is known to have failed on any rank. */
+typedef struct {
+    uint64_t call; /* UINT64_MAX for none */
+    int32_t rank;
+    char cause[180];
+} failure_t;
+
 /* A communicator, as the engine sees it. */
 typedef struct {
     uint64_t name; /* never reused, unlike Open MPI's context ids */
-    int rank;
+    int rank, size;
     peer_t *peers;
     message_t *inbox, **inbox_end; /* offers that no tile has claimed yet */
     uint64_t arrivals;
+    failure_t failure;
 } channel_t;
 
 /* A send or fetch under way. It must stay in place until it has joined its list. */
@@ -61,7 +69,7 @@ typedef struct transfer {
 } transfer_t;
 
 /* Starts the worker, unless it is running. */
-bool offers_start(uint64_t process);
+bool offers_start(uint64_t process, int ranks_on_node);
 
 /* Sets `busy` if anything happened. */
 bool offers_progress(bool *busy);
@@ -69,6 +77,9 @@ bool offers_progress(bool *busy);
 /* NULL on failure. */
 channel_t *channel_open(int rank, int size);
 void channel_close(channel_t *channel);
+
+/* Tells the connected peers, who tell theirs, so that nobody waits for a rank that has given up. */
+void channel_fail(channel_t *channel, uint64_t call, const char *cause);
 
 /* The caller has filled in the transfer's header and list. */
 void offer_send(const peer_t *peer, transfer_t *transfer, const void *data, size_t bytes,

@@ -16,7 +16,7 @@ worker_t worker;
 
 static ucp_context_h context;
 static void *endpoint_tree;
-static ARRAY(endpoint_t *) endpoints;
+static int endpoints_closing;
 static bool has_failures;
 
 bool ucx_check(ucs_status_t status, const char *function)
@@ -24,19 +24,18 @@ bool ucx_check(ucs_status_t status, const char *function)
     return status == UCS_OK || FAIL("%s failed: %s", function, ucs_status_string(status));
 }
 
-/* UCX would use one NIC for eager messages and two for the rest. The user's own value stands. */
-static bool use_all_rails(ucp_config_t *config)
+/* The user's own value stands. */
+static bool use_four_rails(ucp_config_t *config, const char *variable)
 {
-    static const char *const variables[] = {"UCX_MAX_EAGER_RAILS", "UCX_MAX_RNDV_RAILS"};
-    bool ok = true;
-    for (int i = 0; ok && i < LENGTH(variables); i++) {
-        ok = getenv(variables[i]) != NULL ||
-             UCX(ucp_config_modify, config, variables[i] + strlen("UCX_"), "4");
-    }
-    return ok;
+    return getenv(variable) != NULL ||
+           UCX(ucp_config_modify, config, variable + strlen("UCX_"), "4");
 }
 
-static bool create_context(void)
+/*
+ * UCX would put eager messages, which are all that TCP carries, on one NIC. It stripes the others
+ * over the two nearest to the current context's GPU, which covers a node that has several ranks.
+ */
+static bool create_context(int ranks_on_node)
 {
     const ucp_params_t params = {.field_mask = UCP_PARAM_FIELD_FEATURES,
                                  .features = UCP_FEATURE_AM};
@@ -44,7 +43,9 @@ static bool create_context(void)
     if (!UCX(ucp_config_read, NULL, NULL, &config)) {
         return false;
     }
-    const bool created = use_all_rails(config) && UCX(ucp_init, &params, config, &context);
+    const bool created = use_four_rails(config, "UCX_MAX_EAGER_RAILS") &&
+                         (ranks_on_node > 2 || use_four_rails(config, "UCX_MAX_RNDV_RAILS")) &&
+                         UCX(ucp_init, &params, config, &context);
     ucp_config_release(config);
     return created;
 }
@@ -97,12 +98,12 @@ static bool query_address(address_kind_t kind)
     return true;
 }
 
-bool worker_start(uint64_t process)
+bool worker_start(uint64_t process, int ranks_on_node)
 {
     const ucp_worker_params_t params = {.field_mask = UCP_WORKER_PARAM_FIELD_THREAD_MODE,
                                         .thread_mode = UCS_THREAD_MODE_SERIALIZED};
     worker.process = process;
-    const bool started = create_context() && count_nics() &&
+    const bool started = create_context(ranks_on_node) && count_nics() &&
                          UCX(ucp_worker_create, context, &params, &worker.handle) &&
                          query_address(ADDRESS_IN_NODE) && query_address(ADDRESS_NETWORK);
     if (!started) {
@@ -135,55 +136,59 @@ bool worker_has_failures(void)
     return has_failures;
 }
 
+static endpoint_t *add_endpoint(uint64_t process)
+{
+    endpoint_t *endpoint = allocate(1, sizeof *endpoint);
+    if (endpoint == NULL) {
+        return NULL;
+    }
+    endpoint->process = process;
+    if (tsearch(endpoint, &endpoint_tree, compare_endpoints) == NULL) {
+        free(endpoint);
+        fault_record("out of host memory for an endpoint");
+        return NULL;
+    }
+    return endpoint;
+}
+
 endpoint_t *worker_connect(uint64_t process, const void *address)
 {
     endpoint_t *endpoint = worker_endpoint(process);
-    if (endpoint == NULL) {
-        endpoint = allocate(1, sizeof *endpoint);
-        if (endpoint != NULL) {
-            endpoint->process = process;
-        }
-        if (endpoint == NULL || tsearch(endpoint, &endpoint_tree, compare_endpoints) == NULL ||
-            !ARRAY_PUSH(endpoints, endpoint)) {
-            if (endpoint != NULL) {
-                tdelete(endpoint, &endpoint_tree, compare_endpoints);
-            }
-            free(endpoint);
-            fault_record("out of host memory for an endpoint");
-            return NULL;
-        }
+    endpoint = endpoint != NULL ? endpoint : add_endpoint(process);
+    if (endpoint == NULL || endpoint->handle != NULL) {
+        return endpoint;
     }
     const ucp_ep_params_t params = {.field_mask = UCP_EP_PARAM_FIELD_REMOTE_ADDRESS |
                                                   UCP_EP_PARAM_FIELD_ERR_HANDLER,
                                     .address = address,
                                     .err_handler = {note_failure, endpoint}};
-    return endpoint->handle != NULL || UCX(ucp_ep_create, worker.handle, &params, &endpoint->handle)
-               ? endpoint
-               : NULL;
+    return UCX(ucp_ep_create, worker.handle, &params, &endpoint->handle) ? endpoint : NULL;
 }
 
-static void count_closed(void *request, ucs_status_t status, void *closing)
+static void count_closed(void *request, ucs_status_t status, void *unused)
 {
-    (void)status; /* a peer that has left already is as good as one that answered */
-    --*(int *)closing;
+    (void)status, (void)unused; /* a peer that has left already is as good as one that answered */
+    endpoints_closing--;
     ucp_request_free(request);
+}
+
+static void begin_closing(const void *node, VISIT visit, int depth)
+{
+    (void)depth;
+    endpoint_t *endpoint = *(endpoint_t *const *)node;
+    const ucp_request_param_t param = {.op_attr_mask = UCP_OP_ATTR_FIELD_CALLBACK,
+                                       .cb.send = count_closed};
+    if ((visit == postorder || visit == leaf) && endpoint->handle != NULL) {
+        endpoints_closing += UCS_PTR_IS_PTR(ucp_ep_close_nbx(endpoint->handle, &param));
+        endpoint->handle = NULL;
+    }
 }
 
 static void close_endpoints(void)
 {
-    static int closing; /* a late callback may come after this function has given up */
-    const ucp_request_param_t param = {.op_attr_mask =
-                                           UCP_OP_ATTR_FIELD_CALLBACK | UCP_OP_ATTR_FIELD_USER_DATA,
-                                       .cb.send = count_closed,
-                                       .user_data = &closing};
-    for (int i = 0; i < endpoints.count; i++) {
-        if (endpoints.items[i]->handle != NULL) {
-            closing += UCS_PTR_IS_PTR(ucp_ep_close_nbx(endpoints.items[i]->handle, &param));
-            endpoints.items[i]->handle = NULL;
-        }
-    }
+    twalk(endpoint_tree, begin_closing);
     const double deadline = clock_seconds() + CLOSE_SECONDS;
-    while (closing > 0 && clock_seconds() < deadline) {
+    while (endpoints_closing > 0 && clock_seconds() < deadline) {
         if (ucp_worker_progress(worker.handle) == 0) {
             sched_yield();
         }
@@ -205,8 +210,6 @@ void worker_stop(void)
         ucp_cleanup(context);
     }
     tdestroy(endpoint_tree, free);
-    free(endpoints.items);
-    memset(&endpoints, 0, sizeof endpoints);
     worker = (worker_t){0};
     endpoint_tree = NULL;
     context = NULL;

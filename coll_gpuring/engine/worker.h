@@ -34,7 +34,7 @@ typedef struct {
 
 extern worker_t worker;
 
-bool worker_start(uint64_t process);
+bool worker_start(uint64_t process, int ranks_on_node);
 
 /* Closes the endpoints, waiting a few seconds at most for peers. */
 void worker_stop(void);

@@ -45,6 +45,10 @@ static inline size_t round_up(size_t value, size_t multiple)
         int capacity; \
     }
 
+/* NULL if it is empty. */
+#define ARRAY_LAST(array) \
+    ((array).count > 0 && (array).items != NULL ? &(array).items[(array).count - 1] : NULL)
+
 /* Returns false, with the array unchanged, if memory runs out. */
 #define ARRAY_PUSH(array, ...)                                                                \
     (array_make_room(&(array).items, (array).count, &(array).capacity, sizeof *(array).items) \
