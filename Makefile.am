@@ -3,10 +3,11 @@ ACLOCAL_AMFLAGS = -I config
 
 # No FMA contraction: host reductions must give the kernels' bits, and every rank the same costs.
 AM_CFLAGS = -std=c11 -pthread -ffp-contract=off -fvisibility=hidden $(WARNING_CFLAGS)
-AM_CPPFLAGS = -D_GNU_SOURCE -I$(top_srcdir)/coll_gpuring -I$(top_builddir)/coll_gpuring
+AM_CPPFLAGS = -D_GNU_SOURCE -I$(top_srcdir)/coll_gpuring -I$(top_builddir)/coll_gpuring \
+    -I$(top_srcdir)/tools
 
 CLEANFILES =
-EXTRA_DIST = autogen.sh LICENSE
+EXTRA_DIST = autogen.sh LICENSE README.md docs scripts
 noinst_LTLIBRARIES =
 
 include coll_gpuring/local.mk
@@ -15,4 +16,5 @@ if HAVE_SIM
 include sim/local.mk
 endif
 include examples/local.mk
+include bench/local.mk
 include test/local.mk

@@ -10,17 +10,20 @@ AM_TESTS_ENVIRONMENT = export CMOCKA_MESSAGE_OUTPUT=TAP MPIRUN='$(MPIRUN)' \
     TEST_BUILD='$(abs_top_builddir)' TEST_BIN='$(TEST_ROOT)$(bindir)' \
     TEST_UCX='$(UCX_LIBDIR)';
 
-UNIT_TESTS = %D%/unit/schedules %D%/unit/settings %D%/unit/tiling %D%/unit/host_fold
-MPI_TESTS = %D%/mpi/matrix.sh %D%/mpi/hosts.sh %D%/mpi/programs.sh %D%/mpi/usage.sh
-TESTS = $(UNIT_TESTS) %D%/device/device.sh $(MPI_TESTS)
-EXTRA_DIST += %D%/tap.sh %D%/testbed %D%/device/device.sh $(MPI_TESTS)
+UNIT_TESTS = %D%/unit/schedules %D%/unit/model %D%/unit/topology %D%/unit/settings \
+    %D%/unit/tiling %D%/unit/host_fold
+MPI_TESTS = %D%/mpi/programs.sh %D%/mpi/matrix.sh %D%/mpi/hosts.sh %D%/mpi/usage.sh
+TESTS = $(MPI_TESTS) $(UNIT_TESTS) %D%/device/device.sh %D%/plan.sh
+EXTRA_DIST += %D%/tap.sh %D%/testbed %D%/device/device.sh %D%/plan.sh $(MPI_TESTS)
 
 check_PROGRAMS += $(UNIT_TESTS)
 check_LTLIBRARIES += libunit.la
 libunit_la_SOURCES = %D%/unit/unit.c %D%/unit/unit.h
-libunit_la_LIBADD = libalgorithms.la -lcmocka -lm
+libunit_la_LIBADD = libplan.la -lcmocka -lm
 %C%_unit_schedules_SOURCES = %D%/unit/schedules.c %D%/unit/verifier.c %D%/unit/verifier.h
 %C%_unit_schedules_LDADD = libunit.la
+%C%_unit_model_LDADD = libunit.la
+%C%_unit_topology_LDADD = libunit.la
 %C%_unit_settings_LDADD = libunit.la
 %C%_unit_tiling_LDADD = libunit.la
 %C%_unit_host_fold_SOURCES = %D%/unit/host_fold.c %D%/oracle.c %D%/oracle.h

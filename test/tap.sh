@@ -4,7 +4,8 @@
 set -u
 : "${TEST_BUILD:?run the tests with make check}" "${TEST_BIN:?}" "${MPIRUN:?}"
 TEST_SOURCE=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
-PATH=$TEST_BIN:$PATH
+export TEST_SOURCE
+PATH=$TEST_BIN:${TEST_UCX:+${TEST_UCX%/*}/bin:}$PATH
 
 # gpu, sim or none. GPURING_TEST_DEVICE=sim takes the software device although there is a GPU.
 if [[ ! -e $TEST_BUILD/test/mpi/devices ]]; then
@@ -34,7 +35,7 @@ trap 'echo "1..$checks"; rm -rf "$scratch"' EXIT
 
 # check DESCRIPTION COMMAND...: one test, which the command skips by exiting with 77.
 check() {
-    local description=$1 status=0
+    local description=$1 status=0 start=$SECONDS
     shift
     checks=$((checks + 1))
     : >"$output"
@@ -47,6 +48,7 @@ check() {
         cat "$scratch/log" "$output" | tail -n 60 | sed 's/^/# /'
         ;;
     esac
+    ((SECONDS - start < 4)) || echo "# that took $((SECONDS - start)) s"
 }
 
 skip() {
@@ -67,7 +69,7 @@ with_sim() {
 
 # launch RANKS [OPTION...] PROGRAM [ARGUMENT...]: leaves all that the job prints in $output.
 launch() {
-    timeout -k 5 240 "$MPIRUN" -x LD_LIBRARY_PATH -n "$@" >"$output" 2>&1
+    timeout -k 5 200 "$MPIRUN" -x LD_LIBRARY_PATH -x UCX_NET_DEVICES -n "$@" >"$output" 2>&1
 }
 export LD_LIBRARY_PATH=${LD_LIBRARY_PATH-}
 
@@ -113,7 +115,5 @@ matrix() {
 
 # Whether gpuring's UCX can take device memory.
 ucx_has_cuda() {
-    local info=ucx_info
-    [[ -z ${TEST_UCX-} ]] || info=${TEST_UCX%/*}/bin/ucx_info
-    "$info" -d 2>/dev/null | grep -q cuda_ipc
+    ucx_info -d 2>/dev/null | grep -q cuda_ipc
 }

@@ -1,3 +1,12 @@
+noinst_LTLIBRARIES += libplan.la
+libplan_la_SOURCES = %D%/plan/layout.c %D%/plan/layout.h %D%/plan/simulation.c %D%/plan/simulation.h
+libplan_la_LIBADD = libalgorithms.la
+
+bin_PROGRAMS = %D%/gpuring-plan
+%C%_gpuring_plan_SOURCES = %D%/plan/arguments.c %D%/plan/arguments.h %D%/plan/listing.c \
+    %D%/plan/main.c %D%/plan/output.h %D%/plan/table.c %D%/plan/timeline.c
+%C%_gpuring_plan_LDADD = libplan.la -lm
+
 bin_SCRIPTS = %D%/gpuring-env
 EXTRA_DIST += %D%/gpuring-env.in
 CLEANFILES += %D%/gpuring-env

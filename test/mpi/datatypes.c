@@ -214,7 +214,7 @@ static void types_without_kernels(void)
     for (int i = 0; i < COUNT; i++) {
         ((pair_t *)pairs.expected)[i].value = world_rank == i % world_size ? 7 : -world_rank;
         ((pair_t *)pairs.expected)[i].index = world_rank;
-        ((double complex *)numbers.expected)[i] = CMPLX(i, 1);
+        ((double complex *)numbers.expected)[i] = i + 1.0 * I;
     }
     buffer_upload(&pairs);
     buffer_upload(&numbers);
@@ -223,7 +223,7 @@ static void types_without_kernels(void)
     for (int i = 0; i < COUNT; i++) {
         ((pair_t *)pairs.expected)[i].value = 7;
         ((pair_t *)pairs.expected)[i].index = i % world_size;
-        ((double complex *)numbers.expected)[i] = CMPLX(i * world_size, world_size);
+        ((double complex *)numbers.expected)[i] = (i + 1.0 * I) * world_size;
     }
     buffer_check_and_free(&pairs);
     buffer_check_and_free(&numbers);

@@ -6,18 +6,17 @@ if [[ -z ${TESTBED_HOSTS-} ]]; then
         echo "1..0 # SKIP no namespaces here: ${reason//$'\n'/ }"
         exit
     fi
-    exec "$testbed" 4 -- bash "$0"
+    exec "$testbed" 4 --links 2 -- bash "$0"
 fi
 . "$(dirname "$0")/../tap.sh"
+
+export UCX_NET_DEVICES=net1
 
 # across LAYOUT PLACEMENT COMMAND ARGUMENT [ARGUMENT...]: inserts the rank count after the command's
 # first argument, and lays the ranks out, as in 3+1, by slot or by node.
 across() {
-    local hosts='' ranks=0 index=0 slots
-    for slots in ${1//+/ }; do
-        hosts+=${hosts:+,}h$((++index)):$slots
-        ranks=$((ranks + slots))
-    done
+    local ranks hosts
+    read -r ranks hosts < <("$testbed" --hosts "$1")
     "$3" "$4" "$ranks" "${@:5}" --host "$hosts" --map-by "$2"
 }
 
@@ -31,3 +30,70 @@ for layout in 2+2 3+1 2+2+2; do
     check "hierarchical on $layout, host buffers" across "$layout" node matrix hierarchical host
     check "hierarchical on $layout, mixed buffers" across "$layout" node matrix hierarchical mixed
 done
+
+for algorithm in double_ring binomial mesh nhr pipeline; do
+    check "$algorithm on 2+2+2 by node, device buffers" across 2+2+2 node matrix "$algorithm" device
+done
+check "ahc on 2+3, device buffers" across 2+3 slot matrix ahc device
+
+# shows PATTERN RANKS OPTION...: a job on host buffers whose report has the pattern.
+shows() {
+    job "${@:2}" "$TEST_BUILD/test/mpi/matrix" host && prints "$1"
+}
+channels() {
+    across 3+3 node matrix ring device --mca coll_gpuring_channels 3 && prints '^allreduce +ring .* 3 channels'
+}
+check "three ring channels" channels
+check "the report says why an algorithm does not apply" across 3+1 slot \
+    shows '^allreduce .*not pipeline: the nodes differ in size' --mca coll_gpuring_algorithm pipeline
+
+# in_pods ALGORITHM VARIABLE VALUE...: each host has two ranks, and its own value of the variable.
+in_pods() {
+    local contexts=() host=0 value
+    for value in "${@:3}"; do
+        contexts+=(: -n 2 --host "h$((++host)):2" -x LD_LIBRARY_PATH -x UCX_NET_DEVICES -x "$2=$value"
+            "$TEST_BUILD/test/mpi/matrix" device)
+    done
+    job 2 --mca coll_gpuring_algorithm "$1" --mca coll_gpuring_tile_bytes 12k "${contexts[@]:3}"
+}
+three_levels() {
+    in_pods hierarchical/nhr/tree/ring OMPI_MCA_coll_gpuring_pod A b a a &&
+        prints '^bcast +hierarchical .*hierarchical/nhr/tree/ring$'
+}
+check "three levels, in pods of 3 and 1" with_device three_levels
+hcf() {
+    in_pods nhr_hcf OMPI_MCA_coll_gpuring_pod a a b b && prints '^allgather +nhr_hcf'
+}
+check "nhr_hcf, in pods of 2 and 2" with_device hcf
+# Only with pods does the choice have three levels, and slow links between them make it take those.
+slurm_pods() {
+    export OMPI_MCA_coll_gpuring_pod_bandwidth=0.001
+    local levels='^allreduce .*hierarchical(/[a-z_]+){3}'
+    in_pods hierarchical SLURM_TOPOLOGY_ADDR top.s1.h1 top.s1.h2 top.s2.h3 top.s2.h4 && prints "$levels" &&
+        in_pods hierarchical SLURM_TOPOLOGY_ADDR top.s1.h{1..4} && lacks "$levels"
+}
+check "pods come from Slurm's leaf switches" with_device slurm_pods
+
+# at_the_bound MEMORY RANKS OPTION...: with nothing set, and headers and acknowledgements included.
+at_the_bound() {
+    [[ $1 == host || $device != none ]] || skip "built without CUDA"
+    job "${@:2}" "$TEST_BUILD/test/mpi/traffic" "$1" &&
+        awk '$1 == "traffic" { good += $4 <= $6 && $6 <= 1.03 * $4 } END { exit good != 5 }' "$output"
+}
+for layout in 2+2 4+4 3+1 2+2+2 2+2+2+2; do
+    for placement in slot node; do
+        for memory in host device; do
+            check "bytes at the bound on $layout by $placement, $memory buffers" \
+                across "$layout" "$placement" at_the_bound "$memory"
+        done
+    done
+done
+
+both_links() {
+    ! ucx_info -v | grep -q 'Version 1\.13\.' || skip "UCX 1.13 pairs two hosts' NICs at random"
+    UCX_NET_DEVICES=net1,net2
+    across "$1" slot at_the_bound host &&
+        awk '$1 == "traffic" && $8 < 0.45 { exit 1 }' "$output"
+}
+check "two links share the traffic of two ranks" both_links 2+2
+check "two links share the traffic of one rank" both_links 1+1

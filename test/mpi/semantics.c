@@ -220,7 +220,7 @@ static void mismatches(void)
     trial_on(MPI_COMM_WORLD, ALLREDUCE, 1000);
 }
 
-/* The job makes something fail on every rank, and names what the error must say. */
+/* The job makes something fail, and names what the error must say. */
 static void failure_is_returned(void)
 {
     const char *cause = getenv("EXPECTED_CAUSE");

@@ -94,8 +94,14 @@ void run_trial(trial_t trial)
     buffer_upload(&input);
     buffer_upload(&output);
 
+    if (trial.before != NULL) {
+        trial.before();
+    }
     call(&trial, trial.in_place ? MPI_IN_PLACE : input.data,
          function == REDUCE && !is_root ? NULL : output.data, counts);
+    if (trial.after != NULL) {
+        trial.after();
+    }
 
     for (size_t i = 0; i < gotten.count; i++) {
         ((int32_t *)output.expected)[i] = result_at(&trial, size, gotten.first + i);

@@ -22,6 +22,8 @@ typedef struct {
     bool in_place;
     memory_t input, output;
     size_t input_offset, output_offset; /* bytes */
+    /* Optional: called on all ranks just before and just after the collective. */
+    void (*before)(void), (*after)(void);
 } trial_t;
 
 extern const char *const function_names[FUNCTION_COUNT];

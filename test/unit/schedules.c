@@ -48,19 +48,23 @@ static void one_to_64_ranks(void **state)
 {
     const settings_t settings = settings_with(((const algorithm_t *)*state)->name);
     for (int size = 1; size <= VERIFIER_MOST_RANKS; size++) {
-        /* One node; and as many equal nodes as divide the size, up to 8, in two pods. */
-        int sizes[10] = {size};
-        for (int split = 0; split < 2; split++) {
-            topology_t *topology = topology_of(sizes, split == 1 && size % 3 == 0);
-            prove_rule(topology, &settings);
-            topology_destroy(topology);
-            int nodes = 8;
-            while (size % nodes != 0) {
-                nodes--;
-            }
-            for (int node = 0; node < nodes; node++) {
-                sizes[node] = node == 2 ? -size / nodes : size / nodes;
-            }
+        /* On one node, and on as many equal nodes as divide the size, up to 8, in two pods. */
+        int nodes = 8;
+        while (size % nodes != 0) {
+            nodes--;
+        }
+        phrase_t one = {""};
+        phrase_t several = {""};
+        phrase_t pods = {""};
+        phrase_add(&one, "%d", size);
+        phrase_add(&several, "%dx%d", nodes, size / nodes);
+        phrase_add(&pods, "2+%d", nodes - 2);
+        topology_t *topologies[] = {
+            topology_of(one.text, NULL, false),
+            topology_of(several.text, nodes > 2 ? pods.text : NULL, size % 3 == 0)};
+        for (int i = 0; i < LENGTH(topologies); i++) {
+            prove_rule(topologies[i], &settings);
+            topology_destroy(topologies[i]);
         }
     }
 }
@@ -206,7 +210,7 @@ static void planted_faults_are_found(void **state)
         {"recursive_doubling", reduce_the_input_again, "lacks a contribution"},
         {"recursive_doubling", swap_the_operands, "different orders"},
     };
-    topology_t *topology = topology_of((int[]){4, 0}, false);
+    topology_t *topology = topology_of("4", NULL, false);
     for (int i = 0; i < LENGTH(faults); i++) {
         const settings_t settings = settings_with(faults[i].algorithm);
         const choice_t choice = choice_for(topology, &settings, ALLREDUCE, BYTES);
@@ -236,7 +240,7 @@ static void a_wrong_schedule_is_found(void **state)
     (void)state;
     const algorithm_t wrong = {.name = "wrong", .allreduce = {repeat_the_neighbour, NULL}};
     const schedule_t schedule = {&wrong, {.levels = 1}, {&wrong}, 1};
-    topology_t *topology = topology_of((int[]){3, 0}, false);
+    topology_t *topology = topology_of("3", NULL, false);
     world_t world = world_create(topology, &schedule, ALLREDUCE, 0, 0);
     assert_string_equal(world_flaw(&world), "a contribution counts twice");
     world_destroy(&world);

@@ -79,7 +79,7 @@ static void levels_are_innermost_first(void **state)
 {
     (void)state;
     accept("algorithm", "hierarchical/mesh/nhr");
-    topology_t *topology = topology_of((int[]){4, 4, 4, 0}, false);
+    topology_t *topology = topology_of("3x4", NULL, false);
     const schedule_t schedule = choice_for(topology, &settings, ALLREDUCE, 1 << 20).schedule;
     assert_int_equal(schedule.hierarchy.levels, 2);
     assert_ptr_equal(schedule.levels[0], &algorithm_mesh);

@@ -1,28 +1,17 @@
 #include "unit.h"
 
+#include "plan/layout.h"
+
 enum {
-    MOST_RANKS = 1024
+    MOST_RANKS = 64
 };
 
-topology_t *topology_of(const int *sizes, bool cyclic)
+topology_t *topology_of(const char *nodes, const char *pods, bool cyclic)
 {
-    static place_t places[MOST_RANKS];
-    int count = 0;
-    for (int round = 0, added = 1; added > 0; round++) {
-        added = 0;
-        uint64_t pod = 0;
-        for (int node = 0; sizes[node] != 0; node++) {
-            pod += sizes[node] < 0;
-            const int size = abs(sizes[node]);
-            const int here = cyclic ? round < size : round == 0 ? size : 0;
-            for (int i = 0; i < here; i++, added++) {
-                assert_true(count < MOST_RANKS);
-                places[count++] = (place_t){.pod = 77 - pod, .node = 1000 - (uint64_t)node};
-            }
-        }
+    topology_t *topology = parse_layout(nodes, pods, cyclic);
+    if (topology == NULL) {
+        fail_msg("%s", fault_cause());
     }
-    topology_t *topology = topology_create(places, count);
-    assert_non_null(topology);
     return topology;
 }
 

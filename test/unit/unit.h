@@ -12,8 +12,8 @@
 #include "settings.h"
 #include "support/fault.h"
 
-/* `sizes` ends with 0, and a negative size starts a new pod. Cyclic ranks go round the nodes. */
-topology_t *topology_of(const int *sizes, bool cyclic);
+/* As gpuring-plan takes them; `pods` may be NULL. */
+topology_t *topology_of(const char *nodes, const char *pods, bool cyclic);
 
 /* 1 to `most` ranks, shuffled over uneven nodes and pods. */
 topology_t *random_topology(unsigned short seed[3], int most);

@@ -86,6 +86,9 @@ static void find_atoms(proof_t *proof)
             }
         }
     }
+    if (cuts.items == NULL) {
+        abort();
+    }
     proof->cuts = cuts.items;
     proof->atoms = sort_positions(cuts.items, cuts.count) - 1;
 }
@@ -322,9 +325,9 @@ static bool try_combine(proof_t *proof, rank_state_t *state, int index)
         if (edges[i].peer != PEER_SELF && proof->ranks[edges[i].peer].waiting[offers[i]] > 0) {
             return false;
         }
-        if (edges[i].peer != PEER_SELF) {
-            remote[i] = walk(proof, proof->ranks[edges[i].peer].plan, offers[i]);
-        }
+        remote[i] = edges[i].peer == PEER_SELF
+                        ? walk(proof, state->plan, index)
+                        : walk(proof, proof->ranks[edges[i].peer].plan, offers[i]);
     }
     for (walk_t at = walk(proof, state->plan, index); walking(&at); advance(&at)) {
         symbol_t result = {0};

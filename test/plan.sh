@@ -1,0 +1,78 @@
+# shellcheck shell=bash source=test/tap.sh
+# gpuring-plan.
+. "$(dirname "$0")/tap.sh"
+
+plan() {
+    gpuring-plan "$@" >"$output" 2>&1
+}
+
+# On 8 nodes, 2 * 7/8 of 64 MiB is the bound; one ring through all 64 ranks sends 2 * 63/64.
+table() {
+    plan allreduce 64m --nodes 8x8 && prints '^\* .* 112 MiB' && prints '^  ring .* 126 +126 MiB' &&
+        prints '^choice: [a-z]' && lacks star
+}
+check "the table has steps, bytes and the choice" table
+
+uneven() {
+    plan --nodes '4 + 1 + 3' --pods 2+1 --size 1MiB --collective AllGather --algorithm Pipeline, &&
+        prints 'on 8 ranks, 3 nodes, 2 pods' && prints 'pipeline +does not apply' &&
+        prints '^choice: .*\(not pipeline: the nodes differ in size\)'
+}
+check "uneven nodes in pods" uneven
+
+settings() {
+    OMPI_MCA_coll_gpuring_tile_bytes=64k plan bcast 1m --nodes 2x1 --algorithm ring \
+        --set rdma_bandwidth=1 --set rdma_latency=2 &&
+        prints '^\* ring +1.08 ms +1 +1 MiB +16 +64 KiB' # 16 * (2 + 65.536) microseconds
+}
+check "settings come from --set and from the environment" settings
+
+listing() {
+    plan reduce_scatter 3k --nodes 3 --algorithm ring --rank 1 &&
+        prints 'offer +input\[0:1024\] to rank 2' &&
+        prints 'combine scratch\[2048:3072\] = input\[2048:3072\], rank 0' &&
+        prints 'combine output\[1024:2048\] = input\[1024:2048\], rank 0'
+}
+check "one rank's plan" listing
+
+# A ring of four sends 6 messages per rank, and those of two ranks leave a node.
+picture() {
+    plan allreduce 16k --nodes 2+2 --algorithm ring --svg "$scratch/ring.svg" &&
+        python3 -c 'import sys, xml.dom.minidom as m; m.parse(sys.argv[1])' "$scratch/ring.svg" &&
+        [[ $(grep -c "class='across'><title>" "$scratch/ring.svg") == 12 ]] &&
+        [[ $(grep -c "class='inside'><title>" "$scratch/ring.svg") == 12 ]]
+}
+check "a timeline" picture
+
+keeps_the_file() {
+    echo earlier >"$scratch/kept.svg"
+    ! plan allreduce 1m --nodes 2048x8 --svg "$scratch/kept.svg" && prints 'at most 256 ranks' &&
+        [[ $(<"$scratch/kept.svg") == earlier ]]
+}
+check "a picture that is too large leaves its file alone" keeps_the_file
+
+manual() {
+    local images=$TEST_SOURCE/../docs/images
+    mkdir "$scratch/images" && cd "$scratch/images" && sh "$images/draw.sh" && diff -qr -x draw.sh . "$images"
+}
+check "the manual's pictures are current" manual
+
+# refuses PATTERN ARGUMENT...
+refuses() {
+    plan "${@:2}"
+    [[ $? == 2 ]] && prints "$1"
+}
+check "no arguments" refuses 'COLLECTIVE is missing'
+check "no layout" refuses '--nodes is missing' bcast 1m
+check "an unknown collective" refuses 'COLLECTIVE "alreduce".*allgather, allreduce' alreduce 1m --nodes 2
+check "a bad size" refuses 'SIZE "1q"' bcast 1q --nodes 2
+check "an empty size" refuses 'SIZE "0"' bcast 0 --nodes 2
+for layout in 8x 0x4 4++1 -3 2x2x2 1048576x1048576 ''; do
+    check "the layout \"$layout\"" refuses '--nodes "' bcast 1m --nodes "$layout"
+done
+check "pods that do not add up" refuses '--pods "2\+3".*5 nodes.*has 4' bcast 1m --nodes 4x2 --pods 2+3
+check "a rank out of range" refuses '--rank "8".*0 to 7' bcast 1m --nodes 4x2 --rank 8
+check "an unknown algorithm" refuses '--algorithm "rign"' bcast 1m --nodes 2 --algorithm rign
+check "an unknown setting" refuses '--set: "speed"' bcast 1m --nodes 2 --set speed=1
+check "an unknown option" refuses '--nodez is not an option' bcast 1m --nodez 2
+check "a missing value" refuses '--nodes needs a value' bcast 1m --nodes

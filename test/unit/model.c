@@ -1,0 +1,224 @@
+/* The cost model: against the textbook formulas, and against a simulation of the real plans. */
+#include <math.h>
+
+#include "plan/simulation.h"
+#include "unit.h"
+
+typedef struct {
+    const char *nodes, *pods;
+    int nics;
+    bool regular; /* one level, and a power of two */
+} machine_t;
+
+static const machine_t machines[] = {
+    {"8", NULL, 1, true},      {"16x1", NULL, 1, true},  {"2", NULL, 1, false},
+    {"5", NULL, 1, false},     {"13x1", NULL, 1, false}, {"2x2", NULL, 1, false},
+    {"2x4", NULL, 1, false},   {"3+1", NULL, 1, false},  {"3x2", NULL, 1, false},
+    {"4x8", NULL, 1, false},   {"4x4", NULL, 4, false},  {"5x3", NULL, 1, false},
+    {"4+1+3", NULL, 1, false}, {"8x2", "4+4", 1, false}, {"10x2", "4+6", 2, false},
+};
+
+static simulation_t simulated(const question_t *question, const choice_t *choice, int root)
+{
+    simulation_t simulation;
+    if (!simulate(question, choice, root, &simulation)) {
+        fail_msg("%s", fault_cause());
+    }
+    free(simulation.activities.items);
+    return simulation;
+}
+
+/* The choice does not depend on the root, so the model prices the worse of a large and a small
+ * node. */
+static double slowest(const question_t *question, const choice_t *choice)
+{
+    const topology_t *topology = question->topology;
+    double seconds = simulated(question, choice, 0).seconds;
+    for (int node = 1; collective_has_root(question->collective) && node < topology->nodes.clusters;
+         node++) {
+        if (tier_size(&topology->nodes, node) != topology->nodes.largest) {
+            seconds = fmax(
+                seconds, simulated(question, choice, topology->rank_at[topology->nodes.start[node]])
+                             .seconds);
+        }
+    }
+    return seconds;
+}
+
+static void expect_ratio(double ratio, double least, double most, const char *what,
+                         const question_t *question, const choice_t *choice)
+{
+    if (!(least <= ratio && ratio <= most)) {
+        fail_msg("%s of %zu by %s on %d ranks, %d nodes: %s is %.3f, not %.2f to %.2f",
+                 collective_names[question->collective], question->bytes,
+                 schedule_name(&choice->schedule).text, question->topology->size,
+                 question->topology->nodes.clusters, what, ratio, least, most);
+    }
+}
+
+/* Of one tile on eight ranks behind a switch, where a message costs nothing but its latency. */
+static void closed_forms_are_the_textbook_ones(void **state)
+{
+    (void)state;
+    const double p = 8, log_p = 3, f = (p - 1) / p, n = 1 << 20;
+    const double alpha = 8e-6, beta = 1e-9 / 200, gamma = 1e-9 / 500;
+    const double optimal = 2 * f * n * beta + f * n * gamma;
+    const struct {
+        const char *algorithm;
+        collective_t collective;
+        double steps, seconds;
+    } rows[] = {
+        {"ring", ALLREDUCE, 2 * (p - 1), 2 * (p - 1) * alpha + optimal},
+        {"double_ring", ALLREDUCE, 2 * (p - 1), 2 * (p - 1) * alpha + optimal},
+        {"ring", ALLGATHER, p - 1, (p - 1) * alpha + f * n * beta},
+        {"ring", BCAST, p - 1, (p - 1) * (alpha + n * beta)},
+        {"mesh", ALLREDUCE, 2, 2 * alpha + optimal},
+        {"mesh_oneshot", ALLREDUCE, 1, alpha + (p - 1) * n * (beta + gamma)},
+        {"star", BCAST, 1, alpha + (p - 1) * n * beta},
+        {"binomial", BCAST, log_p, log_p * (alpha + n * beta)},
+        {"recursive_doubling", ALLREDUCE, log_p, log_p * (alpha + n * (beta + gamma))},
+        {"rhd", ALLREDUCE, 2 * log_p, 2 * log_p * alpha + optimal},
+        {"nhr", ALLREDUCE, 2 * log_p, 2 * log_p * alpha + optimal},
+        {"nb", REDUCE_SCATTER, log_p, log_p * alpha + f * n * (beta + gamma)},
+    };
+    topology_t *topology = topology_of("8", NULL, false);
+    for (int i = 0; i < LENGTH(rows); i++) {
+        settings_t settings = settings_with(rows[i].algorithm);
+        settings.tuning.model.gap = 0;
+        settings.tuning.tile_bytes = (size_t)n;
+        const question_t question = {topology, &settings.tuning, rows[i].collective, (size_t)n,
+                                     settings.rules.rules};
+        const choice_t choice = select_schedule(&question);
+        expect_ratio(choice.seconds / rows[i].seconds, 0.9999, 1.0001, "model/formula", &question,
+                     &choice);
+        expect_ratio(choice.steps / rows[i].steps, 1, 1, "steps/formula", &question, &choice);
+    }
+    topology_destroy(topology);
+}
+
+/*
+ * Where nodes or rank counts are irregular, a closed form bounds the crossings instead of counting
+ * them. It may then be pessimistic, which costs little as long as the choice stays near the best.
+ */
+static void compare_all(question_t question, bool regular)
+{
+    double best = INFINITY;
+    for (const algorithm_t *const *row = algorithms; *row != NULL; row++) {
+        const rule_t only = {.algorithm = *row};
+        question.rule = &only;
+        if ((*row)->collectives & SERVES(question.collective)) {
+            const choice_t choice = select_schedule(&question);
+            const double seconds = slowest(&question, &choice);
+            expect_ratio(choice.seconds / seconds, regular ? 0.75 : 0.7, regular ? 1.3 : 2.75,
+                         "model/simulation", &question, &choice);
+            best = fmin(best, seconds);
+        }
+    }
+    question.rule = NULL;
+    const choice_t choice = select_schedule(&question);
+    expect_ratio(slowest(&question, &choice) / best, 0.99, regular ? 1.15 : 1.35, "choice/best",
+                 &question, &choice);
+}
+
+static void closed_forms_follow_the_simulation(void **state)
+{
+    (void)state;
+    const settings_t settings = settings_with("auto");
+    for (const machine_t *machine = machines; machine < machines + LENGTH(machines); machine++) {
+        topology_t *topology = topology_of(machine->nodes, machine->pods, false);
+        topology->nics = machine->nics;
+        for (collective_t collective = 0; collective < COLLECTIVE_COUNT; collective++) {
+            for (int shift = 14; shift <= 26; shift += 6) {
+                compare_all(
+                    (question_t){topology, &settings.tuning, collective, (size_t)1 << shift, NULL},
+                    machine->regular);
+            }
+        }
+        topology_destroy(topology);
+    }
+}
+
+/* Whichever the root, and however the ranks are placed. */
+static void the_choice_meets_the_network_bound(void **state)
+{
+    (void)state;
+    const char *const layouts[] = {"2+2", "4+4", "3+1", "2+2+2", "2+2+2+2", "5x3", "8x4", "7+2"};
+    const settings_t settings = settings_with("auto");
+    for (int i = 0; i < 4 * LENGTH(layouts); i++) {
+        topology_t *topology = topology_of(layouts[i / 4], NULL, i % 2 == 1);
+        topology->sockets = i % 4 >= 2;
+        const double nodes = topology->nodes.clusters;
+        const double others = 1 - (double)topology->nodes.smallest / topology->size;
+        const double bounds[] = {[ALLGATHER] = others,
+                                 [ALLREDUCE] = 2 * (nodes - 1) / nodes,
+                                 [BCAST] = 1,
+                                 [REDUCE] = 1,
+                                 [REDUCE_SCATTER] = others};
+        for (collective_t collective = 0; collective < COLLECTIVE_COUNT; collective++) {
+            const question_t question = {topology, &settings.tuning, collective, 32 << 20, NULL};
+            const choice_t choice = select_schedule(&question);
+            for (int root = 0; root < (collective_has_root(collective) ? topology->size : 1);
+                 root++) {
+                const simulation_t simulation = simulated(&question, &choice, root);
+                const double most = (double)GREATER(simulation.most_sent, simulation.most_received);
+                expect_ratio(most / (double)question.bytes / bounds[collective], 0.999, 1.01,
+                             "bytes/bound", &question, &choice);
+                expect_ratio(choice.network_bytes / most, 0.99, 1.01, "predicted/real bytes",
+                             &question, &choice);
+            }
+        }
+        topology_destroy(topology);
+    }
+}
+
+static void the_constants_steer_the_choice(void **state)
+{
+    (void)state;
+    topology_t *topology = topology_of("64x1", NULL, false);
+    settings_t settings = settings_with("auto");
+    assert_true(choice_for(topology, &settings, ALLREDUCE, 1024).steps <= 6);
+    assert_true(choice_for(topology, &settings, ALLREDUCE, 1 << 30).network_bytes <
+                2.0 * (1 << 30));
+    assert_true(setting_apply(setting_named("rdma_latency"), "100000", &settings));
+    assert_int_equal(choice_for(topology, &settings, ALLREDUCE, 1024).steps, 1);
+    topology_destroy(topology);
+
+    topology = topology_of("4x8", NULL, false);
+    settings = settings_with("ring");
+    assert_int_equal(choice_for(topology, &settings, ALLREDUCE, 1 << 30).schedule.channels, 1);
+    topology->nics = 4;
+    assert_true(choice_for(topology, &settings, ALLREDUCE, 1 << 30).schedule.channels > 1);
+    topology_destroy(topology);
+}
+
+static void what_cannot_apply_falls_back(void **state)
+{
+    (void)state;
+    const char *const cases[][4] = {
+        {"pipeline", "3+1", "pipeline", "differ in size"},
+        {"mesh", "129", "mesh", "too many ranks"},
+        {"hierarchical/mesh/mesh", "129x2", "mesh", "too many ranks"},
+        {"hierarchical/recursive_doubling/ring", "2x2", "recursive_doubling", "only the top level"},
+    };
+    for (int i = 0; i < LENGTH(cases); i++) {
+        const settings_t settings = settings_with(cases[i][0]);
+        topology_t *topology = topology_of(cases[i][1], NULL, false);
+        const choice_t choice = choice_for(topology, &settings, ALLREDUCE, 1 << 20);
+        assert_ptr_equal(choice.refused, algorithm_named(cases[i][2]));
+        assert_non_null(strstr(choice.obstacle, cases[i][3]));
+        assert_string_not_equal(schedule_name(&choice.schedule).text, cases[i][0]);
+        topology_destroy(topology);
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(closed_forms_are_the_textbook_ones),
+        cmocka_unit_test(closed_forms_follow_the_simulation),
+        cmocka_unit_test(the_choice_meets_the_network_bound),
+        cmocka_unit_test(the_constants_steer_the_choice),
+        cmocka_unit_test(what_cannot_apply_falls_back),
+    };
+    return cmocka_run_group_tests_name("model", tests, NULL, NULL);
+}

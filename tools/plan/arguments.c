@@ -1,0 +1,207 @@
+#include "arguments.h"
+
+#include <getopt.h>
+#include <stdio.h>
+
+#include "layout.h"
+#include "support/fault.h"
+#include "version.h"
+
+static const char usage[] =
+    "Usage: gpuring-plan COLLECTIVE SIZE --nodes LAYOUT [OPTION...]\n"
+    "\n"
+    "Shows what gpuring's cost model predicts for each algorithm, and which it would\n"
+    "choose. It needs no MPI job and no GPU.\n"
+    "\n"
+    "  COLLECTIVE          allgather, allreduce, bcast, reduce or reduce_scatter\n"
+    "  SIZE                of the whole vector, as in 4096, 64k or 4MiB\n"
+    "  --nodes LAYOUT      ranks per node: 8x4 is eight nodes of four; also 4+1+3\n"
+    "  --pods LAYOUT       nodes per pod, in the same form (default: one pod)\n"
+    "  --nics COUNT        NICs per node (default: 1)\n"
+    "  --network KIND      rdma (the default) or socket\n"
+    "  --placement KIND    block (the default), or cyclic over the nodes\n"
+    "  --root RANK         of a bcast or reduce (default: 0)\n"
+    "  --algorithm RULES   as coll_gpuring_algorithm\n"
+    "  --set NAME=VALUE    any other setting; OMPI_MCA_coll_gpuring_NAME is read too\n"
+    "  --rank RANK         list this rank's plan instead of the table\n"
+    "  --svg FILE          draw the schedule as a timeline; - is standard output\n"
+    "  --help, --version\n"
+    "\n"
+    "Example: gpuring-plan allreduce 64m --nodes 8x8 --nics 8\n";
+
+typedef enum {
+    COLLECTIVE,
+    SIZE,
+    NODES,
+    PODS,
+    NICS,
+    NETWORK,
+    PLACEMENT,
+    ROOT,
+    RANK,
+    ALGORITHM,
+    SVG,
+    SET,
+    SHOW_HELP,
+    SHOW_VERSION,
+    OPTION_COUNT,
+} option_t;
+
+static const struct option options[OPTION_COUNT + 1] = {
+    [COLLECTIVE] = {"collective", required_argument, NULL, COLLECTIVE},
+    [SIZE] = {"size", required_argument, NULL, SIZE},
+    [NODES] = {"nodes", required_argument, NULL, NODES},
+    [PODS] = {"pods", required_argument, NULL, PODS},
+    [NICS] = {"nics", required_argument, NULL, NICS},
+    [NETWORK] = {"network", required_argument, NULL, NETWORK},
+    [PLACEMENT] = {"placement", required_argument, NULL, PLACEMENT},
+    [ROOT] = {"root", required_argument, NULL, ROOT},
+    [RANK] = {"rank", required_argument, NULL, RANK},
+    [ALGORITHM] = {"algorithm", required_argument, NULL, ALGORITHM},
+    [SVG] = {"svg", required_argument, NULL, SVG},
+    [SET] = {"set", required_argument, NULL, SET},
+    [SHOW_HELP] = {"help", no_argument, NULL, SHOW_HELP},
+    [SHOW_VERSION] = {"version", no_argument, NULL, SHOW_VERSION},
+};
+
+static bool read_environment(settings_t *settings)
+{
+    bool ok = true;
+    for (const setting_t *setting = setting_table; ok && setting < setting_table + SETTING_COUNT;
+         setting++) {
+        phrase_t variable = {""};
+        phrase_add(&variable, SETTING_VARIABLE_PREFIX "%s", setting->name);
+        ok = setting_apply(setting, getenv(variable.text), settings);
+    }
+    return ok;
+}
+
+static bool assign(const char *assignment, settings_t *settings)
+{
+    const char *value = strchr(assignment, '=');
+    if (value == NULL) {
+        return FAIL("--set \"%.64s\": write it as NAME=VALUE", assignment);
+    }
+    const char prefix[] = "coll_gpuring_";
+    const char *start =
+        assignment + (strncmp(assignment, prefix, strlen(prefix)) == 0 ? strlen(prefix) : 0);
+    phrase_t name = {""};
+    phrase_add(&name, "%.*s", (int)(value - start), start);
+    const setting_t *setting = setting_named(name.text);
+    if (setting == NULL) {
+        return FAIL("--set: \"%.64s\" is not one of: %s", name.text, setting_names().text);
+    }
+    return setting_apply(setting, value + 1, settings) || FAIL("--set %s", fault_cause());
+}
+
+/* Leaves each option's last value in `given`. */
+static bool collect(int count, char **words, const char **given, settings_t *settings)
+{
+    opterr = 0;
+    for (int option; (option = getopt_long(count, words, ":h", options, NULL)) != -1;) {
+        if (option == ':' || option == '?') {
+            return FAIL(option == ':' ? "%.64s needs a value" : "%.64s is not an option",
+                        words[optind - 1]);
+        }
+        const char *value = optarg != NULL ? optarg : "";
+        given[option == 'h' ? SHOW_HELP : option] = value;
+        if (option == SET && !assign(value, settings)) {
+            return false;
+        }
+    }
+    for (option_t option = COLLECTIVE; option <= SIZE; option++) {
+        given[option] = given[option] == NULL && optind < count ? words[optind++] : given[option];
+    }
+    return optind == count || FAIL("the argument \"%.64s\" is one too many", words[optind]);
+}
+
+typedef struct {
+    sizes_t nodes, pods;
+    long nics, root, rank;
+    int sockets, cyclic;
+} machine_t;
+
+static bool interpret(option_t option, char *text, machine_t *machine, arguments_t *arguments)
+{
+    static const char *const networks[] = {"rdma", "socket", NULL};
+    static const char *const placements[] = {"block", "cyclic", NULL};
+    switch (option) {
+    case COLLECTIVE:
+        return parse_collective(text, &arguments->collective);
+    case SIZE:
+        return parse_bytes(text, &arguments->bytes) &&
+               ((arguments->bytes > 0 && arguments->bytes <= (size_t)1 << 50) ||
+                FAIL("it must be from 1 byte to 1024t"));
+    case NODES:
+        return parse_sizes(text, &machine->nodes);
+    case PODS:
+        return parse_sizes(text, &machine->pods) &&
+               (sizes_total(&machine->pods) == machine->nodes.count ||
+                FAIL("these pods have %d nodes, but --nodes has %d", sizes_total(&machine->pods),
+                     machine->nodes.count));
+    case NICS:
+        return parse_integer(text, 1, 64, &machine->nics);
+    case NETWORK:
+        return parse_word(text, networks, &machine->sockets);
+    case PLACEMENT:
+        return parse_word(text, placements, &machine->cyclic);
+    case ROOT:
+    case RANK:
+        return parse_integer(text, 0, sizes_total(&machine->nodes) - 1,
+                             option == ROOT ? &machine->root : &machine->rank);
+    default:
+        return rules_parse(text, &arguments->settings.rules);
+    }
+}
+
+static bool interpret_all(const char *const *given, machine_t *machine, arguments_t *arguments)
+{
+    static const char *const required[] = {"COLLECTIVE", "SIZE", "--nodes"};
+    for (option_t option = COLLECTIVE; option <= ALGORITHM; option++) {
+        if (given[option] == NULL && option <= NODES) {
+            return FAIL("%s is missing", required[option]);
+        }
+        char *text = given[option] != NULL ? text_normalise(given[option]) : NULL;
+        const bool ok =
+            given[option] == NULL || (text != NULL && interpret(option, text, machine, arguments));
+        free(text);
+        if (!ok) {
+            return FAIL("%s%s \"%.64s\": %s", option <= NODES ? "" : "--",
+                        option <= NODES ? required[option] : options[option].name, given[option],
+                        fault_cause());
+        }
+    }
+    return true;
+}
+
+bool parse_arguments(int count, char **words, arguments_t *arguments)
+{
+    const char *given[OPTION_COUNT] = {NULL};
+    arguments->topology = NULL;
+    if (!read_environment(&arguments->settings) ||
+        !collect(count, words, given, &arguments->settings)) {
+        return false;
+    }
+    arguments->answered = given[SHOW_HELP] != NULL || given[SHOW_VERSION] != NULL;
+    if (arguments->answered) {
+        fputs(given[SHOW_HELP] != NULL ? usage : "gpuring-plan (gpuring) " GPURING_VERSION "\n",
+              stdout);
+        return true;
+    }
+
+    machine_t machine = {.nics = 1, .rank = -1};
+    if (interpret_all(given, &machine, arguments)) {
+        arguments->topology = layout_topology(&machine.nodes, &machine.pods, machine.cyclic);
+    }
+    free(machine.nodes.items);
+    free(machine.pods.items);
+    if (arguments->topology == NULL) {
+        return false;
+    }
+    arguments->topology->nics = (int)machine.nics;
+    arguments->topology->sockets = machine.sockets;
+    arguments->root = (int)machine.root;
+    arguments->rank = (int)machine.rank;
+    arguments->svg = given[SVG];
+    return true;
+}

@@ -1,0 +1,83 @@
+/* gpuring-plan: what gpuring would do for a call, without a job. */
+#include <errno.h>
+
+#include "arguments.h"
+#include "output.h"
+#include "support/fault.h"
+
+enum {
+    EXIT_USAGE = 2,
+    MOST_RANKS_DRAWN = 256,
+    MOST_BARS = 50000
+};
+
+static bool save_timeline(const char *path, const question_t *question, const choice_t *choice,
+                          const simulation_t *simulation)
+{
+    FILE *svg = strcmp(path, "-") == 0 ? stdout : fopen(path, "w");
+    if (svg == NULL) {
+        return FAIL("%s", strerror(errno));
+    }
+    draw_timeline(svg, question, choice, simulation);
+    const bool written = !ferror(svg);
+    return ((svg == stdout || fclose(svg) == 0) && written) || FAIL("%s", strerror(errno));
+}
+
+/* The file is opened last, so that a failure leaves an earlier picture as it was. */
+static bool draw(const arguments_t *arguments, const question_t *question, const choice_t *choice)
+{
+    simulation_t simulation = {0};
+    const bool drawn = (question->topology->size <= MOST_RANKS_DRAWN ||
+                        FAIL("a picture can have at most %d ranks", MOST_RANKS_DRAWN)) &&
+                       simulate(question, choice, arguments->root, &simulation) &&
+                       (simulation.activities.count <= MOST_BARS ||
+                        FAIL("the picture would have %d bars; take a smaller size or layout",
+                             simulation.activities.count)) &&
+                       save_timeline(arguments->svg, question, choice, &simulation);
+    free(simulation.activities.items);
+    return drawn || FAIL("--svg \"%s\": %s", arguments->svg, fault_cause());
+}
+
+static bool answer(const arguments_t *arguments)
+{
+    const settings_t *settings = &arguments->settings;
+    const size_t blocks =
+        arguments->collective == ALLGATHER ? (size_t)arguments->topology->size : 1;
+    const size_t payload = divide_up(arguments->bytes, blocks);
+    const question_t question = {arguments->topology, &settings->tuning, arguments->collective,
+                                 arguments->bytes,
+                                 rules_match(&settings->rules, arguments->collective, payload)};
+    const choice_t choice = choice_of_job(&question);
+
+    if (arguments->svg != NULL && !draw(arguments, &question, &choice)) {
+        return false;
+    }
+    if (arguments->svg != NULL && strcmp(arguments->svg, "-") == 0) {
+        return true;
+    }
+    if (arguments->rank >= 0) {
+        return print_listing(&question, &choice, arguments->rank, arguments->root);
+    }
+    print_table(&question, &choice,
+                settings->route != ROUTE_AUTO || payload > settings->small_bytes);
+    return true;
+}
+
+int main(int argc, char **argv)
+{
+    arguments_t arguments;
+    if (!parse_arguments(argc, argv, &arguments)) {
+        fprintf(
+            stderr,
+            "gpuring-plan: %s\nUsage: gpuring-plan COLLECTIVE SIZE --nodes LAYOUT; see --help\n",
+            fault_cause());
+        return EXIT_USAGE;
+    }
+    const bool ok = (arguments.answered || answer(&arguments)) &&
+                    (fflush(stdout) == 0 || FAIL("standard output: %s", strerror(errno)));
+    topology_destroy(arguments.topology);
+    if (!ok) {
+        fprintf(stderr, "gpuring-plan: %s\n", fault_cause());
+    }
+    return ok ? EXIT_SUCCESS : EXIT_FAILURE;
+}

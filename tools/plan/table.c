@@ -1,0 +1,80 @@
+#include "output.h"
+
+#include "algorithms/planner.h"
+
+phrase_t describe_question(const question_t *question)
+{
+    const topology_t *topology = question->topology;
+    phrase_t text = {""};
+    phrase_add(&text, "%s of %s on %d rank%s", collective_names[question->collective],
+               format_bytes((double)question->bytes).text, topology->size,
+               topology->size == 1 ? "" : "s");
+    if (topology->nodes.clusters > 1) {
+        phrase_add(&text, ", %d nodes", topology->nodes.clusters);
+    }
+    if (topology->pods.clusters > 1) {
+        phrase_add(&text, ", %d pods", topology->pods.clusters);
+    }
+    return text;
+}
+
+phrase_t describe_schedule(const schedule_t *schedule)
+{
+    phrase_t text = schedule_name(schedule);
+    if (schedule->channels > 1) {
+        phrase_add(&text, ", %d channels", schedule->channels);
+    }
+    return text;
+}
+
+choice_t choice_of_job(const question_t *question)
+{
+    question_t rounded = *question;
+    rounded.bytes = planner_size_class(question->bytes);
+    const choice_t choice = select_schedule(&rounded);
+    choice_t exact = predict_schedule(question, &choice.schedule, choice.tile_bytes);
+    exact.window = choice.window;
+    exact.refused = choice.refused;
+    exact.obstacle = choice.obstacle;
+    return exact;
+}
+
+static void print_row(const question_t *question, const choice_t *choice, bool chosen)
+{
+    const double tiles = (double)divide_up(question->bytes, choice->tile_bytes);
+    printf("%c %-42s %10s %7.0f %10s %7.0f %10s\n", chosen ? '*' : ' ',
+           describe_schedule(&choice->schedule).text, format_seconds(choice->seconds).text,
+           choice->steps, format_bytes(choice->network_bytes).text, tiles,
+           format_bytes((double)question->bytes / tiles).text);
+}
+
+void print_table(const question_t *question, const choice_t *chosen, bool by_schedule)
+{
+    printf("%s, as the cost model predicts it\n\n", describe_question(question).text);
+    printf("  %-42s %10s %7s %10s %7s %10s\n", "algorithm", "time", "steps", "network", "tiles",
+           "tile");
+    for (const algorithm_t *const *row = algorithms; *row != NULL; row++) {
+        if (!((*row)->collectives & SERVES(question->collective))) {
+            continue;
+        }
+        const rule_t only = {.algorithm = *row};
+        question_t forced = *question;
+        forced.rule = &only;
+        const bool is_chosen = *row == chosen->schedule.algorithm;
+        const choice_t choice = is_chosen ? *chosen : choice_of_job(&forced);
+        if (choice.refused == *row) {
+            printf("  %-42s does not apply: %s\n", (*row)->name, choice.obstacle);
+        } else {
+            print_row(question, &choice, is_chosen);
+        }
+    }
+    printf("\nchoice: %s", describe_schedule(&chosen->schedule).text);
+    if (chosen->refused != NULL) {
+        printf(" (not %s: %s)", chosen->refused->name, chosen->obstacle);
+    } else if (question->rule != NULL) {
+        printf(" (forced)");
+    } else if (!by_schedule) {
+        printf(" (but a call this small goes to the stock components)");
+    }
+    printf("\nnetwork: bytes through the busiest node's NICs, in the busier direction\n");
+}
