@@ -1,0 +1,110 @@
+# shellcheck shell=bash
+# Sourced by the scripts: installs what is missing, saying so, and builds.
+
+set -euo pipefail
+source_dir=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+# Builds, and whatever comes from conda-forge or PyPI, go here.
+work_dir=${GPURING_BUILD_DIR:-$source_dir/build}
+mkdir -p "$work_dir"
+work_dir=$(cd "$work_dir" && pwd)
+
+say() {
+    echo "==> $*" >&2
+}
+
+die() {
+    echo "$(basename "$0"): $*" >&2
+    exit 1
+}
+
+# logged FILE COMMAND...: shows the command's output only if it fails.
+logged() {
+    "${@:2}" >"$1" 2>&1 || {
+        tail -n 40 "$1" >&2
+        echo "The full output is in $1" >&2
+        return 1
+    }
+}
+
+need_packages() {
+    local package missing=() sudo=()
+    if ! command -v dpkg-query >/dev/null; then
+        say "This is not Debian or Ubuntu, so make sure yourself that it has: $*"
+        return
+    fi
+    for package; do
+        [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] ||
+            missing+=("$package")
+    done
+    ((${#missing[@]} > 0)) || return 0
+    [[ $EUID == 0 ]] || sudo=(sudo)
+    say "Installing with apt-get: ${missing[*]}"
+    # A repository that is out of reach does not matter if the packages come from another.
+    logged "$work_dir/apt.log" "${sudo[@]}" apt-get update || true
+    logged "$work_dir/apt.log" "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive \
+        apt-get install -y --no-install-recommends "${missing[@]}" ||
+        die "could not install ${missing[*]}; install them as root, and run this again"
+}
+
+# from_conda_forge FOLDER PACKAGE...
+from_conda_forge() {
+    local folder=$1 tool
+    [[ $(cat "$folder/.packages" 2>/dev/null) != "${*:2}" ]] || return 0
+    for tool in micromamba mamba conda; do
+        command -v "$tool" >/dev/null || continue
+        say "Installing from conda-forge, into $folder: ${*:2}"
+        rm -rf "$folder"
+        logged "$folder.log" "$tool" create -y -p "$folder" --override-channels -c conda-forge "${@:2}" &&
+            echo "${*:2}" >"$folder/.packages"
+        return
+    done
+    say "conda-forge is out of reach: none of micromamba, mamba and conda is installed"
+    return 1
+}
+
+has_gpu() {
+    nvidia-smi -L 2>/dev/null | grep '^GPU' >/dev/null
+}
+
+# Sets cuda_option, for configure.
+find_cuda() {
+    local nvcc version=13.0
+    nvcc=$(PATH=$PATH:/usr/local/cuda/bin command -v nvcc || true)
+    if [[ -n $nvcc && $("$nvcc" --version) =~ release\ ([0-9]+) ]] && ((BASH_REMATCH[1] >= 12)); then
+        cuda_option=--with-cuda=$(dirname "$(dirname "$nvcc")")
+        return
+    fi
+    say "There is no nvcc of CUDA 12 or later, so trying conda-forge"
+    # The toolkit must not be newer than the driver.
+    if has_gpu && [[ $(nvidia-smi) =~ CUDA\ Version:\ (12\.[0-9]+) ]]; then
+        version=${BASH_REMATCH[1]}
+    fi
+    if from_conda_forge "$work_dir/cuda" cuda-nvcc-impl cuda-cudart-dev "cuda-version=$version"; then
+        cuda_option=--with-cuda=$work_dir/cuda
+    else
+        say "Building for host buffers only, without CUDA"
+        cuda_option=--without-cuda
+    fi
+}
+
+prepare() {
+    need_packages build-essential autoconf automake libtool python3 \
+        libopenmpi-dev openmpi-bin libucx-dev "$@"
+    find_cuda
+    [[ -e $source_dir/configure ]] || logged "$work_dir/autogen.log" "$source_dir/autogen.sh"
+}
+
+# build NAME [CONFIGURE_OPTION...]: builds in $work_dir/NAME, and installs in its folder install.
+build() {
+    local folder=$work_dir/$1
+    local options=("--prefix=$folder/install" "$cuda_option" "${@:2}")
+    say "Building in $folder"
+    mkdir -p "$folder"
+    if [[ $(cat "$folder/.options" 2>/dev/null) != "${options[*]}" ]]; then
+        [[ ! -e $folder/Makefile ]] || make -C "$folder" clean >/dev/null 2>&1 || true
+        (cd "$folder" && logged configure.log "$source_dir/configure" "${options[@]}")
+        echo "${options[*]}" >"$folder/.options"
+    fi
+    logged "$folder/make.log" make -C "$folder" -j "$(nproc)"
+    logged "$folder/install.log" make -C "$folder" install
+}
