@@ -2,23 +2,10 @@ include %D%/cuda/local.mk
 
 # Plain C, shared by the component, the tools and the unit tests.
 noinst_LTLIBRARIES += libalgorithms.la
-libalgorithms_la_SOURCES = \
-    %D%/algorithms/algorithm.h %D%/algorithms/binomial.c %D%/algorithms/bruck.c \
-    %D%/algorithms/builder.c %D%/algorithms/builder.h %D%/algorithms/collective.c \
-    %D%/algorithms/collective.h %D%/algorithms/composition.c %D%/algorithms/cost.c \
-    %D%/algorithms/cost.h %D%/algorithms/group.h %D%/algorithms/hazards.c \
-    %D%/algorithms/hazards.h %D%/algorithms/hierarchical.c %D%/algorithms/lowering.c \
-    %D%/algorithms/lowering.h %D%/algorithms/mesh.c %D%/algorithms/pipeline.c \
-    %D%/algorithms/plan.c %D%/algorithms/plan.h %D%/algorithms/planner.c \
-    %D%/algorithms/planner.h %D%/algorithms/registry.c %D%/algorithms/rhd.c \
-    %D%/algorithms/ring.c %D%/algorithms/rules.c %D%/algorithms/rules.h \
-    %D%/algorithms/schedule.c %D%/algorithms/schedule.h %D%/algorithms/selection.c \
-    %D%/algorithms/selection.h %D%/algorithms/stage.c %D%/algorithms/stage.h \
-    %D%/algorithms/strips.c %D%/algorithms/strips.h %D%/algorithms/tiling.c \
-    %D%/algorithms/tiling.h %D%/algorithms/topology.c %D%/algorithms/topology.h \
-    %D%/algorithms/tree.c %D%/settings.c %D%/settings.h \
+libalgorithms_la_SOURCES = %D%/settings.c %D%/settings.h \
     %D%/support/array.h %D%/support/clock.h %D%/support/fault.c %D%/support/fault.h \
     %D%/support/text.c %D%/support/text.h
+include %D%/algorithms/local.mk
 
 noinst_LTLIBRARIES += libengine.la
 libengine_la_SOURCES = \
