@@ -12,7 +12,8 @@ extern "C" {
 
 /*
  * One of this process's counters: h2d_bytes, d2h_bytes, d2d_bytes, copies, launches, allocations,
- * peak_bytes or contexts. Any other name gives GPURING_SIM_UNKNOWN_COUNTER and a line on stderr.
+ * calls, peak_bytes or contexts. Any other name gives GPURING_SIM_UNKNOWN_COUNTER and a line on
+ * stderr.
  */
 uint64_t gpuring_sim_counter(const char *name);
 

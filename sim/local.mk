@@ -14,15 +14,18 @@ SIM_MACHINE = %D%/common/machine.c %D%/common/machine.h
 
 # The driver holds the fat binary only to recognize it.
 %C%_lib_libcuda_so_1_SOURCES = $(SIM_COMMON) $(SIM_MACHINE) coll_gpuring/cuda/image.c \
-    %D%/driver/allocate.c %D%/driver/backing.c %D%/driver/backing.h %D%/driver/call.c \
-    %D%/driver/call.h %D%/driver/contexts.c %D%/driver/contexts.h %D%/driver/copies.c \
-    %D%/driver/counters.c %D%/driver/counters.h %D%/driver/devices.c %D%/driver/devices.h \
-    %D%/driver/entries.h %D%/driver/errors.c %D%/driver/events.c %D%/driver/exports.c \
-    %D%/driver/exports.h %D%/driver/failure.c %D%/driver/failure.h %D%/driver/grid.c \
-    %D%/driver/grid.h %D%/driver/handles.c %D%/driver/handles.h %D%/driver/ipc.c \
-    %D%/driver/kernel.h %D%/driver/memory.c %D%/driver/memory.h %D%/driver/modules.c \
-    %D%/driver/pointers.c %D%/driver/primary.c %D%/driver/scheduler.c %D%/driver/scheduler.h \
-    %D%/driver/streams.c %D%/driver/streams.h %D%/driver/transfer.c %D%/driver/transfer.h
+    %D%/driver/access.c %D%/driver/access.h %D%/driver/allocate.c %D%/driver/backing.c \
+    %D%/driver/backing.h %D%/driver/call.c %D%/driver/call.h %D%/driver/contexts.c \
+    %D%/driver/contexts.h %D%/driver/copies.c %D%/driver/counters.c %D%/driver/counters.h \
+    %D%/driver/devices.c %D%/driver/devices.h %D%/driver/entries.h %D%/driver/errors.c \
+    %D%/driver/events.c %D%/driver/exports.c %D%/driver/exports.h %D%/driver/failure.c \
+    %D%/driver/failure.h %D%/driver/grid.c %D%/driver/grid.h %D%/driver/handles.c \
+    %D%/driver/handles.h %D%/driver/ipc.c %D%/driver/kernel.h %D%/driver/mappings.c \
+    %D%/driver/memory.c %D%/driver/memory.h %D%/driver/modules.c %D%/driver/pointers.c \
+    %D%/driver/pools.c %D%/driver/pools.h %D%/driver/primary.c %D%/driver/reservations.c \
+    %D%/driver/reservations.h %D%/driver/scheduler.c %D%/driver/scheduler.h \
+    %D%/driver/stream_ordered.c %D%/driver/streams.c %D%/driver/streams.h %D%/driver/table.c \
+    %D%/driver/table.h %D%/driver/transfer.c %D%/driver/transfer.h
 %C%_lib_libcuda_so_1_CPPFLAGS = $(SIM_CPPFLAGS)
 %C%_lib_libcuda_so_1_CFLAGS = $(SIM_CFLAGS) -fno-lto
 %C%_lib_libcuda_so_1_LDADD = %D%/translated.o
@@ -52,8 +55,8 @@ CLEANFILES += %D%/translated.c %D%/translated.o
 # NVIDIA's runtime gives each symbol its soname as the version, and so does --default-symver.
 SIM_RUNTIME_LINK = $(SIM_LINK) -Wl,--default-symver -Wl,-rpath,'$$ORIGIN'
 SIM_RUNTIME = $(SIM_COMMON) %D%/runtime/copies.c %D%/runtime/devices.c %D%/runtime/errors.c \
-    %D%/runtime/memory.c %D%/runtime/refused.c %D%/runtime/runtime.h %D%/runtime/streams.c \
-    %D%/runtime/versioned.c
+    %D%/runtime/memory.c %D%/runtime/pools.c %D%/runtime/refused.c %D%/runtime/runtime.h \
+    %D%/runtime/streams.c %D%/runtime/versioned.c
 
 %C%_lib_libcudart_so_12_SOURCES = $(SIM_RUNTIME)
 %C%_lib_libcudart_so_12_CPPFLAGS = $(SIM_CPPFLAGS) -DRUNTIME_MAJOR=12

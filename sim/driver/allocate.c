@@ -2,7 +2,7 @@
 #include "common/machine.h"
 #include "driver/call.h"
 #include "driver/contexts.h"
-#include "driver/memory.h"
+#include "driver/pools.h"
 
 enum {
     PITCH_ALIGNMENT = 512,
@@ -56,6 +56,12 @@ CUresult cuMemFree(CUdeviceptr dptr)
 {
     ENTER(NEEDS_INIT);
     if (dptr == 0) {
+        return CUDA_SUCCESS;
+    }
+    if (starts_allocation(dptr, MEMORY_POOLED)) { /* CUDA promises not to wait for these */
+        allocation_t *allocation = memory_find(dptr);
+        pool_begin_free(allocation);
+        pool_finish_free(allocation);
         return CUDA_SUCCESS;
     }
     REQUIRE_VALID(starts_allocation(dptr, MEMORY_DEVICE) ||

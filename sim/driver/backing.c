@@ -12,10 +12,6 @@
 
 #define FILE_NAME "gpuring-device-memory"
 
-enum {
-    PAGE_BYTES = 4096,
-};
-
 static int file;
 static int process;
 static uint64_t file_size; /* offsets are never reused, so a stale mapping shows nobody's data */
@@ -89,6 +85,13 @@ char *backing_open(const extent_t *extent)
     char *bytes = live ? map(descriptor, extent) : NULL;
     close(descriptor);
     return bytes;
+}
+
+CUresult backing_alias(const extent_t *extent, char *place, size_t size)
+{
+    const void *bytes = mmap(place, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, file,
+                             (off_t)extent->offset + PAGE_BYTES);
+    return bytes != MAP_FAILED ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;
 }
 
 void backing_close(const extent_t *extent, char *bytes)

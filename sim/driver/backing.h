@@ -10,6 +10,10 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+enum {
+    PAGE_BYTES = 4096,
+};
+
 /* Names an extent to any process of the host. */
 typedef struct {
     uint64_t token; /* also in the page before the bytes, until their owner frees them */
@@ -24,6 +28,9 @@ CUresult backing_configure(void);
 /* These two return the mapped bytes, or NULL. */
 char *backing_create(uint64_t size, extent_t *extent);
 char *backing_open(const extent_t *extent);
+
+/* Shows the first bytes of one of this process's extents at a second place, over what is there. */
+CUresult backing_alias(const extent_t *extent, char *place, size_t size);
 
 /* Unmaps the bytes, and frees them if they are this process's. */
 void backing_close(const extent_t *extent, char *bytes);

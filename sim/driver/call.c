@@ -2,6 +2,7 @@
 
 #include "common/machine.h"
 #include "driver/contexts.h"
+#include "driver/counters.h"
 #include "driver/devices.h"
 #include "driver/failure.h"
 #include "driver/memory.h"
@@ -13,6 +14,7 @@ pthread_mutex_t driver_lock = PTHREAD_MUTEX_INITIALIZER;
 static atomic_bool initialized;
 static CUresult init_status = CUDA_ERROR_NOT_INITIALIZED;
 static _Thread_local bool inside_call;
+static _Thread_local bool call_counted;
 static _Thread_local bool calls_forbidden;
 
 static void disable_in_child(void)
@@ -60,6 +62,7 @@ call_t call_enter(const char *function, need_t need)
     if (call.locked) {
         pthread_mutex_lock(&driver_lock);
         inside_call = true;
+        call_counted = false;
         call.status = failure_inject(function);
     }
     if (call.status == CUDA_SUCCESS && need == NEEDS_CONTEXT) {
@@ -77,6 +80,12 @@ void call_leave(const call_t *call)
         inside_call = false;
         pthread_mutex_unlock(&driver_lock);
     }
+}
+
+void count_call(void)
+{
+    counters.calls += !call_counted;
+    call_counted = true;
 }
 
 void forbid_calls(void)

@@ -30,6 +30,9 @@ extern pthread_mutex_t driver_lock;
 call_t call_enter(const char *function, need_t need);
 void call_leave(const call_t *call);
 
+/* Adds the user's call to `calls`, once: it has queued work, or created or destroyed something. */
+void count_call(void);
+
 /* From now on this thread's calls fail, as they may in a stream's host function. */
 void forbid_calls(void);
 

@@ -50,6 +50,7 @@ void context_stop(context_t *context)
         memory_release_owned(context);
         objects_destroy_owned(context);
         counters.contexts--;
+        count_call();
     }
 }
 

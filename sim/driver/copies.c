@@ -3,10 +3,11 @@
 #include "driver/contexts.h"
 #include "driver/transfer.h"
 
-#define UNIFIED(address) ((side_t){address, CU_MEMORYTYPE_UNIFIED, 0})
-#define DEVICE(address) ((side_t){address, CU_MEMORYTYPE_DEVICE, 0})
-#define HOST(pointer) ((side_t){(CUdeviceptr)(pointer), CU_MEMORYTYPE_HOST, 0})
-#define PITCHED(address, pitch) ((side_t){address, CU_MEMORYTYPE_DEVICE, pitch})
+#define SIDE(address, type, pitch) ((side_t){address, type, pitch, NULL})
+#define UNIFIED(address) SIDE(address, CU_MEMORYTYPE_UNIFIED, 0)
+#define DEVICE(address) SIDE(address, CU_MEMORYTYPE_DEVICE, 0)
+#define HOST(pointer) SIDE((CUdeviceptr)(pointer), CU_MEMORYTYPE_HOST, 0)
+#define PITCHED(address, pitch) SIDE(address, CU_MEMORYTYPE_DEVICE, pitch)
 #define ROW(width) ((shape_t){width, 1})
 
 /* Defines a call and its Async twin. `result` may use the parameters, and `timing`. */
@@ -27,10 +28,11 @@
 static CUresult copy_between(CUdeviceptr to, CUcontext to_context, CUdeviceptr from,
                              CUcontext from_context, size_t bytes, timing_t timing)
 {
-    context_t *context;
-    TRY(context_find(to_context, &context));
-    TRY(context_find(from_context, &context));
-    return transfer_copy(DEVICE(to), DEVICE(from), ROW(bytes), timing);
+    side_t destination = DEVICE(to);
+    side_t source = DEVICE(from);
+    TRY(context_find(to_context, &destination.context));
+    TRY(context_find(from_context, &source.context));
+    return transfer_copy(destination, source, ROW(bytes), timing);
 }
 
 static CUresult corner(CUmemorytype type, const void *host, CUdeviceptr device, size_t pitch,
@@ -39,7 +41,7 @@ static CUresult corner(CUmemorytype type, const void *host, CUdeviceptr device, 
     REQUIRE(type != CU_MEMORYTYPE_ARRAY, CUDA_ERROR_NOT_SUPPORTED);
     REQUIRE_VALID(type >= CU_MEMORYTYPE_HOST && type <= CU_MEMORYTYPE_UNIFIED);
     const CUdeviceptr base = type == CU_MEMORYTYPE_HOST ? (CUdeviceptr)host : device;
-    *side = (side_t){base + y * pitch + x, type, pitch};
+    *side = SIDE(base + y * pitch + x, type, pitch);
     return CUDA_SUCCESS;
 }
 

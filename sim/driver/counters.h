@@ -3,9 +3,11 @@
 
 #include <stdint.h>
 
+/* clang-format off */
 #define FOR_EACH_COUNTER(X) \
-    X(h2d_bytes)            \
-    X(d2h_bytes) X(d2d_bytes) X(copies) X(launches) X(allocations) X(peak_bytes) X(contexts)
+    X(h2d_bytes) X(d2h_bytes) X(d2d_bytes) X(copies) X(launches) X(allocations) X(calls) \
+    X(peak_bytes) X(contexts)
+/* clang-format on */
 
 /* Atomic, so that they can be read without the driver's lock. */
 #define COUNTER_FIELD(name) _Atomic uint64_t name;

@@ -23,6 +23,13 @@
     V2(cuMemAlloc) V2(cuMemAllocPitch) X(cuMemAllocManaged) V2(cuMemFree) V2(cuMemGetInfo) \
     V2(cuMemAllocHost) X(cuMemHostAlloc) X(cuMemFreeHost) V2(cuMemHostRegister) \
     X(cuMemHostUnregister) V2(cuMemHostGetDevicePointer) X(cuMemHostGetFlags) \
+    X(cuMemAllocAsync) X(cuMemAllocFromPoolAsync) X(cuMemFreeAsync) X(cuMemPoolCreate) \
+    X(cuMemPoolDestroy) X(cuDeviceGetDefaultMemPool) X(cuDeviceGetMemPool) X(cuDeviceSetMemPool) \
+    X(cuMemPoolSetAccess) X(cuMemPoolGetAccess) X(cuMemPoolSetAttribute) \
+    X(cuMemPoolGetAttribute) X(cuMemPoolTrimTo) \
+    X(cuMemAddressReserve) X(cuMemAddressFree) X(cuMemCreate) X(cuMemRelease) X(cuMemMap) \
+    X(cuMemUnmap) X(cuMemSetAccess) X(cuMemGetAccess) X(cuMemGetAllocationGranularity) \
+    X(cuMemGetAllocationPropertiesFromHandle) X(cuMemRetainAllocationHandle) \
     V2(cuMemGetAddressRange) X(cuPointerGetAttribute) X(cuPointerGetAttributes) \
     X(cuPointerSetAttribute) X(cuMemRangeGetAttribute) \
     X(cuIpcGetMemHandle) V2(cuIpcOpenMemHandle) X(cuIpcCloseMemHandle) X(cuIpcGetEventHandle) \
@@ -73,15 +80,10 @@ typedef struct CUctxCreateParams_st CUctxCreateParams;
 
 /* These exist so that UCX and Open MPI load, and return CUDA_ERROR_NOT_SUPPORTED. */
 #define FOR_EACH_UNSUPPORTED(X) \
-    X(cuMemAddressReserve) X(cuMemAddressFree) X(cuMemCreate) X(cuMemRelease) X(cuMemMap) \
-    X(cuMemUnmap) X(cuMemSetAccess) X(cuMemGetAccess) X(cuMemGetAllocationGranularity) \
-    X(cuMemGetAllocationPropertiesFromHandle) X(cuMemRetainAllocationHandle) \
     X(cuMemExportToShareableHandle) X(cuMemImportFromShareableHandle) \
-    X(cuMemGetHandleForAddressRange) X(cuMemAllocAsync) X(cuMemAllocFromPoolAsync) \
-    X(cuMemFreeAsync) X(cuDeviceGetDefaultMemPool) X(cuMemPoolCreate) X(cuMemPoolDestroy) \
-    X(cuMemPoolSetAccess) X(cuMemPoolGetAccess) X(cuMemPoolSetAttribute) \
-    X(cuMemPoolExportPointer) X(cuMemPoolImportPointer) X(cuMemPoolExportToShareableHandle) \
-    X(cuMemPoolImportFromShareableHandle) X(cuIpcOpenEventHandle) \
+    X(cuMemPoolExportToShareableHandle) X(cuMemPoolImportFromShareableHandle) \
+    X(cuMemPoolExportPointer) X(cuMemPoolImportPointer) \
+    X(cuMemGetHandleForAddressRange) X(cuIpcOpenEventHandle) \
     X(cuFlushGPUDirectRDMAWrites) X(cuGetExportTable)
 
 /* clang-format on */

@@ -42,6 +42,7 @@ CUresult cuEventDestroy(CUevent hEvent)
     event_t *event = object_find(OBJECT_EVENT, hEvent);
     REQUIRE(event != NULL, CUDA_ERROR_INVALID_HANDLE);
     object_destroy(&event->object);
+    count_call();
     return CUDA_SUCCESS;
 }
 

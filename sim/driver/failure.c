@@ -31,6 +31,12 @@ bool failure_configure(void)
     return false;
 }
 
+static bool allocates(const char *name)
+{
+    return (strstr(name, "Alloc") != NULL && strstr(name, "Allocation") == NULL) ||
+           strcmp(name, "cuMemCreate") == 0;
+}
+
 CUresult failure_inject(const char *function)
 {
     static uint64_t calls;
@@ -38,5 +44,5 @@ CUresult failure_inject(const char *function)
         strncmp(function, victim, victim_length) != 0 || ++calls < first_failure) {
         return CUDA_SUCCESS;
     }
-    return strstr(victim, "Alloc") != NULL ? CUDA_ERROR_OUT_OF_MEMORY : CUDA_ERROR_UNKNOWN;
+    return allocates(victim) ? CUDA_ERROR_OUT_OF_MEMORY : CUDA_ERROR_UNKNOWN;
 }

@@ -1,8 +1,8 @@
 #include "driver/grid.h"
 
+#include "driver/access.h"
 #include "driver/call.h"
 #include "driver/counters.h"
-#include "driver/memory.h"
 
 #include <inttypes.h>
 #include <setjmp.h>
@@ -25,6 +25,7 @@ typedef struct {
 /* What the loads, or the stores, have touched. */
 typedef struct {
     const char *verb;
+    CUmemAccess_flags need;
     window_t windows[WINDOWS];
     unsigned opened;
     uint64_t host_bytes;
@@ -63,7 +64,7 @@ static _Noreturn void fault(execution_t *execution, const port_t *port, uint64_t
 
 /* Why a kernel may not touch a range, or NULL. */
 static const char *objection(const context_t *context, const allocation_t *allocation,
-                             uint64_t address, size_t size)
+                             uint64_t address, size_t size, CUmemAccess_flags need)
 {
     if (allocation == NULL) {
         return is_device_address(address) ? "it is outside every device allocation"
@@ -72,10 +73,7 @@ static const char *objection(const context_t *context, const allocation_t *alloc
     if (!allocation_holds(allocation, address, size)) {
         return "it runs past the end of its allocation";
     }
-    if (is_device_address(address) && !context_reaches(context, allocation->context->device)) {
-        return "it is another device's memory, and peer access is not enabled";
-    }
-    return allocation_check_live(allocation) ? NULL : "it has been freed";
+    return kernel_objection(allocation, context, need);
 }
 
 static __attribute__((noinline)) const window_t *open_window(execution_t *execution, port_t *port,
@@ -89,8 +87,8 @@ static __attribute__((noinline)) const window_t *open_window(execution_t *execut
                              (char *)thread->parameters, false};
         return window;
     }
-    const allocation_t *allocation = memory_find(address);
-    const char *cause = objection(execution->context, allocation, address, size);
+    const allocation_t *allocation = memory_find_for_work(address);
+    const char *cause = objection(execution->context, allocation, address, size, port->need);
     if (cause != NULL || address % size != 0) {
         fault(execution, port, address, size, cause);
     }
@@ -212,8 +210,8 @@ CUresult grid_run(const grid_t *grid, const context_t *context)
         .kept = malloc((threads * grid->kernel->kept_registers + 1) * sizeof(uint64_t)),
         .grid = grid,
         .context = context,
-        .loads.verb = "loads",
-        .stores.verb = "stores",
+        .loads = {.verb = "loads", .need = ACCESS_READ},
+        .stores = {.verb = "stores", .need = ACCESS_WRITE},
     };
     if (execution.turns != NULL && execution.kept != NULL) {
         run_until_fault(&execution);

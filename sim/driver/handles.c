@@ -1,5 +1,7 @@
 #include "driver/handles.h"
 
+#include "driver/call.h"
+
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdlib.h>
@@ -46,6 +48,7 @@ void *object_create(object_kind_t kind, size_t size, struct context *owner)
     if (object != NULL) {
         *object = (object_t){kind, (void *)(++serial << SLOT_BITS | first_free), owner};
         slots[first_free] = object;
+        count_call();
     }
     return object;
 }

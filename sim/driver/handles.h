@@ -10,13 +10,15 @@ typedef enum {
     OBJECT_EVENT,
     OBJECT_MODULE,
     OBJECT_FUNCTION,
+    OBJECT_POOL,
+    OBJECT_PHYSICAL,
 } object_kind_t;
 
 /* The first member of everything that has a handle. */
 typedef struct {
     object_kind_t kind;
     void *handle;
-    struct context *context; /* the owner; NULL in a context */
+    struct context *context; /* the owner; NULL in a context, a pool and physical memory */
 } object_t;
 
 /* A zeroed object of `size` bytes, or NULL. */

@@ -32,7 +32,7 @@ CUresult cuIpcGetMemHandle(CUipcMemHandle *pHandle, CUdeviceptr dptr)
     const allocation_t *allocation = memory_find(dptr);
     REQUIRE_VALID(pHandle != NULL && allocation != NULL && allocation->kind == MEMORY_DEVICE);
     ipc_handle_t handle = {.extent = allocation->extent,
-                           .board = (uint64_t)device_board(allocation->context->device)};
+                           .board = (uint64_t)device_board(allocation->device)};
     handle.checksum = checksum(&handle);
     memset(pHandle, 0, sizeof *pHandle);
     memcpy(pHandle, &handle, sizeof handle);

@@ -4,13 +4,11 @@
 #include "driver/call.h"
 #include "driver/contexts.h"
 #include "driver/counters.h"
+#include "driver/table.h"
 
 #include <errno.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-
-#define DEVICE_RANGE_BYTES (UINT64_C(512) << 30)
 
 enum {
     DEVICE_ALIGNMENT = 256,
@@ -18,22 +16,24 @@ enum {
     POISON = 0xa5,
 };
 
-static CUdeviceptr device_range;
-static allocation_t **allocations; /* by address */
-static size_t allocation_count;
+/* The two zones of device addresses. A third follows, where mappings have their bytes. */
+static CUdeviceptr zones;
+static table_t allocations;
 static size_t used_by_device[MAX_BOARDS];
 static size_t used; /* device and managed memory */
 
-static char *map_anonymous(size_t size, int protection)
+/* Anywhere if `place` is NULL, and otherwise over what is there. */
+static char *map_anonymous(char *place, size_t size, int protection)
 {
-    char *bytes = mmap(NULL, size, protection, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    const int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | (place != NULL ? MAP_FIXED : 0);
+    char *bytes = mmap(place, size, protection, flags, -1, 0);
     return bytes == MAP_FAILED ? NULL : bytes;
 }
 
 CUresult memory_configure(void)
 {
-    device_range = (CUdeviceptr)map_anonymous(DEVICE_RANGE_BYTES, PROT_NONE);
-    if (device_range == 0) {
+    zones = (CUdeviceptr)map_anonymous(NULL, 3 * ZONE_BYTES, PROT_NONE);
+    if (zones == 0) {
         complain("cannot reserve the device's addresses (see ulimit -v): %s", strerror(errno));
         return CUDA_ERROR_OUT_OF_MEMORY;
     }
@@ -42,46 +42,45 @@ CUresult memory_configure(void)
 
 bool is_device_address(CUdeviceptr address)
 {
-    return address - device_range < DEVICE_RANGE_BYTES;
+    return address - zones < 2 * ZONE_BYTES;
 }
 
-/* The index of the first allocation that ends after an address. */
-static size_t position_of(CUdeviceptr address)
+CUdeviceptr reservation_zone(void)
 {
-    size_t low = 0;
-    for (size_t high = allocation_count; low < high;) {
-        const size_t middle = low + (high - low) / 2;
-        if (allocations[middle]->address + allocations[middle]->size <= address) {
-            low = middle + 1;
-        } else {
-            high = middle;
-        }
-    }
-    return low;
+    return zones + ZONE_BYTES;
 }
 
 bool memory_overlaps(CUdeviceptr address, size_t size)
 {
-    const size_t position = position_of(address);
-    return position < allocation_count && allocations[position]->address < address + size;
+    return table_overlaps(&allocations, address, size);
+}
+
+allocation_t *memory_find_for_work(CUdeviceptr address)
+{
+    return table_find(&allocations, address);
 }
 
 allocation_t *memory_find(CUdeviceptr address)
 {
-    const size_t position = position_of(address);
-    const bool found = position < allocation_count && allocations[position]->address <= address;
-    return found ? allocations[position] : NULL;
+    allocation_t *allocation = memory_find_for_work(address);
+    return allocation != NULL && !allocation->freed ? allocation : NULL;
 }
 
 allocation_t *memory_find_import(const context_t *context, const extent_t *extent)
 {
-    for (size_t i = 0; i < allocation_count; i++) {
-        if (allocations[i]->context == context &&
-            memcmp(&allocations[i]->extent, extent, sizeof *extent) == 0) {
-            return allocations[i];
+    for (size_t i = 0; i < allocations.count; i++) {
+        allocation_t *allocation = allocations.items[i];
+        if (allocation->context == context &&
+            memcmp(&allocation->extent, extent, sizeof *extent) == 0) {
+            return allocation;
         }
     }
     return NULL;
+}
+
+allocation_t *memory_next_mapping(const allocation_t *allocation)
+{
+    return allocation->kind == MEMORY_MAPPED ? memory_find(allocation_end(allocation)) : NULL;
 }
 
 size_t memory_used(CUdevice device)
@@ -89,127 +88,135 @@ size_t memory_used(CUdevice device)
     return used_by_device[device];
 }
 
-bool allocation_check_live(const allocation_t *allocation)
+/* Counts and poisons new bytes. */
+static void issue(char *bytes, size_t size, bool on_device)
 {
-    if (allocation == NULL || allocation->kind != MEMORY_IMPORTED ||
-        backing_is_live(&allocation->extent, allocation->bytes)) {
-        return true;
+    memset(bytes, POISON, size < POISONED_BYTES ? size : POISONED_BYTES);
+    used += on_device ? size : 0;
+    if (used > counters.peak_bytes) {
+        counters.peak_bytes = used;
     }
-    complain("the IPC mapping at %#llx is used after its owner freed the memory",
-             allocation->address);
-    return false;
+    counters.allocations++;
 }
 
-/* The lowest fit, so that freed addresses come back at once. Gaps make an overrun hit nothing. */
-static CUdeviceptr choose_device_address(size_t size)
+char *memory_take(CUdevice device, size_t size, extent_t *extent)
 {
-    CUdeviceptr address = device_range + DEVICE_ALIGNMENT;
-    for (size_t i = position_of(address);
-         i < allocation_count && allocations[i]->address <= address + size; i++) {
-        const CUdeviceptr end = allocations[i]->address + allocations[i]->size;
-        address = (end / DEVICE_ALIGNMENT + 1) * DEVICE_ALIGNMENT;
-    }
-    return is_device_address(address + size) ? address : 0;
+    REQUIRE(size <= BOARD_MEMORY_BYTES - used_by_device[device], NULL);
+    char *bytes = backing_create(size, extent);
+    REQUIRE(bytes != NULL, NULL);
+    used_by_device[device] += size;
+    issue(bytes, size, true);
+    return bytes;
+}
+
+void memory_give_back(CUdevice device, const extent_t *extent, char *bytes)
+{
+    used_by_device[device] -= extent->size;
+    used -= extent->size;
+    backing_close(extent, bytes);
+}
+
+static CUresult choose_device_address(allocation_t *allocation)
+{
+    allocation->address = table_fit(&allocations, zones, allocation->size, DEVICE_ALIGNMENT);
+    REQUIRE(allocation_end(allocation) < reservation_zone(), CUDA_ERROR_OUT_OF_MEMORY);
+    return CUDA_SUCCESS;
 }
 
 /* Gives an allocation its address and its bytes. */
 static CUresult place(allocation_t *allocation)
 {
     const size_t size = allocation->size;
-    REQUIRE(size < DEVICE_RANGE_BYTES, CUDA_ERROR_OUT_OF_MEMORY);
-    if (allocation->kind == MEMORY_DEVICE || allocation->kind == MEMORY_IMPORTED) {
-        allocation->address = choose_device_address(size);
-        REQUIRE(allocation->address != 0, CUDA_ERROR_OUT_OF_MEMORY);
-    }
+    REQUIRE(size < ZONE_BYTES, CUDA_ERROR_OUT_OF_MEMORY);
     switch (allocation->kind) {
+    case MEMORY_DEVICE:
+    case MEMORY_POOLED:
+        TRY(choose_device_address(allocation));
+        allocation->bytes = memory_take(allocation->device, size, &allocation->extent);
+        return allocation->bytes != NULL ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;
+    case MEMORY_MAPPED:
+        allocation->bytes = (char *)(allocation->address + ZONE_BYTES);
+        return backing_alias(&allocation->extent, allocation->bytes, size);
     case MEMORY_IMPORTED:
+        TRY(choose_device_address(allocation));
         allocation->bytes = backing_open(&allocation->extent);
         return allocation->bytes != NULL ? CUDA_SUCCESS : CUDA_ERROR_INVALID_HANDLE;
     case MEMORY_REGISTERED:
         allocation->bytes = (char *)allocation->address;
+        counters.allocations++;
         return CUDA_SUCCESS;
-    case MEMORY_DEVICE:
-        REQUIRE(size <= BOARD_MEMORY_BYTES - memory_used(allocation->context->device),
-                CUDA_ERROR_OUT_OF_MEMORY);
-        allocation->bytes = backing_create(size, &allocation->extent);
-        break;
     default:
-        allocation->bytes = map_anonymous(size, PROT_READ | PROT_WRITE);
+        allocation->bytes = map_anonymous(NULL, size, PROT_READ | PROT_WRITE);
+        REQUIRE(allocation->bytes != NULL, CUDA_ERROR_OUT_OF_MEMORY);
         allocation->address = (CUdeviceptr)allocation->bytes;
+        issue(allocation->bytes, size, allocation->kind == MEMORY_MANAGED);
+        return CUDA_SUCCESS;
     }
-    REQUIRE(allocation->bytes != NULL, CUDA_ERROR_OUT_OF_MEMORY);
-    memset(allocation->bytes, POISON, size < POISONED_BYTES ? size : POISONED_BYTES);
-    return CUDA_SUCCESS;
 }
 
-/* `change` is the allocation's size, or its negation. */
-static void account(const allocation_t *allocation, size_t change)
+static void unplace(const allocation_t *allocation)
 {
-    if (allocation->kind == MEMORY_DEVICE) {
-        used_by_device[allocation->context->device] += change;
+    bool released = true;
+    switch (allocation->kind) {
+    case MEMORY_DEVICE:
+    case MEMORY_POOLED:
+        memory_give_back(allocation->device, &allocation->extent, allocation->bytes);
+        break;
+    case MEMORY_MAPPED:
+        released = map_anonymous(allocation->bytes, allocation->size, PROT_NONE) != NULL;
+        break;
+    case MEMORY_IMPORTED:
+        backing_close(&allocation->extent, allocation->bytes);
+        break;
+    case MEMORY_REGISTERED:
+        break;
+    default:
+        used -= allocation->kind == MEMORY_MANAGED ? allocation->size : 0;
+        released = munmap(allocation->bytes, allocation->size) == 0;
     }
-    if (allocation->kind == MEMORY_DEVICE || allocation->kind == MEMORY_MANAGED) {
-        used += change;
-    }
-    if (used > counters.peak_bytes) {
-        counters.peak_bytes = used;
+    if (!released) {
+        complain("cannot release memory: %s", strerror(errno));
     }
 }
 
 CUresult memory_create(allocation_t model, allocation_t **allocation)
 {
     static unsigned long long last_id;
-    allocation_t **grown = realloc(allocations, (allocation_count + 1) * sizeof(allocation_t *));
-    REQUIRE(grown != NULL, CUDA_ERROR_OUT_OF_MEMORY);
-    allocations = grown;
-    allocation_t *created = malloc(sizeof *created);
-    const CUresult status = created != NULL ? place(&model) : CUDA_ERROR_OUT_OF_MEMORY;
-    if (status != CUDA_SUCCESS) {
-        free(created);
-        return status;
+    model.id = ++last_id;
+    model.device = model.context != NULL ? model.context->device : model.device;
+    TRY(place(&model));
+    *allocation = table_add(&allocations, &model);
+    if (*allocation == NULL) {
+        unplace(&model);
+        return CUDA_ERROR_OUT_OF_MEMORY;
     }
-    *created = model;
-    created->id = ++last_id;
-
-    const size_t position = position_of(model.address);
-    memmove(&allocations[position + 1], &allocations[position],
-            (allocation_count++ - position) * sizeof(allocation_t *));
-    *allocation = allocations[position] = created;
-    account(created, created->size);
-    counters.allocations += created->kind != MEMORY_IMPORTED;
+    count_call();
     return CUDA_SUCCESS;
 }
 
-static void release_at(size_t position)
+void memory_release_now(allocation_t *allocation)
 {
-    allocation_t *allocation = allocations[position];
-    memmove(&allocations[position], &allocations[position + 1],
-            (--allocation_count - position) * sizeof(allocation_t *));
-    account(allocation, -allocation->size);
-    if (is_device_address(allocation->address)) {
-        backing_close(&allocation->extent, allocation->bytes);
-    } else if (allocation->kind != MEMORY_REGISTERED &&
-               munmap(allocation->bytes, allocation->size) != 0) {
-        complain("cannot release host memory: %s", strerror(errno));
-    }
-    free(allocation);
+    unplace(allocation);
+    table_remove(&allocations, allocation);
 }
 
 CUresult memory_release(CUdeviceptr address)
 {
     scheduler_drain(NULL);
-    const allocation_t *allocation = memory_find(address);
-    REQUIRE_VALID(allocation != NULL); /* another thread freed it meanwhile */
+    allocation_t *allocation = memory_find(address);
+    /* Another thread may have freed it meanwhile. */
+    REQUIRE_VALID(allocation != NULL && allocation->context != NULL);
     const CUresult fault = allocation->context->fault;
-    release_at(position_of(address));
+    memory_release_now(allocation);
+    count_call();
     return fault;
 }
 
 void memory_release_owned(const context_t *owner)
 {
-    for (size_t position = allocation_count; position-- > 0;) {
-        if (allocations[position]->context == owner) {
-            release_at(position);
+    for (size_t position = allocations.count; position-- > 0;) {
+        if (allocations.items[position]->context == owner) {
+            memory_release_now(allocations.items[position]);
         }
     }
 }

@@ -6,50 +6,78 @@
 #define SIM_DRIVER_MEMORY_H
 
 #include "driver/backing.h"
+#include "driver/scheduler.h"
+
+/* Device addresses come from two zones: the driver's allocations, and the program's reservations.
+ */
+#define ZONE_BYTES (UINT64_C(512) << 30)
 
 typedef enum {
     MEMORY_DEVICE,
+    MEMORY_POOLED,
+    MEMORY_MAPPED,   /* by cuMemMap */
     MEMORY_IMPORTED, /* another process's device memory */
     MEMORY_MANAGED,
     MEMORY_PINNED,
     MEMORY_REGISTERED,
 } memory_kind_t;
 
+/* Who may use memory that has no context: a bit for each device. */
+typedef struct {
+    unsigned readers;
+    unsigned writers;
+} grants_t;
+
 typedef struct {
     memory_kind_t kind;
-    struct context *context;
+    struct context *context; /* NULL for pooled and mapped memory */
+    CUdevice device;
     CUdeviceptr address;
     size_t size;
     char *bytes;
     unsigned long long id;
     bool sync_memops;
-    extent_t extent;    /* device and imported memory */
-    unsigned opens;     /* imported memory */
-    unsigned flags;     /* pinned and registered memory */
-    CUdevice preferred; /* managed memory */
+    bool freed;                /* by cuMemFreeAsync, on a stream that has yet to get there */
+    extent_t extent;           /* memory with a device address */
+    struct pool *pool;         /* pooled memory */
+    mark_t ready;              /* pooled memory: where its stream allocates it */
+    struct physical *physical; /* mapped memory */
+    grants_t grants;           /* mapped memory */
+    unsigned opens;            /* imported memory */
+    unsigned flags;            /* pinned and registered memory */
+    CUdevice preferred;        /* managed memory */
 } allocation_t;
 
 CUresult memory_configure(void);
 
-/* Adds an allocation like `model`: its kind, context and size, and as the kind needs, its address
- * (registered) or extent (imported). */
+/* Adds an allocation like `model`: its kind, size, and context or else device, and as the kind
+ * needs, its address (registered, mapped) and extent (imported, mapped). */
 CUresult memory_create(allocation_t model, allocation_t **allocation);
 
 /* Waits for all queued work first, as hardware does, then releases the allocation at an address. */
 CUresult memory_release(CUdeviceptr address);
 void memory_release_owned(const struct context *owner);
 
-/* The allocation that holds an address, or NULL. */
+/* Does not wait: queued work that uses the allocation will fault. */
+void memory_release_now(allocation_t *allocation);
+
+/* Takes bytes of a device's memory, which no device address shows yet. NULL if it has too few. */
+char *memory_take(CUdevice device, size_t size, extent_t *extent);
+void memory_give_back(CUdevice device, const extent_t *extent, char *bytes);
+size_t memory_used(CUdevice device);
+
+/* The allocation that holds an address, or NULL. Queued work still finds what is `freed`. */
 allocation_t *memory_find(CUdeviceptr address);
+allocation_t *memory_find_for_work(CUdeviceptr address);
 allocation_t *memory_find_import(const struct context *context, const extent_t *extent);
 bool memory_overlaps(CUdeviceptr address, size_t size);
-size_t memory_used(CUdevice device);
+
+/* The mapping that continues a mapping, or NULL. Their bytes are adjacent too. */
+allocation_t *memory_next_mapping(const allocation_t *allocation);
 
 /* True also where nothing is allocated. */
 bool is_device_address(CUdeviceptr address);
-
-/* False, with a line on stderr, for imported memory that its owner has freed. */
-bool allocation_check_live(const allocation_t *allocation);
+CUdeviceptr reservation_zone(void);
 
 /* NULL stands for pageable memory. */
 static inline bool is_host_memory(const allocation_t *allocation)
@@ -58,11 +86,16 @@ static inline bool is_host_memory(const allocation_t *allocation)
            allocation->kind == MEMORY_REGISTERED;
 }
 
+static inline CUdeviceptr allocation_end(const allocation_t *allocation)
+{
+    return allocation->address + allocation->size;
+}
+
 /* The range must start inside the allocation. */
 static inline bool allocation_holds(const allocation_t *allocation, CUdeviceptr address,
                                     size_t size)
 {
-    return size <= allocation->size - (address - allocation->address);
+    return size <= allocation_end(allocation) - address;
 }
 
 #endif

@@ -73,6 +73,7 @@ CUresult cuModuleUnload(CUmodule hmod)
         }
     }
     object_destroy(&module->object);
+    count_call();
     return CUDA_SUCCESS;
 }
 

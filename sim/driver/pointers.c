@@ -1,11 +1,37 @@
 /* What the driver tells about an address, and the hints that it takes. */
+#include "driver/access.h"
 #include "driver/contexts.h"
 #include "driver/devices.h"
-#include "driver/memory.h"
+#include "driver/pools.h"
+#include "driver/reservations.h"
 #include "driver/streams.h"
 
 #define ANSWER(type, value, if_pageable) \
     (*(type *)data = found != NULL ? (value) : (if_pageable), CUDA_SUCCESS)
+
+/* The range of mapped memory is its reservation, which answers also where nothing is mapped. */
+static const allocation_t *range_around(const allocation_t *allocation, CUdeviceptr address)
+{
+    const allocation_t *reservation = reservation_find(address);
+    return reservation != NULL ? reservation : allocation;
+}
+
+static CUresult describe_start(const allocation_t *found, void *data)
+{
+    return ANSWER(CUdeviceptr, found->address, 0);
+}
+
+static CUresult describe_size(const allocation_t *found, void *data)
+{
+    return ANSWER(size_t, found->size, 0);
+}
+
+static CUresult describe_access(const allocation_t *found, void *data)
+{
+    context_t *context;
+    TRY(context_find(NULL, &context));
+    return ANSWER(unsigned, kernel_access(found, context), ACCESS_NONE);
+}
 
 static CUresult describe(const allocation_t *found, CUdeviceptr address,
                          CUpointer_attribute attribute, void *data)
@@ -13,7 +39,8 @@ static CUresult describe(const allocation_t *found, CUdeviceptr address,
     REQUIRE_VALID(data != NULL);
     switch (attribute) {
     case CU_POINTER_ATTRIBUTE_CONTEXT:
-        return ANSWER(CUcontext, found->context->object.handle, NULL);
+        return ANSWER(CUcontext, found->context != NULL ? found->context->object.handle : NULL,
+                      NULL);
     case CU_POINTER_ATTRIBUTE_MEMORY_TYPE:
         return ANSWER(unsigned, is_host_memory(found) ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE,
                       0);
@@ -28,20 +55,27 @@ static CUresult describe(const allocation_t *found, CUdeviceptr address,
     case CU_POINTER_ATTRIBUTE_IS_MANAGED:
         return ANSWER(unsigned, found->kind == MEMORY_MANAGED, 0);
     case CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL:
-        return ANSWER(int, found->context->device, CU_DEVICE_INVALID);
+        return ANSWER(int, found->device, CU_DEVICE_INVALID);
     case CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE:
         return ANSWER(unsigned, found->kind == MEMORY_DEVICE, 0);
     case CU_POINTER_ATTRIBUTE_RANGE_START_ADDR:
-        return ANSWER(CUdeviceptr, found->address, 0);
+        return describe_start(range_around(found, address), data);
     case CU_POINTER_ATTRIBUTE_RANGE_SIZE:
-        return ANSWER(size_t, found->size, 0);
+        return describe_size(range_around(found, address), data);
+    case CU_POINTER_ATTRIBUTE_MAPPING_BASE_ADDR:
+        return describe_start(found, data);
+    case CU_POINTER_ATTRIBUTE_MAPPING_SIZE:
+        return describe_size(found, data);
+    case CU_POINTER_ATTRIBUTE_ACCESS_FLAGS:
+        return describe_access(found, data);
+    case CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE:
+        return ANSWER(CUmemoryPool, found->pool != NULL ? found->pool->object.handle : NULL, NULL);
     case CU_POINTER_ATTRIBUTE_MAPPED:
         return ANSWER(unsigned, 1, 0);
     case CU_POINTER_ATTRIBUTE_IS_GPU_DIRECT_RDMA_CAPABLE:
         *(unsigned *)data = 0;
         return CUDA_SUCCESS;
     case CU_POINTER_ATTRIBUTE_ALLOWED_HANDLE_TYPES:
-    case CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE:
         *(uint64_t *)data = 0;
         return CUDA_SUCCESS;
     default:
@@ -77,13 +111,15 @@ CUresult cuPointerSetAttribute(const void *value, CUpointer_attribute attribute,
     allocation_t *allocation = memory_find(ptr);
     REQUIRE_VALID(allocation != NULL && value != NULL &&
                   attribute == CU_POINTER_ATTRIBUTE_SYNC_MEMOPS);
+    REQUIRE(allocation->kind != MEMORY_MAPPED, CUDA_ERROR_NOT_SUPPORTED);
     allocation->sync_memops = *(const unsigned *)value != 0 || allocation->kind == MEMORY_MANAGED;
-    if (allocation->sync_memops) {
+    if (allocation->sync_memops && allocation->context != NULL) {
         scheduler_wait(allocation->context->returned_early);
     }
     return CUDA_SUCCESS;
 }
 
+/* For mapped memory this is one mapping, however many a buffer spans. */
 CUresult cuMemGetAddressRange(CUdeviceptr *pbase, size_t *psize, CUdeviceptr dptr)
 {
     ENTER(NEEDS_CONTEXT);
@@ -158,7 +194,9 @@ CUresult cuMemPrefetchAsync(CUdeviceptr devPtr, size_t count, CUdevice dstDevice
     ENTER_STREAM(NEEDS_CONTEXT, hStream);
     allocation_t *allocation;
     TRY(find_managed(devPtr, count, &allocation));
-    return check_processor(dstDevice);
+    TRY(check_processor(dstDevice));
+    count_call();
+    return CUDA_SUCCESS;
 }
 
 CUresult cuMemPrefetchAsync_v2(CUdeviceptr devPtr, size_t count, CUmemLocation location,

@@ -95,6 +95,7 @@ CUresult stream_submit(stream_t *stream, work_t *work)
         free(work);
         return status;
     }
+    count_call();
     return scheduler_append(stream, work);
 }
 
@@ -147,6 +148,7 @@ CUresult cuStreamDestroy(CUstream hStream)
     stream_t *stream = object_find(OBJECT_STREAM, hStream);
     REQUIRE(stream != NULL && !stream->destroyed, CUDA_ERROR_INVALID_HANDLE);
     stream->destroyed = true;
+    count_call();
     if (stream->head == NULL) {
         object_destroy(&stream->object);
     }

@@ -1,8 +1,8 @@
 #include "driver/transfer.h"
 
+#include "driver/access.h"
 #include "driver/contexts.h"
 #include "driver/counters.h"
-#include "driver/memory.h"
 #include "driver/streams.h"
 
 #include <stdlib.h>
@@ -12,9 +12,10 @@ enum {
     STAGING_BYTES = 4 << 20, /* how much of a pageable upload may be in flight after its call */
 };
 
-/* A side that has been checked. The allocation lasts, since freeing it waits for all work. */
+/* A side that has been checked. */
 typedef struct {
-    const allocation_t *allocation; /* NULL for pageable memory */
+    const allocation_t *allocation; /* NULL for pageable memory; valid only during the call */
+    claim_t claim;
     char *bytes;
     size_t pitch;
 } place_t;
@@ -28,7 +29,8 @@ typedef struct {
     char staged[];
 } transfer_t;
 
-static CUresult locate(side_t side, shape_t shape, place_t *place)
+static CUresult locate(const stream_t *stream, side_t side, shape_t shape, CUmemAccess_flags need,
+                       place_t *place)
 {
     size_t span;
     REQUIRE_VALID(side.address != 0 && (shape.height == 1 || side.pitch >= shape.width));
@@ -36,11 +38,14 @@ static CUresult locate(side_t side, shape_t shape, place_t *place)
                   !__builtin_add_overflow(span, shape.width, &span));
     REQUIRE_VALID(side.type != CU_MEMORYTYPE_HOST || !is_device_address(side.address));
     const allocation_t *allocation = memory_find(side.address);
-    *place = (place_t){allocation, (char *)side.address, side.pitch};
+    *place =
+        (place_t){.allocation = allocation, .bytes = (char *)side.address, .pitch = side.pitch};
     if (allocation == NULL) {
         REQUIRE_VALID(side.type != CU_MEMORYTYPE_DEVICE && !is_device_address(side.address));
     } else {
-        REQUIRE_VALID(allocation_holds(allocation, side.address, span));
+        const context_t *user = side.context != NULL ? side.context : stream->object.context;
+        place->claim = (claim_t){side.address, span, user->device, need, allocation->id};
+        REQUIRE_VALID(claim_is_granted(&place->claim));
         place->bytes = allocation->bytes + (side.address - allocation->address);
     }
     return CUDA_SUCCESS;
@@ -57,8 +62,7 @@ static CUresult run_copy(work_t *work, context_t *context)
 {
     (void)context;
     const transfer_t *copy = (transfer_t *)work;
-    REQUIRE(allocation_check_live(copy->to.allocation) &&
-                allocation_check_live(copy->from.allocation),
+    REQUIRE(claim_check(&copy->to.claim) && claim_check(&copy->from.claim),
             CUDA_ERROR_ILLEGAL_ADDRESS);
     copy_rows(copy->to, copy->from, copy->shape);
     return CUDA_SUCCESS;
@@ -68,7 +72,7 @@ static CUresult run_fill(work_t *work, context_t *context)
 {
     (void)context;
     const transfer_t *fill = (transfer_t *)work;
-    REQUIRE(allocation_check_live(fill->to.allocation), CUDA_ERROR_ILLEGAL_ADDRESS);
+    REQUIRE(claim_check(&fill->to.claim), CUDA_ERROR_ILLEGAL_ADDRESS);
     const size_t width = fill->shape.width;
     for (size_t row = 0; row < fill->shape.height; row++) {
         char *bytes = fill->to.bytes + row * fill->to.pitch;
@@ -88,7 +92,7 @@ static CUresult submit(stream_t *stream, const transfer_t *model, bool stage)
     REQUIRE(transfer != NULL, CUDA_ERROR_OUT_OF_MEMORY);
     *transfer = *model;
     if (stage) {
-        transfer->from = (place_t){NULL, transfer->staged, shape.width};
+        transfer->from = (place_t){.bytes = transfer->staged, .pitch = shape.width};
         copy_rows(transfer->from, model->from, shape);
     }
     return stream_submit(stream, &transfer->work);
@@ -108,10 +112,15 @@ static CUresult submit_upload(stream_t *stream, transfer_t *upload)
     return submit(stream, upload, true);
 }
 
+static bool is_another_contexts(const allocation_t *allocation, const context_t *context)
+{
+    return allocation->context != NULL && allocation->context != context;
+}
+
 static bool may_stay_in_flight(const allocation_t *allocation, const context_t *context)
 {
     return allocation == NULL || (!is_host_memory(allocation) && !allocation->sync_memops &&
-                                  allocation->context == context);
+                                  !is_another_contexts(allocation, context));
 }
 
 /* Ends a "synchronous" call, which waits only if the host or another context could tell. */
@@ -130,7 +139,7 @@ static CUresult finish_synchronous(stream_t *stream, const transfer_t *transfer)
 /* A synchronous transfer also follows the legacy stream of the context that owns its memory. */
 static CUresult follow_owner(stream_t *stream, const allocation_t *allocation)
 {
-    if (is_host_memory(allocation) || allocation->context == stream->object.context) {
+    if (is_host_memory(allocation) || !is_another_contexts(allocation, stream->object.context)) {
         return CUDA_SUCCESS;
     }
     return stream_await(stream, stream_end(allocation->context->legacy_stream));
@@ -156,8 +165,8 @@ CUresult transfer_copy(side_t to, side_t from, shape_t shape, timing_t timing)
         return CUDA_SUCCESS;
     }
     transfer_t copy = {.work.run = run_copy, .shape = shape};
-    TRY(locate(to, shape, &copy.to));
-    TRY(locate(from, shape, &copy.from));
+    TRY(locate(stream, to, shape, ACCESS_WRITE, &copy.to));
+    TRY(locate(stream, from, shape, ACCESS_READ, &copy.from));
     count_copy(&copy);
     if (timing.synchronous) {
         TRY(follow_owner(stream, copy.to.allocation));
@@ -186,7 +195,7 @@ CUresult transfer_fill(side_t to, uint32_t value, size_t size, shape_t shape, ti
     REQUIRE_VALID(!__builtin_mul_overflow(shape.width, size, &shape.width));
     const uint32_t repeat = size == 1 ? 0x01010101 : size == 2 ? 0x00010001 : 1;
     transfer_t fill = {.work.run = run_fill, .shape = shape, .pattern = value * repeat};
-    TRY(locate(to, shape, &fill.to));
+    TRY(locate(stream, to, shape, ACCESS_WRITE, &fill.to));
     if (timing.synchronous) {
         TRY(follow_owner(stream, fill.to.allocation));
     }

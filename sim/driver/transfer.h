@@ -11,7 +11,8 @@
 typedef struct {
     CUdeviceptr address;
     CUmemorytype type;
-    size_t pitch; /* matters with several rows */
+    size_t pitch;            /* matters with several rows */
+    struct context *context; /* that reaches it in a peer copy; otherwise the stream's does */
 } side_t;
 
 typedef struct {

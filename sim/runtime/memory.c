@@ -30,6 +30,22 @@ cudaError_t cudaFree(void *devPtr)
     return WITH_CONTEXT(cuMemFree((CUdeviceptr)devPtr));
 }
 
+cudaError_t cudaMallocAsync(void **devPtr, size_t size, cudaStream_t hStream)
+{
+    RETURN_ADDRESS(devPtr, cuMemAllocAsync(&address, size, hStream));
+}
+
+cudaError_t cudaMallocFromPoolAsync(void **ptr, size_t size, cudaMemPool_t memPool,
+                                    cudaStream_t stream)
+{
+    RETURN_ADDRESS(ptr, cuMemAllocFromPoolAsync(&address, size, memPool, stream));
+}
+
+cudaError_t cudaFreeAsync(void *devPtr, cudaStream_t hStream)
+{
+    return WITH_CONTEXT(cuMemFreeAsync((CUdeviceptr)devPtr, hStream));
+}
+
 cudaError_t cudaMemGetInfo(size_t *free, size_t *total)
 {
     return WITH_CONTEXT(cuMemGetInfo(free, total));

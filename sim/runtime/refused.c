@@ -1,5 +1,5 @@
 /*
- * What the device cannot do: memory pools, IPC events, and a program's own kernels and symbols.
+ * What the device cannot do: IPC events, and a program's own kernels and symbols.
  * The program loads, and the calls that would use them fail. None reads its arguments, so each
  * is an alias of a function that has none.
  */
@@ -14,12 +14,6 @@ static cudaError_t not_supported(void)
     return report(cudaErrorNotSupported);
 }
 
-DEFINE_AS(cudaMallocAsync, not_supported)
-DEFINE_AS(cudaMallocFromPoolAsync, not_supported)
-DEFINE_AS(cudaFreeAsync, not_supported)
-DEFINE_AS(cudaDeviceGetDefaultMemPool, not_supported)
-DEFINE_AS(cudaMemPoolCreate, not_supported)
-DEFINE_AS(cudaMemPoolDestroy, not_supported)
 DEFINE_AS(cudaIpcGetEventHandle, not_supported)
 DEFINE_AS(cudaIpcOpenEventHandle, not_supported)
 

@@ -36,6 +36,7 @@ static CUresult read_attributes(struct cudaDeviceProp *p, int device)
         {&p->canUseHostPointerForRegisteredMem, cudaDevAttrCanUseHostPointerForRegisteredMem},
         {&p->managedMemory, cudaDevAttrManagedMemory},
         {&p->concurrentManagedAccess, cudaDevAttrConcurrentManagedAccess},
+        {&p->memoryPoolsSupported, cudaDevAttrMemoryPoolsSupported},
         {&shared_bytes, cudaDevAttrMaxSharedMemoryPerBlock},
         {&pitch, cudaDevAttrMaxPitch},
     };

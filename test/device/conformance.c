@@ -148,12 +148,7 @@ TEST(faults_are_reported_later_and_stick)
 
 TEST(kernels_reach_a_peer_once_enabled)
 {
-    int possible;
-    require_two_devices();
-    OK(cuDeviceCanAccessPeer(&possible, 1, 0));
-    if (!possible) {
-        skip();
-    }
+    require_peers();
     const CUdeviceptr remote = new_device_buffer(BYTES, 1);
     CUcontext context = new_context(1);
     const CUdeviceptr local = new_device_buffer(BYTES, 0);
@@ -219,6 +214,8 @@ int main(int argc, char **argv)
     };
     int failures = cmocka_run_group_tests(contexts, NULL, NULL);
     failures += test_memory();
+    failures += test_pools();
+    failures += test_mappings();
     failures += test_streams();
     return failures == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
 }

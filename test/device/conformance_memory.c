@@ -8,26 +8,6 @@ enum {
     BYTES = 4096,
 };
 
-typedef struct {
-    unsigned type;
-    CUcontext context;
-    unsigned managed;
-    int device;
-    unsigned long long id;
-} description_t;
-
-static description_t describe(CUdeviceptr address)
-{
-    description_t d = {0};
-    CUpointer_attribute asked[] = {CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_POINTER_ATTRIBUTE_CONTEXT,
-                                   CU_POINTER_ATTRIBUTE_IS_MANAGED,
-                                   CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL,
-                                   CU_POINTER_ATTRIBUTE_BUFFER_ID};
-    void *answers[] = {&d.type, &d.context, &d.managed, &d.device, &d.id};
-    OK(cuPointerGetAttributes(COUNT_OF(asked), asked, answers, address));
-    return d;
-}
-
 TEST(device_memory_is_described_from_any_byte)
 {
     const CUdeviceptr buffer = new_device_buffer(BYTES, 0);

@@ -9,3 +9,9 @@ check "driver conformance ($device)" with_device "$programs/conformance"
 check "kernels ($device)" with_device "$programs/kernels"
 check "the software device's runtime library" with_sim "$programs/runtime"
 check "the software device's strictness" with_sim "$programs/strictness"
+
+ucx_classifies() {
+    ucx_has_cuda || skip "this UCX has no CUDA support"
+    "$programs/ucx" >"$output" 2>&1 && lacks ' UCX +(WARN|ERROR)|software device'
+}
+check "UCX classifies pool and mapped memory" with_sim ucx_classifies

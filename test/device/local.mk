@@ -8,10 +8,11 @@ DEVICE_TEST_DRIVER = -L$(CUDA_LIBDIR)/stubs -lcuda
 endif
 DEVICE_TEST_CPPFLAGS = $(AM_CPPFLAGS) -I$(top_srcdir)/sim $(CUDA_CPPFLAGS)
 DEVICE_TEST_LIBS = libkernels.la $(DEVICE_TEST_DRIVER) -lcmocka
-DEVICE_TEST_SUPPORT = %D%/support.c %D%/support.h
+DEVICE_TEST_SUPPORT = %D%/support.c %D%/support.h %D%/support_memory.c
 
 %C%_conformance_SOURCES = $(DEVICE_TEST_SUPPORT) %D%/conformance.c %D%/conformance.h \
-    %D%/conformance_memory.c %D%/conformance_streams.c
+    %D%/conformance_mappings.c %D%/conformance_memory.c %D%/conformance_pools.c \
+    %D%/conformance_streams.c
 %C%_conformance_CPPFLAGS = $(DEVICE_TEST_CPPFLAGS)
 %C%_conformance_LDADD = $(DEVICE_TEST_LIBS)
 
@@ -20,14 +21,18 @@ DEVICE_TEST_SUPPORT = %D%/support.c %D%/support.h
 %C%_kernels_LDADD = $(DEVICE_TEST_LIBS)
 
 if HAVE_SIM
-check_PROGRAMS += %D%/runtime %D%/strictness
+check_PROGRAMS += %D%/runtime %D%/strictness %D%/ucx
 
 %C%_runtime_SOURCES = $(DEVICE_TEST_SUPPORT) %D%/runtime.c
 %C%_runtime_CPPFLAGS = $(DEVICE_TEST_CPPFLAGS)
 %C%_runtime_LDADD = sim/lib/libcudart.so.$(CUDA_MAJOR) $(DEVICE_TEST_LIBS)
 
 %C%_strictness_SOURCES = $(DEVICE_TEST_SUPPORT) %D%/strictness.c %D%/strictness.h \
-    %D%/strictness_settings.c
+    %D%/strictness_memory.c %D%/strictness_settings.c
 %C%_strictness_CPPFLAGS = $(DEVICE_TEST_CPPFLAGS)
 %C%_strictness_LDADD = $(DEVICE_TEST_LIBS)
+
+%C%_ucx_SOURCES = $(DEVICE_TEST_SUPPORT) %D%/ucx.c
+%C%_ucx_CPPFLAGS = $(DEVICE_TEST_CPPFLAGS) $(UCX_CPPFLAGS)
+%C%_ucx_LDADD = $(UCX_LIBS) $(DEVICE_TEST_LIBS)
 endif

@@ -46,6 +46,53 @@ TEST(data_passes_through_every_kind_of_memory)
     OK(cudaFreeHost(pinned));
 }
 
+TEST(pool_memory_outlives_a_reset)
+{
+    const struct cudaMemPoolProps properties = {.allocType = cudaMemAllocationTypePinned,
+                                                .location.type = cudaMemLocationTypeDevice};
+    cudaMemPool_t pool;
+    void *source;
+    void *copy;
+    uint64_t used;
+    unsigned char result[BYTES];
+    OK(cudaSetDevice(0));
+    OK(cudaMemPoolCreate(&pool, &properties));
+    OK(cudaMallocAsync(&source, BYTES, cudaStreamPerThread));
+    OK(cudaMallocFromPoolAsync(&copy, BYTES, pool, cudaStreamPerThread));
+    OK(cudaMemsetAsync(source, 3, BYTES, cudaStreamPerThread));
+    OK(cudaMemcpyAsync(copy, source, BYTES, cudaMemcpyDefault, cudaStreamPerThread));
+    OK(cudaFreeAsync(source, cudaStreamPerThread));
+    OK(cudaDeviceSynchronize());
+    OK(cudaDeviceReset());
+
+    OK(cudaMemcpy(result, copy, BYTES, cudaMemcpyDeviceToHost));
+    expect_host_bytes(result, BYTES, 3);
+    EXPECT(cudaMemoryTypeDevice, attributes_of(copy).type);
+    OK(cudaMemPoolGetAttribute(pool, cudaMemPoolAttrUsedMemCurrent, &used));
+    EXPECT(BYTES, used);
+    OK(cudaFree(copy));
+    OK(cudaMemPoolDestroy(pool));
+}
+
+TEST(the_current_pool_can_be_tuned)
+{
+    struct cudaMemAccessDesc access = {{.type = cudaMemLocationTypeDevice},
+                                       cudaMemAccessFlagsProtReadWrite};
+    enum cudaMemAccessFlags flags;
+    cudaMemPool_t pools[2];
+    uint64_t threshold;
+    OK(cudaDeviceGetDefaultMemPool(&pools[0], 0));
+    OK(cudaDeviceSetMemPool(0, pools[0]));
+    OK(cudaDeviceGetMemPool(&pools[1], 0));
+    OK(cudaMemPoolSetAttribute(pools[0], cudaMemPoolAttrReleaseThreshold, &(uint64_t){BYTES}));
+    OK(cudaMemPoolGetAttribute(pools[1], cudaMemPoolAttrReleaseThreshold, &threshold));
+    EXPECT(BYTES, threshold);
+    OK(cudaMemPoolSetAccess(pools[0], &access, 1));
+    OK(cudaMemPoolGetAccess(&flags, pools[0], &access.location));
+    EXPECT(access.flags, flags);
+    OK(cudaMemPoolTrimTo(pools[0], 0));
+}
+
 static void note_status(cudaStream_t stream, cudaError_t status, void *noted)
 {
     (void)stream;
@@ -100,6 +147,8 @@ int main(void)
     require_device();
     const struct CMUnitTest runtime[] = {
         cmocka_unit_test_teardown(data_passes_through_every_kind_of_memory, reset_device),
+        cmocka_unit_test_teardown(pool_memory_outlives_a_reset, reset_device),
+        cmocka_unit_test_teardown(the_current_pool_can_be_tuned, reset_device),
         cmocka_unit_test_teardown(events_and_callbacks_follow_their_stream, reset_device),
         cmocka_unit_test_teardown(the_selected_device_is_the_drivers_current_one, reset_device),
         cmocka_unit_test_teardown(the_last_error_is_kept_until_read, reset_device),

@@ -259,6 +259,43 @@ TEST(counters_are_exact)
     EXPECT_OUTPUT("no counter 'misspelt'");
 }
 
+/* How many calls have counted since this was last asked. */
+static uint64_t new_calls(void)
+{
+    static uint64_t seen;
+    const uint64_t before = seen;
+    seen = gpuring_sim_counter("calls");
+    return seen - before;
+}
+
+TEST(calls_count_once_each_and_queries_not_at_all)
+{
+    new_calls();
+    CUstream stream = new_stream(CU_STREAM_DEFAULT);
+    CUevent event = new_event();
+    const CUdeviceptr pooled = new_pool_buffer(BYTES, stream);
+    OK(cuMemcpyHtoD(pooled, "\1", 1));
+    OK(cuMemFreeAsync(pooled, stream));
+    OK(cuEventRecord(event, stream));
+    EXPECT(6, new_calls());
+
+    OK(cuCtxPushCurrent(*state));
+    EXPECT(CUDA_ERROR_NOT_READY, cuStreamQuery(CU_STREAM_LEGACY));
+    OK(poll_event(event));
+    OK(cuCtxSynchronize());
+    describe(pooled);
+    EXPECT(CUDA_ERROR_INVALID_VALUE, cuMemFree(pooled));
+    OK(cuCtxPopCurrent(NULL));
+    EXPECT(0, new_calls());
+
+    OK(cuEventDestroy(event));
+    OK(cuStreamDestroy(stream));
+    OK(cuMemFreeHost(new_pinned_buffer(BYTES, 0)));
+    EXPECT(4, new_calls());
+    free_mappings(new_mappings(1), 1); /* reserve, create, map; unmap, free */
+    EXPECT(5, new_calls());
+}
+
 int main(int argc, char **argv)
 {
     const role_t roles[] = {{"race", race},
@@ -268,6 +305,7 @@ int main(int argc, char **argv)
                             {"count", count},
                             {"allocate_thrice", allocate_thrice},
                             {"list_devices", list_devices},
+                            {"misuse", misuse},
                             {"outstay", outstay}};
     play_role(argc, argv, roles, COUNT_OF(roles));
     const struct CMUnitTest strictness[] = {
@@ -278,11 +316,13 @@ int main(int argc, char **argv)
         IN_CONTEXT(a_mapping_faults_once_its_owner_frees_the_memory),
         IN_CONTEXT(host_functions_may_not_call_the_driver),
         IN_CONTEXT(memory_is_large_and_starts_dirty),
+        IN_CONTEXT(calls_count_once_each_and_queries_not_at_all),
         cmocka_unit_test(the_seed_decides_the_order),
         cmocka_unit_test(the_host_cannot_touch_device_memory),
         cmocka_unit_test(a_kernels_fault_names_its_cause),
         cmocka_unit_test(counters_are_exact),
     };
-    const int failures = cmocka_run_group_tests(strictness, NULL, NULL);
+    int failures = cmocka_run_group_tests(strictness, NULL, NULL);
+    failures += test_memory();
     return failures + test_settings() != 0;
 }

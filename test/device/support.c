@@ -37,6 +37,16 @@ void require_two_devices(void)
     }
 }
 
+void require_peers(void)
+{
+    int possible;
+    require_two_devices();
+    OK(cuDeviceCanAccessPeer(&possible, 1, 0));
+    if (!possible) {
+        skip();
+    }
+}
+
 CUcontext new_context(CUdevice device)
 {
     CUcontext context;

@@ -16,6 +16,8 @@
 #define COUNT_OF(array) (sizeof(array) / sizeof *(array))
 #define EXPECT(status, call) assert_int_equal(call, status)
 #define OK(call) EXPECT(0, call)
+#define READ_ONLY CU_MEM_ACCESS_FLAGS_PROT_READ
+#define READ_WRITE CU_MEM_ACCESS_FLAGS_PROT_READWRITE
 
 /* A test that runs in a new context on device 0, whose end frees all that the test made. */
 #define IN_CONTEXT(test) cmocka_unit_test_setup_teardown(test, enter_context, leave_context)
@@ -30,6 +32,7 @@ typedef struct {
 /* Exits with 77 if there is no device. */
 void require_device(void);
 void require_two_devices(void);
+void require_peers(void); /* device 1 can reach device 0 */
 int enter_context(void **state);
 int leave_context(void **state);
 
@@ -39,6 +42,37 @@ CUstream new_stream(unsigned flags);
 CUevent new_event(void);
 CUdeviceptr new_device_buffer(size_t bytes, unsigned char fill);
 unsigned char *new_pinned_buffer(size_t bytes, unsigned char fill);
+
+/* From the current pool of the stream's device. The stream has yet to allocate it. */
+CUdeviceptr new_pool_buffer(size_t bytes, CUstream stream);
+CUmemoryPool new_pool(CUdevice device);
+
+CUmemLocation on_device(CUdevice device);
+CUmemAccessDesc access_for(CUdevice device, CUmemAccess_flags flags);
+CUmemAllocationProp physical_properties(CUdevice device);
+size_t granule_bytes(void);
+
+/* A reservation with a mapping of device 0's memory in each granule, which nobody may use yet. */
+CUdeviceptr new_mappings(size_t granules);
+void map_new_granule(CUdeviceptr address);
+void grant_access(CUdeviceptr address, size_t granules, CUdevice device, CUmemAccess_flags flags);
+void free_mappings(CUdeviceptr address, size_t granules);
+
+/* A pointer's attributes. */
+typedef struct {
+    unsigned type;
+    CUcontext context;
+    unsigned managed;
+    int device;
+    unsigned long long id;
+    unsigned has_legacy_ipc;
+    CUmemoryPool pool;
+} description_t;
+
+description_t describe(CUdeviceptr address);
+
+/* Device 0's memory, which has no context and no legacy IPC handle. */
+void expect_without_context(CUdeviceptr address);
 
 void expect_host_bytes(const unsigned char *buffer, size_t bytes, unsigned char value);
 void expect_device_bytes(CUdeviceptr buffer, size_t bytes, unsigned char value);
