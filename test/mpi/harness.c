@@ -7,10 +7,15 @@
 enum {
     GUARD_BYTES = 256,
     PATTERN = 0xa5,
+    VMM_ALIGNMENT = 32, /* less than usual, so that small buffers straddle their mappings too */
+    CURRENT_GPU = -1,
     EXIT_SKIPPED = 77
 };
 
+const char *const memory_names[] = {"host", "device", "managed", "pinned", "pool", "vmm"};
+
 int world_rank, world_size;
+void (*explain_failure)(void);
 static _Thread_local char context[256];
 
 void set_context(const char *format, ...)
@@ -29,8 +34,18 @@ void give_up(const char *file, int line, const char *format, ...)
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
     fprintf(stderr, "%s:%d: rank %d: %s: %s\n", file, line, world_rank, context, text);
+    if (explain_failure != NULL) {
+        explain_failure();
+    }
     MPI_Abort(MPI_COMM_WORLD, 1);
     abort();
+}
+
+void *allocate_array(int count, size_t size)
+{
+    void *array = calloc((size_t)count + 1, size);
+    EXPECT(array != NULL, "out of memory");
+    return array;
 }
 
 int run_tests(int argc, char **argv, const test_t *tests, int count)
@@ -66,9 +81,14 @@ uint64_t device_counter(const char *name)
     return value;
 }
 
+static size_t total_bytes(const buffer_t *buffer)
+{
+    return buffer->guard + buffer->bytes + GUARD_BYTES;
+}
+
 #ifdef WITH_CUDA
 
-void use_gpu(int ordinal)
+static CUcontext primary_context(int ordinal)
 {
     int count;
     CUdevice device;
@@ -77,51 +97,148 @@ void use_gpu(int ordinal)
     CUDA_OK(cuDeviceGetCount(&count));
     CUDA_OK(cuDeviceGet(&device, ordinal % count));
     CUDA_OK(cuDevicePrimaryCtxRetain(&primary, device));
-    CUDA_OK(cuCtxSetCurrent(primary));
+    return primary;
 }
 
-static char *gpu_allocate(memory_t memory, size_t bytes)
+void use_gpu(int ordinal)
+{
+    CUDA_OK(cuCtxSetCurrent(primary_context(ordinal)));
+}
+
+static CUcontext current_context(void)
 {
     CUcontext current = NULL;
     if (cuCtxGetCurrent(&current) != CUDA_SUCCESS || current == NULL) {
         use_gpu(world_rank);
+        CUDA_OK(cuCtxGetCurrent(&current));
     }
-    CUdeviceptr address;
-    CUDA_OK(memory == MANAGED ? cuMemAllocManaged(&address, bytes, CU_MEM_ATTACH_GLOBAL)
-                              : cuMemAlloc(&address, bytes));
+    return current;
+}
+
+static void leave_context(void)
+{
+    CUcontext left;
+    CUDA_OK(cuCtxPopCurrent(&left));
+}
+
+/* The two equal mappings of a VMM buffer. */
+typedef struct {
+    CUmemAllocationProp properties;
+    size_t bytes; /* of each */
+    size_t slack; /* between the start of the first and the buffer's guard */
+} mappings_t;
+
+static mappings_t mappings_of(const buffer_t *buffer)
+{
+    mappings_t mappings = {.properties = {.type = CU_MEM_ALLOCATION_TYPE_PINNED,
+                                          .location.type = CU_MEM_LOCATION_TYPE_DEVICE}};
+    size_t granule;
+    CUDA_OK(cuCtxGetDevice(&mappings.properties.location.id));
+    CUDA_OK(cuMemGetAllocationGranularity(&granule, &mappings.properties,
+                                          CU_MEM_ALLOC_GRANULARITY_MINIMUM));
+    mappings.bytes = (total_bytes(buffer) / granule + 1) * granule;
+    mappings.slack =
+        mappings.bytes - (buffer->guard + buffer->bytes / 2) / VMM_ALIGNMENT * VMM_ALIGNMENT;
+    return mappings;
+}
+
+static CUdeviceptr vmm_allocate(const buffer_t *buffer)
+{
+    const mappings_t mappings = mappings_of(buffer);
+    const CUmemAccessDesc access = {mappings.properties.location,
+                                    CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
+    CUdeviceptr range;
+    CUDA_OK(cuMemAddressReserve(&range, 2 * mappings.bytes, 0, 0, 0));
+    for (size_t i = 0; i < 2; i++) {
+        CUmemGenericAllocationHandle handle;
+        CUDA_OK(cuMemCreate(&handle, mappings.bytes, &mappings.properties, 0));
+        CUDA_OK(cuMemMap(range + i * mappings.bytes, mappings.bytes, 0, handle, 0));
+        CUDA_OK(cuMemRelease(handle));
+    }
+    CUDA_OK(cuMemSetAccess(range, 2 * mappings.bytes, &access, 1));
+    return range + mappings.slack;
+}
+
+static void vmm_free(const buffer_t *buffer, CUdeviceptr address)
+{
+    const mappings_t mappings = mappings_of(buffer);
+    const CUdeviceptr range = address - mappings.slack;
+    CUDA_OK(cuStreamSynchronize(NULL));
+    CUDA_OK(cuMemUnmap(range, mappings.bytes));
+    CUDA_OK(cuMemUnmap(range + mappings.bytes, mappings.bytes));
+    CUDA_OK(cuMemAddressFree(range, 2 * mappings.bytes));
+}
+
+static char *gpu_allocate(buffer_t *buffer, int ordinal)
+{
+    const size_t bytes = total_bytes(buffer);
+    CUdeviceptr address = 0;
+    void *pinned = NULL;
+    buffer->context = ordinal == CURRENT_GPU ? current_context() : primary_context(ordinal);
+    CUDA_OK(cuCtxPushCurrent(buffer->context));
+    switch (buffer->memory) {
+    case MANAGED:
+        CUDA_OK(cuMemAllocManaged(&address, bytes, CU_MEM_ATTACH_GLOBAL));
+        break;
+    case PINNED:
+        CUDA_OK(cuMemAllocHost(&pinned, bytes));
+        address = (CUdeviceptr)pinned;
+        break;
+    case POOL:
+        CUDA_OK(cuMemAllocAsync(&address, bytes, NULL));
+        break;
+    case VMM:
+        address = vmm_allocate(buffer);
+        break;
+    default:
+        CUDA_OK(cuMemAlloc(&address, bytes));
+    }
+    leave_context();
     return (char *)address;
 }
 
 /* An upload may still be running when this returns, which MPI must allow for. */
-static void gpu_copy(void *to, const void *from, size_t bytes)
+static void gpu_copy(const buffer_t *buffer, void *to, const void *from, size_t bytes)
 {
+    CUDA_OK(cuCtxPushCurrent(buffer->context));
     CUDA_OK(cuMemcpy((CUdeviceptr)to, (CUdeviceptr)from, bytes));
+    leave_context();
 }
 
-static void gpu_free(char *memory)
+static void gpu_free(const buffer_t *buffer, char *memory)
 {
-    CUDA_OK(cuMemFree((CUdeviceptr)memory));
+    CUDA_OK(cuCtxPushCurrent(buffer->context));
+    switch (buffer->memory) {
+    case PINNED:
+        CUDA_OK(cuMemFreeHost(memory));
+        break;
+    case POOL:
+        CUDA_OK(cuMemFreeAsync((CUdeviceptr)memory, NULL));
+        break;
+    case VMM:
+        vmm_free(buffer, (CUdeviceptr)memory);
+        break;
+    default:
+        CUDA_OK(cuMemFree((CUdeviceptr)memory));
+    }
+    leave_context();
 }
 
 #else
 
-#define gpu_allocate(memory, bytes) (give_up(__FILE__, __LINE__, "built without CUDA"), NULL)
-#define gpu_copy memcpy
-#define gpu_free free
+#define gpu_allocate(buffer, ordinal) \
+    ((void)(ordinal), give_up(__FILE__, __LINE__, "built without CUDA"), NULL)
+#define gpu_copy(buffer, to, from, bytes) memcpy(to, from, bytes)
+#define gpu_free(buffer, memory) free(memory)
 
 #endif
 
-static size_t total_bytes(const buffer_t *buffer)
-{
-    return buffer->guard + buffer->bytes + GUARD_BYTES;
-}
-
-buffer_t buffer_create(memory_t memory, size_t bytes, size_t offset)
+buffer_t buffer_create_on(int ordinal, memory_t memory, size_t bytes, size_t offset)
 {
     buffer_t buffer = {.memory = memory, .bytes = bytes, .guard = GUARD_BYTES + offset};
     const size_t total = total_bytes(&buffer);
     char *expected = malloc(total);
-    char *data = memory == HOST ? malloc(total) : gpu_allocate(memory, total);
+    char *data = memory == HOST ? malloc(total) : gpu_allocate(&buffer, ordinal);
     EXPECT(expected != NULL && data != NULL, "out of memory");
     memset(expected, PATTERN, total);
     buffer.expected = expected + buffer.guard;
@@ -129,12 +246,17 @@ buffer_t buffer_create(memory_t memory, size_t bytes, size_t offset)
     return buffer;
 }
 
+buffer_t buffer_create(memory_t memory, size_t bytes, size_t offset)
+{
+    return buffer_create_on(CURRENT_GPU, memory, bytes, offset);
+}
+
 static void copy(const buffer_t *buffer, void *to, const void *from, size_t bytes)
 {
-    if (buffer->memory == HOST) {
+    if (buffer->memory == HOST || buffer->memory == PINNED) {
         memcpy(to, from, bytes);
     } else if (bytes > 0) {
-        gpu_copy(to, from, bytes);
+        gpu_copy(buffer, to, from, bytes);
     }
 }
 
@@ -144,12 +266,17 @@ void buffer_upload(const buffer_t *buffer)
          total_bytes(buffer));
 }
 
+void buffer_download(const buffer_t *buffer, void *to)
+{
+    copy(buffer, to, buffer->data, buffer->bytes);
+}
+
 void buffer_accept(buffer_t *buffer, size_t from)
 {
     copy(buffer, (char *)buffer->expected + from, buffer->data + from, buffer->bytes - from);
 }
 
-void buffer_check_and_free(buffer_t *buffer)
+void buffer_check(const buffer_t *buffer)
 {
     enum {
         PIECE_BYTES = 1 << 16
@@ -168,10 +295,20 @@ void buffer_check_and_free(buffer_t *buffer)
                    (uint8_t)expected[done + i]);
         }
     }
-    free(expected);
+}
+
+void buffer_free(buffer_t *buffer)
+{
+    free((char *)buffer->expected - buffer->guard);
     if (buffer->memory == HOST) {
-        free(data);
+        free(buffer->data - buffer->guard);
     } else {
-        gpu_free(data);
+        gpu_free(buffer, buffer->data - buffer->guard);
     }
+}
+
+void buffer_check_and_free(buffer_t *buffer)
+{
+    buffer_check(buffer);
+    buffer_free(buffer);
 }

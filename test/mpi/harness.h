@@ -22,7 +22,13 @@ _Noreturn void give_up(const char *file, int line, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 void set_context(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
+/* If set, runs after a failure has been printed and before the job ends. */
+extern void (*explain_failure)(void);
+
 extern int world_rank, world_size;
+
+/* Zeroed, and never null. */
+void *allocate_array(int count, size_t size);
 
 typedef struct {
     const char *name;
@@ -41,8 +47,13 @@ uint64_t device_counter(const char *name);
 typedef enum {
     HOST,
     DEVICE,
-    MANAGED
+    MANAGED,
+    PINNED,
+    POOL,
+    VMM /* two mappings, which meet in the middle of the data */
 } memory_t;
+
+extern const char *const memory_names[];
 
 /* A buffer between guard bytes, and what the test expects it to hold. */
 typedef struct {
@@ -51,19 +62,28 @@ typedef struct {
     char *data;     /* for MPI */
     void *expected; /* on the host, filled with a pattern at first */
     size_t guard;
+    void *context; /* the CUDA context that it was made in */
 } buffer_t;
 
 /* `offset` displaces the data from a 256-byte boundary. The GPU is the rank's, unless one is
  * current. */
 buffer_t buffer_create(memory_t memory, size_t bytes, size_t offset);
 
+/* Likewise on this GPU, modulo their number. The current context stays as it is. */
+buffer_t buffer_create_on(int ordinal, memory_t memory, size_t bytes, size_t offset);
+
 /* Fills the buffer with what is expected. */
 void buffer_upload(const buffer_t *buffer);
+
+/* Copies the data, without the guards, to the host. */
+void buffer_download(const buffer_t *buffer, void *to);
 
 /* Takes whatever the data now holds, from this byte on, for what is expected. */
 void buffer_accept(buffer_t *buffer, size_t from);
 
-/* Checks the data and the guards, then frees the buffer. */
+/* Checks the data and the guards. */
+void buffer_check(const buffer_t *buffer);
+void buffer_free(buffer_t *buffer);
 void buffer_check_and_free(buffer_t *buffer);
 
 /* Different on every rank and at every index; sums of them are exact in every 32-bit type. */
