@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from operands import PREDICATE, U32, U64, Type, address, elements, identifier, read, write
+from operands import F32, PREDICATE, U16, U32, U64, Type, address, elements, identifier, read, write
 from ptx import Instruction, Unsupported
 
 # Expressions of the operands {0}, {1} and so on, by opcode and modifiers. Integers wrap in u64.
@@ -12,6 +12,8 @@ INTEGER = {
     "mul.lo": "(u64){0} * (u64){1}",
     "mul.hi": "({wide}){0} * ({wide}){1} >> {bits}",
     "mad.lo": "(u64){0} * (u64){1} + (u64){2}",
+    "div": "divide({0}, {1}, {signed})",
+    "rem": "(u64){0} - divide({0}, {1}, {signed}) * (u64){1}",
     "neg": "-(u64){0}",
     "abs": "{0} < 0 ? -(u64){0} : (u64){0}",
     "min": "{0} < {1} ? {0} : {1}",
@@ -130,11 +132,15 @@ def select(instruction: Instruction) -> str:
 
 
 def convert(instruction: Instruction) -> str:
+    destination, source = instruction.operands
+    if instruction.modifiers == ["f32", "f16"]:
+        return write(destination, F32, f"widen_half({read(source, U16)})")
+    if instruction.modifiers == ["rn", "f16", "f32"]:
+        return write(destination, U16, f"round_to_half({read(source, U32)})")
     allow_modifiers(instruction.modifiers[:-2], set())
     to, from_ = map(Type.parse, instruction.modifiers)
     if "f" in (to.kind, from_.kind):
-        raise Unsupported("conversions of floating-point numbers")
-    destination, source = instruction.operands
+        raise Unsupported("this conversion of floating-point numbers")
     return write(destination, to, read(source, from_))
 
 

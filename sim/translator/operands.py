@@ -38,6 +38,8 @@ class Type:
         return Type(self.kind, 2 * self.bits)
 
 
+F32 = Type("f", 32)
+U16 = Type("u", 16)
 U32 = Type("u", 32)
 U64 = Type("u", 64)
 PREDICATE = Type("p", 1)

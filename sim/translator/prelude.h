@@ -53,6 +53,44 @@ static inline u64 f64_result(f64 value)
     return (f64_bits_t){.value = value}.bits;
 }
 
+/* cvt.f32.f16 */
+static inline f32 widen_half(u16 half)
+{
+    const u32 exponent = half >> 10 & 31;
+    const u32 fraction = half & 1023;
+    const f32 magnitude = exponent == 0    ? (f32)fraction * 0x1p-24F
+                          : exponent == 31 ? (fraction == 0 ? INFINITY : NAN)
+                                           : (f32)(1024 + fraction) * 0x1p-25F * (1U << exponent);
+    return half >> 15 ? -magnitude : magnitude;
+}
+
+/* cvt.rn.f16.f32, which has one NaN. A significand that rounds up carries into the exponent. */
+static inline u16 round_to_half(u32 single)
+{
+    const u16 sign = single >> 16 & 0x8000;
+    const int exponent = (int)(single >> 23 & 255) - 127;
+    if (exponent < -25 || exponent > 15) {
+        return isnan(f32_of(single)) ? 0x7fff : sign | (exponent > 15 ? 0x7c00 : 0);
+    }
+    const int scale = exponent < -14 ? -14 : exponent;
+    const int dropped = 13 + scale - exponent;
+    const u32 significand = (single & 0x7fffff) | 0x800000;
+    const u32 bias = (1U << (dropped - 1)) - 1 + (significand >> dropped & 1);
+    return sign | (((scale + 14) << 10) + ((significand + bias) >> dropped));
+}
+
+/* div, of operands extended as their type demands. Unlike x86, a GPU never traps. */
+static inline u64 divide(u64 dividend, u64 divisor, bool is_signed)
+{
+    if (divisor == 0) {
+        return UINT64_MAX;
+    }
+    if (!is_signed) {
+        return dividend / divisor;
+    }
+    return (s64)divisor == -1 ? -dividend : (u64)((s64)dividend / (s64)divisor);
+}
+
 /* prmt: each nibble of the selector picks a byte of b:a, or with its top bit, that byte's sign. */
 static inline u32 permute_one(u64 bytes, u32 nibble)
 {
