@@ -28,6 +28,7 @@ GPURING_CHECK_OMPI
 GPURING_CHECK_UCX
 GPURING_CHECK_CUDA
 GPURING_CHECK_SIM
+GPURING_CHECK_FORTRAN
 
 AC_CHECK_HEADER([cmocka.h], [],
                 [AC_MSG_WARN([cmocka was not found. For make check, install the package libcmocka-dev.])],
@@ -43,4 +44,5 @@ AC_MSG_NOTICE([gpuring $PACKAGE_VERSION
   Open MPI:         $ompi_version, $MPICC
   UCX:              $ucx_version, ${UCX_LIBDIR:-from the system}
   CUDA:             $cuda_summary
-  software device:  $sim_summary])
+  software device:  $sim_summary
+  Fortran example:  $fortran_summary])

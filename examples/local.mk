@@ -3,8 +3,20 @@ noinst_PROGRAMS = %D%/train
 %C%_train_CPPFLAGS = $(OMPI_CPPFLAGS)
 %C%_train_LDADD = $(OMPI_LIBS) -lm
 if HAVE_CUDA
-%C%_train_CPPFLAGS += $(CUDA_CPPFLAGS) -DWITH_CUDA
 # A RUNPATH, unlike an RPATH, yields to LD_LIBRARY_PATH and so to the software device.
-%C%_train_LDADD += -L$(CUDA_LIBDIR) -lcudart
-%C%_train_LDFLAGS = -Wl,--enable-new-dtags,-rpath,$(CUDA_LIBDIR)
+EXAMPLE_CUDA_LDFLAGS = -Wl,--enable-new-dtags,-rpath,$(CUDA_LIBDIR)
+EXAMPLE_CUDA_LIBS = -L$(CUDA_LIBDIR) -lcudart
+%C%_train_CPPFLAGS += $(CUDA_CPPFLAGS) -DWITH_CUDA
+%C%_train_LDADD += $(EXAMPLE_CUDA_LIBS)
+%C%_train_LDFLAGS = $(EXAMPLE_CUDA_LDFLAGS)
+endif
+
+EXTRA_DIST += %D%/bucket_sort.py %D%/spectrum.f90
+if HAVE_FORTRAN
+# By the wrapper itself, so that the rest of the build needs no Fortran compiler.
+all-local: %D%/spectrum
+CLEANFILES += %D%/spectrum
+%D%/spectrum: %D%/spectrum.f90
+	$(AM_V_GEN)$(MKDIR_P) $(@D) && $(MPIFORT) $(FCFLAGS) -o $@ $(top_srcdir)/%D%/spectrum.f90 \
+	    $(EXAMPLE_CUDA_LDFLAGS) $(EXAMPLE_CUDA_LIBS)
 endif
