@@ -5,6 +5,7 @@
 #include "algorithms/builder.h"
 #include "algorithms/collective.h"
 #include "algorithms/cost.h"
+#include "algorithms/exchange.h"
 #include "algorithms/group.h"
 #include "support/text.h"
 
@@ -14,14 +15,21 @@ enum {
 
 #define SERVES(collective) (1U << (collective))
 #define SERVES_UNROOTED (SERVES(ALLREDUCE) | SERVES(ALLGATHER) | SERVES(REDUCE_SCATTER))
-#define SERVES_ROOTED (SERVES(BCAST) | SERVES(REDUCE))
-#define SERVES_ALL (SERVES_UNROOTED | SERVES_ROOTED)
+#define SERVES_REDUCTIONS (SERVES_UNROOTED | SERVES(REDUCE) | SERVES(BCAST)) /* and reversals */
+#define SERVES_ROOTED (SERVES(BCAST) | SERVES(GATHER) | SERVES(REDUCE) | SERVES(SCATTER))
+#define SERVES_EXCHANGES (SERVES(ALLTOALL) | SERVES(ALLTOALLV))
+#define SERVES_ALL (SERVES_UNROOTED | SERVES_ROOTED | SERVES_EXCHANGES)
 
 /* A schedule for a group of two or more, and the cost of one tile of it. */
 typedef struct {
     void (*build)(plan_builder_t *plan, group_t group, blocks_t blocks);
     void (*cost)(cost_t *cost, const fabric_t *fabric);
 } stage_t;
+
+typedef struct {
+    void (*build)(const exchange_group_t *exchange);
+    void (*cost)(cost_t *cost, const fabric_t *fabric);
+} exchange_stage_t;
 
 /* Level i works inside the clusters of tier i, and the last level joins the outermost clusters. */
 typedef struct {
@@ -38,10 +46,12 @@ typedef struct algorithm {
 
     /*
      * A flat algorithm has stages; stage.h derives the missing ones. reduce_scatter leaves block b
-     * on member b. The others get equal blocks that they may ignore; reduce ends on member 0.
+     * on member b, and gather collects it from there on member 0. The others get equal blocks that
+     * they may ignore; reduce ends on member 0.
      */
-    stage_t reduce_scatter, allreduce, reduce;
-    int most_members;  /* 0 for any number */
+    stage_t reduce_scatter, allreduce, reduce, gather;
+    exchange_stage_t exchange;
+    int most_members;  /* of a reduction, and of an exchange unless it is forced; 0 for any */
     bool needs_nodes;  /* it cannot be a level of a hierarchy */
     bool has_channels; /* it obeys group_t.channels */
 
@@ -55,8 +65,8 @@ extern const algorithm_t *const algorithms[];
 
 extern const algorithm_t algorithm_ring, algorithm_double_ring, algorithm_tree, algorithm_binomial,
     algorithm_rhd, algorithm_recursive_doubling, algorithm_mesh, algorithm_mesh_oneshot,
-    algorithm_star, algorithm_nhr, algorithm_nb, algorithm_pipeline, algorithm_hierarchical,
-    algorithm_ahc, algorithm_nhr_hcf;
+    algorithm_star, algorithm_nhr, algorithm_nb, algorithm_pipeline, algorithm_grouped_mesh,
+    algorithm_pairwise, algorithm_hierarchical, algorithm_ahc, algorithm_nhr_hcf;
 
 const algorithm_t *algorithm_named(const char *name);
 

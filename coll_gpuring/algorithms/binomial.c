@@ -23,6 +23,7 @@ static void binomial_reduce_cost(cost_t *cost, const fabric_t *fabric)
     }
 }
 
+/* It needs the blocks in order. */
 static void gather(plan_builder_t *plan, group_t group, blocks_t blocks)
 {
     const int end = subtree_end(group, group.self);
@@ -46,10 +47,9 @@ static void gather_cost(cost_t *cost, const fabric_t *fabric)
     }
 }
 
-const stage_t binomial_gather = {gather, gather_cost};
-
 const algorithm_t algorithm_binomial = {
     .name = "binomial",
     .collectives = SERVES_ROOTED | SERVES(ALLREDUCE),
     .reduce = {binomial_reduce, binomial_reduce_cost},
+    .gather = {gather, gather_cost},
 };

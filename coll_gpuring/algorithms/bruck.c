@@ -9,8 +9,6 @@ enum {
     DOWNWARDS = -1
 };
 
-typedef void step_fn(plan_builder_t *plan, int peer, range_t range);
-
 /* Blocks first, first + stride, ... */
 typedef struct {
     int first, stride, count;
@@ -84,15 +82,38 @@ static void gather(plan_builder_t *plan, group_t group, blocks_t blocks, int dir
     }
 }
 
-static void reduce_cost(cost_t *cost, const fabric_t *fabric)
+static void gather_cost(cost_t *cost, const fabric_t *fabric)
 {
-    reduce_scatter_cost(cost, fabric);
     for (int distance = 1; distance < fabric->size; distance *= 2) {
         const double share = (double)blocks_per_step(fabric->size, distance) / fabric->size;
         round_t round = copying(shift_round(fabric, distance, share));
         round.inward = true;
         cost_add_rounds(cost, fabric, 1, round);
     }
+}
+
+/* Upwards, the root's node comes first. It receives from itself, or else on each of its ranks. */
+static void nb_gather_cost(cost_t *cost, const fabric_t *fabric)
+{
+    const int size = fabric->size;
+    const int near = fabric->nodes.smallest;
+    for (int distance = 1; distance < size; distance *= 2) {
+        const int readers = LESSER(LESSER(distance, size - distance), near);
+        const int outside = GREATER(readers - GREATER(near - distance, 0), 0);
+        const round_t round = {.share = (double)blocks_per_step(size, distance) / size,
+                               .inside = distance < fabric->nodes.largest,
+                               .outside = outside,
+                               .ranks = outside,
+                               .crosses_pods = fabric_reach(fabric, distance) == OTHER_POD,
+                               .inward = true};
+        cost_add_rounds(cost, fabric, 1, round);
+    }
+}
+
+static void reduce_cost(cost_t *cost, const fabric_t *fabric)
+{
+    reduce_scatter_cost(cost, fabric);
+    gather_cost(cost, fabric);
 }
 
 /*
@@ -127,6 +148,16 @@ static void nb_reduce(plan_builder_t *plan, group_t group, blocks_t blocks)
     gather(plan, group, blocks, UPWARDS);
 }
 
+static void nb_gather(plan_builder_t *plan, group_t group, blocks_t blocks)
+{
+    gather(plan, group, blocks, UPWARDS);
+}
+
+static void nhr_gather(plan_builder_t *plan, group_t group, blocks_t blocks)
+{
+    gather(plan, group, blocks, DOWNWARDS);
+}
+
 static void nhr_reduce_scatter(plan_builder_t *plan, group_t group, blocks_t blocks)
 {
     reduce_scatter(plan, group, blocks, DOWNWARDS);
@@ -151,15 +182,17 @@ static void nhr_allreduce_cost(cost_t *cost, const fabric_t *fabric)
 
 const algorithm_t algorithm_nb = {
     .name = "nb",
-    .collectives = SERVES_ALL,
+    .collectives = SERVES_UNROOTED | SERVES_ROOTED,
     .reduce_scatter = {nb_reduce_scatter, reduce_scatter_cost},
     .reduce = {nb_reduce, reduce_cost},
+    .gather = {nb_gather, nb_gather_cost},
 };
 
 const algorithm_t algorithm_nhr = {
     .name = "nhr",
-    .collectives = SERVES_ALL,
+    .collectives = SERVES_UNROOTED | SERVES_ROOTED,
     .reduce_scatter = {nhr_reduce_scatter, reduce_scatter_cost},
     .allreduce = {nhr_allreduce, nhr_allreduce_cost},
     .reduce = {nhr_reduce, reduce_cost},
+    .gather = {nhr_gather, gather_cost},
 };

@@ -50,6 +50,16 @@ void plan_extend(plan_builder_t *plan, range_t range)
     }
 }
 
+void plan_begin_batch(plan_builder_t *plan)
+{
+    add_step(plan, STEP_BEGIN_BATCH, NULL, 0, (range_t){0, 0});
+}
+
+void plan_begin_lane(plan_builder_t *plan)
+{
+    add_step(plan, STEP_BEGIN_LANE, NULL, 0, (range_t){0, 0});
+}
+
 int plan_mark(const plan_builder_t *plan)
 {
     return plan->steps.count;

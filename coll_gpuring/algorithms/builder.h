@@ -14,7 +14,9 @@
 typedef enum {
     STEP_OFFER,
     STEP_RECEIVE,
-    STEP_REDUCE
+    STEP_REDUCE,
+    STEP_BEGIN_BATCH,
+    STEP_BEGIN_LANE,
 } step_kind_t;
 
 typedef struct {
@@ -32,6 +34,8 @@ typedef struct {
     ARRAY(void *) temporaries;
 } plan_builder_t;
 
+typedef void step_fn(plan_builder_t *plan, int peer, range_t range);
+
 void plan_offer(plan_builder_t *plan, int peer, range_t range);
 
 /* Replaces the range with what the peer offers. */
@@ -45,6 +49,12 @@ void plan_reduce_all(plan_builder_t *plan, const int *ranks, int count, range_t 
 
 /* Adds a range to the last step, whose ranges travel as one message. */
 void plan_extend(plan_builder_t *plan, range_t range);
+
+/* The messages from here on wait until the lane's earlier ones have finished. Not reversible. */
+void plan_begin_batch(plan_builder_t *plan);
+
+/* The batches from here on do not wait for those before. */
+void plan_begin_lane(plan_builder_t *plan);
 
 /* Names the point before the next step. */
 int plan_mark(const plan_builder_t *plan);

@@ -1,6 +1,9 @@
 #include "algorithms/collective.h"
 
 const char *const collective_names[COLLECTIVE_COUNT + 1] = {
-    [ALLGATHER] = "allgather", [ALLREDUCE] = "allreduce",           [BCAST] = "bcast",
+    [ALLGATHER] = "allgather", [ALLREDUCE] = "allreduce",
+    [ALLTOALL] = "alltoall",   [ALLTOALLV] = "alltoallv",
+    [BCAST] = "bcast",         [GATHER] = "gather",
     [REDUCE] = "reduce",       [REDUCE_SCATTER] = "reduce_scatter",
+    [SCATTER] = "scatter",
 };

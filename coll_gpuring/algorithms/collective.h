@@ -7,35 +7,49 @@
 typedef enum {
     ALLGATHER,
     ALLREDUCE,
+    ALLTOALL,
+    ALLTOALLV,
     BCAST,
+    GATHER,
     REDUCE,
     REDUCE_SCATTER,
+    SCATTER,
     COLLECTIVE_COUNT,
 } collective_t;
 
 /* Ends with NULL. */
 extern const char *const collective_names[COLLECTIVE_COUNT + 1];
 
+/* Whether every rank has a block of its own for every other. */
+static inline bool collective_is_exchange(collective_t collective)
+{
+    return collective == ALLTOALL || collective == ALLTOALLV;
+}
+
 /* Whether the vector consists of one block per rank. */
 static inline bool collective_has_blocks(collective_t collective)
 {
-    return collective == ALLGATHER || collective == REDUCE_SCATTER;
+    return collective != ALLREDUCE && collective != BCAST && collective != REDUCE;
 }
 
 static inline bool collective_has_root(collective_t collective)
 {
-    return collective == BCAST || collective == REDUCE;
+    return collective == BCAST || collective == GATHER || collective == REDUCE ||
+           collective == SCATTER;
 }
 
 static inline bool collective_reduces(collective_t collective)
 {
-    return collective != ALLGATHER && collective != BCAST;
+    return collective == ALLREDUCE || collective == REDUCE || collective == REDUCE_SCATTER;
 }
 
-/* Allgather and bcast have no schedules of their own: they run a reduction's backwards. */
+/* Allgather, bcast and scatter have no schedules of their own: they run another's backwards. */
 static inline collective_t collective_forwards(collective_t collective)
 {
-    return collective == ALLGATHER ? REDUCE_SCATTER : collective == BCAST ? REDUCE : collective;
+    return collective == ALLGATHER ? REDUCE_SCATTER
+           : collective == BCAST   ? REDUCE
+           : collective == SCATTER ? GATHER
+                                   : collective;
 }
 
 #endif

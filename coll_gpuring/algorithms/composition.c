@@ -1,17 +1,16 @@
 /*
- * Builds a schedule's plan, level by level. Each lower level runs reduce_scatter inside its
+ * Composes a reduction, level by level. Each lower level runs reduce_scatter inside its
  * clusters, and passes every strip up to the strip's owners. The top level runs the collective
  * itself. On the way back, allreduce reverses the reduce_scatter, and reduce gathers on the root.
- * A flat algorithm is the case of one level.
  */
-#include "algorithms/schedule.h"
+#include "algorithms/composition.h"
 
+#include "algorithms/lineup.h"
 #include "algorithms/stage.h"
 #include "algorithms/strips.h"
-#include "support/fault.h"
 
 typedef struct {
-    plan_builder_t builder;
+    plan_builder_t *builder;
     const topology_t *topology;
     const schedule_t *schedule;
     collective_t collective; /* forwards */
@@ -59,10 +58,10 @@ static void arrange_blocks(composition_t *c, int *owners)
     const int size = c->topology->size;
     const int64_t clusters = c->digit_value[c->top - 1];
     const int64_t places = c->digit_value[0] / clusters * c->strips[0].count;
-    int64_t *unsorted = plan_temporary(&c->builder, size, sizeof *unsorted);
-    c->keys = plan_temporary(&c->builder, size, sizeof *c->keys);
-    int *next = plan_temporary(&c->builder, (int)LESSER(places + 1, INT_MAX), sizeof *next);
-    if (c->builder.failed) {
+    int64_t *unsorted = plan_temporary(c->builder, size, sizeof *unsorted);
+    c->keys = plan_temporary(c->builder, size, sizeof *c->keys);
+    int *next = plan_temporary(c->builder, (int)LESSER(places + 1, INT_MAX), sizeof *next);
+    if (c->builder->failed) {
         return;
     }
     /* Seats are in order of their last digit already, so one counting sort by the others does it.
@@ -98,35 +97,6 @@ static position_t strip_begin(const composition_t *c, const task_t *task, int st
     return part_begin(task->range, c->strips[task->level].cuts[strip], AXIS_LENGTH);
 }
 
-/* The unit `place` steps after `first`, going round [begin, end). */
-static int unit_from(int place, int first, int begin, int end)
-{
-    return begin + wrap(first - begin + place, end - begin);
-}
-
-/*
- * All ranks, numbered from the root: its node, the rest of its pod, and then the other pods. Unlike
- * a plain rotation, this splits no node, so a chain never returns and a tree stays aligned.
- */
-static group_t ranks_from_root(composition_t *c, group_t group, int root)
-{
-    const topology_t *topology = c->topology;
-    const int *node = &topology->nodes.start[tier_cluster_of(&topology->nodes, root)];
-    const int *pod = &topology->pod_seats.start[tier_cluster_of(&topology->pod_seats, root)];
-    int *ranks = plan_temporary(&c->builder, group.size, sizeof *ranks);
-    const int own_seat = group.self;
-    for (int place = 0; ranks != NULL && place < group.size; place++) {
-        const int seat = place < node[1] - node[0] ? unit_from(place, root, node[0], node[1])
-                         : place < pod[1] - pod[0] ? unit_from(place, node[0], pod[0], pod[1])
-                                                   : unit_from(place, pod[0], 0, group.size);
-        ranks[place] = topology->rank_at[seat];
-        group.self = seat == own_seat ? place : group.self;
-    }
-    group.ranks = ranks != NULL ? ranks : group.ranks;
-    group.nodes = NULL;
-    return group;
-}
-
 static void build_top(composition_t *c, const task_t *task)
 {
     const int size = schedule_group_size(c->topology, &c->schedule->hierarchy, c->top);
@@ -137,26 +107,31 @@ static void build_top(composition_t *c, const task_t *task)
                      .channels = c->schedule->channels};
     blocks_t blocks = equal_blocks(task->range, size);
     if (c->keys != NULL) {
-        position_t *cuts = plan_temporary(&c->builder, size + 1, sizeof *cuts);
+        position_t *cuts = plan_temporary(c->builder, size + 1, sizeof *cuts);
         for (int unit = 0; cuts != NULL && unit <= size; unit++) {
             cuts[unit] = strip_begin(c, task, unit);
         }
         blocks.cuts = cuts;
     }
-    if (c->collective == REDUCE) {
-        group = c->top == 0 ? ranks_from_root(c, group, task->root) : group_from(group, task->root);
+    if (c->collective == REDUCE && c->top == 0) {
+        const lineup_t lineup = lineup_from(c->builder, c->topology, task->ranks[task->root]);
+        group = (group_t){.size = size, .self = lineup.self, .ranks = lineup.ranks, .channels = 1};
+    } else if (c->collective == REDUCE) {
+        group = group_from(group, task->root);
     }
-    stage_build(&c->builder, c->schedule->levels[c->top], c->collective, group, blocks);
+    if (!c->builder->failed) {
+        stage_build(c->builder, c->schedule->levels[c->top], c->collective, group, blocks);
+    }
 }
 
 static void gather_on_root(composition_t *c, group_t group, blocks_t blocks, int root)
 {
-    int *slots = plan_temporary(&c->builder, group.size, sizeof *slots);
+    int *slots = plan_temporary(c->builder, group.size, sizeof *slots);
     for (int i = 0; slots != NULL && i < group.size; i++) {
         slots[i] = wrap(root + i, group.size);
     }
     blocks.slots = slots;
-    star_gather.build(&c->builder, group_from(group, root), blocks);
+    algorithm_star.gather.build(c->builder, group_from(group, root), blocks);
 }
 
 static void build_level(composition_t *c, const task_t *task)
@@ -165,7 +140,7 @@ static void build_level(composition_t *c, const task_t *task)
         build_top(c, task);
         return;
     }
-    plan_builder_t *plan = &c->builder;
+    plan_builder_t *plan = c->builder;
     const tier_t *tier = c->schedule->hierarchy.tiers[task->level];
     const strips_t strips = c->strips[task->level];
     const int cluster = tier_cluster_of(tier, task->self);
@@ -211,73 +186,39 @@ static void build_level(composition_t *c, const task_t *task)
     }
 }
 
-static contract_t contract_of(const plan_t *plan, const plan_request_t *request, int ranks)
+void compose_reduction(plan_builder_t *builder, const topology_t *topology,
+                       const plan_request_t *request, plan_t *plan)
 {
-    const range_t whole = {0, (position_t)plan->blocks * plan->block_length};
-    range_t own = request->collective == ALLREDUCE || request->rank == request->root
-                      ? whole
-                      : (range_t){0, 0};
-    for (int i = 0; collective_has_blocks(request->collective) && i < plan->blocks; i++) {
-        own = plan->block_owner[i] == request->rank ? part(whole, i, plan->blocks) : own;
-    }
-    const bool reduces = collective_reduces(request->collective);
-    return (contract_t){.buffers = request->buffers,
-                        .input = reduces ? whole : own,
-                        .output = reduces ? own : whole,
-                        .ranks = ranks,
-                        .source = request->collective == BCAST ? request->root : -1};
-}
+    composition_t c = {.builder = builder,
+                       .topology = topology,
+                       .schedule = &request->schedule,
+                       .collective = collective_forwards(request->collective),
+                       .top = request->schedule.hierarchy.levels - 1};
+    builder->failed |=
+        !plan_cut_axis(plan, collective_has_blocks(c.collective) ? topology->size : 1);
+    c.block_length = plan->block_length;
 
-static bool compose(composition_t *c, const plan_request_t *request, plan_t *plan)
-{
-    const topology_t *topology = c->topology;
-    plan->blocks = collective_has_blocks(c->collective) ? topology->size : 1;
-    plan->block_length = c->block_length = AXIS_LENGTH / (position_t)plan->blocks;
-    plan->block_owner = allocate((size_t)plan->blocks, sizeof *plan->block_owner);
-
-    c->digit_value[c->top] = 1;
-    int64_t digits = schedule_group_size(topology, &c->schedule->hierarchy, c->top);
-    for (int level = c->top - 1; level >= 0; level--) {
-        c->strips[level] = strips_of(&c->builder, c->schedule->hierarchy.tiers[level]);
-        c->digit_value[level] = c->digit_value[level + 1] * digits;
-        digits = c->strips[level].count;
+    c.digit_value[c.top] = 1;
+    int64_t digits = schedule_group_size(topology, &c.schedule->hierarchy, c.top);
+    for (int level = c.top - 1; level >= 0; level--) {
+        c.strips[level] = strips_of(builder, c.schedule->hierarchy.tiers[level]);
+        c.digit_value[level] = c.digit_value[level + 1] * digits;
+        digits = c.strips[level].count;
     }
-    if (plan->block_owner == NULL) {
-        return false;
+    if (builder->failed) {
+        return;
     }
-    if (plan->blocks > 1 && c->top == 0) {
+    if (plan->blocks > 1 && c.top == 0) {
         memcpy(plan->block_owner, topology->rank_at, (size_t)plan->blocks * sizeof(int));
-    } else if (plan->blocks > 1 && !c->builder.failed) {
-        arrange_blocks(c, plan->block_owner);
-    }
-    if (c->builder.failed) {
-        return FAIL("out of host memory for a plan");
+    } else if (plan->blocks > 1) {
+        arrange_blocks(&c, plan->block_owner);
     }
 
-    const task_t all = {.range = {0, (position_t)plan->blocks * plan->block_length},
+    const task_t all = {.range = plan_block_range(plan, 0, plan->blocks),
                         .ranks = topology->rank_at,
                         .self = topology->seat_of[request->rank],
                         .root = topology->seat_of[request->root]};
-    build_level(c, &all);
-    if (c->collective != request->collective) {
-        plan_reverse(&c->builder, 0);
+    if (!builder->failed) {
+        build_level(&c, &all);
     }
-    const contract_t contract = contract_of(plan, request, topology->size);
-    return plan_lower(&c->builder, &contract, plan);
-}
-
-plan_t *schedule_plan(const topology_t *topology, const plan_request_t *request)
-{
-    composition_t composition = {.builder = {.rank = request->rank},
-                                 .topology = topology,
-                                 .schedule = &request->schedule,
-                                 .collective = collective_forwards(request->collective),
-                                 .top = request->schedule.hierarchy.levels - 1};
-    plan_t *plan = allocate(1, sizeof *plan);
-    if (plan != NULL && !compose(&composition, request, plan)) {
-        plan_destroy(plan);
-        plan = NULL;
-    }
-    plan_builder_release(&composition.builder);
-    return plan;
 }

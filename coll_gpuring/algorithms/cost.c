@@ -74,6 +74,24 @@ round_t mesh_round(const fabric_t *fabric, double share)
     return round;
 }
 
+static round_t of_blocks(const fabric_t *fabric, round_t round)
+{
+    const int others = fabric->size - fabric->nodes.largest;
+    const int near = fabric->pods.smallest - fabric->nodes.largest;
+    round.in_pod = spans_pods(fabric) && near > 0 ? (double)near / others : 0;
+    return copying(round);
+}
+
+round_t exchange_round(const fabric_t *fabric)
+{
+    return of_blocks(fabric, mesh_round(fabric, 1.0 / fabric->size));
+}
+
+round_t gather_round(const fabric_t *fabric)
+{
+    return of_blocks(fabric, star_round(fabric, 1.0 / fabric->size));
+}
+
 round_t hop_round(const fabric_t *fabric, reach_t reach, double share)
 {
     return (round_t){.share = share,
@@ -122,8 +140,10 @@ static demand_t demand_of(const fabric_t *fabric, round_t round)
             model_link(fabric->model, fabric->topology, round.crosses_pods ? OTHER_POD : SAME_POD);
         const double owners = round.ranks * fabric->groups_per_node / fabric->groups_per_rank;
         const double nics = LESSER(fabric->topology->nics, owners);
-        demand.nic = round.outside * fabric->groups_per_node / nics *
-                     (gap + seconds_for(bytes, link.bandwidth));
+        const link_t near = model_link(fabric->model, fabric->topology, SAME_POD);
+        const double seconds = seconds_for(bytes * (1 - round.in_pod), link.bandwidth) +
+                               seconds_for(bytes * round.in_pod, near.bandwidth);
+        demand.nic = round.outside * fabric->groups_per_node / nics * (gap + seconds);
         demand.flight = GREATER(link.latency * 1e-6 - gap, 0);
         demand.until_arrival = GREATER(demand.until_arrival, demand.nic + demand.flight);
     }

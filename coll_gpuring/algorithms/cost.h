@@ -71,6 +71,7 @@ typedef struct {
     double outside; /* messages on the busiest node's NICs, */
     double ranks;   /* and how many of its ranks they belong to */
     bool crosses_pods;
+    double in_pod;  /* if so, the share of the messages on the NICs that do not */
     bool inward;    /* the busiest rank receives them, and sends none */
     double reduced; /* operands that the busiest rank folds in */
 } round_t;
@@ -88,6 +89,7 @@ typedef struct {
     double network_bytes[2]; /* of the busiest node */
     double longest_network_message;
     double operand_bytes; /* that the busiest rank receives in order to reduce them */
+    double transit_bytes; /* of scratch, for blocks that it passes on */
 } cost_t;
 
 /* Every member sends to the one `distance` places on. */
@@ -101,6 +103,10 @@ round_t mesh_round(const fabric_t *fabric, double share);
 
 /* Every member sends to the root. */
 round_t star_round(const fabric_t *fabric, double share);
+
+/* These two with one block in each message, and nothing to reduce. */
+round_t exchange_round(const fabric_t *fabric);
+round_t gather_round(const fabric_t *fabric);
 
 /* A single message. */
 round_t hop_round(const fabric_t *fabric, reach_t reach, double share);

@@ -43,6 +43,15 @@ void hazards_follow(hazards_t *hazards, int op)
     hazards->failed |= !ARRAY_PUSH(hazards->order, (precedence_t){op, current});
 }
 
+void hazards_follow_all(hazards_t *hazards, int first)
+{
+    for (int op = first; op < current_op(hazards); op++) {
+        if (hazards->last_successor.items[op] == NONE) { /* otherwise its successor is followed */
+            hazards_follow(hazards, op);
+        }
+    }
+}
+
 void hazards_read(hazards_t *hazards, buffer_t buffer, int cell)
 {
     history_t *history = history_of(hazards, buffer, cell);

@@ -43,6 +43,9 @@ void hazards_read(hazards_t *hazards, buffer_t buffer, int cell);
 void hazards_write(hazards_t *hazards, buffer_t buffer, int cell);
 void hazards_follow(hazards_t *hazards, int op);
 
+/* Follows every op from `first` on. */
+void hazards_follow_all(hazards_t *hazards, int first);
+
 /* Fills in the plan's successors and predecessor counts. */
 bool hazards_apply(const hazards_t *hazards, plan_t *plan);
 

@@ -1,5 +1,4 @@
-/* The composite algorithms. They differ only in their tiers and levels; composition.c builds them.
- */
+/* The composite algorithms. They differ only in their tiers and levels; see composition.h. */
 #include "algorithms/algorithm.h"
 
 static hierarchy_t nodes_and_pods(const topology_t *topology, int levels)
@@ -22,7 +21,7 @@ static hierarchy_t nodes_and_equal_pods(const topology_t *topology, int levels)
 
 const algorithm_t algorithm_hierarchical = {
     .name = "hierarchical",
-    .collectives = SERVES_ALL,
+    .collectives = SERVES_ALL & ~SERVES(ALLTOALLV), /* whose sizes only an edge's two ends know */
     .hierarchy = nodes_and_pods,
 };
 

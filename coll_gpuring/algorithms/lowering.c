@@ -27,6 +27,9 @@ typedef struct {
     ARRAY(op_t) ops;
     ARRAY(piece_t) pieces;
     ARRAY(edge_t) edges;
+    int rescue;      /* the copy of an input that the output overwrites, or NONE */
+    int batch_begin; /* its first op */
+    int gate;        /* what the batch's messages wait for, or NONE */
 } lowering_t;
 
 /* As a combine's target: wherever each cell is now. */
@@ -47,6 +50,11 @@ static int first_cell(const lowering_t *state, range_t range)
 static bool contains(range_t outer, range_t inner)
 {
     return outer.begin <= inner.begin && inner.end <= outer.end;
+}
+
+static bool is_part_of(range_t outer, range_t inner)
+{
+    return contains(outer, inner) && !contains(inner, outer);
 }
 
 static range_t cell_range(const lowering_t *state, int cell)
@@ -133,6 +141,9 @@ static int add_combine(lowering_t *state, span_t span, const int *peers, int cou
         if (reads_local) {
             hazards_read(&state->hazards, from, cell);
         }
+        if (target == BUFFER_OUTPUT) {
+            hazards_follow(&state->hazards, state->rescue);
+        }
         if (target != BUFFER_UNMOVED) {
             hazards_write(&state->hazards, to, cell);
             *value = (value_t){.holder = to};
@@ -142,26 +153,28 @@ static int add_combine(lowering_t *state, span_t span, const int *peers, int cou
     return index;
 }
 
-/* The combine whose result is exactly the span's present value, or NONE. */
+/* The combine whose result is exactly the span's present value, in the same order; or NONE. */
 static int find_carrier(const lowering_t *state, span_t span)
 {
     const int carrier = state->values[span.first_cells[0]].carrier;
     if (carrier == NONE) {
         return NONE;
     }
-    position_t surplus = 0;
     const slice_t pieces = state->ops.items[carrier].pieces;
-    for (int i = pieces.first; i < pieces.first + pieces.count; i++) {
-        surplus += state->pieces.items[i].range.end - state->pieces.items[i].range.begin;
-    }
+    const piece_t *piece = &state->pieces.items[pieces.first];
+    const piece_t *end = piece + pieces.count;
+    position_t next = piece->range.begin;
     FOR_EACH_CELL(cell, state, span)
     {
-        if (state->values[cell].carrier != carrier) {
+        if (state->values[cell].carrier != carrier || piece == end || state->cuts[cell] != next) {
             return NONE;
         }
-        surplus -= state->cuts[cell + 1] - state->cuts[cell];
+        next = state->cuts[cell + 1];
+        if (next == piece->range.end && ++piece < end) {
+            next = piece->range.begin;
+        }
     }
-    return surplus == 0 ? carrier : NONE;
+    return piece == end ? carrier : NONE;
 }
 
 static void add_offer(lowering_t *state, span_t span, int peer)
@@ -202,7 +215,7 @@ static buffer_t choose_target(const lowering_t *state, span_t span, bool reducin
                                         : BUFFER_SPARE;
 }
 
-static void add_step(lowering_t *state, const plan_builder_t *builder, step_t step)
+static void add_message(lowering_t *state, const plan_builder_t *builder, step_t step)
 {
     const int *peers = &builder->peers.items[step.peers.first];
     const int reader = step.kind == STEP_OFFER ? peers[0] : builder->rank;
@@ -217,21 +230,57 @@ static void add_step(lowering_t *state, const plan_builder_t *builder, step_t st
         const buffer_t target = choose_target(state, span, step.kind == STEP_REDUCE);
         add_combine(state, span, peers, step.peers.count, target);
     }
+    hazards_follow(&state->hazards, state->gate);
 }
 
-/* Brings in a foreign input, and puts an allgather's own block beside those it will travel with. */
-static void load_input(lowering_t *state)
+/* An empty combine joins two batches, which would otherwise need the product of their sizes. */
+static void begin_batch(lowering_t *state)
+{
+    state->gate = begin_op(state, OP_COMBINE, only_self, 1);
+    hazards_follow_all(&state->hazards, state->batch_begin);
+    state->batch_begin = state->gate;
+}
+
+static void add_step(lowering_t *state, const plan_builder_t *builder, step_t step)
+{
+    if (step.kind == STEP_BEGIN_LANE) {
+        state->gate = NONE;
+        state->batch_begin = state->ops.count;
+    } else if (step.kind == STEP_BEGIN_BATCH) {
+        begin_batch(state);
+    } else {
+        add_message(state, builder, step);
+    }
+}
+
+/* Whether the input is a block that will lie, or travel, beside others. */
+static bool input_joins_others(const contract_t *contract, const plan_builder_t *builder)
+{
+    bool joins = is_part_of(contract->output, contract->input);
+    for (int i = 0; !joins && i < builder->ranges.count; i++) {
+        joins = is_part_of(builder->ranges.items[i], contract->input);
+    }
+    return joins;
+}
+
+/* Copies an input that is foreign, that joins other blocks, or that the output will overwrite. */
+static void load_input(lowering_t *state, const plan_builder_t *builder)
 {
     const contract_t *contract = state->contract;
-    const int first = first_cell(state, contract->input);
-    const span_t span = {&contract->input, &first, contract->input.begin < contract->input.end};
+    const range_t input = {contract->input.begin, contract->overwrites_input
+                                                      ? contract->output.begin
+                                                      : contract->input.end};
     const bool foreign = contract->buffers == BUFFERS_FOREIGN_INPUT;
-    const bool joins_others =
-        contract->buffers != BUFFERS_IN_PLACE && !contains(contract->input, contract->output);
-    if (span.count == 0 || !(foreign || joins_others)) {
+    const bool needed = contract->buffers == BUFFERS_IN_PLACE
+                            ? contract->overwrites_input
+                            : foreign || input_joins_others(contract, builder);
+    if (input.begin == input.end || !needed) {
         return;
     }
-    add_combine(state, span, only_self, 1, choose_target(state, span, false));
+    const int first = first_cell(state, input);
+    const span_t span = {&input, &first, 1};
+    const int copy = add_combine(state, span, only_self, 1, choose_target(state, span, false));
+    state->rescue = contract->overwrites_input ? copy : NONE;
     if (foreign) {
         FOR_EACH_CELL(cell, state, span)
         {
@@ -259,8 +308,9 @@ static void store_output(lowering_t *state)
 }
 
 /* Numbers the messages to and from each peer, and lists the peers and the incoming edges. */
-static bool index_edges(plan_t *plan, int ranks)
+static bool index_edges(plan_t *plan)
 {
+    const int ranks = plan->ranks;
     struct {
         int sent, received, first_incoming;
     } *with = allocate((size_t)ranks, sizeof *with);
@@ -297,12 +347,25 @@ static bool index_edges(plan_t *plan, int ranks)
     return allocated;
 }
 
+static void note_buffers(plan_t *plan, int pieces)
+{
+    for (int i = 0; i < pieces; i++) {
+        const piece_t piece = plan->pieces[i];
+        plan->uses[piece.from] = plan->uses[piece.to] = true;
+        if (piece.to >= BUFFER_SCRATCH) {
+            const range_t known = plan->scratch.end > 0 ? plan->scratch : piece.range;
+            plan->scratch = (range_t){LESSER(known.begin, piece.range.begin),
+                                      GREATER(known.end, piece.range.end)};
+        }
+    }
+}
+
 bool plan_lower(const plan_builder_t *builder, const contract_t *contract, plan_t *plan)
 {
-    lowering_t state = {.contract = contract};
+    lowering_t state = {.contract = contract, .rescue = NONE, .gate = NONE};
     bool ok = !builder->failed && cut_into_cells(&state, builder);
     if (ok) {
-        load_input(&state);
+        load_input(&state, builder);
         for (int i = 0; i < builder->steps.count && !state.failed; i++) {
             add_step(&state, builder, builder->steps.items[i]);
         }
@@ -313,14 +376,12 @@ bool plan_lower(const plan_builder_t *builder, const contract_t *contract, plan_
     plan->pieces = state.pieces.items;
     plan->edges = state.edges.items;
     plan->edge_count = state.edges.count;
-    for (int i = 0; i < state.pieces.count; i++) {
-        plan->uses[plan->pieces[i].from] = plan->uses[plan->pieces[i].to] = true;
-    }
+    note_buffers(plan, state.pieces.count);
     free(state.cuts);
     free(state.values);
     free(state.first_cells);
 
     ok = ok && !state.failed && hazards_apply(&state.hazards, plan);
     hazards_release(&state.hazards);
-    return (ok && index_edges(plan, contract->ranks)) || FAIL("out of host memory for a plan");
+    return (ok && index_edges(plan)) || FAIL("out of host memory for a plan");
 }

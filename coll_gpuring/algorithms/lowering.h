@@ -17,11 +17,11 @@ typedef enum {
 typedef struct {
     buffers_t buffers;
     range_t input, output; /* what this rank gives and gets; either may be empty */
-    int ranks;
-    int source; /* a rank that holds the whole result from the start, or -1 */
+    bool overwrites_input; /* the output takes the memory of the input that precedes it */
+    int source;            /* a rank that holds the whole result from the start, or -1 */
 } contract_t;
 
-/* Fills in everything but the plan's blocks. */
+/* Fills in everything but the plan's ranks and blocks. */
 bool plan_lower(const plan_builder_t *builder, const contract_t *contract, plan_t *plan);
 
 #endif

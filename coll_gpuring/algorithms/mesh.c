@@ -62,15 +62,27 @@ static void gather(plan_builder_t *plan, group_t group, blocks_t blocks)
 
 static void gather_cost(cost_t *cost, const fabric_t *fabric)
 {
-    cost_add_rounds(cost, fabric, 1, copying(star_round(fabric, 1.0 / fabric->size)));
+    cost_add_rounds(cost, fabric, 1, gather_round(fabric));
 }
 
-const stage_t star_gather = {gather, gather_cost};
+static void mesh_exchange(const exchange_group_t *exchange)
+{
+    for (int distance = 1; distance < exchange->size; distance++) {
+        exchange_send(exchange, exchange->self + distance);
+        exchange_receive(exchange, exchange->self - distance);
+    }
+}
+
+static void mesh_exchange_cost(cost_t *cost, const fabric_t *fabric)
+{
+    cost_add_rounds(cost, fabric, 1, exchange_round(fabric));
+}
 
 const algorithm_t algorithm_mesh = {
     .name = "mesh",
-    .collectives = SERVES_ALL,
+    .collectives = SERVES_REDUCTIONS | SERVES_EXCHANGES,
     .reduce_scatter = {mesh_reduce_scatter, mesh_cost},
+    .exchange = {mesh_exchange, mesh_exchange_cost},
     .most_members = PLAN_MAX_SOURCES,
 };
 
@@ -85,5 +97,6 @@ const algorithm_t algorithm_star = {
     .name = "star",
     .collectives = SERVES_ROOTED,
     .reduce = {star_reduce, star_cost},
+    .gather = {gather, gather_cost},
     .most_members = PLAN_MAX_SOURCES,
 };

@@ -1,6 +1,15 @@
 #include "algorithms/plan.h"
 
 #include "support/array.h"
+#include "support/fault.h"
+
+bool plan_cut_axis(plan_t *plan, int blocks)
+{
+    plan->blocks = blocks;
+    plan->block_length = AXIS_LENGTH / (position_t)blocks;
+    plan->block_owner = allocate((size_t)blocks, sizeof *plan->block_owner);
+    return plan->block_owner != NULL;
+}
 
 void plan_destroy(plan_t *plan)
 {

@@ -51,7 +51,10 @@ typedef struct {
 } slice_t;
 
 typedef enum {
-    /* Folds its sources in order. With one source it is a copy or a receive. */
+    /*
+     * Folds its sources in order. With one source it is a copy or a receive, and with no pieces it
+     * only stands between its predecessors and its successors.
+     */
     OP_COMBINE,
     /* Lets a peer read a span. It completes when the span may be reused. */
     OP_OFFER,
@@ -83,12 +86,27 @@ typedef struct {
     int *peers;
     int peer_count;
     bool uses[BUFFER_COUNT];
+    range_t scratch; /* covers all that the two scratch buffers hold */
 
-    /* The axis has one block, or one per rank in the order that makes spans contiguous. */
-    int blocks;
+    /*
+     * The axis has one block, or one per rank in the order that makes spans contiguous. That of an
+     * exchange differs between ranks. Its first `ranks` blocks are the input, each owned by its
+     * destination. The last of them is the rank's own, and also the first of the output's, which
+     * their sources own. Any further blocks are in transit.
+     */
+    int ranks, blocks;
     position_t block_length;
     int *block_owner;
 } plan_t;
+
+/* Cuts the axis into blocks, whose owners are still to be named. */
+bool plan_cut_axis(plan_t *plan, int blocks);
+
+/* The blocks [begin, end). */
+static inline range_t plan_block_range(const plan_t *plan, int begin, int end)
+{
+    return (range_t){(position_t)begin * plan->block_length, (position_t)end * plan->block_length};
+}
 
 void plan_destroy(plan_t *plan);
 

@@ -190,7 +190,7 @@ static void recursive_doubling_cost(cost_t *cost, const fabric_t *fabric)
 
 const algorithm_t algorithm_rhd = {
     .name = "rhd",
-    .collectives = SERVES_ALL,
+    .collectives = SERVES_REDUCTIONS,
     .reduce_scatter = {rhd_reduce_scatter, rhd_reduce_scatter_cost},
     .allreduce = {rhd_allreduce, rhd_allreduce_cost},
     .reduce = {rhd_reduce, rhd_reduce_cost},

@@ -135,11 +135,34 @@ static void chain_cost(cost_t *cost, const fabric_t *fabric)
     cost_of_walk(cost, fabric, 1, 1, false);
 }
 
+/* Each block travels by itself, the nearest first, so that the root's link is never idle. */
+static void chain_gather(plan_builder_t *plan, group_t group, blocks_t blocks)
+{
+    for (int owner = group.self; owner < group.size; owner++) {
+        if (owner > group.self) {
+            plan_receive(plan, neighbour(group, +1), block(blocks, owner));
+        }
+        if (group.self > 0) {
+            plan_offer(plan, neighbour(group, -1), block(blocks, owner));
+        }
+    }
+}
+
+static void chain_gather_cost(cost_t *cost, const fabric_t *fabric)
+{
+    round_t load = gather_round(fabric);
+    load.inside = load.inside > 0 ? fabric->size - 1 : 0;
+    cost_add_load(cost, fabric, 1, load);
+    const fabric_t copies = fabric->mirrored ? *fabric : fabric_mirrored(fabric);
+    cost_of_walk(cost, &copies, load.share, 1, false);
+}
+
 const algorithm_t algorithm_ring = {
     .name = "ring",
-    .collectives = SERVES_ALL,
+    .collectives = SERVES_UNROOTED | SERVES_ROOTED,
     .reduce_scatter = {ring_reduce_scatter, ring_cost},
     .reduce = {chain_reduce, chain_cost},
+    .gather = {chain_gather, chain_gather_cost},
     .has_channels = true,
 };
 

@@ -15,10 +15,11 @@ static char *split(char *text, char separator)
 
 bool parse_collective(const char *text, collective_t *collective)
 {
+    const char *name = strcmp(text, "reduce_scatter_block") == 0 ? "reduce_scatter"
+                       : strcmp(text, "allgatherv") == 0         ? "allgather"
+                                                                 : text;
     int index;
-    const bool known =
-        parse_word(strcmp(text, "reduce_scatter_block") == 0 ? "reduce_scatter" : text,
-                   collective_names, &index);
+    const bool known = parse_word(name, collective_names, &index);
     *collective = (collective_t)index;
     return known || FAIL("the collective %s", fault_cause());
 }
@@ -33,12 +34,13 @@ static bool parse_sizes(char *text, rule_t *rule)
         (*most != '\0' && strcmp(most, "inf") != 0 && !parse_bytes(most, &rule->most))) {
         return false;
     }
+    rule->collectives &= ~SERVES(ALLTOALLV); /* whose ranks share no size */
     return rule->least <= rule->most || FAIL("the range %.32s-%.32s is empty", text, most);
 }
 
 static bool can_be_level(const algorithm_t *algorithm)
 {
-    return stage_exists(algorithm, ALLREDUCE);
+    return stage_exists(algorithm, ALLREDUCE) || stage_exists(algorithm, ALLTOALL);
 }
 
 static bool parse_levels(char *text, rule_t *rule)
@@ -75,8 +77,8 @@ static bool parse_rule(char *text, rule_t *rule)
     if (name == NULL) {
         name = text;
     } else if (parse_collective(text, &collective)) {
-        rule->collectives = SERVES(collective);
-        rule->names_collective = true;
+        rule->named = SERVES(collective);
+        rule->collectives = collective == ALLTOALL ? SERVES_EXCHANGES : rule->named;
     } else {
         return false;
     }
@@ -116,13 +118,19 @@ bool rules_parse(char *text, rules_t *rules)
     return true;
 }
 
+static int precedence(const rule_t *rule, collective_t collective)
+{
+    return (rule->named != 0) + (rule->named == SERVES(collective));
+}
+
 const rule_t *rules_match(const rules_t *rules, collective_t collective, size_t bytes)
 {
     const rule_t *match = NULL;
     for (const rule_t *rule = rules->rules; rule < rules->rules + rules->count; rule++) {
         const bool applies =
             (rule->collectives & SERVES(collective)) && rule->least <= bytes && bytes <= rule->most;
-        if (applies && (match == NULL || (rule->names_collective && !match->names_collective))) {
+        if (applies &&
+            (match == NULL || precedence(rule, collective) > precedence(match, collective))) {
             match = rule;
         }
     }

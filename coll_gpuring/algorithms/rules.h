@@ -10,7 +10,7 @@ enum {
 
 typedef struct {
     unsigned collectives;
-    bool names_collective;
+    unsigned named;                        /* the collective before the colon, if any */
     size_t least, most;                    /* bytes, inclusive */
     const algorithm_t *algorithm;          /* NULL for the automatic choice */
     const algorithm_t *levels[MAX_LEVELS]; /* likewise */
@@ -27,7 +27,8 @@ bool rules_parse(char *text, rules_t *rules);
 
 /*
  * The rule that forces this call's algorithm, or NULL. A rule that names the collective beats a
- * bare one, so that "ring,bcast:tree" means what it says; otherwise the first one counts.
+ * bare one, so that "ring,bcast:tree" means what it says, and "alltoallv:" beats "alltoall:";
+ * otherwise the first one counts.
  */
 const rule_t *rules_match(const rules_t *rules, collective_t collective, size_t bytes);
 

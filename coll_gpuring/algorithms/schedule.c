@@ -41,8 +41,7 @@ static grouping_t grouping_of(const tier_t *tier, int members, int per)
                         equal ? lowest_bit(largest) : 1};
 }
 
-/* Places a level's groups in the machine. Its members are ranks, or the clusters of the tier below.
- */
+/* Places a level's group in the machine. Its members are ranks, or the tier below's clusters. */
 static fabric_t fabric_of_level(const fabric_t *whole, const hierarchy_t *hierarchy, int level)
 {
     const topology_t *topology = whole->topology;
@@ -53,12 +52,6 @@ static fabric_t fabric_of_level(const fabric_t *whole, const hierarchy_t *hierar
         fabric.pods = grouping_of(&topology->pod_seats, fabric.size, 1);
         return fabric;
     }
-    for (int below = 0; below < level; below++) {
-        const tier_t *tier = hierarchy->tiers[below];
-        fabric.bytes /= tier->largest;
-        fabric.groups_per_rank *= (double)tier->largest / tier->smallest;
-    }
-    fabric.groups_per_node = fabric.groups_per_rank * topology->nodes.smallest;
     fabric.nodes = fabric.pods = (grouping_t){fabric.size, 1, 1, 1};
     const tier_t *members = hierarchy->tiers[level - 1];
     if (members == &topology->nodes || members == &topology->equal_pods) {
@@ -80,11 +73,62 @@ static double imbalance(const topology_t *topology, const hierarchy_t *hierarchy
     return (1 - (double)tier->smallest / units) / (1 - 1.0 / tier->clusters);
 }
 
+/* Above the first level, every strip has a group. */
+static void add_reduction_level(cost_t *cost, fabric_t fabric, const schedule_t *schedule,
+                                int level, collective_t collective)
+{
+    const hierarchy_t *hierarchy = &schedule->hierarchy;
+    const algorithm_t *algorithm = schedule->levels[level];
+    for (int below = 0; below < level; below++) {
+        const tier_t *tier = hierarchy->tiers[below];
+        fabric.bytes /= tier->largest;
+        fabric.groups_per_rank *= (double)tier->largest / tier->smallest;
+        fabric.groups_per_node = fabric.groups_per_rank * fabric.topology->nodes.smallest;
+    }
+    if (collective == REDUCE_SCATTER) {
+        fabric.bytes *= imbalance(fabric.topology, hierarchy, level);
+    }
+    if (level == hierarchy->levels - 1) {
+        stage_cost(cost, algorithm, collective, &fabric);
+        return;
+    }
+    stage_cost(cost, algorithm, REDUCE_SCATTER, &fabric);
+    if (collective == ALLREDUCE) {
+        const fabric_t back = fabric_mirrored(&fabric);
+        stage_cost(cost, algorithm, REDUCE_SCATTER, &back);
+    } else if (collective == REDUCE) {
+        algorithm_star.gather.cost(cost, &fabric);
+    }
+}
+
+/* A cluster has one group, which collects that cluster's share of the vector. */
+static void add_gather_level(cost_t *cost, fabric_t fabric, const schedule_t *schedule, int level)
+{
+    const topology_t *topology = fabric.topology;
+    if (level < schedule->hierarchy.levels - 1) {
+        const tier_t *seats = level == 0 ? &topology->nodes : &topology->pod_seats;
+        fabric.bytes *= (double)seats->largest / topology->size;
+    }
+    fabric.bytes *= imbalance(topology, &schedule->hierarchy, level);
+    stage_cost(cost, schedule->levels[level], GATHER, &fabric);
+}
+
+/* Every rank moves a whole vector at every level. */
+static void add_exchange_level(cost_t *cost, fabric_t fabric, const schedule_t *schedule, int level)
+{
+    if (level > 0) {
+        fabric.groups_per_node = fabric.topology->nodes.largest;
+        /* Blocks arrive packed, lie among those in transit and those that stay, and leave packed.
+         */
+        cost->transit_bytes += 4 * fabric.bytes;
+    }
+    stage_cost(cost, schedule->levels[level], ALLTOALL, &fabric);
+}
+
 cost_t schedule_cost(const topology_t *topology, const model_t *model, const schedule_t *schedule,
                      collective_t collective, double tile_bytes)
 {
     const collective_t forwards = collective_forwards(collective);
-    const hierarchy_t *hierarchy = &schedule->hierarchy;
     const fabric_t whole = {.model = model,
                             .topology = topology,
                             .channels = schedule->channels,
@@ -93,22 +137,14 @@ cost_t schedule_cost(const topology_t *topology, const model_t *model, const sch
                             .groups_per_node = 1,
                             .mirrored = forwards != collective};
     cost_t cost = {0};
-    for (int level = 0; level < hierarchy->levels; level++) {
-        const algorithm_t *algorithm = schedule->levels[level];
-        fabric_t fabric = fabric_of_level(&whole, hierarchy, level);
-        if (forwards == REDUCE_SCATTER) {
-            fabric.bytes *= imbalance(topology, hierarchy, level);
-        }
-        if (level == hierarchy->levels - 1) {
-            stage_cost(&cost, algorithm, forwards, &fabric);
-            continue;
-        }
-        stage_cost(&cost, algorithm, REDUCE_SCATTER, &fabric);
-        if (forwards == ALLREDUCE) {
-            const fabric_t back = fabric_mirrored(&fabric);
-            stage_cost(&cost, algorithm, REDUCE_SCATTER, &back);
-        } else if (forwards == REDUCE) {
-            star_gather.cost(&cost, &fabric);
+    for (int level = 0; level < schedule->hierarchy.levels; level++) {
+        const fabric_t fabric = fabric_of_level(&whole, &schedule->hierarchy, level);
+        if (collective_is_exchange(forwards)) {
+            add_exchange_level(&cost, fabric, schedule, level);
+        } else if (forwards == GATHER) {
+            add_gather_level(&cost, fabric, schedule, level);
+        } else {
+            add_reduction_level(&cost, fabric, schedule, level, forwards);
         }
     }
     return cost;

@@ -34,7 +34,7 @@ static choice_t with_tiles(const question_t *question, const schedule_t *schedul
                                       question->collective, bytes);
 
     /* A tile needs room for partial results, for packed offers, and for the operands it fetches. */
-    const double scratch = 2 * bytes + cost.operand_bytes;
+    const double scratch = 2 * bytes + cost.operand_bytes + cost.transit_bytes;
     *fits = LEAST_WINDOW * scratch <= (double)question->tuning->scratch_bytes &&
             !(question->topology->sockets && cost.longest_network_message > LONGEST_SOCKET_MESSAGE);
 
@@ -80,22 +80,51 @@ static choice_t with_best_tiles(const question_t *question, const schedule_t *sc
     return best;
 }
 
-static const char *size_obstacle(const algorithm_t *algorithm, int members)
+static bool is_too_large(const algorithm_t *algorithm, int members)
 {
-    return algorithm->most_members > 0 && members > algorithm->most_members
+    return algorithm->most_members > 0 && members > algorithm->most_members;
+}
+
+static const char *size_obstacle(const question_t *question, const algorithm_t *algorithm,
+                                 int members)
+{
+    return collective_reduces(collective_forwards(question->collective)) &&
+                   is_too_large(algorithm, members)
                ? "it would fold too many ranks in one kernel"
                : NULL;
+}
+
+/* The model knows no congestion, so it must not be left to choose thousands of messages at once. */
+static bool floods(const question_t *question, const algorithm_t *algorithm, int members)
+{
+    return collective_is_exchange(question->collective) && is_too_large(algorithm, members);
 }
 
 static const char *level_obstacle(const question_t *question, const hierarchy_t *hierarchy,
                                   int level, const algorithm_t *algorithm)
 {
+    const collective_t forwards = collective_forwards(question->collective);
+    const bool reduces = collective_reduces(forwards);
     const bool top = level == hierarchy->levels - 1;
-    if (!stage_exists(algorithm,
-                      top ? collective_forwards(question->collective) : REDUCE_SCATTER)) {
-        return "it serves only the top level of an allreduce";
+    if (!stage_exists(algorithm, top || !reduces ? forwards : REDUCE_SCATTER)) {
+        return reduces && stage_exists(algorithm, ALLREDUCE)
+                   ? "it serves only the top level of an allreduce"
+                   : "it does not serve this collective";
     }
-    return size_obstacle(algorithm, schedule_group_size(question->topology, hierarchy, level));
+    return size_obstacle(question, algorithm,
+                         schedule_group_size(question->topology, hierarchy, level));
+}
+
+/* An exchange routes by the digits of a seat, so all clusters of a tier must have the same size. */
+static const char *tier_obstacle(const question_t *question, hierarchy_t hierarchy)
+{
+    for (int level = 0; level < hierarchy.levels - 1; level++) {
+        const tier_t *tier = hierarchy.tiers[level];
+        if (collective_is_exchange(question->collective) && tier->smallest != tier->largest) {
+            return level == 0 ? "the nodes differ in size" : "the pods differ in size";
+        }
+    }
+    return NULL;
 }
 
 static choice_t best_flat(const question_t *question, const algorithm_t *algorithm)
@@ -116,6 +145,14 @@ static choice_t best_flat(const question_t *question, const algorithm_t *algorit
     return best;
 }
 
+/* What a free level runs until it is settled: something in few steps, for groups of any size. */
+static const algorithm_t *stand_in(collective_t collective)
+{
+    return collective_is_exchange(collective)          ? &algorithm_grouped_mesh
+           : collective_forwards(collective) == GATHER ? &algorithm_binomial
+                                                       : &algorithm_rhd;
+}
+
 /* The levels' costs nearly add up, so each free level is settled by itself, from the top down. */
 static choice_t best_levels(const question_t *question, const algorithm_t *algorithm,
                             hierarchy_t hierarchy)
@@ -134,13 +171,15 @@ static choice_t best_levels(const question_t *question, const algorithm_t *algor
             refusal = (choice_t){.refused = wanted, .obstacle = obstacle};
         }
         is_free[level] = wanted == NULL || obstacle != NULL;
-        schedule.levels[level] = is_free[level] ? &algorithm_rhd : wanted;
+        schedule.levels[level] = is_free[level] ? stand_in(question->collective) : wanted;
     }
 
     for (int level = hierarchy.levels - 1; level >= 0; level--) {
         choice_t best = {.schedule = schedule, .seconds = INFINITY};
         for (const algorithm_t *const *row = algorithms; is_free[level] && *row != NULL; row++) {
-            if (level_obstacle(question, &hierarchy, level, *row) == NULL) {
+            if (level_obstacle(question, &hierarchy, level, *row) == NULL &&
+                !floods(question, *row,
+                        schedule_group_size(question->topology, &hierarchy, level))) {
                 schedule.levels[level] = *row;
                 keep_better(&best, with_best_tiles(question, &schedule));
             }
@@ -153,24 +192,37 @@ static choice_t best_levels(const question_t *question, const algorithm_t *algor
     return choice;
 }
 
+static int named_levels(const question_t *question)
+{
+    return question->rule != NULL ? question->rule->level_count : 0;
+}
+
 static choice_t best_composite(const question_t *question, const algorithm_t *algorithm)
 {
     const topology_t *topology = question->topology;
-    const int named = question->rule != NULL ? question->rule->level_count : 0;
-    const int least = GREATER(named, 2);
-    const int most = named < 2 && topology->pods.clusters > 1 ? MAX_LEVELS : least;
+    const int least = GREATER(named_levels(question), 2);
+    const int most = named_levels(question) < 2 && topology->pods.clusters > 1 ? MAX_LEVELS : least;
     choice_t best = {.seconds = INFINITY};
     for (int levels = least; levels <= most; levels++) {
-        keep_better(&best,
-                    best_levels(question, algorithm, algorithm->hierarchy(topology, levels)));
+        const hierarchy_t hierarchy = algorithm->hierarchy(topology, levels);
+        if (tier_obstacle(question, hierarchy) == NULL) {
+            keep_better(&best, best_levels(question, algorithm, hierarchy));
+        }
     }
     return best;
 }
 
-static const char *obstacle_to(const algorithm_t *algorithm, const topology_t *topology)
+static const char *obstacle_to(const question_t *question, const algorithm_t *algorithm)
 {
+    const topology_t *topology = question->topology;
     const char *obstacle = algorithm->obstacle != NULL ? algorithm->obstacle(topology) : NULL;
-    return obstacle != NULL ? obstacle : size_obstacle(algorithm, topology->size);
+    if (obstacle != NULL) {
+        return obstacle;
+    }
+    const int levels = GREATER(named_levels(question), 2);
+    return algorithm_is_flat(algorithm)
+               ? size_obstacle(question, algorithm, topology->size)
+               : tier_obstacle(question, algorithm->hierarchy(topology, levels));
 }
 
 static choice_t best_of(const question_t *question, const algorithm_t *algorithm)
@@ -179,27 +231,37 @@ static choice_t best_of(const question_t *question, const algorithm_t *algorithm
                                         : best_composite(question, algorithm);
 }
 
-choice_t select_schedule(const question_t *question)
+static choice_t best_of_all(question_t question)
 {
-    const topology_t *topology = question->topology;
-    const algorithm_t *forced = question->rule != NULL ? question->rule->algorithm : NULL;
-    const char *obstacle = forced != NULL ? obstacle_to(forced, topology) : NULL;
-    if (forced != NULL && obstacle == NULL) {
-        return best_of(question, forced);
-    }
-
+    const topology_t *topology = question.topology;
+    question.rule = NULL;
     /* On one node, or with one rank on each, a hierarchy would only repeat a flat algorithm. */
     const bool layered = topology->nodes.clusters > 1 &&
                          (topology->nodes.largest > 1 || topology->pods.clusters > 1);
-    question_t open = *question;
-    open.rule = NULL;
     choice_t best = {.seconds = INFINITY};
     for (const algorithm_t *const *row = algorithms; *row != NULL; row++) {
-        if (((*row)->collectives & SERVES(question->collective)) &&
-            (layered || algorithm_is_flat(*row)) && obstacle_to(*row, topology) == NULL) {
-            keep_better(&best, best_of(&open, *row));
+        if (((*row)->collectives & SERVES(question.collective)) &&
+            (layered || algorithm_is_flat(*row)) && obstacle_to(&question, *row) == NULL &&
+            !floods(&question, *row, topology->size)) {
+            keep_better(&best, best_of(&question, *row));
         }
     }
+    return best;
+}
+
+choice_t select_schedule(const question_t *question)
+{
+    question_t shared = *question;
+    if (question->collective == ALLTOALLV) {
+        /* More than any tile, so that the slices come out as long as the scratch allows. */
+        shared.bytes = GREATER(question->tuning->scratch_bytes, question->tuning->tile_bytes);
+    }
+    const algorithm_t *forced = shared.rule != NULL ? shared.rule->algorithm : NULL;
+    const char *obstacle = forced != NULL ? obstacle_to(&shared, forced) : NULL;
+    if (forced != NULL && obstacle == NULL) {
+        return best_of(&shared, forced);
+    }
+    choice_t best = best_of_all(shared);
     best.refused = forced;
     best.obstacle = obstacle;
     return best;

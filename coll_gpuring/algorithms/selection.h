@@ -20,7 +20,7 @@ typedef struct {
     const topology_t *topology;
     const tuning_t *tuning;
     collective_t collective;
-    size_t bytes;       /* of the whole vector */
+    size_t bytes;       /* of the whole vector; in an exchange, of all that one rank sends */
     const rule_t *rule; /* or NULL */
 } question_t;
 
@@ -41,7 +41,10 @@ typedef struct {
 choice_t predict_schedule(const question_t *question, const schedule_t *schedule,
                           size_t tile_bytes);
 
-/* The schedule that the model finds fastest, among those that the rule allows. */
+/*
+ * The schedule that the model finds fastest, among those that the rule allows. The ranks of an
+ * alltoallv share no size, so its choice and predictions are those for a large alltoall.
+ */
 choice_t select_schedule(const question_t *question);
 
 #endif

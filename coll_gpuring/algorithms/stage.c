@@ -4,6 +4,7 @@ static stage_t own_stage(const algorithm_t *algorithm, collective_t collective)
 {
     return collective == ALLREDUCE ? algorithm->allreduce
            : collective == REDUCE  ? algorithm->reduce
+           : collective == GATHER  ? algorithm->gather
                                    : algorithm->reduce_scatter;
 }
 
@@ -15,8 +16,11 @@ static stage_t base_stage(const algorithm_t *algorithm)
 
 bool stage_exists(const algorithm_t *algorithm, collective_t collective)
 {
-    return !algorithm->needs_nodes &&
-           (own_stage(algorithm, collective).build != NULL || base_stage(algorithm).build != NULL);
+    if (collective_is_exchange(collective)) {
+        return algorithm->exchange.build != NULL;
+    }
+    const bool derived = collective_reduces(collective) && base_stage(algorithm).build != NULL;
+    return !algorithm->needs_nodes && (own_stage(algorithm, collective).build != NULL || derived);
 }
 
 void build_there_and_back(plan_builder_t *plan, stage_t stage, group_t group, blocks_t blocks)
@@ -46,11 +50,11 @@ void stage_build(plan_builder_t *plan, const algorithm_t *algorithm, collective_
         build_there_and_back(plan, base_stage(algorithm), group, blocks);
     } else if (collective == REDUCE) {
         algorithm->reduce_scatter.build(plan, group, blocks);
-        star_gather.build(plan, group, blocks);
+        algorithm_star.gather.build(plan, group, blocks);
     } else {
         algorithm->reduce.build(plan, group, equal_blocks(blocks.whole, group.size));
         const int scatter = plan_mark(plan);
-        binomial_gather.build(plan, group, blocks);
+        algorithm_binomial.gather.build(plan, group, blocks);
         plan_reverse(plan, scatter);
     }
 }
@@ -62,16 +66,18 @@ void stage_cost(cost_t *cost, const algorithm_t *algorithm, collective_t collect
         return;
     }
     const stage_t own = own_stage(algorithm, collective);
-    if (own.build != NULL) {
+    if (collective_is_exchange(collective)) {
+        algorithm->exchange.cost(cost, fabric);
+    } else if (own.build != NULL) {
         own.cost(cost, fabric);
     } else if (collective == ALLREDUCE) {
         cost_there_and_back(cost, base_stage(algorithm), fabric);
     } else if (collective == REDUCE) {
         algorithm->reduce_scatter.cost(cost, fabric);
-        star_gather.cost(cost, fabric);
+        algorithm_star.gather.cost(cost, fabric);
     } else {
         const fabric_t scatter = fabric_mirrored(fabric);
         algorithm->reduce.cost(cost, fabric);
-        binomial_gather.cost(cost, &scatter);
+        algorithm_binomial.gather.cost(cost, &scatter);
     }
 }

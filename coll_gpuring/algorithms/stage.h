@@ -1,15 +1,15 @@
-/* Runs a reducing collective with a flat algorithm, deriving the stages that it does not define. */
+/* Runs a collective with a flat algorithm, deriving the stages that it does not define. */
 #ifndef GPURING_ALGORITHMS_STAGE_H
 #define GPURING_ALGORITHMS_STAGE_H
 
 #include "algorithms/algorithm.h"
 
-/* Collect block b from member b on member 0. The binomial one needs the blocks in order. */
-extern const stage_t star_gather, binomial_gather;
+/* These take a collective that runs forwards. */
 
-/* Whether the algorithm can run allreduce, reduce or reduce_scatter inside a hierarchy. */
+/* Whether the algorithm can run it inside a hierarchy. */
 bool stage_exists(const algorithm_t *algorithm, collective_t collective);
 
+/* For any but an exchange, which has no blocks_t. */
 void stage_build(plan_builder_t *plan, const algorithm_t *algorithm, collective_t collective,
                  group_t group, blocks_t blocks);
 void stage_cost(cost_t *cost, const algorithm_t *algorithm, collective_t collective,

@@ -2,37 +2,70 @@
 
 #include "support/array.h"
 
-size_t tiling_offset(const tiling_t *tiling, int rank)
+size_t tiling_offset_in(const tiling_t *tiling, buffer_t buffer, int rank)
 {
+    if (buffer == BUFFER_OUTPUT && tiling->received_offsets != NULL) {
+        return tiling->received_offsets[rank];
+    }
     return tiling->offsets != NULL ? tiling->offsets[rank]
                                    : tiling->bytes / (size_t)tiling->blocks * (size_t)rank;
 }
 
-static size_t block_bytes(const tiling_t *tiling, int rank)
+size_t tiling_offset(const tiling_t *tiling, int rank)
 {
-    return tiling->offsets != NULL ? tiling->offsets[rank + 1] - tiling->offsets[rank]
-                                   : tiling->bytes / (size_t)tiling->blocks;
+    return tiling_offset_in(tiling, BUFFER_INPUT, rank);
+}
+
+static size_t block_bytes(const tiling_t *tiling, buffer_t buffer, int rank)
+{
+    return tiling_offset_in(tiling, buffer, rank + 1) - tiling_offset_in(tiling, buffer, rank);
+}
+
+static size_t longest_slice(size_t tile_bytes, size_t blocks)
+{
+    return round_up(divide_up(tile_bytes, GREATER(blocks, 1)), TILING_GRAIN);
 }
 
 tiling_t tiling_create(int blocks, size_t bytes, const size_t *offsets, size_t tile_bytes)
 {
     tiling_t tiling = {.blocks = blocks, .bytes = bytes, .offsets = offsets};
-    size_t longest = block_bytes(&tiling, 0);
+    size_t longest = block_bytes(&tiling, BUFFER_INPUT, 0);
     size_t filled = (size_t)blocks;
     for (int rank = 0; offsets != NULL && rank < blocks; rank++) {
-        longest = GREATER(longest, block_bytes(&tiling, rank));
-        filled -= block_bytes(&tiling, rank) == 0;
+        longest = GREATER(longest, block_bytes(&tiling, BUFFER_INPUT, rank));
+        filled -= block_bytes(&tiling, BUFFER_INPUT, rank) == 0;
     }
-    const size_t limit = round_up(divide_up(tile_bytes, GREATER(filled, 1)), TILING_GRAIN);
-    const size_t tiles = divide_up(longest, limit);
+    const size_t tiles = divide_up(longest, longest_slice(tile_bytes, filled));
     tiling.slice_bytes = round_up(divide_up(longest, GREATER(tiles, 1)), TILING_GRAIN);
     tiling.tiles = divide_up(longest, GREATER(tiling.slice_bytes, 1));
     return tiling;
 }
 
-size_t tiling_slice(const tiling_t *tiling, size_t tile, int rank)
+tiling_t tiling_create_exchange(const plan_t *plan, size_t bytes, const size_t *sent_offsets,
+                                const size_t *received_offsets, size_t tile_bytes)
 {
-    const size_t bytes = block_bytes(tiling, rank);
+    if (sent_offsets == NULL) {
+        return tiling_create(plan->ranks, bytes, NULL, tile_bytes);
+    }
+    tiling_t tiling = {.blocks = plan->ranks,
+                       .bytes = sent_offsets[plan->ranks],
+                       .offsets = sent_offsets,
+                       .received_offsets = received_offsets,
+                       .slice_bytes = longest_slice(tile_bytes, (size_t)plan->ranks)};
+    size_t longest = 0;
+    for (int rank = 0; rank < plan->ranks; rank++) {
+        longest = GREATER(longest, block_bytes(&tiling, BUFFER_INPUT, rank));
+        longest = GREATER(longest, block_bytes(&tiling, BUFFER_OUTPUT, rank));
+    }
+    tiling.tiles = divide_up(longest, tiling.slice_bytes);
+    return tiling;
+}
+
+size_t tiling_slice(const tiling_t *tiling, const plan_t *plan, size_t tile, int block)
+{
+    /* Only the axis of an exchange goes on after the input's blocks. */
+    const buffer_t side = block < tiling->blocks ? BUFFER_INPUT : BUFFER_OUTPUT;
+    const size_t bytes = block_bytes(tiling, side, plan->block_owner[block]);
     const size_t before = tile * tiling->slice_bytes;
     return before >= bytes ? 0 : LESSER(bytes - before, tiling->slice_bytes);
 }
@@ -53,7 +86,7 @@ extent_t tiling_take(const tiling_t *tiling, const plan_t *plan, size_t tile, ra
     const position_t block = range->begin / length;
     const position_t origin = block * length;
     const position_t end = LESSER(range->end - origin, length);
-    const size_t slice_bytes = tiling_slice(tiling, tile, plan->block_owner[block]);
+    const size_t slice_bytes = tiling_slice(tiling, plan, tile, (int)block);
     const size_t offset = cut(slice_bytes, range->begin - origin, length);
     range->begin = origin + end;
     return (extent_t){(int)block, offset, cut(slice_bytes, end, length) - offset};

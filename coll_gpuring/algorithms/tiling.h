@@ -18,6 +18,7 @@ typedef struct {
     int blocks;
     size_t bytes;          /* of all blocks */
     const size_t *offsets; /* blocks + 1 boundaries in rank order, or NULL for equal blocks */
+    const size_t *received_offsets; /* of an alltoallv, whose `offsets` are those that it sends */
     size_t slice_bytes;
     size_t tiles;
 } tiling_t;
@@ -25,11 +26,23 @@ typedef struct {
 /* `bytes` is positive. */
 tiling_t tiling_create(int blocks, size_t bytes, const size_t *offsets, size_t tile_bytes);
 
-/* Where a rank's block starts in the vector. */
+/*
+ * For alltoall, `bytes` is all that one rank sends, and the offsets are NULL. For alltoallv, they
+ * are ranks + 1 sums of the bytes to and from each rank, and must agree on the rank's own block.
+ * Its slices then depend on `tile_bytes` and the ranks alone, and each rank has as many tiles as
+ * its longest block needs, which may be none.
+ */
+tiling_t tiling_create_exchange(const plan_t *plan, size_t bytes, const size_t *sent_offsets,
+                                const size_t *received_offsets, size_t tile_bytes);
+
+/* Where a rank's block starts in the vector; in an exchange, in the one that is sent. */
 size_t tiling_offset(const tiling_t *tiling, int rank);
 
-/* How much of a rank's block a tile has. */
-size_t tiling_slice(const tiling_t *tiling, size_t tile, int rank);
+/* The same in the input or the output, if that has the whole vector. */
+size_t tiling_offset_in(const tiling_t *tiling, buffer_t buffer, int rank);
+
+/* How much a tile has of a block on the plan's axis. */
+size_t tiling_slice(const tiling_t *tiling, const plan_t *plan, size_t tile, int block);
 
 /* The bytes of a tile that lie in one block. */
 typedef struct {

@@ -133,7 +133,7 @@ static void tree_allreduce_cost(cost_t *cost, const fabric_t *fabric)
 
 const algorithm_t algorithm_tree = {
     .name = "tree",
-    .collectives = SERVES_ALL,
+    .collectives = SERVES_REDUCTIONS,
     .allreduce = {tree_allreduce, tree_allreduce_cost},
     .reduce = {tree_reduce, tree_reduce_cost},
 };

@@ -10,6 +10,8 @@ typedef struct {
     bool own_block_only; /* otherwise it has the whole vector */
     bool exportable;     /* UCX may be given it */
     bool foreign;        /* the site's kernels cannot reach it */
+    /* Per rank, in bytes from `address`; NULL if the blocks follow one another. */
+    const ptrdiff_t *displacements;
 } user_buffer_t;
 
 /* A plan bound to one call's buffers. */
@@ -23,6 +25,7 @@ typedef struct {
     reduction_t reduction;
     user_buffer_t buffers[2]; /* BUFFER_INPUT and BUFFER_OUTPUT */
     gpu_t *gpu;               /* where the arithmetic runs; NULL for the host */
+    uint32_t round;           /* of a persistent call, from 1; otherwise 0 */
 
     /* The executor fills these in. */
     site_t *site;

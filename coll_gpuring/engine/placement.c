@@ -13,8 +13,20 @@ enum {
 
 runs_t runs_of(const tile_t *tile, const op_t *op)
 {
+    if (op->pieces.count == 0) {
+        return (runs_t){.tile = tile};
+    }
     const piece_t *first = &tile->job->plan->pieces[op->pieces.first];
     return (runs_t){tile, first, first + op->pieces.count, first->range, {0}};
+}
+
+static size_t block_offset(const tile_t *tile, buffer_t buffer, int rank)
+{
+    const user_buffer_t *user = &tile->job->buffers[buffer];
+    const ptrdiff_t origin = user->address - tile->base[buffer];
+    return user->own_block_only          ? (size_t)origin
+           : user->displacements != NULL ? (size_t)(origin + user->displacements[rank])
+                                         : tiling_offset_in(&tile->job->tiling, buffer, rank);
 }
 
 static size_t offset_in(const tile_t *tile, buffer_t buffer, extent_t extent)
@@ -23,17 +35,15 @@ static size_t offset_in(const tile_t *tile, buffer_t buffer, extent_t extent)
         return tile->block_offsets[extent.block] + extent.offset;
     }
     const job_t *job = tile->job;
-    const size_t block = job->buffers[buffer].own_block_only
-                             ? 0
-                             : tiling_offset(&job->tiling, job->plan->block_owner[extent.block]);
-    return block + tile->index * job->tiling.slice_bytes + extent.offset;
+    return block_offset(tile, buffer, job->plan->block_owner[extent.block]) +
+           tile->index * job->tiling.slice_bytes + extent.offset;
 }
 
 /* The next bytes that lie within one block; none at the end. */
 static run_t next_extent(runs_t *runs)
 {
     const tile_t *tile = runs->tile;
-    while (runs->piece < runs->end) {
+    while (runs->piece != runs->end) {
         const piece_t piece = *runs->piece;
         const extent_t extent =
             tiling_take(&tile->job->tiling, tile->job->plan, tile->index, &runs->rest);
@@ -130,10 +140,8 @@ static carver_t carve_all(tile_t *tile)
     carver_t carver = {.tile = tile,
                        .phase = (uintptr_t)job->buffers[model].address % VECTOR_BYTES};
 
-    for (buffer_t buffer = 0; buffer < BUFFER_COUNT; buffer++) {
-        if (buffer < BUFFER_SCRATCH) {
-            tile->base[buffer] = job->buffers[buffer].address;
-        } else if (plan->uses[buffer]) {
+    for (buffer_t buffer = BUFFER_SCRATCH; buffer < BUFFER_COUNT; buffer++) {
+        if (plan->uses[buffer]) {
             tile->base[buffer] = carve(&carver, MEMORY_NEAR, tile->block_offsets[plan->blocks]);
         }
     }
@@ -151,15 +159,33 @@ static carver_t carve_all(tile_t *tile)
     return carver;
 }
 
+/* Offsets count from a user's lowest block, and scratch leaves out the blocks that never use it. */
+static void lay_out_buffers(tile_t *tile)
+{
+    const job_t *job = tile->job;
+    const plan_t *plan = job->plan;
+    for (buffer_t buffer = 0; buffer < BUFFER_SCRATCH; buffer++) {
+        const user_buffer_t *user = &job->buffers[buffer];
+        ptrdiff_t lowest = 0;
+        for (int rank = 0; user->displacements != NULL && rank < plan->ranks; rank++) {
+            lowest = LESSER(lowest, user->displacements[rank]);
+        }
+        tile->base[buffer] = lowest < 0 ? user->address + lowest : user->address;
+    }
+    for (int block = 0; block < plan->blocks; block++) {
+        const range_t range = plan_block_range(plan, block, block + 1);
+        const bool used = range.begin < plan->scratch.end && plan->scratch.begin < range.end;
+        tile->block_offsets[block + 1] =
+            tile->block_offsets[block] +
+            (used ? tiling_slice(&job->tiling, plan, tile->index, block) : 0);
+    }
+}
+
 bool tile_place(tile_t *tile, bool urgent, bool *placed)
 {
     const job_t *job = tile->job;
     const plan_t *plan = job->plan;
-    for (int block = 0; block < plan->blocks; block++) {
-        tile->block_offsets[block + 1] =
-            tile->block_offsets[block] +
-            tiling_slice(&job->tiling, tile->index, plan->block_owner[block]);
-    }
+    lay_out_buffers(tile);
     for (int i = 0; i < plan->op_count; i++) {
         tile->ops[i] = measure(tile, &plan->ops[i]);
     }

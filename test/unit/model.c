@@ -80,6 +80,14 @@ static void closed_forms_are_the_textbook_ones(void **state)
         {"rhd", ALLREDUCE, 2 * log_p, 2 * log_p * alpha + optimal},
         {"nhr", ALLREDUCE, 2 * log_p, 2 * log_p * alpha + optimal},
         {"nb", REDUCE_SCATTER, log_p, log_p * alpha + f * n * (beta + gamma)},
+        {"star", GATHER, 1, alpha + f * n * beta},
+        {"binomial", SCATTER, log_p, log_p * alpha + f * n * beta},
+        {"nhr", GATHER, log_p, log_p * alpha + f * n * beta},
+        {"nb", SCATTER, log_p, log_p * alpha + f * n * beta},
+        {"ring", SCATTER, p - 1, (p - 1) * alpha + f * n * beta},
+        {"mesh", ALLTOALL, 1, alpha + f * n * beta},
+        {"grouped_mesh", ALLTOALL, 1, alpha + f * n * beta},
+        {"pairwise", ALLTOALL, p - 1, (p - 1) * alpha + f * n * beta},
     };
     topology_t *topology = topology_of("8", NULL, false);
     for (int i = 0; i < LENGTH(rows); i++) {
@@ -96,6 +104,13 @@ static void closed_forms_are_the_textbook_ones(void **state)
     topology_destroy(topology);
 }
 
+/* An alltoallv is chosen without its size, and predicted with it. */
+static choice_t chosen(const question_t *question)
+{
+    const choice_t choice = select_schedule(question);
+    return predict_schedule(question, &choice.schedule, choice.tile_bytes);
+}
+
 /*
  * Where nodes or rank counts are irregular, a closed form bounds the crossings instead of counting
  * them. It may then be pessimistic, which costs little as long as the choice stays near the best.
@@ -107,7 +122,7 @@ static void compare_all(question_t question, bool regular)
         const rule_t only = {.algorithm = *row};
         question.rule = &only;
         if ((*row)->collectives & SERVES(question.collective)) {
-            const choice_t choice = select_schedule(&question);
+            const choice_t choice = chosen(&question);
             const double seconds = slowest(&question, &choice);
             expect_ratio(choice.seconds / seconds, regular ? 0.75 : 0.7, regular ? 1.3 : 2.75,
                          "model/simulation", &question, &choice);
@@ -115,7 +130,7 @@ static void compare_all(question_t question, bool regular)
         }
     }
     question.rule = NULL;
-    const choice_t choice = select_schedule(&question);
+    const choice_t choice = chosen(&question);
     expect_ratio(slowest(&question, &choice) / best, 0.99, regular ? 1.15 : 1.35, "choice/best",
                  &question, &choice);
 }
@@ -149,26 +164,93 @@ static void the_choice_meets_the_network_bound(void **state)
         topology->sockets = i % 4 >= 2;
         const double nodes = topology->nodes.clusters;
         const double others = 1 - (double)topology->nodes.smallest / topology->size;
+        const double largest = topology->nodes.largest;
+        const double exchanged = largest * (1 - largest / topology->size);
         const double bounds[] = {[ALLGATHER] = others,
                                  [ALLREDUCE] = 2 * (nodes - 1) / nodes,
+                                 [ALLTOALL] = exchanged,
+                                 [ALLTOALLV] = exchanged,
                                  [BCAST] = 1,
+                                 [GATHER] = others,
                                  [REDUCE] = 1,
-                                 [REDUCE_SCATTER] = others};
+                                 [REDUCE_SCATTER] = others,
+                                 [SCATTER] = others};
         for (collective_t collective = 0; collective < COLLECTIVE_COUNT; collective++) {
             const question_t question = {topology, &settings.tuning, collective, 32 << 20, NULL};
-            const choice_t choice = select_schedule(&question);
+            const choice_t choice = chosen(&question);
             for (int root = 0; root < (collective_has_root(collective) ? topology->size : 1);
                  root++) {
+                /* A gather moves only the blocks that are not in its root's node. */
+                const int near = tier_size(&topology->nodes, topology_node_of(topology, root));
+                const double bound = collective_forwards(collective) == GATHER
+                                         ? 1 - (double)near / topology->size
+                                         : bounds[collective];
                 const simulation_t simulation = simulated(&question, &choice, root);
                 const double most = (double)GREATER(simulation.most_sent, simulation.most_received);
-                expect_ratio(most / (double)question.bytes / bounds[collective], 0.999, 1.01,
-                             "bytes/bound", &question, &choice);
-                expect_ratio(choice.network_bytes / most, 0.99, 1.01, "predicted/real bytes",
+                expect_ratio(most / (double)question.bytes / bound, 0.999, 1.01, "bytes/bound",
                              &question, &choice);
+                expect_ratio(choice.network_bytes / (most * bounds[collective] / bound), 0.99, 1.01,
+                             "predicted/real bytes", &question, &choice);
             }
         }
         topology_destroy(topology);
     }
+}
+
+/* The most messages that a rank has under way at once, to peers in its pod or in others. */
+static int most_under_way(const char *rule, const char *nodes, const char *pods, bool same_pod)
+{
+    topology_t *topology = topology_of(nodes, pods, true);
+    settings_t settings = settings_with(rule);
+    settings.tuning.model.gap = 0;
+    const question_t question = {topology, &settings.tuning, ALLTOALL, 4096, settings.rules.rules};
+    const choice_t choice = select_schedule(&question);
+    simulation_t simulation;
+    assert_true(simulate(&question, &choice, 0, &simulation));
+    assert_int_equal(simulation.tiles, 1);
+
+    int most = 0;
+    const activity_t *end = simulation.activities.items + simulation.activities.count;
+    for (const activity_t *at = simulation.activities.items; at < end; at++) {
+        int count = 0;
+        for (const activity_t *other = simulation.activities.items; other <= at; other++) {
+            const tier_t *tier = &topology->pod_seats;
+            count += other->rank == at->rank && other->arrival > at->start &&
+                     same_pod == (tier_cluster_of(tier, topology->seat_of[other->rank]) ==
+                                  tier_cluster_of(tier, topology->seat_of[other->peer]));
+        }
+        most = GREATER(most, count);
+    }
+    free(simulation.activities.items);
+    topology_destroy(topology);
+    return most;
+}
+
+static void a_batch_finishes_before_the_next(void **state)
+{
+    (void)state;
+    assert_int_equal(most_under_way("mesh", "5x8", NULL, true), 39);
+    assert_int_equal(most_under_way("pairwise", "5x8", NULL, true), 1);
+    assert_int_equal(most_under_way("grouped_mesh", "5x8", NULL, true), 16);
+    assert_int_equal(most_under_way("grouped_mesh", "5x8", "3+2", true), 16);
+    assert_int_equal(most_under_way("grouped_mesh", "5x8", "3+2", false), 4);
+}
+
+static void an_exchange_is_chosen_at_any_size(void **state)
+{
+    (void)state;
+    const settings_t automatic = settings_with("auto");
+    const settings_t mesh = settings_with("mesh");
+    topology_t *topology = topology_of("2048x8", NULL, false);
+    const choice_t layered = choice_for(topology, &automatic, ALLTOALL, 16384);
+    assert_string_equal(schedule_name(&layered.schedule).text, "hierarchical/mesh/grouped_mesh");
+    assert_null(choice_for(topology, &mesh, ALLTOALL, 16384).refused);
+
+    const choice_t ragged = choice_for(topology, &automatic, ALLTOALLV, 0);
+    assert_ptr_equal(ragged.schedule.algorithm, &algorithm_grouped_mesh);
+    assert_int_equal(ragged.tile_bytes, 8 << 20); /* four tiles, twice each, fill the scratch */
+    assert_int_equal(choice_for(topology, &automatic, ALLTOALLV, 100).tile_bytes, 8 << 20);
+    topology_destroy(topology);
 }
 
 static void the_constants_steer_the_choice(void **state)
@@ -194,19 +276,28 @@ static void the_constants_steer_the_choice(void **state)
 static void what_cannot_apply_falls_back(void **state)
 {
     (void)state;
-    const char *const cases[][4] = {
-        {"pipeline", "3+1", "pipeline", "differ in size"},
-        {"mesh", "129", "mesh", "too many ranks"},
-        {"hierarchical/mesh/mesh", "129x2", "mesh", "too many ranks"},
-        {"hierarchical/recursive_doubling/ring", "2x2", "recursive_doubling", "only the top level"},
+    const struct {
+        collective_t collective;
+        const char *rule, *nodes, *pods, *refused, *obstacle;
+    } cases[] = {
+        {ALLREDUCE, "pipeline", "3+1", NULL, "pipeline", "differ in size"},
+        {ALLREDUCE, "mesh", "129", NULL, "mesh", "too many ranks"},
+        {ALLREDUCE, "hierarchical/mesh/mesh", "129x2", NULL, "mesh", "too many ranks"},
+        {ALLREDUCE, "hierarchical/recursive_doubling/ring", "2x2", NULL, "recursive_doubling",
+         "only the top level"},
+        {ALLREDUCE, "hierarchical/mesh/pairwise", "2x2", NULL, "pairwise", "does not serve"},
+        {SCATTER, "hierarchical/star/rhd", "2x2", NULL, "rhd", "does not serve"},
+        {ALLTOALL, "hierarchical/mesh/ring", "2x2", NULL, "ring", "does not serve"},
+        {ALLTOALL, "hierarchical/mesh/mesh", "3+1", NULL, "hierarchical", "nodes differ"},
+        {ALLTOALL, "hierarchical/mesh/mesh/mesh", "3x2", "2+1", "hierarchical", "pods differ"},
     };
     for (int i = 0; i < LENGTH(cases); i++) {
-        const settings_t settings = settings_with(cases[i][0]);
-        topology_t *topology = topology_of(cases[i][1], NULL, false);
-        const choice_t choice = choice_for(topology, &settings, ALLREDUCE, 1 << 20);
-        assert_ptr_equal(choice.refused, algorithm_named(cases[i][2]));
-        assert_non_null(strstr(choice.obstacle, cases[i][3]));
-        assert_string_not_equal(schedule_name(&choice.schedule).text, cases[i][0]);
+        const settings_t settings = settings_with(cases[i].rule);
+        topology_t *topology = topology_of(cases[i].nodes, cases[i].pods, false);
+        const choice_t choice = choice_for(topology, &settings, cases[i].collective, 1 << 20);
+        assert_ptr_equal(choice.refused, algorithm_named(cases[i].refused));
+        assert_non_null(strstr(choice.obstacle, cases[i].obstacle));
+        assert_string_not_equal(schedule_name(&choice.schedule).text, cases[i].rule);
         topology_destroy(topology);
     }
 }
@@ -217,6 +308,8 @@ int main(void)
         cmocka_unit_test(closed_forms_are_the_textbook_ones),
         cmocka_unit_test(closed_forms_follow_the_simulation),
         cmocka_unit_test(the_choice_meets_the_network_bound),
+        cmocka_unit_test(a_batch_finishes_before_the_next),
+        cmocka_unit_test(an_exchange_is_chosen_at_any_size),
         cmocka_unit_test(the_constants_steer_the_choice),
         cmocka_unit_test(what_cannot_apply_falls_back),
     };

@@ -118,6 +118,30 @@ static void every_combination_of_levels(void **state)
     }
 }
 
+/* Random layouts rarely have the equal nodes and pods that a hierarchical alltoall needs. */
+static void levels_of_an_alltoall(void **state)
+{
+    (void)state;
+    const char *const names[] = {"mesh", "pairwise", "grouped_mesh"};
+    const char *const layouts[][2] = {{"4x2", "2x2"}, {"6x3", "3x2"},  {"12x1", "4x3"},
+                                      {"4x3", "4x1"}, {"3x2", NULL},   {"12x5", "6x2"},
+                                      {"2x19", NULL}, {"20x2", "1+19"}};
+    for (int i = 0; i < 9 * LENGTH(layouts); i++) {
+        const char *const *layout = layouts[i / 9];
+        topology_t *topology = topology_of(layout[0], layout[1], i % 2 == 1);
+        const int levels = topology->pods.smallest == topology->pods.largest ? 3 : 2;
+        phrase_t rule = {""};
+        phrase_add(&rule, "alltoall:hierarchical/%s/%s%s%s", names[i % 3], names[i / 3 % 3],
+                   levels == 3 ? "/" : "", levels == 3 ? names[(i + i / 3) % 3] : "");
+        const settings_t settings = settings_with(rule.text);
+        const choice_t choice = choice_for(topology, &settings, ALLTOALL, BYTES);
+        assert_null(choice.refused);
+        assert_int_equal(choice.schedule.hierarchy.levels, levels);
+        prove_rule(topology, &settings);
+        topology_destroy(topology);
+    }
+}
+
 /* Rank 1's nth op of a kind that has a peer. */
 static op_t *nth_op(world_t *world, op_kind_t kind, int sources, int nth)
 {
@@ -192,11 +216,41 @@ static void swap_the_operands(world_t *world)
     plan->incoming[0] = first + (left.peer != PEER_SELF);
 }
 
+static void swap_two_sources(world_t *world)
+{
+    int *incoming = &world->plans[1]->block_owner[world->size];
+    const int first = incoming[0];
+    incoming[0] = incoming[1];
+    incoming[1] = first;
+}
+
+static void send_a_block_twice(world_t *world)
+{
+    piece_of(world, nth_op(world, OP_OFFER, 1, 0))->range =
+        piece_of(world, nth_op(world, OP_OFFER, 1, 1))->range;
+}
+
+static void divide_a_block(world_t *world)
+{
+    piece_of(world, nth_op(world, OP_OFFER, 1, 0))->range.end -= 1000;
+}
+
+/* Rank 1's plan is one for separate buffers. */
+static void alias_the_buffers(world_t *world)
+{
+    world->buffers[1] = BUFFERS_IN_PLACE;
+}
+
+static void shrink_the_scratch(world_t *world)
+{
+    world->plans[1]->scratch.end--;
+}
+
 static void planted_faults_are_found(void **state)
 {
     (void)state;
     const struct {
-        const char *algorithm;
+        const char *rule;
         void (*plant)(world_t *);
         const char *flaw;
     } faults[] = {
@@ -209,12 +263,20 @@ static void planted_faults_are_found(void **state)
         {"ring", drop_own_contribution, "lacks a contribution"},
         {"recursive_doubling", reduce_the_input_again, "lacks a contribution"},
         {"recursive_doubling", swap_the_operands, "different orders"},
+        {"gather:ring", shrink_the_scratch, "beyond its end"},
+        {"gather:star", misdirect_an_offer, "no reader"},
+        {"alltoall:mesh", swap_two_sources, "in another's place"},
+        {"alltoall:mesh", send_a_block_twice, "in another's place"},
+        {"alltoall:mesh", divide_a_block, "divides a block"},
+        {"alltoall:pairwise", alias_the_buffers, "race"},
     };
     topology_t *topology = topology_of("4", NULL, false);
     for (int i = 0; i < LENGTH(faults); i++) {
-        const settings_t settings = settings_with(faults[i].algorithm);
-        const choice_t choice = choice_for(topology, &settings, ALLREDUCE, BYTES);
-        world_t world = world_create(topology, &choice.schedule, ALLREDUCE, 0, BUFFERS_COUNT - 1);
+        const settings_t settings = settings_with(faults[i].rule);
+        const unsigned named = settings.rules.rules[0].named;
+        const collective_t collective = named != 0 ? (collective_t)__builtin_ctz(named) : ALLREDUCE;
+        const choice_t choice = choice_for(topology, &settings, collective, BYTES);
+        world_t world = world_create(topology, &choice.schedule, collective, 0, BUFFERS_COUNT - 1);
         assert_null(world_flaw(&world));
         faults[i].plant(&world);
         const char *flaw = world_flaw(&world);
@@ -255,8 +317,9 @@ int main(void)
         cmocka_unit_test(a_wrong_schedule_is_found),
         cmocka_unit_test(ring_channels),
         cmocka_unit_test(every_combination_of_levels),
+        cmocka_unit_test(levels_of_an_alltoall),
     };
-    size_t count = 4;
+    size_t count = 5;
     for (const algorithm_t *const *row = algorithms; *row != NULL; row++) {
         for (int uneven = 0; uneven < 2; uneven++, count++) {
             phrase_add(&names[count], "%s on %s", (*row)->name,

@@ -75,6 +75,28 @@ static void rules_apply_by_collective_and_size(void **state)
     assert_string_equal(forced(REDUCE_SCATTER, 8), "nb");
 }
 
+static void rules_for_variable_counts(void **state)
+{
+    (void)state;
+    const char *const cases[][3] = {
+        /* The rules, and what they force for alltoall and for alltoallv. */
+        {"pairwise", "pairwise", "pairwise"},
+        {"alltoall:pairwise", "pairwise", "pairwise"},
+        {"alltoallv:pairwise", "auto", "pairwise"},
+        {"alltoall:hierarchical,mesh", "hierarchical", "mesh"},
+        {"alltoall:mesh,alltoallv:pairwise", "mesh", "pairwise"},
+        {"pairwise,alltoall:auto", "auto", "auto"},
+        {"alltoall:mesh@0-inf,alltoallv:mesh@0-1m,pairwise@0-", "mesh", "auto"},
+    };
+    for (int i = 0; i < LENGTH(cases); i++) {
+        accept("algorithm", cases[i][0]);
+        assert_string_equal(forced(ALLTOALL, 8), cases[i][1]);
+        assert_string_equal(forced(ALLTOALLV, 0), cases[i][2]);
+    }
+    accept("algorithm", "allgatherv:nb");
+    assert_string_equal(forced(ALLGATHER, 8), "nb");
+}
+
 static void levels_are_innermost_first(void **state)
 {
     (void)state;
@@ -92,7 +114,8 @@ static void bad_values_are_quoted_and_explained(void **state)
     (void)state;
     const char *const cases[][3] = {
         {"algorithm", "rign", "auto, ring, double_ring, tree"},
-        {"algorithm", "allredce:ring", "allgather, allreduce, bcast, reduce, reduce_scatter"},
+        {"algorithm", "allredce:ring", "allgather, allreduce, alltoall, alltoallv, bcast, gather"},
+        {"algorithm", "alltoallv:hierarchical", "these do: mesh, grouped_mesh, pairwise"},
         {"algorithm", "allreduce:star", "star does not serve allreduce; these do: ring"},
         {"algorithm", "allreduce:", "is not one of"},
         {"algorithm", "ring rhd", "is not one of"},
@@ -148,6 +171,7 @@ int main(void)
         cmocka_unit_test_setup(defaults, reset),
         cmocka_unit_test_setup(sizes, reset),
         cmocka_unit_test_setup(rules_apply_by_collective_and_size, reset),
+        cmocka_unit_test_setup(rules_for_variable_counts, reset),
         cmocka_unit_test_setup(levels_are_innermost_first, reset),
         cmocka_unit_test_setup(bad_values_are_quoted_and_explained, reset),
         cmocka_unit_test_setup(too_many_rules, reset),

@@ -1,6 +1,7 @@
 /*
  * The verifier proves plans on positions. These tests carry that over to bytes: for any counts and
- * any cuts of the axis, the tiles cover every byte of the vector exactly once.
+ * any cuts of the axis, the tiles cover every byte of the vector exactly once, and the two ends
+ * of an alltoallv's edge agree although each knows only its own counts.
  */
 #include "algorithms/tiling.h"
 #include "unit.h"
@@ -62,8 +63,8 @@ static void ragged_counts_are_covered_once(void **state)
         cover(&equal, &plan, cuts, cut_count);
 
         size_t first_tile = 0;
-        for (int rank = 0; rank < blocks; rank++) {
-            first_tile += tiling_slice(&ragged, 0, rank);
+        for (int block = 0; block < blocks; block++) {
+            first_tile += tiling_slice(&ragged, &plan, 0, block);
         }
         assert_true(first_tile <= tile_bytes + (size_t)blocks * TILING_GRAIN);
     }
@@ -80,11 +81,131 @@ static void equal_parts_get_equal_bytes(void **state)
     }
 }
 
+typedef struct {
+    plan_t *plan;
+    size_t sent[MOST_BLOCKS + 1], received[MOST_BLOCKS + 1];
+    tiling_t tiling;
+} end_t;
+
+static size_t message_bytes(const end_t *end, size_t tile, int edge)
+{
+    const op_t *op = &end->plan->ops[end->plan->edges[edge].op];
+    return tile < end->tiling.tiles ? tiling_op_bytes(&end->tiling, end->plan, tile, op) : 0;
+}
+
+/* Returns the bytes of one of a rank's offers, over all tiles. */
+static size_t follow_edge(const end_t *ends, int rank, int edge)
+{
+    const edge_t offer = ends[rank].plan->edges[edge];
+    const end_t *reader = &ends[offer.peer];
+    const int incoming = plan_find_incoming(reader->plan, rank, offer.sequence);
+    assert_true(incoming >= 0);
+    size_t total = 0;
+    for (size_t tile = 0; tile < GREATER(ends[rank].tiling.tiles, reader->tiling.tiles); tile++) {
+        assert_int_equal(message_bytes(&ends[rank], tile, edge),
+                         message_bytes(reader, tile, incoming));
+        total += message_bytes(reader, tile, incoming);
+    }
+    return total;
+}
+
+static void check_end(const end_t *ends, int ranks, int rank, size_t tile_bytes)
+{
+    const end_t *end = &ends[rank];
+    const size_t slice = (tile_bytes + 128 * (size_t)ranks - 1) / (128 * (size_t)ranks) * 128;
+    size_t longest = 0;
+    for (int peer = 0; peer < ranks; peer++) {
+        longest = GREATER(longest, end->sent[peer + 1] - end->sent[peer]);
+        longest = GREATER(longest, end->received[peer + 1] - end->received[peer]);
+        assert_int_equal(tiling_offset_in(&end->tiling, BUFFER_OUTPUT, peer), end->received[peer]);
+    }
+    assert_int_equal(end->tiling.slice_bytes, slice);
+    assert_int_equal(end->tiling.tiles, (longest + slice - 1) / slice);
+
+    int offers = 0;
+    for (int i = 0; i < end->plan->edge_count; i++) {
+        const edge_t edge = end->plan->edges[i];
+        if (end->plan->ops[edge.op].kind == OP_OFFER) {
+            assert_int_equal(follow_edge(ends, rank, i),
+                             end->sent[edge.peer + 1] - end->sent[edge.peer]);
+            offers++;
+        }
+    }
+    assert_int_equal(offers, ranks - 1);
+}
+
+/* Many edges are empty, and so are all those of the idle rank. */
+static void draw_counts(end_t *ends, int ranks, int idle, int scale, unsigned short seed[3])
+{
+    for (int from = 0; from < ranks; from++) {
+        for (int to = 0; to < ranks; to++) {
+            const bool empty = from == idle || to == idle || nrand48(seed) % 3 == 0;
+            const size_t bytes = empty ? 0 : ((size_t)nrand48(seed) * 9) % ((size_t)1 << scale);
+            ends[from].sent[to + 1] = ends[from].sent[to] + bytes;
+            ends[to].received[from + 1] = ends[to].received[from] + bytes;
+        }
+    }
+}
+
+static void both_ends_of_an_edge_agree(void **state)
+{
+    (void)state;
+    const settings_t settings[] = {settings_with("mesh"), settings_with("pairwise"),
+                                   settings_with("grouped_mesh")};
+    unsigned short seed[3] = {1, 5, 9};
+    for (int draw = 0; draw < 600; draw++) {
+        topology_t *topology = random_topology(seed, MOST_BLOCKS);
+        const int ranks = topology->size;
+        const int scale = 1 + draw % 34;
+        const size_t tile_bytes = (size_t)1024 << GREATER(scale - 12, 0);
+        const choice_t choice = choice_for(topology, &settings[draw % 3], ALLTOALLV, 0);
+        end_t ends[MOST_BLOCKS] = {{0}};
+        draw_counts(ends, ranks, draw % MOST_BLOCKS, scale, seed);
+        for (int rank = 0; rank < ranks; rank++) {
+            end_t *end = &ends[rank];
+            const plan_request_t request = {ALLTOALLV, choice.schedule, rank, 0, BUFFERS_SEPARATE};
+            end->plan = schedule_plan(topology, &request);
+            assert_non_null(end->plan);
+            end->tiling =
+                tiling_create_exchange(end->plan, 0, end->sent, end->received, tile_bytes);
+        }
+        for (int rank = 0; rank < ranks; rank++) {
+            check_end(ends, ranks, rank, tile_bytes);
+        }
+        for (int rank = 0; rank < ranks; rank++) {
+            plan_destroy(ends[rank].plan);
+        }
+        topology_destroy(topology);
+    }
+}
+
+static void blocks_in_transit_are_as_long_as_the_others(void **state)
+{
+    (void)state;
+    topology_t *topology = topology_of("3x2", NULL, false);
+    const settings_t settings = settings_with("hierarchical");
+    const plan_request_t request = {
+        ALLTOALL, choice_for(topology, &settings, ALLTOALL, 6000).schedule, 4, 0, BUFFERS_SEPARATE};
+    plan_t *plan = schedule_plan(topology, &request);
+    assert_non_null(plan);
+    const tiling_t tiling = tiling_create_exchange(plan, 6000, NULL, NULL, 3072);
+    assert_int_equal(tiling.tiles, 2);
+    assert_true(plan->blocks > 11);
+    for (int block = 0; block < plan->blocks; block++) {
+        assert_int_equal(tiling_slice(&tiling, plan, 0, block), 512);
+        assert_int_equal(tiling_slice(&tiling, plan, 1, block), 488);
+    }
+    plan_destroy(plan);
+    topology_destroy(topology);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(ragged_counts_are_covered_once),
         cmocka_unit_test(equal_parts_get_equal_bytes),
+        cmocka_unit_test(both_ends_of_an_edge_agree),
+        cmocka_unit_test(blocks_in_transit_are_as_long_as_the_others),
     };
     return cmocka_run_group_tests_name("tiling", tests, NULL, NULL);
 }

@@ -2,7 +2,10 @@
 
 #include "unit.h"
 
-/* A set of ranks' contributions, empty if undefined, and a hash of the order of their fold. */
+/*
+ * A set of ranks' contributions, empty if undefined, and a hash of the order of their fold. A block
+ * of an exchange has its destination in place of the hash.
+ */
 typedef struct {
     uint64_t ranks, order;
 } symbol_t;
@@ -10,7 +13,8 @@ typedef struct {
 typedef struct {
     const plan_t *plan;
     range_t input, output;
-    symbol_t *memory[BUFFER_COUNT]; /* per atom */
+    bool in_place;
+    symbol_t *memory; /* see place_of */
     int *waiting;
     int *partner; /* per edge, the peer's op */
     bool *done;
@@ -70,6 +74,26 @@ static bool within(range_t range, position_t position)
     return range.begin <= position && position < range.end;
 }
 
+static bool covers(range_t outer, range_t inner)
+{
+    return outer.begin <= inner.begin && inner.end <= outer.end;
+}
+
+static bool exchanges(const proof_t *proof)
+{
+    return collective_is_exchange(proof->world->collective);
+}
+
+/* Memory has a place per buffer and atom, except that an exchange's user has one per peer. */
+static int place_of(const proof_t *proof, const rank_state_t *state, int buffer, int atom)
+{
+    if (buffer >= BUFFER_SCRATCH || !exchanges(proof)) {
+        return buffer * proof->atoms + atom;
+    }
+    return (state->in_place ? BUFFER_OUTPUT : buffer) * proof->atoms +
+           state->plan->block_owner[atom];
+}
+
 static void find_atoms(proof_t *proof)
 {
     const world_t *world = proof->world;
@@ -94,44 +118,62 @@ static void find_atoms(proof_t *proof)
 }
 
 /* What MPI says that a rank gives and gets. */
-static void set_up_rank(proof_t *proof, int rank)
+static void fill_vector(proof_t *proof, int rank)
 {
     const world_t *world = proof->world;
-    const plan_t *plan = world->plans[rank];
     rank_state_t *state = &proof->ranks[rank];
+    const plan_t *plan = state->plan;
+    const range_t none = {0, 0};
     const range_t all = {0, (position_t)plan->blocks * plan->block_length};
-    const range_t root_only = rank == world->root ? all : (range_t){0, 0};
-    range_t own = {0, 0};
+    const range_t root_only = rank == world->root ? all : none;
+    range_t own = none;
     for (int i = 0; i < plan->blocks; i++) {
         REQUIRE(proof, plan->block_owner[i] == world->plans[0]->block_owner[i],
                 "ranks disagree on the order of the blocks");
         own = plan->block_owner[i] == rank ? part(all, i, plan->blocks) : own;
     }
     REQUIRE(proof, !collective_has_blocks(world->collective) || own.end > 0, "a rank has no block");
-    const range_t inputs[] = {[ALLGATHER] = own,
-                              [ALLREDUCE] = all,
-                              [BCAST] = root_only,
-                              [REDUCE] = all,
-                              [REDUCE_SCATTER] = all};
-    const range_t outputs[] = {[ALLGATHER] = all,
-                               [ALLREDUCE] = all,
-                               [BCAST] = all,
-                               [REDUCE] = root_only,
-                               [REDUCE_SCATTER] = own};
-    *state = (rank_state_t){
-        .plan = plan, .input = inputs[world->collective], .output = outputs[world->collective]};
-
-    for (int buffer = 0; buffer < BUFFER_COUNT; buffer++) {
-        state->memory[buffer] = zeroed(proof->atoms, sizeof(symbol_t));
-    }
+    const range_t ranges[COLLECTIVE_COUNT][2] = {
+        [ALLGATHER] = {own, all},
+        [ALLREDUCE] = {all, all},
+        [BCAST] = {root_only, all},
+        [GATHER] = {own, root_only},
+        [REDUCE] = {all, root_only},
+        [REDUCE_SCATTER] = {all, own},
+        [SCATTER] = {root_only, state->in_place && rank == world->root ? none : own},
+    };
+    state->input = ranges[world->collective][BUFFER_INPUT];
+    state->output = ranges[world->collective][BUFFER_OUTPUT];
     for (int atom = 0; atom < proof->atoms; atom++) {
-        const bool aliased =
-            world->buffers[rank] == BUFFERS_IN_PLACE && within(state->output, proof->cuts[atom]);
+        const bool aliased = state->in_place && within(state->output, proof->cuts[atom]);
         if (within(state->input, proof->cuts[atom])) {
-            state->memory[aliased ? BUFFER_OUTPUT : BUFFER_INPUT][atom] =
+            state->memory[place_of(proof, state, aliased ? BUFFER_OUTPUT : BUFFER_INPUT, atom)] =
                 (symbol_t){1ULL << rank, (uint64_t)rank + 1};
         }
     }
+}
+
+static void fill_blocks(proof_t *proof, int rank)
+{
+    const int size = proof->world->size;
+    rank_state_t *state = &proof->ranks[rank];
+    state->input = (range_t){0, proof->cuts[size]};
+    state->output = (range_t){proof->cuts[size - 1], proof->cuts[2 * size - 1]};
+    const int buffer = state->in_place ? BUFFER_OUTPUT : BUFFER_INPUT;
+    for (int destination = 0; destination < size; destination++) {
+        state->memory[buffer * proof->atoms + destination] =
+            (symbol_t){1ULL << rank, (uint64_t)destination};
+    }
+}
+
+static void set_up_rank(proof_t *proof, int rank)
+{
+    const plan_t *plan = proof->world->plans[rank];
+    rank_state_t *state = &proof->ranks[rank];
+    *state = (rank_state_t){.plan = plan,
+                            .in_place = proof->world->buffers[rank] == BUFFERS_IN_PLACE,
+                            .memory = zeroed(BUFFER_COUNT * proof->atoms, sizeof(symbol_t))};
+    (exchanges(proof) ? fill_blocks : fill_vector)(proof, rank);
     state->waiting = zeroed(plan->op_count, sizeof *state->waiting);
     state->done = zeroed(plan->op_count, sizeof *state->done);
     state->partner = zeroed(plan->edge_count, sizeof *state->partner);
@@ -150,6 +192,9 @@ typedef struct {
 
 static walk_t walk(const proof_t *proof, const plan_t *plan, int op)
 {
+    if (plan->ops[op].pieces.count == 0) {
+        return (walk_t){0};
+    }
     const piece_t *first = &plan->pieces[plan->ops[op].pieces.first];
     return (walk_t){proof, first, first + plan->ops[op].pieces.count,
                     atom_at(proof, first->range.begin)};
@@ -157,7 +202,7 @@ static walk_t walk(const proof_t *proof, const plan_t *plan, int op)
 
 static bool walking(const walk_t *walk)
 {
-    return walk->piece < walk->end;
+    return walk->piece != walk->end;
 }
 
 static void advance(walk_t *walk)
@@ -182,7 +227,7 @@ static void pair_offer(proof_t *proof, int rank, int edge_index)
 
     walk_t sent = walk(proof, sender->plan, edge.op);
     walk_t read = walk(proof, reader->plan, sender->partner[edge_index]);
-    while (walking(&sent) && walking(&read) && sent.atom == read.atom) {
+    while (walking(&sent) && walking(&read) && (exchanges(proof) || sent.atom == read.atom)) {
         advance(&sent);
         advance(&read);
     }
@@ -227,14 +272,12 @@ static bool writes(const plan_t *plan, const op_t *op, const piece_t *piece)
 typedef struct {
     int words;
     uint64_t *ancestors;         /* per op */
-    uint64_t *readers, *writers; /* per buffer and atom */
+    uint64_t *readers, *writers; /* per place in memory */
 } order_t;
 
-static void check_access(proof_t *proof, const order_t *order, int op, int buffer, int atom,
-                         bool write)
+static void check_access(proof_t *proof, const order_t *order, int op, int memory, bool write)
 {
-    const size_t place =
-        ((size_t)buffer * (size_t)proof->atoms + (size_t)atom) * (size_t)order->words;
+    const size_t place = (size_t)memory * (size_t)order->words;
     const uint64_t *ancestors = &order->ancestors[(size_t)op * (size_t)order->words];
     for (int w = 0; w < order->words; w++) {
         const uint64_t conflicts =
@@ -244,8 +287,9 @@ static void check_access(proof_t *proof, const order_t *order, int op, int buffe
     (write ? order->writers : order->readers)[place + op / 64] |= 1ULL << op % 64;
 }
 
-static void check_order(proof_t *proof, const plan_t *plan)
+static void check_order(proof_t *proof, const rank_state_t *state)
 {
+    const plan_t *plan = state->plan;
     const int words = plan->op_count / 64 + 1;
     const order_t order = {words, zeroed(plan->op_count * words, sizeof(uint64_t)),
                            zeroed(BUFFER_COUNT * proof->atoms * words, sizeof(uint64_t)),
@@ -265,11 +309,11 @@ static void check_order(proof_t *proof, const plan_t *plan)
                 "an offer does not wait for its carrier");
         for (walk_t at = walk(proof, plan, i); walking(&at); advance(&at)) {
             if (op->kind == OP_OFFER || reads_local(plan, op)) {
-                check_access(proof, &order, i, op->kind == OP_OFFER ? at.piece->to : at.piece->from,
-                             at.atom, false);
+                const int buffer = op->kind == OP_OFFER ? at.piece->to : at.piece->from;
+                check_access(proof, &order, i, place_of(proof, state, buffer, at.atom), false);
             }
             if (writes(plan, op, at.piece)) {
-                check_access(proof, &order, i, at.piece->to, at.atom, true);
+                check_access(proof, &order, i, place_of(proof, state, at.piece->to, at.atom), true);
             }
         }
     }
@@ -297,10 +341,11 @@ static void check_buffers(proof_t *proof, int rank)
             const bool is_input = piece->to == BUFFER_INPUT ||
                                   (proof->world->collective == BCAST && rank == proof->world->root);
             REQUIRE(proof, !writes(plan, op, piece) || !is_input, "an input is overwritten");
+            const range_t extents[] = {state->input, state->output, plan->scratch, plan->scratch};
             REQUIRE(proof,
-                    piece->to != BUFFER_OUTPUT || (state->output.begin <= piece->range.begin &&
-                                                   piece->range.end <= state->output.end),
-                    "the output is used beyond its end");
+                    covers(extents[piece->to], piece->range) &&
+                        (piece->from != BUFFER_INPUT || covers(state->input, piece->range)),
+                    "a buffer is used beyond its end");
         }
     }
 }
@@ -332,9 +377,10 @@ static bool try_combine(proof_t *proof, rank_state_t *state, int index)
     for (walk_t at = walk(proof, state->plan, index); walking(&at); advance(&at)) {
         symbol_t result = {0};
         for (int i = 0; i < op->edges.count; i++) {
-            symbol_t operand = state->memory[at.piece->from][at.atom];
+            symbol_t operand = state->memory[place_of(proof, state, at.piece->from, at.atom)];
             if (edges[i].peer != PEER_SELF) {
-                operand = proof->ranks[edges[i].peer].memory[remote[i].piece->to][at.atom];
+                const rank_state_t *peer = &proof->ranks[edges[i].peer];
+                operand = peer->memory[place_of(proof, peer, remote[i].piece->to, remote[i].atom)];
                 advance(&remote[i]);
             }
             REQUIRE(proof, operand.ranks != 0, "memory is read before it is written");
@@ -343,7 +389,7 @@ static bool try_combine(proof_t *proof, rank_state_t *state, int index)
             result.order = i == 0 ? operand.order
                                   : (result.order * 0x9e3779b97f4a7c15U + operand.order) * 31 + 7;
         }
-        state->memory[at.piece->to][at.atom] = result;
+        state->memory[place_of(proof, state, at.piece->to, at.atom)] = result;
     }
     for (int i = 0; i < op->edges.count; i++) {
         if (edges[i].peer != PEER_SELF) {
@@ -371,12 +417,23 @@ static void run(proof_t *proof)
     REQUIRE(proof, !stuck, "the plans deadlock");
 }
 
+static void check_deliveries(proof_t *proof)
+{
+    for (int rank = 0; rank < proof->world->size; rank++) {
+        for (int source = 0; source < proof->world->size; source++) {
+            const symbol_t block = proof->ranks[rank].memory[BUFFER_OUTPUT * proof->atoms + source];
+            REQUIRE(proof, block.ranks == 1ULL << source && block.order == (uint64_t)rank,
+                    "a block is missing, or in another's place");
+        }
+    }
+}
+
 static void check_results(proof_t *proof)
 {
     const world_t *world = proof->world;
     const plan_t *plan = world->plans[0];
     for (int atom = 0; atom < proof->atoms; atom++) {
-        const int owner = world->collective == BCAST
+        const int owner = world->collective == BCAST || world->collective == SCATTER
                               ? world->root
                               : plan->block_owner[proof->cuts[atom] / plan->block_length];
         const uint64_t expected = collective_reduces(world->collective)
@@ -384,7 +441,8 @@ static void check_results(proof_t *proof)
                                       : 1ULL << owner;
         const symbol_t *first = NULL;
         for (int rank = 0; rank < world->size; rank++) {
-            const symbol_t *result = &proof->ranks[rank].memory[BUFFER_OUTPUT][atom];
+            const symbol_t *result =
+                &proof->ranks[rank].memory[BUFFER_OUTPUT * proof->atoms + atom];
             if (within(proof->ranks[rank].output, proof->cuts[atom])) {
                 first = first == NULL ? result : first;
                 REQUIRE(proof, result->ranks == expected,
@@ -399,20 +457,22 @@ const char *world_flaw(const world_t *world)
 {
     proof_t proof = {.world = world};
     find_atoms(&proof);
-    for (int rank = 0; rank < world->size; rank++) {
+    REQUIRE(&proof, !exchanges(&proof) || proof.atoms == world->plans[0]->blocks,
+            "an exchange divides a block");
+    for (int rank = 0; rank < world->size && proof.flaw == NULL; rank++) {
         set_up_rank(&proof, rank);
         check_buffers(&proof, rank);
-        check_order(&proof, world->plans[rank]);
+        check_order(&proof, &proof.ranks[rank]);
     }
-    pair_edges(&proof);
+    if (proof.flaw == NULL) {
+        pair_edges(&proof);
+    }
     if (proof.flaw == NULL) {
         run(&proof);
-        check_results(&proof);
+        (exchanges(&proof) ? check_deliveries : check_results)(&proof);
     }
     for (int rank = 0; rank < world->size; rank++) {
-        for (int buffer = 0; buffer < BUFFER_COUNT; buffer++) {
-            free(proof.ranks[rank].memory[buffer]);
-        }
+        free(proof.ranks[rank].memory);
         free(proof.ranks[rank].waiting);
         free(proof.ranks[rank].partner);
         free(proof.ranks[rank].done);

@@ -25,11 +25,12 @@ void world_destroy(world_t *world);
 
 /*
  * NULL if all of this holds, or else what does not:
- * - every offer has one reader, whose span is the same;
+ * - every offer has one reader, whose span is the same, or in an exchange has as many blocks;
  * - ops that touch the same memory are ordered, so every legal order gives the same result;
  * - the plans finish although an offer completes only when its reader has run;
  * - no input is written, and nothing is read before it is written or written outside its buffer;
- * - each result has each contribution exactly once, folded alike on every rank.
+ * - each result has each contribution exactly once, folded alike on every rank;
+ * - an exchange brings every block to its place, also where one buffer is input and output.
  */
 const char *world_flaw(const world_t *world);
 

@@ -16,7 +16,16 @@ typedef struct {
     size_t begin, end;
 } run_t;
 
-/* In bytes of the whole vector, of which each buffer holds all or a part. */
+/*
+ * In bytes of the whole vector, of which each buffer holds all or a part. An exchange has no one
+ * vector, so its scratch counts along the axis.
+ */
+static size_t block_begin(const view_t *view, buffer_t buffer, int block)
+{
+    const bool along_axis = buffer >= BUFFER_SCRATCH && view->plan->blocks > view->plan->ranks;
+    return tiling_offset(&view->tiling, along_axis ? block : view->plan->block_owner[block]);
+}
+
 static void print_span(const view_t *view, const op_t *op, bool source)
 {
     run_t runs[MOST_RUNS_SHOWN] = {{0}};
@@ -26,9 +35,9 @@ static void print_span(const view_t *view, const op_t *op, bool source)
         const piece_t piece = view->plan->pieces[op->pieces.first + i];
         for (range_t range = piece.range; range.begin < range.end;) {
             const extent_t extent = tiling_take(&view->tiling, view->plan, 0, &range);
-            const size_t begin =
-                tiling_offset(&view->tiling, view->plan->block_owner[extent.block]) + extent.offset;
-            const run_t run = {source ? piece.from : piece.to, begin, begin + extent.bytes};
+            const uint8_t buffer = source ? piece.from : piece.to;
+            const size_t begin = block_begin(view, buffer, extent.block) + extent.offset;
+            const run_t run = {buffer, begin, begin + extent.bytes};
             if (extent.bytes == 0) {
                 continue;
             }
@@ -54,6 +63,10 @@ static void print_span(const view_t *view, const op_t *op, bool source)
 static void print_op(const view_t *view, const op_t *op)
 {
     const edge_t *edges = &view->plan->edges[op->edges.first];
+    if (op->pieces.count == 0) {
+        printf("batch ends");
+        return;
+    }
     const piece_t *piece = &view->plan->pieces[op->pieces.first];
     const bool carries =
         op->edges.count == 1 && edges[0].peer == PEER_SELF && piece->from == piece->to;

@@ -41,12 +41,13 @@ static bool draw(const arguments_t *arguments, const question_t *question, const
 static bool answer(const arguments_t *arguments)
 {
     const settings_t *settings = &arguments->settings;
-    const size_t blocks =
-        arguments->collective == ALLGATHER ? (size_t)arguments->topology->size : 1;
+    const collective_t collective = arguments->collective;
+    const bool by_block = collective_has_blocks(collective) && !collective_reduces(collective);
+    const size_t blocks = by_block ? (size_t)arguments->topology->size : 1;
     const size_t payload = divide_up(arguments->bytes, blocks);
-    const question_t question = {arguments->topology, &settings->tuning, arguments->collective,
+    const question_t question = {arguments->topology, &settings->tuning, collective,
                                  arguments->bytes,
-                                 rules_match(&settings->rules, arguments->collective, payload)};
+                                 rules_match(&settings->rules, collective, payload)};
     const choice_t choice = choice_of_job(&question);
 
     if (arguments->svg != NULL && !draw(arguments, &question, &choice)) {
@@ -59,7 +60,8 @@ static bool answer(const arguments_t *arguments)
         return print_listing(&question, &choice, arguments->rank, arguments->root);
     }
     print_table(&question, &choice,
-                settings->route != ROUTE_AUTO || payload > settings->small_bytes);
+                settings->route != ROUTE_AUTO || collective == ALLTOALLV ||
+                    payload > settings->small_bytes);
     return true;
 }
 

@@ -54,7 +54,8 @@ plan_t *plan_for(const question_t *question, const choice_t *choice, int rank, i
 
 tiling_t tiling_for(const question_t *question, const choice_t *choice, const plan_t *plan)
 {
-    return tiling_create(plan->blocks, round_up(question->bytes, (size_t)plan->blocks), NULL,
+    const int blocks = collective_has_blocks(question->collective) ? plan->ranks : 1;
+    return tiling_create(blocks, round_up(question->bytes, (size_t)blocks), NULL,
                          choice->tile_bytes);
 }
 

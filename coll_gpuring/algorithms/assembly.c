@@ -1,0 +1,73 @@
+/* Makes a plan of a schedule: composes its steps, says what the rank gives and gets, and lowers. */
+#include "algorithms/composition.h"
+
+#include "support/fault.h"
+
+/* What a rank holds where the others hold the whole vector: its block, or as the root all of it. */
+static range_t own_part(const plan_t *plan, const plan_request_t *request)
+{
+    if (!collective_has_blocks(request->collective)) {
+        const bool has_all = request->collective == ALLREDUCE || request->rank == request->root;
+        return plan_block_range(plan, 0, has_all);
+    }
+    int own = 0;
+    while (plan->block_owner[own] != request->rank) {
+        own++;
+    }
+    return plan_block_range(plan, own, own + 1);
+}
+
+static contract_t contract_of(const plan_t *plan, const plan_request_t *request)
+{
+    const collective_t collective = request->collective;
+    contract_t contract = {.buffers = request->buffers,
+                           .source = collective == BCAST ? request->root : -1};
+    if (collective_is_exchange(collective)) {
+        contract.input = plan_block_range(plan, 0, plan->ranks);
+        contract.output = plan_block_range(plan, plan->ranks - 1, 2 * plan->ranks - 1);
+        contract.overwrites_input = request->buffers == BUFFERS_IN_PLACE;
+        return contract;
+    }
+    const bool gathers = collective_forwards(collective) == GATHER;
+    const bool has_whole = !gathers || request->rank == request->root;
+    const range_t whole = plan_block_range(plan, 0, has_whole ? plan->blocks : 0);
+    const range_t own = own_part(plan, request);
+    const bool narrows = collective_reduces(collective) || collective == SCATTER;
+    contract.input = narrows ? whole : own;
+    contract.output = narrows ? own : whole;
+    if (collective == SCATTER && has_whole && request->buffers == BUFFERS_IN_PLACE) {
+        contract.output = (range_t){0, 0};
+    }
+    return contract;
+}
+
+static bool assemble(plan_builder_t *builder, const topology_t *topology,
+                     const plan_request_t *request, plan_t *plan)
+{
+    const collective_t forwards = collective_forwards(request->collective);
+    compose_fn *compose = collective_is_exchange(forwards) ? compose_exchange
+                          : forwards == GATHER             ? compose_gather
+                                                           : compose_reduction;
+    plan->ranks = topology->size;
+    compose(builder, topology, request, plan);
+    if (builder->failed) {
+        return FAIL("out of host memory for a plan");
+    }
+    if (forwards != request->collective) {
+        plan_reverse(builder, 0);
+    }
+    const contract_t contract = contract_of(plan, request);
+    return plan_lower(builder, &contract, plan);
+}
+
+plan_t *schedule_plan(const topology_t *topology, const plan_request_t *request)
+{
+    plan_builder_t builder = {.rank = request->rank};
+    plan_t *plan = allocate(1, sizeof *plan);
+    if (plan != NULL && !assemble(&builder, topology, request, plan)) {
+        plan_destroy(plan);
+        plan = NULL;
+    }
+    plan_builder_release(&builder);
+    return plan;
+}
