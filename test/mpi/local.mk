@@ -25,3 +25,5 @@ libharness_la_CPPFLAGS = $(MPI_TEST_CPPFLAGS)
 %C%_semantics_LDADD = $(MPI_TEST_LIBS)
 %C%_traffic_CPPFLAGS = $(MPI_TEST_CPPFLAGS)
 %C%_traffic_LDADD = $(MPI_TEST_LIBS)
+
+include test/property/local.mk

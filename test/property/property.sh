@@ -1,0 +1,58 @@
+# shellcheck shell=bash source=test/tap.sh
+# Random collective calls against a reference. GPURING_TEST_SEED is the first seed, and
+# GPURING_TEST_DRAWS how many follow. What a job fixes for all of its calls is drawn here.
+testbed=$(dirname "$0")/../testbed
+if [[ -z ${TESTBED_HOSTS-} ]] && "$testbed" 1 -- true 2>/dev/null; then
+    exec "$testbed" 3 -- bash "$0"
+fi
+. "$(dirname "$0")/../tap.sh"
+
+algorithms=(auto ring double_ring tree binomial rhd recursive_doubling mesh mesh_oneshot auto star
+    nhr nb pipeline hierarchical ahc nhr_hcf pairwise grouped_mesh)
+seeds_per_job=160
+first=${GPURING_TEST_SEED:-0}
+end=$((first + ${GPURING_TEST_DRAWS:-${#algorithms[@]} * seeds_per_job}))
+
+# pick NAME CHOICE...: sets a variable, as a pure function of its name and the job's number.
+pick() {
+    local hash
+    hash=$(md5sum <<<"$1 $number")
+    printf -v "$1" %s "${@:2 + 16#${hash:0:7} % ($# - 1):1}"
+}
+
+# draws SEED COUNT
+draws() {
+    local ranks=$layout hosts placing=()
+    if [[ $layout == *+* ]]; then
+        read -r ranks hosts < <("$testbed" --hosts "$layout")
+        if [[ -n ${TESTBED_HOSTS-} ]]; then
+            export UCX_NET_DEVICES=net1
+            placing=(--host "$hosts" --map-by "$placement")
+        fi
+    fi
+    job "$ranks" "${placing[@]}" -x GPURING_SIM_SEED="$number" --mca coll_gpuring_report 0 \
+        --mca coll_gpuring_algorithm "$algorithm" --mca coll_gpuring_route "$route" \
+        --mca coll_gpuring_tile_bytes "$tile" --mca coll_gpuring_scratch_bytes "$pool" \
+        "$TEST_BUILD/test/property/property" "$1" "$2" "$memory"
+}
+
+export UCX_NET_DEVICES=lo
+declare layout placement route tile pool
+for ((seed = first; seed < end; seed += count)); do
+    number=$((seed / seeds_per_job))
+    count=$((seeds_per_job - seed % seeds_per_job))
+    count=$((count < end - seed ? count : end - seed))
+
+    algorithm=${algorithms[number % ${#algorithms[@]}]}
+    pick layout 1 2 2 3 3 4 4 5 6 7 8 1+1 2+1 2+2 2+2 1+3 2+2+2 3+1+1
+    pick placement slot node
+    pick route auto auto auto all device
+    pick tile auto 1k 3k 12k 256k
+    pick pool 1m 64m
+    memory=mixed
+    [[ $route != device ]] || memory=unmixed
+    [[ $device != none ]] || memory=host
+
+    check "seeds $seed to $((seed + count - 1)): $algorithm on $layout by $placement, route $route, tiles $tile, scratch $pool" \
+        draws "$seed" "$count"
+done
