@@ -5,8 +5,14 @@
 #include "cuda/reduction.h"
 #include "ompi.h"
 
-/* REDUCTION_NONE if there is none. */
+/*
+ * REDUCTION_NONE if there is none. A kernel's element is a predefined type's extent, so a pair
+ * includes its padding. libgpuring's operators take any type without gaps as 2-byte elements.
+ */
 reduction_t reduction_for(ompi_op_t *op, const ompi_datatype_t *type);
+
+/* What a kernel's operands must be aligned to: 1 for REDUCTION_NONE, which only copies. */
+size_t reduction_alignment(reduction_t reduction);
 
 /* Whether Open MPI's own arithmetic gets this pair wrong. */
 bool reduction_is_miscomputed(reduction_t reduction, const ompi_datatype_t *type);

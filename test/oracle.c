@@ -27,14 +27,79 @@ static uint64_t truncated(const arithmetic_t *reduction, uint64_t bits)
     return bits & (2 * sign_bit(reduction) - 1);
 }
 
+static bool is_float(const arithmetic_t *reduction)
+{
+    return reduction->kind == 'f' || reduction->kind == 'b';
+}
+
+static bool is_half(const arithmetic_t *reduction)
+{
+    return is_float(reduction) && reduction->size == 2;
+}
+
+static int half_fraction_bits(const arithmetic_t *half)
+{
+    return half->kind == 'b' ? 7 : 10;
+}
+
+static uint64_t half_infinity(const arithmetic_t *half)
+{
+    return sign_bit(half) - (1U << half_fraction_bits(half));
+}
+
+/* Takes infinity for the next power of two, as rounding does. */
+static double half_magnitude(const arithmetic_t *half, uint64_t bits)
+{
+    const int places = half_fraction_bits(half);
+    const int bias = (int)(half_infinity(half) >> places) / 2;
+    const int exponent = (int)(bits >> places);
+    const int fraction = (int)(bits % (1U << places));
+    return exponent == 0 ? ldexp(fraction, 1 - bias - places)
+                         : ldexp((1 << places) + fraction, exponent - bias - places);
+}
+
+static double value_of_half(const arithmetic_t *half, uint64_t bits)
+{
+    const uint64_t unsigned_bits = bits % sign_bit(half);
+    const double magnitude = unsigned_bits < half_infinity(half)
+                                 ? half_magnitude(half, unsigned_bits)
+                             : unsigned_bits == half_infinity(half) ? INFINITY
+                                                                    : NAN;
+    return bits == unsigned_bits ? magnitude : -magnitude;
+}
+
+/* Bisects for the two neighbours, and takes the nearer or else the even one. */
+static uint64_t nearest_half(const arithmetic_t *half, double value)
+{
+    if (isnan(value)) {
+        return half_infinity(half) | 1U << (half_fraction_bits(half) - 1);
+    }
+    const double magnitude = signbit(value) ? -value : value;
+    uint64_t below = 0;
+    uint64_t above = half_infinity(half);
+    while (above - below > 1) {
+        const uint64_t middle = (below + above) / 2;
+        *(half_magnitude(half, middle) <= magnitude ? &below : &above) = middle;
+    }
+    const double midpoint = (half_magnitude(half, below) + half_magnitude(half, above)) / 2;
+    const bool down = magnitude < midpoint || (magnitude == midpoint && below % 2 == 0);
+    return (signbit(value) ? sign_bit(half) : 0) | (down ? below : above);
+}
+
 static double value_of(const arithmetic_t *reduction, uint64_t bits)
 {
+    if (is_half(reduction)) {
+        return value_of_half(reduction, bits);
+    }
     const number_t number = {bits};
     return reduction->size == sizeof(float) ? number.single : number.twice;
 }
 
 static uint64_t bits_of(const arithmetic_t *reduction, double value)
 {
+    if (is_half(reduction)) {
+        return nearest_half(reduction, value);
+    }
     number_t number = {0};
     if (reduction->size == sizeof(float)) {
         number.single = (float)value;
@@ -47,7 +112,7 @@ static uint64_t bits_of(const arithmetic_t *reduction, double value)
 /* Maps elements to unsigned numbers in the same order, with -0 below +0. */
 static uint64_t rank(const arithmetic_t *reduction, uint64_t bits)
 {
-    if (reduction->kind == 'f' && (bits & sign_bit(reduction))) {
+    if (is_float(reduction) && (bits & sign_bit(reduction))) {
         return truncated(reduction, ~bits);
     }
     return reduction->kind == 'u' ? bits : bits ^ sign_bit(reduction);
@@ -72,7 +137,7 @@ static uint64_t combine_floats(const arithmetic_t *reduction, uint64_t a, uint64
 
 uint64_t oracle_combine(const arithmetic_t *reduction, uint64_t a, uint64_t b)
 {
-    if (reduction->kind == 'f') {
+    if (is_float(reduction)) {
         return combine_floats(reduction, a, b);
     }
     const struct {
@@ -100,9 +165,11 @@ static uint64_t random_bits(void)
 
 uint64_t oracle_sample(const arithmetic_t *reduction)
 {
+    if (reduction->kind == 'l') {
+        return random_bits() % 2;
+    }
     const uint64_t sign = sign_bit(reduction);
-    const bool is_float = reduction->kind == 'f';
-    const uint64_t infinity = is_float ? bits_of(reduction, INFINITY) : sign / 2;
+    const uint64_t infinity = is_float(reduction) ? bits_of(reduction, INFINITY) : sign / 2;
     /* As floats: zeros, a subnormal, the largest, infinities, and quiet and signalling NaNs. */
     const uint64_t edges[] = {
         0, sign, 1, infinity - 1, infinity, infinity | sign, sign - 1, UINT64_MAX, infinity + 1};
@@ -111,6 +178,127 @@ uint64_t oracle_sample(const arithmetic_t *reduction)
     if (choice < edge_count) {
         return truncated(reduction, edges[choice]);
     }
-    return is_float ? bits_of(reduction, (int32_t)random_bits() / 7e5)
-                    : truncated(reduction, random_bits() | choice % 2);
+    return is_float(reduction) ? bits_of(reduction, (int32_t)random_bits() / 7e5)
+                               : truncated(reduction, random_bits() | choice % 2);
+}
+
+/* From the start of a name such as i16, fp16 or f64_i32. */
+static arithmetic_t parse_number(const char *operation, const char *name)
+{
+    const size_t bits = strtoul(name + strcspn(name, "123456789"), NULL, 10);
+    assert(bits >= 8);
+    return (arithmetic_t){.operation = operation, .kind = name[0], .size = bits / 8};
+}
+
+oracle_t oracle_for(const char *operation, const char *type)
+{
+    const char *separator = strchr(type, '_');
+    if (separator == NULL) {
+        const arithmetic_t number = parse_number(operation, type);
+        return (oracle_t){.first = number, .size = number.size, .alignment = number.size};
+    }
+    const arithmetic_t second = parse_number(operation, separator + 1);
+    const arithmetic_t first = type[0] == 'c' ? second : parse_number(operation, type);
+    const size_t alignment = first.size > second.size ? first.size : second.size;
+    return (oracle_t){first, second, alignment, 2 * alignment, alignment};
+}
+
+typedef struct {
+    uint64_t first, second;
+} fields_t;
+
+static fields_t read_fields(const oracle_t *oracle, const char *element)
+{
+    fields_t fields = {0, 0};
+    memcpy(&fields.first, element, oracle->first.size);
+    memcpy(&fields.second, element + oracle->second_offset, oracle->second.size);
+    return fields;
+}
+
+static void write_fields(const oracle_t *oracle, char *element, fields_t fields)
+{
+    memcpy(element, &fields.first, oracle->first.size);
+    memcpy(element + oracle->second_offset, &fields.second, oracle->second.size);
+}
+
+void oracle_fill(const oracle_t *oracle, void *element)
+{
+    const uint64_t first = oracle_sample(&oracle->first);
+    const uint64_t second = oracle->second.size > 0 ? oracle_sample(&oracle->second) : 0;
+    write_fields(oracle, element, (fields_t){first, second});
+}
+
+static uint64_t apply(const char *operation, arithmetic_t number, uint64_t a, uint64_t b)
+{
+    number.operation = operation;
+    return oracle_combine(&number, a, b);
+}
+
+static fields_t multiply_complex(arithmetic_t part, fields_t a, fields_t b)
+{
+    const uint64_t negated = apply("prod", part, a.second, b.second) ^ sign_bit(&part);
+    return (fields_t){apply("sum", part, apply("prod", part, a.first, b.first), negated),
+                      apply("sum", part, apply("prod", part, a.first, b.second),
+                            apply("prod", part, a.second, b.first))};
+}
+
+/* Whether a's index is taken whatever b's is. A NaN beats every number, and zeros tie. */
+static bool beats(const arithmetic_t *value, uint64_t a, uint64_t b)
+{
+    const bool lowest = is(value, "minloc");
+    if (!is_float(value)) {
+        return lowest ? rank(value, a) < rank(value, b) : rank(value, a) > rank(value, b);
+    }
+    const double x = value_of(value, a);
+    const double y = value_of(value, b);
+    return isunordered(x, y) ? !isnan(y) : lowest ? x < y : x > y;
+}
+
+static fields_t locate(const oracle_t *oracle, fields_t a, fields_t b)
+{
+    const arithmetic_t *value = &oracle->first;
+    return (fields_t){apply(is(value, "minloc") ? "min" : "max", *value, a.first, b.first),
+                      beats(value, a.first, b.first) ? a.second
+                      : beats(value, b.first, a.first)
+                          ? b.second
+                          : apply("min", oracle->second, a.second, b.second)};
+}
+
+static fields_t combine_fields(const oracle_t *oracle, fields_t a, fields_t b)
+{
+    const arithmetic_t *first = &oracle->first;
+    if (oracle->second.size == 0) {
+        return (fields_t){oracle_combine(first, a.first, b.first), 0};
+    }
+    if (is(first, "sum")) {
+        return (fields_t){oracle_combine(first, a.first, b.first),
+                          oracle_combine(first, a.second, b.second)};
+    }
+    return is(first, "prod") ? multiply_complex(*first, a, b) : locate(oracle, a, b);
+}
+
+static uint64_t fold_halves(const oracle_t *oracle, const void *const *sources, int count)
+{
+    const arithmetic_t *half = &oracle->first;
+    const arithmetic_t single = parse_number(half->operation, "f32");
+    uint64_t partial = 0;
+    for (int i = 0; i < count; i++) {
+        const uint64_t next =
+            bits_of(&single, value_of(half, read_fields(oracle, sources[i]).first));
+        partial = i == 0 ? next : oracle_combine(&single, partial, next);
+    }
+    return bits_of(half, value_of(&single, partial));
+}
+
+void oracle_fold(const oracle_t *oracle, void *result, const void *const *sources, int count)
+{
+    fields_t folded = read_fields(oracle, sources[0]);
+    if (is_half(&oracle->first) && count > 1) {
+        folded.first = fold_halves(oracle, sources, count);
+    } else {
+        for (int i = 1; i < count; i++) {
+            folded = combine_fields(oracle, folded, read_fields(oracle, sources[i]));
+        }
+    }
+    write_fields(oracle, result, folded);
 }

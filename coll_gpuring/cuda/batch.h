@@ -14,7 +14,8 @@ enum {
 
 /*
  * Folds the sources from left to right, and stores the result to every destination. One source is
- * a copy. A destination may be a source, but may not overlap one in part.
+ * a copy. A destination may be a source, but may not overlap one in part. Operands hold whole
+ * elements, aligned as in C.
  */
 typedef struct {
     uint64_t bytes;

@@ -15,7 +15,11 @@ enum {
 };
 
 typedef struct {
-    const arithmetic_t *reduction;
+    const char *kernel, *operation, *type;
+} names_t;
+
+typedef struct {
+    oracle_t oracle;
     CUfunction kernel;
     CUdeviceptr arena;
     batch_t batch;
@@ -39,33 +43,33 @@ typedef struct {
 /* Reserves an operand in the arena, fills it, and returns its offset. */
 static size_t new_operand(bench_t *bench, size_t bytes, size_t misalignment)
 {
-    const size_t size = bench->reduction->size;
+    const size_t size = bench->oracle.size;
     const size_t offset = (bench->used / KERNEL_VECTOR_BYTES + 2) * KERNEL_VECTOR_BYTES +
                           misalignment % KERNEL_VECTOR_BYTES;
     bench->used = offset + bytes;
     assert_true(bench->used + KERNEL_VECTOR_BYTES <= ARENA_BYTES);
     for (size_t i = offset; i < bench->used; i += size) {
-        const uint64_t element = oracle_sample(bench->reduction);
-        memcpy(&bench->before[i], &element, size);
-        memcpy(&bench->expected[i], &element, size);
+        memset(&bench->before[i], (int)(i % 251), size); /* stays in a pair's padding */
+        oracle_fill(&bench->oracle, &bench->before[i]);
     }
+    memcpy(&bench->expected[offset], &bench->before[offset], bytes);
     return offset;
 }
 
+/* A result has the padding of the first source. */
 static void predict(bench_t *bench, row_t row, const uint64_t *addresses)
 {
-    const size_t size = bench->reduction->size;
-    for (size_t i = 0; i < row.bytes; i += size) {
-        uint64_t result = 0;
+    unsigned char *first = &bench->expected[addresses[0] - bench->arena];
+    const void *sources[BATCH_ADDRESSES];
+    for (size_t i = 0; i < row.bytes; i += bench->oracle.size) {
         for (unsigned s = 0; s < row.sources; s++) {
-            uint64_t element = 0;
-            memcpy(&element, &bench->before[addresses[row.destinations + s] - bench->arena + i],
-                   size);
-            result = s == 0 ? element : oracle_combine(bench->reduction, result, element);
+            sources[s] = &bench->before[addresses[row.destinations + s] - bench->arena + i];
         }
-        for (unsigned d = 0; d < row.destinations; d++) {
-            memcpy(&bench->expected[addresses[d] - bench->arena + i], &result, size);
-        }
+        memcpy(first + i, sources[0], bench->oracle.size);
+        oracle_fold(&bench->oracle, first + i, sources, (int)row.sources);
+    }
+    for (unsigned d = 1; d < row.destinations; d++) {
+        memcpy(&bench->expected[addresses[d] - bench->arena], first, row.bytes);
     }
 }
 
@@ -102,17 +106,17 @@ static void check_batch(bench_t *bench)
 /* A full batch of rows that are shorter than a few vectors, the empty one included. */
 static void check_short_rows(bench_t *bench)
 {
-    const size_t size = bench->reduction->size;
+    const size_t size = bench->oracle.size;
     for (size_t i = 0; i < BATCH_ROWS; i++) {
-        add_row(bench, (row_t){i * size, 1, 2, .misalignment = 5 * i * size});
+        add_row(bench, (row_t){i * size, 1, 2, .misalignment = 5 * i * bench->oracle.alignment});
     }
     check_batch(bench);
 }
 
 static void check_alignments(bench_t *bench)
 {
-    const size_t size = bench->reduction->size;
-    for (size_t offset = 0; offset < KERNEL_VECTOR_BYTES; offset += size) {
+    const size_t size = bench->oracle.size;
+    for (size_t offset = 0; offset < KERNEL_VECTOR_BYTES; offset += bench->oracle.alignment) {
         add_row(bench, (row_t){LONG_ROW_BYTES + size, 1, 2, .misalignment = offset});
         add_row(bench, (row_t){LONG_ROW_BYTES / 3, 1, 2, .skew = offset});
     }
@@ -121,12 +125,13 @@ static void check_alignments(bench_t *bench)
 
 static void check_operand_counts(bench_t *bench)
 {
-    const size_t size = bench->reduction->size;
+    const size_t size = bench->oracle.size;
     for (unsigned sources = 1; sources <= 8; sources++) {
         add_row(bench, (row_t){LONG_ROW_BYTES, 1 + sources % 3, sources, size,
                                .in_place = sources % 2 == 0});
     }
-    add_row(bench, (row_t){LONG_ROW_BYTES, 2, 3, .skew = size, .in_place = true});
+    add_row(bench,
+            (row_t){LONG_ROW_BYTES, 2, 3, .skew = bench->oracle.alignment, .in_place = true});
     check_batch(bench);
     add_row(bench, (row_t){40 * size, 1, BATCH_ADDRESSES - 1, .misalignment = size});
     check_batch(bench);
@@ -136,8 +141,9 @@ static void check_reduction(void **state)
 {
     static bench_t bench;
     memset(&bench, 0, sizeof bench);
-    bench.reduction = *state;
-    bench.kernel = load_kernel(bench.reduction->kernel);
+    const names_t *names = *state;
+    bench.oracle = oracle_for(names->operation, names->type);
+    bench.kernel = load_kernel(names->kernel);
 
     const CUdeviceptr on_device = bench.arena = new_device_buffer(ARENA_BYTES, 0);
     check_short_rows(&bench);
@@ -153,8 +159,7 @@ static void check_reduction(void **state)
 #define REDUCTION_TEST(operation, T) \
     {.name = #operation "_" #T,      \
      .test_func = check_reduction,   \
-     .initial_state =                \
-         &(arithmetic_t){"combine_" #operation "_" #T, #operation, #T[0], sizeof(T)}},
+     .initial_state = &(names_t){"combine_" #operation "_" #T, #operation, #T}},
 
 int main(void)
 {

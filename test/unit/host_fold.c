@@ -1,51 +1,97 @@
 /* The host's reductions, against the oracle that the kernels are held to. */
 #include "engine/host_fold.h"
 
+#include <math.h>
+
 #include "../oracle.h"
 #include "unit.h"
 
 enum {
     SOURCES = 4,
-    BYTES = 20008
+    BYTES = 20016
 }; /* several chunks and a ragged end */
 
-#define DESCRIBE(name, T) {#name "_" #T, #name, #T[0], sizeof(T)},
+typedef struct {
+    const char *operation, *type;
+} names_t;
 
-static void check(reduction_t reduction, const arithmetic_t *arithmetic, int sources)
+#define NAME(operation, T) {#operation, #T},
+
+static void check(reduction_t reduction, names_t names, int sources)
 {
     static char operands[SOURCES][BYTES + SOURCES], copy[BYTES], expected[BYTES];
+    const oracle_t oracle = oracle_for(names.operation, names.type);
     const void *from[SOURCES];
-    for (size_t offset = 0; offset < BYTES; offset += arithmetic->size) {
-        uint64_t result = 0;
+    for (size_t offset = 0; offset < BYTES; offset += oracle.size) {
+        const void *elements[SOURCES];
         for (int i = 0; i < sources; i++) {
-            const uint64_t operand = oracle_sample(arithmetic);
             from[i] = operands[i] + i; /* misaligned */
-            memcpy(operands[i] + i + offset, &operand, arithmetic->size);
-            result = i == 0 ? operand : oracle_combine(arithmetic, result, operand);
+            elements[i] = operands[i] + i + offset;
+            oracle_fill(&oracle, operands[i] + i + offset);
         }
-        memcpy(expected + offset, &result, arithmetic->size);
+        memcpy(expected + offset, elements[0], oracle.size); /* for its padding */
+        oracle_fold(&oracle, expected + offset, elements, sources);
     }
     /* The result replaces the last operand, which must be read first. */
     void *to[] = {sources > 1 ? operands[sources - 1] + sources - 1 : operands[1], copy};
     host_fold(reduction, &(fold_t){BYTES, to, LENGTH(to), from, sources});
     if (memcmp(to[0], expected, BYTES) != 0 || memcmp(copy, expected, BYTES) != 0) {
-        fail_msg("%s of %d sources is wrong", arithmetic->kernel, sources);
+        fail_msg("%s of %d sources of %s is wrong", names.operation, sources, names.type);
     }
 }
 
 static void every_reduction(void **state)
 {
     (void)state;
-    const arithmetic_t all[] = {FOR_EACH_REDUCTION(DESCRIBE)};
+    const names_t all[] = {FOR_EACH_REDUCTION(NAME)};
     for (reduction_t reduction = 0; reduction < REDUCTION_COUNT; reduction++) {
         for (int sources = 1; sources <= SOURCES; sources++) {
-            check(reduction, &all[reduction], sources);
+            check(reduction, all[reduction], sources);
         }
     }
 }
 
+/* In both orders, since the ranks of a schedule differ in which operand is their own. */
+static void expect_result(reduction_t reduction, size_t bytes, const void *a, const void *b,
+                          const void *expected)
+{
+    for (int swapped = 0; swapped < 2; swapped++) {
+        complex_f64 result;
+        const void *from[] = {swapped ? b : a, swapped ? a : b};
+        host_fold(reduction, &(fold_t){bytes, (void *[]){&result}, 1, from, LENGTH(from)});
+        assert_memory_equal(&result, expected, bytes);
+    }
+}
+
+#define EXPECT_RESULT(name, T, ...)                                                  \
+    do {                                                                             \
+        const T row[] = {__VA_ARGS__};                                               \
+        expect_result(REDUCTION_##name##_##T, sizeof(T), &row[0], &row[1], &row[2]); \
+    } while (0)
+
+/* What docs/types.md promises, in figures that owe nothing to the oracle. */
+static void documented_results(void **state)
+{
+    (void)state;
+    EXPECT_RESULT(maxloc, f32_i32, {7, 2}, {7, -1}, {7, -1});
+    EXPECT_RESULT(maxloc, f32_i32, {-0.0F, 1}, {0.0F, 2}, {0.0F, 1});
+    EXPECT_RESULT(minloc, f32_i32, {0.0F, 1}, {-0.0F, 2}, {-0.0F, 1});
+    EXPECT_RESULT(maxloc, f32_i32, {INFINITY, 1}, {-NAN, 2}, {NAN, 2});
+    EXPECT_RESULT(minloc, f64_f64, {NAN, 3}, {-NAN, 2}, {NAN, 2});
+    EXPECT_RESULT(prod, complex_f64, {1, 2}, {3, 4}, {-5, 10});
+    EXPECT_RESULT(prod, complex_f32, {INFINITY, INFINITY}, {1, 0}, {NAN, NAN});
+    EXPECT_RESULT(sum, fp16, {0x6800}, {0x3c00}, {0x6800});  /* 2048 + 1 = 2048 */
+    EXPECT_RESULT(sum, fp16, {0x6801}, {0x3c00}, {0x6802});  /* 2050 + 1 = 2052 */
+    EXPECT_RESULT(sum, fp16, {0x7bff}, {0x4c00}, {0x7c00});  /* 65504 + 16 overflows */
+    EXPECT_RESULT(sum, fp16, {0x7c00}, {0xfc00}, {0x7e00});  /* infinities cancel to the NaN */
+    EXPECT_RESULT(prod, fp16, {0x0003}, {0x3800}, {0x0002}); /* half of a subnormal */
+    EXPECT_RESULT(sum, bf16, {0x4381}, {0x3f80}, {0x4382});  /* 258 + 1 = 260 */
+    EXPECT_RESULT(max, bf16, {0xffff}, {0x7f80}, {0x7fc0});
+}
+
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(every_reduction)};
+    const struct CMUnitTest tests[] = {cmocka_unit_test(every_reduction),
+                                       cmocka_unit_test(documented_results)};
     return cmocka_run_group_tests_name("host_fold", tests, NULL, NULL);
 }
