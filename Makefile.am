@@ -11,6 +11,7 @@ EXTRA_DIST = autogen.sh LICENSE README.md docs scripts
 noinst_LTLIBRARIES =
 
 include coll_gpuring/local.mk
+include lib/local.mk
 include tools/local.mk
 if HAVE_SIM
 include sim/local.mk

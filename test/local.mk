@@ -8,11 +8,13 @@ SH_LOG_DRIVER = $(LOG_DRIVER)
 SH_LOG_COMPILER = bash
 AM_TESTS_ENVIRONMENT = export CMOCKA_MESSAGE_OUTPUT=TAP MPIRUN='$(MPIRUN)' \
     TEST_BUILD='$(abs_top_builddir)' TEST_BIN='$(TEST_ROOT)$(bindir)' \
+    TEST_INCLUDE='$(TEST_ROOT)$(includedir)' TEST_LIB='$(TEST_ROOT)$(libdir)' \
     TEST_UCX='$(UCX_LIBDIR)';
 
 UNIT_TESTS = %D%/unit/schedules %D%/unit/model %D%/unit/topology %D%/unit/settings \
     %D%/unit/tiling %D%/unit/host_fold
-MPI_TESTS = %D%/mpi/programs.sh %D%/mpi/matrix.sh %D%/mpi/hosts.sh %D%/mpi/usage.sh
+MPI_TESTS = %D%/mpi/programs.sh %D%/mpi/matrix.sh %D%/mpi/hosts.sh %D%/mpi/usage.sh \
+    %D%/half/half.sh
 TESTS = $(MPI_TESTS) $(UNIT_TESTS) %D%/device/device.sh %D%/plan.sh
 EXTRA_DIST += %D%/tap.sh %D%/testbed %D%/device/device.sh %D%/plan.sh $(MPI_TESTS)
 
@@ -33,11 +35,13 @@ if HAVE_CUDA
 include %D%/device/local.mk
 endif
 include %D%/mpi/local.mk
+include %D%/half/local.mk
 
 # Jobs use an installed tree, as users' jobs do.
 TEST_ROOT = $(abs_top_builddir)/test/root
 check_DATA = %D%/root.stamp
-%D%/root.stamp: $(component_LTLIBRARIES) $(dist_component_DATA) $(PROGRAMS) $(bin_SCRIPTS)
+%D%/root.stamp: $(component_LTLIBRARIES) $(dist_component_DATA) $(PROGRAMS) $(bin_SCRIPTS) \
+    $(lib_LTLIBRARIES) $(public_HEADERS)
 	$(AM_V_GEN)rm -rf '$(TEST_ROOT)' && \
 	    $(MAKE) $(AM_MAKEFLAGS) install DESTDIR='$(TEST_ROOT)' >$@.log 2>&1 && mv $@.log $@
 
