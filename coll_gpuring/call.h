@@ -2,51 +2,50 @@
 #ifndef GPURING_CALL_H
 #define GPURING_CALL_H
 
+#include "argument.h"
 #include "module.h"
 
-/* One of the application's buffers. If it is not significant on this rank, its count is 0. */
-typedef struct {
-    const void *address;
-    ompi_datatype_t *type;
-    size_t count;
-    size_t read_first, read_count; /* the elements that the call reads */
-    size_t write_count;            /* and those that it writes, from the first on */
-    location_t location;
-} argument_t;
+#define NO_SCHEDULE COLLECTIVE_COUNT
 
-typedef struct call {
-    const char *name; /* in lower case, without "MPI_" */
+typedef enum {
+    FORM_BLOCKING,
+    FORM_NONBLOCKING,
+    FORM_PERSISTENT,
+    FORM_COUNT
+} form_t;
+
+typedef struct call call_t;
+
+typedef struct {
+    const char *names[FORM_COUNT]; /* in lower case, without "MPI_" */
     collective_t collective;
+    void (*describe)(call_t *call);
+    /* Passes the call to the underlying component. Returns an Open MPI status. */
+    int (*forward)(const call_t *call, ompi_request_t **request);
+} function_t;
+
+struct call {
+    const function_t *function;
+    form_t form;
     ompi_communicator_t *comm;
     module_t *module;
+    ompi_info_t *info;
 
-    /* In place, `receive` is the only buffer, and covers both what is read and what is written. */
     argument_t send, receive;
-    bool in_place;
     int root;          /* 0 where there is none */
-    ompi_op_t *op;     /* NULL where there is none */
-    const int *counts; /* of a reduce_scatter */
-    int count;         /* as passed, of `type` */
-    ompi_datatype_t *type;
+    ompi_op_t *op;     /* NULL where there is none; the operands' datatype is receive.type */
+    const int *shares; /* the counts of a reduce_scatter */
 
-    /* Alike on all ranks of an intracommunicator. */
+    /* The function's meaning fills in these, and the arguments' second halves. */
+    bool in_place; /* one argument is not significant, and the other stands for both */
+    /* Alike on all ranks of an intracommunicator if the function has schedules, save alltoallv. */
     size_t vector_bytes;
-    size_t payload_bytes; /* what the settings' sizes refer to: for allgather, one block */
+    size_t payload_bytes; /* what the settings' sizes refer to */
+};
 
-    /* Calls the underlying component with these buffers. Returns an Open MPI status. */
-    int (*forward)(const struct call *call, const void *send, void *receive);
-} call_t;
-
-/* What became of a call, for the report. */
-typedef struct {
-    const char *fallback; /* why it went to the underlying component, or NULL */
-    choice_t choice;      /* otherwise */
-    unsigned paths;
-} outcome_t;
-
-static inline size_t type_bytes(const ompi_datatype_t *type)
+static inline const char *call_name(const call_t *call)
 {
-    return type->super.size;
+    return call->function->names[call->form];
 }
 
 /* The GPU that the call's arithmetic runs on, or NULL. */

@@ -2,11 +2,12 @@
 #ifndef GPURING_COLLECTIVES_H
 #define GPURING_COLLECTIVES_H
 
-#include "module.h"
+#include "call.h"
 
-#define DECLARE_ENTRY_POINT(name) \
-    __typeof__(*(mca_coll_base_module_##name##_fn_t)NULL) gpuring_##name;
-FOR_EACH_SERVED_FUNCTION(DECLARE_ENTRY_POINT)
-#undef DECLARE_ENTRY_POINT
+#define ENTRY_POINT(name) __typeof__(*(MODULE_FUNCTION(name))NULL) gpuring_##name;
+ALL_ENTRY_POINTS
+#undef ENTRY_POINT
+
+extern const function_t function_reduce_local;
 
 #endif

@@ -7,6 +7,7 @@
 #include "module.h"
 #include "progress.h"
 #include "report.h"
+#include "request.h"
 #include "stock.h"
 #include "support/fault.h"
 #include "version.h"
@@ -107,9 +108,10 @@ static int component_init_query(bool progress_threads, bool mpi_threads)
 static int component_close(void)
 {
     report_end();
+    requests_stop();
     progress_stop();
     modules_disconnect();
-    worker_stop();
+    offers_stop();
     sites_release();
     return OMPI_SUCCESS;
 }

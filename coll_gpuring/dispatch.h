@@ -3,7 +3,7 @@
 
 #include "call.h"
 
-/* Routes the call, runs it and records it. Returns an MPI or Open MPI status. */
-int dispatch(call_t *call);
+/* Routes the call, and runs it or makes its request. Returns an MPI or Open MPI status. */
+int dispatch(call_t *call, ompi_request_t **request);
 
 #endif

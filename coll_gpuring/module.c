@@ -5,7 +5,7 @@
 #include "help.h"
 #include "progress.h"
 
-static module_t *connected;
+static LIST_HEAD(, module) connected;
 
 bool module_connect(module_t *module, ompi_communicator_t *comm, gpu_t *gpu)
 {
@@ -13,21 +13,13 @@ bool module_connect(module_t *module, ompi_communicator_t *comm, gpu_t *gpu)
     if (module->wireup == NULL) {
         return false;
     }
-    module->next = connected;
-    module->link = &connected;
-    if (connected != NULL) {
-        connected->link = &module->next;
-    }
-    connected = module;
+    LIST_INSERT_HEAD(&connected, module, connected);
     return true;
 }
 
 static void disconnect(module_t *module)
 {
-    *module->link = module->next;
-    if (module->next != NULL) {
-        module->next->link = module->link;
-    }
+    LIST_REMOVE(module, connected);
     planner_destroy(module->planner);
     wireup_destroy(module->wireup);
     module->planner = NULL;
@@ -36,14 +28,22 @@ static void disconnect(module_t *module)
 
 void modules_disconnect(void)
 {
-    while (connected != NULL) {
-        disconnect(connected);
+    while (!LIST_EMPTY(&connected)) {
+        disconnect(LIST_FIRST(&connected));
     }
 }
 
 static void module_construct(module_t *module)
 {
     memset((char *)module + sizeof module->super, 0, sizeof *module - sizeof module->super);
+    TAILQ_INIT(&module->queue);
+}
+
+static void release_module(mca_coll_base_module_t *module)
+{
+    if (module != NULL) {
+        OBJ_RELEASE(module);
+    }
 }
 
 static void module_destruct(module_t *module)
@@ -53,28 +53,36 @@ static void module_destruct(module_t *module)
         disconnect(module);
         engine_unlock();
     }
-#define RELEASE_UNDERLYING(name)                       \
-    if (module->underlying.name##_module != NULL) {    \
-        OBJ_RELEASE(module->underlying.name##_module); \
-    }
-    FOR_EACH_SERVED_FUNCTION(RELEASE_UNDERLYING)
+#define ENTRY_POINT(name) release_module(module->underlying.name##_module);
+    ALL_ENTRY_POINTS
+#undef ENTRY_POINT
 }
 
 static OBJ_CLASS_INSTANCE(module_t, mca_coll_base_module_t, module_construct, module_destruct);
+
+static mca_coll_base_module_t *retained(mca_coll_base_module_t *module)
+{
+    if (module != NULL) {
+        OBJ_RETAIN(module);
+    }
+    return module;
+}
 
 /* The communicator cannot carry messages yet, so the wire-up only reserves its tag here. */
 static int module_enable(mca_coll_base_module_t *base, ompi_communicator_t *comm)
 {
     module_t *module = (module_t *)base;
-#define SAVE_UNDERLYING(name)                                              \
-    if (comm->c_coll->coll_##name == NULL) {                               \
-        help_show("nothing-underneath", #name, settings.priority);         \
-        return OMPI_ERR_NOT_FOUND;                                         \
-    }                                                                      \
-    module->underlying.name = comm->c_coll->coll_##name;                   \
-    module->underlying.name##_module = comm->c_coll->coll_##name##_module; \
-    OBJ_RETAIN(module->underlying.name##_module);
-    FOR_EACH_SERVED_FUNCTION(SAVE_UNDERLYING)
+    if (comm->c_coll->coll_allreduce == NULL) {
+        help_show("nothing-underneath", settings.priority);
+        return OMPI_ERR_NOT_FOUND;
+    }
+    /* Some functions do not exist for every kind of communicator. */
+#define ENTRY_POINT(name)                                                            \
+    module->underlying.name = comm->c_coll->coll_##name;                             \
+    module->underlying.name##_module = retained(comm->c_coll->coll_##name##_module); \
+    base->coll_##name = module->underlying.name != NULL ? gpuring_##name : NULL;
+    ALL_ENTRY_POINTS
+#undef ENTRY_POINT
 
     module->tag = ompi_coll_base_nbc_reserve_tags(comm, 1);
     return OMPI_SUCCESS;
@@ -91,7 +99,5 @@ mca_coll_base_module_t *module_query(ompi_communicator_t *comm, int *priority)
     }
     *priority = settings.priority;
     module->super.coll_module_enable = module_enable;
-#define INSTALL(name) module->super.coll_##name = gpuring_##name;
-    FOR_EACH_SERVED_FUNCTION(INSTALL)
     return &module->super;
 }

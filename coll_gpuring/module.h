@@ -2,33 +2,35 @@
 #ifndef GPURING_MODULE_H
 #define GPURING_MODULE_H
 
+#include <sys/queue.h>
+
 #include "algorithms/planner.h"
+#include "functions.h"
 #include "ompi.h"
 #include "wireup.h"
-
-/* X(name) for each MPI function that gpuring serves. */
-#define FOR_EACH_SERVED_FUNCTION(X) \
-    X(allgather) X(allreduce) X(bcast) X(reduce) X(reduce_scatter) X(reduce_scatter_block)
 
 typedef struct module {
     mca_coll_base_module_t super;
 
     struct {
-#define DECLARE_UNDERLYING(name)             \
-    mca_coll_base_module_##name##_fn_t name; \
+#define ENTRY_POINT(name)        \
+    MODULE_FUNCTION(name)(name); \
     mca_coll_base_module_t *name##_module;
-        FOR_EACH_SERVED_FUNCTION(DECLARE_UNDERLYING)
-#undef DECLARE_UNDERLYING
+        ALL_ENTRY_POINTS
+#undef ENTRY_POINT
     } underlying;
 
-    int tag;        /* for the wire-up */
-    uint64_t calls; /* scheduled so far */
-    bool failed;    /* a scheduled call failed here, so this rank is out of step with the others */
+    int tag; /* for the wire-up */
+
+    /* The engine's lock guards the rest. */
+    uint64_t calls;                /* scheduled so far */
+    TAILQ_HEAD(, scheduled) queue; /* those that are running and not persistent, oldest first */
+    bool failed; /* a scheduled call failed here, so this rank is out of step with the others */
 
     /* Made by the first scheduled call. */
     wireup_t *wireup;
     planner_t *planner;
-    struct module *next, **link; /* among the modules that have them */
+    LIST_ENTRY(module) connected; /* among the modules that have them */
 } module_t;
 
 mca_coll_base_module_t *module_query(ompi_communicator_t *comm, int *priority);

@@ -11,11 +11,13 @@
 #include <ompi/mca/coll/base/coll_base_util.h>
 #include <ompi/mca/coll/coll.h>
 #include <ompi/mca/pml/pml.h>
+#include <ompi/mca/topo/base/base.h>
 #include <ompi/op/op.h>
 #include <ompi/proc/proc.h>
 #include <ompi/request/request.h>
 #include <ompi/runtime/mpiruntime.h>
 #include <opal/datatype/opal_convertor.h>
+#include <opal/datatype/opal_datatype_internal.h>
 #include <opal/mca/base/base.h>
 #include <opal/runtime/opal_progress.h>
 #include <opal/util/argv.h>
@@ -23,6 +25,31 @@
 
 typedef mca_coll_base_component_2_0_0_t coll_component_t;
 #define COLL_COMPONENT_VERSION MCA_COLL_BASE_VERSION_2_0_0
+
+/* The type of one of a module's functions. */
+#define MODULE_FUNCTION(name) __typeof__(((mca_coll_base_module_t *)NULL)->coll_##name)
+
+static inline int neighbour_count(ompi_communicator_t *comm, bool outgoing)
+{
+    int in = 0;
+    int out = 0;
+    mca_topo_base_neighbor_count(comm, &in, &out);
+    return outgoing ? out : in;
+}
+
+/* Whether a neighbour is MPI_PROC_NULL, as beyond the edge of a grid. */
+static inline bool neighbour_is_absent(const ompi_communicator_t *comm, int index, bool outgoing)
+{
+    if (OMPI_COMM_IS_CART(comm)) {
+        const mca_topo_base_comm_cart_t *grid = comm->c_topo->mtc.cart;
+        const int axis = index / 2;
+        return !grid->periods[axis] &&
+               grid->coords[axis] == (index % 2 == 0 ? 0 : grid->dims[axis] - 1);
+    }
+    const mca_topo_base_comm_dist_graph_t *graph = comm->c_topo->mtc.dist_graph;
+    return OMPI_COMM_IS_DIST_GRAPH(comm) &&
+           (outgoing ? graph->out : graph->in)[index] == MPI_PROC_NULL;
+}
 
 /* Unique among all processes that can share a communicator. */
 static inline uint64_t own_process_name(void)

@@ -13,6 +13,7 @@ enum {
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static _Thread_local bool held;
 static bool registered;
 static int pause_length;
 static atomic_int pause_left; /* approximate under threads, which is good enough */
@@ -20,11 +21,18 @@ static atomic_int pause_left; /* approximate under threads, which is good enough
 void engine_lock(void)
 {
     pthread_mutex_lock(&lock);
+    held = true;
 }
 
 void engine_unlock(void)
 {
+    held = false;
     pthread_mutex_unlock(&lock);
+}
+
+bool engine_is_held(void)
+{
+    return held;
 }
 
 static int poll_worker(void)

@@ -2,8 +2,13 @@
 #ifndef GPURING_PROGRESS_H
 #define GPURING_PROGRESS_H
 
+#include <stdbool.h>
+
 void engine_lock(void);
 void engine_unlock(void);
+
+/* By this thread. The wire-up calls the PML with the lock held, and that may call back. */
+bool engine_is_held(void);
 
 /*
  * A call can be complete here while UCX still owes a peer an acknowledgement, or the end of a

@@ -83,18 +83,23 @@ static void note_choice(row_t *row, const choice_t *choice)
 
 static unsigned memory_of(const argument_t *argument)
 {
-    return argument->count == 0 ? 0 : argument->location.gpu != NULL ? ON_DEVICE : ON_HOST;
+    return argument->bytes == 0 ? 0 : argument->location.gpu != NULL ? ON_DEVICE : ON_HOST;
 }
 
-void report_add(const call_t *call, const outcome_t *outcome, double seconds)
+void report_add(const operation_t *operation, double seconds)
 {
     if (!prints) {
         return;
     }
-    const bool underlying = outcome->fallback != NULL;
-    const row_t key = {call->name,
-                       underlying ? outcome->fallback : outcome->choice.schedule.algorithm->name,
-                       .underlying = underlying};
+    const call_t *call = operation->call;
+    const char *fallback = operation->routing.fallback;
+    const scheduled_t *scheduled =
+        operation->routing.route == &route_scheduled ? &operation->scheduled : NULL;
+    const row_t key = {call_name(call),
+                       scheduled != NULL  ? scheduled->decision.choice.schedule.algorithm->name
+                       : fallback != NULL ? fallback
+                                          : "kernel",
+                       .underlying = fallback != NULL};
     pthread_mutex_lock(&lock);
     row_t *row = row_like(&key);
     incomplete |= row == NULL;
@@ -103,11 +108,17 @@ void report_add(const call_t *call, const outcome_t *outcome, double seconds)
         row->bytes += call->payload_bytes;
         row->seconds += seconds;
         row->memories |= memory_of(&call->send) | memory_of(&call->receive);
-        if (underlying) {
+        if (fallback != NULL) {
             row->paths |= call_gpu(call) != NULL ? PATH_STAGED : 0;
-        } else {
-            row->paths |= ompi_comm_size(call->comm) == 1 ? PATH_LOCAL : outcome->paths;
-            note_choice(row, &outcome->choice);
+        } else if (ompi_comm_size(call->comm) == 1) {
+            row->paths |= PATH_LOCAL;
+        }
+        if (scheduled != NULL) {
+            row->paths |= scheduled->execution.paths;
+            if (scheduled->execution.unmappable) {
+                note(row, &(phrase_t){"CUDA IPC failed with a peer"});
+            }
+            note_choice(row, &scheduled->decision.choice);
         }
     }
     pthread_mutex_unlock(&lock);
@@ -137,13 +148,13 @@ static void print_table(FILE *stream)
         return;
     }
     qsort(rows.items, (size_t)rows.count, sizeof *rows.items, compare_rows);
-    fprintf(stream, "%-20s  %-24s %8s %14s %10s  %-11s  %-7s  %s\n", "collective", "algorithm",
+    fprintf(stream, "%-25s  %-28s %8s %14s %10s  %-11s  %-7s  %s\n", "collective", "algorithm",
             "calls", "bytes", "seconds", "memory", "path", "notes");
     for (const row_t *row = rows.items; row < rows.items + rows.count; row++) {
         phrase_t algorithm = {""};
         phrase_add(&algorithm, "%s%s", row->underlying ? "underlying:" : "", row->algorithm);
         const bool noted = row->notes.text[0] != '\0';
-        fprintf(stream, "%-20s  %-24s %8" PRIu64 " %14" PRIu64 " %10.6f  %-11s  %-*s%s%s\n",
+        fprintf(stream, "%-25s  %-28s %8" PRIu64 " %14" PRIu64 " %10.6f  %-11s  %-*s%s%s\n",
                 row->collective, algorithm.text, row->calls, row->bytes, row->seconds,
                 name_flags(row->memories, memories, LENGTH(memories)).text, noted ? 7 : 0,
                 name_flags(row->paths, paths, LENGTH(paths)).text, noted ? "  " : "",

@@ -2,10 +2,10 @@
 #ifndef GPURING_REPORT_H
 #define GPURING_REPORT_H
 
-#include "call.h"
+#include "operation.h"
 
 void report_begin(void);
-void report_add(const call_t *call, const outcome_t *outcome, double seconds);
+void report_add(const operation_t *operation, double seconds);
 
 /* Prints it, if this rank should. */
 void report_end(void);

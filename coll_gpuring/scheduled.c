@@ -1,35 +1,82 @@
-#include "scheduled.h"
+#include "operation.h"
 
 #include "component.h"
 #include "help.h"
 #include "progress.h"
 #include "support/fault.h"
 
-static bool list_offsets(scheduled_t *scheduled)
+static collective_t collective_of(const call_t *call)
 {
-    const call_t *call = scheduled->call;
-    const int size = ompi_comm_size(call->comm);
-    scheduled->offsets = allocate((size_t)size + 1, sizeof *scheduled->offsets);
-    for (int rank = 0; scheduled->offsets != NULL && rank < size; rank++) {
-        scheduled->offsets[rank + 1] =
-            scheduled->offsets[rank] + (size_t)call->counts[rank] * type_bytes(call->type);
-    }
-    return scheduled->offsets != NULL;
+    return call->function->collective;
 }
 
-bool scheduled_start(scheduled_t *scheduled, const call_t *call, reduction_t reduction,
-                     const rule_t *rule)
+static size_t block_bytes(const call_t *call, const argument_t *argument, int rank)
 {
-    scheduled->call = call;
-    scheduled->reduction = reduction;
-    scheduled->rule = rule;
+    return call->shares != NULL
+               ? (size_t)call->shares[rank] * packed_element_bytes(argument, argument->type)
+           : argument->counts != NULL ? argument_part_bytes(argument, rank)
+                                      : argument->bytes / (size_t)ompi_comm_size(call->comm);
+}
+
+static bool list_offsets(const call_t *call, const argument_t *argument, size_t **list)
+{
+    const int size = ompi_comm_size(call->comm);
+    size_t *offsets = *list = allocate((size_t)size + 1, sizeof *offsets);
+    for (int rank = 0; offsets != NULL && rank < size; rank++) {
+        offsets[rank + 1] = offsets[rank] + block_bytes(call, argument, rank);
+    }
+    return offsets != NULL;
+}
+
+static bool list_ragged_blocks(scheduled_t *scheduled, const call_t *call)
+{
+    if (collective_of(call) == ALLTOALLV) {
+        return list_offsets(call, call->in_place ? &call->receive : &call->send,
+                            &scheduled->offsets) &&
+               list_offsets(call, &call->receive, &scheduled->received_offsets);
+    }
+    return (call->shares == NULL && call->receive.counts == NULL) ||
+           list_offsets(call, &call->receive, &scheduled->offsets);
+}
+
+static bool input_is_one_block(const call_t *call)
+{
+    return collective_of(call) == ALLGATHER || collective_of(call) == GATHER;
+}
+
+static bool output_is_one_block(const call_t *call)
+{
+    return collective_of(call) == REDUCE_SCATTER || collective_of(call) == SCATTER;
+}
+
+/* MPI forbids it, and Open MPI does not check. The schedule would run past a buffer's end. */
+static bool check_own_block(const call_t *call)
+{
+    if (call->op != NULL || call->send.parts == 0 || call->receive.parts == 0) {
+        return true;
+    }
+    const int rank = ompi_comm_rank(call->comm);
+    const size_t sent =
+        input_is_one_block(call) ? call->send.bytes : block_bytes(call, &call->send, rank);
+    const size_t received =
+        output_is_one_block(call) ? call->receive.bytes : block_bytes(call, &call->receive, rank);
+    return sent == received ||
+           FAIL("it sends %zu bytes, but receives %zu from itself", sent, received);
+}
+
+static bool prepare(operation_t *operation)
+{
+    const call_t *call = operation->call;
+    scheduled_t *scheduled = &operation->scheduled;
+    engine_lock();
     scheduled->number = call->module->calls++;
-    scheduled->phase = PHASE_WIRE_UP;
-    scheduled->offsets = NULL;
-    return staging_load(&scheduled->staging, call, STAGE_FOR_SCHEDULE) &&
-           (call->counts == NULL || list_offsets(scheduled)) &&
-           (!call->module->failed ||
-            FAIL("an earlier call failed on this communicator, which cannot be used any more"));
+    scheduled->is_queued = call->form != FORM_PERSISTENT;
+    if (scheduled->is_queued) {
+        TAILQ_INSERT_TAIL(&call->module->queue, scheduled, queue);
+    }
+    engine_unlock();
+    return check_own_block(call) && list_ragged_blocks(scheduled, call) &&
+           staging_reserve_packed(&operation->staging, call, operation->routing.reduction);
 }
 
 /* Arithmetic runs on the output's GPU if it has one, so at most one buffer is out of its reach. */
@@ -37,14 +84,29 @@ static buffers_t buffers_of(const call_t *call)
 {
     gpu_t *gpu = call_gpu(call);
     return call->in_place                                                 ? BUFFERS_IN_PLACE
-           : call->send.location.gpu != gpu                               ? BUFFERS_FOREIGN_INPUT
-           : call->receive.count > 0 && call->receive.location.gpu != gpu ? BUFFERS_FOREIGN_OUTPUT
+           : call->send.bytes > 0 && call->send.location.gpu != gpu       ? BUFFERS_FOREIGN_INPUT
+           : call->receive.bytes > 0 && call->receive.location.gpu != gpu ? BUFFERS_FOREIGN_OUTPUT
                                                                           : BUFFERS_SEPARATE;
 }
 
-static bool make_plan(scheduled_t *scheduled)
+/* The ranks of an alltoallv have no size in common. */
+static size_t shared_bytes(const call_t *call)
 {
-    const call_t *call = scheduled->call;
+    return collective_of(call) == ALLTOALLV ? 0 : call->vector_bytes;
+}
+
+/* Both ends of an alltoallv's edge know if it is empty, so a sparse one needs few endpoints. */
+static bool needs_peer(const scheduled_t *scheduled, int rank)
+{
+    return scheduled->received_offsets == NULL ||
+           scheduled->offsets[rank] < scheduled->offsets[rank + 1] ||
+           scheduled->received_offsets[rank] < scheduled->received_offsets[rank + 1];
+}
+
+static bool make_plan(operation_t *operation)
+{
+    const call_t *call = operation->call;
+    scheduled_t *scheduled = &operation->scheduled;
     module_t *module = call->module;
     if (module->planner == NULL) {
         module->planner = planner_create(wireup_topology(module->wireup), &settings.tuning);
@@ -52,143 +114,182 @@ static bool make_plan(scheduled_t *scheduled)
             return false;
         }
     }
-    scheduled->decision =
-        planner_decide(module->planner, call->collective, call->vector_bytes, scheduled->rule);
-    const plan_request_t request = {call->collective, scheduled->decision.choice.schedule,
+    scheduled->decision = planner_decide(module->planner, collective_of(call), shared_bytes(call),
+                                         operation->routing.rule);
+    const plan_request_t request = {collective_of(call), scheduled->decision.choice.schedule,
                                     ompi_comm_rank(call->comm), call->root, buffers_of(call)};
-    scheduled->plan = planner_plan(module->planner, &request);
-    return scheduled->plan != NULL && wireup_meet(module->wireup, scheduled->plan);
+    const plan_t *plan = scheduled->plan = planner_borrow(module->planner, &request);
+    bool ok = plan != NULL;
+    for (int i = 0; ok && i < plan->peer_count; i++) {
+        ok = !needs_peer(scheduled, plan->peers[i]) || wireup_meet(module->wireup, plan->peers[i]);
+    }
+    return ok;
 }
 
-/* An in-place reduce_scatter reduces its block where it lies, and moves it to the front at the end.
- */
-static size_t result_offset(const call_t *call, const tiling_t *tiling)
+/* Only its own peers: those of another call may start that one only when this one is complete. */
+static bool peers_are_connected(scheduled_t *scheduled, const channel_t *channel)
 {
-    return call->in_place && call->collective == REDUCE_SCATTER
-               ? tiling_offset(tiling, ompi_comm_rank(call->comm))
-               : 0;
-}
-
-static bool execute(scheduled_t *scheduled)
-{
-    const call_t *call = scheduled->call;
-    const choice_t *choice = &scheduled->decision.choice;
-    const tiling_t tiling = tiling_create(scheduled->plan->blocks, call->vector_bytes,
-                                          scheduled->offsets, choice->tile_bytes);
-    const stand_in_t *output = &scheduled->staging.receive;
-    const stand_in_t *input = call->in_place ? output : &scheduled->staging.send;
-    const buffers_t buffers = buffers_of(call);
-    const job_t job = {
-        .channel = wireup_channel(call->module->wireup),
-        .call = scheduled->number,
-        .signature = {call->vector_bytes, scheduled->decision.fingerprint, call->root,
-                      call->collective, scheduled->reduction},
-        .plan = scheduled->plan,
-        .tiling = tiling,
-        .window = choice->window,
-        .reduction = scheduled->reduction,
-        .buffers = {[BUFFER_INPUT] = {input->address, call->collective == ALLGATHER,
-                                      input->exportable, buffers == BUFFERS_FOREIGN_INPUT},
-                    [BUFFER_OUTPUT] = {output->address + result_offset(call, &tiling),
-                                       call->collective == REDUCE_SCATTER, output->exportable,
-                                       buffers == BUFFERS_FOREIGN_OUTPUT}},
-        .gpu = call_gpu(call),
-    };
-    scheduled->phase = PHASE_EXECUTE;
-    return execution_start(&scheduled->execution, &job);
-}
-
-static bool step(scheduled_t *scheduled, bool *busy)
-{
-    const call_t *call = scheduled->call;
-    module_t *module = call->module;
-    execution_t *execution = &scheduled->execution;
-    bool settled = false;
-    bool staged = false;
-    bool ok = true;
-
-    switch (scheduled->phase) {
-    case PHASE_WIRE_UP:
-        ok = (module->wireup != NULL || module_connect(module, call->comm, call_gpu(call))) &&
-             wireup_progress(module->wireup, &settled);
-        scheduled->phase = ok && settled ? PHASE_PREPARE : PHASE_WIRE_UP;
-        return ok && (!settled || make_plan(scheduled));
-    case PHASE_PREPARE:
-        ok =
-            wireup_progress(module->wireup, &settled) && staging_poll(&scheduled->staging, &staged);
-        return ok && (!settled || !staged || execute(scheduled));
-    case PHASE_EXECUTE:
-        ok = execution_progress(execution, busy);
-        if (ok && execution_is_complete(execution)) {
-            execution_end(execution);
-            scheduled->phase = PHASE_STORE;
-            ok = staging_store(&scheduled->staging, result_offset(call, &execution->job.tiling));
+    for (; scheduled->peers_met < scheduled->plan->peer_count; scheduled->peers_met++) {
+        const int rank = scheduled->plan->peers[scheduled->peers_met];
+        if (needs_peer(scheduled, rank) && channel->peers[rank].endpoint == NULL) {
+            return false;
         }
-        return ok;
-    case PHASE_STORE:
-        ok = staging_poll(&scheduled->staging, &staged);
-        scheduled->phase = staged ? PHASE_COMPLETE : PHASE_STORE;
-        return ok;
-    case PHASE_COMPLETE:
-        break;
     }
     return true;
 }
 
-bool scheduled_progress(scheduled_t *scheduled, bool *busy)
+static tiling_t tiling_of(const operation_t *operation)
 {
-    gpu_t *gpu = call_gpu(scheduled->call);
-    if (!gpu_enter(gpu)) {
-        return false;
-    }
-    engine_lock();
-    bool ok = true;
-    for (phase_t before = PHASE_COMPLETE; ok && before != scheduled->phase;) {
-        before = scheduled->phase;
-        ok = step(scheduled, busy);
-        *busy |= scheduled->phase != before;
-    }
-    if (scheduled_is_complete(scheduled)) {
-        progress_linger();
-    }
-    engine_unlock();
-    return gpu_leave(gpu) && ok;
+    const call_t *call = operation->call;
+    const scheduled_t *scheduled = &operation->scheduled;
+    const size_t tile_bytes = scheduled->decision.choice.tile_bytes;
+    return collective_is_exchange(collective_of(call))
+               ? tiling_create_exchange(scheduled->plan, shared_bytes(call), scheduled->offsets,
+                                        scheduled->received_offsets, tile_bytes)
+               : tiling_create(scheduled->plan->blocks, call->vector_bytes, scheduled->offsets,
+                               tile_bytes);
 }
 
-static void wind_up_failure(scheduled_t *scheduled)
+static bool execute(operation_t *operation)
 {
-    const call_t *call = scheduled->call;
+    const call_t *call = operation->call;
+    scheduled_t *scheduled = &operation->scheduled;
+    const tiling_t tiling = tiling_of(operation);
+    const stand_in_t *output = &operation->staging.receive;
+    const stand_in_t *input =
+        call->in_place && call->send.parts == 0 ? output : &operation->staging.send;
+    const buffers_t buffers = buffers_of(call);
+
+    /* An in-place reduce_scatter reduces its block where it lies. The store moves it to the front.
+     */
+    if (call->in_place && collective_of(call) == REDUCE_SCATTER) {
+        operation->result_offset = tiling_offset(&tiling, ompi_comm_rank(call->comm));
+    }
+    scheduled->round += call->form == FORM_PERSISTENT;
+    const job_t job = {
+        .channel = wireup_channel(call->module->wireup),
+        .call = scheduled->number,
+        .round = scheduled->round,
+        .signature = {shared_bytes(call), scheduled->decision.fingerprint, call->root,
+                      collective_of(call), operation->routing.reduction},
+        .plan = scheduled->plan,
+        .tiling = tiling,
+        .window = scheduled->decision.choice.window,
+        .reduction = operation->routing.reduction,
+        .buffers = {[BUFFER_INPUT] = {input->address, input_is_one_block(call), input->exportable,
+                                      buffers == BUFFERS_FOREIGN_INPUT, input->displacements},
+                    [BUFFER_OUTPUT] = {displaced(output->address,
+                                                 (ptrdiff_t)operation->result_offset),
+                                       output_is_one_block(call), output->exportable,
+                                       buffers == BUFFERS_FOREIGN_OUTPUT, output->displacements}},
+        .gpu = call_gpu(call),
+    };
+    scheduled->executing = true;
+    return execution_start(&scheduled->execution, &job);
+}
+
+/* Goes as far as it can through the wire-up, the planning and the start of the execution. */
+static bool approach(operation_t *operation)
+{
+    const call_t *call = operation->call;
+    scheduled_t *scheduled = &operation->scheduled;
+    module_t *module = call->module;
+    if (module->failed) {
+        return FAIL("an earlier call failed on this communicator, which cannot be used any more");
+    }
+    if ((module->wireup == NULL && !module_connect(module, call->comm, call_gpu(call))) ||
+        !wireup_progress(module->wireup)) {
+        return false;
+    }
+    if (wireup_topology(module->wireup) == NULL) {
+        return true;
+    }
+    return (scheduled->plan != NULL || make_plan(operation)) &&
+           (!peers_are_connected(scheduled, wireup_channel(module->wireup)) || execute(operation));
+}
+
+static void leave_queue(operation_t *operation)
+{
+    scheduled_t *scheduled = &operation->scheduled;
+    if (scheduled->is_queued) {
+        TAILQ_REMOVE(&operation->call->module->queue, scheduled, queue);
+        scheduled->is_queued = false;
+    }
+}
+
+static bool advance(operation_t *operation, bool *busy, bool *done)
+{
+    scheduled_t *scheduled = &operation->scheduled;
+    if (!scheduled->executing && !approach(operation)) {
+        return false;
+    }
+    if (!scheduled->executing) {
+        return true;
+    }
+    /* Persistent calls may start in any order, so none of them may wait for another's scratch. */
+    const bool urgent =
+        !scheduled->is_queued || scheduled == TAILQ_FIRST(&operation->call->module->queue);
+    if (!execution_progress(&scheduled->execution, urgent, busy)) {
+        return false;
+    }
+    *done = execution_is_complete(&scheduled->execution);
+    if (*done) {
+        execution_end(&scheduled->execution);
+        scheduled->executing = false;
+        leave_queue(operation);
+        progress_linger();
+    }
+    return true;
+}
+
+static bool progress(operation_t *operation, bool *busy, bool *done)
+{
+    engine_lock();
+    const bool ok = IN_CONTEXT(call_gpu(operation->call), advance(operation, busy, done));
+    engine_unlock();
+    return ok;
+}
+
+static void abandon(operation_t *operation)
+{
+    const call_t *call = operation->call;
+    scheduled_t *scheduled = &operation->scheduled;
     char cause[FAULT_LENGTH];
     snprintf(cause, sizeof cause, "%s", fault_cause());
 
     const bool entered = gpu_enter(call_gpu(call));
     engine_lock();
     channel_t *channel = call->module->wireup != NULL ? wireup_channel(call->module->wireup) : NULL;
-    if (channel != NULL && !call->module->failed) {
+    if (channel != NULL) {
         channel_fail(channel, scheduled->number, cause);
     }
     call->module->failed = true;
-    const bool drained = scheduled->phase != PHASE_EXECUTE || execution_end(&scheduled->execution);
+    const bool drained = !scheduled->executing || execution_end(&scheduled->execution);
+    scheduled->executing = false;
+    leave_queue(operation);
     progress_linger();
     engine_unlock();
     if (entered) {
         gpu_leave(call_gpu(call));
     }
     if (!drained) {
-        help_show("transfer-stuck", call->name, call->comm->c_name, cause);
+        help_show("transfer-stuck", call_name(call), call->comm->c_name, cause);
         stop_job();
     }
     fault_record("%s", cause); /* and not what went wrong in its wake */
 }
 
-bool scheduled_end(scheduled_t *scheduled, outcome_t *outcome)
+static bool release(operation_t *operation)
 {
-    if (scheduled_is_complete(scheduled)) {
-        outcome->choice = scheduled->decision.choice;
-        outcome->paths = scheduled->execution.paths;
-    } else {
-        wind_up_failure(scheduled);
+    scheduled_t *scheduled = &operation->scheduled;
+    if (scheduled->plan != NULL) {
+        engine_lock();
+        planner_give_back(operation->call->module->planner, scheduled->plan);
+        engine_unlock();
     }
     free(scheduled->offsets);
-    return staging_release(&scheduled->staging);
+    free(scheduled->received_offsets);
+    return true;
 }
+
+const route_t route_scheduled = {prepare, progress, abandon, release};

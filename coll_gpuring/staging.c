@@ -3,154 +3,216 @@
 #include <errno.h>
 #include <sys/mman.h>
 
+#include "reductions.h"
 #include "support/fault.h"
 
 enum {
-    RUNS_AT_ONCE = 256,
-    SHIFT_BYTES = 1 << 20
+    SHIFT_BYTES = 1 << 20,
+    WIDEST_ALIGNMENT = 64
 };
 
-typedef enum {
-    PACK,
-    UNPACK
-} direction_t;
-
-static bool copy(stream_t *stream, void *to, const void *from, size_t bytes)
+static gpu_t *gpu_of(const stand_in_t *stand_in)
 {
-    const fold_t fold = {bytes, &to, 1, &from, 1};
-    return fold_on(stream, REDUCTION_NONE, &fold);
-}
-
-static bool is_dense(const argument_t *argument)
-{
-    return ompi_datatype_is_contiguous_memory_layout(argument->type,
-                                                     (int)LESSER(argument->count, 2));
-}
-
-/* Copies between `count` elements at `elements` and their packed bytes, and touches no gap. */
-static bool convert(stream_t *stream, direction_t direction, const char *elements, size_t count,
-                    ompi_datatype_t *type, char *packed)
-{
-    if (count == 0) {
-        return true;
-    }
-    if (ompi_datatype_is_contiguous_memory_layout(type, (int)LESSER(count, 2))) {
-        char *data = (char *)elements + type->super.true_lb;
-        return copy(stream, direction == PACK ? packed : data, direction == PACK ? data : packed,
-                    count * type_bytes(type));
-    }
-    opal_convertor_t convertor;
-    OBJ_CONSTRUCT(&convertor, opal_convertor_t);
-    bool ok =
-        opal_convertor_copy_and_prepare_for_send(ompi_mpi_local_convertor, &type->super, count,
-                                                 elements, 0, &convertor) == OPAL_SUCCESS ||
-        FAIL("Open MPI could not walk the datatype");
-    for (int last = 0; ok && last == 0;) {
-        struct iovec runs[RUNS_AT_ONCE];
-        uint32_t run_count = RUNS_AT_ONCE;
-        size_t bytes;
-        last = opal_convertor_raw(&convertor, runs, &run_count, &bytes);
-        ok = last >= 0 || FAIL("Open MPI could not walk the datatype");
-        for (uint32_t i = 0; ok && i < run_count; packed += runs[i++].iov_len) {
-            char *data = runs[i].iov_base;
-            ok = runs[i].iov_len == 0 || copy(stream, direction == PACK ? packed : data,
-                                              direction == PACK ? data : packed, runs[i].iov_len);
-        }
-    }
-    OBJ_DESTRUCT(&convertor);
-    return ok;
-}
-
-/* Packs or unpacks the elements that the call reads, of a buffer that starts at `base`. */
-static bool convert_input(const stand_in_t *stand_in, stream_t *stream, direction_t direction,
-                          const char *base)
-{
-    const argument_t *argument = stand_in->argument;
-    const ptrdiff_t extent = argument->type->super.ub - argument->type->super.lb;
-    return convert(stream, direction, base + (ptrdiff_t)argument->read_first * extent,
-                   argument->read_count, argument->type,
-                   stand_in->packed.memory + argument->read_first * type_bytes(argument->type));
-}
-
-/* The gaps of a sparse datatype take address space here, but no memory. */
-static bool reserve_spread(stand_in_t *stand_in)
-{
-    const argument_t *argument = stand_in->argument;
-    const opal_datatype_t *type = &argument->type->super;
-    const ptrdiff_t reach = (ptrdiff_t)(argument->count - 1) * (type->ub - type->lb);
-    const ptrdiff_t lowest = type->true_lb + LESSER(reach, 0);
-    const ptrdiff_t phase = (ptrdiff_t)(((uintptr_t)argument->address + (uintptr_t)lowest) % 64);
-    stand_in->spread_bytes = (size_t)(phase + type->true_ub + GREATER(reach, 0) - lowest);
-    void *memory = mmap(NULL, stand_in->spread_bytes, PROT_READ | PROT_WRITE,
-                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (memory == MAP_FAILED) {
-        return FAIL("mmap failed for a datatype that spans %s: %s",
-                    format_bytes((double)stand_in->spread_bytes).text, strerror(errno));
-    }
-    stand_in->spread = memory;
-    stand_in->spread_is_stale = true;
-    stand_in->address = stand_in->spread + phase - lowest;
-    return true;
-}
-
-static bool load(stand_in_t *stand_in, const call_t *call, staging_purpose_t purpose)
-{
-    const argument_t *argument = stand_in->argument;
-    gpu_t *gpu = argument->location.gpu;
-    if (gpu != NULL) {
-        stand_in->stream = stream_acquire(gpu);
-        if (stand_in->stream == NULL || !stream_follow_default(stand_in->stream)) {
-            return false;
-        }
-    }
-    const ptrdiff_t first_byte = argument->type->super.true_lb;
-    const bool for_schedule = purpose == STAGE_FOR_SCHEDULE;
-    const bool misaligned = gpu != NULL && call->op != NULL &&
-                            (uintptr_t)argument->address % type_bytes(argument->type) != 0;
-    if (for_schedule ? is_dense(argument) && !misaligned : gpu == NULL) {
-        stand_in->address += for_schedule ? first_byte : 0;
-        return true;
-    }
-
-    site_t *site = site_of(gpu);
-    if (site == NULL ||
-        !lease_take(&stand_in->packed, site, for_schedule ? MEMORY_NEAR : MEMORY_PINNED,
-                    argument->count * type_bytes(argument->type), true)) {
-        return false;
-    }
-    stand_in->address = stand_in->packed.memory - (for_schedule ? 0 : first_byte);
-    stand_in->exportable = true;
-    return (for_schedule || is_dense(argument) || reserve_spread(stand_in)) &&
-           convert_input(stand_in, stand_in->stream, PACK, argument->address) &&
-           (stand_in->stream == NULL || stream_submit(stand_in->stream));
-}
-
-static bool is_empty(const stand_in_t *stand_in)
-{
-    return stand_in->argument->count == 0 || type_bytes(stand_in->argument->type) == 0;
+    return stand_in->argument != NULL ? stand_in->argument->location.gpu : NULL;
 }
 
 /* The two buffers may be on different GPUs, so each step enters its buffer's own context. */
-#define IN_CONTEXT(stand_in, step)                                           \
-    (is_empty(stand_in) || (gpu_enter((stand_in)->argument->location.gpu) && \
-                            leave((stand_in)->argument->location.gpu, step)))
+#define ON_BOTH(staging, step, ...)                                                 \
+    (IN_CONTEXT(gpu_of(&(staging)->send), step(&(staging)->send, ##__VA_ARGS__)) && \
+     IN_CONTEXT(gpu_of(&(staging)->receive), step(&(staging)->receive, ##__VA_ARGS__)))
 
-static bool leave(gpu_t *gpu, bool ok)
+static bool borrow(const stand_in_t *stand_in, lease_t *lease, memory_kind_t kind, size_t bytes)
 {
-    return gpu_leave(gpu) && ok;
+    site_t *site = site_of(gpu_of(stand_in));
+    return site != NULL && (stand_in->lasting ? lease_take_apart(lease, site, kind, bytes)
+                                              : lease_take(lease, site, kind, bytes, true));
 }
 
-static stand_in_t stand_in_for(const argument_t *argument)
+static bool upload_typemaps(stand_in_t *stand_in)
+{
+    const typemaps_t *typemaps = &stand_in->typemaps;
+    if (!typemaps_build(&stand_in->typemaps, stand_in->argument)) {
+        return false;
+    }
+    const size_t bytes = (size_t)typemaps->loops.count * sizeof *typemaps->loops.items;
+    return bytes == 0 || (borrow(stand_in, &stand_in->device_loops, MEMORY_NEAR, bytes) &&
+                          stream_copy(stand_in->stream, stand_in->device_loops.memory,
+                                      typemaps->loops.items, bytes));
+}
+
+static bool reserve_copy(stand_in_t *stand_in, memory_kind_t kind)
+{
+    if (!borrow(stand_in, &stand_in->packed, kind, stand_in->argument->bytes)) {
+        return false;
+    }
+    stand_in->address = stand_in->packed.memory;
+    stand_in->exportable = true;
+    return stand_in->stream == NULL || stand_in->argument->scattered || upload_typemaps(stand_in);
+}
+
+static bool acquire_stream(stand_in_t *stand_in)
+{
+    stand_in->stream = gpu_of(stand_in) != NULL ? stream_acquire(gpu_of(stand_in)) : NULL;
+    return gpu_of(stand_in) == NULL || stand_in->stream != NULL;
+}
+
+/* The gaps take address space here, but no memory. */
+static bool reserve_spread(stand_in_t *stand_in)
+{
+    uintptr_t lowest = UINTPTR_MAX;
+    uintptr_t end = 0;
+    parts_t parts = parts_of(stand_in->argument);
+    for (part_t part; parts_next(&parts, &part);) {
+        part_widen_bounds(part, &lowest, &end);
+    }
+    lowest -= lowest % WIDEST_ALIGNMENT;
+    stand_in->spread_bytes = end - lowest;
+    void *memory = mmap(NULL, stand_in->spread_bytes, PROT_READ | PROT_WRITE,
+                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (memory == MAP_FAILED) {
+        return FAIL("mmap failed for a buffer that spans %s: %s",
+                    format_bytes((double)stand_in->spread_bytes).text, strerror(errno));
+    }
+    stand_in->spread = memory;
+    stand_in->address =
+        displaced(stand_in->argument->address, (ptrdiff_t)((uintptr_t)memory - lowest));
+    return true;
+}
+
+/* Whether the argument looks like its packed form, which then starts at `start`. */
+static bool lies_packed(const argument_t *argument, uintptr_t *start)
+{
+    parts_t parts = parts_of(argument);
+    for (part_t part; parts_next(&parts, &part);) {
+        *start = part.offset == 0 ? (uintptr_t)part_first_byte(part) : *start;
+        if (!(argument->padded || part_is_dense(part)) ||
+            (uintptr_t)part_first_byte(part) != *start + part.offset) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool reserve_on_host(stand_in_t *stand_in)
+{
+    if (gpu_of(stand_in) == NULL) {
+        return true;
+    }
+    if (!acquire_stream(stand_in) || !reserve_copy(stand_in, MEMORY_PINNED)) {
+        return false;
+    }
+    uintptr_t start = 0;
+    if (!lies_packed(stand_in->argument, &start)) {
+        return reserve_spread(stand_in);
+    }
+    stand_in->address = displaced(stand_in->argument->address,
+                                  (ptrdiff_t)((uintptr_t)stand_in->packed.memory - start));
+    return true;
+}
+
+static bool needs_copy(const argument_t *argument, size_t alignment)
+{
+    bool needed = argument->scattered;
+    parts_t parts = parts_of(argument);
+    for (part_t part; !needed && parts_next(&parts, &part);) {
+        needed = argument->padded || !part_is_dense(part) ||
+                 (uintptr_t)part_first_byte(part) % alignment != 0;
+    }
+    return needed;
+}
+
+static bool use_where_it_lies(stand_in_t *stand_in)
+{
+    const argument_t *argument = stand_in->argument;
+    const bool varying = argument->parts > 0 && argument->counts != NULL;
+    if (varying) {
+        stand_in->displacements = allocate((size_t)argument->parts, sizeof(ptrdiff_t));
+        if (stand_in->displacements == NULL) {
+            return false;
+        }
+    }
+    parts_t parts = parts_of(argument);
+    for (part_t part; parts_next(&parts, &part);) {
+        stand_in->address = part.offset == 0 ? part_first_byte(part) : stand_in->address;
+        if (varying) {
+            stand_in->displacements[part.index] = part_first_byte(part) - stand_in->address;
+        }
+    }
+    return true;
+}
+
+static bool reserve_packed(stand_in_t *stand_in, size_t alignment)
+{
+    return acquire_stream(stand_in) &&
+           (needs_copy(stand_in->argument, alignment) ? reserve_copy(stand_in, MEMORY_NEAR)
+                                                      : use_where_it_lies(stand_in));
+}
+
+static stand_in_t stand_in_for(const argument_t *argument, const call_t *call)
 {
     return (stand_in_t){argument, (char *)argument->address,
-                        .exportable = argument->location.exportable};
+                        .exportable = argument->location.exportable,
+                        .lasting = call->form == FORM_PERSISTENT};
 }
 
-bool staging_load(staging_t *staging, const call_t *call, staging_purpose_t purpose)
+bool staging_reserve_on_host(staging_t *staging, const call_t *call)
 {
-    *staging = (staging_t){stand_in_for(&call->send), stand_in_for(&call->receive)};
-    return IN_CONTEXT(&staging->send, load(&staging->send, call, purpose)) &&
-           IN_CONTEXT(&staging->receive, load(&staging->receive, call, purpose));
+    *staging = (staging_t){stand_in_for(&call->send, call), stand_in_for(&call->receive, call)};
+    return ON_BOTH(staging, reserve_on_host);
+}
+
+bool staging_reserve_packed(staging_t *staging, const call_t *call, reduction_t reduction)
+{
+    *staging = (staging_t){stand_in_for(&call->send, call), stand_in_for(&call->receive, call)};
+    /* Only kernels need it, but a host buffer passes its alignment on to their scratch. */
+    const size_t alignment = call_gpu(call) != NULL ? reduction_alignment(reduction) : 1;
+    return ON_BOTH(staging, reserve_packed, alignment);
+}
+
+/* Between the argument and the packed copy. */
+static bool repack_original(const stand_in_t *stand_in, direction_t direction, stretch_t stretch,
+                            size_t offset)
+{
+    const packer_t packer = {stand_in->argument, stand_in->stream, 0, &stand_in->typemaps,
+                             stand_in->device_loops.memory};
+    return repack(&packer, direction, stretch, stand_in->packed.memory + offset);
+}
+
+static bool repack_spread(const stand_in_t *stand_in, direction_t direction, stretch_t stretch)
+{
+    const packer_t packer = {stand_in->argument,
+                             .shift = (ptrdiff_t)((uintptr_t)stand_in->address -
+                                                  (uintptr_t)stand_in->argument->address)};
+    return repack(&packer, direction, stretch, stand_in->packed.memory);
+}
+
+static bool submit(const stand_in_t *stand_in)
+{
+    return stand_in->stream == NULL || stream_submit(stand_in->stream);
+}
+
+/* A stream follows only its own GPU's default stream, and a scattered buffer may be on others. */
+static bool await_other_gpu(void *stand_in, char *address, size_t bytes)
+{
+    (void)bytes;
+    location_t here;
+    return gpu_locate(address, &here) && (here.gpu == NULL || here.gpu == gpu_of(stand_in) ||
+                                          IN_CONTEXT(here.gpu, stream_await_default()));
+}
+
+static bool load(stand_in_t *stand_in)
+{
+    stand_in->spread_is_stale = stand_in->spread != NULL;
+    return (!stand_in->argument->scattered ||
+            argument_for_each_object(stand_in->argument, await_other_gpu, stand_in)) &&
+           (stand_in->stream == NULL || stream_follow_default(stand_in->stream)) &&
+           (stand_in->packed.memory == NULL ||
+            (repack_original(stand_in, PACK, stand_in->argument->read, 0) && submit(stand_in)));
+}
+
+bool staging_load(staging_t *staging)
+{
+    return ON_BOTH(staging, load);
 }
 
 /* Moves bytes to the front of their own buffer. Where the two places overlap, it goes by pieces. */
@@ -164,9 +226,8 @@ static bool shift(stand_in_t *stand_in, size_t offset, size_t bytes)
     if (offset >= bytes) {
         return stream_copy(stand_in->stream, front, front + offset, bytes);
     }
-    site_t *site = site_of(stand_in->argument->location.gpu);
-    bool ok = site != NULL &&
-              lease_take(&stand_in->shifted, site, MEMORY_NEAR, LESSER(bytes, SHIFT_BYTES), true);
+    bool ok = stand_in->shifted.memory != NULL ||
+              borrow(stand_in, &stand_in->shifted, MEMORY_NEAR, LESSER(bytes, SHIFT_BYTES));
     for (size_t done = 0; ok && done < bytes; done += SHIFT_BYTES) {
         const size_t piece = LESSER(bytes - done, SHIFT_BYTES);
         ok =
@@ -178,23 +239,18 @@ static bool shift(stand_in_t *stand_in, size_t offset, size_t bytes)
 
 static bool store(stand_in_t *stand_in, size_t offset)
 {
-    const argument_t *argument = stand_in->argument;
-    const size_t count = argument->write_count;
-    char *packed = stand_in->packed.memory;
-    bool ok = stand_in->spread == NULL ||
-              convert(NULL, PACK, stand_in->address, count, argument->type, packed);
-    if (packed != NULL) {
-        ok = ok && convert(stand_in->stream, UNPACK, argument->address, count, argument->type,
-                           packed + offset);
-    } else if (offset > 0 && count > 0) {
-        ok = shift(stand_in, offset, count * type_bytes(argument->type));
+    const stretch_t written = stand_in->argument->written;
+    if (stand_in->packed.memory == NULL) {
+        return offset == 0 || written.bytes == 0 ||
+               (shift(stand_in, offset, written.bytes) && submit(stand_in));
     }
-    return ok && (stand_in->stream == NULL || stream_submit(stand_in->stream));
+    return (stand_in->spread == NULL || repack_spread(stand_in, PACK, written)) &&
+           repack_original(stand_in, UNPACK, written, offset) && submit(stand_in);
 }
 
 bool staging_store(staging_t *staging, size_t offset)
 {
-    return IN_CONTEXT(&staging->receive, store(&staging->receive, offset));
+    return IN_CONTEXT(gpu_of(&staging->receive), store(&staging->receive, offset));
 }
 
 static bool poll(stand_in_t *stand_in, bool *all_finished)
@@ -203,7 +259,7 @@ static bool poll(stand_in_t *stand_in, bool *all_finished)
     bool ok = stand_in->stream == NULL || stream_poll(stand_in->stream, &finished);
     if (ok && finished && stand_in->spread_is_stale) {
         stand_in->spread_is_stale = false;
-        ok = convert_input(stand_in, NULL, UNPACK, stand_in->address);
+        ok = repack_spread(stand_in, UNPACK, stand_in->argument->read);
     }
     *all_finished &= finished;
     return ok;
@@ -212,25 +268,37 @@ static bool poll(stand_in_t *stand_in, bool *all_finished)
 bool staging_poll(staging_t *staging, bool *finished)
 {
     *finished = true;
-    const bool ok = IN_CONTEXT(&staging->send, poll(&staging->send, finished)) &&
-                    IN_CONTEXT(&staging->receive, poll(&staging->receive, finished));
-    *finished &= ok;
-    return ok;
+    return ON_BOTH(staging, poll, finished);
+}
+
+static bool drain(stand_in_t *stand_in)
+{
+    if (stand_in->stream != NULL) {
+        stream_drain(stand_in->stream);
+    }
+    return true;
+}
+
+void staging_drain(staging_t *staging)
+{
+    (void)ON_BOTH(staging, drain); /* a context that cannot be entered runs nothing any more */
 }
 
 /* The leases must leave their pools' lists even if the context has failed. */
 static bool release(stand_in_t *stand_in)
 {
-    gpu_t *gpu = stand_in->argument->location.gpu;
-    const bool entered = gpu_enter(gpu);
+    const bool entered = gpu_enter(gpu_of(stand_in));
     if (stand_in->stream != NULL) {
         stream_release(stand_in->stream);
     }
     bool ok = stand_in->spread == NULL || munmap(stand_in->spread, stand_in->spread_bytes) == 0 ||
               FAIL("munmap failed: %s", strerror(errno));
     ok &= lease_return(&stand_in->packed);
+    ok &= lease_return(&stand_in->device_loops);
     ok &= lease_return(&stand_in->shifted);
-    return entered && leave(gpu, ok);
+    typemaps_release(&stand_in->typemaps);
+    free(stand_in->displacements);
+    return entered && gpu_leave(gpu_of(stand_in)) && ok;
 }
 
 bool staging_release(staging_t *staging)

@@ -1,43 +1,52 @@
 /*
  * Stands in for the buffers that a route cannot use as they are, and orders the call after the
- * application's work on the default stream. The underlying component needs host memory, laid out
- * as the datatype says. A schedule takes any memory, but needs the data packed and aligned.
+ * application's work on the default stream. It serves every function, in every form.
  */
 #ifndef GPURING_STAGING_H
 #define GPURING_STAGING_H
 
 #include "call.h"
-
-typedef enum {
-    STAGE_FOR_UNDERLYING,
-    STAGE_FOR_SCHEDULE
-} staging_purpose_t;
+#include "packing.h"
 
 typedef struct {
     const argument_t *argument;
-    char *address;    /* what the route uses instead of the argument's */
-    bool exportable;  /* UCX may be given it */
+    char *address;            /* what the route uses instead of the argument's */
+    ptrdiff_t *displacements; /* of a v variant's blocks from there, unless they are packed */
+    bool exportable;          /* UCX may be given it */
+
+    bool lasting;     /* it is a persistent call's, and so stays out of the pools */
     stream_t *stream; /* NULL for host memory */
     lease_t packed;   /* a packed copy, if one is needed */
-    lease_t shifted;  /* a piece of a result that moves within its buffer */
-    char *spread;     /* the packed copy again, laid out as the datatype says, if that is needed */
+    typemaps_t typemaps;
+    lease_t device_loops;
+    lease_t shifted; /* a piece of a result that moves within its buffer */
+    char *spread;    /* the packed copy again, laid out like the argument, if that is needed */
     size_t spread_bytes;
     bool spread_is_stale;
 } stand_in_t;
 
-/* It must stay in place until it is released. */
+/* It must stay in place until it is released. Zeroed, it can be released too. */
 typedef struct {
     stand_in_t send, receive;
 } staging_t;
 
-/* Begins to fill the stand-ins with what the call reads. Release the staging even if this fails. */
-bool staging_load(staging_t *staging, const call_t *call, staging_purpose_t purpose);
+/* For the underlying component: in host memory, laid out as the arguments say. */
+bool staging_reserve_on_host(staging_t *staging, const call_t *call);
+
+/* For kernels and schedules: in any memory, but each block dense, and aligned for the reduction. */
+bool staging_reserve_packed(staging_t *staging, const call_t *call, reduction_t reduction);
+
+/* Begins to fill the stand-ins with what the call reads. */
+bool staging_load(staging_t *staging);
 
 /* Begins to deliver the result, which starts `offset` bytes into the packed receive buffer. */
 bool staging_store(staging_t *staging, size_t offset);
 
 /* Sets `finished` when the load or the store is. */
 bool staging_poll(staging_t *staging, bool *finished);
+
+/* After a failure: waits for what is queued, so that nothing writes to a buffer later. */
+void staging_drain(staging_t *staging);
 
 bool staging_release(staging_t *staging);
 

@@ -86,8 +86,12 @@ wireup_t *wireup_begin(ompi_communicator_t *comm, int tag, gpu_t *gpu)
 
 void wireup_destroy(wireup_t *wireup)
 {
-    /* After a failure, Open MPI may still be using the cards and addresses. */
-    if (wireup->exchanges.count == 0) {
+    /* A call does not wait until this rank's address has gone out. Open MPI sees to the rest. */
+    for (int i = 0; i < wireup->exchanges.count; i++) {
+        ompi_request_free(&wireup->exchanges.items[i].request);
+    }
+    /* After a failure, it may still be using the cards, and the peers' addresses. */
+    if (wireup->topology != NULL || wireup->exchanges.count == 0) {
         free(wireup->cards);
     }
     free(wireup->exchanges.items);
@@ -172,27 +176,22 @@ static address_kind_t address_kind_for(const wireup_t *wireup, int rank)
                                                                             : ADDRESS_NETWORK;
 }
 
-bool wireup_meet(wireup_t *wireup, const plan_t *plan)
+bool wireup_meet(wireup_t *wireup, int rank)
 {
-    for (int i = 0; i < plan->peer_count; i++) {
-        const int rank = plan->peers[i];
-        peer_t *peer = &wireup->channel->peers[rank];
-        if (peer->channel != 0) {
-            continue;
-        }
-        const card_t *card = card_of(wireup, rank);
-        const address_kind_t kind = address_kind_for(wireup, rank);
-        peer->channel = card->channel;
-        peer->socket = kind == ADDRESS_NETWORK && (card->sockets || worker.sockets);
-
-        void *address = allocate(card->address_bytes[kind], 1);
-        if (address == NULL ||
-            !receive_from(wireup, rank, address, card->address_bytes[kind], true) ||
-            !send_to(wireup, rank, worker.address[kind], worker.address_bytes[kind])) {
-            return false;
-        }
+    peer_t *peer = &wireup->channel->peers[rank];
+    if (peer->channel != 0) {
+        return true;
     }
-    return true;
+    const card_t *card = card_of(wireup, rank);
+    const address_kind_t kind = address_kind_for(wireup, rank);
+    peer->channel = card->channel;
+    peer->in_node = kind == ADDRESS_IN_NODE;
+    peer->socket = kind == ADDRESS_NETWORK && (card->sockets || worker.sockets);
+
+    void *address = allocate(card->address_bytes[kind], 1);
+    return address != NULL &&
+           receive_from(wireup, rank, address, card->address_bytes[kind], true) &&
+           send_to(wireup, rank, worker.address[kind], worker.address_bytes[kind]);
 }
 
 static bool conclude(wireup_t *wireup, exchange_t exchange)
@@ -210,7 +209,7 @@ static bool conclude(wireup_t *wireup, exchange_t exchange)
     return ok;
 }
 
-bool wireup_progress(wireup_t *wireup, bool *settled)
+bool wireup_progress(wireup_t *wireup)
 {
     for (int i = wireup->exchanges.count - 1; i >= 0; i--) {
         const exchange_t exchange = wireup->exchanges.items[i];
@@ -221,12 +220,10 @@ bool wireup_progress(wireup_t *wireup, bool *settled)
             }
         }
     }
-    const bool idle = wireup->exchanges.count == 0;
-    *settled = idle && wireup->cards_known == wireup->size;
-    if (*settled) {
-        return wireup->topology != NULL || read_cards(wireup);
+    if (wireup->topology != NULL || wireup->exchanges.count > 0) {
+        return true;
     }
-    return !idle || double_cards(wireup);
+    return wireup->cards_known == wireup->size ? read_cards(wireup) : double_cards(wireup);
 }
 
 const topology_t *wireup_topology(const wireup_t *wireup)

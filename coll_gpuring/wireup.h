@@ -6,7 +6,6 @@
 #ifndef GPURING_WIREUP_H
 #define GPURING_WIREUP_H
 
-#include "algorithms/plan.h"
 #include "algorithms/topology.h"
 #include "engine/offers.h"
 #include "engine/site.h"
@@ -18,14 +17,16 @@ typedef struct wireup wireup_t;
 wireup_t *wireup_begin(ompi_communicator_t *comm, int tag, gpu_t *gpu);
 void wireup_destroy(wireup_t *wireup);
 
-/* Begins to connect the plan's peers. They do the same, since their plans name this rank. */
-bool wireup_meet(wireup_t *wireup, const plan_t *plan);
+/* Begins to connect a peer, unless that has begun. The peer must do the same, at some time. */
+bool wireup_meet(wireup_t *wireup, int rank);
 
-/* Sets `settled` when nothing is left of what the two functions above began. */
-bool wireup_progress(wireup_t *wireup, bool *settled);
+/* Advances what the two functions above began. A peer is connected once it has an endpoint. */
+bool wireup_progress(wireup_t *wireup);
 
-/* Once it has first settled. A communicator of one rank has no channel. */
+/* NULL until all cards have arrived. */
 const topology_t *wireup_topology(const wireup_t *wireup);
+
+/* A communicator of one rank has none. */
 channel_t *wireup_channel(const wireup_t *wireup);
 
 #endif

@@ -69,7 +69,7 @@ with_sim() {
 
 # launch RANKS [OPTION...] PROGRAM [ARGUMENT...]: leaves all that the job prints in $output.
 launch() {
-    timeout -k 5 200 "$MPIRUN" -x LD_LIBRARY_PATH -x UCX_NET_DEVICES -n "$@" >"$output" 2>&1
+    timeout -k 5 "${GPURING_TEST_SECONDS:-200}" "$MPIRUN" -x LD_LIBRARY_PATH -x UCX_NET_DEVICES -n "$@" >"$output" 2>&1
 }
 export LD_LIBRARY_PATH=${LD_LIBRARY_PATH-}
 
@@ -89,12 +89,17 @@ lacks() {
 
 # The collectives that an algorithm serves, by their names in the report.
 served_by() {
+    local unrooted='allgather allgatherv allreduce reduce_scatter reduce_scatter_block'
     case $1 in
     mesh_oneshot | recursive_doubling) echo allreduce ;;
-    star) echo bcast reduce ;;
-    binomial) echo allreduce bcast reduce ;;
-    double_ring | pipeline | ahc | nhr_hcf) echo allgather allreduce reduce_scatter{,_block} ;;
-    *) echo allgather allreduce bcast reduce reduce_scatter{,_block} ;;
+    pairwise | grouped_mesh) echo alltoall alltoallv ;;
+    star) echo bcast reduce gather scatter ;;
+    binomial) echo allreduce bcast reduce gather scatter ;;
+    double_ring | pipeline | ahc | nhr_hcf) echo "$unrooted" ;;
+    tree | rhd) echo "$unrooted" bcast reduce ;;
+    mesh) echo "$unrooted" bcast reduce alltoall alltoallv ;;
+    hierarchical) echo "$unrooted" bcast reduce gather scatter alltoall ;;
+    *) echo "$unrooted" bcast reduce gather scatter ;;
     esac
 }
 

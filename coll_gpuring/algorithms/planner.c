@@ -16,9 +16,10 @@ typedef struct {
 typedef struct {
     plan_request_t request;
     plan_t *plan;
+    int borrowers;
 } cached_plan_t;
 
-/* Both caches grow on demand, and once full are overwritten in turn. */
+/* Both caches grow on demand, and once full are overwritten in turn. Borrowed plans stay. */
 struct planner {
     const topology_t *topology;
     const tuning_t *tuning;
@@ -80,26 +81,52 @@ decision_t planner_decide(planner_t *planner, collective_t collective, size_t by
     return fresh.decision;
 }
 
-const plan_t *planner_plan(planner_t *planner, const plan_request_t *request)
+/* A place for another plan, or NULL. */
+static cached_plan_t *make_room(planner_t *planner)
+{
+    const unsigned count = (unsigned)planner->plans.count;
+    for (unsigned tries = 0; count >= CACHED && tries < count; tries++) {
+        cached_plan_t *victim = &planner->plans.items[planner->plans_replaced++ % count];
+        if (victim->borrowers == 0) {
+            plan_destroy(victim->plan);
+            return victim;
+        }
+    }
+    return ARRAY_PUSH(planner->plans, (cached_plan_t){0}) ? ARRAY_LAST(planner->plans) : NULL;
+}
+
+const plan_t *planner_borrow(planner_t *planner, const plan_request_t *request)
 {
     for (int i = 0; i < planner->plans.count; i++) {
-        const plan_request_t *cached = &planner->plans.items[i].request;
-        if (cached->collective == request->collective && cached->root == request->root &&
-            cached->buffers == request->buffers &&
-            schedule_equal(&cached->schedule, &request->schedule)) {
-            return planner->plans.items[i].plan;
+        cached_plan_t *cached = &planner->plans.items[i];
+        if (cached->request.collective == request->collective &&
+            cached->request.root == request->root && cached->request.buffers == request->buffers &&
+            schedule_equal(&cached->request.schedule, &request->schedule)) {
+            cached->borrowers++;
+            return cached->plan;
         }
     }
 
-    const cached_plan_t fresh = {*request, schedule_plan(planner->topology, request)};
-    if (fresh.plan != NULL && planner->plans.count == CACHED) {
-        cached_plan_t *victim = &planner->plans.items[planner->plans_replaced++ % CACHED];
-        plan_destroy(victim->plan);
-        *victim = fresh;
-    } else if (fresh.plan != NULL && !ARRAY_PUSH(planner->plans, fresh)) {
-        plan_destroy(fresh.plan);
+    plan_t *plan = schedule_plan(planner->topology, request);
+    if (plan == NULL) {
+        return NULL;
+    }
+    cached_plan_t *place = make_room(planner);
+    if (place == NULL) {
+        plan_destroy(plan);
         fault_record("out of host memory for a plan");
         return NULL;
     }
-    return fresh.plan;
+    *place = (cached_plan_t){*request, plan, 1};
+    return plan;
+}
+
+void planner_give_back(planner_t *planner, const plan_t *plan)
+{
+    for (int i = 0; i < planner->plans.count; i++) {
+        if (planner->plans.items[i].plan == plan) {
+            planner->plans.items[i].borrowers--;
+            return;
+        }
+    }
 }

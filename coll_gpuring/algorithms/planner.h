@@ -18,8 +18,9 @@ void planner_destroy(planner_t *planner);
 decision_t planner_decide(planner_t *planner, collective_t collective, size_t bytes,
                           const rule_t *rule);
 
-/* The plan stays valid until the next call of this function. NULL on failure. */
-const plan_t *planner_plan(planner_t *planner, const plan_request_t *request);
+/* The plan stays valid until it is given back. NULL on failure. */
+const plan_t *planner_borrow(planner_t *planner, const plan_request_t *request);
+void planner_give_back(planner_t *planner, const plan_t *plan);
 
 /* Sizes within a quarter of one another share a choice, which is made for this size. */
 size_t planner_size_class(size_t bytes);

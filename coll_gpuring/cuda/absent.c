@@ -69,8 +69,11 @@ stream_t *stream_acquire(gpu_t *gpu) { refuse(); return NULL; }
 void stream_release(stream_t *stream) {}
 bool stream_fold(stream_t *stream, reduction_t reduction, const fold_t *fold) { return refuse(); }
 bool stream_copy(stream_t *stream, void *to, const void *from, size_t bytes) { return refuse(); }
+bool stream_copy_far(stream_t *stream, void *to, const void *from, size_t bytes) { return refuse(); }
+bool stream_repack(stream_t *stream, const repacking_t *task) { return refuse(); }
 bool stream_submit(stream_t *stream) { return refuse(); }
 bool stream_follow_default(stream_t *stream) { return refuse(); }
+bool stream_await_default(void) { return refuse(); }
 bool stream_poll(stream_t *stream, bool *finished) { return refuse(); }
 void stream_drain(stream_t *stream) {}
 /* clang-format on */

@@ -15,6 +15,7 @@
     X(cuDeviceGetPCIBusId) X(cuDevicePrimaryCtxRetain) X(cuDevicePrimaryCtxRelease) \
     X(cuCtxGetDevice) X(cuCtxGetId) X(cuCtxPushCurrent) X(cuCtxPopCurrent) \
     X(cuMemAlloc) X(cuMemFree) X(cuMemHostAlloc) X(cuMemFreeHost) X(cuMemcpyAsync) \
+    X(cuMemcpyPeerAsync) \
     X(cuModuleLoadData) X(cuModuleGetFunction) X(cuLaunchKernel) \
     X(cuStreamCreate) X(cuStreamSynchronize) X(cuStreamWaitEvent) \
     X(cuEventCreate) X(cuEventRecord) X(cuEventQuery)
@@ -46,7 +47,7 @@ struct gpu {
 
     pthread_mutex_t lock; /* for what follows */
     CUmodule module;
-    CUfunction kernels[REDUCTION_COUNT];
+    CUfunction kernels[REDUCTION_COUNT], repack_kernel;
     stream_t *idle_streams;
 };
 

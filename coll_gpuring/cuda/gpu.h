@@ -23,6 +23,14 @@ bool gpu_locate(const void *pointer, location_t *location);
 bool gpu_enter(gpu_t *gpu);
 bool gpu_leave(gpu_t *gpu);
 
+static inline bool gpu_leave_after(gpu_t *gpu, bool succeeded)
+{
+    return gpu_leave(gpu) && succeeded;
+}
+
+/* Evaluates the step, which is true if it succeeds, in the GPU's context. */
+#define IN_CONTEXT(gpu, step) (gpu_enter(gpu) && gpu_leave_after(gpu, step))
+
 typedef enum {
     MEMORY_NEAR,   /* where the arithmetic runs: on the GPU, or on the host without one */
     MEMORY_PINNED, /* host memory that kernels can reach */

@@ -202,3 +202,5 @@ template <typename Reduction> __device__ __forceinline__ void combine(const batc
 
 FOR_EACH_DIRECT_REDUCTION(DEFINE_DIRECT_KERNEL)
 FOR_EACH_HALF_REDUCTION(DEFINE_HALF_KERNEL)
+
+#include "repack.cuh"

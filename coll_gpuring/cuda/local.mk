@@ -1,10 +1,10 @@
 KERNELS_PTX = coll_gpuring/cuda/kernels.ptx
 KERNELS_FATBIN = coll_gpuring/cuda/kernels.fatbin
 
-EXTRA_DIST += %D%/kernels.cu
+EXTRA_DIST += %D%/kernels.cu %D%/repack.cuh
 
 noinst_LTLIBRARIES += libgpu.la
-libgpu_la_SOURCES = %D%/gpu.h %D%/reduction.h %D%/stream.h
+libgpu_la_SOURCES = %D%/gpu.h %D%/reduction.h %D%/stream.h %D%/typemap.h
 libgpu_la_CPPFLAGS = $(AM_CPPFLAGS) $(CUDA_CPPFLAGS)
 libgpu_la_LIBADD = -ldl
 
@@ -19,7 +19,7 @@ libkernels_la_SOURCES = %D%/batch.h %D%/image.c %D%/image.h %D%/operators.h
 %D%/image.lo: $(KERNELS_FATBIN)
 
 # One PTX feeds every GPU's machine code and the software device, so all run the same kernels.
-$(KERNELS_PTX): %D%/kernels.cu %D%/batch.h %D%/operators.h
+$(KERNELS_PTX): %D%/kernels.cu %D%/batch.h %D%/operators.h %D%/repack.cuh %D%/typemap.h
 	$(AM_V_GEN)$(MKDIR_P) $(@D) && $(NVCC) -ptx -arch=compute_75 -std=c++17 -fmad=false \
 	    $(WARNING_NVCCFLAGS) $(NVCCFLAGS) -o $@ $<
 

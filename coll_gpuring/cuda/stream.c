@@ -74,19 +74,29 @@ void streams_forget(stream_t *idle_streams)
     }
 }
 
-static bool find_kernel(gpu_t *gpu, reduction_t reduction, CUfunction *kernel)
+/* `known` is the GPU's record of it. */
+static bool find_kernel(gpu_t *gpu, const char *name, CUfunction *known, CUfunction *kernel)
 {
-#define KERNEL_NAME(name, T) "combine_" #name "_" #T,
-    static const char *const names[] = {FOR_EACH_REDUCTION(KERNEL_NAME)};
-
     pthread_mutex_lock(&gpu->lock);
     const bool found =
-        gpu->kernels[reduction] != NULL ||
+        *known != NULL ||
         ((gpu->module != NULL || CUDA(cuModuleLoadData, &gpu->module, kernels_image)) &&
-         CUDA(cuModuleGetFunction, &gpu->kernels[reduction], gpu->module, names[reduction]));
-    *kernel = gpu->kernels[reduction];
+         CUDA(cuModuleGetFunction, known, gpu->module, name));
+    *kernel = *known;
     pthread_mutex_unlock(&gpu->lock);
     return found;
+}
+
+/* Threads loop, so the grid only has to fill the GPU. Each row could use `wanted` threads. */
+static bool launch(stream_t *stream, CUfunction kernel, const void *argument, size_t rows,
+                   size_t wanted)
+{
+    const size_t threads = LESSER(round_up(wanted, WARP_THREADS), KERNEL_THREADS);
+    const size_t filling = (size_t)stream->gpu->multiprocessors * BLOCKS_PER_MULTIPROCESSOR;
+    const size_t blocks = LESSER(divide_up(wanted, threads), divide_up(filling, rows));
+    void *arguments[] = {(void *)argument};
+    return CUDA(cuLaunchKernel, kernel, (unsigned)blocks, (unsigned)rows, 1, (unsigned)threads, 1,
+                1, 0, stream->handle, arguments, NULL);
 }
 
 /* Any kernel can copy. Where vector loads do not fit, the widest element does it best. */
@@ -100,21 +110,15 @@ static reduction_t copying_kernel(uint64_t alignment)
 
 static bool launch_kernel(stream_t *stream)
 {
+#define KERNEL_NAME(name, T) "combine_" #name "_" #T,
+    static const char *const names[] = {FOR_EACH_REDUCTION(KERNEL_NAME)};
+
+    const reduction_t reduction =
+        stream->reduction == REDUCTION_NONE ? copying_kernel(stream->alignment) : stream->reduction;
     CUfunction kernel;
-    const bool copies = stream->reduction == REDUCTION_NONE;
-    if (!find_kernel(stream->gpu, copies ? copying_kernel(stream->alignment) : stream->reduction,
-                     &kernel)) {
-        return false;
-    }
-    /* Threads loop, so the grid only has to fill the GPU. */
-    const size_t rows = (size_t)stream->rows;
-    const size_t wanted = divide_up(stream->longest, (size_t)KERNEL_VECTOR_BYTES * KERNEL_UNROLL);
-    const size_t threads = LESSER(round_up(wanted, WARP_THREADS), KERNEL_THREADS);
-    const size_t filling = (size_t)stream->gpu->multiprocessors * BLOCKS_PER_MULTIPROCESSOR;
-    const size_t blocks = LESSER(divide_up(wanted, threads), divide_up(filling, rows));
-    void *arguments[] = {&stream->batch};
-    return CUDA(cuLaunchKernel, kernel, (unsigned)blocks, (unsigned)rows, 1, (unsigned)threads, 1,
-                1, 0, stream->handle, arguments, NULL);
+    return find_kernel(stream->gpu, names[reduction], &stream->gpu->kernels[reduction], &kernel) &&
+           launch(stream, kernel, &stream->batch, (size_t)stream->rows,
+                  divide_up(stream->longest, (size_t)KERNEL_VECTOR_BYTES * KERNEL_UNROLL));
 }
 
 static bool launch_batch(stream_t *stream)
@@ -164,6 +168,30 @@ bool stream_copy(stream_t *stream, void *to, const void *from, size_t bytes)
     return CUDA(cuMemcpyAsync, (CUdeviceptr)to, (CUdeviceptr)from, bytes, stream->handle);
 }
 
+/* Pool and virtual memory admits other GPUs only if it was told to, except for a peer copy. */
+bool stream_copy_far(stream_t *stream, void *to, const void *from, size_t bytes)
+{
+    location_t target;
+    location_t source;
+    if (!gpu_locate(to, &target) || !gpu_locate(from, &source)) {
+        return false;
+    }
+    if (target.gpu == NULL || source.gpu == NULL || target.gpu == source.gpu) {
+        return stream_copy(stream, to, from, bytes);
+    }
+    stream->unsubmitted = true;
+    return CUDA(cuMemcpyPeerAsync, (CUdeviceptr)to, target.gpu->context, (CUdeviceptr)from,
+                source.gpu->context, bytes, stream->handle);
+}
+
+bool stream_repack(stream_t *stream, const repacking_t *task)
+{
+    stream->unsubmitted = true;
+    CUfunction kernel;
+    return find_kernel(stream->gpu, "repack", &stream->gpu->repack_kernel, &kernel) &&
+           launch(stream, kernel, task, 1, task->bytes / task->width);
+}
+
 bool stream_submit(stream_t *stream)
 {
     if (!stream->unsubmitted) {
@@ -179,6 +207,11 @@ bool stream_follow_default(stream_t *stream)
     stream->running = CUDA(cuEventRecord, stream->event, CU_STREAM_LEGACY) &&
                       CUDA(cuStreamWaitEvent, stream->handle, stream->event, 0);
     return stream->running;
+}
+
+bool stream_await_default(void)
+{
+    return CUDA(cuStreamSynchronize, CU_STREAM_LEGACY);
 }
 
 bool stream_poll(stream_t *stream, bool *finished)

@@ -4,6 +4,7 @@
 
 #include "cuda/gpu.h"
 #include "cuda/reduction.h"
+#include "cuda/typemap.h"
 
 typedef struct stream stream_t;
 
@@ -19,13 +20,22 @@ void stream_release(stream_t *stream);
  */
 bool stream_fold(stream_t *stream, reduction_t reduction, const fold_t *fold);
 
-/* Between any two kinds of memory. It runs before the folds that are not yet submitted. */
+/* Within this GPU, or to or from the host. It runs before the folds that are not yet submitted. */
 bool stream_copy(stream_t *stream, void *to, const void *from, size_t bytes);
+
+/* Likewise, but either end may be on another GPU. */
+bool stream_copy_far(stream_t *stream, void *to, const void *from, size_t bytes);
+
+/* It runs like a copy, and reaches what folds do. */
+bool stream_repack(stream_t *stream, const repacking_t *task);
 
 bool stream_submit(stream_t *stream);
 
 /* Submits a wait for what the application has queued on the legacy default stream. */
 bool stream_follow_default(stream_t *stream);
+
+/* Blocks until that work has finished. */
+bool stream_await_default(void);
 
 /* Whether all that was submitted has finished. */
 bool stream_poll(stream_t *stream, bool *finished);

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <sched.h>
 
+#include "engine/mapping.h"
 #include "support/clock.h"
 #include "support/fault.h"
 
@@ -23,25 +24,28 @@ static size_t lane_of(const execution_t *execution, size_t tile)
     return tile % (size_t)execution->job.window;
 }
 
-/* Every rank opens tiles in order, and its oldest whatever the pools hold, so that one completes.
- */
-static bool open_tiles(execution_t *execution, bool *opened_any)
+/* Every rank opens tiles in order, so that if each can open its oldest, one completes. */
+static bool open_tiles(execution_t *execution, bool urgent, bool *opened_any)
 {
     const size_t end =
         LESSER(execution->oldest + (size_t)execution->job.window, execution->job.tiling.tiles);
-    while (execution->next < end && !execution->pools_full) {
+    while (execution->next < end) {
+        const bool insists = urgent && execution->next == execution->oldest;
+        if (execution->pools_full && !insists && execution->returns_seen == leases_returned()) {
+            break;
+        }
         const size_t lane = lane_of(execution, execution->next);
         if (execution->lanes[lane] == NULL) {
             execution->lanes[lane] = tile_create(&execution->job);
         }
-        const bool urgent = execution->next == execution->oldest;
         bool opened = false;
         if (execution->lanes[lane] == NULL ||
-            !tile_open(execution->lanes[lane], execution->next, urgent, &opened)) {
+            !tile_open(execution->lanes[lane], execution->next, insists, &opened)) {
             return false;
         }
         execution->open[lane] = opened;
         execution->pools_full = !opened;
+        execution->returns_seen = leases_returned();
         execution->next += opened;
         *opened_any |= opened;
     }
@@ -82,7 +86,8 @@ static bool deliver(execution_t *execution)
             !check_signature(&job->signature, &message->header)) {
             return false;
         }
-        if (message->header.call != job->call || message->header.tile >= execution->next) {
+        if (message->header.call != job->call || message->header.round != job->round ||
+            message->header.tile >= execution->next) {
             link = &message->next;
             continue;
         }
@@ -102,16 +107,31 @@ static bool deliver(execution_t *execution)
 
 static bool check_peers(const job_t *job)
 {
-    const failure_t *remote = &job->channel->failure;
-    if (remote->call <= job->call) {
-        return FAIL("rank %d failed: %s", remote->rank, remote->cause);
+    if (!channel_check(job->channel, job->call, job->round)) {
+        return false;
     }
     for (int i = 0; worker_has_failures() && i < job->plan->peer_count; i++) {
         const int rank = job->plan->peers[i];
-        const ucs_status_t failure = job->channel->peers[rank].endpoint->failure;
+        const endpoint_t *endpoint = job->channel->peers[rank].endpoint;
+        const ucs_status_t failure = endpoint != NULL ? endpoint->failure : UCS_OK;
         if (failure != UCS_OK) {
             return FAIL("the UCX connection to rank %d failed: %s", rank,
                         ucs_status_string(failure));
+        }
+    }
+    return true;
+}
+
+static bool probe_peers(execution_t *execution)
+{
+    const job_t *job = &execution->job;
+    for (int i = 0; job->gpu != NULL && job->direct && i < job->plan->peer_count; i++) {
+        const peer_t *peer = &job->channel->peers[job->plan->peers[i]];
+        if (peer->in_node && peer->endpoint != NULL) {
+            if (!mapping_probe(peer->endpoint, job->site)) {
+                return false;
+            }
+            execution->unmappable |= peer->endpoint->unmappable;
         }
     }
     return true;
@@ -126,7 +146,7 @@ static bool advance_tiles(execution_t *execution, bool *busy)
             return false;
         }
         if (execution->open[lane] && tile->unfinished == 0) {
-            execution->open[lane] = execution->pools_full = false;
+            execution->open[lane] = false;
             execution->paths |= tile->paths;
             *busy = true;
             if (!tile_close(tile)) {
@@ -138,17 +158,19 @@ static bool advance_tiles(execution_t *execution, bool *busy)
     return true;
 }
 
-bool execution_progress(execution_t *execution, bool *busy)
+bool execution_progress(execution_t *execution, bool urgent, bool *busy)
 {
     const job_t *job = &execution->job;
     bool opened = false;
-    if (!open_tiles(execution, &opened)) {
+    if (!open_tiles(execution, urgent, &opened)) {
         return false;
     }
     if (job->channel != NULL) {
-        if (!offers_progress(busy) || !check_peers(job) ||
-            ((opened || execution->arrivals_seen != job->channel->arrivals) &&
-             !deliver(execution))) {
+        if (!offers_progress(busy) || !check_peers(job)) {
+            return false;
+        }
+        const bool has_news = opened || execution->arrivals_seen != job->channel->arrivals;
+        if (has_news && !(probe_peers(execution) && deliver(execution))) {
             return false;
         }
     }

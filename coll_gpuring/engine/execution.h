@@ -16,14 +16,16 @@ typedef struct {
     bool open[MAX_WINDOW];
     size_t oldest, next; /* the tiles in between are open, or complete */
     bool pools_full;
+    uint64_t returns_seen; /* when the pools were found full */
     uint64_t arrivals_seen;
     unsigned paths;
+    bool unmappable; /* the device memory of a peer in this node, or ours to it */
 } execution_t;
 
 bool execution_start(execution_t *execution, const job_t *job);
 
-/* Sets `busy` if anything happened. */
-bool execution_progress(execution_t *execution, bool *busy);
+/* An urgent one gets a tile even if the pools are full. Sets `busy` if anything happened. */
+bool execution_progress(execution_t *execution, bool urgent, bool *busy);
 
 static inline bool execution_is_complete(const execution_t *execution)
 {

@@ -3,14 +3,9 @@
 #include <search.h>
 #include <stdio.h>
 
+#include "engine/mapping.h"
 #include "support/array.h"
 #include "support/fault.h"
-
-enum {
-    MESSAGE_OFFER,
-    MESSAGE_CREDIT,
-    MESSAGE_FAILURE,
-};
 
 enum {
     /* Up to here, copying data through UCX's buffers is quicker than a handshake. */
@@ -102,28 +97,24 @@ static ucs_status_t on_failure(void *unused, const void *header, size_t header_b
     return UCS_OK;
 }
 
-static bool set_handler(unsigned id, ucp_am_recv_callback_t callback)
-{
-    const ucp_am_handler_param_t param = {
-        .field_mask = UCP_AM_HANDLER_PARAM_FIELD_ID | UCP_AM_HANDLER_PARAM_FIELD_FLAGS |
-                      UCP_AM_HANDLER_PARAM_FIELD_CB,
-        .id = id,
-        .flags = UCP_AM_FLAG_WHOLE_MSG | UCP_AM_FLAG_PERSISTENT_DATA,
-        .cb = callback};
-    return UCX(ucp_worker_set_am_recv_handler, worker.handle, &param);
-}
-
 bool offers_start(uint64_t process, int ranks_on_node)
 {
     if (worker.handle != NULL) {
         return true;
     }
-    if (worker_start(process, ranks_on_node) && set_handler(MESSAGE_OFFER, on_offer) &&
-        set_handler(MESSAGE_CREDIT, on_credit) && set_handler(MESSAGE_FAILURE, on_failure)) {
+    if (worker_start(process, ranks_on_node) && worker_set_handler(MESSAGE_OFFER, on_offer) &&
+        worker_set_handler(MESSAGE_CREDIT, on_credit) &&
+        worker_set_handler(MESSAGE_FAILURE, on_failure) && mappings_start()) {
         return true;
     }
     worker_stop();
     return false;
+}
+
+void offers_stop(void)
+{
+    mappings_stop();
+    worker_stop();
 }
 
 bool offers_progress(bool *busy)
@@ -232,35 +223,11 @@ void message_fetch(message_t *message, transfer_t *transfer, void *destination, 
     free(message);
 }
 
-static void on_notice_sent(void *request, ucs_status_t status, void *copy)
-{
-    (void)status; /* a failed endpoint reports itself */
-    free(copy);
-    ucp_request_free(request);
-}
-
-/* Sends a message that is all header, and that nobody waits for. */
-static bool notify(endpoint_t *endpoint, unsigned id, const void *notice, size_t bytes)
-{
-    void *copy = allocate(1, bytes);
-    if (copy == NULL) {
-        return false;
-    }
-    ucp_request_param_t param = request_for(memcpy(copy, notice, bytes), false);
-    param.cb.send = on_notice_sent;
-    ucs_status_ptr_t request = ucp_am_send_nbx(endpoint->handle, id, copy, bytes, NULL, 0, &param);
-    if (UCS_PTR_IS_PTR(request)) {
-        return true;
-    }
-    free(copy);
-    return ucx_check(UCS_PTR_STATUS(request), "ucp_am_send_nbx");
-}
-
 static bool return_credit(endpoint_t *endpoint)
 {
     const credit_t credit = {worker.process, endpoint->consumed};
     endpoint->consumed = 0;
-    return notify(endpoint, MESSAGE_CREDIT, &credit, sizeof credit);
+    return worker_notify(endpoint, MESSAGE_CREDIT, &credit, sizeof credit);
 }
 
 void channel_fail(channel_t *channel, uint64_t call, const char *cause)
@@ -273,9 +240,17 @@ void channel_fail(channel_t *channel, uint64_t call, const char *cause)
         const failure_notice_t notice = {peer->channel, channel->failure};
         if (peer->endpoint != NULL) {
             /* If this fails too, there is no other way to tell that peer. */
-            (void)notify(peer->endpoint, MESSAGE_FAILURE, &notice, sizeof notice);
+            (void)worker_notify(peer->endpoint, MESSAGE_FAILURE, &notice, sizeof notice);
         }
     }
+}
+
+bool channel_check(const channel_t *channel, uint64_t call, uint32_t round)
+{
+    /* A persistent call's number does not tell when it was started. */
+    const failure_t *failure = &channel->failure;
+    return (round > 0 ? failure->call == UINT64_MAX : call < failure->call) ||
+           FAIL("rank %d failed: %s", failure->rank, failure->cause);
 }
 
 bool message_release(message_t *message, endpoint_t *endpoint)

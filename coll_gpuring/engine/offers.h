@@ -23,6 +23,7 @@ typedef struct {
     uint64_t channel; /* the reader's name for it */
     uint64_t call;
     uint64_t tile;
+    uint32_t round;
     int32_t rank; /* the sender's */
     int32_t sequence;
     signature_t signature;
@@ -40,7 +41,7 @@ typedef struct message {
 typedef struct {
     endpoint_t *endpoint; /* NULL until a plan needs it */
     uint64_t channel;     /* the peer's name for the channel */
-    bool socket;
+    bool in_node, socket;
 } peer_t;
 
 /* The earliest call that is known to have failed on any rank. */
@@ -70,6 +71,7 @@ typedef struct transfer {
 
 /* Starts the worker, unless it is running. */
 bool offers_start(uint64_t process, int ranks_on_node);
+void offers_stop(void);
 
 /* Sets `busy` if anything happened. */
 bool offers_progress(bool *busy);
@@ -80,6 +82,9 @@ void channel_close(channel_t *channel);
 
 /* Tells the connected peers, who tell theirs, so that nobody waits for a rank that has given up. */
 void channel_fail(channel_t *channel, uint64_t call, const char *cause);
+
+/* False, with that failure as the fault, if a known failure keeps this call from completing. */
+bool channel_check(const channel_t *channel, uint64_t call, uint32_t round);
 
 /* The caller has filled in the transfer's header and list. */
 void offer_send(const peer_t *peer, transfer_t *transfer, const void *data, size_t bytes,

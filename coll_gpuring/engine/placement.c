@@ -115,8 +115,9 @@ static void place_edge(carver_t *carver, const edge_t *edge, edge_state_t *state
     op_state_t *holder = &tile->ops[op->kind == OP_OFFER ? op->carrier : edge->op];
 
     /* Over a socket, UCX would stage device memory itself, in small synchronous copies. */
+    const peer_t *peer = &job->channel->peers[edge->peer];
     const bool bounced =
-        job->gpu != NULL && (!job->direct || job->channel->peers[edge->peer].socket);
+        job->gpu != NULL && (!job->direct || peer->socket || peer->endpoint->unmappable);
     tile->paths |= bounced ? PATH_BOUNCED : PATH_DIRECT;
     *state = (edge_state_t){.kind = bounced ? MEMORY_PINNED : MEMORY_NEAR};
 

@@ -1,6 +1,7 @@
 #include "engine/site.h"
 
 #include <pthread.h>
+#include <stdatomic.h>
 
 #include "engine/host_fold.h"
 #include "engine/worker.h"
@@ -27,6 +28,7 @@ struct site {
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static site_t *sites;
 static size_t pool_bytes;
+static _Atomic uint64_t returns;
 
 void sites_configure(size_t bytes)
 {
@@ -76,11 +78,27 @@ static bool allocate_on(const site_t *site, memory_kind_t kind, size_t bytes, ch
            FAIL("out of host memory for %s of scratch", format_bytes((double)bytes).text);
 }
 
+static bool make_pool(site_t *site, memory_kind_t kind)
+{
+    pool_t *pool = &site->pools[kind];
+    return pool->memory != NULL || allocate_on(site, kind, pool_bytes, &pool->memory);
+}
+
+bool site_pool(site_t *site, char **memory, size_t *bytes)
+{
+    pthread_mutex_lock(&lock);
+    const bool made = make_pool(site, MEMORY_NEAR);
+    pthread_mutex_unlock(&lock);
+    *memory = site->pools[MEMORY_NEAR].memory;
+    *bytes = pool_bytes;
+    return made;
+}
+
 /* First fit: the few leases that are out at a time keep reusing the same, cached, memory. */
 static bool take_from_pool(lease_t *lease)
 {
     pool_t *pool = &lease->site->pools[lease->kind];
-    if (pool->memory == NULL && !allocate_on(lease->site, lease->kind, pool_bytes, &pool->memory)) {
+    if (!make_pool(lease->site, lease->kind)) {
         return false;
     }
     char *gap = pool->memory;
@@ -106,8 +124,19 @@ bool lease_take(lease_t *lease, site_t *site, memory_kind_t kind, size_t bytes, 
     const bool ok = bytes == 0 || lease->bytes > pool_bytes || take_from_pool(lease);
     pthread_mutex_unlock(&lock);
 
-    lease->overflow = ok && urgent && bytes > 0 && lease->memory == NULL;
-    return lease->overflow ? allocate_on(site, kind, lease->bytes, &lease->memory) : ok;
+    const bool overflows = ok && urgent && bytes > 0 && lease->memory == NULL;
+    return overflows ? lease_take_apart(lease, site, kind, bytes) : ok;
+}
+
+bool lease_take_apart(lease_t *lease, site_t *site, memory_kind_t kind, size_t bytes)
+{
+    *lease = (lease_t){NULL, round_up(bytes, LEASE_ALIGNMENT), site, kind, .overflow = true};
+    return allocate_on(site, kind, lease->bytes, &lease->memory);
+}
+
+uint64_t leases_returned(void)
+{
+    return returns;
 }
 
 bool lease_return(lease_t *lease)
@@ -124,6 +153,7 @@ bool lease_return(lease_t *lease)
             link = &(*link)->next;
         }
         *link = lease->next;
+        returns++;
         pthread_mutex_unlock(&lock);
     } else if (lease->site->gpu != NULL) {
         ok = gpu_free(lease->kind, memory);
@@ -137,14 +167,12 @@ bool lease_return(lease_t *lease)
 bool site_is_direct(site_t *site, bool *direct)
 {
     if (!site->probed && site->gpu != NULL && worker_supports_cuda()) {
-        lease_t sample;
-        if (!lease_take(&sample, site, MEMORY_NEAR, LEASE_ALIGNMENT, true)) {
+        char *pool;
+        size_t bytes;
+        if (!site_pool(site, &pool, &bytes)) {
             return false;
         }
-        site->direct = worker_recognises_cuda(sample.memory, sample.bytes);
-        if (!lease_return(&sample)) {
-            return false;
-        }
+        site->direct = worker_recognises_cuda(pool, LEASE_ALIGNMENT);
     }
     site->probed = true;
     *direct = site->gpu == NULL || site->direct;

@@ -25,6 +25,9 @@ site_t *site_of(gpu_t *gpu);
 
 /* The site's context must be current for the rest. */
 
+/* The pool of its own memory. */
+bool site_pool(site_t *site, char **memory, size_t *bytes);
+
 /* Whether UCX can send from and receive into the site's own memory. The worker must be running. */
 bool site_is_direct(site_t *site, bool *direct);
 
@@ -34,7 +37,14 @@ bool site_is_direct(site_t *site, bool *direct);
  * deadlock.
  */
 bool lease_take(lease_t *lease, site_t *site, memory_kind_t kind, size_t bytes, bool urgent);
+
+/* Outside the pool, which a lease that is held for long would block. */
+bool lease_take_apart(lease_t *lease, site_t *site, memory_kind_t kind, size_t bytes);
+
 bool lease_return(lease_t *lease);
+
+/* It changes whenever there may be new room in a pool. */
+uint64_t leases_returned(void);
 
 /* Queues the fold on the stream, or runs it on the host if there is none. */
 bool fold_on(stream_t *stream, reduction_t reduction, const fold_t *fold);

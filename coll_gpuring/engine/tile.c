@@ -120,6 +120,7 @@ static void send_offer(tile_t *tile, const op_t *op, const op_state_t *state)
     edge->transfer.finished = &tile->finished;
     edge->transfer.header = (offer_header_t){.call = job->call,
                                              .tile = tile->index,
+                                             .round = job->round,
                                              .rank = job->channel->rank,
                                              .sequence = planned->sequence,
                                              .signature = job->signature};
@@ -160,7 +161,7 @@ static bool combine_run(tile_t *tile, const op_t *op, op_state_t *state, run_t r
     }
     state->on_stream = tile->stream != NULL;
     return is_foreign(job, run.from) || is_foreign(job, run.to)
-               ? stream_copy(tile->stream, to[0], from[0], run.bytes)
+               ? stream_copy_far(tile->stream, to[0], from[0], run.bytes)
                : fold_on(tile->stream, job->reduction, &fold);
 }
 
@@ -206,7 +207,11 @@ static bool finish_transfer(tile_t *tile)
     const edge_t *edge = take_finished(tile, &status);
     const op_t *op = &tile->job->plan->ops[edge->op];
     if (!ucx_check(status, op->kind == OP_OFFER ? "ucp_am_send_nbx" : "ucp_am_recv_data_nbx")) {
-        return FAIL("%s, with rank %d", fault_cause(), edge->peer);
+        /* If the peer has given up and freed its buffer, its notice tells the true cause. */
+        const job_t *job = tile->job;
+        bool busy = false;
+        return offers_progress(&busy) && channel_check(job->channel, job->call, job->round) &&
+               FAIL("%s, with rank %d", fault_cause(), edge->peer);
     }
     if (op->kind == OP_OFFER) {
         return complete(tile, op);

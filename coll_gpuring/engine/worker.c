@@ -14,7 +14,6 @@ enum {
 
 worker_t worker;
 
-static ucp_context_h context;
 static void *endpoint_tree;
 static int endpoints_closing;
 static bool has_failures;
@@ -45,7 +44,7 @@ static bool create_context(int ranks_on_node)
     }
     const bool created = use_four_rails(config, "UCX_MAX_EAGER_RAILS") &&
                          (ranks_on_node > 2 || use_four_rails(config, "UCX_MAX_RNDV_RAILS")) &&
-                         UCX(ucp_init, &params, config, &context);
+                         UCX(ucp_init, &params, config, &worker.context);
     ucp_config_release(config);
     return created;
 }
@@ -62,7 +61,7 @@ static bool count_nics(void)
     if (stream == NULL) {
         return FAIL("out of host memory while listing UCX's devices");
     }
-    ucp_context_print_info(context, stream);
+    ucp_context_print_info(worker.context, stream);
     const bool printed = fclose(stream) == 0;
 
     int tcp = 0;
@@ -104,7 +103,7 @@ bool worker_start(uint64_t process, int ranks_on_node)
                                         .thread_mode = UCS_THREAD_MODE_SERIALIZED};
     worker.process = process;
     const bool started = create_context(ranks_on_node) && count_nics() &&
-                         UCX(ucp_worker_create, context, &params, &worker.handle) &&
+                         UCX(ucp_worker_create, worker.context, &params, &worker.handle) &&
                          query_address(ADDRESS_IN_NODE) && query_address(ADDRESS_NETWORK);
     if (!started) {
         worker_stop();
@@ -136,9 +135,13 @@ bool worker_has_failures(void)
     return has_failures;
 }
 
-static endpoint_t *add_endpoint(uint64_t process)
+endpoint_t *worker_record(uint64_t process)
 {
-    endpoint_t *endpoint = allocate(1, sizeof *endpoint);
+    endpoint_t *endpoint = worker_endpoint(process);
+    if (endpoint != NULL) {
+        return endpoint;
+    }
+    endpoint = allocate(1, sizeof *endpoint);
     if (endpoint == NULL) {
         return NULL;
     }
@@ -153,8 +156,7 @@ static endpoint_t *add_endpoint(uint64_t process)
 
 endpoint_t *worker_connect(uint64_t process, const void *address)
 {
-    endpoint_t *endpoint = worker_endpoint(process);
-    endpoint = endpoint != NULL ? endpoint : add_endpoint(process);
+    endpoint_t *endpoint = worker_record(process);
     if (endpoint == NULL || endpoint->handle != NULL) {
         return endpoint;
     }
@@ -163,6 +165,42 @@ endpoint_t *worker_connect(uint64_t process, const void *address)
                                     .address = address,
                                     .err_handler = {note_failure, endpoint}};
     return UCX(ucp_ep_create, worker.handle, &params, &endpoint->handle) ? endpoint : NULL;
+}
+
+bool worker_set_handler(message_id_t id, ucp_am_recv_callback_t callback)
+{
+    const ucp_am_handler_param_t param = {
+        .field_mask = UCP_AM_HANDLER_PARAM_FIELD_ID | UCP_AM_HANDLER_PARAM_FIELD_FLAGS |
+                      UCP_AM_HANDLER_PARAM_FIELD_CB,
+        .id = id,
+        .flags = UCP_AM_FLAG_WHOLE_MSG | UCP_AM_FLAG_PERSISTENT_DATA,
+        .cb = callback};
+    return UCX(ucp_worker_set_am_recv_handler, worker.handle, &param);
+}
+
+static void on_notice_sent(void *request, ucs_status_t status, void *copy)
+{
+    (void)status; /* a failed endpoint reports itself */
+    free(copy);
+    ucp_request_free(request);
+}
+
+bool worker_notify(endpoint_t *endpoint, message_id_t id, const void *notice, size_t bytes)
+{
+    void *copy = allocate(1, bytes);
+    if (copy == NULL) {
+        return false;
+    }
+    const ucp_request_param_t param = {.op_attr_mask =
+                                           UCP_OP_ATTR_FIELD_CALLBACK | UCP_OP_ATTR_FIELD_USER_DATA,
+                                       .cb.send = on_notice_sent,
+                                       .user_data = memcpy(copy, notice, bytes)};
+    ucs_status_ptr_t request = ucp_am_send_nbx(endpoint->handle, id, copy, bytes, NULL, 0, &param);
+    if (UCS_PTR_IS_PTR(request)) {
+        return true;
+    }
+    free(copy);
+    return ucx_check(UCS_PTR_STATUS(request), "ucp_am_send_nbx");
 }
 
 static void count_closed(void *request, ucs_status_t status, void *unused)
@@ -195,6 +233,12 @@ static void close_endpoints(void)
     }
 }
 
+static void free_endpoint(void *endpoint)
+{
+    free(((endpoint_t *)endpoint)->untried_pool);
+    free(endpoint);
+}
+
 void worker_stop(void)
 {
     if (worker.handle != NULL) {
@@ -206,34 +250,38 @@ void worker_stop(void)
         }
         ucp_worker_destroy(worker.handle);
     }
-    if (context != NULL) {
-        ucp_cleanup(context);
+    if (worker.context != NULL) {
+        ucp_cleanup(worker.context);
     }
-    tdestroy(endpoint_tree, free);
+    tdestroy(endpoint_tree, free_endpoint);
     worker = (worker_t){0};
     endpoint_tree = NULL;
-    context = NULL;
 }
 
 bool worker_supports_cuda(void)
 {
     ucp_context_attr_t attributes = {.field_mask = UCP_ATTR_FIELD_MEMORY_TYPES};
-    return ucp_context_query(context, &attributes) == UCS_OK &&
+    return ucp_context_query(worker.context, &attributes) == UCS_OK &&
            (attributes.memory_types & UCS_BIT(UCS_MEMORY_TYPE_CUDA)) != 0;
+}
+
+bool worker_register(void *address, size_t bytes, ucp_mem_h *memory)
+{
+    const ucp_mem_map_params_t params = {.field_mask = UCP_MEM_MAP_PARAM_FIELD_ADDRESS |
+                                                       UCP_MEM_MAP_PARAM_FIELD_LENGTH,
+                                         .address = address,
+                                         .length = bytes};
+    return UCX(ucp_mem_map, worker.context, &params, memory);
 }
 
 bool worker_recognises_cuda(void *device_memory, size_t bytes)
 {
-    const ucp_mem_map_params_t params = {.field_mask = UCP_MEM_MAP_PARAM_FIELD_ADDRESS |
-                                                       UCP_MEM_MAP_PARAM_FIELD_LENGTH,
-                                         .address = device_memory,
-                                         .length = bytes};
     ucp_mem_h memory;
-    if (ucp_mem_map(context, &params, &memory) != UCS_OK) {
+    if (!worker_register(device_memory, bytes, &memory)) {
         return false;
     }
     ucp_mem_attr_t attributes = {.field_mask = UCP_MEM_ATTR_FIELD_MEM_TYPE};
     const bool recognised =
         ucp_mem_query(memory, &attributes) == UCS_OK && attributes.mem_type == UCS_MEMORY_TYPE_CUDA;
-    return ucp_mem_unmap(context, memory) == UCS_OK && recognised;
+    return ucp_mem_unmap(worker.context, memory) == UCS_OK && recognised;
 }

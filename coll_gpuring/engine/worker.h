@@ -15,7 +15,17 @@ typedef enum {
     ADDRESS_KINDS
 } address_kind_t;
 
+/* The active messages of offers.h and mapping.h. */
+typedef enum {
+    MESSAGE_OFFER,
+    MESSAGE_CREDIT,
+    MESSAGE_FAILURE,
+    MESSAGE_POOL,
+    MESSAGE_UNMAPPABLE,
+} message_id_t;
+
 typedef struct {
+    ucp_context_h context;
     ucp_worker_h handle; /* NULL until it is started */
     uint64_t process;    /* this process's name among its peers */
     ucp_address_t *address[ADDRESS_KINDS];
@@ -30,6 +40,10 @@ typedef struct {
     ucs_status_t failure;
     size_t unacknowledged; /* bytes that we sent unasked, and the peer may still hold */
     size_t consumed;       /* bytes of the peer's that we are done with, and have yet to tell it */
+
+    bool knows_our_pool;
+    struct pool_notice *untried_pool;
+    bool unmappable; /* one of the two cannot map the other's device memory */
 } endpoint_t;
 
 extern worker_t worker;
@@ -42,8 +56,18 @@ void worker_stop(void);
 /* Connects on first use. NULL on failure. */
 endpoint_t *worker_connect(uint64_t process, const void *address);
 
-/* NULL if not connected. */
+/* What is known of a process, connected or not, or NULL. */
 endpoint_t *worker_endpoint(uint64_t process);
+
+/* Likewise, but begins a record if there is none. NULL on failure. */
+endpoint_t *worker_record(uint64_t process);
+
+bool worker_set_handler(message_id_t id, ucp_am_recv_callback_t callback);
+
+/* Sends a message that is all header, and that nobody waits for. */
+bool worker_notify(endpoint_t *endpoint, message_id_t id, const void *notice, size_t bytes);
+
+bool worker_register(void *address, size_t bytes, ucp_mem_h *memory);
 
 /* Whether any endpoint has ever failed. */
 bool worker_has_failures(void);

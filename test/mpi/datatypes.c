@@ -1,6 +1,4 @@
 /* Derived datatypes, and what has no schedule or kernel and so is staged. */
-#include <complex.h>
-
 #include "harness.h"
 
 typedef enum {
@@ -199,36 +197,6 @@ static void user_operator(void)
     MPI_Op_free(&op);
 }
 
-/* MPI_DOUBLE_INT has a gap after the int, which must stay as it is. */
-static void types_without_kernels(void)
-{
-    enum {
-        COUNT = 500
-    };
-    typedef struct {
-        double value;
-        int index;
-    } pair_t;
-    buffer_t pairs = buffer_create(DEVICE, COUNT * sizeof(pair_t), 0);
-    buffer_t numbers = buffer_create(DEVICE, COUNT * sizeof(double complex), 0);
-    for (int i = 0; i < COUNT; i++) {
-        ((pair_t *)pairs.expected)[i].value = world_rank == i % world_size ? 7 : -world_rank;
-        ((pair_t *)pairs.expected)[i].index = world_rank;
-        ((double complex *)numbers.expected)[i] = i + 1.0 * I;
-    }
-    buffer_upload(&pairs);
-    buffer_upload(&numbers);
-    MPI_Allreduce(MPI_IN_PLACE, pairs.data, COUNT, MPI_DOUBLE_INT, MPI_MAXLOC, MPI_COMM_WORLD);
-    MPI_Allreduce(MPI_IN_PLACE, numbers.data, COUNT, MPI_C_DOUBLE_COMPLEX, MPI_SUM, MPI_COMM_WORLD);
-    for (int i = 0; i < COUNT; i++) {
-        ((pair_t *)pairs.expected)[i].value = 7;
-        ((pair_t *)pairs.expected)[i].index = i % world_size;
-        ((double complex *)numbers.expected)[i] = (i + 1.0 * I) * world_size;
-    }
-    buffer_check_and_free(&pairs);
-    buffer_check_and_free(&numbers);
-}
-
 /* Fortran and packed structures put doubles on 4-byte boundaries, where a kernel would fault. */
 static void misaligned_elements(void)
 {
@@ -298,6 +266,120 @@ static void intercommunicator(void)
     MPI_Comm_free(&half);
 }
 
+/* Every other double, as a vector or as a list of blocks whose gaps vary. */
+static MPI_Datatype sparse_type(int blocks, bool regular, size_t *slots)
+{
+    int *places = allocate_array(blocks, sizeof *places);
+    for (int i = 0; i < blocks; i++) {
+        places[i] = regular ? 2 * i : 3 * i + value_at(0, (size_t)i) % 2;
+        slots[i] = (size_t)places[i];
+    }
+    MPI_Datatype type;
+    if (regular) {
+        MPI_Type_vector(blocks, 1, 2, MPI_DOUBLE, &type);
+    } else {
+        MPI_Type_create_indexed_block(blocks, 1, places, MPI_DOUBLE, &type);
+    }
+    MPI_Type_commit(&type);
+    free(places);
+    return type;
+}
+
+/* How many more CUDA calls a bcast makes with a sparse type than with as many plain doubles. */
+static int64_t calls_for_packing(int blocks, bool regular)
+{
+    set_context("bcast of %d blocks, regular %d", blocks, regular);
+    size_t *slots = allocate_array(blocks, sizeof *slots);
+    MPI_Datatype type = sparse_type(blocks, regular, slots);
+    buffer_t buffer = buffer_create(DEVICE, 3 * (size_t)blocks * sizeof(double), 0);
+    MPI_Bcast(buffer.data, blocks, MPI_DOUBLE, 0, MPI_COMM_WORLD);
+    const uint64_t cold = device_counter("calls");
+    MPI_Bcast(buffer.data, blocks, MPI_DOUBLE, 0, MPI_COMM_WORLD);
+    const uint64_t plain = device_counter("calls") - cold;
+
+    for (int i = 0; world_rank == 0 && i < blocks; i++) {
+        ((double *)buffer.expected)[slots[i]] = i;
+    }
+    buffer_upload(&buffer);
+    const uint64_t before = device_counter("calls");
+    MPI_Bcast(buffer.data, 1, type, 0, MPI_COMM_WORLD);
+    const uint64_t sparse = device_counter("calls") - before;
+    for (int i = 0; i < blocks; i++) {
+        ((double *)buffer.expected)[slots[i]] = i;
+    }
+    buffer_check_and_free(&buffer);
+    MPI_Type_free(&type);
+    free(slots);
+    return (int64_t)(sparse - plain);
+}
+
+static void packing_takes_few_calls(void)
+{
+    const struct {
+        int blocks;
+        bool regular;
+    } types[] = {{1000, true}, {20, true}, {1000000, true}, {20, false}, {100000, false}};
+    for (int i = 0; i < COUNT_OF(types); i++) {
+        const int64_t calls = calls_for_packing(types[i].blocks, types[i].regular);
+        /* The first also loads the kernels. */
+        EXPECT(i == 0 || calls <= 4, "packing took %lld calls", (long long)calls);
+    }
+}
+
+/* One datatype of absolute addresses, whose middle third is on the host or on another GPU. */
+static void bcast_scattered(int count, memory_t middle)
+{
+    set_context("bcast of three times %d, memory %d in the middle", count, middle);
+    buffer_t thirds[3];
+    MPI_Aint addresses[COUNT_OF(thirds)];
+    for (int i = 0; i < COUNT_OF(thirds); i++) {
+        thirds[i] = buffer_create_on(world_rank + i % 2, i == 1 ? middle : DEVICE,
+                                     (size_t)count * sizeof(int), 0);
+        MPI_Get_address(thirds[i].data, &addresses[i]);
+        for (int j = 0; j < count; j++) {
+            ((int *)thirds[i].expected)[j] = world_rank == 0 ? value_at(i, (size_t)j) : 0;
+        }
+        buffer_upload(&thirds[i]);
+    }
+    MPI_Datatype type;
+    MPI_Type_create_hindexed_block(COUNT_OF(thirds), count, addresses, MPI_INT, &type);
+    MPI_Type_commit(&type);
+    MPI_Bcast(MPI_BOTTOM, 1, type, 0, MPI_COMM_WORLD);
+    MPI_Type_free(&type);
+    for (int i = 0; i < COUNT_OF(thirds); i++) {
+        for (int j = 0; j < count; j++) {
+            ((int *)thirds[i].expected)[j] = value_at(i, (size_t)j);
+        }
+        buffer_check_and_free(&thirds[i]);
+    }
+}
+
+static void one_buffer_in_several_places(void)
+{
+    for (int i = 0; i < 4; i++) {
+        bcast_scattered(i < 2 ? 5 : 5000, i % 2 == 0 ? HOST : DEVICE);
+    }
+}
+
+/* Scan has no schedule, so Open MPI would do this arithmetic, and would saturate the sums. */
+static void miscomputed_types_are_corrected(void)
+{
+    enum {
+        COUNT = 259
+    };
+    for (memory_t memory = HOST; memory <= DEVICE; memory++) {
+        buffer_t buffer = buffer_create(memory, COUNT, 0);
+        memset(buffer.expected, 200, COUNT);
+        buffer_upload(&buffer);
+        MPI_Scan(MPI_IN_PLACE, buffer.data, COUNT, MPI_UNSIGNED_CHAR, MPI_SUM, MPI_COMM_WORLD);
+        memset(buffer.expected, 200 * (world_rank + 1) % 256, COUNT);
+        buffer_check_and_free(&buffer);
+    }
+    unsigned long least = 1;
+    MPI_Reduce_local(&(unsigned long){-1UL}, &least, 1, MPI_UNSIGNED_LONG, MPI_MIN);
+    EXPECT(least == 1, "the minimum is %lu", least);
+}
+
 int main(int argc, char **argv)
 {
     const test_t tests[] = {
@@ -305,8 +387,10 @@ int main(int argc, char **argv)
         {"types_on_device", types_on_device},
         {"large_types", large_types},
         {"user_operator", user_operator},
-        {"types_without_kernels", types_without_kernels},
         {"misaligned_elements", misaligned_elements},
+        {"packing_takes_few_calls", packing_takes_few_calls},
+        {"one_buffer_in_several_places", one_buffer_in_several_places},
+        {"miscomputed_types_are_corrected", miscomputed_types_are_corrected},
         {"intercommunicator", intercommunicator},
     };
     return run_tests(argc, argv, tests, COUNT_OF(tests));

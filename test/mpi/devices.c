@@ -107,6 +107,80 @@ static void context_is_left_alone(void)
     }
 }
 
+static void every_kind_of_allocation(void)
+{
+    const memory_t kinds[] = {DEVICE, POOL, VMM, MANAGED, PINNED};
+    for (int i = 0; i < 3 * FUNCTION_COUNT; i++) {
+        run_trial((trial_t){(function_t)(i / 3), MPI_COMM_WORLD, i % 3 == 0 ? 3 : COUNT,
+                            .form = (form_t)(i / 2 % FORM_COUNT),
+                            .input = kinds[(world_rank + i) % COUNT_OF(kinds)],
+                            .output = kinds[(world_rank + i + i % 2) % COUNT_OF(kinds)]});
+    }
+}
+
+static void expect_no_context(void)
+{
+    CUcontext current;
+    CUDA_OK(cuCtxGetCurrent(&current));
+    EXPECT(current == NULL, "the thread has been given a context");
+}
+
+static void drop_context(void)
+{
+    CUDA_OK(cuCtxSetCurrent(NULL));
+}
+
+/* Each thread has its buffers on another GPU. */
+static void *reduce_without_context(void *comm)
+{
+    for (int round = 0; round < 6; round++) {
+        use_gpu(world_rank + MPI_Comm_c2f(*(MPI_Comm *)comm));
+        run_trial((trial_t){ALLREDUCE, *(MPI_Comm *)comm, round < 3 ? COUNT : 2,
+                            .form = (form_t)(round % FORM_COUNT), .input = DEVICE, .output = DEVICE,
+                            .before = drop_context, .after = expect_no_context});
+    }
+    return NULL;
+}
+
+static void threads_without_context(void)
+{
+    run_on_threads(reduce_without_context);
+}
+
+static void reduce_locally(memory_t from, memory_t to, int other_gpu, int count)
+{
+    set_context("reduce_local of %d from memory %d to %d, %d GPUs on", count, from, to, other_gpu);
+    buffer_t in = buffer_create_on(world_rank, from, (size_t)count * sizeof(int), 4);
+    buffer_t inout = buffer_create_on(world_rank + other_gpu, to, (size_t)count * sizeof(int), 0);
+    for (size_t i = 0; i < (size_t)count; i++) {
+        ((int *)in.expected)[i] = value_at(1, i);
+        ((int *)inout.expected)[i] = value_at(2, i);
+    }
+    buffer_upload(&in);
+    buffer_upload(&inout);
+    const uint64_t launches = device_counter("launches");
+    const uint64_t downloaded = device_counter("d2h_bytes");
+    MPI_Reduce_local(in.data, inout.data, count, MPI_INT, MPI_SUM);
+    EXPECT(device_counter("launches") > launches, "no kernel ran");
+    EXPECT(to == HOST || device_counter("d2h_bytes") == downloaded, "data went to the host");
+    for (size_t i = 0; i < (size_t)count; i++) {
+        ((int *)inout.expected)[i] += value_at(1, i);
+    }
+    buffer_check_and_free(&in);
+    buffer_check_and_free(&inout);
+}
+
+static void reduce_local_is_a_kernel(void)
+{
+    const int counts[] = {1, 1500000};
+    for (int i = 0; i < COUNT_OF(counts); i++) {
+        reduce_locally(DEVICE, DEVICE, 0, counts[i]);
+        reduce_locally(DEVICE, DEVICE, 1, counts[i]);
+        reduce_locally(HOST, DEVICE, 0, counts[i]);
+        reduce_locally(DEVICE, HOST, 0, counts[i]);
+    }
+}
+
 /* The second round has new contexts, and the last reset comes before MPI_Finalize. */
 static void device_is_reset(void)
 {
@@ -162,6 +236,9 @@ int main(int argc, char **argv)
         {"ranks_share_a_gpu", ranks_share_a_gpu},
         {"fill_is_still_queued", fill_is_still_queued},
         {"context_is_left_alone", context_is_left_alone},
+        {"every_kind_of_allocation", every_kind_of_allocation},
+        {"threads_without_context", threads_without_context},
+        {"reduce_local_is_a_kernel", reduce_local_is_a_kernel},
         {"device_is_reset", device_is_reset},
         {"warm_allreduce", warm_allreduce},
     };

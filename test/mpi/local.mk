@@ -1,7 +1,7 @@
 MPI_TEST_CPPFLAGS = -D_GNU_SOURCE $(OMPI_CPPFLAGS)
 MPI_TEST_LIBS = libharness.la $(OMPI_LIBS) -ldl -lm
 
-check_PROGRAMS += %D%/datatypes %D%/matrix %D%/operators %D%/semantics %D%/traffic
+check_PROGRAMS += %D%/datatypes %D%/matrix %D%/operators %D%/requests %D%/semantics %D%/traffic
 if HAVE_CUDA
 check_PROGRAMS += %D%/devices
 MPI_TEST_CPPFLAGS += $(CUDA_CPPFLAGS) -DWITH_CUDA
@@ -21,6 +21,8 @@ libharness_la_CPPFLAGS = $(MPI_TEST_CPPFLAGS)
 %C%_operators_SOURCES = %D%/operators.c test/oracle.c test/oracle.h
 %C%_operators_CPPFLAGS = $(MPI_TEST_CPPFLAGS)
 %C%_operators_LDADD = $(MPI_TEST_LIBS)
+%C%_requests_CPPFLAGS = $(MPI_TEST_CPPFLAGS)
+%C%_requests_LDADD = $(MPI_TEST_LIBS)
 %C%_semantics_CPPFLAGS = $(MPI_TEST_CPPFLAGS)
 %C%_semantics_LDADD = $(MPI_TEST_LIBS)
 %C%_traffic_CPPFLAGS = $(MPI_TEST_CPPFLAGS)

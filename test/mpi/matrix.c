@@ -1,24 +1,27 @@
-/* All six functions over counts, roots, alignments and MPI_IN_PLACE. The job picks the algorithm.
- */
+/* Every scheduled function over counts, roots, alignments and MPI_IN_PLACE. The job picks the
+ * algorithm. */
 #include "trial.h"
 
 typedef memory_t choose_fn(int trial, bool is_output);
 
-static void sweep(choose_fn *memory_for)
+static void sweep(choose_fn *memory_for, form_t form)
 {
     /* Below the rank count; within one message; and, with small tiles, many ragged ones. */
     const int counts[] = {1, world_size > 2 ? world_size - 1 : 3, 67, 4099, 30011};
     int number = 0;
     for (function_t function = 0; function < FUNCTION_COUNT; function++) {
-        const bool rooted = function == BCAST || function == REDUCE;
+        const bool rooted = has_root(function);
+        const bool is_one_vector = function == ALLREDUCE || function == BCAST || function == REDUCE;
         for (int i = 0; i < 2 * COUNT_OF(counts) + (rooted ? world_size : 0); i++, number++) {
             const int count = i < 2 * COUNT_OF(counts) ? counts[i / 2] : 2503;
             run_trial((trial_t){
                 .function = function,
                 .comm = MPI_COMM_WORLD,
-                .count = rooted || function == ALLREDUCE || count < 100 ? count : count / 3,
+                .count =
+                    is_one_vector || count < 100 ? count : count / (function < ALLTOALL ? 3 : 7),
                 .root = i % world_size,
                 .in_place = i % 2 == 1,
+                .form = form,
                 .input = memory_for(number, false),
                 .output = memory_for(number, true),
                 .input_offset = sizeof(int32_t) * (size_t)(number % 3 * world_rank % 4),
@@ -47,21 +50,28 @@ static memory_t scrambled(int trial, bool is_output)
 
 static void host(void)
 {
-    sweep(all_host);
+    sweep(all_host, BLOCKING);
 }
 
 static void device(void)
 {
-    sweep(all_device);
+    sweep(all_device, BLOCKING);
 }
 
 static void mixed(void)
 {
-    sweep(scrambled);
+    sweep(scrambled, BLOCKING);
+}
+
+static void requests(void)
+{
+    sweep(scrambled, NONBLOCKING);
+    sweep(scrambled, PERSISTENT);
 }
 
 int main(int argc, char **argv)
 {
-    const test_t tests[] = {{"host", host}, {"device", device}, {"mixed", mixed}};
+    const test_t tests[] = {
+        {"host", host}, {"device", device}, {"mixed", mixed}, {"requests", requests}};
     return run_tests(argc, argv, tests, COUNT_OF(tests));
 }

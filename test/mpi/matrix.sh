@@ -12,7 +12,7 @@ for algorithm in ring tree rhd hierarchical; do
 done
 
 for algorithm in double_ring binomial recursive_doubling mesh mesh_oneshot star nhr nb pipeline \
-    ahc nhr_hcf; do
+    ahc nhr_hcf pairwise grouped_mesh; do
     check "$algorithm on 7 ranks, device buffers" matrix "$algorithm" 7 device
     check "$algorithm on 4 ranks, mixed buffers" matrix "$algorithm" 4 mixed
 done
@@ -22,6 +22,14 @@ automatic() {
 }
 check "automatic choice on 2 ranks" with_device automatic 2
 check "automatic choice on 5 ranks" with_device automatic 5
+
+requests() {
+    job 3 "$TEST_BUILD/test/mpi/matrix" requests || return
+    for collective in $(served_by ring) alltoall alltoallv; do
+        prints "^i$collective +[a-z_]+ " && prints "^${collective}_init +[a-z_]+ " || return
+    done
+}
+check "every collective takes a schedule in its other two forms" with_device requests
 
 # Each tile is larger than the pool, so all of them overflow.
 check "a pool that is too small" with_device job 3 --mca coll_gpuring_scratch_bytes 1m \

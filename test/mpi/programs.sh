@@ -9,8 +9,15 @@ shows() {
     job "${@:2}" && prints "$1"
 }
 
-check "operators on host buffers" job 2 ./operators host
-check "operators on device buffers" with_device job 2 ./operators device
+in_kernels() {
+    job 2 ./operators "$1" "padded_on_$1" && lacks no_kernel
+}
+check "operators on host buffers" in_kernels host
+check "operators on device buffers" with_device in_kernels device
+check "MPI_MAXLOC takes the lower index" with_device job 5 ./operators maxloc_tie
+check "unsigned numbers compare and wrap" with_device job 2 ./operators unsigned_extremes
+check "long double is reduced on the host" with_device \
+    shows '^allreduce +underlying:no_kernel' 2 ./operators long_double
 
 check "ranks differ in memory kind" with_device job 4 ./devices ranks_differ_in_memory
 check "input and output differ in memory kind" with_device job 2 ./devices buffers_differ_in_memory
@@ -18,16 +25,22 @@ check "the GPU is chosen after the first call" with_sim job 2 ./devices gpu_is_c
 check "four ranks share a GPU" with_device job 4 ./devices ranks_share_a_gpu
 check "a fill is still queued" with_device job 3 ./devices fill_is_still_queued
 check "the current context stays" with_device job 2 ./devices context_is_left_alone
+check "pool, VMM, managed and pinned memory" with_device job 5 ./devices every_kind_of_allocation
+check "threads without a context, on several GPUs" with_device job 2 ./devices threads_without_context
+check "reduce_local is a kernel" with_sim \
+    shows '^reduce_local +kernel +8 ' 1 ./devices reduce_local_is_a_kernel
 # Not `job`: a CUDA-aware UCX warns when it closes the mappings that the reset has destroyed.
 check "the device is reset" with_device launch 2 --mca coll gpuring ./devices device_is_reset
 
 check "ranks differ in datatype, host buffers" job 3 ./datatypes types_on_host
 check "ranks differ in datatype, device buffers" with_device job 4 ./datatypes types_on_device
 check "ranks differ in datatype, a million ints" with_device job 3 ./datatypes large_types
+check "packing takes a few CUDA calls, whatever the block count" with_sim \
+    job 2 ./datatypes packing_takes_few_calls
+check "one buffer lies in several places" with_device job 2 ./datatypes one_buffer_in_several_places
+check "Open MPI's wrong arithmetic is replaced" with_device job 3 ./datatypes miscomputed_types_are_corrected
 check "a matrix product as the operator" with_device \
     shows '^allreduce +underlying:user_operator .* device +staged' 5 ./datatypes user_operator
-check "types without a kernel" with_device \
-    shows '^allreduce +underlying:no_kernel' 3 ./datatypes types_without_kernels
 check "doubles on 4-byte boundaries" with_device job 2 ./datatypes misaligned_elements
 check "an intercommunicator" with_device \
     shows '^bcast +underlying:intercommunicator' 5 ./datatypes intercommunicator
@@ -36,14 +49,26 @@ check "a synchronous send around a collective" job 3 ./semantics send_around_a_c
 for route in auto all; do
     check "communicators come and go, route=$route" \
         job 4 --mca coll_gpuring_route "$route" ./semantics communicators
-    check "the other collectives, route=$route" \
-        job 4 --mca coll_gpuring_route "$route" ./semantics other_collectives empty_payloads
+    check "empty payloads, route=$route" job 4 --mca coll_gpuring_route "$route" ./semantics empty_payloads
 done
 check "a root runs ahead" job 3 ./semantics root_runs_ahead
-check "threads on their own communicators" job 2 ./semantics threads
 check "more than 2 GiB" job 2 ./semantics beyond_2_gib
 check "with pml/ucx" job 3 --mca pml ucx --mca pml_ucx_tls any --mca pml_ucx_devices any \
     ./semantics communicators
+
+check "requests are completed in reverse" job 3 ./requests waits_in_reverse
+check "a first call does not block" job 3 ./requests first_call_does_not_block
+check "a first call waits only for its own peers" \
+    job 4 --mca coll_gpuring_algorithm bcast:ring ./requests first_call_waits_for_its_own_peers
+for scratch_bytes in 1m 64m; do
+    check "many requests in any order, with $scratch_bytes of scratch" \
+        job 3 --mca coll_gpuring_scratch_bytes "$scratch_bytes" ./requests many_in_flight persistent_in_any_order
+done
+check "plans outlive the cache" job 8 ./requests plans_outlive_the_cache
+check "objects are freed while requests run" job 3 -x MALLOC_PERTURB_=85 ./requests objects_are_freed
+check "threads on their own communicators" job 2 ./requests threads
+check "a failed request is an error of its communicator" \
+    job 2 --mca coll_gpuring_algorithm ring ./requests failure_is_returned
 
 check "mismatched calls are errors" job 2 --mca coll_gpuring_algorithm ring ./semantics mismatches
 returns_error() {
@@ -77,6 +102,23 @@ check "it does so on a ring" with_sim direct --mca coll_gpuring_algorithm ring
 # A rank receives six blocks of 1 MiB. Of the six that it sends, two are forwarded from the host.
 check "a bounced ring crosses the bus no more than it must" with_sim \
     warm_allreduce bounced $((6 << 20)) $((4 << 20)) -x UCX_TLS=sm,tcp --mca coll_gpuring_algorithm ring
+
+# Each rank sees only its own GPU, as ordinal 0. The arguments are options for rank 1 alone.
+isolated() {
+    ucx_has_cuda || skip "this UCX has no CUDA support"
+    local run=(-x LD_LIBRARY_PATH ./devices ranks_share_a_gpu)
+    job 1 -x CUDA_VISIBLE_DEVICES=0 "${run[@]}" : -n 1 -x CUDA_VISIBLE_DEVICES=1 "$@" "${run[@]}" : \
+        -n 1 -x CUDA_VISIBLE_DEVICES=2 "${run[@]}"
+}
+ipc_works() {
+    isolated && lacks 'bounced|CUDA IPC'
+}
+ipc_fails() {
+    isolated -x GPURING_SIM_FAIL=cuIpcOpenMemHandle &&
+        prints '^alltoall .* direct\+bounced .*CUDA IPC failed with a peer'
+}
+check "each rank sees only its own GPU" with_sim ipc_works
+check "one of them cannot open IPC handles" with_sim ipc_fails
 
 # The settings make the model take one step if, and only if, the GPUs have peer access.
 islands() {

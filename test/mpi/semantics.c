@@ -1,14 +1,5 @@
-/* What MPI promises whatever the memory: progress, communicators, threads, and the other
- * collectives. */
-#include <pthread.h>
-
+/* What MPI promises of blocking calls whatever the memory: progress, communicators and errors. */
 #include "trial.h"
-
-#ifdef WITH_CUDA
-#define MEMORY DEVICE
-#else
-#define MEMORY HOST
-#endif
 
 static void trial_on(MPI_Comm comm, function_t function, int count)
 {
@@ -46,6 +37,7 @@ static void communicators(void)
         MPI_Comm_idup(MPI_COMM_WORLD, &copy, &request);
         trial_on(part, (function_t)(round % FUNCTION_COUNT), 3000);
         trial_on(MPI_COMM_WORLD, ALLREDUCE, 3000);
+        run_trial((trial_t){REDUCE, MPI_COMM_WORLD, 3000, .form = NONBLOCKING});
         MPI_Wait(&request, MPI_STATUS_IGNORE);
         trial_on(copy, BCAST, 3000);
         MPI_Comm_free(&copy);
@@ -74,44 +66,6 @@ static void root_runs_ahead(void)
     }
 }
 
-/* Stock algorithms build some of these from the collectives that gpuring serves. */
-static void other_collectives(void)
-{
-    enum {
-        COUNT = 1000,
-        MOST_RANKS = 8
-    };
-    static int sent[MOST_RANKS * COUNT], received[MOST_RANKS * COUNT];
-    int counts[MOST_RANKS];
-    int places[MOST_RANKS];
-    EXPECT(world_size <= MOST_RANKS, "too many ranks");
-    for (int i = 0; i < world_size * COUNT; i++) {
-        sent[i] = value_at(world_rank, (size_t)i);
-        counts[i / COUNT] = COUNT;
-        places[i / COUNT] = (world_size - 1 - i / COUNT) * COUNT;
-    }
-    MPI_Barrier(MPI_COMM_WORLD);
-    MPI_Alltoall(sent, COUNT, MPI_INT, received, COUNT, MPI_INT, MPI_COMM_WORLD);
-    for (int i = 0; i < world_size * COUNT; i++) {
-        EXPECT(received[i] == value_at(i / COUNT, (size_t)(world_rank * COUNT + i % COUNT)),
-               "alltoall");
-    }
-    MPI_Allgatherv(sent, COUNT, MPI_INT, received, counts, places, MPI_INT, MPI_COMM_WORLD);
-    for (int i = 0; i < world_size * COUNT; i++) {
-        EXPECT(received[i] == value_at(world_size - 1 - i / COUNT, (size_t)i % COUNT),
-               "allgatherv");
-    }
-    MPI_Request request;
-    int total;
-    int prefix;
-    MPI_Iallreduce(&(int){1}, &total, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD, &request);
-    trial_on(MPI_COMM_WORLD, ALLREDUCE, COUNT);
-    MPI_Scan(&(int){1}, &prefix, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
-    MPI_Wait(&request, MPI_STATUS_IGNORE);
-    EXPECT(total == world_size && prefix == world_rank + 1, "iallreduce gave %d, scan %d", total,
-           prefix);
-}
-
 /* The same empty payload, as no ints on one rank and as five empty elements on the others. */
 static void empty_payloads(void)
 {
@@ -124,33 +78,10 @@ static void empty_payloads(void)
     EXPECT(untouched == world_rank, "an empty bcast wrote %d", untouched);
     MPI_Type_free(&empty);
     for (function_t function = 0; function < FUNCTION_COUNT; function++) {
-        trial_on(MPI_COMM_WORLD, function, 0);
+        for (form_t form = 0; form < FORM_COUNT; form++) {
+            run_trial((trial_t){function, MPI_COMM_WORLD, 0, .form = form});
+        }
         trial_on(MPI_COMM_WORLD, function, 500);
-    }
-}
-
-static void *work_alone(void *comm)
-{
-    for (int round = 0; round < 18; round++) {
-        trial_on(*(MPI_Comm *)comm, (function_t)(round % FUNCTION_COUNT),
-                 round % 4 == 0 ? 3 : 20000);
-    }
-    return NULL;
-}
-
-static void threads(void)
-{
-    pthread_t workers[3];
-    MPI_Comm comms[COUNT_OF(workers)];
-    for (int i = 0; i < COUNT_OF(workers); i++) {
-        MPI_Comm_dup(MPI_COMM_WORLD, &comms[i]);
-    }
-    for (int i = 0; i < COUNT_OF(workers); i++) {
-        EXPECT(pthread_create(&workers[i], NULL, work_alone, &comms[i]) == 0, "no thread");
-    }
-    for (int i = 0; i < COUNT_OF(workers); i++) {
-        pthread_join(workers[i], NULL);
-        MPI_Comm_free(&comms[i]);
     }
 }
 
@@ -184,16 +115,6 @@ static void beyond_2_gib(void)
         }
     }
     buffer_check_and_free(&buffer);
-}
-
-/* Makes a call that must fail, and checks that its error says so. */
-static void expect_error(int status, const char *text)
-{
-    char message[MPI_MAX_ERROR_STRING];
-    int length;
-    EXPECT(status != MPI_SUCCESS, "the call succeeded");
-    MPI_Error_string(status, message, &length);
-    EXPECT(strstr(message, text) != NULL, "\"%s\" does not mention \"%s\"", message, text);
 }
 
 /* Both ranks send at once, so each sees the other's signature. */
@@ -240,9 +161,7 @@ int main(int argc, char **argv)
         {"send_around_a_collective", send_around_a_collective},
         {"communicators", communicators},
         {"root_runs_ahead", root_runs_ahead},
-        {"other_collectives", other_collectives},
         {"empty_payloads", empty_payloads},
-        {"threads", threads},
         {"beyond_2_gib", beyond_2_gib},
         {"mismatches", mismatches},
         {"failure_is_returned", failure_is_returned},

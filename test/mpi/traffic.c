@@ -130,7 +130,7 @@ static void measure_all(memory_t memory)
     const long repeats = text != NULL ? strtol(text, NULL, 10) : 1;
     EXPECT(repeats >= 1 && repeats <= MOST_REPEATS, "TRAFFIC_REPEATS must be from 1 to %d",
            MOST_REPEATS);
-    for (function_t function = 0; function < FUNCTION_COUNT; function++) {
+    for (function_t function = 0; function <= REDUCE; function++) {
         if (function != REDUCE_SCATTER) {
             measure(function, memory, (int)repeats);
         }

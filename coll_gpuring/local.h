@@ -1,0 +1,12 @@
+/* The route of MPI_Reduce_local when an operand is on a GPU. */
+#ifndef GPURING_LOCAL_H
+#define GPURING_LOCAL_H
+
+#include "route.h"
+
+typedef struct {
+    lease_t piece; /* of an operand that lies elsewhere */
+    bool queued;
+} local_t;
+
+#endif

@@ -1,0 +1,221 @@
+#include "request.h"
+
+#include <stdatomic.h>
+
+#include "progress.h"
+#include "support/fault.h"
+
+typedef struct request {
+    ompi_coll_base_nbc_request_t super; /* Open MPI's bindings cast a collective's request to it */
+    struct request *next;
+    call_t call;
+    operation_t operation;
+} request_t;
+
+static OBJ_CLASS_INSTANCE(request_t, ompi_coll_base_nbc_request_t, NULL, NULL);
+
+/*
+ * Requests are started from within progress callbacks too, so starting one must not wait for the
+ * thread that is polling. It joins `arrivals`, newest first, and that thread takes it over.
+ */
+static _Atomic(request_t *) arrivals;
+static atomic_int active_count;
+static atomic_flag polling = ATOMIC_FLAG_INIT;
+static request_t *active; /* oldest first */
+static atomic_bool registered;
+
+static void complete(request_t *request)
+{
+    ompi_request_t *handle = &request->super.super;
+    handle->req_status.MPI_ERROR = request->operation.status;
+    if (!handle->req_persistent) {
+        /* Now, since its scratch may be what other calls are waiting for. */
+        const int released = operation_release(&request->operation);
+        handle->req_status.MPI_ERROR =
+            released != MPI_SUCCESS ? released : request->operation.status;
+    }
+    /* For a collective's request, Open MPI would call the error handler of MPI_COMM_WORLD. */
+    if (handle->req_status.MPI_ERROR != MPI_SUCCESS) {
+        handle->req_type = OMPI_REQUEST_PML;
+    }
+    ompi_request_complete(handle, true);
+}
+
+static void take_over_arrivals(void)
+{
+    request_t **end = &active;
+    while (*end != NULL) {
+        end = &(*end)->next;
+    }
+    for (request_t *request = atomic_exchange(&arrivals, NULL), *older; request != NULL;
+         request = older) {
+        older = request->next;
+        request->next = *end;
+        *end = request;
+    }
+}
+
+static int poll_requests(void)
+{
+    if (atomic_load_explicit(&active_count, memory_order_relaxed) == 0 || engine_is_held() ||
+        atomic_flag_test_and_set(&polling)) {
+        return 0;
+    }
+    take_over_arrivals();
+    int events = 0;
+    for (request_t **link = &active; *link != NULL;) {
+        request_t *request = *link;
+        events += operation_progress(&request->operation);
+        if (operation_is_over(&request->operation)) {
+            *link = request->next;
+            active_count--;
+            complete(request);
+        } else {
+            link = &request->next;
+        }
+    }
+    atomic_flag_clear(&polling);
+    return events;
+}
+
+static void start(request_t *request)
+{
+    ompi_request_t *handle = &request->super.super;
+    handle->req_type = OMPI_REQUEST_COLL;
+    handle->req_complete = REQUEST_PENDING;
+    handle->req_state = OMPI_REQUEST_ACTIVE;
+    handle->req_status = ompi_status_empty;
+
+    /* libnbc takes its tags in call order, so it must get the call before this returns. */
+    operation_t *operation = &request->operation;
+    const bool takes_tags = operation->routing.fallback != NULL && !handle->req_persistent;
+    operation_start(operation);
+    do {
+        operation_progress(operation);
+    } while (takes_tags && operation->phase == PHASE_LOAD);
+
+    if (operation_is_over(operation)) {
+        complete(request);
+        return;
+    }
+    active_count++;
+    request->next = arrivals;
+    while (!atomic_compare_exchange_weak(&arrivals, &request->next, request)) {
+    }
+}
+
+static int start_persistent(size_t count, ompi_request_t **handles)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (!REQUEST_COMPLETE(handles[i])) {
+            return MPI_ERR_REQUEST;
+        }
+        start((request_t *)handles[i]);
+    }
+    return MPI_SUCCESS;
+}
+
+/* MPI lets the application free all of these while the call is running. */
+static bool retain_call(call_t *call)
+{
+    OBJ_RETAIN(call->comm);
+    if (call->op != NULL) {
+        OBJ_RETAIN(call->op);
+    }
+    return argument_retain(&call->send) && argument_retain(&call->receive);
+}
+
+static void destroy(request_t *request)
+{
+    ompi_request_t *handle = &request->super.super;
+    call_t *call = &request->call;
+    argument_release(&call->send);
+    argument_release(&call->receive);
+    if (call->op != NULL) {
+        OBJ_RELEASE(call->op);
+    }
+    /* Open MPI frees a failed request first, and then calls its communicator's error handler. */
+    const bool is_last_user = ((opal_object_t *)call->comm)->obj_reference_count == 1;
+    if (handle->req_status.MPI_ERROR == MPI_SUCCESS || !is_last_user) {
+        OBJ_RELEASE(call->comm);
+    }
+    OMPI_REQUEST_FINI(handle);
+    OBJ_RELEASE(request);
+}
+
+static int free_request(ompi_request_t **handle)
+{
+    request_t *request = (request_t *)*handle;
+    if (!REQUEST_COMPLETE(*handle)) {
+        return MPI_ERR_REQUEST;
+    }
+    const int status =
+        (*handle)->req_persistent ? operation_release(&request->operation) : MPI_SUCCESS;
+    destroy(request);
+    *handle = MPI_REQUEST_NULL;
+    return status;
+}
+
+static int refuse_cancel(ompi_request_t *handle, int flag)
+{
+    (void)handle, (void)flag;
+    return MPI_ERR_REQUEST;
+}
+
+static bool register_callback(void)
+{
+    if (atomic_exchange(&registered, true) ||
+        opal_progress_register(poll_requests) == OPAL_SUCCESS) {
+        return true;
+    }
+    registered = false;
+    return FAIL("Open MPI could not register a progress function");
+}
+
+static int prepare(request_t *request, const routing_t *routing)
+{
+    if (!retain_call(&request->call) || !register_callback()) {
+        return error_from_fault(&request->call);
+    }
+    const int status = operation_prepare(&request->operation, &request->call, routing);
+    if (status != MPI_SUCCESS) {
+        operation_release(&request->operation);
+    }
+    return status;
+}
+
+int request_create(const call_t *call, const routing_t *routing, ompi_request_t **handle)
+{
+    request_t *request = OBJ_NEW(request_t);
+    if (request == NULL) {
+        fault_record("out of host memory for a request");
+        return error_from_fault(call);
+    }
+    ompi_request_t *created = &request->super.super;
+    OMPI_REQUEST_INIT(created, call->form == FORM_PERSISTENT);
+    created->req_type = OMPI_REQUEST_COLL;
+    created->req_status = ompi_status_empty;
+    created->req_start = start_persistent;
+    created->req_free = free_request;
+    created->req_cancel = refuse_cancel;
+    created->req_mpi_object.comm = call->comm;
+    request->call = *call;
+
+    const int status = prepare(request, routing);
+    if (status != MPI_SUCCESS) {
+        destroy(request);
+        return status;
+    }
+    if (call->form == FORM_NONBLOCKING) {
+        start(request);
+    }
+    *handle = created;
+    return MPI_SUCCESS;
+}
+
+void requests_stop(void)
+{
+    if (atomic_exchange(&registered, false)) {
+        opal_progress_unregister(poll_requests);
+    }
+}

@@ -1,0 +1,32 @@
+/* The ways that a call can take, and the choice among them. */
+#ifndef GPURING_ROUTE_H
+#define GPURING_ROUTE_H
+
+#include "call.h"
+#include "cuda/reduction.h"
+
+typedef struct operation operation_t;
+
+typedef struct {
+    /* Once, in the order of the communicator's calls. It reserves the operation's staging. */
+    bool (*prepare)(operation_t *operation);
+    /* While the stand-ins are loaded, until it sets `done`. Sets `busy` if anything happened. */
+    bool (*progress)(operation_t *operation, bool *busy, bool *done);
+    /* Optional. After any failure, which it must leave as the fault. */
+    void (*abandon)(operation_t *operation);
+    /* Once, also if it was prepared only in part. */
+    bool (*release)(operation_t *operation);
+} route_t;
+
+/* Through a schedule, through the underlying component, and through one kernel. */
+extern const route_t route_scheduled, route_forwarded, route_local;
+
+typedef struct {
+    const route_t *route;
+    const char *fallback; /* why it goes to the underlying component, or NULL */
+    const rule_t *rule;
+    reduction_t reduction;
+    bool miscomputed; /* by Open MPI's own arithmetic */
+} routing_t;
+
+#endif
