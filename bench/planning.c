@@ -1,5 +1,4 @@
-/* The time and memory that one rank needs to choose a schedule and build its plan, at 16,384 ranks.
- */
+/* The time and memory that one of 16,384 ranks needs to choose a schedule and build its plan. */
 #include <malloc.h>
 #include <stdio.h>
 
@@ -100,19 +99,22 @@ static bool measure_layout(const char *nodes, const char *pods, int nics, const 
 {
     topology_t *topology = parse_layout(nodes, pods, true);
     bool ok = topology != NULL;
-    worst_t worst = {0};
+    worst_t worst[2] = {{0}}; /* an exchange's plan has to name every peer, so it stands apart */
     for (int shift = 14; ok && shift <= 34; shift += 2) {
         topology->nics = nics;
         const int ranks[] = {0, topology->size / 2 + 1, topology->size - 1};
         for (int i = 0; ok && i < COLLECTIVE_COUNT * LENGTH(ranks); i++) {
             const question_t question = {topology, tuning, (collective_t)(i % COLLECTIVE_COUNT),
                                          (size_t)1 << shift, NULL};
-            ok = measure(&question, ranks[i / COLLECTIVE_COUNT], &worst);
+            ok = measure(&question, ranks[i / COLLECTIVE_COUNT],
+                         &worst[collective_is_exchange(question.collective)]);
         }
     }
-    printf("%s nodes, %s pods, %d NICs\n  %10s  %s\n  %10s  %s\n", nodes,
-           pods != NULL ? pods : "no", nics, format_seconds(worst.seconds).text, worst.slowest.text,
-           format_bytes(worst.bytes).text, worst.largest.text);
+    printf("%s nodes, %s pods, %d NICs\n", nodes, pods != NULL ? pods : "no", nics);
+    for (int i = 0; i < LENGTH(worst); i++) {
+        printf("  %10s  %s\n  %10s  %s\n", format_seconds(worst[i].seconds).text,
+               worst[i].slowest.text, format_bytes(worst[i].bytes).text, worst[i].largest.text);
+    }
     topology_destroy(topology);
     return ok;
 }
@@ -120,8 +122,8 @@ static bool measure_layout(const char *nodes, const char *pods, int nics, const 
 int main(void)
 {
     settings_t settings;
-    puts("The worst case of five collectives, 16 KiB to 16 GiB, and three ranks: median time, peak "
-         "heap");
+    puts("The worst case of 16 KiB to 16 GiB and three ranks: median time, peak heap\n"
+         "First without alltoall and alltoallv, then of those two");
     const bool ok = settings_reset(&settings) &&
                     measure_layout("2048x8", NULL, 8, &settings.tuning) &&
                     measure_layout("2048x8", "64x32", 8, &settings.tuning) &&

@@ -35,6 +35,36 @@ listing() {
 }
 check "one rank's plan" listing
 
+# Each node's four ranks send half of their 1 MiB to the other node.
+exchange() {
+    plan alltoall 1m --nodes 2x4 && prints '^. mesh .* 1 +2 MiB' &&
+        prints '^. pairwise .* 7 +2 MiB' && prints '^. hierarchical/.* 2 MiB' && lacks ' ring' &&
+        plan alltoall 1m --nodes 3+1 --algorithm hierarchical &&
+        prints '^choice: .*\(not hierarchical: the nodes differ in size\)'
+}
+check "alltoall" exchange
+
+variable_counts() {
+    plan alltoallv 64 --nodes 2x4 --algorithm 'pairwise@0-1m' && prints '^choice: mesh$' &&
+        lacks hierarchical && plan alltoallv 64 --nodes 2x4 --algorithm alltoall:pairwise &&
+        prints '^choice: pairwise \(forced\)'
+}
+check "no size steers an alltoallv" variable_counts
+
+one_block() {
+    plan scatter 8k --nodes 8 --algorithm nb@1k-1k && prints '^choice: nb \(forced\)' &&
+        plan gather 2k --nodes 8 && prints 'goes to the stock components'
+}
+check "the payload of a gather or scatter is one block" one_block
+
+batches() {
+    plan alltoall 3k --nodes 3 --algorithm pairwise --rank 1 &&
+        prints '1  offer +input\[2048:3072\] to rank 2; before 3$' &&
+        prints '2  combine output\[0:1024\] = rank 0; before 3$' &&
+        prints '3  batch ends; before 5, 6$' && prints '5  offer +input\[0:1024\] to rank 0'
+}
+check "a plan with batches" batches
+
 # A ring of four sends 6 messages per rank, and those of two ranks leave a node.
 picture() {
     plan allreduce 16k --nodes 2+2 --algorithm ring --svg "$scratch/ring.svg" &&

@@ -26,6 +26,7 @@ static contract_t contract_of(const plan_t *plan, const plan_request_t *request)
         contract.input = plan_block_range(plan, 0, plan->ranks);
         contract.output = plan_block_range(plan, plan->ranks - 1, 2 * plan->ranks - 1);
         contract.overwrites_input = request->buffers == BUFFERS_IN_PLACE;
+        contract.whole_blocks = true;
         return contract;
     }
     const bool gathers = collective_forwards(collective) == GATHER;

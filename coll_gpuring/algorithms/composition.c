@@ -136,7 +136,7 @@ static void gather_on_root(composition_t *c, group_t group, blocks_t blocks, int
 
 static void build_level(composition_t *c, const task_t *task)
 {
-    if (task->level == c->top) {
+    if (task->level >= c->top) {
         build_top(c, task);
         return;
     }

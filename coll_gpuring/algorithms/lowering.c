@@ -20,7 +20,8 @@ typedef struct {
 typedef struct {
     const contract_t *contract;
     bool failed;
-    position_t *cuts; /* cell i is [cuts[i], cuts[i + 1]) */
+    position_t *cuts;       /* cell i is [cuts[i], cuts[i + 1]) */
+    position_t cell_length; /* if all have the same, which saves sorting and searching; or 0 */
     value_t *values;
     int *first_cells; /* per range of the builder */
     hazards_t hazards;
@@ -39,7 +40,9 @@ static const int only_self[] = {PEER_SELF};
 
 static int first_cell(const lowering_t *state, range_t range)
 {
-    return find_position(state->cuts, state->hazards.cells + 1, range.begin);
+    return state->cell_length > 0
+               ? (int)(range.begin / state->cell_length)
+               : find_position(state->cuts, state->hazards.cells + 1, range.begin);
 }
 
 #define FOR_EACH_CELL(cell, state, span)                  \
@@ -62,7 +65,18 @@ static range_t cell_range(const lowering_t *state, int cell)
     return (range_t){state->cuts[cell], state->cuts[cell + 1]};
 }
 
-static bool cut_into_cells(lowering_t *state, const plan_builder_t *builder)
+static bool cut_at_blocks(lowering_t *state, const plan_t *plan)
+{
+    state->cell_length = plan->block_length;
+    state->hazards.cells = plan->blocks;
+    state->cuts = allocate((size_t)plan->blocks + 1, sizeof *state->cuts);
+    for (int block = 0; state->cuts != NULL && block < plan->blocks; block++) {
+        state->cuts[block + 1] = state->cuts[block] + plan->block_length;
+    }
+    return state->cuts != NULL;
+}
+
+static bool cut_at_ranges(lowering_t *state, const plan_builder_t *builder)
 {
     const contract_t *contract = state->contract;
     const int most = 2 * (builder->ranges.count + 2);
@@ -81,7 +95,16 @@ static bool cut_into_cells(lowering_t *state, const plan_builder_t *builder)
     state->hazards.cells = cells;
     cuts = realloc(state->cuts, ((size_t)cells + 1) * sizeof *cuts);
     state->cuts = cuts != NULL ? cuts : state->cuts;
+    return true;
+}
 
+static bool cut_into_cells(lowering_t *state, const plan_builder_t *builder, const plan_t *plan)
+{
+    const contract_t *contract = state->contract;
+    if (!(contract->whole_blocks ? cut_at_blocks(state, plan) : cut_at_ranges(state, builder))) {
+        return false;
+    }
+    const int cells = state->hazards.cells;
     state->first_cells = allocate((size_t)builder->ranges.count, sizeof *state->first_cells);
     for (int i = 0; state->first_cells != NULL && i < builder->ranges.count; i++) {
         state->first_cells[i] = first_cell(state, builder->ranges.items[i]);
@@ -363,7 +386,7 @@ static void note_buffers(plan_t *plan, int pieces)
 bool plan_lower(const plan_builder_t *builder, const contract_t *contract, plan_t *plan)
 {
     lowering_t state = {.contract = contract, .rescue = NONE, .gate = NONE};
-    bool ok = !builder->failed && cut_into_cells(&state, builder);
+    bool ok = !builder->failed && cut_into_cells(&state, builder, plan);
     if (ok) {
         load_input(&state, builder);
         for (int i = 0; i < builder->steps.count && !state.failed; i++) {

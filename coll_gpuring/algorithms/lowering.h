@@ -18,6 +18,7 @@ typedef struct {
     buffers_t buffers;
     range_t input, output; /* what this rank gives and gets; either may be empty */
     bool overwrites_input; /* the output takes the memory of the input that precedes it */
+    bool whole_blocks;     /* no step divides a block, and every block may have its own step */
     int source;            /* a rank that holds the whole result from the start, or -1 */
 } contract_t;
 

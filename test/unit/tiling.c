@@ -89,8 +89,11 @@ typedef struct {
 
 static size_t message_bytes(const end_t *end, size_t tile, int edge)
 {
+    if (tile >= end->tiling.tiles) {
+        return 0;
+    }
     const op_t *op = &end->plan->ops[end->plan->edges[edge].op];
-    return tile < end->tiling.tiles ? tiling_op_bytes(&end->tiling, end->plan, tile, op) : 0;
+    return tiling_op_bytes(&end->tiling, end->plan, tile, op);
 }
 
 /* Returns the bytes of one of a rank's offers, over all tiles. */

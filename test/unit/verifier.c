@@ -378,7 +378,7 @@ static bool try_combine(proof_t *proof, rank_state_t *state, int index)
         symbol_t result = {0};
         for (int i = 0; i < op->edges.count; i++) {
             symbol_t operand = state->memory[place_of(proof, state, at.piece->from, at.atom)];
-            if (edges[i].peer != PEER_SELF) {
+            if (edges[i].peer != PEER_SELF && walking(&remote[i])) {
                 const rank_state_t *peer = &proof->ranks[edges[i].peer];
                 operand = peer->memory[place_of(proof, peer, remote[i].piece->to, remote[i].atom)];
                 advance(&remote[i]);
