@@ -2,10 +2,42 @@
 
 #include "support/array.h"
 
-/* Partial results stay in the first-level cache. */
 enum {
-    CHUNK_BYTES = 8192
+    CHUNK_BYTES = 8192, /* partial results stay in the first-level cache */
+    CACHE_LINE_BYTES = 64,
 };
+
+/*
+ * Each loop is compiled once per instruction set, and found through a table. target_clones would
+ * need ifuncs, whose resolvers run before a sanitizer is ready, and would let no test choose.
+ */
+#define TARGET_BASELINE
+#ifdef __x86_64__
+#define TARGET_AVX2 __attribute__((target("avx2")))
+#define TARGET_AVX512 __attribute__((target("avx512f,avx512bw,avx512dq,avx512vl")))
+#define FOR_EACH_SIMD(X, ...) X(BASELINE, __VA_ARGS__) X(AVX2, __VA_ARGS__) X(AVX512, __VA_ARGS__)
+#else
+#define FOR_EACH_SIMD(X, ...) X(BASELINE, __VA_ARGS__)
+#endif
+
+simd_t host_widest_simd(void)
+{
+#ifdef __x86_64__
+    if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
+        __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl")) {
+        return SIMD_AVX512;
+    }
+    if (__builtin_cpu_supports("avx2")) {
+        return SIMD_AVX2;
+    }
+#endif
+    return SIMD_BASELINE;
+}
+
+/* Not every loop can be vectorised: SSE2, for one, cannot compare 64-bit integers. */
+#ifdef __clang__
+#pragma clang diagnostic ignored "-Wpass-failed"
+#endif
 
 /* A type through which elements are read and written wherever they lie. */
 /* clang-format off */
@@ -15,9 +47,9 @@ enum {
 typedef void pairwise_fn(char *result, const char *left, const char *right, size_t bytes);
 
 /* `result` may be an operand, but never overlaps one in part, so iterations are independent. */
-#define DEFINE_PAIRWISE(name, T)                                                              \
-    static void pairwise_##name##_##T(char *result, const char *left, const char *right,      \
-                                      size_t bytes)                                           \
+#define DEFINE_PAIRWISE(simd, name, T)                                                        \
+    TARGET_##simd static void pairwise_##name##_##T##_##simd(char *result, const char *left,  \
+                                                             const char *right, size_t bytes) \
     {                                                                                         \
         typedef UNALIGNED(T) element_t;                                                       \
         const size_t count = bytes / sizeof(T);                                               \
@@ -30,39 +62,53 @@ typedef void pairwise_fn(char *result, const char *left, const char *right, size
 
 typedef void convert_fn(char *to, const char *from, size_t count);
 
-#define DEFINE_CONVERSION(To, From)                                                    \
-    static void convert_##From##_to_##To(char *to, const char *from, size_t count)     \
-    {                                                                                  \
-        typedef UNALIGNED(To) to_t;                                                    \
-        typedef UNALIGNED(From) from_t;                                                \
-        _Pragma("omp simd") for (size_t i = 0; i < count; i++)                         \
-        {                                                                              \
-            ((to_t *)to)[i].value = To##_from_##From(((const from_t *)from)[i].value); \
-        }                                                                              \
+#define DEFINE_CONVERSION(simd, To, From)                                                   \
+    TARGET_##simd static void convert_##From##_to_##To##_##simd(char *to, const char *from, \
+                                                                size_t count)               \
+    {                                                                                       \
+        typedef UNALIGNED(To) to_t;                                                         \
+        typedef UNALIGNED(From) from_t;                                                     \
+        _Pragma("omp simd") for (size_t i = 0; i < count; i++)                              \
+        {                                                                                   \
+            ((to_t *)to)[i].value = To##_from_##From(((const from_t *)from)[i].value);      \
+        }                                                                                   \
     }
 
-FOR_EACH_DIRECT_REDUCTION(DEFINE_PAIRWISE)
-DEFINE_CONVERSION(f32, fp16)
-DEFINE_CONVERSION(fp16, f32)
-DEFINE_CONVERSION(f32, bf16)
-DEFINE_CONVERSION(bf16, f32)
+#define DEFINE_PAIRWISE_VARIANTS(name, T) FOR_EACH_SIMD(DEFINE_PAIRWISE, name, T)
+FOR_EACH_DIRECT_REDUCTION(DEFINE_PAIRWISE_VARIANTS)
+FOR_EACH_SIMD(DEFINE_CONVERSION, f32, fp16)
+FOR_EACH_SIMD(DEFINE_CONVERSION, fp16, f32)
+FOR_EACH_SIMD(DEFINE_CONVERSION, f32, bf16)
+FOR_EACH_SIMD(DEFINE_CONVERSION, bf16, f32)
 
 typedef struct {
     pairwise_fn *apply;
     convert_fn *widen, *round; /* only for half precision */
 } method_t;
 
-#define DIRECT_METHOD(name, T) [REDUCTION_##name##_##T] = {.apply = pairwise_##name##_##T},
-#define HALF_METHOD(name, T) \
-    [REDUCTION_##name##_##T] = {pairwise_##name##_f32, convert_##T##_to_f32, convert_f32_to_##T},
+#define DIRECT_METHOD(simd, name, T) \
+    [SIMD_##simd][REDUCTION_##name##_##T] = {.apply = pairwise_##name##_##T##_##simd},
+#define HALF_METHOD(simd, name, T)            \
+    [SIMD_##simd][REDUCTION_##name##_##T] = { \
+        pairwise_##name##_f32_##simd, convert_##T##_to_f32_##simd, convert_f32_to_##T##_##simd},
+#define DIRECT_METHODS(name, T) FOR_EACH_SIMD(DIRECT_METHOD, name, T)
+#define HALF_METHODS(name, T) FOR_EACH_SIMD(HALF_METHOD, name, T)
 
-static const method_t methods[] = {FOR_EACH_DIRECT_REDUCTION(DIRECT_METHOD)
-                                       FOR_EACH_HALF_REDUCTION(HALF_METHOD)};
+static const method_t methods[][REDUCTION_COUNT] = {FOR_EACH_DIRECT_REDUCTION(DIRECT_METHODS)
+                                                        FOR_EACH_HALF_REDUCTION(HALF_METHODS)};
+
+/* AVX-512 brings FMA, which GCC 12.2 uses for complex products in spite of -ffp-contract=off. */
+static const method_t *method_for(simd_t simd, reduction_t reduction)
+{
+    const bool might_fuse =
+        reduction == REDUCTION_prod_complex_f32 || reduction == REDUCTION_prod_complex_f64;
+    return &methods[might_fuse ? LESSER(simd, SIMD_AVX2) : simd][reduction];
+}
 
 /* Into the first destination, which is written last because it may be any of the sources. */
 static void reduce_chunk(pairwise_fn *apply, const fold_t *fold, size_t offset, size_t bytes)
 {
-    _Alignas(64) char partial[CHUNK_BYTES];
+    _Alignas(CACHE_LINE_BYTES) char partial[CHUNK_BYTES];
     const char *left = (const char *)fold->from[0] + offset;
     for (int i = 1; i < fold->sources; i++) {
         char *result = i == fold->sources - 1 ? (char *)fold->to[0] + offset : partial;
@@ -74,8 +120,8 @@ static void reduce_chunk(pairwise_fn *apply, const fold_t *fold, size_t offset, 
 static void reduce_half_chunk(const method_t *method, const fold_t *fold, size_t offset,
                               size_t bytes)
 {
-    _Alignas(64) char partial[CHUNK_BYTES / sizeof(u16) * sizeof(f32)];
-    _Alignas(64) char operand[sizeof partial];
+    _Alignas(CACHE_LINE_BYTES) char partial[CHUNK_BYTES / sizeof(u16) * sizeof(f32)];
+    _Alignas(CACHE_LINE_BYTES) char operand[sizeof partial];
     const size_t count = bytes / sizeof(u16);
     method->widen(partial, (const char *)fold->from[0] + offset, count);
     for (int i = 1; i < fold->sources; i++) {
@@ -85,19 +131,46 @@ static void reduce_half_chunk(const method_t *method, const fold_t *fold, size_t
     method->round((char *)fold->to[0] + offset, partial, count);
 }
 
-void host_fold(reduction_t reduction, const fold_t *fold)
+/* From `source` to the destinations from `first` on. */
+static void replicate(const fold_t *fold, int first, const char *source, size_t offset,
+                      size_t bytes)
 {
-    const bool reduces = fold->sources > 1;
-    for (size_t offset = 0; reduces && offset < fold->bytes; offset += CHUNK_BYTES) {
-        const method_t *method = &methods[reduction];
-        const size_t bytes = LESSER(fold->bytes - offset, CHUNK_BYTES);
+    for (int i = first; i < fold->destinations; i++) {
+        memcpy((char *)fold->to[i] + offset, source + offset, bytes);
+    }
+}
+
+/* A short first chunk lets the later ones' stores straddle no cache lines. It splits no element. */
+static size_t first_chunk_bytes(const fold_t *fold)
+{
+    const size_t to_boundary = -(uintptr_t)fold->to[0] % CACHE_LINE_BYTES;
+    return to_boundary > 0 && to_boundary % sizeof(complex_f64) == 0 ? to_boundary : CHUNK_BYTES;
+}
+
+static void reduce(const method_t *method, const fold_t *fold)
+{
+    size_t chunk = first_chunk_bytes(fold);
+    for (size_t offset = 0; offset < fold->bytes; offset += chunk, chunk = CHUNK_BYTES) {
+        const size_t bytes = LESSER(fold->bytes - offset, chunk);
         if (method->widen != NULL) {
             reduce_half_chunk(method, fold, offset, bytes);
         } else {
             reduce_chunk(method->apply, fold, offset, bytes);
         }
+        replicate(fold, 1, fold->to[0], offset, bytes);
     }
-    for (int i = reduces; i < fold->destinations; i++) {
-        memcpy(fold->to[i], reduces ? fold->to[0] : fold->from[0], fold->bytes);
+}
+
+void host_fold_with(simd_t simd, reduction_t reduction, const fold_t *fold)
+{
+    if (fold->sources > 1) {
+        reduce(method_for(simd, reduction), fold);
+    } else {
+        replicate(fold, 0, fold->from[0], 0, fold->bytes);
     }
+}
+
+void host_fold(reduction_t reduction, const fold_t *fold)
+{
+    host_fold_with(host_widest_simd(), reduction, fold);
 }

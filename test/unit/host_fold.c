@@ -8,8 +8,9 @@
 
 enum {
     SOURCES = 4,
-    BYTES = 20016
-}; /* several chunks and a ragged end */
+    BYTES = 20016,     /* several chunks and a ragged end */
+    ROW_BYTES = 20096, /* whole cache lines, with room to shift an operand */
+};
 
 typedef struct {
     const char *operation, *type;
@@ -17,26 +18,35 @@ typedef struct {
 
 #define NAME(operation, T) {#operation, #T},
 
-static void check(reduction_t reduction, names_t names, int sources)
+static const char *const simd_names[] = {
+    [SIMD_BASELINE] = "the baseline", [SIMD_AVX2] = "AVX2", [SIMD_AVX512] = "AVX-512"};
+
+/* Operand i starts i * skew bytes into a cache line. */
+static void check(simd_t simd, reduction_t reduction, names_t names, int sources, size_t skew)
 {
-    static char operands[SOURCES][BYTES + SOURCES], copy[BYTES], expected[BYTES];
+    static _Alignas(64) char rows[SOURCES][ROW_BYTES];
+    static char copy[BYTES], expected[BYTES];
+    char *operands[SOURCES];
+    for (int i = 0; i < SOURCES; i++) {
+        operands[i] = rows[i] + i * skew;
+    }
     const oracle_t oracle = oracle_for(names.operation, names.type);
-    const void *from[SOURCES];
     for (size_t offset = 0; offset < BYTES; offset += oracle.size) {
         const void *elements[SOURCES];
         for (int i = 0; i < sources; i++) {
-            from[i] = operands[i] + i; /* misaligned */
-            elements[i] = operands[i] + i + offset;
-            oracle_fill(&oracle, operands[i] + i + offset);
+            elements[i] = operands[i] + offset;
+            oracle_fill(&oracle, operands[i] + offset);
         }
         memcpy(expected + offset, elements[0], oracle.size); /* for its padding */
         oracle_fold(&oracle, expected + offset, elements, sources);
     }
     /* The result replaces the last operand, which must be read first. */
-    void *to[] = {sources > 1 ? operands[sources - 1] + sources - 1 : operands[1], copy};
-    host_fold(reduction, &(fold_t){BYTES, to, LENGTH(to), from, sources});
+    void *to[] = {operands[sources > 1 ? sources - 1 : 1], copy};
+    const fold_t fold = {BYTES, to, LENGTH(to), (const void *const *)operands, sources};
+    host_fold_with(simd, reduction, &fold);
     if (memcmp(to[0], expected, BYTES) != 0 || memcmp(copy, expected, BYTES) != 0) {
-        fail_msg("%s of %d sources of %s is wrong", names.operation, sources, names.type);
+        fail_msg("%s of %d sources of %s, skewed by %zu, is wrong", names.operation, sources,
+                 names.type, skew);
     }
 }
 
@@ -44,9 +54,14 @@ static void every_reduction(void **state)
 {
     (void)state;
     const names_t all[] = {FOR_EACH_REDUCTION(NAME)};
-    for (reduction_t reduction = 0; reduction < REDUCTION_COUNT; reduction++) {
-        for (int sources = 1; sources <= SOURCES; sources++) {
-            check(reduction, all[reduction], sources);
+    for (simd_t simd = SIMD_BASELINE; simd <= host_widest_simd(); simd++) {
+        print_message("# with %s\n", simd_names[simd]);
+        for (reduction_t reduction = 0; reduction < REDUCTION_COUNT; reduction++) {
+            for (int sources = 1; sources <= SOURCES; sources++) {
+                check(simd, reduction, all[reduction], sources, 1);
+            }
+            /* The destination is off a cache line by whole elements, so a short chunk leads. */
+            check(simd, reduction, all[reduction], 2, sizeof(complex_f64));
         }
     }
 }
