@@ -102,4 +102,5 @@ static bool release(operation_t *operation)
            FAIL("the underlying component could not free its request");
 }
 
-const route_t route_forwarded = {.prepare = prepare, .progress = progress, .release = release};
+const route_t route_forwarded = {"underlying", .prepare = prepare, .progress = progress,
+                                 .release = release};

@@ -73,4 +73,5 @@ static bool release(operation_t *operation)
     return entered && gpu_leave(call_gpu(operation->call)) && returned;
 }
 
-const route_t route_local = {.prepare = prepare, .progress = progress, .release = release};
+const route_t route_local = {"kernel", .prepare = prepare, .progress = progress,
+                             .release = release};

@@ -19,6 +19,19 @@ int error_from_fault(const call_t *call)
                : MPI_ERR_OTHER;
 }
 
+static void enter(operation_t *operation, phase_t phase)
+{
+    const char *const names[] = {[PHASE_LOAD] = "load",
+                                 [PHASE_RUN] = operation->routing.route->name,
+                                 [PHASE_STORE] = "store",
+                                 [PHASE_OVER] = NULL};
+    operation->phase = phase;
+    range_switch(&operation->phase_range, names[phase]);
+    if (phase == PHASE_OVER) {
+        range_switch(&operation->call_range, NULL);
+    }
+}
+
 static void fail(operation_t *operation)
 {
     if (operation->routing.route->abandon != NULL) {
@@ -26,7 +39,7 @@ static void fail(operation_t *operation)
     }
     operation->status = error_from_fault(operation->call);
     staging_drain(&operation->staging);
-    operation->phase = PHASE_OVER;
+    enter(operation, PHASE_OVER);
 }
 
 int operation_prepare(operation_t *operation, const call_t *call, const routing_t *routing)
@@ -49,7 +62,8 @@ void operation_start(operation_t *operation)
 {
     operation->start_time = settings.report != REPORT_NONE ? clock_seconds() : 0;
     operation->status = MPI_SUCCESS;
-    operation->phase = PHASE_LOAD;
+    range_switch(&operation->call_range, call_name(operation->call));
+    enter(operation, PHASE_LOAD);
     if (!staging_load(&operation->staging)) {
         fail(operation);
     }
@@ -79,7 +93,7 @@ bool operation_progress(operation_t *operation)
             return busy;
         }
         busy = true;
-        operation->phase++;
+        enter(operation, operation->phase + 1);
         if (operation_is_over(operation) && settings.report != REPORT_NONE) {
             report_add(operation, clock_seconds() - operation->start_time);
         }

@@ -5,6 +5,7 @@
 #ifndef GPURING_OPERATION_H
 #define GPURING_OPERATION_H
 
+#include "cuda/ranges.h"
 #include "forwarded.h"
 #include "local.h"
 #include "scheduled.h"
@@ -25,6 +26,7 @@ struct operation {
     phase_t phase;
     int status; /* once it is over: MPI's or Open MPI's */
     double start_time;
+    profiler_range_t call_range, phase_range;
     size_t result_offset; /* where the route leaves the result in the packed receive buffer */
     union {
         scheduled_t scheduled;

@@ -11,8 +11,8 @@ enum {
     ON_DEVICE = 2
 };
 enum {
-    PATH_STAGED = 4,
-    PATH_LOCAL = 8
+    PATH_STAGED = 16,
+    PATH_LOCAL = 32
 };
 
 typedef struct {
@@ -115,7 +115,7 @@ void report_add(const operation_t *operation, double seconds)
         }
         if (scheduled != NULL) {
             row->paths |= scheduled->execution.paths;
-            if (scheduled->execution.unmappable) {
+            if (scheduled->execution.paths & PATH_UNMAPPABLE) {
                 note(row, &(phrase_t){"CUDA IPC failed with a peer"});
             }
             note_choice(row, &scheduled->decision.choice);
@@ -128,7 +128,7 @@ static phrase_t name_flags(unsigned flags, const char *const *names, int count)
 {
     phrase_t phrase = {""};
     for (int bit = 0; bit < count; bit++) {
-        if (flags & 1U << bit) {
+        if (flags & 1U << bit && names[bit] != NULL) {
             phrase_add(&phrase, "%s%s", phrase.text[0] == '\0' ? "" : "+", names[bit]);
         }
     }
@@ -138,7 +138,7 @@ static phrase_t name_flags(unsigned flags, const char *const *names, int count)
 static void print_table(FILE *stream)
 {
     static const char *const memories[] = {"host", "device"};
-    static const char *const paths[] = {"direct", "bounced", "staged", "local"};
+    static const char *const paths[] = {"mapped", "direct", "bounced", NULL, "staged", "local"};
 
     fprintf(stream, "gpuring report for rank %d%s\n", world_rank,
             incomplete        ? " (some calls are missing: out of memory)"
@@ -179,7 +179,6 @@ void report_end(void)
         }
         free(text);
     }
-    free(rows.items);
-    memset(&rows, 0, sizeof rows);
+    ARRAY_CLEAR(rows);
     prints = false;
 }

@@ -8,6 +8,7 @@
 typedef struct operation operation_t;
 
 typedef struct {
+    const char *name; /* of its first phase, for profilers */
     /* Once, in the order of the communicator's calls. It reserves the operation's staging. */
     bool (*prepare)(operation_t *operation);
     /* While the stand-ins are loaded, until it sets `done`. Sets `busy` if anything happened. */

@@ -183,8 +183,11 @@ static bool execute(operation_t *operation)
                                        output_is_one_block(call), output->exportable,
                                        buffers == BUFFERS_FOREIGN_OUTPUT, output->displacements}},
         .gpu = call_gpu(call),
+        .batches_receives = scheduled->decision.choice.schedule.algorithm->offers_at_once &&
+                            wireup_topology(call->module->wireup)->nodes.clusters == 1,
     };
     scheduled->executing = true;
+    range_switch(&operation->phase_range, scheduled->decision.choice.schedule.algorithm->name);
     return execution_start(&scheduled->execution, &job);
 }
 
@@ -292,4 +295,4 @@ static bool release(operation_t *operation)
     return true;
 }
 
-const route_t route_scheduled = {prepare, progress, abandon, release};
+const route_t route_scheduled = {"plan", prepare, progress, abandon, release};

@@ -1,5 +1,5 @@
-# Finds the CUDA toolkit. Sets the conditional HAVE_CUDA, and NVCC, NVCC_GENCODE, CUDA_MAJOR,
-# CUDA_CPPFLAGS and CUDA_LIBDIR.
+# Finds the CUDA toolkit. Sets the conditionals HAVE_CUDA and HAVE_NVTX, and NVCC, NVCC_GENCODE,
+# CUDA_MAJOR, CUDA_CPPFLAGS and CUDA_LIBDIR.
 AC_DEFUN([GPURING_CHECK_CUDA], [
 AC_ARG_WITH([cuda], [AS_HELP_STRING([--with-cuda=DIR],
             [the CUDA toolkit's prefix (default: that of the nvcc on PATH, or /usr/local/cuda);
@@ -32,6 +32,7 @@ pass --with-cuda=DIR, or build for host buffers only with --without-cuda."
     done
     AS_IF([test -z "$CUDA_LIBDIR"],
           [AC_MSG_ERROR([libcudart.so was not found in $cuda_root. $cuda_remedy])])
+    AS_IF([test -e "$cuda_root/include/nvtx3/nvToolsExt.h"], [cuda_nvtx=yes])
 
     # Machine code also runs on later minor versions, so these cover sm_75 to sm_121.
     AC_MSG_CHECKING([which GPUs nvcc compiles for])
@@ -47,6 +48,7 @@ pass --with-cuda=DIR, or build for host buffers only with --without-cuda."
     cuda_summary="$cuda_version, for$cuda_targets and PTX"])
 
 AM_CONDITIONAL([HAVE_CUDA], [test "$with_cuda" != no])
+AM_CONDITIONAL([HAVE_NVTX], [test "$cuda_nvtx" = yes])
 AC_SUBST([NVCC_GENCODE])
 AC_SUBST([CUDA_MAJOR])
 AC_SUBST([CUDA_CPPFLAGS])

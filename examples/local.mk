@@ -4,11 +4,11 @@ noinst_PROGRAMS = %D%/train
 %C%_train_LDADD = $(OMPI_LIBS) -lm
 if HAVE_CUDA
 # A RUNPATH, unlike an RPATH, yields to LD_LIBRARY_PATH and so to the software device.
-EXAMPLE_CUDA_LDFLAGS = -Wl,--enable-new-dtags,-rpath,$(CUDA_LIBDIR)
+EXAMPLE_CUDA_RUNPATH = -Wl,--enable-new-dtags,-rpath,$(CUDA_LIBDIR)
 EXAMPLE_CUDA_LIBS = -L$(CUDA_LIBDIR) -lcudart
 %C%_train_CPPFLAGS += $(CUDA_CPPFLAGS) -DWITH_CUDA
 %C%_train_LDADD += $(EXAMPLE_CUDA_LIBS)
-%C%_train_LDFLAGS = $(EXAMPLE_CUDA_LDFLAGS)
+%C%_train_LDFLAGS = $(EXAMPLE_CUDA_RUNPATH)
 endif
 
 EXTRA_DIST += %D%/bucket_sort.py %D%/spectrum.f90
@@ -18,5 +18,5 @@ all-local: %D%/spectrum
 CLEANFILES += %D%/spectrum
 %D%/spectrum: %D%/spectrum.f90
 	$(AM_V_GEN)$(MKDIR_P) $(@D) && $(MPIFORT) $(FCFLAGS) -o $@ $(top_srcdir)/%D%/spectrum.f90 \
-	    $(EXAMPLE_CUDA_LDFLAGS) $(EXAMPLE_CUDA_LIBS)
+	    $(EXAMPLE_CUDA_RUNPATH) $(EXAMPLE_CUDA_LIBS)
 endif

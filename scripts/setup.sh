@@ -79,7 +79,8 @@ find_cuda() {
     if has_gpu && [[ $(nvidia-smi) =~ CUDA\ Version:\ (12\.[0-9]+) ]]; then
         version=${BASH_REMATCH[1]}
     fi
-    if from_conda_forge "$work_dir/cuda" cuda-nvcc-impl cuda-cudart-dev "cuda-version=$version"; then
+    if from_conda_forge "$work_dir/cuda" cuda-nvcc-impl cuda-cudart-dev cuda-nvtx-dev \
+        "cuda-version=$version"; then
         cuda_option=--with-cuda=$work_dir/cuda
     else
         say "Building for host buffers only, without CUDA"

@@ -14,7 +14,7 @@ AM_TESTS_ENVIRONMENT = export CMOCKA_MESSAGE_OUTPUT=TAP MPIRUN='$(MPIRUN)' \
 UNIT_TESTS = %D%/unit/schedules %D%/unit/model %D%/unit/topology %D%/unit/settings \
     %D%/unit/tiling %D%/unit/host_fold
 MPI_TESTS = %D%/mpi/programs.sh %D%/mpi/matrix.sh %D%/mpi/hosts.sh %D%/mpi/usage.sh \
-    %D%/property/property.sh %D%/mpi/languages.sh %D%/half/half.sh
+    %D%/property/property.sh %D%/mpi/costs.sh %D%/mpi/languages.sh %D%/half/half.sh
 TESTS = $(MPI_TESTS) $(UNIT_TESTS) %D%/device/device.sh %D%/plan.sh
 EXTRA_DIST += %D%/tap.sh %D%/testbed %D%/device/device.sh %D%/plan.sh $(MPI_TESTS)
 

@@ -54,6 +54,8 @@ typedef struct algorithm {
     int most_members;  /* of a reduction, and of an exchange unless it is forced; 0 for any */
     bool needs_nodes;  /* it cannot be a level of a hierarchy */
     bool has_channels; /* it obeys group_t.channels */
+    /* No offer waits for a peer's last receives, so a reader may put them off until all can run. */
+    bool offers_at_once;
 
     /* A composite one has a hierarchy instead, of `levels` levels if it has the choice. */
     hierarchy_t (*hierarchy)(const topology_t *topology, int levels);

@@ -139,7 +139,11 @@ static demand_t demand_of(const fabric_t *fabric, round_t round)
         const link_t link =
             model_link(fabric->model, fabric->topology, round.crosses_pods ? OTHER_POD : SAME_POD);
         const double owners = round.ranks * fabric->groups_per_node / fabric->groups_per_rank;
-        const double nics = LESSER(fabric->topology->nics, owners);
+        /* Over TCP, UCX spreads a long message over the NICs, and sends all others on the first. */
+        const double usable = !fabric->topology->sockets      ? owners
+                              : bytes >= SOCKET_SEGMENT_BYTES ? fabric->topology->nics
+                                                              : 1;
+        const double nics = LESSER(fabric->topology->nics, usable);
         const link_t near = model_link(fabric->model, fabric->topology, SAME_POD);
         const double seconds = seconds_for(bytes * (1 - round.in_pod), link.bandwidth) +
                                seconds_for(bytes * round.in_pod, near.bandwidth);

@@ -20,6 +20,10 @@ typedef enum {
     LINK_COUNT,
 } link_kind_t;
 
+enum {
+    SOCKET_SEGMENT_BYTES = 64 << 10 /* UCX's */
+};
+
 /* In microseconds and GB/s, as the settings give them. */
 typedef struct {
     double latency, bandwidth;

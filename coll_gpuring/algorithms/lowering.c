@@ -312,6 +312,31 @@ static void load_input(lowering_t *state, const plan_builder_t *builder)
     }
 }
 
+static bool is_on_whole(const plan_builder_t *builder, step_t step, range_t whole)
+{
+    return step.ranges.count == 1 && contains(builder->ranges.items[step.ranges.first], whole);
+}
+
+/*
+ * A vector that is offered whole and then reduced in place must be copied, before or after. Before
+ * is better: peers can map the copy, and the result does not wait until they have read it.
+ */
+static void set_input_aside(lowering_t *state, const plan_builder_t *builder)
+{
+    const range_t input = state->contract->input;
+    const step_t *steps = builder->steps.items;
+    int offers = 0;
+    while (offers < builder->steps.count && steps[offers].kind == STEP_OFFER &&
+           is_on_whole(builder, steps[offers], input)) {
+        offers++;
+    }
+    if (state->contract->buffers == BUFFERS_IN_PLACE && offers > 0 &&
+        offers == builder->steps.count - 1 && steps[offers].kind == STEP_REDUCE) {
+        const int first = first_cell(state, input);
+        add_combine(state, (span_t){&input, &first, 1}, only_self, 1, BUFFER_SCRATCH);
+    }
+}
+
 /* Copies out each run of results that did not end up in the output. */
 static void store_output(lowering_t *state)
 {
@@ -389,6 +414,7 @@ bool plan_lower(const plan_builder_t *builder, const contract_t *contract, plan_
     bool ok = !builder->failed && cut_into_cells(&state, builder, plan);
     if (ok) {
         load_input(&state, builder);
+        set_input_aside(&state, builder);
         for (int i = 0; i < builder->steps.count && !state.failed; i++) {
             add_step(&state, builder, builder->steps.items[i]);
         }

@@ -84,6 +84,7 @@ const algorithm_t algorithm_mesh = {
     .reduce_scatter = {mesh_reduce_scatter, mesh_cost},
     .exchange = {mesh_exchange, mesh_exchange_cost},
     .most_members = PLAN_MAX_SOURCES,
+    .offers_at_once = true,
 };
 
 const algorithm_t algorithm_mesh_oneshot = {
@@ -99,4 +100,5 @@ const algorithm_t algorithm_star = {
     .reduce = {star_reduce, star_cost},
     .gather = {gather, gather_cost},
     .most_members = PLAN_MAX_SOURCES,
+    .offers_at_once = true,
 };

@@ -8,8 +8,6 @@
 enum {
     LEAST_TILE_BYTES = 16 << 10,
     LEAST_WINDOW = 4,
-    /* TCP copies a message at both ends, which overlaps the link only if it is short. */
-    LONGEST_SOCKET_MESSAGE = 32 << 10,
 };
 
 /* Costs that are equal on paper differ in rounding; the registry's order must still decide. */
@@ -25,6 +23,17 @@ static void keep_better(choice_t *best, choice_t candidate)
     }
 }
 
+/*
+ * TCP copies a message at both ends, which overlaps the link only if it is short. But it must be
+ * longer than a segment for UCX to spread it over several NICs.
+ */
+static double longest_message(const topology_t *topology)
+{
+    return !topology->sockets    ? INFINITY
+           : topology->nics == 1 ? SOCKET_SEGMENT_BYTES / 2
+                                 : SOCKET_SEGMENT_BYTES * 2;
+}
+
 static choice_t with_tiles(const question_t *question, const schedule_t *schedule,
                            size_t tile_bytes, bool *fits)
 {
@@ -36,7 +45,7 @@ static choice_t with_tiles(const question_t *question, const schedule_t *schedul
     /* A tile needs room for partial results, for packed offers, and for the operands it fetches. */
     const double scratch = 2 * bytes + cost.operand_bytes + cost.transit_bytes;
     *fits = LEAST_WINDOW * scratch <= (double)question->tuning->scratch_bytes &&
-            !(question->topology->sockets && cost.longest_network_message > LONGEST_SOCKET_MESSAGE);
+            cost.longest_network_message <= longest_message(question->topology);
 
     /* Without a root, a tile keeps its place in every rank's window for the whole critical path. */
     const double windows = collective_has_root(question->collective) ? 0 : tiles / MAX_WINDOW;

@@ -35,7 +35,8 @@ tiling_t tiling_create(int blocks, size_t bytes, const size_t *offsets, size_t t
         longest = GREATER(longest, block_bytes(&tiling, BUFFER_INPUT, rank));
         filled -= block_bytes(&tiling, BUFFER_INPUT, rank) == 0;
     }
-    const size_t tiles = divide_up(longest, longest_slice(tile_bytes, filled));
+    const size_t tiles =
+        bytes <= tile_bytes ? 1 : divide_up(longest, longest_slice(tile_bytes, filled));
     tiling.slice_bytes = round_up(divide_up(longest, GREATER(tiles, 1)), TILING_GRAIN);
     tiling.tiles = divide_up(longest, GREATER(tiling.slice_bytes, 1));
     return tiling;

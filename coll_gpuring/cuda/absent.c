@@ -63,6 +63,7 @@ void gpu_forget_all(void)
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 /* NOLINTBEGIN(misc-unused-parameters) */
 /* clang-format off */
+bool gpu_is_primary(gpu_t *gpu, bool *primary) { return refuse(); }
 bool gpu_allocate(memory_kind_t kind, size_t bytes, void **memory) { return refuse(); }
 bool gpu_free(memory_kind_t kind, void *memory) { return refuse(); }
 stream_t *stream_acquire(gpu_t *gpu) { refuse(); return NULL; }

@@ -15,7 +15,7 @@
     X(cuDeviceGetPCIBusId) X(cuDevicePrimaryCtxRetain) X(cuDevicePrimaryCtxRelease) \
     X(cuCtxGetDevice) X(cuCtxGetId) X(cuCtxPushCurrent) X(cuCtxPopCurrent) \
     X(cuMemAlloc) X(cuMemFree) X(cuMemHostAlloc) X(cuMemFreeHost) X(cuMemcpyAsync) \
-    X(cuMemcpyPeerAsync) \
+    X(cuMemcpyPeerAsync) X(cuDevicePrimaryCtxGetState) X(cuStreamQuery) \
     X(cuModuleLoadData) X(cuModuleGetFunction) X(cuLaunchKernel) \
     X(cuStreamCreate) X(cuStreamSynchronize) X(cuStreamWaitEvent) \
     X(cuEventCreate) X(cuEventRecord) X(cuEventQuery)

@@ -108,6 +108,19 @@ bool gpu_leave(gpu_t *gpu)
     return gpu == NULL || CUDA(cuCtxPopCurrent, &ours);
 }
 
+/* Retaining an inactive primary context would make it. */
+bool gpu_is_primary(gpu_t *gpu, bool *primary)
+{
+    unsigned flags;
+    int active;
+    CUcontext context = NULL;
+    const bool ok = CUDA(cuDevicePrimaryCtxGetState, gpu->device, &flags, &active) &&
+                    (!active || (CUDA(cuDevicePrimaryCtxRetain, &context, gpu->device) &&
+                                 CUDA(cuDevicePrimaryCtxRelease, gpu->device)));
+    *primary = context == gpu->context;
+    return ok;
+}
+
 bool gpu_allocate(memory_kind_t kind, size_t bytes, void **memory)
 {
     CUdeviceptr address = 0;

@@ -31,6 +31,8 @@ static inline bool gpu_leave_after(gpu_t *gpu, bool succeeded)
 /* Evaluates the step, which is true if it succeeds, in the GPU's context. */
 #define IN_CONTEXT(gpu, step) (gpu_enter(gpu) && gpu_leave_after(gpu, step))
 
+bool gpu_is_primary(gpu_t *gpu, bool *primary);
+
 typedef enum {
     MEMORY_NEAR,   /* where the arithmetic runs: on the GPU, or on the host without one */
     MEMORY_PINNED, /* host memory that kernels can reach */

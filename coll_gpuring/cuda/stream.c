@@ -198,12 +198,18 @@ bool stream_submit(stream_t *stream)
         return true;
     }
     stream->running = true;
+    const bool launched = launch_batch(stream);
     stream->unsubmitted = false;
-    return launch_batch(stream) && CUDA(cuEventRecord, stream->event, stream->handle);
+    return launched && CUDA(cuEventRecord, stream->event, stream->handle);
 }
 
 bool stream_follow_default(stream_t *stream)
 {
+    /* It is usually idle, and asking is much quicker than waiting for an event. */
+    const CUresult state = driver.cuStreamQuery(CU_STREAM_LEGACY);
+    if (state != CUDA_ERROR_NOT_READY) {
+        return driver_check(state, "cuStreamQuery");
+    }
     stream->running = CUDA(cuEventRecord, stream->event, CU_STREAM_LEGACY) &&
                       CUDA(cuStreamWaitEvent, stream->handle, stream->event, 0);
     return stream->running;

@@ -3,7 +3,6 @@
 #include <inttypes.h>
 #include <sched.h>
 
-#include "engine/mapping.h"
 #include "support/clock.h"
 #include "support/fault.h"
 
@@ -16,7 +15,11 @@ bool execution_start(execution_t *execution, const job_t *job)
     *execution = (execution_t){.job = *job};
     job_t *own = &execution->job;
     own->site = site_of(job->gpu);
-    return own->site != NULL && (job->channel == NULL || site_is_direct(own->site, &own->direct));
+    if (own->site == NULL || (job->channel != NULL && !site_is_direct(own->site, &own->direct))) {
+        return false;
+    }
+    own->maps = job->gpu != NULL && own->direct && mappings_are_possible();
+    return true;
 }
 
 static size_t lane_of(const execution_t *execution, size_t tile)
@@ -122,21 +125,6 @@ static bool check_peers(const job_t *job)
     return true;
 }
 
-static bool probe_peers(execution_t *execution)
-{
-    const job_t *job = &execution->job;
-    for (int i = 0; job->gpu != NULL && job->direct && i < job->plan->peer_count; i++) {
-        const peer_t *peer = &job->channel->peers[job->plan->peers[i]];
-        if (peer->in_node && peer->endpoint != NULL) {
-            if (!mapping_probe(peer->endpoint, job->site)) {
-                return false;
-            }
-            execution->unmappable |= peer->endpoint->unmappable;
-        }
-    }
-    return true;
-}
-
 static bool advance_tiles(execution_t *execution, bool *busy)
 {
     for (size_t index = execution->oldest; index < execution->next; index++) {
@@ -170,7 +158,7 @@ bool execution_progress(execution_t *execution, bool urgent, bool *busy)
             return false;
         }
         const bool has_news = opened || execution->arrivals_seen != job->channel->arrivals;
-        if (has_news && !(probe_peers(execution) && deliver(execution))) {
+        if (has_news && !deliver(execution)) {
             return false;
         }
     }

@@ -19,7 +19,6 @@ typedef struct {
     uint64_t returns_seen; /* when the pools were found full */
     uint64_t arrivals_seen;
     unsigned paths;
-    bool unmappable; /* the device memory of a peer in this node, or ours to it */
 } execution_t;
 
 bool execution_start(execution_t *execution, const job_t *job);

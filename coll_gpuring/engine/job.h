@@ -26,16 +26,21 @@ typedef struct {
     user_buffer_t buffers[2]; /* BUFFER_INPUT and BUFFER_OUTPUT */
     gpu_t *gpu;               /* where the arithmetic runs; NULL for the host */
     uint32_t round;           /* of a persistent call, from 1; otherwise 0 */
+    /* No offer depends on a receive that nothing follows, so those can wait for one another. */
+    bool batches_receives;
 
     /* The executor fills these in. */
     site_t *site;
     bool direct; /* UCX can use the site's own memory */
+    bool maps;   /* and can map it into other processes */
 } job_t;
 
-/* How a job's data reached UCX. */
+/* How a job's data moved. */
 enum {
-    PATH_DIRECT = 1,
-    PATH_BOUNCED = 2
+    PATH_MAPPED = 1,
+    PATH_DIRECT = 2,
+    PATH_BOUNCED = 4,
+    PATH_UNMAPPABLE = 8, /* no path, but the reason why the first was not taken */
 };
 
 #endif

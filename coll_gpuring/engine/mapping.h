@@ -1,7 +1,7 @@
 /*
- * Finds out whether two processes of a node can map each other's device memory. If not, UCX would
- * move it in small synchronous copies without saying so, and bouncing it is faster. So each shows
- * the other its pool, and a process that cannot map it says so to both ends.
+ * Lets the GPUs of a node read one another's pools in place. A process shows its pool to a peer
+ * once, and the peer maps it when an offer first names it. Users' buffers are never mapped, so no
+ * mapping goes stale. The site's context must be current.
  */
 #ifndef GPURING_ENGINE_MAPPING_H
 #define GPURING_ENGINE_MAPPING_H
@@ -9,15 +9,27 @@
 #include "engine/site.h"
 #include "engine/worker.h"
 
+/* Where bytes lie in one of a process's pools. */
+typedef struct {
+    uint64_t pool; /* from 1; 0 if they lie in none */
+    uint64_t offset;
+} spot_t;
+
 bool mappings_start(void);
 
 /* Before the worker stops. */
 void mappings_stop(void);
 
+/* Whether this UCX can map device memory at all. */
+bool mappings_are_possible(void);
+
+/* Names an address to the peer, and shows it the pool if that is new to it. */
+bool mapping_name(endpoint_t *endpoint, site_t *site, const char *address, spot_t *spot);
+
 /*
- * Shows the site's pool to the peer, and tries the peer's if it has arrived; each only once. The
- * site's context must be current. A failure to map is no error: it sets `unmappable`.
+ * Leaves `address` NULL if the site's kernels cannot read there. If that is because the mapping
+ * failed, it sets `unmappable` at both ends.
  */
-bool mapping_probe(endpoint_t *endpoint, site_t *site);
+bool mapping_resolve(endpoint_t *endpoint, site_t *site, spot_t spot, char **address);
 
 #endif

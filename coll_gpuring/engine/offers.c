@@ -3,7 +3,6 @@
 #include <search.h>
 #include <stdio.h>
 
-#include "engine/mapping.h"
 #include "support/array.h"
 #include "support/fault.h"
 
@@ -13,6 +12,7 @@ enum {
     CREDIT_BYTES = 8 << 20,
     CREDIT_BATCH_BYTES = CREDIT_BYTES / 16,
     MESSAGE_OVERHEAD_BYTES = 8192, /* even the shortest message holds one of UCX's buffers */
+    MOST_SPARE_MESSAGES = 256,
 };
 
 typedef struct {
@@ -21,12 +21,26 @@ typedef struct {
 } credit_t;
 
 typedef struct {
+    offer_header_t header;
+    spot_t spot;
+    uint64_t bytes;
+    uint64_t token; /* the sender's transfer */
+} spot_notice_t;
+
+typedef struct {
+    uint64_t token;
+    uint64_t asks_again;
+} answer_t;
+
+typedef struct {
     uint64_t channel;
     failure_t failure;
 } failure_notice_t;
 
 static void *channel_tree;
 static bool lost_message;
+static message_t *spare_messages;
+static int spare_count;
 
 static int compare_channels(const void *a, const void *b)
 {
@@ -46,29 +60,95 @@ static size_t credit_for(size_t bytes)
     return GREATER(bytes, MESSAGE_OVERHEAD_BYTES);
 }
 
+static message_t *message_create(void)
+{
+    message_t *message = spare_messages;
+    spare_messages = message != NULL ? message->next : NULL;
+    spare_count -= message != NULL;
+    return message != NULL ? message : malloc(sizeof *message);
+}
+
+static void message_destroy(message_t *message)
+{
+    if (spare_count == MOST_SPARE_MESSAGES) {
+        free(message);
+        return;
+    }
+    message->next = spare_messages;
+    spare_messages = message;
+    spare_count++;
+}
+
+/* Whether it was put in an inbox. */
+static bool post(const message_t *arrived)
+{
+    channel_t *channel = channel_named(arrived->header.channel);
+    message_t *message = channel != NULL ? message_create() : NULL;
+    if (message == NULL) {
+        lost_message |= channel != NULL;
+        return false;
+    }
+    *message = *arrived;
+    *channel->inbox_end = message;
+    channel->inbox_end = &message->next;
+    channel->arrivals++;
+    return true;
+}
+
+/* Headers arrive unaligned. */
+static bool read_header(void *to, size_t bytes, const void *header, size_t header_bytes)
+{
+    lost_message |= header_bytes != bytes;
+    memcpy(to, header, LESSER(bytes, header_bytes));
+    return header_bytes == bytes;
+}
+
 static ucs_status_t on_offer(void *unused, const void *header, size_t header_bytes, void *payload,
                              size_t bytes, const ucp_am_recv_param_t *param)
 {
     (void)unused;
-    message_t *message = header_bytes == sizeof message->header ? malloc(sizeof *message) : NULL;
-    if (message == NULL) {
-        lost_message = true;
-        return UCS_OK;
-    }
-    *message = (message_t){.bytes = bytes,
-                           .has_data = (param->recv_attr & UCP_AM_RECV_ATTR_FLAG_RNDV) == 0,
-                           .payload = payload};
-    memcpy(&message->header, header, sizeof message->header);
+    const bool rendezvous = param->recv_attr & UCP_AM_RECV_ATTR_FLAG_RNDV;
+    message_t message = {
+        .bytes = bytes, .carriage = rendezvous ? CARRIES_HANDLE : CARRIES_DATA, .payload = payload};
+    return read_header(&message.header, sizeof message.header, header, header_bytes) &&
+                   post(&message)
+               ? UCS_INPROGRESS
+               : UCS_OK;
+}
 
-    channel_t *channel = channel_named(message->header.channel);
-    if (channel == NULL) {
-        free(message);
-        return UCS_OK;
+static ucs_status_t on_spot(void *unused, const void *header, size_t header_bytes, void *payload,
+                            size_t bytes, const ucp_am_recv_param_t *param)
+{
+    (void)unused, (void)payload, (void)bytes, (void)param;
+    spot_notice_t notice;
+    if (read_header(&notice, sizeof notice, header, header_bytes)) {
+        post(&(message_t){.header = notice.header,
+                          .bytes = notice.bytes,
+                          .carriage = CARRIES_SPOT,
+                          .spot = notice.spot,
+                          .token = notice.token});
     }
-    *channel->inbox_end = message;
-    channel->inbox_end = &message->next;
-    channel->arrivals++;
-    return UCS_INPROGRESS;
+    return UCS_OK;
+}
+
+static void finish(transfer_t *transfer, ucs_status_t status)
+{
+    transfer->status = status;
+    transfer->next = *transfer->finished;
+    *transfer->finished = transfer;
+}
+
+static ucs_status_t on_answer(void *unused, const void *header, size_t header_bytes, void *payload,
+                              size_t bytes, const ucp_am_recv_param_t *param)
+{
+    (void)unused, (void)payload, (void)bytes, (void)param;
+    answer_t answer;
+    if (read_header(&answer, sizeof answer, header, header_bytes)) {
+        transfer_t *transfer = (transfer_t *)answer.token;
+        transfer->asked_again = answer.asks_again;
+        finish(transfer, UCS_OK);
+    }
+    return UCS_OK;
 }
 
 static ucs_status_t on_credit(void *unused, const void *header, size_t header_bytes, void *payload,
@@ -103,6 +183,8 @@ bool offers_start(uint64_t process, int ranks_on_node)
         return true;
     }
     if (worker_start(process, ranks_on_node) && worker_set_handler(MESSAGE_OFFER, on_offer) &&
+        worker_set_handler(MESSAGE_SPOT, on_spot) &&
+        worker_set_handler(MESSAGE_ANSWER, on_answer) &&
         worker_set_handler(MESSAGE_CREDIT, on_credit) &&
         worker_set_handler(MESSAGE_FAILURE, on_failure) && mappings_start()) {
         return true;
@@ -115,6 +197,9 @@ void offers_stop(void)
 {
     mappings_stop();
     worker_stop();
+    while (spare_count > 0) {
+        free(message_create());
+    }
 }
 
 bool offers_progress(bool *busy)
@@ -158,13 +243,6 @@ void channel_close(channel_t *channel)
     tdelete(channel, &channel_tree, compare_channels);
     free(channel->peers);
     free(channel);
-}
-
-static void finish(transfer_t *transfer, ucs_status_t status)
-{
-    transfer->status = status;
-    transfer->next = *transfer->finished;
-    *transfer->finished = transfer;
 }
 
 static void on_sent(void *request, ucs_status_t status, void *transfer)
@@ -214,13 +292,32 @@ void offer_send(const peer_t *peer, transfer_t *transfer, const void *data, size
                                     sizeof transfer->header, data, bytes, &param));
 }
 
+bool offer_send_spot(const peer_t *peer, transfer_t *transfer, spot_t spot, size_t bytes)
+{
+    transfer->header.channel = peer->channel;
+    const spot_notice_t notice = {transfer->header, spot, bytes, (uintptr_t)transfer};
+    return worker_notify(peer->endpoint, MESSAGE_SPOT, &notice, sizeof notice);
+}
+
+static bool answer(message_t *message, endpoint_t *endpoint, bool asks_again)
+{
+    const answer_t reply = {message->token, asks_again};
+    message_destroy(message);
+    return endpoint == NULL || worker_notify(endpoint, MESSAGE_ANSWER, &reply, sizeof reply);
+}
+
+bool message_ask_again(message_t *message, endpoint_t *endpoint)
+{
+    return answer(message, endpoint, true);
+}
+
 void message_fetch(message_t *message, transfer_t *transfer, void *destination, bool on_gpu)
 {
     ucp_request_param_t param = request_for(transfer, on_gpu);
     param.cb.recv_am = on_fetched;
     track(transfer, ucp_am_recv_data_nbx(worker.handle, message->payload, destination,
                                          message->bytes, &param));
-    free(message);
+    message_destroy(message);
 }
 
 static bool return_credit(endpoint_t *endpoint)
@@ -255,9 +352,12 @@ bool channel_check(const channel_t *channel, uint64_t call, uint32_t round)
 
 bool message_release(message_t *message, endpoint_t *endpoint)
 {
-    const size_t credit = message->has_data ? credit_for(message->bytes) : 0;
+    if (message->carriage == CARRIES_SPOT) {
+        return answer(message, endpoint, false);
+    }
+    const size_t credit = message->carriage == CARRIES_DATA ? credit_for(message->bytes) : 0;
     ucp_am_data_release(worker.handle, message->payload);
-    free(message);
+    message_destroy(message);
     if (endpoint == NULL) {
         return true;
     }

@@ -1,6 +1,7 @@
 /*
  * The offer protocol. An offer is one active message that names its place in a call, and carries
- * either the data or a handle with which the reader fetches it and so acknowledges it.
+ * the data, or a handle with which the reader fetches it, or the data's spot in the sender's pool.
+ * The reader answers a spot when it has read there, or asks for the offer again, with a handle.
  *
  * Data travels unasked only while the sender has credit with that process, which bounds what a slow
  * reader must hold. Without credit an offer still goes out, as a handle, so credit can never be the
@@ -9,7 +10,7 @@
 #ifndef GPURING_ENGINE_OFFERS_H
 #define GPURING_ENGINE_OFFERS_H
 
-#include "engine/worker.h"
+#include "engine/mapping.h"
 
 /* What all ranks of a call must agree on. */
 typedef struct {
@@ -29,13 +30,21 @@ typedef struct {
     signature_t signature;
 } offer_header_t;
 
+typedef enum {
+    CARRIES_DATA,
+    CARRIES_HANDLE,
+    CARRIES_SPOT
+} carriage_t;
+
 /* An offer that has arrived. */
 typedef struct message {
     struct message *next;
     offer_header_t header;
     size_t bytes;
-    bool has_data;
+    carriage_t carriage;
     void *payload; /* the data, in UCX's memory and unaligned, or the handle */
+    spot_t spot;
+    uint64_t token; /* for the answer */
 } message_t;
 
 typedef struct {
@@ -66,6 +75,7 @@ typedef struct transfer {
     struct transfer *next;
     struct transfer **finished; /* the list that it joins */
     ucs_status_t status;
+    bool asked_again;
     offer_header_t header;
 } transfer_t;
 
@@ -90,10 +100,15 @@ bool channel_check(const channel_t *channel, uint64_t call, uint32_t round);
 void offer_send(const peer_t *peer, transfer_t *transfer, const void *data, size_t bytes,
                 bool on_gpu);
 
-/* Takes a message that has no data, and consumes it. */
+bool offer_send_spot(const peer_t *peer, transfer_t *transfer, spot_t spot, size_t bytes);
+
+/* Takes a message that has a spot, and consumes it. */
+bool message_ask_again(message_t *message, endpoint_t *endpoint);
+
+/* Takes a message that has a handle, and consumes it. */
 void message_fetch(message_t *message, transfer_t *transfer, void *destination, bool on_gpu);
 
-/* Consumes a message. `endpoint` is its sender's, which gets the credit back, or NULL. */
+/* Consumes a message. `endpoint` is its sender's, which gets its credit or answer, or NULL. */
 bool message_release(message_t *message, endpoint_t *endpoint);
 
 #endif

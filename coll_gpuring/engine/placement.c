@@ -1,7 +1,8 @@
 /*
  * Decides where a tile's data lies in transit. UCX uses a span in place if it can. Otherwise the
- * span's combine also writes a packed copy, in the site's memory or, on the bounced path, in pinned
- * memory, which kernels reach directly. Operands of reductions land in scratch of the same kind.
+ * span's combine also writes a packed copy: in the pool, where peers that map it can read, or on
+ * the bounced path in pinned memory, which kernels reach directly. Operands of reductions that must
+ * be fetched land in scratch of the same kind.
  */
 #include "engine/tile.h"
 
@@ -114,16 +115,19 @@ static void place_edge(carver_t *carver, const edge_t *edge, edge_state_t *state
     const op_t *op = &job->plan->ops[edge->op];
     op_state_t *holder = &tile->ops[op->kind == OP_OFFER ? op->carrier : edge->op];
 
-    /* Over a socket, UCX would stage device memory itself, in small synchronous copies. */
+    /* Over a socket, or without IPC, UCX would stage device memory in small synchronous copies. */
     const peer_t *peer = &job->channel->peers[edge->peer];
     const bool bounced =
         job->gpu != NULL && (!job->direct || peer->socket || peer->endpoint->unmappable);
-    tile->paths |= bounced ? PATH_BOUNCED : PATH_DIRECT;
-    *state = (edge_state_t){.kind = bounced ? MEMORY_PINNED : MEMORY_NEAR};
+    *state =
+        (edge_state_t){.kind = bounced ? MEMORY_PINNED : MEMORY_NEAR,
+                       .mapped = op->kind == OP_OFFER && job->maps && peer->in_node && !bounced};
+    const bool usable =
+        holder->in_one_run && !bounced && (!state->mapped || holder->buffer >= BUFFER_SCRATCH);
 
     if (op->edges.count > 1) {
         state->address = carve(carver, state->kind, holder->bytes);
-    } else if (!bounced && holder->in_one_run) {
+    } else if (usable) {
         state->in_place = true;
     } else {
         if (holder->packed[state->kind] == NULL) {

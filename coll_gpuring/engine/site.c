@@ -164,6 +164,12 @@ bool lease_return(lease_t *lease)
     return ok;
 }
 
+bool site_is_primary(const site_t *site, bool *primary)
+{
+    *primary = false;
+    return site->gpu == NULL || gpu_is_primary(site->gpu, primary);
+}
+
 bool site_is_direct(site_t *site, bool *direct)
 {
     if (!site->probed && site->gpu != NULL && worker_supports_cuda()) {

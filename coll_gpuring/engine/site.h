@@ -28,6 +28,9 @@ site_t *site_of(gpu_t *gpu);
 /* The pool of its own memory. */
 bool site_pool(site_t *site, char **memory, size_t *bytes);
 
+/* Whether it is a GPU's primary context. */
+bool site_is_primary(const site_t *site, bool *primary);
+
 /* Whether UCX can send from and receive into the site's own memory. The worker must be running. */
 bool site_is_direct(site_t *site, bool *direct);
 

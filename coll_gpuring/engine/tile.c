@@ -27,11 +27,77 @@ static bool is_on_gpu(const tile_t *tile, const edge_state_t *edge)
     return tile->job->gpu != NULL && edge->kind == MEMORY_NEAR;
 }
 
+static bool is_batched(const tile_t *tile, const op_t *op)
+{
+    const job_t *job = tile->job;
+    return job->maps && job->batches_receives && op->kind == OP_COMBINE &&
+           op->successors.count == 0 && op->edges.count == 1 &&
+           job->plan->edges[op->edges.first].peer != PEER_SELF;
+}
+
+/* A tile's last receives start together, as one launch, instead of as their offers arrive. */
 static void start_if_ready(tile_t *tile, op_state_t *state)
 {
-    if (state->waiting == 0 && state->missing == 0) {
-        enqueue(&tile->ready, state);
+    if (state->waiting > 0 || state->missing > 0) {
+        return;
     }
+    if (!is_batched(tile, op_of(tile, state))) {
+        enqueue(&tile->ready, state);
+        return;
+    }
+    enqueue(&tile->held, state);
+    tile->last_receives--;
+    while (tile->last_receives == 0 && tile->held.first != NULL) {
+        enqueue(&tile->ready, dequeue(&tile->held));
+    }
+}
+
+static endpoint_t *endpoint_of(const tile_t *tile, const edge_state_t *edge)
+{
+    const job_t *job = tile->job;
+    return job->channel->peers[job->plan->edges[edge - tile->edges].peer].endpoint;
+}
+
+static void note_path(tile_t *tile, const edge_state_t *edge)
+{
+    tile->paths |= edge->mapped                  ? PATH_MAPPED
+                   : edge->kind == MEMORY_PINNED ? PATH_BOUNCED
+                                                 : PATH_DIRECT;
+    tile->paths |=
+        tile->job->gpu != NULL && endpoint_of(tile, edge)->unmappable ? PATH_UNMAPPABLE : 0;
+}
+
+/* Points the edge at the peer's pool. If it cannot be read there, the offer will come again. */
+static bool map_edge(tile_t *tile, edge_state_t *edge)
+{
+    message_t *message = edge->message;
+    char *address = NULL;
+    if (tile->job->maps &&
+        !mapping_resolve(endpoint_of(tile, edge), tile->job->site, message->spot, &address)) {
+        return false;
+    }
+    edge->mapped = address != NULL;
+    if (edge->mapped) {
+        edge->address = address;
+        return true;
+    }
+    edge->message = NULL;
+    edge->arrived = false;
+    return message_ask_again(message, endpoint_of(tile, edge));
+}
+
+static bool take_data(tile_t *tile, edge_state_t *edge, op_state_t *state)
+{
+    const message_t *message = edge->message;
+    if (tile->stream == NULL) {
+        edge->address = message->payload;
+    } else if (edge->kind == MEMORY_PINNED) {
+        memcpy(edge->address, message->payload, message->bytes);
+    } else {
+        state->on_stream = true;
+        return stream_copy(tile->stream, edge->address, message->payload, message->bytes);
+    }
+    return true;
 }
 
 /* Gets the data of an edge whose message has arrived to where its combine will read it. */
@@ -39,7 +105,14 @@ static bool fetch(tile_t *tile, int edge_index)
 {
     edge_state_t *edge = &tile->edges[edge_index];
     message_t *message = edge->message;
-    if (!message->has_data) {
+    if (message->carriage == CARRIES_SPOT) {
+        const bool ok = map_edge(tile, edge);
+        if (!ok || !edge->mapped) {
+            return ok;
+        }
+    }
+    note_path(tile, edge);
+    if (message->carriage == CARRIES_HANDLE) {
         edge->message = NULL;
         edge->transfer.finished = &tile->finished;
         tile->fetches++;
@@ -48,13 +121,7 @@ static bool fetch(tile_t *tile, int edge_index)
     }
 
     op_state_t *state = &tile->ops[tile->job->plan->edges[edge_index].op];
-    if (tile->stream == NULL) {
-        edge->address = message->payload;
-    } else if (edge->kind == MEMORY_PINNED) {
-        memcpy(edge->address, message->payload, message->bytes);
-    } else if (stream_copy(tile->stream, edge->address, message->payload, message->bytes)) {
-        state->on_stream = true;
-    } else {
+    if (message->carriage == CARRIES_DATA && !take_data(tile, edge, state)) {
         return false;
     }
     state->missing--;
@@ -112,7 +179,7 @@ static bool complete(tile_t *tile, const op_t *op)
     return ok;
 }
 
-static void send_offer(tile_t *tile, const op_t *op, const op_state_t *state)
+static bool send_offer(tile_t *tile, const op_t *op, const op_state_t *state)
 {
     const job_t *job = tile->job;
     const edge_t *planned = &job->plan->edges[op->edges.first];
@@ -124,9 +191,19 @@ static void send_offer(tile_t *tile, const op_t *op, const op_state_t *state)
                                              .rank = job->channel->rank,
                                              .sequence = planned->sequence,
                                              .signature = job->signature};
+    const peer_t *peer = &job->channel->peers[planned->peer];
+    spot_t spot = {0};
+    if (edge->mapped && !mapping_name(peer->endpoint, job->site, edge->address, &spot)) {
+        return false;
+    }
+    edge->mapped = spot.pool != 0;
+    edge->transfer.asked_again = false;
     tile->sends++;
-    offer_send(&job->channel->peers[planned->peer], &edge->transfer, edge->address, state->bytes,
-               is_on_gpu(tile, edge));
+    if (edge->mapped) {
+        return offer_send_spot(peer, &edge->transfer, spot, state->bytes);
+    }
+    offer_send(peer, &edge->transfer, edge->address, state->bytes, is_on_gpu(tile, edge));
+    return true;
 }
 
 static bool is_foreign(const job_t *job, buffer_t buffer)
@@ -172,8 +249,7 @@ static bool start(tile_t *tile, op_state_t *state)
         return complete(tile, op);
     }
     if (op->kind == OP_OFFER) {
-        send_offer(tile, op, state);
-        return true;
+        return send_offer(tile, op, state);
     }
     runs_t runs = runs_of(tile, op);
     size_t done = 0;
@@ -213,7 +289,13 @@ static bool finish_transfer(tile_t *tile)
         return offers_progress(&busy) && channel_check(job->channel, job->call, job->round) &&
                FAIL("%s, with rank %d", fault_cause(), edge->peer);
     }
+    edge_state_t *state = &tile->edges[edge - tile->job->plan->edges];
+    if (op->kind == OP_OFFER && state->transfer.asked_again) {
+        state->mapped = false;
+        return send_offer(tile, op, &tile->ops[edge->op]);
+    }
     if (op->kind == OP_OFFER) {
+        note_path(tile, state);
         return complete(tile, op);
     }
     tile->ops[edge->op].missing--;
@@ -282,6 +364,9 @@ bool tile_open(tile_t *tile, size_t index, bool urgent, bool *opened)
         return false;
     }
     tile->unfinished = *opened ? tile->job->plan->op_count : 0;
+    for (int i = 0; i < tile->unfinished; i++) {
+        tile->last_receives += is_batched(tile, &tile->job->plan->ops[i]);
+    }
     for (int i = 0; i < tile->unfinished; i++) {
         start_if_ready(tile, &tile->ops[i]);
     }

@@ -25,6 +25,7 @@ typedef struct {
     char *address;       /* what is sent, or where the peer's data is */
     memory_kind_t kind;
     bool in_place; /* `address` is the op's own result */
+    bool mapped;   /* the offer names a spot, for the reader to map */
     bool arrived;
 } edge_state_t;
 
@@ -47,6 +48,8 @@ typedef struct {
     int sends, fetches; /* under way */
     transfer_t *finished;
     op_queue_t ready, queued, running; /* to start, in the stream's next batch, and in its last */
+    op_queue_t held;                   /* last receives that are ready, */
+    int last_receives;                 /* and how many are not */
 } tile_t;
 
 /* Bytes of a combine that are consecutive both in its local source and in its destination. */

@@ -135,13 +135,9 @@ bool worker_has_failures(void)
     return has_failures;
 }
 
-endpoint_t *worker_record(uint64_t process)
+static endpoint_t *add_endpoint(uint64_t process)
 {
-    endpoint_t *endpoint = worker_endpoint(process);
-    if (endpoint != NULL) {
-        return endpoint;
-    }
-    endpoint = allocate(1, sizeof *endpoint);
+    endpoint_t *endpoint = allocate(1, sizeof *endpoint);
     if (endpoint == NULL) {
         return NULL;
     }
@@ -156,7 +152,8 @@ endpoint_t *worker_record(uint64_t process)
 
 endpoint_t *worker_connect(uint64_t process, const void *address)
 {
-    endpoint_t *endpoint = worker_record(process);
+    endpoint_t *endpoint = worker_endpoint(process);
+    endpoint = endpoint != NULL ? endpoint : add_endpoint(process);
     if (endpoint == NULL || endpoint->handle != NULL) {
         return endpoint;
     }
@@ -187,6 +184,11 @@ static void on_notice_sent(void *request, ucs_status_t status, void *copy)
 
 bool worker_notify(endpoint_t *endpoint, message_id_t id, const void *notice, size_t bytes)
 {
+    /* It usually leaves at once, and then needs no copy. */
+    const ucp_request_param_t at_once = {.op_attr_mask = UCP_OP_ATTR_FLAG_FORCE_IMM_CMPL};
+    if (ucp_am_send_nbx(endpoint->handle, id, notice, bytes, NULL, 0, &at_once) == NULL) {
+        return true;
+    }
     void *copy = allocate(1, bytes);
     if (copy == NULL) {
         return false;
@@ -233,12 +235,6 @@ static void close_endpoints(void)
     }
 }
 
-static void free_endpoint(void *endpoint)
-{
-    free(((endpoint_t *)endpoint)->untried_pool);
-    free(endpoint);
-}
-
 void worker_stop(void)
 {
     if (worker.handle != NULL) {
@@ -253,7 +249,7 @@ void worker_stop(void)
     if (worker.context != NULL) {
         ucp_cleanup(worker.context);
     }
-    tdestroy(endpoint_tree, free_endpoint);
+    tdestroy(endpoint_tree, free);
     worker = (worker_t){0};
     endpoint_tree = NULL;
 }

@@ -18,6 +18,8 @@ typedef enum {
 /* The active messages of offers.h and mapping.h. */
 typedef enum {
     MESSAGE_OFFER,
+    MESSAGE_SPOT,
+    MESSAGE_ANSWER,
     MESSAGE_CREDIT,
     MESSAGE_FAILURE,
     MESSAGE_POOL,
@@ -41,9 +43,8 @@ typedef struct {
     size_t unacknowledged; /* bytes that we sent unasked, and the peer may still hold */
     size_t consumed;       /* bytes of the peer's that we are done with, and have yet to tell it */
 
-    bool knows_our_pool;
-    struct pool_notice *untried_pool;
-    bool unmappable; /* one of the two cannot map the other's device memory */
+    uint64_t pools_shown; /* a bit for each of ours */
+    bool unmappable;      /* one of the two cannot map the other's device memory */
 } endpoint_t;
 
 extern worker_t worker;
@@ -56,11 +57,8 @@ void worker_stop(void);
 /* Connects on first use. NULL on failure. */
 endpoint_t *worker_connect(uint64_t process, const void *address);
 
-/* What is known of a process, connected or not, or NULL. */
+/* NULL if not connected. */
 endpoint_t *worker_endpoint(uint64_t process);
-
-/* Likewise, but begins a record if there is none. NULL on failure. */
-endpoint_t *worker_record(uint64_t process);
 
 bool worker_set_handler(message_id_t id, ucp_am_recv_callback_t callback);
 

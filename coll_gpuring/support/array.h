@@ -45,6 +45,8 @@ static inline size_t round_up(size_t value, size_t multiple)
         int capacity; \
     }
 
+#define ARRAY_CLEAR(array) (free((array).items), memset(&(array), 0, sizeof(array)))
+
 /* NULL if it is empty. */
 #define ARRAY_LAST(array) \
     ((array).count > 0 && (array).items != NULL ? &(array).items[(array).count - 1] : NULL)

@@ -214,6 +214,7 @@ CUresult cuCtxSynchronize_v2(CUcontext ctx)
     ENTER(NEEDS_INIT);
     context_t *context;
     TRY(context_find(ctx, &context));
+    counters.waits++;
     scheduler_drain(context);
     return context->fault;
 }

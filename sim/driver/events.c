@@ -1,4 +1,5 @@
 #include "driver/contexts.h"
+#include "driver/counters.h"
 #include "driver/streams.h"
 
 #include <stdlib.h>
@@ -69,6 +70,7 @@ CUresult cuEventRecord(CUevent hEvent, CUstream hStream)
     *record = (record_t){.work.run = stamp_event, .event = hEvent};
     TRY(stream_submit(stream, &record->work));
     event->mark = stream_end(stream);
+    counters.waits++;
     return CUDA_SUCCESS;
 }
 

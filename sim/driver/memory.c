@@ -139,6 +139,7 @@ static CUresult place(allocation_t *allocation)
         return backing_alias(&allocation->extent, allocation->bytes, size);
     case MEMORY_IMPORTED:
         TRY(choose_device_address(allocation));
+        counters.imports++;
         allocation->bytes = backing_open(&allocation->extent);
         return allocation->bytes != NULL ? CUDA_SUCCESS : CUDA_ERROR_INVALID_HANDLE;
     case MEMORY_REGISTERED:

@@ -133,6 +133,7 @@ static CUresult submit_launch(stream_t *stream, grid_t grid, void *const *argume
     launch->grid.parameters = launch->parameters;
     TRY(stream_submit(stream, &launch->work));
     counters.launches++;
+    counters.overlaps += next_busy_stream(NULL) != stream || next_busy_stream(stream) != NULL;
     return CUDA_SUCCESS;
 }
 

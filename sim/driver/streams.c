@@ -2,6 +2,7 @@
 
 #include "driver/call.h"
 #include "driver/contexts.h"
+#include "driver/counters.h"
 
 #include <stdlib.h>
 
@@ -166,6 +167,7 @@ CUresult cuStreamQuery(CUstream hStream)
 CUresult cuStreamSynchronize(CUstream hStream)
 {
     ENTER_STREAM(NEEDS_INIT, hStream);
+    counters.waits++;
     return stream_synchronize(stream);
 }
 

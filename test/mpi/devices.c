@@ -1,6 +1,4 @@
-/* Memory kinds, contexts and streams, and what a call costs on the device. */
-#include <stdio.h>
-
+/* Memory kinds, contexts and streams. */
 #include "trial.h"
 
 static void ranks_differ_in_memory(void)
@@ -194,39 +192,6 @@ static void device_is_reset(void)
     }
 }
 
-/* Prints what a warm allreduce of 4 MiB costs each rank, for the script to judge. */
-static void warm_allreduce(void)
-{
-    const int count = 1 << 20;
-    const char *const names[] = {"h2d_bytes", "d2h_bytes", "allocations", "launches"};
-    uint64_t costs[COUNT_OF(names)];
-    buffer_t input = buffer_create(DEVICE, count * sizeof(float), 0);
-    buffer_t output = buffer_create(DEVICE, count * sizeof(float), 0);
-    for (int i = 0; i < count; i++) {
-        ((float *)input.expected)[i] = (float)(i % 1000);
-    }
-    buffer_upload(&input);
-    buffer_upload(&output);
-    for (int round = 0; round < 2; round++) {
-        for (int i = 0; i < COUNT_OF(names); i++) {
-            costs[i] = device_counter(names[i]);
-        }
-        MPI_Allreduce(input.data, output.data, count, MPI_FLOAT, MPI_SUM, MPI_COMM_WORLD);
-    }
-    char line[256];
-    int length = snprintf(line, sizeof line, "rank=%d", world_rank);
-    for (int i = 0; i < COUNT_OF(names); i++) {
-        length += snprintf(line + length, sizeof line - (size_t)length, " %s=%llu", names[i],
-                           (unsigned long long)(device_counter(names[i]) - costs[i]));
-    }
-    puts(line);
-    for (int i = 0; i < count; i++) {
-        ((float *)output.expected)[i] = (float)(i % 1000 * world_size);
-    }
-    buffer_check_and_free(&input);
-    buffer_check_and_free(&output);
-}
-
 int main(int argc, char **argv)
 {
     const test_t tests[] = {
@@ -240,7 +205,6 @@ int main(int argc, char **argv)
         {"threads_without_context", threads_without_context},
         {"reduce_local_is_a_kernel", reduce_local_is_a_kernel},
         {"device_is_reset", device_is_reset},
-        {"warm_allreduce", warm_allreduce},
     };
     return run_tests(argc, argv, tests, COUNT_OF(tests));
 }

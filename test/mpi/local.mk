@@ -3,7 +3,7 @@ MPI_TEST_LIBS = libharness.la $(OMPI_LIBS) -ldl -lm
 
 check_PROGRAMS += %D%/datatypes %D%/matrix %D%/operators %D%/requests %D%/semantics %D%/traffic
 if HAVE_CUDA
-check_PROGRAMS += %D%/devices
+check_PROGRAMS += %D%/costs %D%/devices
 MPI_TEST_CPPFLAGS += $(CUDA_CPPFLAGS) -DWITH_CUDA
 MPI_TEST_LIBS += $(DEVICE_TEST_DRIVER)
 endif
@@ -12,6 +12,8 @@ check_LTLIBRARIES += libharness.la
 libharness_la_SOURCES = %D%/harness.c %D%/harness.h %D%/trial.c %D%/trial.h
 libharness_la_CPPFLAGS = $(MPI_TEST_CPPFLAGS)
 
+%C%_costs_CPPFLAGS = $(MPI_TEST_CPPFLAGS)
+%C%_costs_LDADD = $(MPI_TEST_LIBS)
 %C%_datatypes_CPPFLAGS = $(MPI_TEST_CPPFLAGS)
 %C%_datatypes_LDADD = $(MPI_TEST_LIBS)
 %C%_devices_CPPFLAGS = $(MPI_TEST_CPPFLAGS)
@@ -29,3 +31,9 @@ libharness_la_CPPFLAGS = $(MPI_TEST_CPPFLAGS)
 %C%_traffic_LDADD = $(MPI_TEST_LIBS)
 
 include test/property/local.mk
+
+if HAVE_NVTX
+check_LTLIBRARIES += %D%/profiler.la
+%C%_profiler_la_CPPFLAGS = $(CUDA_CPPFLAGS)
+%C%_profiler_la_LDFLAGS = -module -avoid-version -rpath /nowhere
+endif

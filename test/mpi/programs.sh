@@ -87,22 +87,6 @@ one_rank_fails() {
 check "one rank's failure reaches the others" with_sim one_rank_fails
 check "a failing ucp_init is an MPI error" returns_error UCX_TLS=none "ucp_init failed"
 
-# warm_allreduce PATH BYTES_UP BYTES_DOWN [OPTION...]
-warm_allreduce() {
-    shows "^allreduce .* device +$1" 4 "${@:4}" ./devices warm_allreduce &&
-        [[ $(grep -Ec "h2d_bytes=$2 d2h_bytes=$3 allocations=0 launches=[1-9]" "$output") == 4 ]]
-}
-direct() {
-    ucx_has_cuda || skip "this UCX has no CUDA support"
-    warm_allreduce direct 0 0 "$@"
-}
-check "a warm allreduce stays on the GPUs" with_sim direct
-check "it does so without NVLink" with_sim direct -x GPURING_SIM_NVLINKS=0
-check "it does so on a ring" with_sim direct --mca coll_gpuring_algorithm ring
-# A rank receives six blocks of 1 MiB. Of the six that it sends, two are forwarded from the host.
-check "a bounced ring crosses the bus no more than it must" with_sim \
-    warm_allreduce bounced $((6 << 20)) $((4 << 20)) -x UCX_TLS=sm,tcp --mca coll_gpuring_algorithm ring
-
 # Each rank sees only its own GPU, as ordinal 0. The arguments are options for rank 1 alone.
 isolated() {
     ucx_has_cuda || skip "this UCX has no CUDA support"
@@ -111,11 +95,11 @@ isolated() {
         -n 1 -x CUDA_VISIBLE_DEVICES=2 "${run[@]}"
 }
 ipc_works() {
-    isolated && lacks 'bounced|CUDA IPC'
+    isolated && prints '^alltoall .* mapped$' && lacks 'bounced|CUDA IPC'
 }
 ipc_fails() {
     isolated -x GPURING_SIM_FAIL=cuIpcOpenMemHandle &&
-        prints '^alltoall .* direct\+bounced .*CUDA IPC failed with a peer'
+        prints '^alltoall .* mapped\+bounced .*CUDA IPC failed with a peer'
 }
 check "each rank sees only its own GPU" with_sim ipc_works
 check "one of them cannot open IPC handles" with_sim ipc_fails

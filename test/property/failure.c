@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 enum {
-    PATIENCE_SECONDS = 30
+    PATIENCE_SECONDS = 8
 };
 
 /* Written in advance, since a signal handler may not format. */

@@ -20,6 +20,16 @@ pick() {
     printf -v "$1" %s "${@:2 + 16#${hash:0:7} % ($# - 1):1}"
 }
 
+# explain SEED COUNT: the ranks' stack traces would push the draws out of what `check` shows.
+explain() {
+    local notes='^(repeat:|seed|  [0-9]+ on rank) '
+    grep -Ev "$notes" "$output" | head -n 30
+    grep -E "$notes" "$output" | awk '!seen[$0]++' | head -n 25
+    echo "repeat the whole job with GPURING_TEST_SEED=$1 GPURING_TEST_DRAWS=$2"
+    : >"$output"
+    return 1
+}
+
 # draws SEED COUNT
 draws() {
     local ranks=$layout hosts placing=()
@@ -30,10 +40,10 @@ draws() {
             placing=(--host "$hosts" --map-by "$placement")
         fi
     fi
-    job "$ranks" "${placing[@]}" -x GPURING_SIM_SEED="$number" --mca coll_gpuring_report 0 \
+    job "$ranks" "${placing[@]}" -x GPURING_SIM_SEED="$number" \
         --mca coll_gpuring_algorithm "$algorithm" --mca coll_gpuring_route "$route" \
         --mca coll_gpuring_tile_bytes "$tile" --mca coll_gpuring_scratch_bytes "$pool" \
-        "$TEST_BUILD/test/property/property" "$1" "$2" "$memory"
+        "$TEST_BUILD/test/property/property" "$1" "$2" "$memory" || explain "$@"
 }
 
 export UCX_NET_DEVICES=lo
@@ -44,9 +54,12 @@ for ((seed = first; seed < end; seed += count)); do
     count=$((count < end - seed ? count : end - seed))
 
     algorithm=${algorithms[number % ${#algorithms[@]}]}
-    pick layout 1 2 2 3 3 4 4 5 6 7 8 1+1 2+1 2+2 2+2 1+3 2+2+2 3+1+1
+    case $algorithm in
+    pipeline | hierarchical | ahc | nhr_hcf) pick layout 2+2 1+3 2+3 3+3 2+2+2 ;;
+    *) pick layout 1 2 2 3 3 4 4 5 6 7 8 1+1 2+1 2+2 3+1+1 ;;
+    esac
     pick placement slot node
-    pick route auto auto auto all device
+    pick route auto auto auto auto all device
     pick tile auto 1k 3k 12k 256k
     pick pool 1m 64m
     memory=mixed
