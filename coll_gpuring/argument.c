@@ -12,7 +12,9 @@ static part_t part_at(const argument_t *argument, int index)
     if (argument->retained != NULL) {
         return argument->retained[index];
     }
-    part_t part = {.type = MPI_BYTE, .index = index};
+    /* The underlying component uses even the type of an empty part. */
+    ompi_datatype_t *type = argument->types != NULL ? argument->types[index] : argument->type;
+    part_t part = {.type = type != NULL ? type : MPI_BYTE, .index = index};
     const size_t count =
         argument->counts != NULL ? (size_t)argument->counts[index] : argument->elements;
     if (count == 0 || (argument->neighbourhood != NULL &&
@@ -20,7 +22,6 @@ static part_t part_at(const argument_t *argument, int index)
         return part;
     }
     part.count = count;
-    part.type = argument->types != NULL ? argument->types[index] : argument->type;
     const ptrdiff_t unit = argument->types != NULL ? 1 : type_extent(part.type);
     const ptrdiff_t units = argument->byte_displacements != NULL
                                 ? argument->byte_displacements[index]

@@ -121,6 +121,7 @@ static bool retain_call(call_t *call)
     OBJ_RETAIN(call->comm);
     if (call->op != NULL) {
         OBJ_RETAIN(call->op);
+        OBJ_RETAIN(call->receive.type);
     }
     return argument_retain(&call->send) && argument_retain(&call->receive);
 }
@@ -133,6 +134,7 @@ static void destroy(request_t *request)
     argument_release(&call->receive);
     if (call->op != NULL) {
         OBJ_RELEASE(call->op);
+        OBJ_RELEASE(call->receive.type);
     }
     /* Open MPI frees a failed request first, and then calls its communicator's error handler. */
     const bool is_last_user = ((opal_object_t *)call->comm)->obj_reference_count == 1;

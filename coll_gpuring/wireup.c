@@ -86,11 +86,7 @@ wireup_t *wireup_begin(ompi_communicator_t *comm, int tag, gpu_t *gpu)
 
 void wireup_destroy(wireup_t *wireup)
 {
-    /* A call does not wait until this rank's address has gone out. Open MPI sees to the rest. */
-    for (int i = 0; i < wireup->exchanges.count; i++) {
-        ompi_request_free(&wireup->exchanges.items[i].request);
-    }
-    /* After a failure, it may still be using the cards, and the peers' addresses. */
+    /* After a failure, Open MPI may still be using the cards, and the peers' addresses. */
     if (wireup->topology != NULL || wireup->exchanges.count == 0) {
         free(wireup->cards);
     }
@@ -189,9 +185,13 @@ bool wireup_meet(wireup_t *wireup, int rank)
     peer->socket = kind == ADDRESS_NETWORK && (card->sockets || worker.sockets);
 
     void *address = allocate(card->address_bytes[kind], 1);
-    return address != NULL &&
-           receive_from(wireup, rank, address, card->address_bytes[kind], true) &&
-           send_to(wireup, rank, worker.address[kind], worker.address_bytes[kind]);
+    if (address == NULL || !receive_from(wireup, rank, address, card->address_bytes[kind], true) ||
+        !send_to(wireup, rank, worker.address[kind], worker.address_bytes[kind])) {
+        return false;
+    }
+    /* No call waits for that send, and its request would keep the communicator alive. */
+    ompi_request_free(&wireup->exchanges.items[--wireup->exchanges.count].request);
+    return true;
 }
 
 static bool conclude(wireup_t *wireup, exchange_t exchange)

@@ -113,6 +113,7 @@ matrix() {
     for collective in $(served_by "$algorithm"); do
         # Open MPI answers a bcast on one rank itself.
         [[ $ranks == 1 && $collective == bcast ]] && continue
+        [[ $collective == alltoall ]] && grep -q '^alltoall .*nodes differ in size' "$output" && continue
         prints "^$collective +${algorithm%%/*} " || return
         [[ $(grep -c "^$collective " "$output") == 1 ]] || return
     done

@@ -64,6 +64,7 @@ void gpu_forget_all(void)
 /* NOLINTBEGIN(misc-unused-parameters) */
 /* clang-format off */
 bool gpu_is_primary(gpu_t *gpu, bool *primary) { return refuse(); }
+bool gpu_has_predecessor(const gpu_t *gpu) { return false; }
 bool gpu_allocate(memory_kind_t kind, size_t bytes, void **memory) { return refuse(); }
 bool gpu_free(memory_kind_t kind, void *memory) { return refuse(); }
 stream_t *stream_acquire(gpu_t *gpu) { refuse(); return NULL; }

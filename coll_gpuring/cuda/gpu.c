@@ -121,6 +121,15 @@ bool gpu_is_primary(gpu_t *gpu, bool *primary)
     return ok;
 }
 
+bool gpu_has_predecessor(const gpu_t *gpu)
+{
+    const gpu_t *earlier = gpu->next;
+    while (earlier != NULL && earlier->device != gpu->device) {
+        earlier = earlier->next;
+    }
+    return earlier != NULL;
+}
+
 bool gpu_allocate(memory_kind_t kind, size_t bytes, void **memory)
 {
     CUdeviceptr address = 0;

@@ -33,6 +33,9 @@ static inline bool gpu_leave_after(gpu_t *gpu, bool succeeded)
 
 bool gpu_is_primary(gpu_t *gpu, bool *primary);
 
+/* Whether gpuring has met another context on the same device before, as it has after a reset. */
+bool gpu_has_predecessor(const gpu_t *gpu);
+
 typedef enum {
     MEMORY_NEAR,   /* where the arithmetic runs: on the GPU, or on the host without one */
     MEMORY_PINNED, /* host memory that kernels can reach */

@@ -172,7 +172,9 @@ bool site_is_primary(const site_t *site, bool *primary)
 
 bool site_is_direct(site_t *site, bool *direct)
 {
-    if (!site->probed && site->gpu != NULL && worker_supports_cuda()) {
+    /* UCX does not notice a context's end, and would go on using its handles and mappings. */
+    if (!site->probed && site->gpu != NULL && !gpu_has_predecessor(site->gpu) &&
+        worker_supports_cuda()) {
         char *pool;
         size_t bytes;
         if (!site_pool(site, &pool, &bytes)) {

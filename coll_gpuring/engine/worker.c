@@ -4,6 +4,10 @@
 #include <search.h>
 #include <stdio.h>
 
+/* This header is written for GNU C. */
+#define asm __asm__
+#include <ucs/debug/log_def.h>
+
 #include "support/array.h"
 #include "support/clock.h"
 #include "support/fault.h"
@@ -224,8 +228,19 @@ static void begin_closing(const void *node, VISIT visit, int depth)
     }
 }
 
+/* UCX takes a peer that has left first for an error. */
+static ucs_log_func_rc_t hush(const char *file, unsigned line, const char *function,
+                              ucs_log_level_t level, const ucs_log_component_config_t *component,
+                              const char *format, va_list arguments)
+{
+    (void)file, (void)line, (void)function, (void)component, (void)format, (void)arguments;
+    return level == UCS_LOG_LEVEL_ERROR ? UCS_LOG_FUNC_RC_STOP
+                                                                       : UCS_LOG_FUNC_RC_CONTINUE;
+}
+
 static void close_endpoints(void)
 {
+    ucs_log_push_handler(hush);
     twalk(endpoint_tree, begin_closing);
     const double deadline = clock_seconds() + CLOSE_SECONDS;
     while (endpoints_closing > 0 && clock_seconds() < deadline) {
@@ -233,6 +248,7 @@ static void close_endpoints(void)
             sched_yield();
         }
     }
+    ucs_log_pop_handler();
 }
 
 void worker_stop(void)

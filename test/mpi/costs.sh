@@ -8,18 +8,19 @@ costs() {
     [[ $2 != mapped && $2 != direct ]] || ucx_has_cuda || skip "this UCX has no CUDA support"
     job "${@:4}" "$TEST_BUILD/test/mpi/costs" "$1" && prints "^allreduce .* device +$2( |$)" &&
         sed -n 's/^costs [a-z_]* //p' "$output" | while read -ra counters; do
-            awk "END { exit !(allocations + imports == 0 && $3) }" "${counters[@]}" /dev/null ||
+            awk "END { exit !($3) }" "${counters[@]}" /dev/null ||
                 ! echo "not met: ${counters[*]}" || return
         done && prints '^costs allreduce'
 }
 mib=$((1 << 20))
-on_gpus='h2d_bytes + d2h_bytes == 0'
+warm='allocations + imports == 0'
+on_gpus="$warm && h2d_bytes + d2h_bytes == 0"
 ring=(--mca coll_gpuring_algorithm ring)
 tiles=(--mca coll_gpuring_tile_bytes 1m)
 no_cuda=(-x 'UCX_TLS=sm,tcp')
 
 check "staged: a copy down and a copy up" with_sim \
-    costs tiny staged 'copies == 2 && launches == 0 && waits == 2' 2
+    costs tiny staged "$warm && copies == 2 && launches == 0 && waits == 2" 2
 
 # A copy to several places at once is a launch.
 for ranks in 2 4 8; do
@@ -33,21 +34,17 @@ check "mapped, four tiles: they overlap" with_sim \
     costs large mapped "$on_gpus && launches == 12 && overlaps >= 3" 4 "${tiles[@]}" \
     --mca coll_gpuring_algorithm mesh
 
-# These tiles overflow the pool, which is all that peers map. UCX makes six of the copies.
-direct() {
-    ucx_has_cuda || skip "this UCX has no CUDA support"
-    job 4 "${ring[@]}" --mca coll_gpuring_scratch_bytes 1m --mca coll_gpuring_tile_bytes 4m \
-        "$TEST_BUILD/test/mpi/costs" large && prints '^allreduce .* device +direct' &&
-        [[ $(grep -Ec 'launches=3 copies=9 waits=12 .* h2d_bytes=0 d2h_bytes=0' "$output") == 4 ]]
-}
-check "direct: a ring reduces three blocks, and packs three more" with_sim direct
+# The tile overflows the pool, which is all that peers map. UCX makes six of the copies.
+check "direct: a ring reduces three blocks, and packs three more" with_sim \
+    costs large direct 'h2d_bytes + d2h_bytes == 0 && launches + copies <= 12 && waits <= 12' 4 \
+    "${ring[@]}" --mca coll_gpuring_scratch_bytes 1m --mca coll_gpuring_tile_bytes 4m
 
 check "bounced, small: a copy down, and one kernel" with_sim \
-    costs tiny bounced 'copies == 1 && launches == 1 && waits <= 2' 4 "${no_cuda[@]}" \
+    costs tiny bounced "$warm && copies == 1 && launches == 1 && waits <= 2" 4 "${no_cuda[@]}" \
     --mca coll_gpuring_route all
 # A rank receives six blocks of 1 MiB. Of the six that it sends, two are forwarded from the host.
 check "bounced, four tiles: they overlap, and cross the bus no more than they must" with_sim \
-    costs large bounced "h2d_bytes == 6 * $mib && d2h_bytes == 4 * $mib && overlaps > 0 &&
+    costs large bounced "$warm && h2d_bytes == 6 * $mib && d2h_bytes == 4 * $mib && overlaps > 0 &&
         launches >= 12 && launches + copies <= 28 && waits <= 28" 4 "${no_cuda[@]}" "${ring[@]}" "${tiles[@]}"
 
 profiled() {

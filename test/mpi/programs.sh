@@ -29,8 +29,7 @@ check "pool, VMM, managed and pinned memory" with_device job 5 ./devices every_k
 check "threads without a context, on several GPUs" with_device job 2 ./devices threads_without_context
 check "reduce_local is a kernel" with_sim \
     shows '^reduce_local +kernel +8 ' 1 ./devices reduce_local_is_a_kernel
-# Not `job`: a CUDA-aware UCX warns when it closes the mappings that the reset has destroyed.
-check "the device is reset" with_device launch 2 --mca coll gpuring ./devices device_is_reset
+check "the device is reset" with_device job 2 ./devices device_is_reset
 
 check "ranks differ in datatype, host buffers" job 3 ./datatypes types_on_host
 check "ranks differ in datatype, device buffers" with_device job 4 ./datatypes types_on_device
@@ -122,8 +121,11 @@ check "the training example" train
 
 hpcc_succeeds() {
     command -v hpcc >/dev/null || skip "hpcc is not installed"
+    local input=/usr/share/doc/hpcc/examples/_hpccinf.txt
+    cd "$scratch" || return
+    [[ ! -e $input ]] || sed 's/^1000  *Ns/300 Ns/; s/^2  *Ps/1 Ps/' "$input" >hpccinf.txt
     # Nearly all of its calls are short, so they take a schedule only when all do.
-    cd "$scratch" && shows '^allreduce +[a-z_]+ +[1-9]' 2 --mca coll_gpuring_route all hpcc &&
+    shows '^allreduce +[a-z_]+ +[1-9]' 2 --mca coll_gpuring_route all hpcc &&
         prints '^bcast +[a-z_]+ +[1-9]' &&
         grep -q '^Success=1' hpccoutf.txt && ! grep FAILED hpccoutf.txt
 }

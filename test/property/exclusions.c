@@ -71,6 +71,12 @@ static bool empty_reduce_is_refused(const draw_t *draw)
            draw->nulls;
 }
 
+/* MPI_Comm_free takes away the local communicator that libnbc reduces and gathers on. */
+static bool intercommunicator_is_gone(const draw_t *draw)
+{
+    return draw->comm.kind == INTER && draw->frees_comm;
+}
+
 /* What decides the route of a call in one part of a split, or in the whole. */
 static int payload_bytes(const draw_t *draw, int side, int size)
 {
@@ -102,7 +108,7 @@ bool is_excluded(const draw_t *draw, mixing_t mixing)
     bool (*const faults[])(const draw_t *) = {
         allgatherv_ranks_disagree, counts_cross_types,     lone_alltoallw_is_displaced,
         in_place_exchange_races,   twin_edges_swap,        temporaries_overrun,
-        unpacking_overruns,        empty_reduce_is_refused};
+        unpacking_overruns,        empty_reduce_is_refused, intercommunicator_is_gone};
     for (int i = 0; i < COUNT_OF(faults); i++) {
         if (faults[i](draw)) {
             return may_reach_open_mpi(draw, mixing);

@@ -1,5 +1,6 @@
 #include "failure.h"
 
+#include <execinfo.h>
 #include <inttypes.h>
 #include <signal.h>
 #include <stdarg.h>
@@ -7,12 +8,11 @@
 #include <unistd.h>
 
 enum {
-    PATIENCE_SECONDS = 8
+    PATIENCE_SECONDS = 30
 };
 
 /* Written in advance, since a signal handler may not format. */
 static char notes[4096];
-static struct sigaction earlier_actions[NSIG];
 
 __attribute__((format(printf, 1, 2))) static void note(const char *format, ...)
 {
@@ -39,9 +39,9 @@ static void on_signal(int number)
 {
     say(number == SIGALRM ? "a draw hangs\n" : "a draw crashes\n");
     say_notes();
-    const int passed_on = number == SIGALRM ? SIGABRT : number;
-    sigaction(passed_on, &earlier_actions[passed_on], NULL);
-    raise(passed_on);
+    void *frames[16];
+    backtrace_symbols_fd(frames, backtrace(frames, COUNT_OF(frames)), STDERR_FILENO);
+    _exit(1);
 }
 
 static void on_error(MPI_Comm *comm, int *code, ...)
@@ -58,7 +58,7 @@ void failure_watch(void)
     const int signals[] = {SIGSEGV, SIGBUS, SIGFPE, SIGABRT, SIGALRM};
     const struct sigaction action = {.sa_handler = on_signal};
     for (int i = 0; i < COUNT_OF(signals); i++) {
-        sigaction(signals[i], &action, &earlier_actions[signals[i]]);
+        sigaction(signals[i], &action, NULL);
     }
     MPI_Errhandler handler;
     MPI_Comm_create_errhandler(on_error, &handler);
