@@ -24,6 +24,14 @@ fi
 export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
 export OMPI_MCA_rmaps_base_oversubscribe=1 OMPI_MCA_mpi_yield_when_idle=1
 export OMPI_MCA_hwloc_base_binding_policy=none OMPI_MCA_odls_base_sigkill_timeout=0
+# Jobs start in a quarter of the time if Open MPI probes no other network, and UCX does not pause
+# for other threads before each function that it patches.
+export OMPI_MCA_pml=ob1 OMPI_MCA_osc=^ucx
+exported=(-x LD_LIBRARY_PATH -x UCX_NET_DEVICES)
+if ucx_info -c 2>/dev/null | grep -q BISTRO_GRACE_DURATION; then
+    export UCX_MEM_BISTRO_GRACE_DURATION=0
+    exported+=(-x UCX_MEM_BISTRO_GRACE_DURATION)
+fi
 if [[ -z ${TESTBED_HOSTS-} ]]; then
     export OMPI_MCA_btl=self,vader OMPI_MCA_oob_tcp_if_include=lo UCX_NET_DEVICES=lo
 fi
@@ -69,7 +77,7 @@ with_sim() {
 
 # launch RANKS [OPTION...] PROGRAM [ARGUMENT...]: leaves all that the job prints in $output.
 launch() {
-    timeout -k 5 "${GPURING_TEST_SECONDS:-200}" "$MPIRUN" -x LD_LIBRARY_PATH -x UCX_NET_DEVICES -n "$@" >"$output" 2>&1
+    timeout -k 5 "${GPURING_TEST_SECONDS:-200}" "$MPIRUN" "${exported[@]}" -n "$@" >"$output" 2>&1
 }
 export LD_LIBRARY_PATH=${LD_LIBRARY_PATH-}
 

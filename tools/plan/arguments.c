@@ -1,8 +1,8 @@
 #include "arguments.h"
 
-#include <getopt.h>
 #include <stdio.h>
 
+#include "common/options.h"
 #include "layout.h"
 #include "support/fault.h"
 #include "version.h"
@@ -99,14 +99,14 @@ static bool assign(const char *assignment, settings_t *settings)
 /* Leaves each option's last value in `given`. */
 static bool collect(int count, char **words, const char **given, settings_t *settings)
 {
-    opterr = 0;
-    for (int option; (option = getopt_long(count, words, ":h", options, NULL)) != -1;) {
-        if (option == ':' || option == '?') {
-            return FAIL(option == ':' ? "%.64s needs a value" : "%.64s is not an option",
-                        words[optind - 1]);
+    for (int option = 0; option != NO_MORE_OPTIONS;) {
+        const char *value;
+        if (!next_option(count, words, options, &option, &value)) {
+            return false;
         }
-        const char *value = optarg != NULL ? optarg : "";
-        given[option == 'h' ? SHOW_HELP : option] = value;
+        if (option != NO_MORE_OPTIONS) {
+            given[option] = value;
+        }
         if (option == SET && !assign(value, settings)) {
             return false;
         }
@@ -114,7 +114,7 @@ static bool collect(int count, char **words, const char **given, settings_t *set
     for (option_t option = COLLECTIVE; option <= SIZE; option++) {
         given[option] = given[option] == NULL && optind < count ? words[optind++] : given[option];
     }
-    return optind == count || FAIL("the argument \"%.64s\" is one too many", words[optind]);
+    return expect_no_more_arguments(count, words);
 }
 
 typedef struct {

@@ -2,11 +2,11 @@
 #include <errno.h>
 
 #include "arguments.h"
+#include "common/options.h"
 #include "output.h"
 #include "support/fault.h"
 
 enum {
-    EXIT_USAGE = 2,
     MOST_RANKS_DRAWN = 256,
     MOST_BARS = 50000
 };

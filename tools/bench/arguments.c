@@ -1,0 +1,172 @@
+#include "arguments.h"
+
+#include "common/options.h"
+#include "nccl.h"
+#include "support/array.h"
+#include "support/fault.h"
+#include "support/text.h"
+#include "version.h"
+
+static const char usage[] =
+    "Usage: mpirun [--mca coll gpuring] gpuring-bench [OPTION...]\n"
+    "\n"
+    "Measures MPI's collectives under whichever component the job selects, and checks\n"
+    "their results. Sizes and bandwidths are defined as in nccl-tests.\n"
+    "\n"
+    "  --collectives LIST  names separated by commas, or all (default: allreduce,\n"
+    "                      allgather,reduce_scatter,bcast,reduce)\n"
+    "  --min SIZE          the first size (default: 8)\n"
+    "  --max SIZE          the last one (default: 64m)\n"
+    "  --factor NUMBER     from one size to the next (default: 4)\n"
+    "  --memory KIND       host (the default), device or managed\n"
+    "  --method KIND       mpi (the default); staged, for copies through pinned memory\n"
+    "                      around calls on host buffers; or nccl\n"
+    "  --seconds TIME      to spend on each size (default: 0.1)\n"
+    "  --csv               print CSV instead of a table\n"
+    "  --kernel            compare MPI_Reduce_local with a copy, on rank 0\n"
+    "  --tune FILE         fit gpuring's cost model, and write an MCA parameter file\n"
+    "  --nics COUNT        NICs per node, for --tune (default: 1)\n"
+    "  --help, --version\n"
+    "\n"
+    "Example: mpirun --mca coll gpuring gpuring-bench --memory device --max 1g\n";
+
+typedef enum {
+    COLLECTIVES,
+    MIN,
+    MAX,
+    FACTOR,
+    MEMORY,
+    METHOD,
+    SECONDS,
+    NICS,
+    CSV,
+    KERNEL,
+    TUNE,
+    SHOW_HELP,
+    SHOW_VERSION,
+    OPTION_COUNT,
+} option_t;
+
+static const struct option options[OPTION_COUNT + 1] = {
+    {"collectives", required_argument, NULL, COLLECTIVES},
+    {"min", required_argument, NULL, MIN},
+    {"max", required_argument, NULL, MAX},
+    {"factor", required_argument, NULL, FACTOR},
+    {"memory", required_argument, NULL, MEMORY},
+    {"method", required_argument, NULL, METHOD},
+    {"seconds", required_argument, NULL, SECONDS},
+    {"nics", required_argument, NULL, NICS},
+    {"csv", no_argument, NULL, CSV},
+    {"kernel", no_argument, NULL, KERNEL},
+    {"tune", required_argument, NULL, TUNE},
+    {"help", no_argument, NULL, SHOW_HELP},
+    {"version", no_argument, NULL, SHOW_VERSION},
+};
+
+const char *const memory_names[] = {"host", "device", "managed", NULL};
+const char *const method_names[] = {"mpi", "staged", "nccl", NULL};
+
+static bool refuse_subject(const char *name)
+{
+    phrase_t names = {"all"};
+    for (const subject_t *subject = subjects; subject->name != NULL; subject++) {
+        phrase_list(&names, subject->name);
+    }
+    return FAIL("\"%.64s\" is not one of: %s", name, names.text);
+}
+
+static bool add_subject(arguments_t *arguments, const subject_t *subject)
+{
+    if (arguments->subject_count == MOST_SUBJECTS) {
+        return FAIL("give at most %d names", MOST_SUBJECTS);
+    }
+    arguments->subjects[arguments->subject_count++] = subject;
+    return true;
+}
+
+static bool parse_subjects(char *text, arguments_t *arguments)
+{
+    const bool all = strcmp(text, "all") == 0;
+    bool ok = true;
+    for (const subject_t *subject = subjects; all && subject->name != NULL; subject++) {
+        ok &= (arguments->method == BY_NCCL && !nccl_serves(subject)) ||
+              add_subject(arguments, subject);
+    }
+    for (const char *name; !all && ok && (name = strsep(&text, ",")) != NULL;) {
+        const subject_t *subject = subject_named(name);
+        ok = subject == NULL ? refuse_subject(name)
+             : arguments->method == BY_NCCL && !nccl_serves(subject)
+                 ? FAIL("NCCL has no %s", name)
+                 : add_subject(arguments, subject);
+    }
+    return ok;
+}
+
+/* MPI counts elements in an int, and Alltoallw bytes. */
+static bool parse_size(const char *text, size_t least, size_t *bytes)
+{
+    return parse_bytes(text, bytes) &&
+           ((least <= *bytes && *bytes <= (size_t)2 << 30) ||
+            FAIL("it must be from %s to 2 GiB", format_bytes((double)least).text));
+}
+
+static bool interpret(option_t option, char *text, arguments_t *arguments)
+{
+    switch (option) {
+    case COLLECTIVES:
+        return parse_subjects(text, arguments);
+    case MIN:
+        return parse_size(text, sizeof(float), &arguments->least_bytes) &&
+               (arguments->least_bytes <= arguments->most_bytes || FAIL("it exceeds --max"));
+    case MAX:
+        return parse_size(text, sizeof(float), &arguments->most_bytes);
+    case FACTOR:
+        return parse_integer(text, 2, 1024, &arguments->factor);
+    case MEMORY:
+        return parse_word(text, memory_names, &arguments->memory);
+    case METHOD:
+        return parse_word(text, method_names, &arguments->method) &&
+               (arguments->method == BY_MPI || arguments->memory != IN_HOST ||
+                FAIL("it needs --memory device or managed"));
+    case SECONDS:
+        return parse_positive(text, &arguments->budget);
+    default:
+        return parse_integer(text, 1, 64, &arguments->nics);
+    }
+}
+
+bool parse_arguments(int count, char **words, arguments_t *arguments)
+{
+    const char *given[OPTION_COUNT] = {"allreduce,allgather,reduce_scatter,bcast,reduce",
+                                       "8", "64m", "4", "host", "mpi", "0.1", "1"};
+    for (int option = 0; option != NO_MORE_OPTIONS;) {
+        const char *value;
+        if (!next_option(count, words, options, &option, &value)) {
+            return false;
+        }
+        if (option != NO_MORE_OPTIONS) {
+            given[option] = value;
+        }
+    }
+    *arguments = (arguments_t){
+        .answer = given[SHOW_HELP] != NULL      ? usage
+                  : given[SHOW_VERSION] != NULL ? "gpuring-bench (gpuring) " GPURING_VERSION "\n"
+                                                : NULL,
+        .csv = given[CSV] != NULL,
+        .kernel = given[KERNEL] != NULL,
+        .tuning_file = given[TUNE]};
+
+    /* Each is checked against those before it. */
+    const option_t order[] = {MAX, MIN, FACTOR, MEMORY, METHOD, COLLECTIVES, SECONDS, NICS};
+    for (const option_t *option = order; option < order + LENGTH(order); option++) {
+        char *text = text_normalise(given[*option]);
+        const bool ok = text != NULL && interpret(*option, text, arguments);
+        free(text);
+        if (!ok) {
+            return FAIL("--%s \"%.64s\": %s", options[*option].name, given[*option], fault_cause());
+        }
+    }
+    const int modes = arguments->kernel + (given[TUNE] != NULL) + (arguments->method != BY_MPI);
+    return expect_no_more_arguments(count, words) &&
+           (modes <= 1 || FAIL("--kernel, --tune and --method exclude one another"));
+}

@@ -1,0 +1,149 @@
+/* gpuring-bench: an ordinary MPI program, which links nothing of gpuring's component. */
+#include <stdio.h>
+#include <unistd.h>
+
+#include "common/options.h"
+#include "nccl.h"
+#include "support/array.h"
+#include "support/fault.h"
+#include "support/text.h"
+#include "tuning.h"
+
+static int rank, ranks;
+
+static phrase_t describe_run(const arguments_t *arguments, const device_t *device)
+{
+    phrase_t remark = {""};
+    phrase_add(&remark, "# %d ranks, %s memory%s%s, by %s\n", ranks,
+               memory_names[arguments->memory], device->name[0] != '\0' ? " on " : "", device->name,
+               method_names[arguments->method]);
+    if (device->is_software) {
+        phrase_add(&remark, "# This is the software device. These are not GPU times.\n");
+    }
+    return remark;
+}
+
+/* mpirun gives its ranks a terminal in any case, so what counts is where its own output goes. */
+static bool is_watched(void)
+{
+    phrase_t link = {""};
+    phrase_add(&link, "/proc/%d/fd/%d", getppid(), STDERR_FILENO);
+    char target[16] = "";
+    return isatty(STDOUT_FILENO) && readlink(link.text, target, sizeof target - 1) > 0 &&
+           (strstr(target, "/dev/pts/") != NULL || strstr(target, "/dev/tty") != NULL);
+}
+
+/* On a line of its own, which the next row overwrites. */
+static void show_progress(const char *name, size_t bytes)
+{
+    if (rank == 0 && is_watched()) {
+        fprintf(stderr, "\r%-20s %-10s\r", name, bytes > 0 ? format_bytes((double)bytes).text : "");
+    }
+}
+
+static bool measure(const arguments_t *arguments, const subject_t *subject, MPI_Comm comm,
+                    size_t bytes, result_t *result)
+{
+    const trial_t trial = {subject,           comm,           bytes, arguments->memory,
+                           arguments->method, arguments->budget};
+    show_progress(subject->name, bytes);
+    const bool ok = trial_run(&trial, result);
+    show_progress("", 0);
+    return ok || FAIL("%s of %zu bytes: %s", subject->name, result->bytes, fault_cause());
+}
+
+static bool sweep(const arguments_t *arguments, const subject_t *subject)
+{
+    for (size_t bytes = arguments->least_bytes; bytes <= arguments->most_bytes;
+         bytes *= (size_t)arguments->factor) {
+        result_t result;
+        if (!measure(arguments, subject, MPI_COMM_WORLD, bytes, &result)) {
+            return false;
+        }
+        if (rank == 0 && result.bytes > 0) {
+            printf(arguments->csv ? "%s,%zu,%.3f,%.4g,%.4g,%d\n"
+                                  : "%-20s %12zu %12.2f %10.3f %10.3f %8d\n",
+                   subject->name, result.bytes, result.timing.seconds * 1e6,
+                   result.algorithm_bandwidth, result.bus_bandwidth, result.timing.repeats);
+        }
+    }
+    return true;
+}
+
+static bool sweep_all(const arguments_t *arguments)
+{
+    if (rank == 0) {
+        printf(arguments->csv ? "%s,%s,%s,%s,%s,%s\n" : "%-20s %12s %12s %10s %10s %8s\n",
+               "collective", "bytes", "microseconds", "algbw_GB/s", "busbw_GB/s", "repeats");
+    }
+    bool ok = arguments->method != BY_NCCL || nccl_start(MPI_COMM_WORLD);
+    for (int i = 0; ok && i < arguments->subject_count; i++) {
+        ok = sweep(arguments, arguments->subjects[i]);
+    }
+    return ok && nccl_stop();
+}
+
+/* In bytes through memory: a copy reads and writes, and the kernel reads twice. */
+static bool compare_kernel(const arguments_t *arguments)
+{
+    printf(arguments->csv ? "%s,%s,%s,%s\n" : "%12s %12s %12s %8s\n", "bytes", "kernel_GB/s",
+           "copy_GB/s", "ratio");
+    for (size_t bytes = arguments->least_bytes; bytes <= arguments->most_bytes;
+         bytes *= (size_t)arguments->factor) {
+        result_t kernel;
+        result_t copy;
+        if (!measure(arguments, &subject_kernel, MPI_COMM_SELF, bytes, &kernel) ||
+            !measure(arguments, &subject_copy, MPI_COMM_SELF, bytes, &copy)) {
+            return false;
+        }
+        const double folded = 3 * kernel.algorithm_bandwidth;
+        const double copied = 2 * copy.algorithm_bandwidth;
+        printf(arguments->csv ? "%zu,%.4g,%.4g,%.3f\n" : "%12zu %12.3f %12.3f %8.3f\n",
+               kernel.bytes, folded, copied, folded / copied);
+    }
+    return true;
+}
+
+static bool run(const arguments_t *arguments, MPI_Comm node)
+{
+    int seat;
+    MPI_Comm_rank(node, &seat);
+    device_t device = {0};
+    if (arguments->memory != IN_HOST && !device_open(seat, &device)) {
+        return false;
+    }
+    const phrase_t remark = describe_run(arguments, &device);
+    if (arguments->tuning_file != NULL) {
+        return tune(arguments, node, remark.text);
+    }
+    if (rank == 0) {
+        fputs(remark.text, arguments->csv ? stderr : stdout);
+    }
+    return arguments->kernel ? rank > 0 || compare_kernel(arguments) : sweep_all(arguments);
+}
+
+int main(int argc, char **argv)
+{
+    arguments_t arguments;
+    const bool understood = parse_arguments(argc, argv, &arguments);
+    if (understood && arguments.answer != NULL) {
+        fputs(arguments.answer, stdout);
+        return EXIT_SUCCESS;
+    }
+    MPI_Init(&argc, &argv);
+    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    MPI_Comm_size(MPI_COMM_WORLD, &ranks);
+    if (!understood && rank == 0) {
+        fprintf(stderr, "gpuring-bench: %s\nSee gpuring-bench --help\n", fault_cause());
+    }
+    MPI_Comm node;
+    MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &node);
+    setlinebuf(stdout);
+    if (understood && !run(&arguments, node)) {
+        fprintf(stderr, "gpuring-bench: rank %d: %s\n", rank, fault_cause());
+        MPI_Abort(MPI_COMM_WORLD, EXIT_FAILURE);
+    }
+    MPI_Comm_free(&node);
+    MPI_Finalize();
+    return understood ? EXIT_SUCCESS : EXIT_USAGE;
+}

@@ -1,0 +1,159 @@
+#include "subjects.h"
+
+#include <string.h>
+
+#include "common/device.h"
+
+#define OPERANDS call->input, call->output
+#define SEND_BLOCK call->input, call->count, MPI_FLOAT
+#define RECEIVE_BLOCK call->output, call->count, MPI_FLOAT
+#define VARYING(buffer) call->buffer, call->counts, call->displacements, MPI_FLOAT
+#define TYPED(buffer) call->buffer, call->counts, call->byte_displacements, call->types
+#define SUM_OF(count) call->count, MPI_FLOAT, MPI_SUM
+
+#define DEFINE_RUN(name, function, ...)           \
+    static int name(const call_t *call)           \
+    {                                             \
+        return function(__VA_ARGS__, call->comm); \
+    }
+
+DEFINE_RUN(allgather, MPI_Allgather, SEND_BLOCK, RECEIVE_BLOCK)
+DEFINE_RUN(allgatherv, MPI_Allgatherv, SEND_BLOCK, VARYING(output))
+DEFINE_RUN(allreduce, MPI_Allreduce, OPERANDS, SUM_OF(count))
+DEFINE_RUN(alltoall, MPI_Alltoall, SEND_BLOCK, RECEIVE_BLOCK)
+DEFINE_RUN(alltoallv, MPI_Alltoallv, VARYING(input), VARYING(output))
+DEFINE_RUN(alltoallw, MPI_Alltoallw, TYPED(input), TYPED(output))
+DEFINE_RUN(bcast, MPI_Bcast, RECEIVE_BLOCK, 0)
+DEFINE_RUN(exscan, MPI_Exscan, OPERANDS, SUM_OF(count))
+DEFINE_RUN(gather, MPI_Gather, SEND_BLOCK, RECEIVE_BLOCK, 0)
+DEFINE_RUN(gatherv, MPI_Gatherv, SEND_BLOCK, VARYING(output), 0)
+DEFINE_RUN(reduce, MPI_Reduce, OPERANDS, SUM_OF(count), 0)
+DEFINE_RUN(reduce_scatter, MPI_Reduce_scatter, OPERANDS, SUM_OF(counts))
+DEFINE_RUN(reduce_scatter_block, MPI_Reduce_scatter_block, OPERANDS, SUM_OF(count))
+DEFINE_RUN(scan, MPI_Scan, OPERANDS, SUM_OF(count))
+DEFINE_RUN(scatter, MPI_Scatter, SEND_BLOCK, RECEIVE_BLOCK, 0)
+DEFINE_RUN(scatterv, MPI_Scatterv, VARYING(input), RECEIVE_BLOCK, 0)
+
+static size_t in_own_block(const call_t *call, size_t index)
+{
+    return (size_t)call->rank * (size_t)call->count + index;
+}
+
+static float sum_below(int end, size_t index)
+{
+    float sum = 0;
+    for (int rank = 0; rank < end; rank++) {
+        sum += input_value(rank, index);
+    }
+    return sum;
+}
+
+static float summed(const call_t *call, size_t index)
+{
+    return sum_below(call->ranks, index);
+}
+
+static float share_summed(const call_t *call, size_t index)
+{
+    return summed(call, in_own_block(call, index));
+}
+
+static float scanned(const call_t *call, size_t index)
+{
+    return sum_below(call->rank + 1, index);
+}
+
+static float exscanned(const call_t *call, size_t index)
+{
+    return sum_below(call->rank, index);
+}
+
+static float broadcast(const call_t *call, size_t index)
+{
+    (void)call;
+    return input_value(0, index);
+}
+
+static float gathered(const call_t *call, size_t index)
+{
+    return input_value((int)(index / (size_t)call->count), index % (size_t)call->count);
+}
+
+static float scattered(const call_t *call, size_t index)
+{
+    return input_value(0, in_own_block(call, index));
+}
+
+static float exchanged(const call_t *call, size_t index)
+{
+    return input_value((int)(index / (size_t)call->count),
+                       in_own_block(call, index % (size_t)call->count));
+}
+
+#define NAMED(name) #name, name
+
+const subject_t subjects[] = {
+    {NAMED(allreduce), ONE_BLOCK, ONE_BLOCK, TO_ALL, summed, .passes = 2},
+    {NAMED(allgather), ONE_BLOCK, ALL_BLOCKS, TO_ALL, gathered, .passes = 1},
+    {NAMED(reduce_scatter), ALL_BLOCKS, ONE_BLOCK, TO_ALL, share_summed, .passes = 1},
+    {NAMED(bcast), ONE_BLOCK, ONE_BLOCK, FROM_ROOT, broadcast, .in_place = true},
+    {NAMED(reduce), ONE_BLOCK, ONE_BLOCK, TO_ROOT, summed, .passes = 0},
+    {NAMED(reduce_scatter_block), ALL_BLOCKS, ONE_BLOCK, TO_ALL, share_summed, .passes = 1},
+    {NAMED(allgatherv), ONE_BLOCK, ALL_BLOCKS, TO_ALL, gathered, .passes = 1},
+    {NAMED(alltoall), ALL_BLOCKS, ALL_BLOCKS, TO_ALL, exchanged, .passes = 1},
+    {NAMED(alltoallv), ALL_BLOCKS, ALL_BLOCKS, TO_ALL, exchanged, .passes = 1},
+    {NAMED(alltoallw), ALL_BLOCKS, ALL_BLOCKS, TO_ALL, exchanged, .passes = 1},
+    {NAMED(gather), ONE_BLOCK, ALL_BLOCKS, TO_ROOT, gathered, .passes = 1},
+    {NAMED(gatherv), ONE_BLOCK, ALL_BLOCKS, TO_ROOT, gathered, .passes = 1},
+    {NAMED(scatter), ALL_BLOCKS, ONE_BLOCK, FROM_ROOT, scattered, .passes = 1},
+    {NAMED(scatterv), ALL_BLOCKS, ONE_BLOCK, FROM_ROOT, scattered, .passes = 1},
+    {NAMED(scan), ONE_BLOCK, ONE_BLOCK, TO_ALL, scanned, .passes = 0},
+    {NAMED(exscan), ONE_BLOCK, ONE_BLOCK, TO_HIGHER_RANKS, exscanned, .passes = 0},
+    {NULL},
+};
+
+/* The maximum, unlike a sum, is the same after any number of calls. */
+static int kernel(const call_t *call)
+{
+    return MPI_Reduce_local(OPERANDS, call->count, MPI_FLOAT, MPI_MAX);
+}
+
+static int copy(const call_t *call)
+{
+    return memory_copy(call->output, call->input, (size_t)call->count * sizeof(float))
+               ? MPI_SUCCESS
+               : MPI_ERR_OTHER;
+}
+
+static float own_input(const call_t *call, size_t index)
+{
+    return input_value(call->rank, index);
+}
+
+const subject_t subject_kernel = {NAMED(kernel), .expected = own_input};
+const subject_t subject_copy = {NAMED(copy), .expected = own_input};
+
+const subject_t *subject_named(const char *name)
+{
+    const subject_t *subject = subjects;
+    while (subject->name != NULL && strcmp(subject->name, name) != 0) {
+        subject++;
+    }
+    return subject->name != NULL ? subject : NULL;
+}
+
+static size_t length_of(extent_t extent, const call_t *call)
+{
+    return (size_t)call->count * (size_t)(extent == ALL_BLOCKS ? call->ranks : 1);
+}
+
+size_t input_length(const subject_t *subject, const call_t *call)
+{
+    return subject->direction == FROM_ROOT && call->rank > 0 ? 0 : length_of(subject->input, call);
+}
+
+size_t output_length(const subject_t *subject, const call_t *call)
+{
+    const bool has_none = subject->direction == (call->rank > 0 ? TO_ROOT : TO_HIGHER_RANKS);
+    return has_none ? 0 : length_of(subject->output, call);
+}

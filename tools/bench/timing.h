@@ -1,0 +1,19 @@
+#ifndef GPURING_BENCH_TIMING_H
+#define GPURING_BENCH_TIMING_H
+
+#include <mpi.h>
+#include <stdbool.h>
+
+typedef struct {
+    double seconds; /* the slowest rank's median */
+    int repeats;
+} timing_t;
+
+/*
+ * Warms the step up, and repeats it for about `budget` seconds, each time after a barrier. A rank
+ * that fails returns at once, so the caller must end the job.
+ */
+bool time_step(MPI_Comm comm, double budget, bool (*step)(void *context), void *context,
+               timing_t *timing);
+
+#endif

@@ -1,0 +1,146 @@
+#include "trial.h"
+
+#include "nccl.h"
+#include "support/array.h"
+#include "support/fault.h"
+
+typedef struct {
+    const trial_t *trial;
+    call_t call;
+    call_t staged; /* the same on host buffers, which also serve to fill and check the others */
+    size_t input_length, output_length;
+} run_t;
+
+static memory_t host_memory(const trial_t *trial)
+{
+    return trial->method == BY_STAGING ? IN_PINNED : IN_HOST;
+}
+
+static bool list_blocks(call_t *call)
+{
+    const size_t ranks = (size_t)call->ranks;
+    call->counts = allocate(3 * ranks, sizeof(int));
+    call->types = allocate(ranks, sizeof(MPI_Datatype));
+    if (call->counts == NULL || call->types == NULL) {
+        return false;
+    }
+    call->displacements = call->counts + ranks;
+    call->byte_displacements = call->displacements + ranks;
+    for (size_t rank = 0; rank < ranks; rank++) {
+        const size_t first = rank * (size_t)call->count;
+        call->counts[rank] = call->count;
+        call->displacements[rank] = (int)first;
+        call->byte_displacements[rank] = (int)(first * sizeof(float));
+        call->types[rank] = MPI_FLOAT;
+    }
+    return true;
+}
+
+static bool allocate_buffers(const run_t *run, call_t *call, memory_t memory)
+{
+    /* Open MPI wants an output from the first rank of an exscan, and may write to it. */
+    const size_t output = GREATER(run->output_length, (size_t)call->count);
+    return memory_allocate(memory, run->input_length * sizeof(float), &call->input) &&
+           memory_allocate(memory, output * sizeof(float), &call->output);
+}
+
+static bool free_buffers(const call_t *call, memory_t memory)
+{
+    return memory_free(memory, call->input) && memory_free(memory, call->output);
+}
+
+static bool fill(const run_t *run)
+{
+    float *input = run->staged.input;
+    float *output = run->staged.output;
+    for (size_t i = 0; i < run->input_length; i++) {
+        input[i] = input_value(run->call.rank, i);
+    }
+    const bool holds_input = run->trial->subject->in_place && run->input_length > 0;
+    for (size_t i = 0; i < run->output_length; i++) {
+        output[i] = holds_input ? input[i] : -1;
+    }
+    return memory_copy(run->call.input, input, run->input_length * sizeof(float)) &&
+           memory_copy(run->call.output, output, run->output_length * sizeof(float));
+}
+
+static bool check(const run_t *run)
+{
+    const subject_t *subject = run->trial->subject;
+    float *output = run->staged.output;
+    if (!memory_copy(output, run->call.output, run->output_length * sizeof(float))) {
+        return false;
+    }
+    for (size_t i = 0; i < run->output_length; i++) {
+        if (output[i] != subject->expected(&run->call, i)) {
+            return FAIL("the result is wrong: element %zu is %g, not %g", i, output[i],
+                        subject->expected(&run->call, i));
+        }
+    }
+    return true;
+}
+
+static bool stage_by_hand(const run_t *run)
+{
+    const subject_t *subject = run->trial->subject;
+    const call_t *call = &run->call;
+    const call_t *staged = &run->staged;
+    const size_t results = subject->in_place && run->input_length > 0 ? 0 : run->output_length;
+    return memory_copy(subject->in_place ? staged->output : staged->input,
+                       subject->in_place ? call->output : call->input,
+                       run->input_length * sizeof(float)) &&
+           subject->run(staged) == MPI_SUCCESS &&
+           memory_copy(call->output, staged->output, results * sizeof(float));
+}
+
+/* MPI's errors end the job by themselves. */
+static bool step(void *context)
+{
+    const run_t *run = context;
+    switch (run->trial->method) {
+    case BY_STAGING:
+        return stage_by_hand(run);
+    case BY_NCCL:
+        return nccl_run(run->trial->subject, &run->call);
+    default:
+        return run->trial->subject->run(&run->call) == MPI_SUCCESS;
+    }
+}
+
+/* The checked call comes last, on fresh buffers, so that it is as warm as the timed ones. */
+static bool measure(run_t *run, timing_t *timing)
+{
+    const trial_t *trial = run->trial;
+    run->input_length = input_length(trial->subject, &run->call);
+    run->output_length = output_length(trial->subject, &run->call);
+    run->staged = run->call;
+    return allocate_buffers(run, &run->call, trial->memory) &&
+           allocate_buffers(run, &run->staged, host_memory(trial)) && fill(run) &&
+           time_step(trial->comm, trial->budget, step, run, timing) && fill(run) && step(run) &&
+           check(run) && free_buffers(&run->call, trial->memory) &&
+           free_buffers(&run->staged, host_memory(trial));
+}
+
+bool trial_run(const trial_t *trial, result_t *result)
+{
+    const subject_t *subject = trial->subject;
+    run_t run = {trial, .call.comm = trial->comm};
+    MPI_Comm_rank(trial->comm, &run.call.rank);
+    MPI_Comm_size(trial->comm, &run.call.ranks);
+    const int ranks = run.call.ranks;
+    const bool has_blocks = subject->input == ALL_BLOCKS || subject->output == ALL_BLOCKS;
+    const size_t grain = sizeof(float) * (size_t)(has_blocks ? ranks : 1);
+    run.call.count = (int)(trial->bytes / grain);
+    *result = (result_t){.bytes = (size_t)run.call.count * grain};
+    if (result->bytes == 0) {
+        return true;
+    }
+    const bool ok = list_blocks(&run.call) && measure(&run, &result->timing);
+    free(run.call.counts);
+    free(run.call.types);
+
+    result->algorithm_bandwidth = (double)result->bytes / result->timing.seconds * 1e-9;
+    result->bus_bandwidth = result->algorithm_bandwidth *
+                            (subject->passes == 0 ? 1 : subject->passes * (ranks - 1.0) / ranks);
+    return ok;
+}

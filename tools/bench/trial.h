@@ -1,0 +1,33 @@
+/* One collective at one size: its buffers, its time, and the check of its result. */
+#ifndef GPURING_BENCH_TRIAL_H
+#define GPURING_BENCH_TRIAL_H
+
+#include "common/device.h"
+#include "subjects.h"
+#include "timing.h"
+
+typedef enum {
+    BY_MPI,
+    BY_STAGING, /* the program copies its buffers through pinned memory */
+    BY_NCCL,
+} method_t;
+
+typedef struct {
+    const subject_t *subject;
+    MPI_Comm comm;
+    size_t bytes; /* of the larger buffer, as in nccl-tests */
+    memory_t memory;
+    method_t method;
+    double budget; /* seconds */
+} trial_t;
+
+typedef struct {
+    size_t bytes; /* rounded down to whole elements on every rank; 0 if that leaves none */
+    timing_t timing;
+    double algorithm_bandwidth, bus_bandwidth; /* GB/s */
+} result_t;
+
+/* It fails if the result is wrong. The caller must then end the job. */
+bool trial_run(const trial_t *trial, result_t *result);
+
+#endif

@@ -1,0 +1,10 @@
+/* Fits the constants of gpuring's cost model to the machine that the job runs on. */
+#ifndef GPURING_BENCH_TUNING_H
+#define GPURING_BENCH_TUNING_H
+
+#include "arguments.h"
+
+/* `node` has this node's ranks. `remark` describes the run, in comment lines. */
+bool tune(const arguments_t *arguments, MPI_Comm node, const char *remark);
+
+#endif

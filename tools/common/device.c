@@ -1,0 +1,122 @@
+#include "common/device.h"
+
+#include <dlfcn.h>
+
+#include "support/array.h"
+#include "support/fault.h"
+#include "support/text.h"
+
+enum {
+    PAGE_BYTES = 4096,
+    ATTACH_GLOBAL = 1
+};
+
+/* From the driver's ABI, in which device addresses are passed like pointers. */
+#define FOR_EACH_FUNCTION(X)                      \
+    X(cuInit, unsigned)                           \
+    X(cuGetErrorString, int, const char **)       \
+    X(cuDriverGetVersion, int *)                  \
+    X(cuDeviceGetCount, int *)                    \
+    X(cuDeviceGet, int *, int)                    \
+    X(cuDeviceGetName, char *, int, int)          \
+    X(cuDevicePrimaryCtxRetain, void **, int)     \
+    X(cuCtxSetCurrent, void *)                    \
+    X(cuCtxSynchronize, void)                     \
+    X(cuMemAlloc_v2, void **, size_t)             \
+    X(cuMemAllocManaged, void **, size_t, unsigned) \
+    X(cuMemHostAlloc, void **, size_t, unsigned)  \
+    X(cuMemFree_v2, void *)                       \
+    X(cuMemFreeHost, void *)                      \
+    X(cuMemcpy, void *, const void *, size_t)
+
+static struct {
+#define DECLARE(name, ...) int (*(name))(__VA_ARGS__);
+    FOR_EACH_FUNCTION(DECLARE)
+} driver;
+
+static bool is_open;
+
+static bool check(int result, const char *function)
+{
+    const char *cause = NULL;
+    return result == 0 || FAIL("%s failed: %s", function,
+                               driver.cuGetErrorString(result, &cause) == 0 ? cause : "no cause");
+}
+
+#define CUDA(function, ...) check(driver.function(__VA_ARGS__), #function)
+
+static bool load_driver(device_t *device)
+{
+    void *library = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_LOCAL);
+    if (library == NULL) {
+        return FAIL("there is no CUDA driver: %s", dlerror());
+    }
+    const char *missing = NULL;
+#define LOAD(name, ...)                                           \
+    driver.name = (__typeof__(driver.name))dlsym(library, #name); \
+    missing = driver.name == NULL ? #name : missing;
+    FOR_EACH_FUNCTION(LOAD)
+    device->is_software = dlsym(library, "gpuring_sim_counter") != NULL;
+    return missing == NULL || FAIL("the CUDA driver lacks %s", missing);
+}
+
+bool device_open(int local_rank, device_t *device)
+{
+    *device = (device_t){0};
+    if (!load_driver(device) || !CUDA(cuInit, 0) ||
+        !CUDA(cuDriverGetVersion, &device->driver_version) ||
+        !CUDA(cuDeviceGetCount, &device->count)) {
+        return false;
+    }
+    device->ordinal = local_rank % GREATER(device->count, 1);
+    int handle;
+    void *context;
+    is_open = CUDA(cuDeviceGet, &handle, device->ordinal) &&
+              CUDA(cuDeviceGetName, device->name, sizeof device->name, handle) &&
+              CUDA(cuDevicePrimaryCtxRetain, &context, handle) && CUDA(cuCtxSetCurrent, context);
+    return is_open;
+}
+
+static bool allocate_in(memory_t memory, size_t bytes, void **address)
+{
+    switch (memory) {
+    case IN_DEVICE:
+        return CUDA(cuMemAlloc_v2, address, bytes);
+    case IN_MANAGED:
+        return CUDA(cuMemAllocManaged, address, bytes, ATTACH_GLOBAL);
+    case IN_PINNED:
+        return CUDA(cuMemHostAlloc, address, bytes, 0);
+    default:
+        *address = aligned_alloc(PAGE_BYTES, bytes);
+        return *address != NULL || FAIL("out of host memory");
+    }
+}
+
+bool memory_allocate(memory_t memory, size_t bytes, void **address)
+{
+    return allocate_in(memory, round_up(GREATER(bytes, 1), PAGE_BYTES), address) ||
+           FAIL("%s, for %s", fault_cause(), format_bytes((double)bytes).text);
+}
+
+bool memory_free(memory_t memory, void *address)
+{
+    if (memory == IN_HOST || address == NULL) {
+        free(address);
+        return true;
+    }
+    return memory == IN_PINNED ? CUDA(cuMemFreeHost, address) : CUDA(cuMemFree_v2, address);
+}
+
+bool memory_copy(void *to, const void *from, size_t bytes)
+{
+    if (!is_open) {
+        memcpy(to, from, bytes);
+        return true;
+    }
+    return CUDA(cuMemcpy, to, from, bytes) && device_synchronise();
+}
+
+bool device_synchronise(void)
+{
+    return check(driver.cuCtxSynchronize(), "cuCtxSynchronize");
+}

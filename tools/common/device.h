@@ -1,0 +1,34 @@
+/* A rank's GPU, for the tools. The driver is loaded at run time, and they need no CUDA to build. */
+#ifndef GPURING_TOOLS_DEVICE_H
+#define GPURING_TOOLS_DEVICE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+typedef enum {
+    IN_HOST,
+    IN_DEVICE,
+    IN_MANAGED,
+    IN_PINNED
+} memory_t;
+
+typedef struct {
+    char name[128];
+    int ordinal, count;
+    int driver_version; /* as 12040 for CUDA 12.4 */
+    bool is_software;   /* so its times mean nothing */
+} device_t;
+
+/* Makes the primary context of a GPU current: the rank's place on its node, modulo their number. */
+bool device_open(int local_rank, device_t *device);
+
+/* Host memory needs no open device. */
+bool memory_allocate(memory_t memory, size_t bytes, void **address);
+bool memory_free(memory_t memory, void *address);
+
+/* Between any kinds of memory. It has finished when this returns. */
+bool memory_copy(void *to, const void *from, size_t bytes);
+
+bool device_synchronise(void);
+
+#endif
