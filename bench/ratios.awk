@@ -1,20 +1,10 @@
-# Reads rows of stack, collective, bytes and time. Takes the median of each cell's rounds, prints
-# the speed of `subject` as a ratio to the fastest other stack, and draws the ratios in `plot`.
+# Reads rows of stack, collective, bytes and time. Takes each cell's best round, since a shared
+# machine only ever slows a run. Prints the speed of `subject` as a ratio to the fastest other
+# stack, and draws the ratios in `plot`.
 
 function note(kind, name) {
     if (!((kind, name) in known))
         names[kind, known[kind, name] = ++count[kind]] = name
-}
-
-function median(key, n, i, j, sorted, value) {
-    n = rounds[key]
-    for (i = 1; i <= n; i++) {
-        value = times[key, i]
-        for (j = i - 1; j >= 1 && sorted[j] > value; j--)
-            sorted[j + 1] = sorted[j]
-        sorted[j + 1] = value
-    }
-    return (sorted[int((n + 1) / 2)] + sorted[int(n / 2) + 1]) / 2
 }
 
 function size_name(bytes, unit) {
@@ -27,7 +17,7 @@ function compare(collective, bytes, s, key, time, own, best) {
     printf "%-20s %10d", collective, bytes
     for (s = 1; s <= count["stack"]; s++) {
         key = names["stack", s] SUBSEP collective SUBSEP bytes
-        time = key in rounds ? median(key) : 0
+        time = key in times ? times[key] : 0
         printf " %12s", time ? sprintf("%.2f", time) : "-"
         if (names["stack", s] == subject)
             own = time
@@ -83,7 +73,8 @@ NR > 1 {
     note("stack", $1)
     note("collective", $2)
     note("size", $3)
-    times[$1, $2, $3, ++rounds[$1, $2, $3]] = $4 + 0
+    if (!(($1, $2, $3) in times) || $4 + 0 < times[$1, $2, $3])
+        times[$1, $2, $3] = $4 + 0
     measured[$2, $3]
     least = !least || $3 + 0 < least ? $3 + 0 : least
     most = $3 + 0 > most ? $3 + 0 : most

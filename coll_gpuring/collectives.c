@@ -2,10 +2,13 @@
 #include "collectives.h"
 
 #include "dispatch.h"
+#include "forwarded.h"
 #include "meaning.h"
+#include "shortcut.h"
 
 /* NOLINTBEGIN(bugprone-macro-parentheses) */
 #define DECLARE(T, parameter, member) T parameter,
+#define NAME(T, parameter, member) parameter,
 #define STORE(T, parameter, member) .member = (parameter),
 #define PASS(T, parameter, member) (T) call->member,
 /* NOLINTEND(bugprone-macro-parentheses) */
@@ -38,7 +41,12 @@
     int gpuring_##name(signature(DECLARE) ompi_communicator_t *comm,                            \
                        mca_coll_base_module_t *module)                                          \
     {                                                                                           \
-        return dispatch(&CALL(name, signature, FORM_BLOCKING, NULL), NULL);                     \
+        if (!takes_shortcut(&CALL(name, signature, FORM_BLOCKING, NULL), collective)) {         \
+            return dispatch(&CALL(name, signature, FORM_BLOCKING, NULL), NULL);                 \
+        }                                                                                       \
+        const module_t *own = (module_t *)module;                                               \
+        return FORWARDING(                                                                      \
+            own->underlying.name(signature(NAME) comm, own->underlying.name##_module));         \
     }                                                                                           \
                                                                                                 \
     int gpuring_i##name(signature(DECLARE) ompi_communicator_t *comm, ompi_request_t **request, \

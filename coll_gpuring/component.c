@@ -3,6 +3,7 @@
 
 #include <unistd.h>
 
+#include "cuda/ordinary.h"
 #include "help.h"
 #include "module.h"
 #include "progress.h"
@@ -99,6 +100,7 @@ static int component_init_query(bool progress_threads, bool mpi_threads)
     if (own_world_rank() == 0) {
         warn_of_unknown_settings();
     }
+    ordinary_memory_find();
     sites_configure(settings.tuning.scratch_bytes);
     report_begin();
     return OMPI_SUCCESS;

@@ -105,7 +105,7 @@ static int run_blocking(const call_t *call, const routing_t *routing)
 
 int dispatch(call_t *call, ompi_request_t **request)
 {
-    if (forwarding_is_under_way()) {
+    if (forwarding_depth > 0) {
         return call->function->forward(call, request);
     }
     call->function->describe(call);

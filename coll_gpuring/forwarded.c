@@ -4,19 +4,11 @@
 #include "reductions.h"
 #include "support/fault.h"
 
-static _Thread_local bool forwarding;
-
-bool forwarding_is_under_way(void)
-{
-    return forwarding;
-}
+_Thread_local int forwarding_depth;
 
 int forward(const call_t *call, ompi_request_t **request)
 {
-    forwarding = true;
-    const int status = call->function->forward(call, request);
-    forwarding = false;
-    return status;
+    return FORWARDING(call->function->forward(call, request));
 }
 
 static void fold_pair(ompi_op_t *op, const void *in, void *inout, int count, ompi_datatype_t *type)

@@ -14,6 +14,14 @@ typedef struct {
 int forward(const call_t *call, ompi_request_t **request);
 
 /* Underlying algorithms call back into the communicator's functions, with host temporaries. */
-bool forwarding_is_under_way(void);
+extern _Thread_local int forwarding_depth;
+
+static inline int end_forwarding(int status)
+{
+    forwarding_depth--;
+    return status;
+}
+
+#define FORWARDING(underlying_call) (forwarding_depth++, end_forwarding(underlying_call))
 
 #endif

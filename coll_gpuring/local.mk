@@ -9,7 +9,8 @@ include %D%/algorithms/local.mk
 
 noinst_LTLIBRARIES += libengine.la
 libengine_la_SOURCES = \
-    %D%/engine/execution.c %D%/engine/execution.h %D%/engine/host_fold.c \
+    %D%/engine/execution.c %D%/engine/execution.h %D%/engine/halves.c %D%/engine/halves.h \
+    %D%/engine/host_fold.c \
     %D%/engine/host_fold.h %D%/engine/job.h %D%/engine/mapping.c %D%/engine/mapping.h \
     %D%/engine/offers.c %D%/engine/offers.h \
     %D%/engine/placement.c %D%/engine/site.c %D%/engine/site.h %D%/engine/tile.c \
@@ -29,7 +30,7 @@ mca_coll_gpuring_la_SOURCES = \
     %D%/module.c %D%/module.h %D%/ompi.h %D%/operation.c %D%/operation.h %D%/packing.c \
     %D%/packing.h %D%/progress.c %D%/progress.h %D%/reductions.c %D%/reductions.h %D%/report.c \
     %D%/report.h %D%/request.c %D%/request.h %D%/route.h %D%/scheduled.c %D%/scheduled.h \
-    %D%/staging.c %D%/staging.h %D%/stock.c %D%/stock.h %D%/typemaps.c %D%/typemaps.h \
+    %D%/shortcut.h %D%/staging.c %D%/staging.h %D%/stock.c %D%/stock.h %D%/typemaps.c %D%/typemaps.h \
     %D%/wireup.c %D%/wireup.h
 mca_coll_gpuring_la_CPPFLAGS = $(AM_CPPFLAGS) $(UCX_CPPFLAGS) $(OMPI_CPPFLAGS) \
     -idirafter $(top_srcdir)/config/stand-ins

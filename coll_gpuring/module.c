@@ -68,6 +68,18 @@ static mca_coll_base_module_t *retained(mca_coll_base_module_t *module)
     return module;
 }
 
+static size_t shortcut_bytes(void)
+{
+    bool is_forced = settings.route == ROUTE_ALL;
+    for (int i = 0; i < settings.rules.count; i++) {
+        is_forced |= settings.rules.rules[i].algorithm != NULL;
+    }
+    return settings.report != REPORT_NONE   ? 0
+           : settings.route == ROUTE_DEVICE ? SIZE_MAX
+           : is_forced                      ? 0
+                                            : settings.small_bytes;
+}
+
 /* The communicator cannot carry messages yet, so the wire-up only reserves its tag here. */
 static int module_enable(mca_coll_base_module_t *base, ompi_communicator_t *comm)
 {
@@ -84,6 +96,7 @@ static int module_enable(mca_coll_base_module_t *base, ompi_communicator_t *comm
     ALL_ENTRY_POINTS
 #undef ENTRY_POINT
 
+    module->shortcut_bytes = OMPI_COMM_IS_INTER(comm) ? 0 : shortcut_bytes();
     module->tag = ompi_coll_base_nbc_reserve_tags(comm, 1);
     return OMPI_SUCCESS;
 }

@@ -20,7 +20,8 @@ typedef struct module {
 #undef ENTRY_POINT
     } underlying;
 
-    int tag; /* for the wire-up */
+    int tag;               /* for the wire-up */
+    size_t shortcut_bytes; /* the longest payload that may take it */
 
     /* The engine's lock guards the rest. */
     uint64_t calls;                /* scheduled so far */

@@ -142,13 +142,17 @@ static reduction_t predefined_reduction(int op, const ompi_datatype_t *type)
     number = number == SIGNED && !compares(op) ? UNSIGNED : number;
     const ptrdiff_t extent = type->super.ub - type->super.lb;
 
-    reduction_t reduction = 0;
-    while (reduction < REDUCTION_COUNT &&
-           (kernels[reduction].op != op || kernels[reduction].number != number ||
-            kernels[reduction].extent != extent)) {
-        reduction++;
+    /* Programs repeat themselves, so the search begins where the last one ended. */
+    static _Thread_local int last;
+    for (int step = 0; step < REDUCTION_COUNT; step++) {
+        const int reduction = (last + step) % REDUCTION_COUNT;
+        if (kernels[reduction].op == op && kernels[reduction].number == number &&
+            kernels[reduction].extent == extent) {
+            last = reduction;
+            return reduction;
+        }
     }
-    return reduction;
+    return REDUCTION_NONE;
 }
 
 /*

@@ -17,4 +17,12 @@ size_t reduction_alignment(reduction_t reduction);
 /* Whether Open MPI's own arithmetic gets this pair wrong. */
 bool reduction_is_miscomputed(reduction_t reduction, const ompi_datatype_t *type);
 
+/* Quick, and true of all types that are in such a pair. */
+static inline bool type_may_be_miscomputed(const ompi_datatype_t *type)
+{
+    return type != MPI_DOUBLE && type != MPI_FLOAT && type != MPI_INT && type != MPI_LONG &&
+           type != MPI_DOUBLE_PRECISION && type != MPI_INTEGER && type != MPI_REAL &&
+           type != MPI_LONG_LONG && type != MPI_INT64_T;
+}
+
 #endif

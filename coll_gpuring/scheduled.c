@@ -182,6 +182,7 @@ static bool execute(operation_t *operation)
                                                  (ptrdiff_t)operation->result_offset),
                                        output_is_one_block(call), output->exportable,
                                        buffers == BUFFERS_FOREIGN_OUTPUT, output->displacements}},
+        .in_place = call->in_place,
         .gpu = call_gpu(call),
         .batches_receives = scheduled->decision.choice.schedule.algorithm->offers_at_once &&
                             wireup_topology(call->module->wireup)->nodes.clusters == 1,

@@ -123,7 +123,7 @@ const setting_t setting_table[] = {
     {"route", "auto", parse_route, AT(route),
      "Which calls take a schedule: auto (those above small_bytes), device (those on GPU buffers; "
      "the ranks of a call must then never mix host and GPU buffers) or all"},
-    {"small_bytes", "256", parse_size, AT(small_bytes),
+    {"small_bytes", "16k", parse_size, AT(small_bytes),
      "With route=auto, the largest payload that goes to the stock components"},
     {"algorithm", "auto", parse_rules, AT(rules),
      "Rules [collective:]name[@MIN-MAX], separated by commas, as in "

@@ -24,6 +24,8 @@ fi
 export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
 export OMPI_MCA_rmaps_base_oversubscribe=1 OMPI_MCA_mpi_yield_when_idle=1
 export OMPI_MCA_hwloc_base_binding_policy=none OMPI_MCA_odls_base_sigkill_timeout=0
+# Short calls reach the schedules too, which keeps the tests quick.
+export OMPI_MCA_coll_gpuring_small_bytes=256
 # Jobs start in a quarter of the time if Open MPI probes no other network, and UCX does not pause
 # for other threads before each function that it patches.
 export OMPI_MCA_pml=ob1 OMPI_MCA_osc=^ucx
@@ -83,7 +85,7 @@ export LD_LIBRARY_PATH=${LD_LIBRARY_PATH-}
 
 # Likewise under gpuring. The job fails if UCX or the software device complains.
 job() {
-    launch "$1" --mca coll gpuring --mca coll_gpuring_report 1 "${@:2}" &&
+    launch "$1" --mca coll gpuring --mca coll_gpuring_report "${report-1}" "${@:2}" &&
         lacks ' UCX +(WARN|ERROR)|^gpuring[- ]sim|software device'
 }
 

@@ -1,6 +1,7 @@
 #include "cuda/gpu.h"
 
 #include "cuda/driver.h"
+#include "cuda/ordinary.h"
 #include "support/array.h"
 #include "support/fault.h"
 #include "support/text.h"
@@ -66,7 +67,7 @@ static bool is_without_device(CUresult result)
 bool gpu_locate(const void *pointer, location_t *location)
 {
     *location = (location_t){.gpu = NULL, .exportable = true};
-    if (!driver_load()) {
+    if (memory_is_ordinary(pointer) || !driver_load()) {
         return true;
     }
     unsigned type = 0;

@@ -4,7 +4,8 @@ KERNELS_FATBIN = coll_gpuring/cuda/kernels.fatbin
 EXTRA_DIST += %D%/kernels.cu %D%/repack.cuh
 
 noinst_LTLIBRARIES += libgpu.la
-libgpu_la_SOURCES = %D%/gpu.h %D%/ranges.c %D%/ranges.h %D%/reduction.h %D%/stream.h %D%/typemap.h
+libgpu_la_SOURCES = %D%/gpu.h %D%/ordinary.c %D%/ordinary.h \
+    %D%/ranges.c %D%/ranges.h %D%/reduction.h %D%/stream.h %D%/typemap.h
 libgpu_la_CPPFLAGS = $(AM_CPPFLAGS) $(CUDA_CPPFLAGS)
 libgpu_la_LIBADD = -ldl
 

@@ -18,7 +18,7 @@ bool execution_start(execution_t *execution, const job_t *job)
     if (own->site == NULL || (job->channel != NULL && !site_is_direct(own->site, &own->direct))) {
         return false;
     }
-    own->maps = job->gpu != NULL && own->direct && mappings_are_possible();
+    own->maps = job->gpu != NULL && own->direct && worker_is_recent();
     return true;
 }
 

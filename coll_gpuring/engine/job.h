@@ -24,6 +24,7 @@ typedef struct {
     int window; /* tiles in flight */
     reduction_t reduction;
     user_buffer_t buffers[2]; /* BUFFER_INPUT and BUFFER_OUTPUT */
+    bool in_place;            /* they overlap */
     gpu_t *gpu;               /* where the arithmetic runs; NULL for the host */
     uint32_t round;           /* of a persistent call, from 1; otherwise 0 */
     /* No offer depends on a receive that nothing follows, so those can wait for one another. */

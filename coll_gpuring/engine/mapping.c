@@ -82,16 +82,6 @@ void mappings_stop(void)
     ARRAY_CLEAR(exports);
 }
 
-/* Before 1.21, ucp_rkey_ptr maps no device memory, even where transfers do. */
-bool mappings_are_possible(void)
-{
-    unsigned major;
-    unsigned minor;
-    unsigned release;
-    ucp_get_version(&major, &minor, &release);
-    return major > 1 || minor >= 21;
-}
-
 static bool write_notice(export_t *export, const char *pool)
 {
     void *key;

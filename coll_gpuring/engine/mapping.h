@@ -20,9 +20,6 @@ bool mappings_start(void);
 /* Before the worker stops. */
 void mappings_stop(void);
 
-/* Whether this UCX can map device memory at all. */
-bool mappings_are_possible(void);
-
 /* Names an address to the peer, and shows it the pool if that is new to it. */
 bool mapping_name(endpoint_t *endpoint, site_t *site, const char *address, spot_t *spot);
 

@@ -3,12 +3,14 @@
 #include <search.h>
 #include <stdio.h>
 
+#include "engine/halves.h"
 #include "support/array.h"
 #include "support/fault.h"
 
 enum {
     /* Up to here, copying data through UCX's buffers is quicker than a handshake. */
     SHORT_BYTES = 8000,
+    SHORT_BYTES_IN_NODE = 32 << 10,
     CREDIT_BYTES = 8 << 20,
     CREDIT_BATCH_BYTES = CREDIT_BYTES / 16,
     MESSAGE_OVERHEAD_BYTES = 8192, /* even the shortest message holds one of UCX's buffers */
@@ -25,6 +27,7 @@ typedef struct {
     spot_t spot;
     uint64_t bytes;
     uint64_t token; /* the sender's transfer */
+    /* An opening follows, if there is no spot. */
 } spot_notice_t;
 
 typedef struct {
@@ -121,17 +124,28 @@ static ucs_status_t on_spot(void *unused, const void *header, size_t header_byte
 {
     (void)unused, (void)payload, (void)bytes, (void)param;
     spot_notice_t notice;
-    if (read_header(&notice, sizeof notice, header, header_bytes)) {
-        post(&(message_t){.header = notice.header,
-                          .bytes = notice.bytes,
-                          .carriage = CARRIES_SPOT,
-                          .spot = notice.spot,
-                          .token = notice.token});
+    if (!read_header(&notice, sizeof notice, header, LESSER(header_bytes, sizeof notice))) {
+        return UCS_OK;
+    }
+    message_t message = {NULL,         notice.header,       notice.bytes,
+                         CARRIES_SPOT, .spot = notice.spot, .token = notice.token};
+    const size_t opening_bytes = header_bytes - sizeof notice;
+    if (opening_bytes > 0) {
+        message.carriage = CARRIES_OPENING;
+        message.payload = malloc(opening_bytes);
+        if (message.payload == NULL) {
+            lost_message = true;
+            return UCS_OK;
+        }
+        memcpy(message.payload, (const char *)header + sizeof notice, opening_bytes);
+    }
+    if (!post(&message)) {
+        free(message.payload);
     }
     return UCS_OK;
 }
 
-static void finish(transfer_t *transfer, ucs_status_t status)
+void transfer_finish(transfer_t *transfer, ucs_status_t status)
 {
     transfer->status = status;
     transfer->next = *transfer->finished;
@@ -146,7 +160,7 @@ static ucs_status_t on_answer(void *unused, const void *header, size_t header_by
     if (read_header(&answer, sizeof answer, header, header_bytes)) {
         transfer_t *transfer = (transfer_t *)answer.token;
         transfer->asked_again = answer.asks_again;
-        finish(transfer, UCS_OK);
+        transfer_finish(transfer, UCS_OK);
     }
     return UCS_OK;
 }
@@ -186,7 +200,7 @@ bool offers_start(uint64_t process, int ranks_on_node)
         worker_set_handler(MESSAGE_SPOT, on_spot) &&
         worker_set_handler(MESSAGE_ANSWER, on_answer) &&
         worker_set_handler(MESSAGE_CREDIT, on_credit) &&
-        worker_set_handler(MESSAGE_FAILURE, on_failure) && mappings_start()) {
+        worker_set_handler(MESSAGE_FAILURE, on_failure) && mappings_start() && halves_start()) {
         return true;
     }
     worker_stop();
@@ -247,7 +261,7 @@ void channel_close(channel_t *channel)
 
 static void on_sent(void *request, ucs_status_t status, void *transfer)
 {
-    finish(transfer, status);
+    transfer_finish(transfer, status);
     ucp_request_free(request);
 }
 
@@ -270,7 +284,7 @@ static ucp_request_param_t request_for(void *user_data, bool on_gpu)
 static void track(transfer_t *transfer, ucs_status_ptr_t request)
 {
     if (!UCS_PTR_IS_PTR(request)) {
-        finish(transfer, UCS_PTR_STATUS(request));
+        transfer_finish(transfer, UCS_PTR_STATUS(request));
     }
 }
 
@@ -279,8 +293,9 @@ void offer_send(const peer_t *peer, transfer_t *transfer, const void *data, size
 {
     /* On a socket a handshake would queue behind the data of earlier offers, and idle the link. */
     endpoint_t *endpoint = peer->endpoint;
-    const bool with_data = !on_gpu && (peer->socket || bytes <= SHORT_BYTES) &&
-                           endpoint->unacknowledged + credit_for(bytes) <= CREDIT_BYTES;
+    const bool with_data =
+        !on_gpu && (peer->socket || bytes <= (peer->in_node ? SHORT_BYTES_IN_NODE : SHORT_BYTES)) &&
+        endpoint->unacknowledged + credit_for(bytes) <= CREDIT_BYTES;
     endpoint->unacknowledged += with_data ? credit_for(bytes) : 0;
 
     ucp_request_param_t param = request_for(transfer, on_gpu);
@@ -299,9 +314,21 @@ bool offer_send_spot(const peer_t *peer, transfer_t *transfer, spot_t spot, size
     return worker_notify(peer->endpoint, MESSAGE_SPOT, &notice, sizeof notice);
 }
 
+bool offer_send_opening(const peer_t *peer, transfer_t *transfer, size_t bytes, const void *opening,
+                        size_t opening_bytes)
+{
+    transfer->header.channel = peer->channel;
+    const spot_notice_t notice = {transfer->header, {0}, bytes, (uintptr_t)transfer};
+    char both[sizeof notice + MOST_OPENING_BYTES];
+    memcpy(both, &notice, sizeof notice);
+    memcpy(both + sizeof notice, opening, opening_bytes);
+    return worker_notify(peer->endpoint, MESSAGE_SPOT, both, sizeof notice + opening_bytes);
+}
+
 static bool answer(message_t *message, endpoint_t *endpoint, bool asks_again)
 {
     const answer_t reply = {message->token, asks_again};
+    free(message->payload);
     message_destroy(message);
     return endpoint == NULL || worker_notify(endpoint, MESSAGE_ANSWER, &reply, sizeof reply);
 }
@@ -352,7 +379,7 @@ bool channel_check(const channel_t *channel, uint64_t call, uint32_t round)
 
 bool message_release(message_t *message, endpoint_t *endpoint)
 {
-    if (message->carriage == CARRIES_SPOT) {
+    if (message->carriage == CARRIES_SPOT || message->carriage == CARRIES_OPENING) {
         return answer(message, endpoint, false);
     }
     const size_t credit = message->carriage == CARRIES_DATA ? credit_for(message->bytes) : 0;

@@ -30,10 +30,15 @@ typedef struct {
     signature_t signature;
 } offer_header_t;
 
+enum {
+    MOST_OPENING_BYTES = 1024
+};
+
 typedef enum {
     CARRIES_DATA,
     CARRIES_HANDLE,
-    CARRIES_SPOT
+    CARRIES_SPOT,
+    CARRIES_OPENING /* see halves.h */
 } carriage_t;
 
 /* An offer that has arrived. */
@@ -42,7 +47,7 @@ typedef struct message {
     offer_header_t header;
     size_t bytes;
     carriage_t carriage;
-    void *payload; /* the data, in UCX's memory and unaligned, or the handle */
+    void *payload; /* the data, in UCX's memory and unaligned, the handle, or the opening */
     spot_t spot;
     uint64_t token; /* for the answer */
 } message_t;
@@ -77,7 +82,14 @@ typedef struct transfer {
     ucs_status_t status;
     bool asked_again;
     offer_header_t header;
+
+    /* For halves.h. */
+    ucp_mem_h opened;
+    const char *data; /* the sender's; NULL once its call has failed */
+    int halves;       /* that the reader still waits for */
 } transfer_t;
+
+void transfer_finish(transfer_t *transfer, ucs_status_t status);
 
 /* Starts the worker, unless it is running. */
 bool offers_start(uint64_t process, int ranks_on_node);
@@ -101,8 +113,10 @@ void offer_send(const peer_t *peer, transfer_t *transfer, const void *data, size
                 bool on_gpu);
 
 bool offer_send_spot(const peer_t *peer, transfer_t *transfer, spot_t spot, size_t bytes);
+bool offer_send_opening(const peer_t *peer, transfer_t *transfer, size_t bytes, const void *opening,
+                        size_t opening_bytes);
 
-/* Takes a message that has a spot, and consumes it. */
+/* Takes a message that has a spot or an opening, and consumes it. */
 bool message_ask_again(message_t *message, endpoint_t *endpoint);
 
 /* Takes a message that has a handle, and consumes it. */

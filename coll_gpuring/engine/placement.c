@@ -73,6 +73,13 @@ bool runs_next(runs_t *runs, run_t *run)
     }
 }
 
+static bool copies_constant_input(const job_t *job, const op_t *op, run_t run)
+{
+    const user_buffer_t *input = &job->buffers[BUFFER_INPUT];
+    return run.from == BUFFER_INPUT && !job->in_place && input->exportable && !input->foreign &&
+           op->edges.count == 1 && job->plan->edges[op->edges.first].peer == PEER_SELF;
+}
+
 static op_state_t measure(const tile_t *tile, const op_t *op)
 {
     op_state_t state = {.waiting = op->predecessors};
@@ -87,6 +94,8 @@ static op_state_t measure(const tile_t *tile, const op_t *op)
             state.buffer = run.to;
             state.offset = run.to_offset;
         }
+        const bool is_original = state.bytes == 0 && copies_constant_input(tile->job, op, run);
+        state.original = is_original ? tile->base[run.from] + run.from_offset : NULL;
         state.in_one_run &= run.to == state.buffer && run.to_offset == state.offset + state.bytes;
     }
     return state;
@@ -108,6 +117,17 @@ static char *carve(carver_t *carver, memory_kind_t kind, size_t bytes)
     return memory != NULL ? memory + offset : &not_yet_leased;
 }
 
+/* On the host, a reduction's one remote operand can skip scratch if the result's place is free. */
+static bool may_land_in_result(const tile_t *tile, const op_t *op)
+{
+    const job_t *job = tile->job;
+    const edge_t *edges = &job->plan->edges[op->edges.first];
+    const piece_t *piece = &job->plan->pieces[op->pieces.first];
+    return job->gpu == NULL && !job->in_place && op->predecessors == 0 && op->edges.count == 2 &&
+           (edges[0].peer == PEER_SELF || edges[1].peer == PEER_SELF) && op->pieces.count == 1 &&
+           piece->from != piece->to;
+}
+
 static void place_edge(carver_t *carver, const edge_t *edge, edge_state_t *state)
 {
     tile_t *tile = carver->tile;
@@ -126,7 +146,10 @@ static void place_edge(carver_t *carver, const edge_t *edge, edge_state_t *state
         holder->in_one_run && !bounced && (!state->mapped || holder->buffer >= BUFFER_SCRATCH);
 
     if (op->edges.count > 1) {
-        state->address = carve(carver, state->kind, holder->bytes);
+        state->in_place = usable && may_land_in_result(tile, op);
+        state->address = state->in_place ? NULL : carve(carver, state->kind, holder->bytes);
+    } else if (holder->original != NULL && !bounced && !state->mapped) {
+        state->address = holder->original; /* which no cache has to give up first */
     } else if (usable) {
         state->in_place = true;
     } else {
@@ -206,7 +229,9 @@ bool tile_place(tile_t *tile, bool urgent, bool *placed)
     if (!*placed) {
         return lease_return(&tile->leases[MEMORY_NEAR]);
     }
-    carve_all(tile);
+    if (needs.used[MEMORY_NEAR] + needs.used[MEMORY_PINNED] > 0) {
+        carve_all(tile);
+    }
 
     for (int i = 0; i < plan->edge_count; i++) {
         const int index = plan->edges[i].op;

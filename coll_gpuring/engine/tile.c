@@ -1,5 +1,6 @@
 #include "engine/tile.h"
 
+#include "engine/halves.h"
 #include "support/array.h"
 #include "support/fault.h"
 
@@ -67,20 +68,20 @@ static void note_path(tile_t *tile, const edge_state_t *edge)
         tile->job->gpu != NULL && endpoint_of(tile, edge)->unmappable ? PATH_UNMAPPABLE : 0;
 }
 
-/* Points the edge at the peer's pool. If it cannot be read there, the offer will come again. */
+/* Points the edge at the peer's pool, if it can be read there. */
 static bool map_edge(tile_t *tile, edge_state_t *edge)
 {
-    message_t *message = edge->message;
     char *address = NULL;
-    if (tile->job->maps &&
-        !mapping_resolve(endpoint_of(tile, edge), tile->job->site, message->spot, &address)) {
-        return false;
-    }
+    const bool ok = !tile->job->maps || mapping_resolve(endpoint_of(tile, edge), tile->job->site,
+                                                        edge->message->spot, &address);
     edge->mapped = address != NULL;
-    if (edge->mapped) {
-        edge->address = address;
-        return true;
-    }
+    edge->address = edge->mapped ? address : edge->address;
+    return ok;
+}
+
+static bool ask_again(tile_t *tile, edge_state_t *edge)
+{
+    message_t *message = edge->message;
     edge->message = NULL;
     edge->arrived = false;
     return message_ask_again(message, endpoint_of(tile, edge));
@@ -105,16 +106,24 @@ static bool fetch(tile_t *tile, int edge_index)
 {
     edge_state_t *edge = &tile->edges[edge_index];
     message_t *message = edge->message;
-    if (message->carriage == CARRIES_SPOT) {
-        const bool ok = map_edge(tile, edge);
-        if (!ok || !edge->mapped) {
-            return ok;
-        }
+    if (message->carriage == CARRIES_SPOT && !map_edge(tile, edge)) {
+        return false;
+    }
+    if (message->carriage == CARRIES_SPOT
+            ? !edge->mapped
+            : message->carriage == CARRIES_OPENING && tile->stream != NULL) {
+        return ask_again(tile, edge);
     }
     note_path(tile, edge);
+    edge->transfer.finished = &tile->finished;
+    if (message->carriage == CARRIES_OPENING) {
+        const bool begun =
+            halves_fetch(message, endpoint_of(tile, edge), &edge->transfer, edge->address);
+        tile->fetches += begun;
+        return begun;
+    }
     if (message->carriage == CARRIES_HANDLE) {
         edge->message = NULL;
-        edge->transfer.finished = &tile->finished;
         tile->fetches++;
         message_fetch(message, &edge->transfer, edge->address, is_on_gpu(tile, edge));
         return true;
@@ -197,8 +206,13 @@ static bool send_offer(tile_t *tile, const op_t *op, const op_state_t *state)
         return false;
     }
     edge->mapped = spot.pool != 0;
+    const bool is_idle = job->gpu == NULL && job->plan->incoming_count == 0 &&
+                         job->plan->peer_count == 1 && !edge->transfer.asked_again;
     edge->transfer.asked_again = false;
     tile->sends++;
+    if (is_idle && halves_pay(peer, state->bytes)) {
+        return halves_offer(peer, &edge->transfer, edge->address, state->bytes);
+    }
     if (edge->mapped) {
         return offer_send_spot(peer, &edge->transfer, spot, state->bytes);
     }
@@ -290,6 +304,9 @@ static bool finish_transfer(tile_t *tile)
                FAIL("%s, with rank %d", fault_cause(), edge->peer);
     }
     edge_state_t *state = &tile->edges[edge - tile->job->plan->edges];
+    if (!halves_close(&state->transfer)) {
+        return false;
+    }
     if (op->kind == OP_OFFER && state->transfer.asked_again) {
         state->mapped = false;
         return send_offer(tile, op, &tile->ops[edge->op]);
@@ -300,7 +317,7 @@ static bool finish_transfer(tile_t *tile)
     }
     tile->ops[edge->op].missing--;
     start_if_ready(tile, &tile->ops[edge->op]);
-    return true;
+    return release_messages(tile, (slice_t){(int)(state - tile->edges), 1});
 }
 
 bool tile_progress(tile_t *tile, bool *busy)

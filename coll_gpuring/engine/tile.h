@@ -15,6 +15,7 @@ typedef struct op_state {
     bool in_one_run;
     uint8_t buffer;
     size_t offset;
+    char *original; /* the run of the input that the result is a mere copy of, or NULL */
     /* Copies of the result in one run, for transfers that cannot use it where it lies. */
     char *packed[MEMORY_KINDS];
 } op_state_t;

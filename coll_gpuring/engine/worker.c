@@ -41,7 +41,8 @@ static bool use_four_rails(ucp_config_t *config, const char *variable)
 static bool create_context(int ranks_on_node)
 {
     const ucp_params_t params = {.field_mask = UCP_PARAM_FIELD_FEATURES,
-                                 .features = UCP_FEATURE_AM};
+                                 .features =
+                                     UCP_FEATURE_AM | (worker_is_recent() ? UCP_FEATURE_RMA : 0)};
     ucp_config_t *config;
     if (!UCX(ucp_config_read, NULL, NULL, &config)) {
         return false;
@@ -234,8 +235,7 @@ static ucs_log_func_rc_t hush(const char *file, unsigned line, const char *funct
                               const char *format, va_list arguments)
 {
     (void)file, (void)line, (void)function, (void)component, (void)format, (void)arguments;
-    return level == UCS_LOG_LEVEL_ERROR ? UCS_LOG_FUNC_RC_STOP
-                                                                       : UCS_LOG_FUNC_RC_CONTINUE;
+    return level == UCS_LOG_LEVEL_ERROR ? UCS_LOG_FUNC_RC_STOP : UCS_LOG_FUNC_RC_CONTINUE;
 }
 
 static void close_endpoints(void)
@@ -268,6 +268,15 @@ void worker_stop(void)
     tdestroy(endpoint_tree, free);
     worker = (worker_t){0};
     endpoint_tree = NULL;
+}
+
+bool worker_is_recent(void)
+{
+    unsigned major;
+    unsigned minor;
+    unsigned release;
+    ucp_get_version(&major, &minor, &release);
+    return major > 1 || minor >= 21;
 }
 
 bool worker_supports_cuda(void)

@@ -15,7 +15,7 @@ typedef enum {
     ADDRESS_KINDS
 } address_kind_t;
 
-/* The active messages of offers.h and mapping.h. */
+/* The active messages of offers.h, mapping.h and halves.h. */
 typedef enum {
     MESSAGE_OFFER,
     MESSAGE_SPOT,
@@ -24,6 +24,8 @@ typedef enum {
     MESSAGE_FAILURE,
     MESSAGE_POOL,
     MESSAGE_UNMAPPABLE,
+    MESSAGE_PUT_REQUEST,
+    MESSAGE_PUT_DONE,
 } message_id_t;
 
 typedef struct {
@@ -69,6 +71,9 @@ bool worker_register(void *address, size_t bytes, ucp_mem_h *memory);
 
 /* Whether any endpoint has ever failed. */
 bool worker_has_failures(void);
+
+/* From 1.21 on, ucp_rkey_ptr maps device memory, and puts inside a node take one copy. */
+bool worker_is_recent(void);
 
 bool worker_supports_cuda(void);
 

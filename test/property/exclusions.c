@@ -106,8 +106,8 @@ static bool may_reach_open_mpi(const draw_t *draw, mixing_t mixing)
 bool is_excluded(const draw_t *draw, mixing_t mixing)
 {
     bool (*const faults[])(const draw_t *) = {
-        allgatherv_ranks_disagree, counts_cross_types,     lone_alltoallw_is_displaced,
-        in_place_exchange_races,   twin_edges_swap,        temporaries_overrun,
+        allgatherv_ranks_disagree, counts_cross_types,      lone_alltoallw_is_displaced,
+        in_place_exchange_races,   twin_edges_swap,         temporaries_overrun,
         unpacking_overruns,        empty_reduce_is_refused, intercommunicator_is_gone};
     for (int i = 0; i < COUNT_OF(faults); i++) {
         if (faults[i](draw)) {

@@ -62,6 +62,7 @@ for ((seed = first; seed < end; seed += count)); do
     pick route auto auto auto auto all device
     pick tile auto 1k 3k 12k 256k
     pick pool 1m 64m
+    pick report 0 1 # without one, short host calls take a shortcut
     memory=mixed
     [[ $route != device ]] || memory=unmixed
     [[ $device != none ]] || memory=host

@@ -138,7 +138,13 @@ static bool interpret(option_t option, char *text, arguments_t *arguments)
 bool parse_arguments(int count, char **words, arguments_t *arguments)
 {
     const char *given[OPTION_COUNT] = {"allreduce,allgather,reduce_scatter,bcast,reduce",
-                                       "8", "64m", "4", "host", "mpi", "0.1", "1"};
+                                       "8",
+                                       "64m",
+                                       "4",
+                                       "host",
+                                       "mpi",
+                                       "0.1",
+                                       "1"};
     for (int option = 0; option != NO_MORE_OPTIONS;) {
         const char *value;
         if (!next_option(count, words, options, &option, &value)) {
@@ -148,13 +154,13 @@ bool parse_arguments(int count, char **words, arguments_t *arguments)
             given[option] = value;
         }
     }
-    *arguments = (arguments_t){
-        .answer = given[SHOW_HELP] != NULL      ? usage
-                  : given[SHOW_VERSION] != NULL ? "gpuring-bench (gpuring) " GPURING_VERSION "\n"
-                                                : NULL,
-        .csv = given[CSV] != NULL,
-        .kernel = given[KERNEL] != NULL,
-        .tuning_file = given[TUNE]};
+    *arguments = (arguments_t){.answer = given[SHOW_HELP] != NULL ? usage
+                                         : given[SHOW_VERSION] != NULL
+                                             ? "gpuring-bench (gpuring) " GPURING_VERSION "\n"
+                                             : NULL,
+                               .csv = given[CSV] != NULL,
+                               .kernel = given[KERNEL] != NULL,
+                               .tuning_file = given[TUNE]};
 
     /* Each is checked against those before it. */
     const option_t order[] = {MAX, MIN, FACTOR, MEMORY, METHOD, COLLECTIVES, SECONDS, NICS};

@@ -44,8 +44,8 @@ static void show_progress(const char *name, size_t bytes)
 static bool measure(const arguments_t *arguments, const subject_t *subject, MPI_Comm comm,
                     size_t bytes, result_t *result)
 {
-    const trial_t trial = {subject,           comm,           bytes, arguments->memory,
-                           arguments->method, arguments->budget};
+    const trial_t trial = {subject,          comm, bytes, arguments->memory, arguments->method,
+                           arguments->budget};
     show_progress(subject->name, bytes);
     const bool ok = trial_run(&trial, result);
     show_progress("", 0);

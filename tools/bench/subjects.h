@@ -34,7 +34,8 @@ typedef struct {
     extent_t input, output;
     direction_t direction;
     float (*expected)(const call_t *call, size_t index);
-    /* nccl-tests' bus bandwidth is bytes / time * passes * (ranks - 1) / ranks; 0 leaves it as is. */
+    /* nccl-tests' bus bandwidth is bytes / time * passes * (ranks - 1) / ranks; 0 leaves it as is.
+     */
     int passes;
     bool in_place; /* the root's input is in its output buffer */
 } subject_t;

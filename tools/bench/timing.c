@@ -3,7 +3,6 @@
 #include "support/array.h"
 
 enum {
-    WARM_UPS = 3,
     LEAST_REPEATS = 5,
     MOST_REPEATS = 5000
 };
@@ -32,11 +31,14 @@ static bool slowest_median(MPI_Comm comm, bool (*step)(void *), void *context, t
 bool time_step(MPI_Comm comm, double budget, bool (*step)(void *context), void *context,
                timing_t *timing)
 {
-    timing->repeats = WARM_UPS;
-    if (!slowest_median(comm, step, context, timing)) {
-        return false;
+    /* The second pass warms up what takes many calls, such as a transport's ring of buffers. */
+    timing->repeats = LEAST_REPEATS;
+    for (int pass = 0; pass < 2; pass++) {
+        if (!slowest_median(comm, step, context, timing)) {
+            return false;
+        }
+        const double affordable = budget / (2 - pass) / GREATER(timing->seconds, 1e-9);
+        timing->repeats = (int)LESSER(GREATER(affordable, LEAST_REPEATS), MOST_REPEATS);
     }
-    const double affordable = budget / GREATER(timing->seconds, 1e-9);
-    timing->repeats = (int)LESSER(GREATER(affordable, LEAST_REPEATS), MOST_REPEATS);
     return slowest_median(comm, step, context, timing);
 }

@@ -79,7 +79,8 @@ static bool fit_pairs(const arguments_t *arguments, int pair, fit_t *fit)
     return memory_free(arguments->memory, link.buffer);
 }
 
-/* gpuring tells which of the two kinds a link is. A machine has only one, so both get the figures. */
+/* gpuring tells which of the two kinds a link is. A machine has only one, so both get the figures.
+ */
 static void print_link(FILE *file, const char *kind, const char *other_kind, fit_t fit)
 {
     for (int i = 0; i < 2 && fit.latency > 0; i++) {

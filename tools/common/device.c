@@ -12,21 +12,21 @@ enum {
 };
 
 /* From the driver's ABI, in which device addresses are passed like pointers. */
-#define FOR_EACH_FUNCTION(X)                      \
-    X(cuInit, unsigned)                           \
-    X(cuGetErrorString, int, const char **)       \
-    X(cuDriverGetVersion, int *)                  \
-    X(cuDeviceGetCount, int *)                    \
-    X(cuDeviceGet, int *, int)                    \
-    X(cuDeviceGetName, char *, int, int)          \
-    X(cuDevicePrimaryCtxRetain, void **, int)     \
-    X(cuCtxSetCurrent, void *)                    \
-    X(cuCtxSynchronize, void)                     \
-    X(cuMemAlloc_v2, void **, size_t)             \
+#define FOR_EACH_FUNCTION(X)                        \
+    X(cuInit, unsigned)                             \
+    X(cuGetErrorString, int, const char **)         \
+    X(cuDriverGetVersion, int *)                    \
+    X(cuDeviceGetCount, int *)                      \
+    X(cuDeviceGet, int *, int)                      \
+    X(cuDeviceGetName, char *, int, int)            \
+    X(cuDevicePrimaryCtxRetain, void **, int)       \
+    X(cuCtxSetCurrent, void *)                      \
+    X(cuCtxSynchronize, void)                       \
+    X(cuMemAlloc_v2, void **, size_t)               \
     X(cuMemAllocManaged, void **, size_t, unsigned) \
-    X(cuMemHostAlloc, void **, size_t, unsigned)  \
-    X(cuMemFree_v2, void *)                       \
-    X(cuMemFreeHost, void *)                      \
+    X(cuMemHostAlloc, void **, size_t, unsigned)    \
+    X(cuMemFree_v2, void *)                         \
+    X(cuMemFreeHost, void *)                        \
     X(cuMemcpy, void *, const void *, size_t)
 
 static struct {

@@ -1,0 +1,52 @@
+/*
+ * Recognises, in a few nanoseconds, most of the blocking calls that dispatch.c would pass on as
+ * they are. Short host calls take some hundred, and gpuring must not slow them. Where it cannot
+ * tell quickly it says no, which changes nothing but the speed.
+ */
+#ifndef GPURING_SHORTCUT_H
+#define GPURING_SHORTCUT_H
+
+#include "call.h"
+#include "cuda/ordinary.h"
+#include "reductions.h"
+
+static inline bool is_known_as_host(const void *address)
+{
+    location_t location;
+    return memory_is_ordinary(address) || address == MPI_IN_PLACE ||
+           (address != MPI_BOTTOM && gpu_locate(address, &location) && location.gpu == NULL);
+}
+
+/* In these, every rank's receive type and count tell the payload. */
+static inline size_t plain_payload_bytes(const call_t *call, collective_t collective)
+{
+    const bool is_plain = call->receive.counts == NULL && collective != GATHER &&
+                          collective != SCATTER && collective != NO_SCHEDULE;
+    if (!is_plain) {
+        return 0;
+    }
+    size_t count = (size_t)call->receive.count;
+    if (collective == REDUCE_SCATTER) {
+        const int size = ompi_comm_size(call->comm);
+        count *= (size_t)size;
+        for (int rank = 0; call->shares != NULL && rank < size; rank++) {
+            count += (size_t)call->shares[rank];
+        }
+    }
+    return count * type_bytes(call->receive.type);
+}
+
+/* Inlined, so that of the call only what it reads is ever stored. */
+__attribute__((always_inline)) static inline bool takes_shortcut(const call_t *call,
+                                                                 collective_t collective)
+{
+    const size_t longest = call->module->shortcut_bytes;
+    const size_t bytes = longest > 0 ? plain_payload_bytes(call, collective) : 0;
+    return bytes > 0 && bytes <= longest &&
+           (call->op == NULL || !type_may_be_miscomputed(call->receive.type)) &&
+           (collective == BCAST || is_known_as_host(call->send.address)) &&
+           ((collective == REDUCE && call->root != ompi_comm_rank(call->comm)) ||
+            is_known_as_host(call->receive.address));
+}
+
+#endif
