@@ -104,8 +104,9 @@ static bool measure_layout(const char *nodes, const char *pods, int nics, const 
         topology->nics = nics;
         const int ranks[] = {0, topology->size / 2 + 1, topology->size - 1};
         for (int i = 0; ok && i < COLLECTIVE_COUNT * LENGTH(ranks); i++) {
-            const question_t question = {topology, tuning, (collective_t)(i % COLLECTIVE_COUNT),
-                                         (size_t)1 << shift, NULL};
+            const question_t question = {
+                topology,           tuning, (collective_t)(i % COLLECTIVE_COUNT),
+                (size_t)1 << shift, NULL,   ORDER_ANY};
             ok = measure(&question, ranks[i / COLLECTIVE_COUNT],
                          &worst[collective_is_exchange(question.collective)]);
         }

@@ -16,17 +16,17 @@ static part_t part_at(const argument_t *argument, int index)
     ompi_datatype_t *type = argument->types != NULL ? argument->types[index] : argument->type;
     part_t part = {.type = type != NULL ? type : MPI_BYTE, .index = index};
     const size_t count =
-        argument->counts != NULL ? (size_t)argument->counts[index] : argument->elements;
+        argument->counts != 0 ? COUNT_AT(argument->counts, index) : argument->elements;
     if (count == 0 || (argument->neighbourhood != NULL &&
                        neighbour_is_absent(argument->neighbourhood, index, argument->outgoing))) {
         return part;
     }
     part.count = count;
     const ptrdiff_t unit = argument->types != NULL ? 1 : type_extent(part.type);
-    const ptrdiff_t units = argument->byte_displacements != NULL
-                                ? argument->byte_displacements[index]
-                            : argument->displacements != NULL ? argument->displacements[index]
-                                                              : (ptrdiff_t)count * index;
+    const ptrdiff_t units =
+        argument->byte_displacements != 0 ? PLACE_AT(argument->byte_displacements, index)
+        : argument->displacements != 0    ? PLACE_AT(argument->displacements, index)
+                                          : (ptrdiff_t)count * index;
     part.address = displaced(argument->address, units * unit);
     return part;
 }

@@ -22,10 +22,10 @@ typedef struct {
 typedef struct {
     /* As passed. What the function does not have is zero; what is not significant is anything. */
     const void *address;
-    int count;
-    const int *counts;
-    const int *displacements; /* in bytes if there are `types`, and otherwise in elements */
-    const MPI_Aint *byte_displacements;
+    count_t count;
+    counts_t counts;
+    places_t displacements; /* in bytes if there are `types`, and otherwise in elements */
+    byte_places_t byte_displacements;
     ompi_datatype_t *type;
     ompi_datatype_t *const *types;
 

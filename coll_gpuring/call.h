@@ -14,10 +14,18 @@ typedef enum {
     FORM_COUNT
 } form_t;
 
+typedef enum {
+    NO_FUNCTION,
+#define NAME_ID(name, ...) ID_##name,
+    FOR_EACH_FUNCTION(NAME_ID)
+#undef NAME_ID
+} function_id_t;
+
 typedef struct call call_t;
 
 typedef struct {
     const char *names[FORM_COUNT]; /* in lower case, without "MPI_" */
+    function_id_t id;
     collective_t collective;
     void (*describe)(call_t *call);
     /* Passes the call to the underlying component. Returns an Open MPI status. */
@@ -32,15 +40,18 @@ struct call {
     ompi_info_t *info;
 
     argument_t send, receive;
-    int root;          /* 0 where there is none */
-    ompi_op_t *op;     /* NULL where there is none; the operands' datatype is receive.type */
-    const int *shares; /* the counts of a reduce_scatter */
+    int root;        /* 0 where there is none */
+    ompi_op_t *op;   /* NULL where there is none; the operands' datatype is receive.type */
+    counts_t shares; /* the counts of a reduce_scatter */
 
     /* The function's meaning fills in these, and the arguments' second halves. */
     bool in_place; /* one argument is not significant, and the other stands for both */
     /* Alike on all ranks of an intracommunicator if the function has schedules, save alltoallv. */
     size_t vector_bytes;
     size_t payload_bytes; /* what the settings' sizes refer to */
+
+    /* From 1, alike on all ranks. 0 if it is one that not all ranks see, or not in order. */
+    uint64_t number;
 };
 
 static inline const char *call_name(const call_t *call)

@@ -16,10 +16,10 @@
 #define UNDERLYING(name, ...) \
     call->module->underlying.name(__VA_ARGS__ call->module->underlying.name##_module)
 
-#define CALL(name, signature, its_form, its_info)                                        \
-    (call_t)                                                                             \
-    {                                                                                    \
-        &function_##name, its_form, comm, (module_t *)module, its_info, signature(STORE) \
+#define CALL(name, signature, its_form, its_info)                                                \
+    (call_t)                                                                                     \
+    {                                                                                            \
+        &function_##name, its_form, comm, (module_t *)module, .info = its_info, signature(STORE) \
     }
 
 #define DEFINE_FUNCTION(name, signature, meaning, collective)                                   \
@@ -35,8 +35,11 @@
         }                                                                                       \
     }                                                                                           \
                                                                                                 \
-    static const function_t function_##name = {                                                 \
-        {#name, "i" #name, #name "_init"}, collective, describe_##meaning, forward_##name};     \
+    static const function_t function_##name = {{#name, "i" #name, #name "_init"},               \
+                                               ID_##name,                                       \
+                                               collective,                                      \
+                                               describe_##meaning,                              \
+                                               forward_##name};                                 \
                                                                                                 \
     int gpuring_##name(signature(DECLARE) ompi_communicator_t *comm,                            \
                        mca_coll_base_module_t *module)                                          \
@@ -44,9 +47,10 @@
         if (!takes_shortcut(&CALL(name, signature, FORM_BLOCKING, NULL), collective)) {         \
             return dispatch(&CALL(name, signature, FORM_BLOCKING, NULL), NULL);                 \
         }                                                                                       \
-        const module_t *own = (module_t *)module;                                               \
-        return FORWARDING(                                                                      \
-            own->underlying.name(signature(NAME) comm, own->underlying.name##_module));         \
+        module_t *own = (module_t *)module;                                                     \
+        forwarding_t *entry = forwarding_begin(&own->station, #name, NULL);                     \
+        return forwarding_end(                                                                  \
+            entry, own->underlying.name(signature(NAME) comm, own->underlying.name##_module));  \
     }                                                                                           \
                                                                                                 \
     int gpuring_i##name(signature(DECLARE) ompi_communicator_t *comm, ompi_request_t **request, \
@@ -70,7 +74,7 @@ static int forward_reduce_local(const call_t *call, ompi_request_t **request)
 }
 
 const function_t function_reduce_local = {
-    {"reduce_local"}, NO_SCHEDULE, describe_reduce_local, forward_reduce_local};
+    {"reduce_local"}, NO_FUNCTION, NO_SCHEDULE, describe_reduce_local, forward_reduce_local};
 
 int gpuring_reduce_local(LIKE_ALLREDUCE(DECLARE) mca_coll_base_module_t *module)
 {

@@ -15,7 +15,10 @@
 
 settings_t settings;
 
-__attribute__((visibility("default"))) extern const coll_component_t mca_coll_gpuring_component;
+/* For loader.c. */
+__attribute__((visibility("default"))) extern const coll_component_t gpuring_component;
+__attribute__((visibility("default"))) const size_t gpuring_component_bytes =
+    sizeof(coll_component_t);
 
 /* All settings are registered as text, because Open MPI's own parsers accept "12abc" as 12. */
 static char *texts[SETTING_COUNT];
@@ -38,8 +41,8 @@ static bool register_setting(const setting_t *setting)
     *text = (char *)setting->default_text;
     /* ompi_info shows only level 1 unless it is asked for more. */
     const int index = mca_base_component_var_register(
-        &mca_coll_gpuring_component.collm_version, setting->name, help, MCA_BASE_VAR_TYPE_STRING,
-        NULL, 0, 0, OPAL_INFO_LVL_1, MCA_BASE_VAR_SCOPE_READONLY, text);
+        &gpuring_component.collm_version, setting->name, help, MCA_BASE_VAR_TYPE_STRING, NULL, 0, 0,
+        OPAL_INFO_LVL_1, MCA_BASE_VAR_SCOPE_READONLY, text);
     free(help);
     return index >= 0;
 }
@@ -56,13 +59,13 @@ static int component_register(void)
     return stock_complete_selection(excludes ? settings.exclude.text : "", &named_in_selection);
 }
 
-static _Noreturn void refuse_setting(void)
+static _Noreturn void refuse(const char *topic, const char *cause)
 {
-    /* Usually all ranks have the same settings, and rank 0 ends the job before the others speak. */
+    /* Usually all ranks have the same fault, and rank 0 ends the job before the others speak. */
     if (own_world_rank() != 0) {
         sleep(3);
     }
-    help_show("bad-setting", fault_cause());
+    help_show(topic, cause);
     stop_job();
 }
 
@@ -87,14 +90,17 @@ static int component_init_query(bool progress_threads, bool mpi_threads)
     (void)progress_threads, (void)mpi_threads;
     help_find_file();
     if (!apply(setting_named("enable"))) {
-        refuse_setting();
+        refuse("bad-setting", fault_cause());
     }
     if (!named_in_selection && !settings.enable) {
         return OMPI_ERR_NOT_AVAILABLE;
     }
+    if (class_of_another_size() != NULL) {
+        refuse("another-build", class_of_another_size());
+    }
     for (int i = 0; i < SETTING_COUNT; i++) {
         if (!apply(&setting_table[i])) {
-            refuse_setting();
+            refuse("bad-setting", fault_cause());
         }
     }
     if (own_world_rank() == 0) {
@@ -103,13 +109,15 @@ static int component_init_query(bool progress_threads, bool mpi_threads)
     ordinary_memory_find();
     sites_configure(settings.tuning.scratch_bytes);
     report_begin();
-    return OMPI_SUCCESS;
+    return watchdog_start() ? OMPI_SUCCESS : OMPI_ERR_OUT_OF_RESOURCE;
 }
 
 /* There is no fence here, because some ranks may never have started a worker. */
 static int component_close(void)
 {
     report_end();
+    watchdog_stop();
+    alarms_stop();
     requests_stop();
     progress_stop();
     modules_disconnect();
@@ -118,7 +126,7 @@ static int component_close(void)
     return OMPI_SUCCESS;
 }
 
-const coll_component_t mca_coll_gpuring_component = {
+const coll_component_t gpuring_component = {
     .collm_version =
         {
             COLL_COMPONENT_VERSION,

@@ -3,6 +3,7 @@
 #include "collectives.h"
 #include "component.h"
 #include "reductions.h"
+#include "report.h"
 #include "request.h"
 
 /*
@@ -42,6 +43,9 @@ static const char *fallback_reason(const call_t *call, const routing_t *routing)
     if (call->function->collective == ALLTOALLV) {
         return NULL;
     }
+    if (routing->order != ORDER_ANY && !is_local) {
+        return NULL;
+    }
     if (settings.route == ROUTE_DEVICE || is_local) {
         return call_gpu(call) != NULL ? NULL : "host";
     }
@@ -56,6 +60,7 @@ static routing_t routing_of(const call_t *call)
     if (call->op != NULL) {
         routing.reduction = reduction_for(call->op, call->receive.type);
         routing.miscomputed = reduction_is_miscomputed(routing.reduction, call->receive.type);
+        routing.order = settings.reproducible ? reduction_order(routing.reduction) : ORDER_ANY;
     }
     if (call->function->collective != NO_SCHEDULE) {
         routing.rule =
@@ -74,6 +79,14 @@ static bool is_empty_everywhere(const call_t *call)
     const collective_t collective = call->function->collective;
     return call->vector_bytes == 0 && collective != NO_SCHEDULE && collective != ALLTOALLV &&
            !OMPI_COMM_IS_INTER(call->comm) && !may_be_open_mpis_own(call);
+}
+
+/* Open MPI does not bring every rank here if it has no neighbours, or no part on an
+ * intercommunicator. */
+static bool is_numbered(const call_t *call)
+{
+    return call->function != &function_reduce_local && !OMPI_COMM_IS_INTER(call->comm) &&
+           call->receive.neighbourhood == NULL && !may_be_open_mpis_own(call);
 }
 
 static int do_nothing(const call_t *call, ompi_request_t **request)
@@ -105,21 +118,23 @@ static int run_blocking(const call_t *call, const routing_t *routing)
 
 int dispatch(call_t *call, ompi_request_t **request)
 {
-    if (forwarding_depth > 0) {
+    if (forwarding.depth > 0) {
         return call->function->forward(call, request);
     }
     call->function->describe(call);
     if (is_empty_everywhere(call)) {
         return do_nothing(call, request);
     }
-    if (!argument_locate(&call->send) || !argument_locate(&call->receive)) {
-        return error_from_fault(call);
-    }
+    call->number = is_numbered(call) ? station_count_call(&call->module->station) : 0;
+    const bool located = argument_locate(&call->send) && argument_locate(&call->receive);
     const routing_t routing = routing_of(call);
+    if (!located) {
+        return fail_call(call, &routing);
+    }
     if (call->form != FORM_BLOCKING) {
         return request_create(call, &routing, request);
     }
     const bool as_it_is = routing.fallback != NULL && call_gpu(call) == NULL &&
-                          !routing.miscomputed && settings.report == REPORT_NONE;
+                          !routing.miscomputed && !settings.check && !is_reported(call);
     return as_it_is ? forward(call, NULL) : run_blocking(call, &routing);
 }

@@ -1,14 +1,16 @@
 #include "operation.h"
 
+#include "component.h"
 #include "engine/host_fold.h"
 #include "reductions.h"
 #include "support/fault.h"
 
-_Thread_local int forwarding_depth;
+_Thread_local forwarding_t forwarding;
 
 int forward(const call_t *call, ompi_request_t **request)
 {
-    return FORWARDING(call->function->forward(call, request));
+    forwarding_t *own = forwarding_begin(&call->module->station, call_name(call), call);
+    return forwarding_end(own, call->function->forward(call, request));
 }
 
 static void fold_pair(ompi_op_t *op, const void *in, void *inout, int count, ompi_datatype_t *type)
@@ -51,6 +53,11 @@ static int forward_stand_ins(operation_t *operation)
 static bool prepare(operation_t *operation)
 {
     const call_t *call = operation->call;
+    if (settings.strict && call_gpu(call) != NULL && call->payload_bytes > settings.small_bytes) {
+        return FAIL("coll_gpuring_strict forbids copying GPU buffers to the host, for "
+                    "underlying:%s",
+                    operation->routing.fallback);
+    }
     const bool ok =
         staging_reserve_on_host(&operation->staging, call) &&
         (!operation->routing.miscomputed || correct_operator(&operation->forwarded, call->op));
@@ -84,6 +91,13 @@ static bool progress(operation_t *operation, bool *busy, bool *done)
     return true;
 }
 
+/* The underlying component's requests cannot be cancelled. */
+static bool abandon(operation_t *operation)
+{
+    const forwarded_t *forwarded = &operation->forwarded;
+    return !forwarded->started || REQUEST_COMPLETE(forwarded->request);
+}
+
 static bool release(operation_t *operation)
 {
     forwarded_t *forwarded = &operation->forwarded;
@@ -94,5 +108,5 @@ static bool release(operation_t *operation)
            FAIL("the underlying component could not free its request");
 }
 
-const route_t route_forwarded = {"underlying", .prepare = prepare, .progress = progress,
+const route_t route_forwarded = {"underlying", prepare, progress, .abandon = abandon,
                                  .release = release};

@@ -3,6 +3,7 @@
 #define GPURING_FORWARDED_H
 
 #include "route.h"
+#include "watchdog.h"
 
 typedef struct {
     ompi_op_t *corrected_op; /* in place of one that Open MPI miscomputes */
@@ -13,15 +14,42 @@ typedef struct {
 /* Passes on a call as it is. Returns an Open MPI status. */
 int forward(const call_t *call, ompi_request_t **request);
 
-/* Underlying algorithms call back into the communicator's functions, with host temporaries. */
-extern _Thread_local int forwarding_depth;
+/*
+ * The call that this thread is making to the underlying component, for the watchdog. Its algorithm
+ * may call back into the communicator's functions, with host temporaries.
+ */
+typedef struct {
+    int depth;
+    station_t *station;
+    const char *name;
+    uint64_t number;
+    const call_t *call; /* NULL on the shortcut */
+    watch_t watch;
+} forwarding_t;
 
-static inline int end_forwarding(int status)
+extern _Thread_local forwarding_t forwarding;
+
+/* Inlined for the shortcut, where a call still has to be counted. */
+static inline forwarding_t *forwarding_begin(station_t *station, const char *name,
+                                             const call_t *call)
 {
-    forwarding_depth--;
-    return status;
+    forwarding_t *own = &forwarding;
+    if (own->depth++ == 0) {
+        own->station = station;
+        own->name = name;
+        own->number = call != NULL ? call->number : station_count_call(station);
+        own->call = call;
+    }
+    return own;
 }
 
-#define FORWARDING(underlying_call) (forwarding_depth++, end_forwarding(underlying_call))
+static inline int forwarding_end(forwarding_t *own, int status)
+{
+    if (--own->depth == 0 && own->watch.last_look != 0) {
+        watch_reset(&own->watch, own->station);
+        own->watch.warned = false;
+    }
+    return status;
+}
 
 #endif

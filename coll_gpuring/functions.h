@@ -6,10 +6,10 @@
 
 /* A signature is P(type, parameter, member of call_t) for what precedes the communicator. */
 #define ADDRESS(P, side, T) P(T, side##_address, side.address)
-#define COUNT(P, side)      P(int, side##_count, side.count)
-#define COUNTS(P, side)     P(const int *, side##_counts, side.counts)
-#define PLACES(P, side)     P(const int *, side##_places, side.displacements)
-#define BYTE_PLACES(P, side) P(const MPI_Aint *, side##_places, side.byte_displacements)
+#define COUNT(P, side)      P(count_t, side##_count, side.count)
+#define COUNTS(P, side)     P(counts_t, side##_counts, side.counts)
+#define PLACES(P, side)     P(places_t, side##_places, side.displacements)
+#define BYTE_PLACES(P, side) P(byte_places_t, side##_places, side.byte_displacements)
 #define TYPE(P, side)       P(ompi_datatype_t *, side##_type, side.type)
 #define TYPES(P, side)      P(ompi_datatype_t *const *, side##_types, side.types)
 #define OPERATOR_OF(P)      P(ompi_op_t *, op, op)
@@ -28,6 +28,7 @@
 #define LIKE_ALLREDUCE(P)  OPERANDS(P) PLAIN(P, receive) OPERATOR_OF(P)
 #define LIKE_ALLTOALLV(P)  TWO_SIDES(P, VARYING, VARYING)
 #define LIKE_ALLTOALLW(P)  TWO_SIDES(P, TYPED, TYPED)
+#define LIKE_BARRIER(P)
 #define LIKE_BCAST(P)      ADDRESS(P, receive, void *) PLAIN(P, receive) ROOT(P)
 #define LIKE_GATHER(P)     TWO_SIDES(P, PLAIN, PLAIN) ROOT(P)
 #define LIKE_GATHERV(P)    TWO_SIDES(P, PLAIN, VARYING) ROOT(P)
@@ -35,7 +36,7 @@
 #define LIKE_SCATTERV(P)   TWO_SIDES(P, VARYING, PLAIN) ROOT(P)
 #define LIKE_NEIGHBOR_ALLTOALLW(P) TWO_SIDES(P, WIDE, WIDE)
 #define LIKE_REDUCE_SCATTER(P) \
-    OPERANDS(P) P(const int *, shares, shares) TYPE(P, receive) OPERATOR_OF(P)
+    OPERANDS(P) P(counts_t, shares, shares) TYPE(P, receive) OPERATOR_OF(P)
 
 /* X(name, signature, its meaning in meaning.h, the collective whose schedules serve it) */
 #define FOR_EACH_FUNCTION(X) \
@@ -45,6 +46,7 @@
     X(alltoall,             LIKE_ALLGATHER,          alltoall,           ALLTOALL) \
     X(alltoallv,            LIKE_ALLTOALLV,          alltoall,           ALLTOALLV) \
     X(alltoallw,            LIKE_ALLTOALLW,          alltoall,           NO_SCHEDULE) \
+    X(barrier,              LIKE_BARRIER,            barrier,            NO_SCHEDULE) \
     X(bcast,                LIKE_BCAST,              bcast,              BCAST) \
     X(exscan,               LIKE_ALLREDUCE,          exscan,             NO_SCHEDULE) \
     X(gather,               LIKE_GATHER,             gather,             GATHER) \

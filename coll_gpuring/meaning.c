@@ -36,7 +36,7 @@ static stretch_t one_block(argument_t *argument)
 
 static stretch_t block_per_peer(argument_t *argument, const call_t *call)
 {
-    return argument->counts != NULL
+    return argument->counts != 0
                ? in_parts(argument, peers(call), 0)
                : in_parts(argument, 1, (size_t)argument->count * (size_t)peers(call));
 }
@@ -52,7 +52,7 @@ static stretch_t block_per_neighbour(argument_t *argument, const call_t *call)
 static stretch_t own_block(const argument_t *argument, const call_t *call)
 {
     const int rank = ompi_comm_rank(call->comm);
-    if (argument->counts == NULL) {
+    if (argument->counts == 0) {
         const size_t bytes = argument->bytes / (size_t)peers(call);
         return (stretch_t){bytes * (size_t)rank, bytes};
     }
@@ -69,7 +69,7 @@ static void measure_blocks(call_t *call, const argument_t *all, const argument_t
     const size_t blocks = (size_t)peers(call);
     call->vector_bytes = all->parts > 0 ? all->bytes : one->bytes * blocks;
     call->payload_bytes =
-        all->parts > 0 && all->counts != NULL ? call->vector_bytes : call->vector_bytes / blocks;
+        all->parts > 0 && all->counts != 0 ? call->vector_bytes : call->vector_bytes / blocks;
 }
 
 static void collect(call_t *call, bool gives, bool gets)
@@ -118,6 +118,11 @@ void describe_alltoall(call_t *call)
         call->send.read = block_per_peer(&call->send, call);
     }
     measure_blocks(call, &call->receive, &call->send);
+}
+
+void describe_barrier(call_t *call)
+{
+    (void)call;
 }
 
 void describe_bcast(call_t *call)
@@ -197,11 +202,11 @@ void describe_reduce_local(call_t *call)
 void describe_reduce_scatter(call_t *call)
 {
     const int size = ompi_comm_size(call->comm);
-    const int own =
-        call->shares != NULL ? call->shares[ompi_comm_rank(call->comm)] : call->receive.count;
-    size_t total = call->shares != NULL ? 0 : (size_t)own * (size_t)size;
-    for (int rank = 0; call->shares != NULL && rank < size; rank++) {
-        total += (size_t)call->shares[rank];
+    const size_t own = call->shares != 0 ? COUNT_AT(call->shares, ompi_comm_rank(call->comm))
+                                         : (size_t)call->receive.count;
+    size_t total = call->shares != 0 ? 0 : own * (size_t)size;
+    for (int rank = 0; call->shares != 0 && rank < size; rank++) {
+        total += COUNT_AT(call->shares, rank);
     }
-    reduce_operands(call, total, true, (size_t)own);
+    reduce_operands(call, total, true, own);
 }

@@ -10,6 +10,7 @@
 void describe_allgather(call_t *call);
 void describe_allreduce(call_t *call);
 void describe_alltoall(call_t *call);
+void describe_barrier(call_t *call);
 void describe_bcast(call_t *call);
 void describe_exscan(call_t *call);
 void describe_gather(call_t *call);

@@ -2,19 +2,37 @@
 
 #include "collectives.h"
 #include "component.h"
+#include "errors.h"
 #include "help.h"
 #include "progress.h"
 
 static LIST_HEAD(, module) connected;
 
-bool module_connect(module_t *module, ompi_communicator_t *comm, gpu_t *gpu)
+bool module_connect(module_t *module, const claim_t *claim, gpu_t *gpu)
 {
-    module->wireup = wireup_begin(comm, module->tag, gpu);
+    module->wireup = wireup_begin(module->station.comm, claim, gpu);
     if (module->wireup == NULL) {
         return false;
     }
     LIST_INSERT_HEAD(&connected, module, connected);
     return true;
+}
+
+/* Ranks that all take themselves for a bcast's root may notice only now. */
+static void look_for_strays(module_t *module)
+{
+    const channel_t *channel = wireup_channel(module->wireup);
+    bool busy = false;
+    if (module->failed || channel == NULL || !offers_progress(&busy) || channel->inbox == NULL ||
+        channel->failure.call != UINT64_MAX) {
+        return;
+    }
+    ompi_communicator_t *comm = module->station.comm;
+    history_explain_stray(&module->history, comm, &channel->inbox->header);
+    show_call("call-was-wrong", comm, "freeing the communicator", 0);
+    if (module->errors_are_fatal) {
+        stop_job();
+    }
 }
 
 static void disconnect(module_t *module)
@@ -49,10 +67,12 @@ static void release_module(mca_coll_base_module_t *module)
 static void module_destruct(module_t *module)
 {
     if (module->wireup != NULL) {
-        engine_lock();
+        const bool entered = engine_enter();
+        look_for_strays(module);
         disconnect(module);
-        engine_unlock();
+        engine_leave(entered);
     }
+    station_close(&module->station);
 #define ENTRY_POINT(name) release_module(module->underlying.name##_module);
     ALL_ENTRY_POINTS
 #undef ENTRY_POINT
@@ -74,13 +94,21 @@ static size_t shortcut_bytes(void)
     for (int i = 0; i < settings.rules.count; i++) {
         is_forced |= settings.rules.rules[i].algorithm != NULL;
     }
-    return settings.report != REPORT_NONE   ? 0
+    const bool looks_at_calls = settings.report != REPORT_NONE || settings.check ||
+                                settings.reproducible || settings.timeout > 0;
+    return looks_at_calls                   ? 0
            : settings.route == ROUTE_DEVICE ? SIZE_MAX
            : is_forced                      ? 0
                                             : settings.small_bytes;
 }
 
-/* The communicator cannot carry messages yet, so the wire-up only reserves its tag here. */
+/* A barrier has no buffer, and matters only to the checks. */
+static bool is_served(const char *function)
+{
+    return strstr(function, "barrier") == NULL || settings.check || settings.timeout > 0;
+}
+
+/* The communicator cannot carry messages yet. Not every kind has every function. */
 static int module_enable(mca_coll_base_module_t *base, ompi_communicator_t *comm)
 {
     module_t *module = (module_t *)base;
@@ -88,16 +116,17 @@ static int module_enable(mca_coll_base_module_t *base, ompi_communicator_t *comm
         help_show("nothing-underneath", settings.priority);
         return OMPI_ERR_NOT_FOUND;
     }
-    /* Some functions do not exist for every kind of communicator. */
 #define ENTRY_POINT(name)                                                            \
     module->underlying.name = comm->c_coll->coll_##name;                             \
     module->underlying.name##_module = retained(comm->c_coll->coll_##name##_module); \
-    base->coll_##name = module->underlying.name != NULL ? gpuring_##name : NULL;
+    if (module->underlying.name != NULL && is_served(#name)) {                       \
+        INSTALL_FUNCTION(comm, base, name, gpuring_##name);                          \
+    }
     ALL_ENTRY_POINTS
 #undef ENTRY_POINT
 
     module->shortcut_bytes = OMPI_COMM_IS_INTER(comm) ? 0 : shortcut_bytes();
-    module->tag = ompi_coll_base_nbc_reserve_tags(comm, 1);
+    station_open(&module->station, comm);
     return OMPI_SUCCESS;
 }
 

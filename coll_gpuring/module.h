@@ -2,10 +2,13 @@
 #ifndef GPURING_MODULE_H
 #define GPURING_MODULE_H
 
+#include <stdatomic.h>
 #include <sys/queue.h>
 
+#include "alarms.h"
 #include "algorithms/planner.h"
 #include "functions.h"
+#include "history.h"
 #include "ompi.h"
 #include "wireup.h"
 
@@ -20,13 +23,16 @@ typedef struct module {
 #undef ENTRY_POINT
     } underlying;
 
-    int tag;               /* for the wire-up */
+    station_t station;
     size_t shortcut_bytes; /* the longest payload that may take it */
 
     /* The engine's lock guards the rest. */
-    uint64_t calls;                /* scheduled so far */
+    uint64_t scheduled_calls;
     TAILQ_HEAD(, scheduled) queue; /* those that are running and not persistent, oldest first */
-    bool failed; /* a scheduled call failed here, so this rank is out of step with the others */
+    atomic_bool
+        failed; /* a scheduled call failed here, so this rank is out of step with the others */
+    bool errors_are_fatal; /* as of the last one */
+    history_t history;
 
     /* Made by the first scheduled call. */
     wireup_t *wireup;
@@ -37,7 +43,7 @@ typedef struct module {
 mca_coll_base_module_t *module_query(ompi_communicator_t *comm, int *priority);
 
 /* With the engine locked. */
-bool module_connect(module_t *module, ompi_communicator_t *comm, gpu_t *gpu);
+bool module_connect(module_t *module, const claim_t *claim, gpu_t *gpu);
 
 /* Releases the engine's state of the communicators that the application has not freed. */
 void modules_disconnect(void);

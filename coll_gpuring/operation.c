@@ -1,22 +1,24 @@
 #include "operation.h"
 
 #include "component.h"
-#include "help.h"
+#include "errors.h"
 #include "report.h"
 #include "support/clock.h"
 #include "support/fault.h"
 
-int error_from_fault(const call_t *call)
+int fail_call(const call_t *call, const routing_t *routing)
 {
-    char text[MPI_MAX_ERROR_STRING];
-    snprintf(text, sizeof text, "gpuring %s: %s", call_name(call), fault_cause());
-    help_show("call-failed", call_name(call), call->comm->c_name, ompi_comm_rank(call->comm),
-              own_node_name(), fault_cause());
-    int code;
-    return PMPI_Add_error_code(MPI_ERR_OTHER, &code) == MPI_SUCCESS &&
-                   PMPI_Add_error_string(code, text) == MPI_SUCCESS
-               ? code
-               : MPI_ERR_OTHER;
+    const bool scheduled = routing->route == &route_scheduled;
+    if (scheduled) {
+        call->module->failed = true;
+    }
+    alarm_raise(&call->module->station, call->number, scheduled, fault_cause());
+    return error_from_fault(call->comm, call_name(call), call->number);
+}
+
+claim_t operation_claim(const operation_t *operation)
+{
+    return (claim_t){operation->call->number, operation->signature, settings.fingerprints};
 }
 
 static void enter(operation_t *operation, phase_t phase)
@@ -29,23 +31,42 @@ static void enter(operation_t *operation, phase_t phase)
     range_switch(&operation->phase_range, names[phase]);
     if (phase == PHASE_OVER) {
         range_switch(&operation->call_range, NULL);
+        watch_reset(&operation->watch, &operation->call->module->station);
     }
 }
 
 static void fail(operation_t *operation)
 {
-    if (operation->routing.route->abandon != NULL) {
-        operation->routing.route->abandon(operation);
-    }
-    operation->status = error_from_fault(operation->call);
+    const call_t *call = operation->call;
+    const route_t *route = operation->routing.route;
+    const phrase_t cause = phrase_of("%s", fault_cause());
+    /* First, since peers that wait for this rank may be what its transfers wait for. */
+    alarm_raise(&call->module->station, call->number, route == &route_scheduled, cause.text);
+    agreement_release(&operation->agreement);
+    const bool is_quiet = route->abandon == NULL || route->abandon(operation);
     staging_drain(&operation->staging);
+    fault_record("%s", cause.text); /* and not what went wrong in its wake */
+    if (!is_quiet) {
+        stop_for_call(call->comm, call_name(call), call->number);
+    }
+    operation->status = fail_call(call, &operation->routing);
     enter(operation, PHASE_OVER);
+}
+
+static bool begin_agreement(operation_t *operation)
+{
+    const claim_t claim = operation_claim(operation);
+    return agreement_begin(&operation->agreement, operation->call, &claim);
 }
 
 int operation_prepare(operation_t *operation, const call_t *call, const routing_t *routing)
 {
     *operation = (operation_t){.call = call, .routing = *routing, .phase = PHASE_OVER};
-    if (!routing->route->prepare(operation)) {
+    if (call->number != 0) {
+        operation->signature = signature_of(call, routing->reduction);
+    }
+    if ((settings.check && call->number != 0 && !begin_agreement(operation)) ||
+        !routing->route->prepare(operation)) {
         fail(operation);
     }
     return operation->status;
@@ -53,14 +74,18 @@ int operation_prepare(operation_t *operation, const call_t *call, const routing_
 
 int operation_release(operation_t *operation)
 {
+    const call_t *call = operation->call;
+    agreement_release(&operation->agreement);
     const bool released = operation->routing.route->release(operation);
     const bool ok = staging_release(&operation->staging) && released;
-    return ok || operation->status != MPI_SUCCESS ? MPI_SUCCESS : error_from_fault(operation->call);
+    return ok || operation->status != MPI_SUCCESS
+               ? MPI_SUCCESS
+               : error_from_fault(call->comm, call_name(call), call->number);
 }
 
 void operation_start(operation_t *operation)
 {
-    operation->start_time = settings.report != REPORT_NONE ? clock_seconds() : 0;
+    operation->start_time = is_reported(operation->call) ? clock_seconds() : 0;
     operation->status = MPI_SUCCESS;
     range_switch(&operation->call_range, call_name(operation->call));
     enter(operation, PHASE_LOAD);
@@ -72,6 +97,13 @@ void operation_start(operation_t *operation)
 /* Sets `done` at the end of the present phase. */
 static bool step(operation_t *operation, bool *busy, bool *done)
 {
+    if (!agreement_progress(&operation->agreement, operation->call)) {
+        return false;
+    }
+    const phase_t gate = operation_takes_tags(operation) ? PHASE_STORE : PHASE_RUN;
+    if (operation->phase == gate && !agreement_is_reached(&operation->agreement)) {
+        return true;
+    }
     if (operation->phase != PHASE_RUN) {
         return staging_poll(&operation->staging, done);
     }
@@ -80,12 +112,44 @@ static bool step(operation_t *operation, bool *busy, bool *done)
             staging_store(&operation->staging, operation->result_offset));
 }
 
+static void mark_awaited(const void *context, bool *awaited)
+{
+    const operation_t *operation = context;
+    letters_mark_ranks(&operation->agreement.letters, awaited);
+    if (operation->routing.route->mark_awaited != NULL) {
+        operation->routing.route->mark_awaited(operation, awaited);
+    }
+}
+
+/* False if it has waited for too long, or in vain. */
+static bool keep_watch(operation_t *operation, bool busy)
+{
+    const call_t *call = operation->call;
+    if (busy) {
+        watch_reset(&operation->watch, &call->module->station);
+    }
+    if (busy || !watch_is_due(&operation->watch)) {
+        return true;
+    }
+    const bool is_underlying = operation->routing.fallback != NULL &&
+                               operation->phase == PHASE_RUN &&
+                               agreement_is_reached(&operation->agreement);
+    const suspect_t suspect = {&call->module->station,
+                               call_name(call),
+                               operation_claim(operation),
+                               operation->routing.route == &route_scheduled,
+                               call->form == FORM_PERSISTENT,
+                               is_underlying ? NULL : mark_awaited,
+                               operation};
+    return watch_inspect(&operation->watch, &suspect);
+}
+
 bool operation_progress(operation_t *operation)
 {
     bool busy = false;
     while (!operation_is_over(operation)) {
         bool done = false;
-        if (!step(operation, &busy, &done)) {
+        if (!step(operation, &busy, &done) || (!done && !keep_watch(operation, busy))) {
             fail(operation);
             return true;
         }
@@ -94,7 +158,7 @@ bool operation_progress(operation_t *operation)
         }
         busy = true;
         enter(operation, operation->phase + 1);
-        if (operation_is_over(operation) && settings.report != REPORT_NONE) {
+        if (operation_is_over(operation) && is_reported(operation->call)) {
             report_add(operation, clock_seconds() - operation->start_time);
         }
     }

@@ -5,6 +5,7 @@
 #ifndef GPURING_OPERATION_H
 #define GPURING_OPERATION_H
 
+#include "agreement.h"
 #include "cuda/ranges.h"
 #include "forwarded.h"
 #include "local.h"
@@ -23,6 +24,9 @@ struct operation {
     const call_t *call;
     routing_t routing;
     staging_t staging;
+    signature_t signature;
+    agreement_t agreement;
+    watch_t watch;
     phase_t phase;
     int status; /* once it is over: MPI's or Open MPI's */
     double start_time;
@@ -49,7 +53,15 @@ static inline bool operation_is_over(const operation_t *operation)
     return operation->phase == PHASE_OVER;
 }
 
-/* Prints the fault, and makes an error code of it for MPI_Error_string. */
-int error_from_fault(const call_t *call);
+/* libnbc takes its tags in call order, so it must get such a call before its start returns. */
+static inline bool operation_takes_tags(const operation_t *operation)
+{
+    return operation->routing.fallback != NULL && operation->call->form == FORM_NONBLOCKING;
+}
+
+claim_t operation_claim(const operation_t *operation);
+
+/* Tells the other ranks and the user of the fault. Returns an MPI status. */
+int fail_call(const call_t *call, const routing_t *routing);
 
 #endif

@@ -35,6 +35,22 @@ bool engine_is_held(void)
     return held;
 }
 
+bool engine_enter(void)
+{
+    const bool enters = !held;
+    if (enters) {
+        engine_lock();
+    }
+    return enters;
+}
+
+void engine_leave(bool entered)
+{
+    if (entered) {
+        engine_unlock();
+    }
+}
+
 static int poll_worker(void)
 {
     const int left = atomic_load_explicit(&pause_left, memory_order_relaxed);

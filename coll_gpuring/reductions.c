@@ -212,9 +212,7 @@ static reduction_t library_reduction(const void *function)
 /* Schedules reorder operands. A type that libgpuring refuses is left to it, to say so. */
 static reduction_t user_reduction(ompi_op_t *op, const ompi_datatype_t *type)
 {
-    const uint32_t not_c =
-        OMPI_OP_FLAGS_FORTRAN_FUNC | OMPI_OP_FLAGS_CXX_FUNC | OMPI_OP_FLAGS_JAVA_FUNC;
-    const bool eligible = ompi_op_is_commute(op) && (op->o_flags & not_c) == 0 &&
+    const bool eligible = ompi_op_is_commute(op) && op_is_in_c(op) &&
                           type->super.size % sizeof(u16) == 0 &&
                           ompi_datatype_is_contiguous_memory_layout(type, 2);
     return eligible ? library_reduction((const void *)op->o_func.c_fn) : REDUCTION_NONE;
@@ -232,6 +230,23 @@ reduction_t reduction_for(ompi_op_t *op, const ompi_datatype_t *type)
 size_t reduction_alignment(reduction_t reduction)
 {
     return reduction == REDUCTION_NONE ? 1 : kernels[reduction].alignment;
+}
+
+/* Even a minimum depends on the order in Open MPI, if there are NaNs or zeros of both signs. */
+order_t reduction_order(reduction_t reduction)
+{
+    switch (reduction == REDUCTION_NONE ? OTHER : kernels[reduction].number) {
+    case FLOATING:
+    case BRAIN_FLOATING:
+        return kernels[reduction].extent == sizeof(u16) ? ORDER_BY_RANK_ROUNDING_EACH
+                                                        : ORDER_BY_RANK;
+    case COMPLEX:
+    case FLOATING_AND_INT:
+    case TWO_FLOATING:
+        return ORDER_BY_RANK;
+    default:
+        return ORDER_ANY;
+    }
 }
 
 /* Its AVX code saturates narrow sums, it mistakes some signs, and its true is 1 in any language. */

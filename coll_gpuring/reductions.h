@@ -2,6 +2,7 @@
 #ifndef GPURING_REDUCTIONS_H
 #define GPURING_REDUCTIONS_H
 
+#include "algorithms/algorithm.h"
 #include "cuda/reduction.h"
 #include "ompi.h"
 
@@ -13,6 +14,9 @@ reduction_t reduction_for(ompi_op_t *op, const ompi_datatype_t *type);
 
 /* What a kernel's operands must be aligned to: 1 for REDUCTION_NONE, which only copies. */
 size_t reduction_alignment(reduction_t reduction);
+
+/* What it takes for the result to be that of a left fold in rank order. */
+order_t reduction_order(reduction_t reduction);
 
 /* Whether Open MPI's own arithmetic gets this pair wrong. */
 bool reduction_is_miscomputed(reduction_t reduction, const ompi_datatype_t *type);

@@ -19,7 +19,7 @@ typedef struct {
     const char *collective;
     const char *algorithm; /* or the reason for a fallback */
     bool underlying;
-    uint64_t calls, bytes;
+    uint64_t calls, bytes, overflows;
     double seconds;
     unsigned memories, paths;
     phrase_t notes;
@@ -35,6 +35,11 @@ void report_begin(void)
     world_rank = own_world_rank();
     prints = settings.report == REPORT_EVERY_RANK ||
              (settings.report == REPORT_FIRST_RANK && world_rank == 0);
+}
+
+bool is_reported(const call_t *call)
+{
+    return prints && call->function->id != ID_barrier;
 }
 
 static int compare_rows(const void *left, const void *right)
@@ -60,7 +65,7 @@ static row_t *row_like(const row_t *key)
 static void note(row_t *row, const phrase_t *text)
 {
     if (text->text[0] != '\0' && strstr(row->notes.text, text->text) == NULL) {
-        phrase_add(&row->notes, "%s%s", row->notes.text[0] == '\0' ? "" : "; ", text->text);
+        phrase_add_clause(&row->notes, text->text);
     }
 }
 
@@ -88,9 +93,6 @@ static unsigned memory_of(const argument_t *argument)
 
 void report_add(const operation_t *operation, double seconds)
 {
-    if (!prints) {
-        return;
-    }
     const call_t *call = operation->call;
     const char *fallback = operation->routing.fallback;
     const scheduled_t *scheduled =
@@ -115,6 +117,7 @@ void report_add(const operation_t *operation, double seconds)
         }
         if (scheduled != NULL) {
             row->paths |= scheduled->execution.paths;
+            row->overflows += scheduled->execution.overflows;
             if (scheduled->execution.paths & PATH_UNMAPPABLE) {
                 note(row, &(phrase_t){"CUDA IPC failed with a peer"});
             }
@@ -153,12 +156,15 @@ static void print_table(FILE *stream)
     for (const row_t *row = rows.items; row < rows.items + rows.count; row++) {
         phrase_t algorithm = {""};
         phrase_add(&algorithm, "%s%s", row->underlying ? "underlying:" : "", row->algorithm);
-        const bool noted = row->notes.text[0] != '\0';
+        phrase_t notes = row->notes;
+        if (row->overflows > 0) {
+            phrase_add_clause(&notes, phrase_of("%" PRIu64 " overflow tiles", row->overflows).text);
+        }
+        const bool noted = notes.text[0] != '\0';
         fprintf(stream, "%-25s  %-28s %8" PRIu64 " %14" PRIu64 " %10.6f  %-11s  %-*s%s%s\n",
                 row->collective, algorithm.text, row->calls, row->bytes, row->seconds,
                 name_flags(row->memories, memories, LENGTH(memories)).text, noted ? 7 : 0,
-                name_flags(row->paths, paths, LENGTH(paths)).text, noted ? "  " : "",
-                row->notes.text);
+                name_flags(row->paths, paths, LENGTH(paths)).text, noted ? "  " : "", notes.text);
     }
 }
 

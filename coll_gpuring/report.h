@@ -5,6 +5,7 @@
 #include "operation.h"
 
 void report_begin(void);
+bool is_reported(const call_t *call);
 void report_add(const operation_t *operation, double seconds);
 
 /* Prints it, if this rank should. */

@@ -86,13 +86,11 @@ static void start(request_t *request)
     handle->req_state = OMPI_REQUEST_ACTIVE;
     handle->req_status = ompi_status_empty;
 
-    /* libnbc takes its tags in call order, so it must get the call before this returns. */
     operation_t *operation = &request->operation;
-    const bool takes_tags = operation->routing.fallback != NULL && !handle->req_persistent;
     operation_start(operation);
     do {
         operation_progress(operation);
-    } while (takes_tags && operation->phase == PHASE_LOAD);
+    } while (operation_takes_tags(operation) && operation->phase == PHASE_LOAD);
 
     if (operation_is_over(operation)) {
         complete(request);
@@ -177,7 +175,7 @@ static bool register_callback(void)
 static int prepare(request_t *request, const routing_t *routing)
 {
     if (!retain_call(&request->call) || !register_callback()) {
-        return error_from_fault(&request->call);
+        return fail_call(&request->call, routing);
     }
     const int status = operation_prepare(&request->operation, &request->call, routing);
     if (status != MPI_SUCCESS) {
@@ -191,7 +189,7 @@ int request_create(const call_t *call, const routing_t *routing, ompi_request_t 
     request_t *request = OBJ_NEW(request_t);
     if (request == NULL) {
         fault_record("out of host memory for a request");
-        return error_from_fault(call);
+        return fail_call(call, routing);
     }
     ompi_request_t *created = &request->super.super;
     OMPI_REQUEST_INIT(created, call->form == FORM_PERSISTENT);

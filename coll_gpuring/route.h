@@ -13,8 +13,10 @@ typedef struct {
     bool (*prepare)(operation_t *operation);
     /* While the stand-ins are loaded, until it sets `done`. Sets `busy` if anything happened. */
     bool (*progress)(operation_t *operation, bool *busy, bool *done);
-    /* Optional. After any failure, which it must leave as the fault. */
-    void (*abandon)(operation_t *operation);
+    /* Optional. Marks the ranks that it is waiting for. */
+    void (*mark_awaited)(const operation_t *operation, bool *awaited);
+    /* Optional. After any failure. False if something may still write to the call's buffers. */
+    bool (*abandon)(operation_t *operation);
     /* Once, also if it was prepared only in part. */
     bool (*release)(operation_t *operation);
 } route_t;
@@ -27,6 +29,7 @@ typedef struct {
     const char *fallback; /* why it goes to the underlying component, or NULL */
     const rule_t *rule;
     reduction_t reduction;
+    order_t order;
     bool miscomputed; /* by Open MPI's own arithmetic */
 } routing_t;
 

@@ -1,7 +1,6 @@
 #include "operation.h"
 
 #include "component.h"
-#include "help.h"
 #include "progress.h"
 #include "support/fault.h"
 
@@ -12,10 +11,10 @@ static collective_t collective_of(const call_t *call)
 
 static size_t block_bytes(const call_t *call, const argument_t *argument, int rank)
 {
-    return call->shares != NULL
-               ? (size_t)call->shares[rank] * packed_element_bytes(argument, argument->type)
-           : argument->counts != NULL ? argument_part_bytes(argument, rank)
-                                      : argument->bytes / (size_t)ompi_comm_size(call->comm);
+    return call->shares != 0
+               ? COUNT_AT(call->shares, rank) * packed_element_bytes(argument, argument->type)
+           : argument->counts != 0 ? argument_part_bytes(argument, rank)
+                                   : argument->bytes / (size_t)ompi_comm_size(call->comm);
 }
 
 static bool list_offsets(const call_t *call, const argument_t *argument, size_t **list)
@@ -35,7 +34,7 @@ static bool list_ragged_blocks(scheduled_t *scheduled, const call_t *call)
                             &scheduled->offsets) &&
                list_offsets(call, &call->receive, &scheduled->received_offsets);
     }
-    return (call->shares == NULL && call->receive.counts == NULL) ||
+    return (call->shares == 0 && call->receive.counts == 0) ||
            list_offsets(call, &call->receive, &scheduled->offsets);
 }
 
@@ -69,7 +68,10 @@ static bool prepare(operation_t *operation)
     const call_t *call = operation->call;
     scheduled_t *scheduled = &operation->scheduled;
     engine_lock();
-    scheduled->number = call->module->calls++;
+    scheduled->place = ++call->module->scheduled_calls;
+    history_add(&call->module->history,
+                (past_call_t){scheduled->place, call->number, operation->signature});
+    call->module->errors_are_fatal = call->comm->error_handler == MPI_ERRORS_ARE_FATAL;
     scheduled->is_queued = call->form != FORM_PERSISTENT;
     if (scheduled->is_queued) {
         TAILQ_INSERT_TAIL(&call->module->queue, scheduled, queue);
@@ -115,7 +117,8 @@ static bool make_plan(operation_t *operation)
         }
     }
     scheduled->decision = planner_decide(module->planner, collective_of(call), shared_bytes(call),
-                                         operation->routing.rule);
+                                         operation->routing.rule, operation->routing.order);
+    operation->signature.schedule = scheduled->decision.fingerprint;
     const plan_request_t request = {collective_of(call), scheduled->decision.choice.schedule,
                                     ompi_comm_rank(call->comm), call->root, buffers_of(call)};
     const plan_t *plan = scheduled->plan = planner_borrow(module->planner, &request);
@@ -150,6 +153,18 @@ static tiling_t tiling_of(const operation_t *operation)
                                tile_bytes);
 }
 
+static bool vet(const void *context, const offer_header_t *header)
+{
+    const operation_t *operation = context;
+    ompi_communicator_t *comm = operation->call->comm;
+    if (header->call != operation->scheduled.place) {
+        history_explain_stray(&operation->call->module->history, comm, header);
+        return false;
+    }
+    return signatures_agree(comm, header->rank, &header->signature, ompi_comm_rank(comm),
+                            &operation->signature);
+}
+
 static bool execute(operation_t *operation)
 {
     const call_t *call = operation->call;
@@ -168,10 +183,11 @@ static bool execute(operation_t *operation)
     scheduled->round += call->form == FORM_PERSISTENT;
     const job_t job = {
         .channel = wireup_channel(call->module->wireup),
-        .call = scheduled->number,
+        .call = scheduled->place,
         .round = scheduled->round,
-        .signature = {shared_bytes(call), scheduled->decision.fingerprint, call->root,
-                      collective_of(call), operation->routing.reduction},
+        .signature = operation->signature,
+        .vet = vet,
+        .context = operation,
         .plan = scheduled->plan,
         .tiling = tiling,
         .window = scheduled->decision.choice.window,
@@ -183,6 +199,7 @@ static bool execute(operation_t *operation)
                                        output_is_one_block(call), output->exportable,
                                        buffers == BUFFERS_FOREIGN_OUTPUT, output->displacements}},
         .in_place = call->in_place,
+        .never_bounces = settings.strict && call->payload_bytes > settings.small_bytes,
         .gpu = call_gpu(call),
         .batches_receives = scheduled->decision.choice.schedule.algorithm->offers_at_once &&
                             wireup_topology(call->module->wireup)->nodes.clusters == 1,
@@ -201,8 +218,13 @@ static bool approach(operation_t *operation)
     if (module->failed) {
         return FAIL("an earlier call failed on this communicator, which cannot be used any more");
     }
-    if ((module->wireup == NULL && !module_connect(module, call->comm, call_gpu(call))) ||
-        !wireup_progress(module->wireup)) {
+    if (module->wireup == NULL) {
+        const claim_t claim = operation_claim(operation);
+        if (!module_connect(module, &claim, call_gpu(call))) {
+            return false;
+        }
+    }
+    if (!wireup_progress(module->wireup)) {
         return false;
     }
     if (wireup_topology(module->wireup) == NULL) {
@@ -230,9 +252,14 @@ static bool advance(operation_t *operation, bool *busy, bool *done)
     if (!scheduled->executing) {
         return true;
     }
+    const module_t *module = operation->call->module;
+    const scheduled_t *oldest = TAILQ_FIRST(&module->queue);
+    channel_t *channel = scheduled->execution.job.channel;
+    if (channel != NULL) {
+        channel->oldest_call = oldest != NULL ? oldest->place : module->scheduled_calls + 1;
+    }
     /* Persistent calls may start in any order, so none of them may wait for another's scratch. */
-    const bool urgent =
-        !scheduled->is_queued || scheduled == TAILQ_FIRST(&operation->call->module->queue);
+    const bool urgent = !scheduled->is_queued || scheduled == oldest;
     if (!execution_progress(&scheduled->execution, urgent, busy)) {
         return false;
     }
@@ -254,20 +281,35 @@ static bool progress(operation_t *operation, bool *busy, bool *done)
     return ok;
 }
 
-static void abandon(operation_t *operation)
+static void mark_awaited(const operation_t *operation, bool *awaited)
+{
+    engine_lock();
+    if (operation->scheduled.executing) {
+        execution_mark_awaited(&operation->scheduled.execution, awaited);
+    } else if (operation->call->module->wireup != NULL) {
+        wireup_mark_awaited(operation->call->module->wireup, awaited);
+    }
+    engine_unlock();
+}
+
+static bool abandon(operation_t *operation)
 {
     const call_t *call = operation->call;
+    module_t *module = call->module;
     scheduled_t *scheduled = &operation->scheduled;
-    char cause[FAULT_LENGTH];
-    snprintf(cause, sizeof cause, "%s", fault_cause());
+    const phrase_t cause = phrase_of("%s", fault_cause());
 
     const bool entered = gpu_enter(call_gpu(call));
     engine_lock();
-    channel_t *channel = call->module->wireup != NULL ? wireup_channel(call->module->wireup) : NULL;
-    if (channel != NULL) {
-        channel_fail(channel, scheduled->number, cause);
+    module->failed = true;
+    if (module->wireup != NULL) {
+        wireup_abandon(module->wireup);
+        if (wireup_channel(module->wireup) != NULL) {
+            const uint64_t place =
+                scheduled->place > 0 ? scheduled->place : module->scheduled_calls + 1;
+            channel_fail(wireup_channel(module->wireup), place, cause.text);
+        }
     }
-    call->module->failed = true;
     const bool drained = !scheduled->executing || execution_end(&scheduled->execution);
     scheduled->executing = false;
     leave_queue(operation);
@@ -276,11 +318,7 @@ static void abandon(operation_t *operation)
     if (entered) {
         gpu_leave(call_gpu(call));
     }
-    if (!drained) {
-        help_show("transfer-stuck", call_name(call), call->comm->c_name, cause);
-        stop_job();
-    }
-    fault_record("%s", cause); /* and not what went wrong in its wake */
+    return drained;
 }
 
 static bool release(operation_t *operation)
@@ -296,4 +334,4 @@ static bool release(operation_t *operation)
     return true;
 }
 
-const route_t route_scheduled = {"plan", prepare, progress, abandon, release};
+const route_t route_scheduled = {"plan", prepare, progress, mark_awaited, abandon, release};

@@ -6,8 +6,8 @@
 #include "route.h"
 
 typedef struct scheduled {
-    uint64_t number; /* among the communicator's calls */
-    uint32_t round;  /* how often a persistent call has been started */
+    uint64_t place; /* among the communicator's scheduled calls, from 1; 0 until it is prepared */
+    uint32_t round; /* how often a persistent call has been started */
     bool is_queued;
     TAILQ_ENTRY(scheduled) queue;
 

@@ -2,6 +2,10 @@
 
 #include "support/fault.h"
 
+enum {
+    LONGEST_TEXT = 4096
+};
+
 static bool parse_switch(char *text, void *value)
 {
     static const char *const words[] = {"0", "1", "false", "true", "no", "yes", "off", "on", NULL};
@@ -80,6 +84,13 @@ static bool parse_number(char *text, void *value)
     return parse_positive(text, value);
 }
 
+static bool parse_seconds(char *text, void *value)
+{
+    *(double *)value = 0;
+    return strcmp(text, "0") == 0 || parse_positive(text, value) ||
+           FAIL("%s, nor 0", fault_cause());
+}
+
 static bool parse_rules(char *text, void *value)
 {
     return rules_parse(text, value);
@@ -102,7 +113,8 @@ static bool parse_components(char *text, void *value)
     return true;
 }
 
-#define AT(member) offsetof(settings_t, member)
+#define AT(member) offsetof(settings_t, member), sizeof(((settings_t *)NULL)->member)
+#define OWN(member) offsetof(settings_t, member), 0
 
 #define LINK_SETTINGS(name, kind, latency_us, bandwidth_gbs, where)                             \
     {name "_latency", latency_us, parse_number, AT(tuning.model.links[kind].latency),           \
@@ -113,12 +125,12 @@ static bool parse_components(char *text, void *value)
     }
 
 const setting_t setting_table[] = {
-    {"enable", "0", parse_switch, AT(enable),
+    {"enable", "0", parse_switch, OWN(enable),
      "Take part although --mca coll does not name gpuring: 0 or 1"},
-    {"priority", "90", parse_priority, AT(priority),
+    {"priority", "90", parse_priority, OWN(priority),
      "Priority among the coll components. It must exceed that of all others that serve the same "
      "collectives"},
-    {"exclude", "", parse_components, AT(exclude),
+    {"exclude", "", parse_components, OWN(exclude),
      "Stock coll components that --mca coll gpuring leaves out, separated by commas"},
     {"route", "auto", parse_route, AT(route),
      "Which calls take a schedule: auto (those above small_bytes), device (those on GPU buffers; "
@@ -129,9 +141,19 @@ const setting_t setting_table[] = {
      "Rules [collective:]name[@MIN-MAX], separated by commas, as in "
      "allreduce:mesh@0-1m,bcast:tree. hierarchical/mesh/ring also fixes the levels' algorithms, "
      "innermost first. Names:"},
-    {"report", "0", parse_report, AT(report),
+    {"report", "0", parse_report, OWN(report),
      "Print a table of the calls at MPI_Finalize: 0, 1 (rank 0's) or all (every rank's)"},
-    {"pod", "", parse_label, AT(pod),
+    {"check", "0", parse_switch, AT(check),
+     "Make the ranks compare their arguments before every call: 0 or 1"},
+    {"watchdog", "60", parse_seconds, OWN(watchdog),
+     "Seconds without progress after which a call says whom it waits for; 0 for never"},
+    {"timeout", "0", parse_seconds, AT(timeout),
+     "Seconds without progress after which a call fails; 0 for never"},
+    {"reproducible", "0", parse_switch, AT(reproducible),
+     "Fold floating-point operands in rank order, rounding after each: 0 or 1"},
+    {"strict", "0", parse_switch, OWN(strict),
+     "Fail a call above small_bytes whose GPU buffers would go through the host: 0 or 1"},
+    {"pod", "", parse_label, OWN(pod),
      "This process's label for the group of nodes that share a fast fabric. By default, the leaf "
      "switch in SLURM_TOPOLOGY_ADDR"},
     {"scratch_bytes", "64m", parse_scratch, AT(tuning.scratch_bytes),
@@ -175,10 +197,32 @@ bool setting_apply(const setting_t *setting, const char *text, settings_t *setti
     if (text == NULL || text[strspn(text, " \t\r\n,")] == '\0') {
         text = setting->default_text;
     }
-    char *normal = text_normalise(text);
-    const bool valid = normal != NULL && setting->parse(normal, (char *)settings + setting->offset);
+    char *normal = strnlen(text, LONGEST_TEXT + 1) <= LONGEST_TEXT ||
+                           FAIL("it is longer than %d characters", LONGEST_TEXT)
+                       ? text_normalise(text)
+                       : NULL;
+    const uint64_t hash_of_text = normal != NULL ? text_hash(normal) : 0;
+    void *value = (char *)settings + setting->offset;
+    const bool valid = normal != NULL && setting->parse(normal, value);
     free(normal);
-    return valid || FAIL("coll_gpuring_%s=\"%.200s\": %s", setting->name, text, fault_cause());
+    /* By value, so that 64m is 65536k. Rules hold pointers, which differ between processes. */
+    settings->fingerprints.of[setting - setting_table] =
+        (uint16_t)(setting->parse == parse_rules ? hash_of_text
+                                                 : hash_bytes(0, value, setting->shared_bytes));
+    return valid || FAIL("coll_gpuring_%s=\"%.200s%s\": %s", setting->name, text,
+                         strnlen(text, 201) > 200 ? "..." : "", fault_cause());
+}
+
+phrase_t fingerprints_compare(const fingerprints_t *a, const fingerprints_t *b)
+{
+    phrase_t names;
+    names.text[0] = '\0';
+    for (int i = 0; i < SETTING_COUNT; i++) {
+        if (a->of[i] != b->of[i]) {
+            phrase_list(&names, phrase_of("coll_gpuring_%s", setting_table[i].name).text);
+        }
+    }
+    return names;
 }
 
 bool settings_reset(settings_t *settings)

@@ -10,17 +10,21 @@
 #include "cuda/ordinary.h"
 #include "reductions.h"
 
-static inline bool is_known_as_host(const void *address)
+static inline bool is_known_as_host(const void *address, const ompi_datatype_t *type)
 {
+    if (address == MPI_IN_PLACE || address == MPI_BOTTOM) {
+        return address == MPI_IN_PLACE;
+    }
+    const char *first_byte = displaced(address, type->super.true_lb);
     location_t location;
-    return memory_is_ordinary(address) || address == MPI_IN_PLACE ||
-           (address != MPI_BOTTOM && gpu_locate(address, &location) && location.gpu == NULL);
+    return memory_is_ordinary(first_byte) ||
+           (gpu_locate(first_byte, &location) && location.gpu == NULL);
 }
 
 /* In these, every rank's receive type and count tell the payload. */
 static inline size_t plain_payload_bytes(const call_t *call, collective_t collective)
 {
-    const bool is_plain = call->receive.counts == NULL && collective != GATHER &&
+    const bool is_plain = call->receive.counts == 0 && collective != GATHER &&
                           collective != SCATTER && collective != NO_SCHEDULE;
     if (!is_plain) {
         return 0;
@@ -29,8 +33,8 @@ static inline size_t plain_payload_bytes(const call_t *call, collective_t collec
     if (collective == REDUCE_SCATTER) {
         const int size = ompi_comm_size(call->comm);
         count *= (size_t)size;
-        for (int rank = 0; call->shares != NULL && rank < size; rank++) {
-            count += (size_t)call->shares[rank];
+        for (int rank = 0; call->shares != 0 && rank < size; rank++) {
+            count += COUNT_AT(call->shares, rank);
         }
     }
     return count * type_bytes(call->receive.type);
@@ -44,9 +48,12 @@ __attribute__((always_inline)) static inline bool takes_shortcut(const call_t *c
     const size_t bytes = longest > 0 ? plain_payload_bytes(call, collective) : 0;
     return bytes > 0 && bytes <= longest &&
            (call->op == NULL || !type_may_be_miscomputed(call->receive.type)) &&
-           (collective == BCAST || is_known_as_host(call->send.address)) &&
+           (collective == BCAST ||
+            is_known_as_host(call->send.address, collective_reduces(collective)
+                                                     ? call->receive.type
+                                                     : call->send.type)) &&
            ((collective == REDUCE && call->root != ompi_comm_rank(call->comm)) ||
-            is_known_as_host(call->receive.address));
+            is_known_as_host(call->receive.address, call->receive.type));
 }
 
 #endif

@@ -124,7 +124,7 @@ static bool needs_copy(const argument_t *argument, size_t alignment)
 static bool use_where_it_lies(stand_in_t *stand_in)
 {
     const argument_t *argument = stand_in->argument;
-    const bool varying = argument->parts > 0 && argument->counts != NULL;
+    const bool varying = argument->parts > 0 && argument->counts != 0;
     if (varying) {
         stand_in->displacements = allocate((size_t)argument->parts, sizeof(ptrdiff_t));
         if (stand_in->displacements == NULL) {

@@ -1,6 +1,7 @@
 #include "wireup.h"
 
 #include "component.h"
+#include "letters.h"
 #include "support/fault.h"
 
 typedef struct {
@@ -9,21 +10,20 @@ typedef struct {
     uint64_t channel; /* 0 if the rank could not start UCX */
     uint32_t address_bytes[ADDRESS_KINDS];
     uint32_t nics, sockets;
+    union {
+        claim_t claim;
+        char start_failure[sizeof(claim_t)]; /* without a channel */
+    };
 } card_t;
-
-typedef struct {
-    ompi_request_t *request;
-    int rank;
-    void *address; /* the peer's, if this message brings it */
-} exchange_t;
 
 struct wireup {
     ompi_communicator_t *comm;
-    int tag, rank, size;
+    int rank, size;
     card_t *cards; /* this rank's, then those of the following ranks */
     int cards_known;
     phrase_t start_failure;
-    ARRAY(exchange_t) exchanges;
+    letters_t letters;
+    bool lent_cards; /* to Open MPI, for ever */
     topology_t *topology;
     channel_t *channel;
 };
@@ -62,11 +62,12 @@ static bool write_card(wireup_t *wireup, gpu_t *gpu)
                      wireup->channel->name,
                      {(uint32_t)worker.address_bytes[0], (uint32_t)worker.address_bytes[1]},
                      (uint32_t)worker.nics,
-                     worker.sockets};
+                     worker.sockets,
+                     {card->claim}};
     return true;
 }
 
-wireup_t *wireup_begin(ompi_communicator_t *comm, int tag, gpu_t *gpu)
+wireup_t *wireup_begin(ompi_communicator_t *comm, const claim_t *claim, gpu_t *gpu)
 {
     wireup_t *wireup = allocate(1, sizeof *wireup);
     card_t *cards = allocate((size_t)ompi_comm_size(comm), sizeof *cards);
@@ -75,50 +76,43 @@ wireup_t *wireup_begin(ompi_communicator_t *comm, int tag, gpu_t *gpu)
         free(cards);
         return NULL;
     }
-    *wireup =
-        (wireup_t){comm, tag, ompi_comm_rank(comm), ompi_comm_size(comm), cards, .cards_known = 1};
+    *wireup = (wireup_t){comm, ompi_comm_rank(comm), ompi_comm_size(comm), cards, .cards_known = 1};
+    cards[0].claim = *claim;
     /* A rank that cannot start still sends its card, so that the others fail instead of waiting. */
     if (wireup->size > 1 && !write_card(wireup, gpu)) {
-        phrase_add(&wireup->start_failure, "%s", fault_cause());
+        wireup->start_failure = phrase_of("%s", fault_cause());
+        snprintf(cards[0].start_failure, sizeof cards[0].start_failure, "%s", fault_cause());
     }
     return wireup;
 }
 
+void wireup_abandon(wireup_t *wireup)
+{
+    wireup->lent_cards |= !letters_forget(&wireup->letters);
+}
+
 void wireup_destroy(wireup_t *wireup)
 {
-    /* After a failure, Open MPI may still be using the cards, and the peers' addresses. */
-    if (wireup->topology != NULL || wireup->exchanges.count == 0) {
+    if (!wireup->lent_cards && wireup->letters.count == 0) {
         free(wireup->cards);
     }
-    free(wireup->exchanges.items);
+    free(wireup->letters.items);
     topology_destroy(wireup->topology);
     channel_close(wireup->channel);
     free(wireup);
 }
 
-static bool posted(wireup_t *wireup, int status, exchange_t exchange)
+void wireup_mark_awaited(const wireup_t *wireup, bool *awaited)
 {
-    if (status != OMPI_SUCCESS) {
-        return FAIL("a wire-up message with rank %d failed: %s", exchange.rank,
-                    opal_strerror(status));
-    }
-    return ARRAY_PUSH(wireup->exchanges, exchange) || FAIL("out of host memory for the wire-up");
+    letters_mark_ranks(&wireup->letters, awaited);
 }
 
-static bool send_to(wireup_t *wireup, int rank, const void *data, size_t bytes)
+static bool swap(wireup_t *wireup, int from, void *incoming, size_t incoming_bytes, int to,
+                 const void *outgoing, size_t outgoing_bytes)
 {
-    ompi_request_t *request = NULL;
-    const int status = MCA_PML_CALL(isend(data, bytes, MPI_BYTE, rank, wireup->tag,
-                                          MCA_PML_BASE_SEND_STANDARD, wireup->comm, &request));
-    return posted(wireup, status, (exchange_t){request, rank, NULL});
-}
-
-static bool receive_from(wireup_t *wireup, int rank, void *data, size_t bytes, bool is_address)
-{
-    ompi_request_t *request = NULL;
-    const int status =
-        MCA_PML_CALL(irecv(data, bytes, MPI_BYTE, rank, wireup->tag, wireup->comm, &request));
-    return posted(wireup, status, (exchange_t){request, rank, is_address ? data : NULL});
+    return letter_expect(&wireup->letters, wireup->comm, TAG_WIREUP, from, incoming,
+                         incoming_bytes) &&
+           letter_send(&wireup->letters, wireup->comm, TAG_WIREUP, to, outgoing, outgoing_bytes);
 }
 
 /* One round of Bruck's allgather. */
@@ -128,9 +122,8 @@ static bool double_cards(wireup_t *wireup)
     const int count = LESSER(known, wireup->size - known);
     const size_t bytes = (size_t)count * sizeof(card_t);
     wireup->cards_known += count;
-    return receive_from(wireup, wrap(wireup->rank + known, wireup->size), &wireup->cards[known],
-                        bytes, false) &&
-           send_to(wireup, wrap(wireup->rank - known, wireup->size), wireup->cards, bytes);
+    return swap(wireup, wrap(wireup->rank + known, wireup->size), &wireup->cards[known], bytes,
+                wrap(wireup->rank - known, wireup->size), wireup->cards, bytes);
 }
 
 static bool read_cards(wireup_t *wireup)
@@ -144,7 +137,11 @@ static bool read_cards(wireup_t *wireup)
     for (int rank = 0; rank < wireup->size; rank++) {
         const card_t *card = card_of(wireup, rank);
         if (card->channel == 0 && wireup->size > 1) {
-            return FAIL("rank %d could not start its transport; see its message", rank);
+            return FAIL("rank %d failed: %s", rank, card->start_failure);
+        }
+        if (!claims_agree(wireup->comm, rank, &card->claim, wireup->rank,
+                          &wireup->cards[0].claim)) {
+            return false;
         }
         islands_known &= card->place.island != 0;
         sockets |= card->sockets != 0;
@@ -185,42 +182,29 @@ bool wireup_meet(wireup_t *wireup, int rank)
     peer->socket = kind == ADDRESS_NETWORK && (card->sockets || worker.sockets);
 
     void *address = allocate(card->address_bytes[kind], 1);
-    if (address == NULL || !receive_from(wireup, rank, address, card->address_bytes[kind], true) ||
-        !send_to(wireup, rank, worker.address[kind], worker.address_bytes[kind])) {
+    if (address == NULL || !swap(wireup, rank, address, card->address_bytes[kind], rank,
+                                 worker.address[kind], worker.address_bytes[kind])) {
         return false;
     }
-    /* No call waits for that send, and its request would keep the communicator alive. */
-    ompi_request_free(&wireup->exchanges.items[--wireup->exchanges.count].request);
+    letters_forget_last(&wireup->letters); /* no call waits for that send */
     return true;
 }
 
-static bool conclude(wireup_t *wireup, exchange_t exchange)
+static bool connect_to(void *context, const letter_t *letter)
 {
-    const int error = exchange.request->req_status.MPI_ERROR;
-    ompi_request_free(&exchange.request);
-    bool ok = error == MPI_SUCCESS ||
-              FAIL("a wire-up message with rank %d failed with MPI error %d", exchange.rank, error);
-    if (ok && exchange.address != NULL) {
-        peer_t *peer = &wireup->channel->peers[exchange.rank];
-        peer->endpoint = worker_connect(card_of(wireup, exchange.rank)->process, exchange.address);
-        ok = peer->endpoint != NULL || FAIL("%s, for rank %d", fault_cause(), exchange.rank);
-    }
-    free(exchange.address);
-    return ok;
+    wireup_t *wireup = context;
+    peer_t *peer = &wireup->channel->peers[letter->rank];
+    peer->endpoint = worker_connect(card_of(wireup, letter->rank)->process, letter->incoming);
+    free(letter->incoming);
+    return peer->endpoint != NULL || FAIL("%s, for rank %d", fault_cause(), letter->rank);
 }
 
 bool wireup_progress(wireup_t *wireup)
 {
-    for (int i = wireup->exchanges.count - 1; i >= 0; i--) {
-        const exchange_t exchange = wireup->exchanges.items[i];
-        if (REQUEST_COMPLETE(exchange.request)) {
-            wireup->exchanges.items[i] = wireup->exchanges.items[--wireup->exchanges.count];
-            if (!conclude(wireup, exchange)) {
-                return false;
-            }
-        }
+    if (!letters_collect(&wireup->letters, wireup->topology != NULL ? connect_to : NULL, wireup)) {
+        return false;
     }
-    if (wireup->topology != NULL || wireup->exchanges.count > 0) {
+    if (wireup->topology != NULL || wireup->letters.count > 0) {
         return true;
     }
     return wireup->cards_known == wireup->size ? read_cards(wireup) : double_cards(wireup);

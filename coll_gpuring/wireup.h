@@ -1,5 +1,5 @@
 /*
- * Connects a communicator without blocking, by point-to-point messages on a reserved tag. First all
+ * Connects a communicator without blocking, by point-to-point messages (letters.h). First all
  * ranks gather one short card from each, which gives the topology. After that, two ranks swap their
  * UCX addresses when a plan first joins them. All functions need the engine locked.
  */
@@ -9,13 +9,18 @@
 #include "algorithms/topology.h"
 #include "engine/offers.h"
 #include "engine/site.h"
-#include "ompi.h"
+#include "signature.h"
 
 typedef struct wireup wireup_t;
 
-/* `gpu` is the one that the first call uses, or NULL. Returns NULL on failure. */
-wireup_t *wireup_begin(ompi_communicator_t *comm, int tag, gpu_t *gpu);
+/* The claim and the GPU, which may be NULL, are the first call's. Returns NULL on failure. */
+wireup_t *wireup_begin(ompi_communicator_t *comm, const claim_t *claim, gpu_t *gpu);
 void wireup_destroy(wireup_t *wireup);
+
+/* After a failure: stops waiting for messages. */
+void wireup_abandon(wireup_t *wireup);
+
+void wireup_mark_awaited(const wireup_t *wireup, bool *awaited);
 
 /* Begins to connect a peer, unless that has begun. The peer must do the same, at some time. */
 bool wireup_meet(wireup_t *wireup, int rank);

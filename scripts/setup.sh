@@ -89,7 +89,7 @@ find_cuda() {
 }
 
 prepare() {
-    need_packages build-essential autoconf automake libtool python3 \
+    need_packages build-essential autoconf automake libtool pkg-config python3 \
         libopenmpi-dev openmpi-bin libucx-dev "$@"
     find_cuda
     [[ -e $source_dir/configure ]] || logged "$work_dir/autogen.log" "$source_dir/autogen.sh"

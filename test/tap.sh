@@ -2,9 +2,14 @@
 # Sourced by the test scripts: chooses the device, starts jobs, and reports in TAP.
 
 set -u
-: "${TEST_BUILD:?run the tests with make check}" "${TEST_BIN:?}" "${MPIRUN:?}"
+: "${TEST_BUILD:?run the tests with make check}" "${TEST_BIN:?}" "${MPIRUN:?}" "${TEST_OMPI_VERSION:?}"
 TEST_SOURCE=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
 export TEST_SOURCE
+
+# From Open MPI 5 on, mpirun cannot be kept to the loopback device, except by a namespace.
+if [[ $TEST_OMPI_VERSION != 4.* && -z ${TESTBED_HOSTS-} ]] && "$TEST_SOURCE/testbed" 1 -- true 2>/dev/null; then
+    exec "$TEST_SOURCE/testbed" 1 -- env TEST_ON_ONE_HOST=1 bash "$0"
+fi
 PATH=$TEST_BIN:${TEST_UCX:+${TEST_UCX%/*}/bin:}$PATH
 
 # gpu, sim or none. GPURING_TEST_DEVICE=sim takes the software device although there is a GPU.
@@ -22,20 +27,30 @@ else
 fi
 
 export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
-export OMPI_MCA_rmaps_base_oversubscribe=1 OMPI_MCA_mpi_yield_when_idle=1
-export OMPI_MCA_hwloc_base_binding_policy=none OMPI_MCA_odls_base_sigkill_timeout=0
+export OMPI_MCA_mpi_yield_when_idle=1
 # Short calls reach the schedules too, which keeps the tests quick.
 export OMPI_MCA_coll_gpuring_small_bytes=256
 # Jobs start in a quarter of the time if Open MPI probes no other network, and UCX does not pause
 # for other threads before each function that it patches.
-export OMPI_MCA_pml=ob1 OMPI_MCA_osc=^ucx
+export OMPI_MCA_pml=${GPURING_TEST_PML:-ob1} OMPI_MCA_osc=^ucx
+export OMPI_MCA_pml_ucx_tls=any OMPI_MCA_pml_ucx_devices=any
 exported=(-x LD_LIBRARY_PATH -x UCX_NET_DEVICES)
 if ucx_info -c 2>/dev/null | grep -q BISTRO_GRACE_DURATION; then
     export UCX_MEM_BISTRO_GRACE_DURATION=0
     exported+=(-x UCX_MEM_BISTRO_GRACE_DURATION)
 fi
-if [[ -z ${TESTBED_HOSTS-} ]]; then
-    export OMPI_MCA_btl=self,vader OMPI_MCA_oob_tcp_if_include=lo UCX_NET_DEVICES=lo
+if [[ -z ${TESTBED_HOSTS-} || -n ${TEST_ON_ONE_HOST-} ]]; then
+    export OMPI_MCA_btl=self,vader UCX_NET_DEVICES=lo
+fi
+# shellcheck disable=SC2034 # for the scripts
+if [[ $TEST_OMPI_VERSION == 4.* ]]; then
+    export OMPI_MCA_oob_tcp_if_include=${OMPI_MCA_oob_tcp_if_include-lo}
+    export OMPI_MCA_hwloc_base_binding_policy=none OMPI_MCA_odls_base_sigkill_timeout=0
+    survive_deaths=(--enable-recovery)
+else
+    unset "${!OMPI_MCA_plm@}" "${!OMPI_MCA_oob@}"
+    export OMPI_MCA_opal_cuda_support=1 PRTE_MCA_hwloc_default_binding_policy=none
+    survive_deaths=(--runtime-options recoverable)
 fi
 
 scratch=$(mktemp -d)
@@ -79,13 +94,13 @@ with_sim() {
 
 # launch RANKS [OPTION...] PROGRAM [ARGUMENT...]: leaves all that the job prints in $output.
 launch() {
-    timeout -k 5 "${GPURING_TEST_SECONDS:-200}" "$MPIRUN" "${exported[@]}" -n "$@" >"$output" 2>&1
+    timeout -k 5 "${GPURING_TEST_SECONDS:-200}" "$MPIRUN" --oversubscribe "${exported[@]}" -n "$@" >"$output" 2>&1
 }
 export LD_LIBRARY_PATH=${LD_LIBRARY_PATH-}
 
 # Likewise under gpuring. The job fails if UCX or the software device complains.
 job() {
-    launch "$1" --mca coll gpuring --mca coll_gpuring_report "${report-1}" "${@:2}" &&
+    launch "$1" --mca coll gpuring --mca coll_gpuring_report "${reports-1}" "${@:2}" &&
         lacks ' UCX +(WARN|ERROR)|^gpuring[- ]sim|software device'
 }
 
@@ -106,6 +121,7 @@ served_by() {
     star) echo bcast reduce gather scatter ;;
     binomial) echo allreduce bcast reduce gather scatter ;;
     double_ring | pipeline | ahc | nhr_hcf) echo "$unrooted" ;;
+    chain) echo allreduce reduce reduce_scatter reduce_scatter_block ;;
     tree | rhd) echo "$unrooted" bcast reduce ;;
     mesh) echo "$unrooted" bcast reduce alltoall alltoallv ;;
     hierarchical) echo "$unrooted" bcast reduce gather scatter alltoall ;;

@@ -31,12 +31,12 @@ CLEANFILES += %D%/gpuring-env
 UCX_LINKS = libucm.so.0 libucp.so.0 libucs.so.0 libuct.so.0 ucx
 
 install-data-hook:
-	rm -f "$(DESTDIR)$(pkglibdir)/mca_coll_gpuring.la"
+	rm -f "$(DESTDIR)$(pkglibdir)/component.la" "$(DESTDIR)$(pkglibdir)/mca_coll_gpuring.la"
 	test -z "$(UCX_LIBDIR)" || { \
 	    $(MKDIR_P) "$(DESTDIR)$(pkglibdir)/ucx" && for name in $(UCX_LINKS); do \
 	        ln -sfn "$(UCX_LIBDIR)/$$name" "$(DESTDIR)$(pkglibdir)/ucx/$$name" || exit; \
 	    done; }
 
 uninstall-hook:
-	rm -f "$(DESTDIR)$(pkglibdir)/mca_coll_gpuring.so"
+	rm -f "$(DESTDIR)$(pkglibdir)/component.so" "$(DESTDIR)$(pkglibdir)/mca_coll_gpuring.so"
 	for name in $(UCX_LINKS); do rm -f "$(DESTDIR)$(pkglibdir)/ucx/$$name"; done

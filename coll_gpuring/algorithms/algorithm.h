@@ -37,6 +37,13 @@ typedef struct {
     const tier_t *tiers[MAX_LEVELS - 1];
 } hierarchy_t;
 
+/* How operands are folded. Each is a special case of the one before. */
+typedef enum {
+    ORDER_ANY,
+    ORDER_BY_RANK,              /* from left to right */
+    ORDER_BY_RANK_ROUNDING_EACH /* two at a time, since half precision is wider within a combine */
+} order_t;
+
 typedef struct algorithm {
     const char *name;
     unsigned collectives;
@@ -56,6 +63,7 @@ typedef struct algorithm {
     bool has_channels; /* it obeys group_t.channels */
     /* No offer waits for a peer's last receives, so a reader may put them off until all can run. */
     bool offers_at_once;
+    order_t order;
 
     /* A composite one has a hierarchy instead, of `levels` levels if it has the choice. */
     hierarchy_t (*hierarchy)(const topology_t *topology, int levels);
@@ -68,7 +76,7 @@ extern const algorithm_t *const algorithms[];
 extern const algorithm_t algorithm_ring, algorithm_double_ring, algorithm_tree, algorithm_binomial,
     algorithm_rhd, algorithm_recursive_doubling, algorithm_mesh, algorithm_mesh_oneshot,
     algorithm_star, algorithm_nhr, algorithm_nb, algorithm_pipeline, algorithm_grouped_mesh,
-    algorithm_pairwise, algorithm_hierarchical, algorithm_ahc, algorithm_nhr_hcf;
+    algorithm_pairwise, algorithm_hierarchical, algorithm_ahc, algorithm_nhr_hcf, algorithm_chain;
 
 const algorithm_t *algorithm_named(const char *name);
 

@@ -1,5 +1,10 @@
-/* Algorithms in which members talk directly, and one kernel folds all operands in member order. */
+/* Algorithms in which members talk directly, and one kernel folds all operands in rank order. */
 #include "algorithms/stage.h"
+
+static int compare_ranks(const void *a, const void *b)
+{
+    return COMPARE(*(const int *)a, *(const int *)b);
+}
 
 static void reduce_from_all(plan_builder_t *plan, group_t group, range_t range)
 {
@@ -7,6 +12,7 @@ static void reduce_from_all(plan_builder_t *plan, group_t group, range_t range)
     for (int i = 0; i < group.size; i++) {
         operands[i] = member(group, i);
     }
+    qsort(operands, (size_t)group.size, sizeof *operands, compare_ranks);
     plan_reduce_all(plan, operands, group.size, range);
 }
 
@@ -84,6 +90,7 @@ const algorithm_t algorithm_mesh = {
     .reduce_scatter = {mesh_reduce_scatter, mesh_cost},
     .exchange = {mesh_exchange, mesh_exchange_cost},
     .most_members = PLAN_MAX_SOURCES,
+    .order = ORDER_BY_RANK,
     .offers_at_once = true,
 };
 
@@ -92,6 +99,7 @@ const algorithm_t algorithm_mesh_oneshot = {
     .collectives = SERVES(ALLREDUCE),
     .allreduce = {oneshot_allreduce, oneshot_cost},
     .most_members = PLAN_MAX_SOURCES,
+    .order = ORDER_BY_RANK,
 };
 
 const algorithm_t algorithm_star = {
@@ -100,5 +108,6 @@ const algorithm_t algorithm_star = {
     .reduce = {star_reduce, star_cost},
     .gather = {gather, gather_cost},
     .most_members = PLAN_MAX_SOURCES,
+    .order = ORDER_BY_RANK,
     .offers_at_once = true,
 };

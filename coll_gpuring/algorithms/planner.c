@@ -10,6 +10,7 @@ typedef struct {
     collective_t collective;
     size_t bytes;
     const rule_t *rule;
+    order_t order;
     decision_t decision;
 } cached_decision_t;
 
@@ -57,22 +58,24 @@ size_t planner_size_class(size_t bytes)
 }
 
 decision_t planner_decide(planner_t *planner, collective_t collective, size_t bytes,
-                          const rule_t *rule)
+                          const rule_t *rule, order_t order)
 {
     bytes = planner_size_class(bytes);
     for (int i = 0; i < planner->decisions.count; i++) {
         const cached_decision_t *cached = &planner->decisions.items[i];
-        if (cached->bytes == bytes && cached->collective == collective && cached->rule == rule) {
+        if (cached->bytes == bytes && cached->collective == collective && cached->rule == rule &&
+            cached->order == order) {
             return cached->decision;
         }
     }
 
-    const question_t question = {planner->topology, planner->tuning, collective, bytes, rule};
+    const question_t question = {
+        planner->topology, planner->tuning, collective, bytes, rule, order};
     const choice_t choice = select_schedule(&question);
     phrase_t summary = schedule_name(&choice.schedule);
     phrase_add(&summary, " %d %zu", choice.schedule.channels, choice.tile_bytes);
     const cached_decision_t fresh = {
-        collective, bytes, rule, {choice, (uint32_t)text_hash(summary.text)}};
+        collective, bytes, rule, order, {choice, (uint32_t)text_hash(summary.text)}};
     if (planner->decisions.count == CACHED) {
         planner->decisions.items[planner->decisions_replaced++ % CACHED] = fresh;
     } else {

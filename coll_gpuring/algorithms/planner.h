@@ -16,7 +16,7 @@ planner_t *planner_create(const topology_t *topology, const tuning_t *tuning);
 void planner_destroy(planner_t *planner);
 
 decision_t planner_decide(planner_t *planner, collective_t collective, size_t bytes,
-                          const rule_t *rule);
+                          const rule_t *rule, order_t order);
 
 /* The plan stays valid until it is given back. NULL on failure. */
 const plan_t *planner_borrow(planner_t *planner, const plan_request_t *request);

@@ -224,6 +224,9 @@ static choice_t best_composite(const question_t *question, const algorithm_t *al
 static const char *obstacle_to(const question_t *question, const algorithm_t *algorithm)
 {
     const topology_t *topology = question->topology;
+    if (algorithm->order < question->order) {
+        return "it is not reproducible";
+    }
     const char *obstacle = algorithm->obstacle != NULL ? algorithm->obstacle(topology) : NULL;
     if (obstacle != NULL) {
         return obstacle;
@@ -251,7 +254,8 @@ static choice_t best_of_all(question_t question)
     for (const algorithm_t *const *row = algorithms; *row != NULL; row++) {
         if (((*row)->collectives & SERVES(question.collective)) &&
             (layered || algorithm_is_flat(*row)) && obstacle_to(&question, *row) == NULL &&
-            !floods(&question, *row, topology->size)) {
+            !floods(&question, *row, topology->size) &&
+            ((*row)->order < ORDER_BY_RANK_ROUNDING_EACH || question.order != ORDER_ANY)) {
             keep_better(&best, best_of(&question, *row));
         }
     }

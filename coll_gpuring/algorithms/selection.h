@@ -22,6 +22,7 @@ typedef struct {
     collective_t collective;
     size_t bytes;       /* of the whole vector; in an exchange, of all that one rank sends */
     const rule_t *rule; /* or NULL */
+    order_t order;      /* which the algorithm must keep */
 } question_t;
 
 typedef struct {

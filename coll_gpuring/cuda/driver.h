@@ -18,7 +18,7 @@
     X(cuMemcpyPeerAsync) X(cuDevicePrimaryCtxGetState) X(cuStreamQuery) \
     X(cuModuleLoadData) X(cuModuleGetFunction) X(cuLaunchKernel) \
     X(cuStreamCreate) X(cuStreamSynchronize) X(cuStreamWaitEvent) \
-    X(cuEventCreate) X(cuEventRecord) X(cuEventQuery)
+    X(cuEventCreate) X(cuEventRecord) X(cuEventQuery) X(cuEventDestroy) X(cuStreamDestroy)
 /* clang-format on */
 
 typedef struct {
@@ -49,6 +49,7 @@ struct gpu {
     CUmodule module;
     CUfunction kernels[REDUCTION_COUNT], repack_kernel;
     stream_t *idle_streams;
+    int idle_count;
 };
 
 void streams_forget(stream_t *idle_streams);

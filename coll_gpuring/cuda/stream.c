@@ -8,7 +8,8 @@
 
 enum {
     WARP_THREADS = 32,
-    BLOCKS_PER_MULTIPROCESSOR = 4
+    BLOCKS_PER_MULTIPROCESSOR = 4,
+    MOST_IDLE_STREAMS = 128
 };
 
 struct stream {
@@ -33,20 +34,36 @@ static void clear_batch(stream_t *stream)
     stream->reduction = REDUCTION_NONE;
 }
 
+/* What fails here stays with the context, and goes with it. */
+static void destroy(stream_t *stream)
+{
+    if (stream->event != NULL) {
+        (void)driver.cuEventDestroy(stream->event);
+    }
+    if (stream->handle != NULL) {
+        (void)driver.cuStreamDestroy(stream->handle);
+    }
+    free(stream);
+}
+
 stream_t *stream_acquire(gpu_t *gpu)
 {
     pthread_mutex_lock(&gpu->lock);
     stream_t *stream = gpu->idle_streams;
     gpu->idle_streams = stream != NULL ? stream->next_idle : NULL;
+    gpu->idle_count -= stream != NULL;
     pthread_mutex_unlock(&gpu->lock);
     if (stream != NULL) {
         return stream;
     }
 
     stream = allocate(1, sizeof *stream);
-    if (stream == NULL || !CUDA(cuStreamCreate, &stream->handle, CU_STREAM_NON_BLOCKING) ||
+    if (stream == NULL) {
+        return NULL;
+    }
+    if (!CUDA(cuStreamCreate, &stream->handle, CU_STREAM_NON_BLOCKING) ||
         !CUDA(cuEventCreate, &stream->event, CU_EVENT_DISABLE_TIMING)) {
-        free(stream);
+        destroy(stream);
         return NULL;
     }
     stream->gpu = gpu;
@@ -61,9 +78,16 @@ void stream_release(stream_t *stream)
     }
     gpu_t *gpu = stream->gpu;
     pthread_mutex_lock(&gpu->lock);
-    stream->next_idle = gpu->idle_streams;
-    gpu->idle_streams = stream;
+    const bool is_kept = gpu->idle_count < MOST_IDLE_STREAMS;
+    if (is_kept) {
+        stream->next_idle = gpu->idle_streams;
+        gpu->idle_streams = stream;
+        gpu->idle_count++;
+    }
     pthread_mutex_unlock(&gpu->lock);
+    if (!is_kept) {
+        destroy(stream);
+    }
 }
 
 void streams_forget(stream_t *idle_streams)

@@ -55,26 +55,11 @@ static bool open_tiles(execution_t *execution, bool urgent, bool *opened_any)
     return true;
 }
 
-static bool check_signature(const signature_t *own, const offer_header_t *header)
+static bool is_suspect(const job_t *job, const offer_header_t *header)
 {
-    const signature_t *other = &header->signature;
-    if (other->collective != own->collective) {
-        return FAIL("rank %d called %s instead", header->rank,
-                    collective_names[other->collective % COLLECTIVE_COUNT]);
-    }
-    if (other->bytes != own->bytes) {
-        return FAIL("rank %d passed %" PRIu64 " bytes, this rank %" PRIu64, header->rank,
-                    other->bytes, own->bytes);
-    }
-    if (other->root != own->root) {
-        return FAIL("rank %d passed root %d, this rank %d", header->rank, other->root, own->root);
-    }
-    if (other->reduction != own->reduction) {
-        return FAIL("rank %d passed another operator or datatype", header->rank);
-    }
-    return other->schedule == own->schedule ||
-           FAIL("rank %d chose another schedule: do its coll_gpuring settings differ?",
-                header->rank);
+    return header->call == job->call
+               ? memcmp(&header->signature, &job->signature, sizeof job->signature) != 0
+               : header->round == 0 && header->call < job->channel->oldest_call;
 }
 
 /* Hands the offers in the inbox to their tiles. Those for later tiles and calls stay there. */
@@ -85,8 +70,7 @@ static bool deliver(execution_t *execution)
     execution->arrivals_seen = channel->arrivals;
     for (message_t **link = &channel->inbox; *link != NULL;) {
         message_t *message = *link;
-        if (message->header.call == job->call &&
-            !check_signature(&job->signature, &message->header)) {
+        if (is_suspect(job, &message->header) && !job->vet(job->context, &message->header)) {
             return false;
         }
         if (message->header.call != job->call || message->header.round != job->round ||
@@ -136,6 +120,8 @@ static bool advance_tiles(execution_t *execution, bool *busy)
         if (execution->open[lane] && tile->unfinished == 0) {
             execution->open[lane] = false;
             execution->paths |= tile->paths;
+            execution->overflows +=
+                tile->leases[MEMORY_NEAR].overflow || tile->leases[MEMORY_PINNED].overflow;
             *busy = true;
             if (!tile_close(tile)) {
                 return false;
@@ -144,6 +130,13 @@ static bool advance_tiles(execution_t *execution, bool *busy)
         execution->oldest += index == execution->oldest && !execution->open[lane];
     }
     return true;
+}
+
+/* What was just read may be no longer the data, if its sender has failed and returned. */
+static bool confirm(const job_t *job)
+{
+    bool busy = false;
+    return offers_progress(&busy) && channel_check(job->channel, job->call, job->round);
 }
 
 bool execution_progress(execution_t *execution, bool urgent, bool *busy)
@@ -162,7 +155,21 @@ bool execution_progress(execution_t *execution, bool urgent, bool *busy)
             return false;
         }
     }
-    return advance_tiles(execution, busy);
+    return advance_tiles(execution, busy) &&
+           (job->channel == NULL || !execution_is_complete(execution) || confirm(job));
+}
+
+void execution_mark_awaited(const execution_t *execution, bool *awaited)
+{
+    const plan_t *plan = execution->job.plan;
+    const size_t lane = lane_of(execution, execution->oldest);
+    for (int i = 0; execution->open[lane] && i < plan->edge_count; i++) {
+        const edge_state_t *edge = &execution->lanes[lane]->edges[i];
+        const bool incoming = plan->ops[plan->edges[i].op].kind == OP_COMBINE;
+        if (edge->under_way || (incoming && !edge->arrived)) {
+            awaited[plan->edges[i].peer] = true;
+        }
+    }
 }
 
 /* UCX cannot cancel a transfer. A fetch needs nothing more from its sender's plan, so it ends. */

@@ -19,6 +19,7 @@ typedef struct {
     uint64_t returns_seen; /* when the pools were found full */
     uint64_t arrivals_seen;
     unsigned paths;
+    size_t overflows; /* tiles that lay outside the pools */
 } execution_t;
 
 bool execution_start(execution_t *execution, const job_t *job);
@@ -30,6 +31,9 @@ static inline bool execution_is_complete(const execution_t *execution)
 {
     return execution->oldest == execution->job.tiling.tiles;
 }
+
+/* Marks the ranks that its oldest tile is waiting for. */
+void execution_mark_awaited(const execution_t *execution, bool *awaited);
 
 /*
  * Releases a complete execution, or winds up a failed one. False if a peer's transfer could still

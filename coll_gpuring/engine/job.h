@@ -19,6 +19,9 @@ typedef struct {
     channel_t *channel; /* NULL if the plan has no peers */
     uint64_t call;
     signature_t signature;
+    /* Judges an offer whose signature is not the same, or whose call is over. */
+    bool (*vet)(const void *context, const offer_header_t *header);
+    const void *context;
     const plan_t *plan;
     tiling_t tiling;
     int window; /* tiles in flight */
@@ -29,6 +32,7 @@ typedef struct {
     uint32_t round;           /* of a persistent call, from 1; otherwise 0 */
     /* No offer depends on a receive that nothing follows, so those can wait for one another. */
     bool batches_receives;
+    bool never_bounces; /* but fails instead */
 
     /* The executor fills these in. */
     site_t *site;

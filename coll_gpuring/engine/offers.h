@@ -12,12 +12,16 @@
 
 #include "engine/mapping.h"
 
-/* What all ranks of a call must agree on. */
+/* What all ranks of a call must agree on. The engine only carries it, and it has no padding. */
 typedef struct {
     uint64_t bytes;
-    uint32_t schedule; /* a hash of the schedule and the tile size */
+    uint32_t counts;   /* a hash, if they vary by rank */
+    uint32_t schedule; /* a hash of the schedule and the tile size, once they are known */
+    uint32_t elements; /* a bit for each basic type */
     int32_t root;
-    uint32_t collective, reduction;
+    int16_t type, op; /* Open MPI's Fortran handles */
+    uint16_t reduction;
+    uint8_t function, form;
 } signature_t;
 
 typedef struct {
@@ -31,7 +35,8 @@ typedef struct {
 } offer_header_t;
 
 enum {
-    MOST_OPENING_BYTES = 1024
+    MOST_OPENING_BYTES = 1024,
+    CAUSE_BYTES = 300
 };
 
 typedef enum {
@@ -62,7 +67,7 @@ typedef struct {
 typedef struct {
     uint64_t call; /* UINT64_MAX for none */
     int32_t rank;
-    char cause[180];
+    char cause[CAUSE_BYTES];
 } failure_t;
 
 /* A communicator, as the engine sees it. */
@@ -72,6 +77,7 @@ typedef struct {
     peer_t *peers;
     message_t *inbox, **inbox_end; /* offers that no tile has claimed yet */
     uint64_t arrivals;
+    uint64_t oldest_call; /* that is still running, and not persistent */
     failure_t failure;
 } channel_t;
 

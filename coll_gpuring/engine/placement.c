@@ -7,6 +7,7 @@
 #include "engine/tile.h"
 
 #include "support/array.h"
+#include "support/fault.h"
 
 enum {
     VECTOR_BYTES = 16
@@ -128,6 +129,24 @@ static bool may_land_in_result(const tile_t *tile, const op_t *op)
            piece->from != piece->to;
 }
 
+/* Over a socket, or without IPC, UCX would stage device memory in small synchronous copies. */
+static const char *reason_to_bounce(const job_t *job, const peer_t *peer)
+{
+    return job->gpu == NULL             ? NULL
+           : peer->socket               ? "the network is TCP"
+           : !job->direct               ? site_obstacle(job->site)
+           : peer->endpoint->unmappable ? "CUDA IPC failed"
+                                        : NULL;
+}
+
+bool may_bounce(const job_t *job, const peer_t *peer)
+{
+    const char *reason = job->never_bounces ? reason_to_bounce(job, peer) : NULL;
+    return reason == NULL || FAIL("coll_gpuring_strict forbids moving GPU data through the host, "
+                                  "to or from rank %d: %s",
+                                  (int)(peer - job->channel->peers), reason);
+}
+
 static void place_edge(carver_t *carver, const edge_t *edge, edge_state_t *state)
 {
     tile_t *tile = carver->tile;
@@ -135,10 +154,8 @@ static void place_edge(carver_t *carver, const edge_t *edge, edge_state_t *state
     const op_t *op = &job->plan->ops[edge->op];
     op_state_t *holder = &tile->ops[op->kind == OP_OFFER ? op->carrier : edge->op];
 
-    /* Over a socket, or without IPC, UCX would stage device memory in small synchronous copies. */
     const peer_t *peer = &job->channel->peers[edge->peer];
-    const bool bounced =
-        job->gpu != NULL && (!job->direct || peer->socket || peer->endpoint->unmappable);
+    const bool bounced = reason_to_bounce(job, peer) != NULL;
     *state =
         (edge_state_t){.kind = bounced ? MEMORY_PINNED : MEMORY_NEAR,
                        .mapped = op->kind == OP_OFFER && job->maps && peer->in_node && !bounced};
@@ -216,6 +233,14 @@ bool tile_place(tile_t *tile, bool urgent, bool *placed)
     lay_out_buffers(tile);
     for (int i = 0; i < plan->op_count; i++) {
         tile->ops[i] = measure(tile, &plan->ops[i]);
+    }
+
+    for (int i = 0; job->never_bounces && i < plan->edge_count; i++) {
+        const edge_t *edge = &plan->edges[i];
+        if (edge->peer != PEER_SELF && tile->ops[edge->op].bytes > 0 &&
+            !may_bounce(job, &job->channel->peers[edge->peer])) {
+            return false;
+        }
     }
 
     const carver_t needs = carve_all(tile);

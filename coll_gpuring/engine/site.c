@@ -22,7 +22,8 @@ struct site {
     site_t *next;
     gpu_t *gpu;
     pool_t pools[MEMORY_KINDS];
-    bool probed, direct;
+    bool probed;
+    const char *obstacle; /* to UCX */
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -170,21 +171,33 @@ bool site_is_primary(const site_t *site, bool *primary)
     return site->gpu == NULL || gpu_is_primary(site->gpu, primary);
 }
 
+static bool probe(site_t *site)
+{
+    char *pool;
+    size_t bytes;
+    if (!worker_supports_cuda()) {
+        site->obstacle = "UCX has no CUDA support";
+    } else if (gpu_has_predecessor(site->gpu)) {
+        /* UCX does not notice a context's end, and would go on using its handles and mappings. */
+        site->obstacle = "the device was reset, or has another context";
+    } else if (!site_pool(site, &pool, &bytes)) {
+        return false;
+    } else if (!worker_recognises_cuda(pool, LEASE_ALIGNMENT)) {
+        site->obstacle = "UCX cannot tell GPU memory, probably for want of libcudart";
+    }
+    return true;
+}
+
 bool site_is_direct(site_t *site, bool *direct)
 {
-    /* UCX does not notice a context's end, and would go on using its handles and mappings. */
-    if (!site->probed && site->gpu != NULL && !gpu_has_predecessor(site->gpu) &&
-        worker_supports_cuda()) {
-        char *pool;
-        size_t bytes;
-        if (!site_pool(site, &pool, &bytes)) {
-            return false;
-        }
-        site->direct = worker_recognises_cuda(pool, LEASE_ALIGNMENT);
-    }
-    site->probed = true;
-    *direct = site->gpu == NULL || site->direct;
-    return true;
+    site->probed = site->probed || site->gpu == NULL || probe(site);
+    *direct = site->obstacle == NULL;
+    return site->probed;
+}
+
+const char *site_obstacle(const site_t *site)
+{
+    return site->obstacle;
 }
 
 bool fold_on(stream_t *stream, reduction_t reduction, const fold_t *fold)

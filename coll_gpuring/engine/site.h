@@ -34,6 +34,9 @@ bool site_is_primary(const site_t *site, bool *primary);
 /* Whether UCX can send from and receive into the site's own memory. The worker must be running. */
 bool site_is_direct(site_t *site, bool *direct);
 
+/* Why it is not. */
+const char *site_obstacle(const site_t *site);
+
 /*
  * If the pool has no room, an urgent lease gets memory of its own, and any other stays empty. Work
  * that others may be waiting for must be urgent, or ranks that fill their pools differently could

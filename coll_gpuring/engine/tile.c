@@ -112,19 +112,21 @@ static bool fetch(tile_t *tile, int edge_index)
     if (message->carriage == CARRIES_SPOT
             ? !edge->mapped
             : message->carriage == CARRIES_OPENING && tile->stream != NULL) {
-        return ask_again(tile, edge);
+        return may_bounce(tile->job, &tile->job->channel->peers[message->header.rank]) &&
+               ask_again(tile, edge);
     }
     note_path(tile, edge);
     edge->transfer.finished = &tile->finished;
     if (message->carriage == CARRIES_OPENING) {
         const bool begun =
             halves_fetch(message, endpoint_of(tile, edge), &edge->transfer, edge->address);
-        tile->fetches += begun;
+        tile->fetches += edge->under_way = begun;
         return begun;
     }
     if (message->carriage == CARRIES_HANDLE) {
         edge->message = NULL;
         tile->fetches++;
+        edge->under_way = true;
         message_fetch(message, &edge->transfer, edge->address, is_on_gpu(tile, edge));
         return true;
     }
@@ -210,6 +212,7 @@ static bool send_offer(tile_t *tile, const op_t *op, const op_state_t *state)
                          job->plan->peer_count == 1 && !edge->transfer.asked_again;
     edge->transfer.asked_again = false;
     tile->sends++;
+    edge->under_way = true;
     if (is_idle && halves_pay(peer, state->bytes)) {
         return halves_offer(peer, &edge->transfer, edge->address, state->bytes);
     }
@@ -285,6 +288,7 @@ static const edge_t *take_finished(tile_t *tile, ucs_status_t *status)
     transfer_t *transfer = tile->finished;
     tile->finished = transfer->next;
     *status = transfer->status;
+    ((edge_state_t *)transfer)->under_way = false;
     const plan_t *plan = tile->job->plan;
     const edge_t *edge = &plan->edges[(edge_state_t *)transfer - tile->edges];
     --*(plan->ops[edge->op].kind == OP_OFFER ? &tile->sends : &tile->fetches);
@@ -403,6 +407,11 @@ bool tile_close(tile_t *tile)
 void tile_settle(tile_t *tile)
 {
     for (ucs_status_t ignored; tile->finished != NULL;) {
+        transfer_t *transfer = tile->finished;
         take_finished(tile, &ignored);
+        (void)halves_close(transfer); /* the first fault stands */
+    }
+    for (int i = 0; i < tile->job->plan->edge_count; i++) {
+        tile->edges[i].transfer.data = NULL;
     }
 }

@@ -28,6 +28,7 @@ typedef struct {
     bool in_place; /* `address` is the op's own result */
     bool mapped;   /* the offer names a spot, for the reader to map */
     bool arrived;
+    bool under_way; /* its transfer */
 } edge_state_t;
 
 typedef struct {
@@ -68,6 +69,9 @@ typedef struct {
 
 runs_t runs_of(const tile_t *tile, const op_t *op);
 bool runs_next(runs_t *runs, run_t *run);
+
+/* False, with the reason as the fault, if data to this peer must bounce and the job forbids it. */
+bool may_bounce(const job_t *job, const peer_t *peer);
 
 /* Leaves `placed` false if the pools are full and the tile is not urgent. */
 bool tile_place(tile_t *tile, bool urgent, bool *placed);

@@ -17,6 +17,21 @@ void phrase_add(phrase_t *phrase, const char *format, ...)
     va_end(arguments);
 }
 
+phrase_t phrase_of(const char *format, ...)
+{
+    phrase_t phrase;
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(phrase.text, sizeof phrase.text, format, arguments);
+    va_end(arguments);
+    return phrase;
+}
+
+void phrase_add_clause(phrase_t *phrase, const char *clause)
+{
+    phrase_add(phrase, "%s%s", phrase->text[0] == '\0' || clause[0] == '\0' ? "" : "; ", clause);
+}
+
 void phrase_list(phrase_t *phrase, const char *item)
 {
     phrase_add(phrase, "%s%s", phrase->text[0] == '\0' ? "" : ", ", item);
@@ -77,14 +92,20 @@ char *text_normalise(const char *text)
     return copy;
 }
 
-/* FNV-1a. */
-uint64_t text_hash(const char *text)
+/* FNV-1a, with the high bits mixed into the low ones, since callers add and shorten hashes. */
+uint64_t hash_bytes(uint64_t hash, const void *data, size_t bytes)
 {
-    uint64_t hash = 0xcbf29ce484222325U;
-    for (; *text != '\0'; text++) {
-        hash = (hash ^ (unsigned char)*text) * 0x100000001b3U;
+    hash ^= 0xcbf29ce484222325U;
+    for (size_t i = 0; i < bytes; i++) {
+        hash = (hash ^ ((const unsigned char *)data)[i]) * 0x100000001b3U;
+        hash ^= hash >> 29;
     }
     return hash;
+}
+
+uint64_t text_hash(const char *text)
+{
+    return hash_bytes(0, text, strlen(text));
 }
 
 bool parse_integer(const char *text, long least, long most, long *value)

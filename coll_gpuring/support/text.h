@@ -8,11 +8,16 @@
 
 /* A short string that can be returned by value. */
 typedef struct {
-    char text[384];
+    char text[512];
 } phrase_t;
 
 /* Appends, and cuts off what does not fit. */
 void phrase_add(phrase_t *phrase, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+phrase_t phrase_of(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+/* Appends a clause, after a semicolon if it is not the first. An empty one is left out. */
+void phrase_add_clause(phrase_t *phrase, const char *clause);
 
 /* Appends an item to a comma-separated list. */
 void phrase_list(phrase_t *phrase, const char *item);
@@ -26,6 +31,8 @@ phrase_t format_seconds(double seconds);
 /* A copy in lower case, without white space and trailing commas. The caller frees it. */
 char *text_normalise(const char *text);
 
+/* Goes on from an earlier hash, or from any number. */
+uint64_t hash_bytes(uint64_t hash, const void *data, size_t bytes);
 uint64_t text_hash(const char *text);
 
 /* The parsers take normalised text. When they fail, the fault says what would be valid. */

@@ -6,7 +6,7 @@
 /* clang-format off */
 #define FOR_EACH_COUNTER(X) \
     X(h2d_bytes) X(d2h_bytes) X(d2d_bytes) X(copies) X(launches) X(allocations) X(calls) \
-    X(overlaps) X(waits) X(imports) X(peak_bytes) X(contexts)
+    X(overlaps) X(waits) X(imports) X(peak_bytes) X(contexts) X(failures) X(live_bytes)
 /* clang-format on */
 
 /* Atomic, so that they can be read without the driver's lock. */

@@ -20,7 +20,6 @@ enum {
 static CUdeviceptr zones;
 static table_t allocations;
 static size_t used_by_device[MAX_BOARDS];
-static size_t used; /* device and managed memory */
 
 /* Anywhere if `place` is NULL, and otherwise over what is there. */
 static char *map_anonymous(char *place, size_t size, int protection)
@@ -92,9 +91,9 @@ size_t memory_used(CUdevice device)
 static void issue(char *bytes, size_t size, bool on_device)
 {
     memset(bytes, POISON, size < POISONED_BYTES ? size : POISONED_BYTES);
-    used += on_device ? size : 0;
-    if (used > counters.peak_bytes) {
-        counters.peak_bytes = used;
+    counters.live_bytes += on_device ? size : 0;
+    if (counters.live_bytes > counters.peak_bytes) {
+        counters.peak_bytes = counters.live_bytes;
     }
     counters.allocations++;
 }
@@ -112,7 +111,7 @@ char *memory_take(CUdevice device, size_t size, extent_t *extent)
 void memory_give_back(CUdevice device, const extent_t *extent, char *bytes)
 {
     used_by_device[device] -= extent->size;
-    used -= extent->size;
+    counters.live_bytes -= extent->size;
     backing_close(extent, bytes);
 }
 
@@ -172,7 +171,7 @@ static void unplace(const allocation_t *allocation)
     case MEMORY_REGISTERED:
         break;
     default:
-        used -= allocation->kind == MEMORY_MANAGED ? allocation->size : 0;
+        counters.live_bytes -= allocation->kind == MEMORY_MANAGED ? allocation->size : 0;
         released = munmap(allocation->bytes, allocation->size) == 0;
     }
     if (!released) {

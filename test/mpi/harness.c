@@ -70,11 +70,20 @@ int run_tests(int argc, char **argv, const test_t *tests, int count)
 
 uint64_t device_counter(const char *name)
 {
+    const uint64_t value = device_counter_or(name, UINT64_MAX);
+    if (value == UINT64_MAX) {
+        MPI_Finalize();
+        exit(EXIT_SKIPPED);
+    }
+    return value;
+}
+
+uint64_t device_counter_or(const char *name, uint64_t on_a_gpu)
+{
     uint64_t (*counter)(const char *) =
         (__typeof__(counter))dlsym(RTLD_DEFAULT, "gpuring_sim_counter");
     if (counter == NULL) {
-        MPI_Finalize();
-        exit(EXIT_SKIPPED);
+        return on_a_gpu;
     }
     const uint64_t value = counter(name);
     EXPECT(value != UINT64_MAX, "there is no counter %s", name);

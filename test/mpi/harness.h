@@ -13,6 +13,13 @@
 #define CUDA_OK(call) EXPECT((call) == CUDA_SUCCESS, "%s failed", #call)
 #endif
 
+#if OMPI_MAJOR_VERSION == 4
+#include <mpi-ext.h>
+#define INIT(Collective) MPIX_##Collective##_init
+#else
+#define INIT(Collective) MPI_##Collective##_init
+#endif
+
 #define COUNT_OF(array) ((int)(sizeof(array) / sizeof((array)[0])))
 
 /* Ends the job, with the test's context, unless the condition holds. */
@@ -43,6 +50,7 @@ void use_gpu(int ordinal);
 
 /* One of the software device's counters. Ends the job as skipped on a real GPU. */
 uint64_t device_counter(const char *name);
+uint64_t device_counter_or(const char *name, uint64_t on_a_gpu);
 
 typedef enum {
     HOST,

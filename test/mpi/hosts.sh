@@ -97,3 +97,17 @@ both_links() {
 }
 check "two links share the traffic of two ranks" both_links 2+2
 check "two links share the traffic of one rank" both_links 1+1
+
+reproducible() {
+    job "${@:2}" --mca coll_gpuring_reproducible 1 "$TEST_BUILD/test/mpi/bits" "$1"
+}
+check "reproducible sums do not depend on the layout" across 2+3+1 node reproducible rank_order
+
+# Open MPI has the other link. This is last, since it leaves the second one cut.
+link_is_cut() {
+    UCX_NET_DEVICES=net2
+    launch "${@:2}" --mca coll gpuring --mca coll_gpuring_timeout 0.5 -x CAUSE="$1" \
+        "$TEST_BUILD/test/mpi/faults" link_is_cut
+    [[ $(grep -c 'the error was returned' "$output") == 2 ]] && prints 'waits for rank . on h[12]'
+}
+check "a cut link is an error" with_sim across 1+1 slot link_is_cut 'all ranks have arrived'

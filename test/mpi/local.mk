@@ -1,9 +1,10 @@
 MPI_TEST_CPPFLAGS = -D_GNU_SOURCE $(OMPI_CPPFLAGS)
 MPI_TEST_LIBS = libharness.la $(OMPI_LIBS) -ldl -lm
 
-check_PROGRAMS += %D%/datatypes %D%/matrix %D%/operators %D%/requests %D%/semantics %D%/traffic
+check_PROGRAMS += %D%/bits %D%/datatypes %D%/matrix %D%/mismatches %D%/operators %D%/requests \
+    %D%/semantics %D%/traffic
 if HAVE_CUDA
-check_PROGRAMS += %D%/costs %D%/devices
+check_PROGRAMS += %D%/costs %D%/devices %D%/faults %D%/footprint
 MPI_TEST_CPPFLAGS += $(CUDA_CPPFLAGS) -DWITH_CUDA
 MPI_TEST_LIBS += $(DEVICE_TEST_DRIVER)
 endif
@@ -12,6 +13,14 @@ check_LTLIBRARIES += libharness.la
 libharness_la_SOURCES = %D%/harness.c %D%/harness.h %D%/trial.c %D%/trial.h
 libharness_la_CPPFLAGS = $(MPI_TEST_CPPFLAGS)
 
+%C%_bits_CPPFLAGS = $(MPI_TEST_CPPFLAGS) -I$(top_srcdir)/lib
+%C%_bits_LDADD = $(lib_LTLIBRARIES) $(MPI_TEST_LIBS)
+%C%_faults_CPPFLAGS = $(MPI_TEST_CPPFLAGS)
+%C%_faults_LDADD = $(MPI_TEST_LIBS)
+%C%_footprint_CPPFLAGS = $(MPI_TEST_CPPFLAGS)
+%C%_footprint_LDADD = $(MPI_TEST_LIBS)
+%C%_mismatches_CPPFLAGS = $(MPI_TEST_CPPFLAGS)
+%C%_mismatches_LDADD = $(MPI_TEST_LIBS)
 %C%_costs_CPPFLAGS = $(MPI_TEST_CPPFLAGS)
 %C%_costs_LDADD = $(MPI_TEST_LIBS)
 %C%_datatypes_CPPFLAGS = $(MPI_TEST_CPPFLAGS)

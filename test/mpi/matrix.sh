@@ -12,7 +12,7 @@ for algorithm in ring tree rhd hierarchical; do
 done
 
 for algorithm in double_ring binomial recursive_doubling mesh mesh_oneshot star nhr nb pipeline \
-    ahc nhr_hcf pairwise grouped_mesh; do
+    ahc nhr_hcf pairwise grouped_mesh chain; do
     check "$algorithm on 7 ranks, device buffers" matrix "$algorithm" 7 device
     check "$algorithm on 4 ranks, mixed buffers" matrix "$algorithm" 4 mixed
 done

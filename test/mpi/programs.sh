@@ -51,7 +51,7 @@ for route in auto all; do
     check "empty payloads, route=$route" job 4 --mca coll_gpuring_route "$route" ./semantics empty_payloads
 done
 check "a root runs ahead" job 3 ./semantics root_runs_ahead
-check "more than 2 GiB" job 2 ./semantics beyond_2_gib
+check "3 GiB, and blocks that cross 2 GiB, within the pool" with_device job 2 ./footprint beyond_2_gib
 check "with pml/ucx" job 3 --mca pml ucx --mca pml_ucx_tls any --mca pml_ucx_devices any \
     ./semantics communicators
 
@@ -68,23 +68,6 @@ check "objects are freed while requests run" job 3 -x MALLOC_PERTURB_=85 ./reque
 check "threads on their own communicators" job 2 ./requests threads
 check "a failed request is an error of its communicator" \
     job 2 --mca coll_gpuring_algorithm ring ./requests failure_is_returned
-
-check "mismatched calls are errors" job 2 --mca coll_gpuring_algorithm ring ./semantics mismatches
-returns_error() {
-    launch 2 --mca coll gpuring -x "$1" -x EXPECTED_CAUSE="$2" ./semantics failure_is_returned &&
-        prints "Cause: .*$2"
-}
-for call in cuStreamCreate cuModuleLoadData cuLaunchKernel cuEventRecord; do
-    check "a failing $call is an MPI error" with_sim returns_error "GPURING_SIM_FAIL=$call" "$call failed"
-done
-one_rank_fails() {
-    local run=(-x EXPECTED_CAUSE=cuLaunchKernel ./semantics failure_is_returned)
-    launch 3 --mca coll gpuring --mca coll_gpuring_algorithm ring "${run[@]}" : \
-        -n 1 -x LD_LIBRARY_PATH -x GPURING_SIM_FAIL=cuLaunchKernel "${run[@]}" &&
-        prints 'Cause: +rank 3 failed: cuLaunchKernel failed'
-}
-check "one rank's failure reaches the others" with_sim one_rank_fails
-check "a failing ucp_init is an MPI error" returns_error UCX_TLS=none "ucp_init failed"
 
 # Each rank sees only its own GPU, as ordinal 0. The arguments are options for rank 1 alone.
 isolated() {

@@ -2,8 +2,6 @@
  */
 #include "trial.h"
 
-#include <mpi-ext.h>
-
 static run_t *prepared(MPI_Comm comm, function_t function, form_t form, int count)
 {
     return trial_prepare(
@@ -170,10 +168,9 @@ static void free_objects_during(form_t form, bool reduces, int count)
     buffer_upload(&buffer);
     MPI_Request request;
     if (form == PERSISTENT && reduces) {
-        MPIX_Allreduce_init(MPI_IN_PLACE, buffer.data, count, type, op, comm, MPI_INFO_NULL,
-                            &request);
+        INIT(Allreduce)(MPI_IN_PLACE, buffer.data, count, type, op, comm, MPI_INFO_NULL, &request);
     } else if (form == PERSISTENT) {
-        MPIX_Bcast_init(buffer.data, count, type, 0, comm, MPI_INFO_NULL, &request);
+        INIT(Bcast)(buffer.data, count, type, 0, comm, MPI_INFO_NULL, &request);
     } else if (reduces) {
         MPI_Iallreduce(MPI_IN_PLACE, buffer.data, count, type, op, comm, &request);
     } else {
@@ -243,11 +240,11 @@ static void failure_is_returned(void)
         if (form == NONBLOCKING) {
             MPI_Iallreduce(MPI_IN_PLACE, values, count, MPI_INT, MPI_SUM, comm, &request);
         } else {
-            MPIX_Allreduce_init(MPI_IN_PLACE, values, count, MPI_INT, MPI_SUM, comm, MPI_INFO_NULL,
-                                &request);
+            INIT(Allreduce)
+            (MPI_IN_PLACE, values, count, MPI_INT, MPI_SUM, comm, MPI_INFO_NULL, &request);
             MPI_Start(&request);
         }
-        expect_error(MPI_Wait(&request, MPI_STATUS_IGNORE), "bytes, this rank");
+        expect_error(MPI_Wait(&request, MPI_STATUS_IGNORE), "bytes), rank");
         MPI_Comm_free(&comm);
     }
 }

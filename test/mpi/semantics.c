@@ -86,75 +86,6 @@ static void empty_payloads(void)
 }
 
 /* Offsets and lengths on both sides of 2^31 bytes. */
-static void beyond_2_gib(void)
-{
-    const int count = (1 << 29) + 1001;
-    buffer_t buffer = buffer_create(MEMORY, (size_t)count * sizeof(int32_t), 0);
-    int32_t *values = buffer.expected;
-    for (size_t i = 0; i < (size_t)count; i++) {
-        values[i] = value_at(world_rank, i);
-    }
-    buffer_upload(&buffer);
-    MPI_Allreduce(MPI_IN_PLACE, buffer.data, count, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
-    for (size_t i = 0; i < (size_t)count; i++) {
-        values[i] += value_at(1 - world_rank, i);
-    }
-    buffer_check_and_free(&buffer);
-
-    const size_t block = ((size_t)1 << 30) + 1;
-    buffer = buffer_create(MEMORY, 2 * block, 0);
-    for (int pass = 0; pass < 2; pass++) {
-        const int rank = pass == 0 ? world_rank : 1 - world_rank;
-        for (size_t i = 0; i < block; i++) {
-            ((char *)buffer.expected)[(size_t)rank * block + i] = (char)value_at(rank, i);
-        }
-        if (pass == 0) {
-            buffer_upload(&buffer);
-            MPI_Allgather(MPI_IN_PLACE, 0, MPI_BYTE, buffer.data, (int)block, MPI_BYTE,
-                          MPI_COMM_WORLD);
-        }
-    }
-    buffer_check_and_free(&buffer);
-}
-
-/* Both ranks send at once, so each sees the other's signature. */
-static void mismatches(void)
-{
-    static int values[2000];
-    const char *const causes[] = {"bytes, this rank", "another operator", "instead"};
-    for (int kind = 0; kind < COUNT_OF(causes); kind++) {
-        MPI_Comm comm;
-        MPI_Comm_dup(MPI_COMM_WORLD, &comm);
-        MPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN);
-        const bool differs = world_rank == 1;
-        expect_error(
-            differs && kind == 2
-                ? MPI_Reduce_scatter_block(MPI_IN_PLACE, values, 500, MPI_INT, MPI_SUM, comm)
-                : MPI_Allreduce(MPI_IN_PLACE, values, differs && kind == 0 ? 1100 : 1000, MPI_INT,
-                                differs && kind == 1 ? MPI_MAX : MPI_SUM, comm),
-            causes[kind]);
-        expect_error(MPI_Bcast(values, 1000, MPI_INT, 0, comm), "an earlier call failed");
-        expect_error(MPI_Allgather(values, 100, MPI_INT, values + 200, 200, MPI_INT, comm),
-                     "sends 400 bytes, but receives 800");
-        MPI_Comm_free(&comm);
-    }
-    trial_on(MPI_COMM_WORLD, ALLREDUCE, 1000);
-}
-
-/* The job makes something fail, and names what the error must say. */
-static void failure_is_returned(void)
-{
-    const char *cause = getenv("EXPECTED_CAUSE");
-    EXPECT(cause != NULL, "set EXPECTED_CAUSE");
-    MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
-    buffer_t buffer = buffer_create(MEMORY, 4000, 0);
-    buffer_upload(&buffer);
-    expect_error(MPI_Allreduce(MPI_IN_PLACE, buffer.data, 1000, MPI_INT, MPI_SUM, MPI_COMM_WORLD),
-                 cause);
-    buffer_accept(&buffer, 0);
-    buffer_check_and_free(&buffer);
-}
-
 int main(int argc, char **argv)
 {
     const test_t tests[] = {
@@ -162,9 +93,6 @@ int main(int argc, char **argv)
         {"communicators", communicators},
         {"root_runs_ahead", root_runs_ahead},
         {"empty_payloads", empty_payloads},
-        {"beyond_2_gib", beyond_2_gib},
-        {"mismatches", mismatches},
-        {"failure_is_returned", failure_is_returned},
     };
     return run_tests(argc, argv, tests, COUNT_OF(tests));
 }

@@ -1,6 +1,5 @@
 #include "trial.h"
 
-#include <mpi-ext.h>
 #include <pthread.h>
 
 const char *const function_names[] = {
@@ -98,7 +97,7 @@ static side_t lay_out(const run_t *run, bool sends)
     (trial->form == BLOCKING ? MPI_##Name(__VA_ARGS__, trial->comm) \
      : trial->form == NONBLOCKING                                   \
          ? MPI_I##name(__VA_ARGS__, trial->comm, &run->request)     \
-         : MPIX_##Name##_init(__VA_ARGS__, trial->comm, MPI_INFO_NULL, &run->request))
+         : INIT(Name)(__VA_ARGS__, trial->comm, MPI_INFO_NULL, &run->request))
 
 /* What MPI must ignore is passed as nothing. */
 static int call(run_t *run)

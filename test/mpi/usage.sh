@@ -62,6 +62,12 @@ route_device() {
 }
 check "route=device" with_device route_device
 
+default_threshold() {
+    unset OMPI_MCA_coll_gpuring_small_bytes
+    job 2 "${program[@]}" && prints '^allreduce +underlying:small +6 ' && prints '^allreduce +[a-z_]+ +[1-4] '
+}
+check "by default, calls of up to 16 KiB are Open MPI's" default_threshold
+
 # Of the ten allreduces, four have 1 or 3 ints, and two each have 67, 4099 and 30011.
 counts() {
     launch 2 --mca coll gpuring --mca coll_gpuring_report all \

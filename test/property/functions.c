@@ -1,7 +1,5 @@
 #include "functions.h"
 
-#include <mpi-ext.h>
-
 typedef struct {
     void *address;
     int count;
@@ -37,7 +35,7 @@ static arguments_t arguments_of(const call_t *call, const operand_t *operand, bo
     (call->draw.form == BLOCKING ? MPI_##blocking(__VA_ARGS__, call->comm) \
      : call->draw.form == NONBLOCKING                                      \
          ? MPI_##nonblocking(__VA_ARGS__, call->comm, &call->request)      \
-         : MPIX_##blocking##_init(__VA_ARGS__, call->comm, MPI_INFO_NULL, &call->request))
+         : INIT(blocking)(__VA_ARGS__, call->comm, MPI_INFO_NULL, &call->request))
 
 int call_function(call_t *call)
 {

@@ -1,5 +1,6 @@
-/* Runs the draws of consecutive seeds: property FIRST_SEED COUNT host|unmixed|mixed */
+/* Runs the draws of consecutive seeds: property FIRST_SEED COUNT|SECONDSs host|unmixed|mixed */
 #include "failure.h"
+#include "soak.h"
 #include "user_operator.h"
 
 /* Persistent calls may start in a different order on each rank. */
@@ -105,10 +106,11 @@ int main(int argc, char **argv)
     MPI_Comm_rank(MPI_COMM_WORLD, &world_rank);
     MPI_Comm_size(MPI_COMM_WORLD, &world_size);
     set_context("arguments");
-    EXPECT(argc == 4, "usage: property FIRST_SEED COUNT host|unmixed|mixed");
+    EXPECT(argc == 4, "usage: property FIRST_SEED COUNT|SECONDSs host|unmixed|mixed");
     EXPECT(world_size <= MAX_RANKS, "results are exact on at most %d ranks", MAX_RANKS);
-    uint64_t seed = number_from(argv[1]);
-    const uint64_t end = seed + number_from(argv[2]);
+    const uint64_t first = number_from(argv[1]);
+    const double seconds = strchr(argv[2], 's') != NULL ? strtod(argv[2], NULL) : 0;
+    const uint64_t end = seconds > 0 ? UINT64_MAX : first + number_from(argv[2]);
     const mixing_t mixing = mixing_from(argv[3]);
 #ifdef WITH_CUDA
     if (mixing != HOST_ONLY) {
@@ -117,7 +119,8 @@ int main(int argc, char **argv)
 #endif
 
     failure_watch();
-    while (seed < end) {
+    for (uint64_t seed = first;
+         seed < end && (seconds == 0 || soak_goes_on(seconds, seed - first));) {
         const int count = in_flight_from(seed, end);
         run_together(seed, count, mixing);
         seed += (uint64_t)count;

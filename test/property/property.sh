@@ -8,7 +8,7 @@ fi
 . "$(dirname "$0")/../tap.sh"
 
 algorithms=(auto ring double_ring tree binomial rhd recursive_doubling mesh mesh_oneshot auto star
-    nhr nb pipeline hierarchical ahc nhr_hcf pairwise grouped_mesh)
+    nhr nb pipeline hierarchical ahc nhr_hcf pairwise grouped_mesh chain)
 seeds_per_job=160
 first=${GPURING_TEST_SEED:-0}
 end=$((first + ${GPURING_TEST_DRAWS:-${#algorithms[@]} * seeds_per_job}))
@@ -42,12 +42,13 @@ draws() {
     fi
     job "$ranks" "${placing[@]}" -x GPURING_SIM_SEED="$number" \
         --mca coll_gpuring_algorithm "$algorithm" --mca coll_gpuring_route "$route" \
+        --mca coll_gpuring_check "$checking" \
         --mca coll_gpuring_tile_bytes "$tile" --mca coll_gpuring_scratch_bytes "$pool" \
         "$TEST_BUILD/test/property/property" "$1" "$2" "$memory" || explain "$@"
 }
 
 export UCX_NET_DEVICES=lo
-declare layout placement route tile pool
+declare layout placement route tile pool checking
 for ((seed = first; seed < end; seed += count)); do
     number=$((seed / seeds_per_job))
     count=$((seeds_per_job - seed % seeds_per_job))
@@ -62,11 +63,12 @@ for ((seed = first; seed < end; seed += count)); do
     pick route auto auto auto auto all device
     pick tile auto 1k 3k 12k 256k
     pick pool 1m 64m
-    pick report 0 1 # without one, short host calls take a shortcut
+    pick checking 0 0 1
+    pick reports 0 1 # without one, short host calls take a shortcut
     memory=mixed
     [[ $route != device ]] || memory=unmixed
     [[ $device != none ]] || memory=host
 
-    check "seeds $seed to $((seed + count - 1)): $algorithm on $layout by $placement, route $route, tiles $tile, scratch $pool" \
+    check "seeds $seed to $((seed + count - 1)): $algorithm on $layout by $placement, route $route, tiles $tile, scratch $pool, check $checking" \
         draws "$seed" "$count"
 done

@@ -94,8 +94,8 @@ static void closed_forms_are_the_textbook_ones(void **state)
         settings_t settings = settings_with(rows[i].algorithm);
         settings.tuning.model.gap = 0;
         settings.tuning.tile_bytes = (size_t)n;
-        const question_t question = {topology, &settings.tuning, rows[i].collective, (size_t)n,
-                                     settings.rules.rules};
+        const question_t question = {topology,  &settings.tuning,     rows[i].collective,
+                                     (size_t)n, settings.rules.rules, ORDER_ANY};
         const choice_t choice = select_schedule(&question);
         expect_ratio(choice.seconds / rows[i].seconds, 0.9999, 1.0001, "model/formula", &question,
                      &choice);
@@ -144,9 +144,9 @@ static void closed_forms_follow_the_simulation(void **state)
         topology->nics = machine->nics;
         for (collective_t collective = 0; collective < COLLECTIVE_COUNT; collective++) {
             for (int shift = 14; shift <= 26; shift += 6) {
-                compare_all(
-                    (question_t){topology, &settings.tuning, collective, (size_t)1 << shift, NULL},
-                    machine->regular);
+                compare_all((question_t){topology, &settings.tuning, collective, (size_t)1 << shift,
+                                         NULL, ORDER_ANY},
+                            machine->regular);
             }
         }
         topology_destroy(topology);
@@ -176,7 +176,8 @@ static void the_choice_meets_the_network_bound(void **state)
                                  [REDUCE_SCATTER] = others,
                                  [SCATTER] = others};
         for (collective_t collective = 0; collective < COLLECTIVE_COUNT; collective++) {
-            const question_t question = {topology, &settings.tuning, collective, 32 << 20, NULL};
+            const question_t question = {topology, &settings.tuning, collective, 32 << 20,
+                                         NULL,     ORDER_ANY};
             const choice_t choice = chosen(&question);
             for (int root = 0; root < (collective_has_root(collective) ? topology->size : 1);
                  root++) {
@@ -203,7 +204,8 @@ static int most_under_way(const char *rule, const char *nodes, const char *pods,
     topology_t *topology = topology_of(nodes, pods, true);
     settings_t settings = settings_with(rule);
     settings.tuning.model.gap = 0;
-    const question_t question = {topology, &settings.tuning, ALLTOALL, 4096, settings.rules.rules};
+    const question_t question = {topology, &settings.tuning,     ALLTOALL,
+                                 4096,     settings.rules.rules, ORDER_ANY};
     const choice_t choice = select_schedule(&question);
     simulation_t simulation;
     assert_true(simulate(&question, &choice, 0, &simulation));

@@ -27,12 +27,12 @@ static void defaults(void **state)
     assert_false(settings.enable);
     assert_true(settings.priority > 78); /* coll/cuda's */
     assert_int_equal(settings.route, ROUTE_AUTO);
-    assert_int_equal(settings.small_bytes, 256);
+    assert_int_equal(settings.small_bytes, 16384);
     assert_int_equal(settings.tuning.scratch_bytes, 64 << 20);
     assert_string_equal(forced(ALLREDUCE, 1), "auto");
     accept("small_bytes", "1");
     accept("small_bytes", " ");
-    assert_int_equal(settings.small_bytes, 256);
+    assert_int_equal(settings.small_bytes, 16384);
 }
 
 static void sizes(void **state)
@@ -140,6 +140,9 @@ static void bad_values_are_quoted_and_explained(void **state)
         {"rdma_latency", "nan", "not a number"},
         {"rdma_bandwidth", "0", "not a number"},
         {"rdma_bandwidth", "1,5", "not a number"},
+        {"priority", "99999999999999999999", "whole number"},
+        {"timeout", "1e999", "not a number"},
+        {"timeout", "-1", "nor 0"},
         {"exclude", "^han", "component names"},
     };
     for (int i = 0; i < LENGTH(cases); i++) {
@@ -165,6 +168,30 @@ static void too_many_rules(void **state)
     assert_non_null(strstr(fault_cause(), "more than 64 rules"));
 }
 
+static void overlong_text(void **state)
+{
+    (void)state;
+    char text[4098] = "";
+    memset(text, 'a', sizeof text - 2);
+    accept("pod", text);
+    text[sizeof text - 2] = 'a';
+    assert_false(setting_apply(setting_named("pod"), text, &settings));
+    assert_non_null(strstr(fault_cause(), "aaa...\": it is longer than 4096 characters"));
+}
+
+static void only_shared_values_are_compared(void **state)
+{
+    (void)state;
+    const fingerprints_t usual = settings.fingerprints;
+    accept("report", "1");
+    accept("scratch_bytes", "65536K");
+    assert_string_equal(fingerprints_compare(&usual, &settings.fingerprints).text, "");
+    accept("algorithm", "ring");
+    accept("rdma_latency", "15");
+    assert_string_equal(fingerprints_compare(&usual, &settings.fingerprints).text,
+                        "coll_gpuring_algorithm, coll_gpuring_rdma_latency");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -175,6 +202,8 @@ int main(void)
         cmocka_unit_test_setup(levels_are_innermost_first, reset),
         cmocka_unit_test_setup(bad_values_are_quoted_and_explained, reset),
         cmocka_unit_test_setup(too_many_rules, reset),
+        cmocka_unit_test_setup(overlong_text, reset),
+        cmocka_unit_test_setup(only_shared_values_are_compared, reset),
     };
     return cmocka_run_group_tests_name("settings", tests, NULL, NULL);
 }

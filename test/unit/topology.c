@@ -45,8 +45,8 @@ static void ring_channels_leave_a_node_at_different_ranks(void **state)
     topology_t *topology = topology_of("4x4", NULL, true);
     settings_t settings = settings_with("ring");
     for (settings.tuning.channels = 1; settings.tuning.channels <= 4; settings.tuning.channels++) {
-        const question_t question = {topology, &settings.tuning, ALLREDUCE, 1 << 20,
-                                     settings.rules.rules};
+        const question_t question = {topology, &settings.tuning,     ALLREDUCE,
+                                     1 << 20,  settings.rules.rules, ORDER_ANY};
         const choice_t choice = select_schedule(&question);
         int leaving = 0;
         for (int rank = 0; rank < topology->size; rank++) {
@@ -72,8 +72,8 @@ static void nhr_messages_are_contiguous_at_powers_of_two(void **state)
     (void)state;
     topology_t *topology = topology_of("32x1", NULL, false);
     const settings_t settings = settings_with("nhr");
-    const question_t question = {topology, &settings.tuning, ALLREDUCE, 1 << 20,
-                                 settings.rules.rules};
+    const question_t question = {topology, &settings.tuning,     ALLREDUCE,
+                                 1 << 20,  settings.rules.rules, ORDER_ANY};
     const choice_t choice = select_schedule(&question);
     plan_t *plan = plan_for(&question, &choice, 11, 0);
     assert_int_equal(plan->incoming_count, 10);
@@ -94,7 +94,7 @@ static void the_planner_reuses_and_replaces_plans(void **state)
     const plan_t *kept = NULL;
     for (int i = 0; i < 300; i++) {
         const decision_t decision =
-            planner_decide(planner, BCAST, (size_t)1 << i % 30, settings.rules.rules);
+            planner_decide(planner, BCAST, (size_t)1 << i % 30, settings.rules.rules, ORDER_ANY);
         const plan_request_t request = {BCAST, decision.choice.schedule, 0, 1 + i % 99,
                                         BUFFERS_IN_PLACE};
         const plan_t *plan = planner_borrow(planner, &request);

@@ -43,7 +43,11 @@ settings_t settings_with(const char *rules)
 choice_t choice_for(const topology_t *topology, const settings_t *settings, collective_t collective,
                     size_t bytes)
 {
-    const question_t question = {topology, &settings->tuning, collective, bytes,
-                                 rules_match(&settings->rules, collective, bytes)};
+    const question_t question = {topology,
+                                 &settings->tuning,
+                                 collective,
+                                 bytes,
+                                 rules_match(&settings->rules, collective, bytes),
+                                 ORDER_ANY};
     return select_schedule(&question);
 }

@@ -273,9 +273,9 @@ typedef struct {
     int words;
     uint64_t *ancestors;         /* per op */
     uint64_t *readers, *writers; /* per place in memory */
-} order_t;
+} precedence_t;
 
-static void check_access(proof_t *proof, const order_t *order, int op, int memory, bool write)
+static void check_access(proof_t *proof, const precedence_t *order, int op, int memory, bool write)
 {
     const size_t place = (size_t)memory * (size_t)order->words;
     const uint64_t *ancestors = &order->ancestors[(size_t)op * (size_t)order->words];
@@ -291,9 +291,9 @@ static void check_order(proof_t *proof, const rank_state_t *state)
 {
     const plan_t *plan = state->plan;
     const int words = plan->op_count / 64 + 1;
-    const order_t order = {words, zeroed(plan->op_count * words, sizeof(uint64_t)),
-                           zeroed(BUFFER_COUNT * proof->atoms * words, sizeof(uint64_t)),
-                           zeroed(BUFFER_COUNT * proof->atoms * words, sizeof(uint64_t))};
+    const precedence_t order = {words, zeroed(plan->op_count * words, sizeof(uint64_t)),
+                                zeroed(BUFFER_COUNT * proof->atoms * words, sizeof(uint64_t)),
+                                zeroed(BUFFER_COUNT * proof->atoms * words, sizeof(uint64_t))};
     for (int i = 0; i < plan->op_count; i++) {
         const op_t *op = &plan->ops[i];
         uint64_t *ancestors = &order.ancestors[(size_t)i * (size_t)words];

@@ -102,12 +102,12 @@ static bool parse_subjects(char *text, arguments_t *arguments)
     return ok;
 }
 
-/* MPI counts elements in an int, and Alltoallw bytes. */
+/* MPI counts elements in an int. */
 static bool parse_size(const char *text, size_t least, size_t *bytes)
 {
     return parse_bytes(text, bytes) &&
-           ((least <= *bytes && *bytes <= (size_t)2 << 30) ||
-            FAIL("it must be from %s to 2 GiB", format_bytes((double)least).text));
+           ((least <= *bytes && *bytes <= (size_t)4 << 30) ||
+            FAIL("it must be from %s to 4 GiB", format_bytes((double)least).text));
 }
 
 static bool interpret(option_t option, char *text, arguments_t *arguments)

@@ -113,12 +113,15 @@ static bool measure(run_t *run, timing_t *timing)
     const trial_t *trial = run->trial;
     run->input_length = input_length(trial->subject, &run->call);
     run->output_length = output_length(trial->subject, &run->call);
+    if (!allocate_buffers(run, &run->call, trial->memory)) {
+        return false;
+    }
     run->staged = run->call;
-    return allocate_buffers(run, &run->call, trial->memory) &&
-           allocate_buffers(run, &run->staged, host_memory(trial)) && fill(run) &&
+    const bool on_host = trial->memory == IN_HOST;
+    return (on_host || allocate_buffers(run, &run->staged, host_memory(trial))) && fill(run) &&
            time_step(trial->comm, trial->budget, step, run, timing) && fill(run) && step(run) &&
            check(run) && free_buffers(&run->call, trial->memory) &&
-           free_buffers(&run->staged, host_memory(trial));
+           (on_host || free_buffers(&run->staged, host_memory(trial)));
 }
 
 bool trial_run(const trial_t *trial, result_t *result)
@@ -134,6 +137,9 @@ bool trial_run(const trial_t *trial, result_t *result)
     *result = (result_t){.bytes = (size_t)run.call.count * grain};
     if (result->bytes == 0) {
         return true;
+    }
+    if (result->bytes > (size_t)2 << 30 && strcmp(subject->name, "alltoallw") == 0) {
+        return FAIL("its displacements are bytes in an int, so it ends at 2 GiB");
     }
     const bool ok = list_blocks(&run.call) && measure(&run, &result->timing);
     free(run.call.counts);

@@ -109,6 +109,9 @@ bool memory_free(memory_t memory, void *address)
 
 bool memory_copy(void *to, const void *from, size_t bytes)
 {
+    if (to == from) {
+        return true;
+    }
     if (!is_open) {
         memcpy(to, from, bytes);
         return true;

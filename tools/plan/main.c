@@ -45,9 +45,13 @@ static bool answer(const arguments_t *arguments)
     const bool by_block = collective_has_blocks(collective) && !collective_reduces(collective);
     const size_t blocks = by_block ? (size_t)arguments->topology->size : 1;
     const size_t payload = divide_up(arguments->bytes, blocks);
-    const question_t question = {arguments->topology, &settings->tuning, collective,
-                                 arguments->bytes,
-                                 rules_match(&settings->rules, collective, payload)};
+    const question_t question = {
+        arguments->topology,
+        &settings->tuning,
+        collective,
+        arguments->bytes,
+        rules_match(&settings->rules, collective, payload),
+        settings->reproducible && collective_reduces(collective) ? ORDER_BY_RANK : ORDER_ANY};
     const choice_t choice = choice_of_job(&question);
 
     if (arguments->svg != NULL && !draw(arguments, &question, &choice)) {
@@ -60,8 +64,8 @@ static bool answer(const arguments_t *arguments)
         return print_listing(&question, &choice, arguments->rank, arguments->root);
     }
     print_table(&question, &choice,
-                settings->route != ROUTE_AUTO || collective == ALLTOALLV ||
-                    payload > settings->small_bytes);
+                settings->route != ROUTE_AUTO || question.order != ORDER_ANY ||
+                    collective == ALLTOALLV || payload > settings->small_bytes);
     return true;
 }
 

@@ -1,0 +1,83 @@
+/*
+ * A left fold in rank order, one operand at a time, wherever the ranks are. It is slow, and serves
+ * reproducible reductions that are too wide for one kernel or that round after each operand.
+ */
+#include "algorithms/stage.h"
+
+/* It ends on the last rank. */
+static void fold_along(plan_builder_t *plan, group_t group, blocks_t blocks)
+{
+    if (plan->rank > 0) {
+        plan_reduce_all(plan, (const int[]){plan->rank - 1, plan->rank}, 2, blocks.whole);
+    }
+    if (plan->rank < group.size - 1) {
+        plan_offer(plan, plan->rank + 1, blocks.whole);
+    }
+}
+
+static void hand_over(plan_builder_t *plan, group_t group, int owner, range_t range)
+{
+    const int last = group.size - 1;
+    if (plan->rank == last && owner != last) {
+        plan_offer(plan, owner, range);
+    } else if (plan->rank == owner && owner != last) {
+        plan_receive(plan, last, range);
+    }
+}
+
+static void chain_allreduce(plan_builder_t *plan, group_t group, blocks_t blocks)
+{
+    build_there_and_back(plan, (stage_t){.build = fold_along}, group, blocks);
+}
+
+static void chain_reduce(plan_builder_t *plan, group_t group, blocks_t blocks)
+{
+    fold_along(plan, group, blocks);
+    hand_over(plan, group, member(group, 0), blocks.whole);
+}
+
+static void chain_reduce_scatter(plan_builder_t *plan, group_t group, blocks_t blocks)
+{
+    fold_along(plan, group, blocks);
+    for (int i = 0; i < group.size; i++) {
+        hand_over(plan, group, member(group, i), block(blocks, i));
+    }
+}
+
+/* The costs are those of ranks that fill one node after the other. */
+
+static void allreduce_cost(cost_t *cost, const fabric_t *fabric)
+{
+    cost_there_and_back(cost, algorithm_ring.reduce, fabric);
+}
+
+static void reduce_cost(cost_t *cost, const fabric_t *fabric)
+{
+    algorithm_ring.reduce.cost(cost, fabric);
+    /* The root's link, or its node's, carries the result beside a partial one. */
+    const round_t result = copying(hop_round(fabric, fabric_reach(fabric, fabric->size), 1));
+    cost_add_rounds(cost, fabric, 1, result);
+}
+
+static void reduce_scatter_cost(cost_t *cost, const fabric_t *fabric)
+{
+    const fabric_t scatter = fabric_mirrored(fabric);
+    algorithm_ring.reduce.cost(cost, fabric);
+    cost_add_path(cost, &scatter, 1, gather_round(&scatter));
+
+    /* The last rank sends the blocks instead of the vector, not on top of it. */
+    cost_t blocks = {0};
+    cost_add_load(&blocks, &scatter, 1, gather_round(&scatter));
+    cost->link_load[OUTBOUND] = GREATER(cost->link_load[OUTBOUND], blocks.link_load[OUTBOUND]);
+    cost->nic_load[OUTBOUND] = GREATER(cost->nic_load[OUTBOUND], blocks.nic_load[OUTBOUND]);
+}
+
+const algorithm_t algorithm_chain = {
+    .name = "chain",
+    .collectives = SERVES(ALLREDUCE) | SERVES(REDUCE) | SERVES(REDUCE_SCATTER),
+    .allreduce = {chain_allreduce, allreduce_cost},
+    .reduce = {chain_reduce, reduce_cost},
+    .reduce_scatter = {chain_reduce_scatter, reduce_scatter_cost},
+    .needs_nodes = true,
+    .order = ORDER_BY_RANK_ROUNDING_EACH,
+};

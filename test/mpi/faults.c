@@ -1,0 +1,164 @@
+/* Correct programs on a machine that fails. Each call ends right, or with an error that says why.
+ */
+#include <dlfcn.h>
+#include <signal.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "trial.h"
+
+enum {
+    COUNT = 6000,
+    VICTIM = 1,
+    MOST_CALLS = 2000
+};
+
+static void arm(const char *failure)
+{
+    int (*fail)(const char *) = (__typeof__(fail))dlsym(RTLD_DEFAULT, "gpuring_sim_fail");
+    EXPECT(fail != NULL && fail(failure) == 0, "the software device refuses %s", failure);
+}
+
+static const char *required(const char *variable)
+{
+    const char *value = getenv(variable);
+    EXPECT(value != NULL, "set %s", variable);
+    return value;
+}
+
+/*
+ * Sums in place while the victim's device is set to fail. After the call, whatever its outcome, the
+ * buffer must stay as it is while all ranks' streams and transfers run out.
+ */
+static int sum_despite(MPI_Comm comm, const char *failure)
+{
+    buffer_t buffer = buffer_create(DEVICE, COUNT * sizeof(int32_t), 0);
+    int32_t *values = buffer.expected;
+    for (size_t i = 0; i < COUNT; i++) {
+        values[i] = value_at(world_rank, i);
+    }
+    buffer_upload(&buffer);
+    CUDA_OK(cuCtxSynchronize());
+
+    arm(world_rank == VICTIM ? failure : "");
+    const int status = MPI_Allreduce(MPI_IN_PLACE, buffer.data, COUNT, MPI_INT, MPI_SUM, comm);
+    arm("");
+
+    for (size_t i = 0; i < COUNT; i++) {
+        for (int rank = 0; rank < world_size; rank++) {
+            values[i] += rank != world_rank ? value_at(rank, i) : 0;
+        }
+    }
+    if (status != MPI_SUCCESS) {
+        buffer_accept(&buffer, 0);
+    }
+    MPI_Barrier(MPI_COMM_WORLD);
+    CUDA_OK(cuCtxSynchronize());
+    buffer_check_and_free(&buffer);
+    return status;
+}
+
+static MPI_Comm forgiving_comm(void)
+{
+    MPI_Comm comm;
+    MPI_Comm_dup(MPI_COMM_WORLD, &comm);
+    MPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN);
+    return comm;
+}
+
+/* Returns whether the device made that many calls. */
+static bool fail_call(int number, bool is_first)
+{
+    set_context("call %d fails", number);
+    MPI_Comm comm = forgiving_comm();
+    if (!is_first) {
+        EXPECT(sum_despite(comm, "") == MPI_SUCCESS, "a call failed without a fault");
+    }
+    char failure[32];
+    snprintf(failure, sizeof failure, "any:%d", number);
+    const uint64_t before = device_counter("failures");
+    const int status = sum_despite(comm, failure);
+    int failed = device_counter("failures") > before;
+    MPI_Bcast(&failed, 1, MPI_INT, VICTIM, MPI_COMM_WORLD);
+    if (status != MPI_SUCCESS) {
+        EXPECT(failed, "a call failed without a fault");
+        expect_error(status, " failed");
+    }
+    MPI_Comm_free(&comm);
+    return failed;
+}
+
+static void every_warm_call(void)
+{
+    int number = 1;
+    while (fail_call(number, false)) {
+        EXPECT(++number < MOST_CALLS, "there is no end to the calls");
+    }
+    printf("calls: %d\n", number - 1);
+}
+
+/* UCX is running, and gpuring has made nothing on the GPU yet. */
+static void one_cold_call(void)
+{
+    use_gpu(world_rank);
+    run_trial((trial_t){ALLREDUCE, MPI_COMM_WORLD, .count = COUNT});
+    puts(fail_call((int)strtol(required("NUMBER"), NULL, 10), true) ? "reached" : "not reached");
+}
+
+static void all_get_the_error(void)
+{
+    MPI_Comm comm = forgiving_comm();
+    expect_error(sum_despite(comm, required("FAILURE")), required("CAUSE"));
+    EXPECT(sum_despite(forgiving_comm(), "") == MPI_SUCCESS, "another communicator failed too");
+}
+
+static void sum_until_it_fails(void (*sabotage)(void))
+{
+    MPI_Comm comm = forgiving_comm();
+    int status = sum_despite(comm, "");
+    buffer_t buffer = buffer_create(DEVICE, COUNT * sizeof(int32_t), 0);
+    MPI_Barrier(MPI_COMM_WORLD);
+    if (world_rank == VICTIM) {
+        sabotage();
+    }
+    for (int call = 0; call < 100 && status == MPI_SUCCESS; call++) {
+        status = MPI_Allreduce(MPI_IN_PLACE, buffer.data, COUNT, MPI_INT, MPI_BOR, comm);
+    }
+    expect_error(status, required("CAUSE"));
+    puts("the error was returned");
+    fflush(stdout);
+}
+
+static void die(void)
+{
+    raise(SIGKILL);
+}
+
+static void rank_is_killed(void)
+{
+    sum_until_it_fails(die);
+    _exit(0); /* MPI_Finalize would wait for the dead */
+}
+
+/* It drops all packets, and tells nobody. */
+static void cut_link(void)
+{
+    EXPECT(system("tc qdisc add dev net2 root tbf rate 8bit burst 1 limit 1") == 0, "tc failed");
+}
+
+static void link_is_cut(void)
+{
+    sum_until_it_fails(cut_link);
+}
+
+int main(int argc, char **argv)
+{
+    const test_t tests[] = {
+        {"every_warm_call", every_warm_call},
+        {"one_cold_call", one_cold_call},
+        {"all_get_the_error", all_get_the_error},
+        {"rank_is_killed", rank_is_killed},
+        {"link_is_cut", link_is_cut},
+    };
+    return run_tests(argc, argv, tests, COUNT_OF(tests));
+}

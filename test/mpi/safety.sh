@@ -1,0 +1,141 @@
+# shellcheck shell=bash source=test/tap.sh
+# No silent hang, no silent wrong answer, and bounded memory.
+. "$(dirname "$0")/../tap.sh"
+
+cd "$TEST_BUILD/test/mpi" || exit
+timeout=(--mca coll_gpuring_timeout 0.3)
+checking=(--mca coll_gpuring_check 1)
+ring=(--mca coll_gpuring_algorithm ring)
+small_pool=(--mca coll_gpuring_scratch_bytes 1m)
+
+# errs RANKS ...: a job whose calls fail, and which leaves UCX with transfers to warn of.
+errs() {
+    launch "$1" --mca coll gpuring "${@:2}"
+}
+
+# stops PATTERN RANKS ...: a job that ends early, and not by our timeout.
+stops() {
+    errs "${@:2}"
+    [[ $? != @(0|124|137) ]] && prints "$1"
+}
+
+check "mismatches are caught by default" errs 4 "${ring[@]}" ./mismatches by_default
+check "with checking, all are, on every route" errs 4 "${checking[@]}" "${timeout[@]/0.3/30}" ./mismatches with_checking
+check "a failed communicator takes no more schedules" errs 4 ./mismatches failure_is_final
+check "two roots are caught by the next call" errs 3 "${ring[@]}" ./mismatches two_roots_then_a_call
+check "or at the end" stops 'in call 2, rank . on .* passed root ., rank . passed root' 3 \
+    "${ring[@]}" ./mismatches two_roots_then_the_end
+check "roots that never meet are caught by the watchdog" errs 2 "${timeout[@]}" ./mismatches roots_never_meet
+
+# differs SETTING VALUE OPTION...: on the last of three ranks.
+differs() {
+    stops "rank . on .* and rank . differ in coll_gpuring_$1$" 2 "${@:3}" ./mismatches one_sum : \
+        -n 1 "${exported[@]}" env "OMPI_MCA_coll_gpuring_$1=$2" ./mismatches one_sum
+}
+check "a setting that differs is named" differs scratch_bytes 2m
+check "even one that changes the route" differs small_bytes 1m "${checking[@]}"
+differs_unchecked() {
+    differs small_bytes 1m "${timeout[@]}" >/dev/null || prints 'differ in coll_gpuring_small_bytes;'
+}
+check "and the watchdog names it without checking" differs_unchecked
+check "the same value may be spelt differently" job 1 ./mismatches one_sum : \
+    -n 1 "${exported[@]}" env OMPI_MCA_coll_gpuring_scratch_bytes=65536k ./mismatches one_sum
+
+check "the timeout names a rank that skips a call" errs 6 "${timeout[@]}" "${ring[@]}" ./mismatches rank_skips
+check "also with checking" errs 4 "${timeout[@]}" "${checking[@]}" -x SHORT=1 ./mismatches rank_skips
+check "and one that is outside MPI" errs 5 "${timeout[@]}" "${ring[@]}" ./mismatches rank_sleeps
+check "Open MPI's own call cannot return, and ends the job" \
+    stops 'no progress for 0.3 s; rank 2 on .* never arrived' 4 "${timeout[@]}" -x SHORT=1 ./mismatches rank_skips
+warns_once() {
+    job 4 --mca coll_gpuring_watchdog 0.3 ./mismatches rank_is_slow &&
+        prints 'Call: +allreduce, call 1$' && prints 'rank 2 on .* never arrived.* waits for rank' &&
+        prints 'Call: +allreduce, call 2$' && prints "waits in Open MPI's own" &&
+        [[ $(grep -c 'goes on waiting' "$output") == 2 ]]
+}
+check "a slow rank is reported once per call, and is no error" warns_once
+check "time outside MPI does not count" job 3 --mca coll_gpuring_timeout 2 ./mismatches all_compute
+
+no_cuda=(-x 'UCX_TLS=sm,tcp')
+every_warm_call() {
+    errs 3 "$@" ./faults every_warm_call && prints '^calls: [1-9][0-9]+$'
+}
+check "each CUDA call fails in turn: mesh" with_sim every_warm_call
+check "each CUDA call fails in turn: bounced ring" with_sim every_warm_call "${no_cuda[@]}" "${ring[@]}"
+every_cold_call() {
+    for ((number = 1; number < 300; number++)); do
+        errs 2 -x NUMBER=$number ./faults one_cold_call || return
+        ! grep -q 'not reached' "$output" || break
+        [[ -n ${GPURING_TEST_EXHAUSTIVE-} ]] || number=$((number + 6))
+    done
+    ((number > 30 && number < 300))
+}
+check "each CUDA call of the first collective fails in turn" with_sim every_cold_call
+
+# all_fail FAILURE CAUSE OPTION...
+all_fail() {
+    errs 4 -x FAILURE="$1" -x CAUSE="$2" "${@:3}" ./faults all_get_the_error
+}
+check "device memory runs out" with_sim all_fail cuMemAlloc 'cuMemAlloc failed: out of memory'
+check "pinned memory runs out" with_sim all_fail cuMemHostAlloc 'cuMemHostAlloc failed: out of memory' "${no_cuda[@]}"
+check "a rank fails before it has met any other" with_sim all_fail cuPointerGetAttributes cuPointerGetAttributes
+staged_fails() {
+    stops 'cuMemHostAlloc failed: out of memory' 4 --mca coll_gpuring_small_bytes 1m \
+        -x FAILURE=cuMemHostAlloc -x CAUSE=memory ./faults all_get_the_error && prints 'rank 1 failed: cuMemHostAlloc'
+}
+check "a staged call's failure ends the peers that wait in Open MPI" with_sim staged_fails
+check "a failing ucp_init is an MPI error" stops 'Cause: +.*ucp_init failed' 2 -x UCX_TLS=none ./mismatches one_sum
+killed() {
+    errs 3 "${survive_deaths[@]}" "${timeout[@]}" -x CAUSE='rank 1' ./faults rank_is_killed
+    [[ $(grep -c 'the error was returned' "$output") == 2 ]]
+}
+check "a killed rank is named" with_sim killed
+
+check "1,000 communicators, and 10,000 in turn" with_sim job 2 "${small_pool[@]}" ./footprint many_communicators
+long_messages() {
+    job 3 "${small_pool[@]}" ./footprint long_messages && lacks overflow
+}
+check "long messages stay within a pool of 1 MiB" with_sim long_messages
+overflows() {
+    job 2 "${small_pool[@]}" --mca coll_gpuring_tile_bytes 2m "${ring[@]}" ./costs large &&
+        prints '^allreduce .* 4 overflow tiles'
+}
+check "the report counts overflow tiles" with_sim overflows
+destructor() {
+    job 2 ./footprint call_in_a_destructor && prints 'the destructor ran' && lacks 'gpuring could|WARN'
+}
+check "a call and a reset in a destructor of MPI_COMM_SELF" with_device destructor
+
+same_bits() {
+    for seed in 1 2; do
+        job 5 -x GPURING_SIM_SEED=$seed --mca coll_gpuring_algorithm "$1" ./bits any_order || return
+        grep '^bits' "$output"
+    done >"$scratch/bits"
+    [[ $(sort "$scratch/bits" | uniq -c) =~ ^\ *10\ bits\ [0-9a-f]+$ ]]
+}
+for algorithm in auto ring tree rhd recursive_doubling mesh_oneshot nhr; do
+    check "all ranks and reruns get the same bits: $algorithm" same_bits $algorithm
+done
+reproducible() {
+    job "${@:2}" --mca coll_gpuring_reproducible 1 ./bits rank_order halves_round_each_time && prints "$1"
+}
+check "reproducible sums" reproducible '^allreduce +chain' 4
+check "they override a forced algorithm" reproducible 'not ring: it is not reproducible' 7 "${ring[@]}"
+check "and the promise of route=device" reproducible '^reduce_scatter_block +chain' 5 \
+    --mca coll_gpuring_route device --mca coll_gpuring_algorithm chain
+not_by_default() {
+    stops 'allreduce of .* memory: byte' 4 "${ring[@]}" ./bits rank_order
+}
+check "without the setting, the order shows" not_by_default
+
+strict=(--mca coll_gpuring_strict 1)
+check "strict: a bounced call fails" with_device \
+    stops 'strict forbids .* UCX has no CUDA support' 2 "${strict[@]}" "${no_cuda[@]}" ./costs large
+check "strict: so does a long staged one" with_device \
+    stops 'strict forbids .*underlying:user_operator' 5 "${strict[@]}" --mca coll_gpuring_small_bytes 0 ./datatypes user_operator
+check "strict: a short one does not" with_sim job 2 "${strict[@]}" "${no_cuda[@]}" ./costs tiny
+strict_with_ipc() {
+    ucx_has_cuda || skip "this UCX has no CUDA support"
+    job 2 "${strict[@]}" ./costs large &&
+        stops 'strict forbids .* CUDA IPC failed' 2 "${strict[@]}" -x GPURING_SIM_FAIL=cuIpcOpenMemHandle ./costs large
+}
+check "strict: a mapped one fails only if IPC does" with_sim strict_with_ipc
