@@ -7,9 +7,10 @@ AM_CPPFLAGS = -D_GNU_SOURCE -I$(top_srcdir)/coll_gpuring -I$(top_builddir)/coll_
     -I$(top_srcdir)/tools
 
 CLEANFILES =
-EXTRA_DIST = autogen.sh LICENSE README.md docs scripts
+EXTRA_DIST = autogen.sh LICENSE README.md docs/images/draw.sh scripts
 noinst_LTLIBRARIES =
 
+include docs/local.mk
 include coll_gpuring/local.mk
 include lib/local.mk
 include tools/local.mk
@@ -19,3 +20,8 @@ endif
 include examples/local.mk
 include bench/local.mk
 include test/local.mk
+
+AM_DISTCHECK_CONFIGURE_FLAGS = $(DEPENDENCY_OPTIONS)
+
+distclean-local:
+	rm -rf ompi-headers

@@ -29,6 +29,7 @@ GPURING_CHECK_UCX
 GPURING_CHECK_CUDA
 GPURING_CHECK_SIM
 GPURING_CHECK_FORTRAN
+GPURING_CHECK_OMPI_HEADERS
 
 AC_CHECK_HEADER([cmocka.h], [],
                 [AC_MSG_WARN([cmocka was not found. For make check, install the package libcmocka-dev.])],
@@ -36,6 +37,12 @@ AC_CHECK_HEADER([cmocka.h], [],
                  #include <stdarg.h>
                  #include <stddef.h>
                  #include <stdint.h>])
+
+for option in ompi ompi_source ucx cuda; do
+    AS_VAR_COPY([value], [with_$option])
+    AS_IF([test -n "$value"], [DEPENDENCY_OPTIONS="$DEPENDENCY_OPTIONS '--with-$option=$value'"])
+done
+AC_SUBST([DEPENDENCY_OPTIONS])
 
 AC_CONFIG_FILES([Makefile coll_gpuring/version.h])
 AC_OUTPUT

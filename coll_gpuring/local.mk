@@ -36,7 +36,8 @@ component_la_SOURCES = \
     %D%/reductions.h %D%/report.c %D%/report.h %D%/request.c %D%/request.h %D%/route.h \
     %D%/scheduled.c %D%/scheduled.h %D%/shortcut.h %D%/signature.c %D%/signature.h %D%/staging.c \
     %D%/staging.h %D%/stock.c %D%/stock.h %D%/typemaps.c %D%/typemaps.h %D%/watchdog.c \
-    %D%/watchdog.h %D%/wireup.c %D%/wireup.h
+    %D%/watchdog.h %D%/wireup.c %D%/wireup.h \
+    %D%/inquiry.c %D%/inquiry.h
 component_la_CPPFLAGS = $(AM_CPPFLAGS) $(UCX_CPPFLAGS) $(OMPI_CPPFLAGS) $(OMPI_INTERNAL_CPPFLAGS) \
     -idirafter $(top_srcdir)/config/stand-ins
 component_la_LDFLAGS = -module -avoid-version -Wl,-z,defs

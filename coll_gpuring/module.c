@@ -18,6 +18,15 @@ bool module_connect(module_t *module, const claim_t *claim, gpu_t *gpu)
     return true;
 }
 
+const module_t *connected_module_of(const ompi_communicator_t *comm)
+{
+    const module_t *module = LIST_FIRST(&connected);
+    while (module != NULL && module->station.comm != comm) {
+        module = LIST_NEXT(module, connected);
+    }
+    return module;
+}
+
 /* Ranks that all take themselves for a bcast's root may notice only now. */
 static void look_for_strays(module_t *module)
 {

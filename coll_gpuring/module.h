@@ -45,6 +45,9 @@ mca_coll_base_module_t *module_query(ompi_communicator_t *comm, int *priority);
 /* With the engine locked. */
 bool module_connect(module_t *module, const claim_t *claim, gpu_t *gpu);
 
+/* Likewise. NULL if it has had no scheduled call. */
+const module_t *connected_module_of(const ompi_communicator_t *comm);
+
 /* Releases the engine's state of the communicators that the application has not freed. */
 void modules_disconnect(void);
 

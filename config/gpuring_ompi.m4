@@ -30,6 +30,14 @@ done
 OMPI_LIBS=$("$MPICC" --showme:link)
 OMPI_COMPONENT_LIBS="$OMPI_LIBS -lopen-pal"
 
+AC_SUBST([OMPI_VERSION], [$ompi_version])
+AC_SUBST([OMPI_CPPFLAGS])
+AC_SUBST([OMPI_LIBS])
+AC_SUBST([OMPI_COMPONENT_LIBS])
+])
+
+# It may take minutes, so it comes after the checks that fail at once.
+AC_DEFUN([GPURING_CHECK_OMPI_HEADERS], [
 ompi_source_remedy="Pass --with-ompi-source=PATH, with the release openmpi-$ompi_version.tar.bz2 from
 https://www.open-mpi.org/software/ompi/v${ompi_version%.*}/ as a tarball or a folder."
 AS_CASE([$with_ompi_source], [no | ""], [
@@ -62,9 +70,5 @@ Install the packages pkg-config, libpmix-dev, libhwloc-dev and libevent-dev.])],
     [#include <ompi_config.h>])
 CPPFLAGS=$saved_CPPFLAGS
 
-AC_SUBST([OMPI_VERSION], [$ompi_version])
-AC_SUBST([OMPI_CPPFLAGS])
 AC_SUBST([OMPI_INTERNAL_CPPFLAGS])
-AC_SUBST([OMPI_LIBS])
-AC_SUBST([OMPI_COMPONENT_LIBS])
 ])

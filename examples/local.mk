@@ -20,3 +20,6 @@ CLEANFILES += %D%/spectrum
 	$(AM_V_GEN)$(MKDIR_P) $(@D) && $(MPIFORT) $(FCFLAGS) -o $@ $(top_srcdir)/%D%/spectrum.f90 \
 	    $(EXAMPLE_CUDA_RUNPATH) $(EXAMPLE_CUDA_LIBS)
 endif
+
+jobdir = $(docdir)/jobs
+dist_job_SCRIPTS = %D%/jobs/mpirun.sh %D%/jobs/slurm.sh

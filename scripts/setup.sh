@@ -95,6 +95,29 @@ prepare() {
     [[ -e $source_dir/configure ]] || logged "$work_dir/autogen.log" "$source_dir/autogen.sh"
 }
 
+# Sets ompi5_options, for configure: conda-forge's Open MPI, which is CUDA-aware and has no internal
+# headers, with UCX 1.22, UCC 1.8 and its source from the distribution's archive.
+get_ompi5() {
+    local folder=$work_dir/ompi5 name=openmpi_5.0.7.orig.tar.xz pool
+    local sum=97f10c04e9b9a1771db3fd005009e4c07afa3ce739f940e41eb0fc7397cb9473
+    from_conda_forge "$folder" openmpi=5.0.7
+    if [[ ! -e $folder/.upgraded ]]; then
+        # They are newer than the package allows, and work.
+        logged "$folder.log" "$(command -v micromamba mamba conda | head -n 1)" install -y -p "$folder" \
+            --override-channels -c conda-forge --no-deps ucx=1.22 ucc=1.8 'cuda-version=13.0'
+        touch "$folder/.upgraded"
+    fi
+    if ! sha256sum --check --status <<<"$sum  $work_dir/$name" 2>/dev/null; then
+        say "Downloading $name"
+        need_packages curl ca-certificates xz-utils
+        pool=$(cd "$work_dir" && apt-get download --print-uris libopenmpi-dev | cut -d"'" -f2)
+        curl -fsS --retry 3 -o "$work_dir/$name" "${pool%/*}/$name" || die "put $name into $work_dir"
+        sha256sum --check --quiet <<<"$sum  $work_dir/$name"
+    fi
+    # shellcheck disable=SC2034 # for the caller
+    ompi5_options=("--with-ompi=$folder" "--with-ucx=$folder" "--with-ompi-source=$work_dir/$name")
+}
+
 # build NAME [CONFIGURE_OPTION...]: builds in $work_dir/NAME, and installs in its folder install.
 build() {
     local folder=$work_dir/$1

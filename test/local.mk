@@ -9,13 +9,15 @@ SH_LOG_COMPILER = bash
 AM_TESTS_ENVIRONMENT = export CMOCKA_MESSAGE_OUTPUT=TAP MPIRUN='$(MPIRUN)' \
     TEST_BUILD='$(abs_top_builddir)' TEST_BIN='$(TEST_ROOT)$(bindir)' \
     TEST_INCLUDE='$(TEST_ROOT)$(includedir)' TEST_LIB='$(TEST_ROOT)$(libdir)' \
+    TEST_MAN='$(TEST_ROOT)$(mandir)' \
     TEST_UCX='$(UCX_LIBDIR)' TEST_OMPI_VERSION='$(OMPI_VERSION)';
 
 UNIT_TESTS = %D%/unit/schedules %D%/unit/model %D%/unit/topology %D%/unit/settings \
     %D%/unit/tiling %D%/unit/host_fold
 MPI_TESTS = %D%/mpi/programs.sh %D%/mpi/matrix.sh %D%/mpi/hosts.sh %D%/mpi/usage.sh \
-    %D%/property/property.sh %D%/property/soak.sh %D%/mpi/safety.sh %D%/mpi/costs.sh %D%/mpi/languages.sh %D%/half/half.sh
-TESTS = $(MPI_TESTS) $(UNIT_TESTS) %D%/device/device.sh %D%/plan.sh
+    %D%/property/property.sh %D%/property/soak.sh %D%/mpi/safety.sh %D%/mpi/costs.sh %D%/mpi/languages.sh %D%/half/half.sh %D%/threads.sh %D%/tools.sh
+TESTS = $(MPI_TESTS) $(UNIT_TESTS) %D%/device/device.sh %D%/device/sass.sh %D%/plan.sh
+EXTRA_DIST += %D%/device/sass.awk %D%/device/sass.sh
 EXTRA_DIST += %D%/fuzz %D%/tap.sh %D%/testbed %D%/device/device.sh %D%/plan.sh $(MPI_TESTS)
 
 check_PROGRAMS += $(UNIT_TESTS)
@@ -41,7 +43,7 @@ include %D%/half/local.mk
 TEST_ROOT = $(abs_top_builddir)/test/root
 check_DATA = %D%/root.stamp
 %D%/root.stamp: $(component_LTLIBRARIES) $(dist_component_DATA) $(PROGRAMS) $(bin_SCRIPTS) \
-    $(lib_LTLIBRARIES) $(public_HEADERS)
+    $(lib_LTLIBRARIES) $(public_HEADERS) $(man1_MANS)
 	$(AM_V_GEN)rm -rf '$(TEST_ROOT)' && \
 	    $(MAKE) $(AM_MAKEFLAGS) install DESTDIR='$(TEST_ROOT)' >$@.log 2>&1 && mv $@.log $@
 

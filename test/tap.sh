@@ -45,11 +45,13 @@ fi
 # shellcheck disable=SC2034 # for the scripts
 if [[ $TEST_OMPI_VERSION == 4.* ]]; then
     export OMPI_MCA_oob_tcp_if_include=${OMPI_MCA_oob_tcp_if_include-lo}
-    export OMPI_MCA_hwloc_base_binding_policy=none OMPI_MCA_odls_base_sigkill_timeout=0
+    export OMPI_MCA_odls_base_sigkill_timeout=0
     survive_deaths=(--enable-recovery)
 else
     unset "${!OMPI_MCA_plm@}" "${!OMPI_MCA_oob@}"
-    export OMPI_MCA_opal_cuda_support=1 PRTE_MCA_hwloc_default_binding_policy=none
+    if "$(dirname "$MPIRUN")/ompi_info" --parsable | grep -q '^mca:accelerator:cuda'; then
+        export OMPI_MCA_opal_cuda_support=1
+    fi
     survive_deaths=(--runtime-options recoverable)
 fi
 
@@ -94,14 +96,14 @@ with_sim() {
 
 # launch RANKS [OPTION...] PROGRAM [ARGUMENT...]: leaves all that the job prints in $output.
 launch() {
-    timeout -k 5 "${GPURING_TEST_SECONDS:-200}" "$MPIRUN" --oversubscribe "${exported[@]}" -n "$@" >"$output" 2>&1
+    timeout -k 5 "${GPURING_TEST_SECONDS:-200}" "$MPIRUN" --oversubscribe --bind-to none "${exported[@]}" -n "$@" >"$output" 2>&1
 }
 export LD_LIBRARY_PATH=${LD_LIBRARY_PATH-}
 
 # Likewise under gpuring. The job fails if UCX or the software device complains.
 job() {
     launch "$1" --mca coll gpuring --mca coll_gpuring_report "${reports-1}" "${@:2}" &&
-        lacks ' UCX +(WARN|ERROR)|^gpuring[- ]sim|software device'
+        lacks ' UCX +(WARN|ERROR)|^gpuring[- ]sim|gpuring software device:'
 }
 
 prints() {

@@ -6,7 +6,12 @@ noinst_LTLIBRARIES += libtools.la
 libtools_la_SOURCES = %D%/common/device.c %D%/common/device.h %D%/common/options.c %D%/common/options.h
 libtools_la_LIBADD = -ldl
 
-bin_PROGRAMS = %D%/gpuring-bench %D%/gpuring-plan
+bin_PROGRAMS = %D%/gpuring-bench %D%/gpuring-doctor %D%/gpuring-plan
+%C%_gpuring_doctor_SOURCES = %D%/doctor/checks.c %D%/doctor/checks.h %D%/doctor/main.c \
+    %D%/doctor/verdicts.c %D%/doctor/verdicts.h
+%C%_gpuring_doctor_CPPFLAGS = $(AM_CPPFLAGS) $(OMPI_CPPFLAGS)
+%C%_gpuring_doctor_LDADD = libtools.la libalgorithms.la $(OMPI_LIBS)
+
 %C%_gpuring_bench_SOURCES = %D%/bench/arguments.c %D%/bench/arguments.h %D%/bench/main.c \
     %D%/bench/nccl.c %D%/bench/nccl.h %D%/bench/subjects.c %D%/bench/subjects.h %D%/bench/timing.c \
     %D%/bench/timing.h %D%/bench/trial.c %D%/bench/trial.h %D%/bench/tuning.c %D%/bench/tuning.h
@@ -26,6 +31,25 @@ CLEANFILES += %D%/gpuring-env
 	    sed -e "s|@bin_to_home[@]|$$(realpath -ms --relative-to='$(bindir)' '$(pkglibdir)')|" \
 	        -e 's|@version[@]|$(VERSION)|' $< >$@ && chmod +x $@
 
+man1_MANS = %D%/gpuring-bench.1 %D%/gpuring-doctor.1 %D%/gpuring-env.1 %D%/gpuring-plan.1
+%D%/gpuring-bench.1: purpose = measure MPI collectives
+%D%/gpuring-doctor.1: purpose = check an installation of gpuring
+%D%/gpuring-env.1: purpose = make gpuring available to Open MPI
+%D%/gpuring-plan.1: purpose = show what gpuring would do for a call
+$(man1_MANS): %.1: % %D%/manual.awk
+	$(AM_V_GEN)./$< --help >$@.txt && $(AWK) -v name=$(<F) -v version=$(VERSION) \
+	    -v purpose='$(purpose)' -f $(top_srcdir)/%D%/manual.awk $@.txt >$@ && rm $@.txt
+
+modulefiledir = $(datadir)/modulefiles
+modulefile_DATA = %D%/modulefiles/gpuring
+%D%/modulefiles/gpuring: %D%/modulefile.in Makefile
+	$(AM_V_GEN)$(MKDIR_P) $(@D) && \
+	    sed -e 's|@pkglibdir[@]|$(pkglibdir)|' -e 's|@bindir[@]|$(bindir)|' -e 's|@mandir[@]|$(mandir)|' \
+	        -e 's|@version[@]|$(VERSION)|' -e 's|@ompi_version[@]|$(OMPI_VERSION)|' $< >$@
+
+EXTRA_DIST += %D%/manual.awk %D%/modulefile.in
+CLEANFILES += $(man1_MANS) $(modulefile_DATA)
+
 # gpuring-env puts links to UCX on LD_LIBRARY_PATH, and not UCX's own folder, which may hold another
 # libmpi. An rpath would not do: it is ignored once pml/ucx has loaded the system's UCX.
 UCX_LINKS = libucm.so.0 libucp.so.0 libucs.so.0 libuct.so.0 ucx
@@ -40,3 +64,5 @@ install-data-hook:
 uninstall-hook:
 	rm -f "$(DESTDIR)$(pkglibdir)/component.so" "$(DESTDIR)$(pkglibdir)/mca_coll_gpuring.so"
 	for name in $(UCX_LINKS); do rm -f "$(DESTDIR)$(pkglibdir)/ucx/$$name"; done
+	for folder in "$(pkglibdir)/ucx" "$(pkglibdir)/sim" "$(pkglibdir)" "$(docdir)/images" \
+	    "$(docdir)/jobs" "$(docdir)"; do rmdir "$(DESTDIR)$$folder" 2>/dev/null || :; done

@@ -44,7 +44,7 @@ static void chain_reduce_scatter(plan_builder_t *plan, group_t group, blocks_t b
     }
 }
 
-/* The costs are those of ranks that fill one node after the other. */
+/* The costs are those of ranks that fill one node after the other, and of root 0. */
 
 static void allreduce_cost(cost_t *cost, const fabric_t *fabric)
 {
@@ -54,9 +54,8 @@ static void allreduce_cost(cost_t *cost, const fabric_t *fabric)
 static void reduce_cost(cost_t *cost, const fabric_t *fabric)
 {
     algorithm_ring.reduce.cost(cost, fabric);
-    /* The root's link, or its node's, carries the result beside a partial one. */
-    const round_t result = copying(hop_round(fabric, fabric_reach(fabric, fabric->size), 1));
-    cost_add_rounds(cost, fabric, 1, result);
+    cost_add_path(cost, fabric, 1,
+                  copying(hop_round(fabric, fabric_reach(fabric, fabric->size), 1)));
 }
 
 static void reduce_scatter_cost(cost_t *cost, const fabric_t *fabric)

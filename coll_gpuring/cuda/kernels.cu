@@ -87,6 +87,31 @@ template <typename T, f32 Operator(f32, f32), f32 Widen(T), T Round(f32)> struct
     }
 };
 
+/* 1 in each byte that is not 0. */
+__device__ __forceinline__ u32 truth_of_bytes(u32 word)
+{
+    constexpr u32 low_bits = 0x7f7f7f7f;
+    return ((((word & low_bits) + low_bits) | word) & ~low_bits) >> 7;
+}
+
+template <u32 Bitwise(u32, u32)> __device__ __forceinline__ u32 logic_of_bytes(u32 a, u32 b)
+{
+    return Bitwise(truth_of_bytes(a), truth_of_bytes(b));
+}
+
+/*
+ * The form of a reduction that serves vectors. Logic on single bytes would take a predicate each,
+ * and ptxas, short of predicates, would then keep only one load in flight.
+ */
+template <typename Reduction> struct ForVectors : Reduction {
+};
+template <> struct ForVectors<Direct<u8, land_u8>> : Direct<u32, logic_of_bytes<band_u32>> {
+};
+template <> struct ForVectors<Direct<u8, lor_u8>> : Direct<u32, logic_of_bytes<bor_u32>> {
+};
+template <> struct ForVectors<Direct<u8, lxor_u8>> : Direct<u32, logic_of_bytes<bxor_u32>> {
+};
+
 struct Operands {
     const uint64_t *destination;
     const uint64_t *source;
@@ -163,6 +188,7 @@ __device__ __forceinline__ void fold_range(const Operands &row, uint64_t begin, 
 template <typename Reduction> __device__ __forceinline__ void combine(const batch_t &batch)
 {
     using T = typename Reduction::Element;
+    using Lane = typename ForVectors<Reduction>::Element;
     const batch_row_t &described = batch.rows[blockIdx.y];
     const uint64_t *address = &batch.addresses[described.first_address];
     const Operands row{address, address + described.destinations, described.destinations,
@@ -181,7 +207,7 @@ template <typename Reduction> __device__ __forceinline__ void combine(const batc
     const uint64_t tail = bytes - (bytes - head) % KERNEL_VECTOR_BYTES;
 
     fold_range<Reduction, Single<T>, KERNEL_UNROLL>(row, 0, head);
-    fold_range<Reduction, Vector<T>, KERNEL_UNROLL>(row, head, tail);
+    fold_range<ForVectors<Reduction>, Vector<Lane>, KERNEL_UNROLL>(row, head, tail);
     if constexpr (Vector<T>::count > 1) {
         fold_range<Reduction, Single<T>, 1>(row, tail, bytes);
     }

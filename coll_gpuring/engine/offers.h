@@ -61,6 +61,8 @@ typedef struct {
     endpoint_t *endpoint; /* NULL until a plan needs it */
     uint64_t channel;     /* the peer's name for the channel */
     bool in_node, socket;
+    unsigned last_path; /* that data took, and why it bounced */
+    const char *last_obstacle;
 } peer_t;
 
 /* The earliest call that is known to have failed on any rank. */

@@ -130,7 +130,7 @@ static bool may_land_in_result(const tile_t *tile, const op_t *op)
 }
 
 /* Over a socket, or without IPC, UCX would stage device memory in small synchronous copies. */
-static const char *reason_to_bounce(const job_t *job, const peer_t *peer)
+const char *reason_to_bounce(const job_t *job, const peer_t *peer)
 {
     return job->gpu == NULL             ? NULL
            : peer->socket               ? "the network is TCP"

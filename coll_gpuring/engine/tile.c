@@ -61,11 +61,14 @@ static endpoint_t *endpoint_of(const tile_t *tile, const edge_state_t *edge)
 
 static void note_path(tile_t *tile, const edge_state_t *edge)
 {
-    tile->paths |= edge->mapped                  ? PATH_MAPPED
-                   : edge->kind == MEMORY_PINNED ? PATH_BOUNCED
-                                                 : PATH_DIRECT;
+    const job_t *job = tile->job;
+    peer_t *peer = &job->channel->peers[job->plan->edges[edge - tile->edges].peer];
+    peer->last_path = edge->mapped                  ? PATH_MAPPED
+                      : edge->kind == MEMORY_PINNED ? PATH_BOUNCED
+                                                    : PATH_DIRECT;
+    peer->last_obstacle = reason_to_bounce(job, peer);
     tile->paths |=
-        tile->job->gpu != NULL && endpoint_of(tile, edge)->unmappable ? PATH_UNMAPPABLE : 0;
+        peer->last_path | (job->gpu != NULL && peer->endpoint->unmappable ? PATH_UNMAPPABLE : 0);
 }
 
 /* Points the edge at the peer's pool, if it can be read there. */

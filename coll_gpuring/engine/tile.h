@@ -70,6 +70,9 @@ typedef struct {
 runs_t runs_of(const tile_t *tile, const op_t *op);
 bool runs_next(runs_t *runs, run_t *run);
 
+/* NULL if data to and from this peer need not go through the host. */
+const char *reason_to_bounce(const job_t *job, const peer_t *peer);
+
 /* False, with the reason as the fault, if data to this peer must bounce and the job forbids it. */
 bool may_bounce(const job_t *job, const peer_t *peer);
 

@@ -30,6 +30,9 @@ python_with_mpi4py() {
 mpi4py() {
     local python
     python=$(python_with_mpi4py) || skip "mpi4py is not installed"
+    "$python" -c 'import mpi4py; mpi4py.rc.initialize = False
+from mpi4py import MPI; print(MPI.Get_library_version())' | grep -aq "v$TEST_OMPI_VERSION," ||
+        skip "mpi4py was built for another MPI"
     job "$1" "$python" -m mpi4py "$TEST_SOURCE/../examples/bucket_sort.py" &&
         prints 'match a serial sort' &&
         on_device allreduce ialltoall alltoallv allgather scan iallgatherv

@@ -41,8 +41,14 @@ libharness_la_CPPFLAGS = $(MPI_TEST_CPPFLAGS)
 
 include test/property/local.mk
 
+check_LTLIBRARIES += %D%/another_release.la %D%/nccl.la
+%C%_another_release_la_LDFLAGS = $(TEST_MODULE)
+%C%_nccl_la_CPPFLAGS = $(OMPI_CPPFLAGS)
+%C%_nccl_la_LDFLAGS = $(TEST_MODULE)
+TEST_MODULE = -module -avoid-version -rpath /nowhere
+
 if HAVE_NVTX
 check_LTLIBRARIES += %D%/profiler.la
 %C%_profiler_la_CPPFLAGS = $(CUDA_CPPFLAGS)
-%C%_profiler_la_LDFLAGS = -module -avoid-version -rpath /nowhere
+%C%_profiler_la_LDFLAGS = $(TEST_MODULE)
 endif

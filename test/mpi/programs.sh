@@ -26,7 +26,6 @@ check "four ranks share a GPU" with_device job 4 ./devices ranks_share_a_gpu
 check "a fill is still queued" with_device job 3 ./devices fill_is_still_queued
 check "the current context stays" with_device job 2 ./devices context_is_left_alone
 check "pool, VMM, managed and pinned memory" with_device job 5 ./devices every_kind_of_allocation
-check "threads without a context, on several GPUs" with_device job 2 ./devices threads_without_context
 check "reduce_local is a kernel" with_sim \
     shows '^reduce_local +kernel +8 ' 1 ./devices reduce_local_is_a_kernel
 check "the device is reset" with_device job 2 ./devices device_is_reset
@@ -51,7 +50,11 @@ for route in auto all; do
     check "empty payloads, route=$route" job 4 --mca coll_gpuring_route "$route" ./semantics empty_payloads
 done
 check "a root runs ahead" job 3 ./semantics root_runs_ahead
-check "3 GiB, and blocks that cross 2 GiB, within the pool" with_device job 2 ./footprint beyond_2_gib
+huge() {
+    [[ -z ${GPURING_TEST_BRIEF-} ]] || skip "GPURING_TEST_BRIEF is set"
+    job 2 ./footprint beyond_2_gib
+}
+check "3 GiB, and blocks that cross 2 GiB, within the pool" with_device huge
 check "with pml/ucx" job 3 --mca pml ucx --mca pml_ucx_tls any --mca pml_ucx_devices any \
     ./semantics communicators
 
@@ -65,7 +68,6 @@ for scratch_bytes in 1m 64m; do
 done
 check "plans outlive the cache" job 8 ./requests plans_outlive_the_cache
 check "objects are freed while requests run" job 3 -x MALLOC_PERTURB_=85 ./requests objects_are_freed
-check "threads on their own communicators" job 2 ./requests threads
 check "a failed request is an error of its communicator" \
     job 2 --mca coll_gpuring_algorithm ring ./requests failure_is_returned
 

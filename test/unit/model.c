@@ -34,8 +34,9 @@ static double slowest(const question_t *question, const choice_t *choice)
 {
     const topology_t *topology = question->topology;
     double seconds = simulated(question, choice, 0).seconds;
-    for (int node = 1; collective_has_root(question->collective) && node < topology->nodes.clusters;
-         node++) {
+    const bool prices_roots =
+        collective_has_root(question->collective) && choice->schedule.algorithm != &algorithm_chain;
+    for (int node = 1; prices_roots && node < topology->nodes.clusters; node++) {
         if (tier_size(&topology->nodes, node) != topology->nodes.largest) {
             seconds = fmax(
                 seconds, simulated(question, choice, topology->rank_at[topology->nodes.start[node]])

@@ -1,0 +1,25 @@
+#include "module.h"
+
+#include "engine/job.h"
+#include "inquiry.h"
+#include "progress.h"
+
+bool gpuring_inquire(MPI_Comm comm, int peer, findings_t *findings)
+{
+    engine_lock();
+    const module_t *module = connected_module_of(comm);
+    const bool has_worker = module != NULL && offers_start(own_process_name(), ranks_on_own_node());
+    *findings = (findings_t){ucp_get_version_string(),
+                             .ucx_has_cuda = has_worker && worker_supports_cuda()};
+    const channel_t *channel = module != NULL ? wireup_channel(module->wireup) : NULL;
+    if (channel != NULL) {
+        const peer_t *other = &channel->peers[peer];
+        findings->path = other->last_path == PATH_MAPPED    ? "mapped"
+                         : other->last_path == PATH_DIRECT  ? "direct"
+                         : other->last_path == PATH_BOUNCED ? "bounced"
+                                                            : NULL;
+        findings->obstacle = other->last_obstacle;
+    }
+    engine_unlock();
+    return module != NULL;
+}

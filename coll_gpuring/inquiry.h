@@ -1,0 +1,20 @@
+/* What gpuring-doctor asks the component, through dlsym. It is no interface for other programs. */
+#ifndef GPURING_INQUIRY_H
+#define GPURING_INQUIRY_H
+
+#include <mpi.h>
+#include <stdbool.h>
+
+typedef struct {
+    const char *ucx_version;
+    bool ucx_has_cuda;
+    /* Of the last data to or from the peer; NULL if there was none. */
+    const char *path;
+    const char *obstacle; /* why it bounced, or NULL */
+} findings_t;
+
+/* False unless the communicator has had a scheduled call. */
+__attribute__((visibility("default"))) bool gpuring_inquire(MPI_Comm comm, int peer,
+                                                            findings_t *findings);
+
+#endif

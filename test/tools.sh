@@ -1,0 +1,122 @@
+# shellcheck shell=bash source=test/tap.sh
+# gpuring-bench, gpuring-doctor, and what every tool must have.
+. "$(dirname "$0")/tap.sh"
+
+describes_itself() {
+    "$1" --help >"$output" && prints "^Usage: .*$1" &&
+        "$1" --version >"$output" && prints "^$1 \(gpuring\) [0-9]" &&
+        cp "$TEST_MAN/man1/$1.1" "$output" && prints '^\.SH SYNOPSIS' && prints '\\-\\-version' &&
+        ! "$1" --nonsense >"$output" 2>&1 && prints '--nonsense'
+}
+for tool in gpuring-{bench,doctor,env,plan}; do
+    check "$tool has --help, --version and a man page" describes_itself "$tool"
+done
+
+bench=("$TEST_BIN/gpuring-bench" --seconds 0.001)
+sweeps() {
+    job 3 "${bench[@]}" --collectives all --min 12 --max 48k --factor 64 "$@" &&
+        [[ $(grep -Ec '^[a-z_]+ +(12|768|49152)( +[0-9.]+){4}$' "$output") == 48 ]]
+}
+check "the benchmark sweeps all collectives" sweeps
+on_gpu() {
+    sweeps "$@" && { [[ $device == gpu ]] || prints 'not GPU times'; }
+}
+check "on device buffers, and owns up to the software device" with_device on_gpu --memory device
+check "on managed buffers" with_device on_gpu --memory managed
+by_hand() {
+    on_gpu --memory device --method staged && lacks '^[a-z_]+ .* device '
+}
+check "staged by hand" with_device by_hand
+
+# On four ranks, allreduce crosses a link 2 * 3/4 times, allgather 3/4 times and bcast once.
+bandwidths() {
+    job 4 "${bench[@]}" --csv --min 1m --max 1m --collectives ' AllReduce, allgather, bcast, ' &&
+        awk -F, 'function near(a, b) { return a > 0.99 * b && a < 1.01 * b }
+            $2 == 1048576 && near($4, $2 / $3 / 1000) {
+                good += near($5 / $4, $1 == "allreduce" ? 1.5 : $1 == "allgather" ? 0.75 : 1) }
+            END { exit good != 3 }' "$output"
+}
+check "its bandwidths are those of nccl-tests" bandwidths
+
+through_nccl() {
+    mkdir -p "$scratch/nccl" && ln -sf "$TEST_BUILD/test/mpi/.libs/nccl.so" "$scratch/nccl/libnccl.so.2"
+    LD_LIBRARY_PATH=$scratch/nccl:$LD_LIBRARY_PATH
+    job 2 "${bench[@]}" --memory device --method nccl --collectives all --min 4k --max 4k &&
+        [[ $(grep -Ec '^[a-z_]+ +4096 ' "$output") == 6 ]] &&
+        ! job 2 -x NCCL_IS_WRONG=1 "${bench[@]}" --memory device --method nccl --min 4k --max 4k &&
+        prints 'allreduce of 4096 bytes: the result is wrong: element'
+}
+check "it drives a stand-in for NCCL, and notices a wrong result" with_device through_nccl
+
+kernel() {
+    job 1 "${bench[@]}" --memory device --kernel --min 64k --max 64k && prints '^ +65536( +[0-9.]+){3}$' &&
+        prints '^reduce_local +kernel'
+}
+check "it times the kernel against a copy" with_device kernel
+
+tunes() {
+    local file=$scratch/tuned.conf
+    job 2 "${bench[@]}" --max 1m --tune "$file" && [[ $(grep -c '^coll_gpuring_' "$file") == 6 ]] &&
+        OMPI_MCA_mca_base_param_files=$file job 2 "${bench[@]}" --max 64k &&
+        OMPI_MCA_mca_base_param_files=$file "$(dirname "$MPIRUN")/ompi_info" --param coll gpuring \
+            --parsable >"$output" &&
+        prints "peer_latency:value:$(sed -n 's/^coll_gpuring_peer_latency = //p' "$file")$" &&
+        ! job 2 "${bench[@]}" --max 1m --tune "$scratch/absent/file" && prints 'absent/file.*No such file'
+}
+check "--tune writes a file that Open MPI reads" tunes
+
+refuses() {
+    ! launch 2 "${bench[@]}" "${@:2}" && [[ $(grep -Ec -- "$1" "$output") == 1 ]]
+}
+check "a wrong collective" refuses '--collectives "alreduce".*allgather' --collectives alreduce
+check "a wrong range" refuses '--min "1g": it exceeds --max' --min 1g
+check "NCCL on host buffers" refuses 'needs --memory device' --method nccl
+
+ratios() {
+    printf '%s\n' stack,collective,bytes,microseconds a,x,8,2 b,x,8,9 c,x,8,4 a,x,8,3 a,x,64,8 b,x,64,4 |
+        awk -F, -v subject=a -v plot="$scratch/plot.svg" -f "$TEST_SOURCE/../bench/ratios.awk" >"$output" &&
+        prints 'Geometric mean 1.00, least 0.50, most 2.00, in 2 cells' && grep -q polyline "$scratch/plot.svg"
+}
+check "ratios are to the fastest peer" ratios
+
+doctor=$TEST_BIN/gpuring-doctor
+alone() {
+    PATH=$(dirname "$MPIRUN"):$PATH "$doctor" >"$output" 2>&1 && prints '^ok +allreduce .* 1 rank: the sum is right'
+}
+check "the doctor runs alone" alone
+paths() {
+    launch 3 "$doctor" && prints '^ok +allreduce +4 MiB of GPU memory on 3 ranks' || return
+    if ucx_has_cuda; then
+        prints '^ok +paths +rank 1: mapped to 0, 2$'
+    else
+        prints '^warning +UCX .*without CUDA' && prints 'rank 0: bounced to 1-2 \(UCX has no CUDA'
+    fi
+}
+check "it names the path to each peer" with_device paths
+send() {
+    OMPI_MCA_opal_cuda_support=0 launch 1 --mca accelerator null "$doctor" && prints '^warning +MPI_Send' &&
+        prints 'PyTorch' && prints 'PETSc' && prints 'GROMACS'
+}
+check "it warns if MPI_Send cannot take GPU memory" send
+# finds PATTERN RANKS OPTION...
+finds() {
+    ! launch "${@:2}" "$doctor" && prints "^FAULT +$1"
+}
+check "it finds that gpuring is not on the path" finds 'gpuring +Open MPI has not found it' 2 \
+    env -u OMPI_MCA_opal_mca_base_component_path
+check "it finds that kernels fail" with_sim finds 'paths .*cuModuleLoadData failed' 3 -x GPURING_SIM_FAIL=cuModuleLoadData
+
+another=(env "LD_PRELOAD=${LD_PRELOAD-} $TEST_BUILD/test/mpi/.libs/another_release.so")
+check "it finds another Open MPI" finds "Open MPI +.* v3.1.4, but .* $TEST_OMPI_VERSION" 2 "${another[@]}"
+refused() {
+    ! launch 3 --mca coll gpuring "${another[@]}" "$TEST_BUILD/test/mpi/matrix" host && lacks Signal &&
+        [[ $(grep -c "built for Open MPI $TEST_OMPI_VERSION, but this is Open MPI 3.1.4" "$output") == 1 ]] &&
+        launch 2 "${another[@]}" "$TEST_BUILD/test/mpi/matrix" host && prints 'gpuring cannot take part'
+}
+check "which stops a job that asks for gpuring with one message, and no other job" refused
+
+job_script() {
+    PATH=$(dirname "$MPIRUN"):$PATH timeout 100 "$TEST_SOURCE/../examples/jobs/mpirun.sh" --oversubscribe -n 2 \
+        "$TEST_BUILD/test/mpi/matrix" host >"$output" 2>&1 && prints '^allreduce +[a-z_]+ +[1-9]'
+}
+check "the job script needs only environment variables" job_script

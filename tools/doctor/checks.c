@@ -1,0 +1,248 @@
+#include "checks.h"
+
+#include <dlfcn.h>
+#include <link.h>
+#include <stdio.h>
+
+#include "inquiry.h"
+#include "support/array.h"
+#include "support/fault.h"
+#include "version.h"
+
+enum {
+    BLOCK_BYTES = 1024,
+    SUMMED = 1 << 20
+};
+
+static const char same_release[] =
+    "Load that Open MPI, or build gpuring again with --with-ompi=DIR.";
+
+verdict_t check_release(void)
+{
+    char text[MPI_MAX_LIBRARY_VERSION_STRING] = "";
+    int length;
+    MPI_Get_library_version(text, &length);
+    text[strcspn(text, ",\n")] = '\0';
+    return strcmp(text, "Open MPI v" GPURING_OMPI_VERSION) == 0
+               ? verdict_of(FINE, phrase_of(GPURING_OMPI_VERSION ", as gpuring was built for"), "")
+               : verdict_of(FAULT,
+                            phrase_of("the library is %s, but gpuring was built for Open MPI %s",
+                                      text, GPURING_OMPI_VERSION),
+                            same_release);
+}
+
+verdict_t check_launcher(void)
+{
+    char line[256] = "";
+    FILE *answer = popen("mpirun --version 2>/dev/null", "r");
+    const bool answered = answer != NULL && fgets(line, sizeof line, answer) != NULL;
+    if (answer == NULL || pclose(answer) != 0 || !answered) {
+        return verdict_of(WARNING, phrase_of("there is none on PATH"), "That is fine under srun.");
+    }
+    line[strcspn(line, "\n")] = '\0';
+    const char *version = strrchr(line, ' ');
+    return version != NULL && strcmp(version + 1, GPURING_OMPI_VERSION) == 0
+               ? verdict_of(UNSAID, phrase_of("%s", line), "")
+               : verdict_of(
+                     FAULT,
+                     phrase_of("the one on PATH is \"%s\", but gpuring was built for Open MPI %s",
+                               line, GPURING_OMPI_VERSION),
+                     same_release);
+}
+
+verdict_t check_driver(int local_rank, memory_t *memory)
+{
+    device_t device;
+    *memory = device_open(local_rank, &device) ? IN_DEVICE : IN_HOST;
+    if (*memory == IN_HOST) {
+        return verdict_of(device.count > 0 ? FAULT : WARNING, phrase_of("%s", fault_cause()),
+                          "Only host buffers are checked. Run this on a GPU node, see what\n"
+                          "nvidia-smi says there, and look at CUDA_VISIBLE_DEVICES.");
+    }
+    const phrase_t text = phrase_of("CUDA %d.%d, %d x %s", device.driver_version / 1000,
+                                    device.driver_version % 1000 / 10, device.count, device.name);
+    return device.driver_version < 12000
+               ? verdict_of(FAULT, text, "Install a driver for CUDA 12 or later.")
+               : verdict_of(FINE, text, device.is_software ? "This is no GPU." : "");
+}
+
+static int find_inquiry(struct dl_phdr_info *object, size_t size, void *function)
+{
+    (void)size;
+    void *library = strstr(object->dlpi_name, "/component.so") != NULL
+                        ? dlopen(object->dlpi_name, RTLD_LAZY | RTLD_NOLOAD)
+                        : NULL;
+    if (library != NULL) {
+        *(void **)function = dlsym(library, "gpuring_inquire");
+        dlclose(library);
+    }
+    return *(void **)function != NULL;
+}
+
+static bool inquire(MPI_Comm comm, int peer, findings_t *findings)
+{
+    static __typeof__(gpuring_inquire) *function;
+    if (function == NULL) {
+        dl_iterate_phdr(find_inquiry, (void *)&function);
+    }
+    return function != NULL && function(comm, peer, findings);
+}
+
+static bool mpi_check(int status)
+{
+    char text[MPI_MAX_ERROR_STRING] = "";
+    int length;
+    return status == MPI_SUCCESS || (MPI_Error_string(status, text, &length), FAIL("%s", text));
+}
+
+static int size_of(MPI_Comm comm)
+{
+    int ranks;
+    MPI_Comm_size(comm, &ranks);
+    return ranks;
+}
+
+/* An alltoallv always takes a schedule, and joins every two ranks. */
+static bool meet_all(MPI_Comm comm, memory_t memory)
+{
+    const int ranks = size_of(comm);
+    int *counts = must_allocate(2 * ranks, sizeof *counts);
+    int *places = counts + ranks;
+    for (int rank = 0; rank < ranks; rank++) {
+        counts[rank] = BLOCK_BYTES;
+        places[rank] = rank * BLOCK_BYTES;
+    }
+    const size_t bytes = (size_t)ranks * BLOCK_BYTES;
+    void *buffer = NULL;
+    const bool ok =
+        memory_allocate(memory, 2 * bytes, &buffer) &&
+        mpi_check(MPI_Alltoallv(buffer, counts, places, MPI_BYTE, (char *)buffer + bytes, counts,
+                                places, MPI_BYTE, comm));
+    free(counts);
+    return memory_free(memory, buffer) && ok;
+}
+
+static verdict_t failure(void)
+{
+    return verdict_of(FAULT, phrase_of("%s", fault_cause()),
+                      "The manual's page on troubleshooting explains this message.");
+}
+
+verdict_t check_component(MPI_Comm comm)
+{
+    findings_t findings;
+    if (!meet_all(comm, IN_HOST)) {
+        return failure();
+    }
+    return inquire(comm, 0, &findings)
+               ? verdict_of(FINE, phrase_of(GPURING_VERSION " takes the calls"), "")
+               : verdict_of(
+                     FAULT, phrase_of("Open MPI has not found it, or has not selected it"),
+                     "Run eval \"$(gpuring-env)\" or load its module, and look at --mca coll.");
+}
+
+verdict_t check_ucx(MPI_Comm comm, memory_t memory)
+{
+    findings_t findings = {0};
+    inquire(comm, 0, &findings);
+    const bool lacks = memory != IN_HOST && !findings.ucx_has_cuda;
+    return verdict_of(lacks ? WARNING : FINE,
+                      phrase_of("%s%s", findings.ucx_version,
+                                findings.ucx_has_cuda ? ", with CUDA"
+                                : lacks               ? ", without CUDA"
+                                                      : ""),
+                      lacks ? "GPU data will be bounced through the host. Build gpuring with\n"
+                              "--with-ucx=DIR for a UCX with CUDA, pass LD_LIBRARY_PATH on to the\n"
+                              "ranks, and keep cuda in UCX_TLS if that is set."
+                            : "");
+}
+
+verdict_t check_paths(MPI_Comm comm, memory_t memory)
+{
+    /* The first exchange finds out what cannot be mapped. */
+    for (int round = 0; round < 2; round++) {
+        if (!meet_all(comm, memory)) {
+            return failure();
+        }
+    }
+    const int ranks = size_of(comm);
+    findings_t *peers = must_allocate(ranks, sizeof *peers);
+    bool *alike = must_allocate(ranks, sizeof *alike);
+    for (int rank = 0; rank < ranks; rank++) {
+        inquire(comm, rank, &peers[rank]);
+    }
+    verdict_t verdict = {.level = ranks > 1 ? FINE : UNSAID};
+    for (int first = 0; first < ranks; first++) {
+        const findings_t found = peers[first];
+        if (found.path == NULL) {
+            continue;
+        }
+        for (int rank = 0; rank < ranks; rank++) {
+            alike[rank] = peers[rank].path == found.path && peers[rank].obstacle == found.obstacle;
+            peers[rank].path = alike[rank] ? NULL : peers[rank].path;
+        }
+        phrase_t clause = phrase_of("%s to %s", found.path, list_ranks(alike, ranks).text);
+        if (found.obstacle != NULL) {
+            phrase_add(&clause, " (%s)", found.obstacle);
+            verdict.level = WARNING;
+        }
+        phrase_add_clause(&verdict.text, clause.text);
+    }
+    free(peers);
+    free(alike);
+    return verdict;
+}
+
+static bool sum(MPI_Comm comm, void *buffer, int *values)
+{
+    int rank;
+    MPI_Comm_rank(comm, &rank);
+    for (int i = 0; i < SUMMED; i++) {
+        values[i] = i % 1000 + rank % 2;
+    }
+    if (!memory_copy(buffer, values, SUMMED * sizeof *values) ||
+        !mpi_check(MPI_Allreduce(MPI_IN_PLACE, buffer, SUMMED, MPI_INT, MPI_SUM, comm)) ||
+        !memory_copy(values, buffer, SUMMED * sizeof *values)) {
+        return false;
+    }
+    for (int i = 0; i < SUMMED; i++) {
+        const int expected = i % 1000 * size_of(comm) + size_of(comm) / 2;
+        if (values[i] != expected) {
+            return FAIL("element %d is %d, not %d", i, values[i], expected);
+        }
+    }
+    return true;
+}
+
+verdict_t check_allreduce(MPI_Comm comm, memory_t memory)
+{
+    int *values = must_allocate(SUMMED, sizeof *values);
+    void *buffer = NULL;
+    const bool ok =
+        memory_allocate(memory, SUMMED * sizeof *values, &buffer) && sum(comm, buffer, values);
+    free(values);
+    if (!memory_free(memory, buffer) || !ok) {
+        return failure();
+    }
+    return verdict_of(
+        FINE,
+        phrase_of("4 MiB of %s memory on %d rank%s: the sum is right",
+                  memory == IN_HOST ? "host" : "GPU", size_of(comm), size_of(comm) > 1 ? "s" : ""),
+        size_of(comm) > 1 ? "" : "Run this under mpirun or srun to check the paths between ranks.");
+}
+
+verdict_t check_point_to_point(void)
+{
+    int (*query)(void) = (__typeof__(query))dlsym(RTLD_DEFAULT, "MPIX_Query_cuda_support");
+    return query != NULL && query()
+               ? verdict_of(FINE, phrase_of("it takes GPU memory too"), "")
+               : verdict_of(WARNING, phrase_of("this Open MPI cannot take GPU memory there"),
+                            "Only collectives can, and MPIX_Query_cuda_support answers no. So "
+                            "PyTorch's MPI\n"
+                            "backend refuses CUDA tensors, GROMACS copies through the host, and "
+                            "PETSc needs\n"
+                            "-use_gpu_aware_mpi 0. Do not override their probes: they also call "
+                            "MPI_Send.\n"
+                            "For them, use an Open MPI that was built with CUDA, and "
+                            "opal_cuda_support=1.");
+}

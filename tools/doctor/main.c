@@ -1,0 +1,95 @@
+/* gpuring-doctor: checks an installation where it will run, and says what to change. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "checks.h"
+#include "common/options.h"
+#include "support/fault.h"
+#include "version.h"
+
+static const char usage[] =
+    "Usage: [mpirun | srun] gpuring-doctor\n"
+    "\n"
+    "Checks that gpuring fits the Open MPI that is loaded, the CUDA driver, UCX's\n"
+    "support for CUDA and the path to each peer, runs a verified allreduce, and says\n"
+    "what to change. Start it as you start your jobs. It selects gpuring itself.\n"
+    "\n"
+    "  --help, --version\n"
+    "\n"
+    "The exit status is 1 if there is a fault, and 0 if there are only warnings.\n";
+
+enum {
+    SHOW_HELP,
+    SHOW_VERSION
+};
+
+static const struct option options[] = {
+    {"help", no_argument, NULL, SHOW_HELP}, {"version", no_argument, NULL, SHOW_VERSION}, {NULL}};
+
+static void examine(void)
+{
+    MPI_Comm node;
+    MPI_Comm comm;
+    int local_rank;
+    MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &node);
+    MPI_Comm_rank(node, &local_rank);
+    MPI_Comm_dup(MPI_COMM_WORLD, &comm);
+    MPI_Comm_set_name(comm, "the doctor's communicator");
+    MPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN);
+
+    memory_t memory;
+    verdict_share("Open MPI", check_release());
+    const bool has_driver = verdict_share("driver", check_driver(local_rank, &memory)) < FAULT;
+    if (verdict_share("gpuring", check_component(comm)) < FAULT && has_driver &&
+        verdict_share("UCX", check_ucx(comm, memory)) < FAULT &&
+        verdict_share("paths", check_paths(comm, memory)) < FAULT) {
+        verdict_share("allreduce", check_allreduce(comm, memory));
+    }
+    verdict_share("MPI_Send", check_point_to_point());
+    MPI_Comm_free(&comm);
+    MPI_Comm_free(&node);
+}
+
+/* With the wrong Open MPI, MPI_Init would not return. */
+static bool can_start(void)
+{
+    const char *rank = getenv("PMIX_RANK");
+    const verdict_t release = check_release();
+    if (release.level == FAULT && (rank == NULL || strcmp(rank, "0") == 0)) {
+        verdict_print("Open MPI", &release, "");
+    }
+    if (rank == NULL) {
+        const verdict_t launcher = check_launcher();
+        verdict_print("mpirun", &launcher, "");
+    }
+    return release.level < FAULT;
+}
+
+int main(int argc, char **argv)
+{
+    int option;
+    const char *value;
+    if (!next_option(argc, argv, options, &option, &value) ||
+        !expect_no_more_arguments(argc, argv)) {
+        fprintf(stderr, "gpuring-doctor: %s\nSee gpuring-doctor --help\n", fault_cause());
+        return EXIT_USAGE;
+    }
+    if (option != NO_MORE_OPTIONS) {
+        fputs(option == SHOW_HELP ? usage : "gpuring-doctor (gpuring) " GPURING_VERSION "\n",
+              stdout);
+        return EXIT_SUCCESS;
+    }
+    if (setenv("OMPI_MCA_coll_gpuring_enable", "1", true) != 0 ||
+        setenv("OMPI_MCA_coll_gpuring_timeout", "60", false) != 0) {
+        perror("gpuring-doctor");
+        return EXIT_FAILURE;
+    }
+    if (!can_start()) {
+        return EXIT_FAILURE;
+    }
+    MPI_Init(&argc, &argv);
+    examine();
+    MPI_Finalize();
+    return worst_verdict() == FAULT ? EXIT_FAILURE : EXIT_SUCCESS;
+}

@@ -1,0 +1,36 @@
+/* Each rank's findings, printed by rank 0 with those of like ranks together. */
+#ifndef GPURING_DOCTOR_VERDICTS_H
+#define GPURING_DOCTOR_VERDICTS_H
+
+#include "support/text.h"
+
+typedef enum {
+    UNSAID,
+    FINE,
+    WARNING,
+    FAULT
+} level_t;
+
+typedef struct {
+    level_t level;
+    phrase_t text, remedy;
+} verdict_t;
+
+verdict_t verdict_of(level_t level, phrase_t text, const char *remedy);
+
+/* By this process alone, as before MPI_Init. */
+void verdict_print(const char *subject, const verdict_t *verdict, const char *ranks);
+
+/* By all ranks. Returns the worst level among them. */
+level_t verdict_share(const char *subject, verdict_t verdict);
+
+/* Of all that this process has printed or shared. */
+level_t worst_verdict(void);
+
+/* The marked ones, as "0-3, 7". */
+phrase_t list_ranks(const bool *marked, int count);
+
+/* Zeroed. It ends the job if there is no memory. */
+void *must_allocate(int count, size_t item_bytes);
+
+#endif
