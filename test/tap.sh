@@ -28,13 +28,22 @@ fi
 
 export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
 export OMPI_MCA_mpi_yield_when_idle=1
+# A program that loads a sanitized gpuring must have the sanitizer's library from the start.
+sanitizer=$(ldd "$TEST_BUILD/test/mpi/matrix" | awk '/lib[at]san/ { print $3 }')
+ucx_info() {
+    LD_PRELOAD=$sanitizer command ucx_info "$@"
+}
+ompi_info() {
+    LD_PRELOAD=$sanitizer "$(dirname "$MPIRUN")/ompi_info" "$@"
+}
+
 # Short calls reach the schedules too, which keeps the tests quick.
 export OMPI_MCA_coll_gpuring_small_bytes=256
 # Jobs start in a quarter of the time if Open MPI probes no other network, and UCX does not pause
 # for other threads before each function that it patches.
 export OMPI_MCA_pml=${GPURING_TEST_PML:-ob1} OMPI_MCA_osc=^ucx
 export OMPI_MCA_pml_ucx_tls=any OMPI_MCA_pml_ucx_devices=any
-exported=(-x LD_LIBRARY_PATH -x UCX_NET_DEVICES)
+exported=(-x LD_LIBRARY_PATH -x UCX_NET_DEVICES ${sanitizer:+-x "LD_PRELOAD=$sanitizer"})
 if ucx_info -c 2>/dev/null | grep -q BISTRO_GRACE_DURATION; then
     export UCX_MEM_BISTRO_GRACE_DURATION=0
     exported+=(-x UCX_MEM_BISTRO_GRACE_DURATION)
@@ -49,7 +58,7 @@ if [[ $TEST_OMPI_VERSION == 4.* ]]; then
     survive_deaths=(--enable-recovery)
 else
     unset "${!OMPI_MCA_plm@}" "${!OMPI_MCA_oob@}"
-    if "$(dirname "$MPIRUN")/ompi_info" --parsable | grep -q '^mca:accelerator:cuda'; then
+    if ompi_info --parsable | grep -q '^mca:accelerator:cuda'; then
         export OMPI_MCA_opal_cuda_support=1
     fi
     survive_deaths=(--runtime-options recoverable)

@@ -58,7 +58,7 @@ tunes() {
     local file=$scratch/tuned.conf
     job 2 "${bench[@]}" --max 1m --tune "$file" && [[ $(grep -c '^coll_gpuring_' "$file") == 6 ]] &&
         OMPI_MCA_mca_base_param_files=$file job 2 "${bench[@]}" --max 64k &&
-        OMPI_MCA_mca_base_param_files=$file "$(dirname "$MPIRUN")/ompi_info" --param coll gpuring \
+        OMPI_MCA_mca_base_param_files=$file ompi_info --param coll gpuring \
             --parsable >"$output" &&
         prints "peer_latency:value:$(sed -n 's/^coll_gpuring_peer_latency = //p' "$file")$" &&
         ! job 2 "${bench[@]}" --max 1m --tune "$scratch/absent/file" && prints 'absent/file.*No such file'
@@ -106,7 +106,7 @@ check "it finds that gpuring is not on the path" finds 'gpuring +Open MPI has no
     env -u OMPI_MCA_opal_mca_base_component_path
 check "it finds that kernels fail" with_sim finds 'paths .*cuModuleLoadData failed' 3 -x GPURING_SIM_FAIL=cuModuleLoadData
 
-another=(env "LD_PRELOAD=${LD_PRELOAD-} $TEST_BUILD/test/mpi/.libs/another_release.so")
+another=(env "LD_PRELOAD=$sanitizer $TEST_BUILD/test/mpi/.libs/another_release.so")
 check "it finds another Open MPI" finds "Open MPI +.* v3.1.4, but .* $TEST_OMPI_VERSION" 2 "${another[@]}"
 refused() {
     ! launch 3 --mca coll gpuring "${another[@]}" "$TEST_BUILD/test/mpi/matrix" host && lacks Signal &&

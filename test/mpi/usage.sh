@@ -80,7 +80,7 @@ check "the report counts calls and bytes" counts
 
 # The manual's table has a row for exactly the settings that are registered.
 listed() {
-    "$(dirname "$MPIRUN")/ompi_info" --param coll gpuring --parsable >"$output" &&
+    ompi_info --param coll gpuring --parsable >"$output" &&
         prints 'coll_gpuring_algorithm:help:.*Names.* hierarchical' &&
         diff <(grep -o 'param:coll_gpuring_[a-z_]*:help:.' "$output" | cut -d: -f2 | sort) \
             <(grep -o '^| .coll_gpuring_[a-z_]*' "$TEST_SOURCE/../docs/settings.md" | cut -c4- | sort)
