@@ -43,6 +43,9 @@ static int lineage_count;
 static ompi_communicator_t *world;
 static letters_t outgoing;
 static ARRAY(note_t *) sent_notes;
+/* Failures on communicators that this rank has freed, or is only about to finish creating. */
+static note_t homeless[64];
+static unsigned homeless_count;
 
 static int compare_lineages(const void *a, const void *b)
 {
@@ -78,12 +81,31 @@ static uint64_t identity_of(ompi_communicator_t *comm)
     return lineage != NULL ? hash + ++lineage->generation : 0;
 }
 
+/* A schedule's failure ends all later ones, so the first counts. The others stand alone. */
+static bool record(station_t *station, const note_t *note)
+{
+    const bool scheduled = note->kind == SCHEDULED_FAILURE;
+    alarm_t *alarm = scheduled ? &station->scheduled_alarm : &station->forwarded_alarm;
+    if (alarm->number != 0 &&
+        (scheduled ? alarm->number <= note->number : alarm->number >= note->number)) {
+        return false;
+    }
+    *alarm = (alarm_t){note->number, note->rank, ""};
+    memcpy(alarm->cause, note->cause, sizeof alarm->cause - 1);
+    return true;
+}
+
 void station_open(station_t *station, ompi_communicator_t *comm)
 {
     const bool entered = engine_enter();
     station->comm = comm;
     station->identity = OMPI_COMM_IS_INTER(comm) ? 0 : identity_of(comm);
     LIST_INSERT_HEAD(&stations, station, others);
+    for (int i = 0; station->identity != 0 && i < LENGTH(homeless); i++) {
+        if (homeless[i].identity == station->identity) {
+            record(station, &homeless[i]);
+        }
+    }
     world = comm == MPI_COMM_WORLD ? comm : world;
     engine_leave(entered);
 }
@@ -175,20 +197,6 @@ static void take_answer(station_t *station, const note_t *reply)
     }
 }
 
-/* A schedule's failure ends all later ones, so the first counts. The others stand alone. */
-static bool record(station_t *station, const note_t *note)
-{
-    const bool scheduled = note->kind == SCHEDULED_FAILURE;
-    alarm_t *alarm = scheduled ? &station->scheduled_alarm : &station->forwarded_alarm;
-    if (alarm->number != 0 &&
-        (scheduled ? alarm->number <= note->number : alarm->number >= note->number)) {
-        return false;
-    }
-    *alarm = (alarm_t){note->number, note->rank, ""};
-    memcpy(alarm->cause, note->cause, sizeof alarm->cause - 1);
-    return true;
-}
-
 static void read_note(const note_t *note, int sender)
 {
     station_t *station = LIST_FIRST(&stations);
@@ -196,9 +204,10 @@ static void read_note(const note_t *note, int sender)
         station = LIST_NEXT(station, others);
     }
     if (station == NULL) {
-        return;
-    }
-    if (note->kind == QUESTION) {
+        if (note->kind != QUESTION && note->kind != ANSWER) {
+            homeless[homeless_count++ % LENGTH(homeless)] = *note;
+        }
+    } else if (note->kind == QUESTION) {
         answer(station, note, sender);
     } else if (note->kind == ANSWER) {
         take_answer(station, note);

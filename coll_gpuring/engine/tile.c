@@ -298,6 +298,25 @@ static const edge_t *take_finished(tile_t *tile, ucs_status_t *status)
     return edge;
 }
 
+/* UCX would try the same IPC again. This happens to a few tiles at most, so it may block. */
+static bool bounce_late(tile_t *tile, edge_state_t *edge, size_t bytes)
+{
+    const job_t *job = tile->job;
+    stream_t *stream = stream_acquire(job->gpu);
+    if (stream == NULL) {
+        return false;
+    }
+    bool ok = lease_take_apart(&edge->late, job->site, MEMORY_PINNED, bytes) &&
+              stream_copy(stream, edge->late.memory, edge->address, bytes) && stream_submit(stream);
+    for (bool finished = false; ok && !finished;) {
+        ok = stream_poll(stream, &finished);
+    }
+    stream_release(stream);
+    edge->address = edge->late.memory;
+    edge->kind = MEMORY_PINNED;
+    return ok;
+}
+
 static bool finish_transfer(tile_t *tile)
 {
     ucs_status_t status;
@@ -311,12 +330,14 @@ static bool finish_transfer(tile_t *tile)
                FAIL("%s, with rank %d", fault_cause(), edge->peer);
     }
     edge_state_t *state = &tile->edges[edge - tile->job->plan->edges];
-    if (!halves_close(&state->transfer)) {
+    if (!halves_close(&state->transfer) || !lease_return(&state->late)) {
         return false;
     }
     if (op->kind == OP_OFFER && state->transfer.asked_again) {
+        const bool bounces = state->mapped && endpoint_of(tile, state)->unmappable;
         state->mapped = false;
-        return send_offer(tile, op, &tile->ops[edge->op]);
+        return (!bounces || bounce_late(tile, state, tile->ops[edge->op].bytes)) &&
+               send_offer(tile, op, &tile->ops[edge->op]);
     }
     if (op->kind == OP_OFFER) {
         note_path(tile, state);

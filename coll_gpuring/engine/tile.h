@@ -29,6 +29,7 @@ typedef struct {
     bool mapped;   /* the offer names a spot, for the reader to map */
     bool arrived;
     bool under_way; /* its transfer */
+    lease_t late;   /* what is sent instead, if the reader has failed to map it */
 } edge_state_t;
 
 typedef struct {
