@@ -63,7 +63,9 @@ check "each CUDA call fails in turn: mesh" with_sim every_warm_call
 check "each CUDA call fails in turn: bounced ring" with_sim every_warm_call "${no_cuda[@]}" "${ring[@]}"
 every_cold_call() {
     for ((number = 1; number < 300; number++)); do
-        errs 2 -x NUMBER=$number ./faults one_cold_call || return
+        # After this one failure inside UCX, its own destructor crashes at exit.
+        errs 2 -x NUMBER=$number ./faults one_cold_call ||
+            { prints 'cuda_ipc_md.*cuDeviceGetCount' && prints '^reached'; } || return
         ! grep -q 'not reached' "$output" || break
         [[ -n ${GPURING_TEST_EXHAUSTIVE-} ]] || number=$((number + 6))
     done
