@@ -8,6 +8,7 @@
 typedef struct request {
     ompi_coll_base_nbc_request_t super; /* Open MPI's bindings cast a collective's request to it */
     struct request *next;
+    atomic_bool running; /* hands it from the thread that completes it back to the application */
     call_t call;
     operation_t operation;
 } request_t;
@@ -38,6 +39,7 @@ static void complete(request_t *request)
     if (handle->req_status.MPI_ERROR != MPI_SUCCESS) {
         handle->req_type = OMPI_REQUEST_PML;
     }
+    request->running = false;
     ompi_request_complete(handle, true);
 }
 
@@ -81,6 +83,7 @@ static int poll_requests(void)
 static void start(request_t *request)
 {
     ompi_request_t *handle = &request->super.super;
+    request->running = true;
     handle->req_type = OMPI_REQUEST_COLL;
     handle->req_complete = REQUEST_PENDING;
     handle->req_state = OMPI_REQUEST_ACTIVE;
@@ -105,7 +108,7 @@ static void start(request_t *request)
 static int start_persistent(size_t count, ompi_request_t **handles)
 {
     for (size_t i = 0; i < count; i++) {
-        if (!REQUEST_COMPLETE(handles[i])) {
+        if (((request_t *)handles[i])->running) {
             return MPI_ERR_REQUEST;
         }
         start((request_t *)handles[i]);
@@ -146,7 +149,7 @@ static void destroy(request_t *request)
 static int free_request(ompi_request_t **handle)
 {
     request_t *request = (request_t *)*handle;
-    if (!REQUEST_COMPLETE(*handle)) {
+    if (request->running) {
         return MPI_ERR_REQUEST;
     }
     const int status =
@@ -199,6 +202,7 @@ int request_create(const call_t *call, const routing_t *routing, ompi_request_t 
     created->req_free = free_request;
     created->req_cancel = refuse_cancel;
     created->req_mpi_object.comm = call->comm;
+    request->running = false;
     request->call = *call;
 
     const int status = prepare(request, routing);

@@ -18,7 +18,7 @@ MPI_TESTS = %D%/mpi/programs.sh %D%/mpi/matrix.sh %D%/mpi/hosts.sh %D%/mpi/usage
     %D%/property/property.sh %D%/property/soak.sh %D%/mpi/safety.sh %D%/mpi/costs.sh %D%/mpi/languages.sh %D%/half/half.sh %D%/threads.sh %D%/tools.sh
 TESTS = $(MPI_TESTS) $(UNIT_TESTS) %D%/device/device.sh %D%/device/sass.sh %D%/plan.sh
 EXTRA_DIST += %D%/device/sass.awk %D%/device/sass.sh
-EXTRA_DIST += %D%/fuzz %D%/site %D%/tap.sh %D%/testbed %D%/device/device.sh %D%/plan.sh $(MPI_TESTS)
+EXTRA_DIST += %D%/fuzz %D%/site %D%/tap.sh %D%/testbed %D%/tsan.supp %D%/device/device.sh %D%/plan.sh $(MPI_TESTS)
 
 check_PROGRAMS += $(UNIT_TESTS)
 check_LTLIBRARIES += libunit.la
