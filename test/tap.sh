@@ -81,7 +81,7 @@ check() {
     77) echo "ok $checks - $description # SKIP $(tail -n 1 "$scratch/log")" ;;
     *)
         echo "not ok $checks - $description"
-        cat "$scratch/log" "$output" | tail -n 60 | sed 's/^/# /'
+        cat "$scratch/log" "$output" | tail -n 90 | sed 's/^/# /'
         ;;
     esac
     ((SECONDS - start < 4)) || echo "# that took $((SECONDS - start)) s"
