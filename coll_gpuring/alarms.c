@@ -42,7 +42,7 @@ static void *lineage_tree;
 static int lineage_count;
 static ompi_communicator_t *world;
 static letters_t outgoing;
-static ARRAY(note_t *) sent_notes;
+static ARRAY(void *) sent_notes;
 /* Failures on communicators that this rank has freed, or is only about to finish creating. */
 static note_t homeless[64];
 static unsigned homeless_count;

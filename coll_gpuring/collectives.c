@@ -16,10 +16,10 @@
 #define UNDERLYING(name, ...) \
     call->module->underlying.name(__VA_ARGS__ call->module->underlying.name##_module)
 
-#define CALL(name, signature, its_form, its_info)                                                \
-    (call_t)                                                                                     \
-    {                                                                                            \
-        &function_##name, its_form, comm, (module_t *)module, .info = its_info, signature(STORE) \
+#define CALL(name, signature, its_form, its_info)                                                  \
+    (call_t)                                                                                       \
+    {                                                                                              \
+        &function_##name, its_form, comm, (module_t *)module, .info = (its_info), signature(STORE) \
     }
 
 #define DEFINE_FUNCTION(name, signature, meaning, collective)                                   \

@@ -49,9 +49,8 @@ __attribute__((always_inline)) static inline bool takes_shortcut(const call_t *c
     return bytes > 0 && bytes <= longest &&
            (call->op == NULL || !type_may_be_miscomputed(call->receive.type)) &&
            (collective == BCAST ||
-            is_known_as_host(call->send.address, collective_reduces(collective)
-                                                     ? call->receive.type
-                                                     : call->send.type)) &&
+            is_known_as_host(call->send.address,
+                             call->send.type != NULL ? call->send.type : call->receive.type)) &&
            ((collective == REDUCE && call->root != ompi_comm_rank(call->comm)) ||
             is_known_as_host(call->receive.address, call->receive.type));
 }

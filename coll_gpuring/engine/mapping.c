@@ -29,7 +29,7 @@ typedef struct {
 } import_t;
 
 static ARRAY(export_t) exports;
-static ARRAY(pool_notice_t *) notices;
+static ARRAY(void *) notices; /* pool_notice_t, of any length */
 static ARRAY(import_t) imports;
 
 /* Without memory for the notice, the peer's pool is just not mapped. */
@@ -180,8 +180,9 @@ static bool find_pool(endpoint_t *endpoint, site_t *site, uint64_t pool, char **
         }
     }
     for (int i = 0; i < notices.count; i++) {
-        if (notices.items[i]->process == endpoint->process && notices.items[i]->pool == pool) {
-            return add_import(endpoint, site, notices.items[i], base);
+        const pool_notice_t *notice = notices.items[i];
+        if (notice->process == endpoint->process && notice->pool == pool) {
+            return add_import(endpoint, site, notice, base);
         }
     }
     return true;
