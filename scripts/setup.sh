@@ -104,7 +104,7 @@ get_ompi5() {
     if [[ ! -e $folder/.upgraded ]]; then
         # They are newer than the package allows, and work.
         logged "$folder.log" "$(command -v micromamba mamba conda | head -n 1)" install -y -p "$folder" \
-            --override-channels -c conda-forge --no-deps ucx=1.22 ucc=1.8 'cuda-version=13.0'
+            --override-channels -c conda-forge --no-deps ucx=1.22 ucc=1.8
         touch "$folder/.upgraded"
     fi
     if ! sha256sum --check --status <<<"$sum  $work_dir/$name" 2>/dev/null; then

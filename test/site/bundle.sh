@@ -1,0 +1,23 @@
+# shellcheck shell=bash source=test/tap.sh
+# The bundle runs in a clean root, without MPI and without a network.
+. "$(dirname "$0")/../tap.sh"
+
+archive=$scratch/bundle.tar.xz root=$scratch/root
+packs() {
+    env -u LD_LIBRARY_PATH -u MAKEFLAGS -u MAKELEVEL "$TEST_SOURCE/../scripts/bundle" "$archive"
+}
+check "it packs under 60 MiB" packs
+
+runs() {
+    # shellcheck disable=SC1091,SC2016 # the last is for the inner shell
+    debootstrap --variant=minbase "$(. /etc/os-release && echo "$VERSION_CODENAME")" "$root" >"$output" &&
+        tar -C "$root/root" -xf "$archive" &&
+        timeout 480 unshare --net --mount --pid --fork bash -ec 'ip link set lo up
+            mount --rbind /dev "$0/dev" && mount -t proc proc "$0/proc" && mount -t sysfs sys "$0/sys"
+            exec env -i HOME=/root PATH=/usr/bin:/bin "$(command -v chroot)" "$0" /root/gpuring-bundle/run /root/results
+        ' "$root" >"$output" 2>&1
+    local status=$?
+    cp -r "$root/root/results" "$TEST_BUILD/test/site" && return "$status"
+}
+check "it runs within eight minutes" runs
+sed 's/^/# /' "$output"
