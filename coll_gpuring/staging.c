@@ -155,10 +155,26 @@ static stand_in_t stand_in_for(const argument_t *argument, const call_t *call)
                         .lasting = call->form == FORM_PERSISTENT};
 }
 
+/*
+ * With a lower bound, a stand-in's address lies outside its memory, and may happen to be the
+ * other's. Open MPI would take that for a call in place.
+ */
+static bool keep_apart(staging_t *staging)
+{
+    stand_in_t *moved = gpu_of(&staging->receive) != NULL ? &staging->receive : &staging->send;
+    if (gpu_of(moved) == NULL || staging->send.address != staging->receive.address) {
+        return true;
+    }
+    char *old = moved->spread;
+    const size_t old_bytes = moved->spread_bytes;
+    return reserve_spread(moved) && (old == NULL || munmap(old, old_bytes) == 0 ||
+                                     FAIL("munmap failed: %s", strerror(errno)));
+}
+
 bool staging_reserve_on_host(staging_t *staging, const call_t *call)
 {
     *staging = (staging_t){stand_in_for(&call->send, call), stand_in_for(&call->receive, call)};
-    return ON_BOTH(staging, reserve_on_host);
+    return ON_BOTH(staging, reserve_on_host) && keep_apart(staging);
 }
 
 bool staging_reserve_packed(staging_t *staging, const call_t *call, reduction_t reduction)

@@ -28,15 +28,16 @@ bool ucx_check(ucs_status_t status, const char *function)
 }
 
 /* The user's own value stands. */
-static bool use_four_rails(ucp_config_t *config, const char *variable)
+static bool prefer(ucp_config_t *config, const char *variable, const char *value)
 {
     return getenv(variable) != NULL ||
-           UCX(ucp_config_modify, config, variable + strlen("UCX_"), "4");
+           UCX(ucp_config_modify, config, variable + strlen("UCX_"), value);
 }
 
 /*
  * UCX would put eager messages, which are all that TCP carries, on one NIC. It stripes the others
  * over the two nearest to the current context's GPU, which covers a node that has several ranks.
+ * And to stage one message between a host buffer and a GPU, it would take 512 MiB of the GPU.
  */
 static bool create_context(int ranks_on_node)
 {
@@ -47,8 +48,9 @@ static bool create_context(int ranks_on_node)
     if (!UCX(ucp_config_read, NULL, NULL, &config)) {
         return false;
     }
-    const bool created = use_four_rails(config, "UCX_MAX_EAGER_RAILS") &&
-                         (ranks_on_node > 2 || use_four_rails(config, "UCX_MAX_RNDV_RAILS")) &&
+    const bool created = prefer(config, "UCX_MAX_EAGER_RAILS", "4") &&
+                         prefer(config, "UCX_RNDV_FRAG_ALLOC_COUNT", "host:16,cuda:2") &&
+                         (ranks_on_node > 2 || prefer(config, "UCX_MAX_RNDV_RAILS", "4")) &&
                          UCX(ucp_init, &params, config, &worker.context);
     ucp_config_release(config);
     return created;

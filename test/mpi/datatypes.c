@@ -380,9 +380,33 @@ static void miscomputed_types_are_corrected(void)
     EXPECT(least == 1, "the minimum is %lu", least);
 }
 
+/* Both stand-ins come from the pool, 256 bytes apart, which the lower bound takes back. */
+static void stand_ins_coincide(void)
+{
+    const int one = 1;
+    const MPI_Aint lower_bound = 256;
+    MPI_Datatype shifted;
+    MPI_Type_create_hindexed(1, &one, &lower_bound, MPI_INT, &shifted);
+    MPI_Type_commit(&shifted);
+    buffer_t input = buffer_create(DEVICE, sizeof(int), 0);
+    buffer_t output = buffer_create(DEVICE, sizeof(int), 0);
+    *(int *)input.expected = 7;
+    buffer_upload(&input);
+    buffer_upload(&output);
+    MPI_Request request;
+    MPI_Igatherv(input.data, 1, MPI_INT, output.data - lower_bound, &one, &(int){0}, shifted, 0,
+                 MPI_COMM_SELF, &request);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    *(int *)output.expected = 7;
+    buffer_check_and_free(&input);
+    buffer_check_and_free(&output);
+    MPI_Type_free(&shifted);
+}
+
 int main(int argc, char **argv)
 {
     const test_t tests[] = {
+        {"stand_ins_coincide", stand_ins_coincide},
         {"types_on_host", types_on_host},
         {"types_on_device", types_on_device},
         {"large_types", large_types},

@@ -1,6 +1,6 @@
 /*
- * Each was seen in Open MPI 4.1.4. Faults that only limit a datatype or a count are named where
- * that is drawn.
+ * Each was seen in Open MPI 4.1.4, unless it says otherwise. Faults that only limit a datatype or a
+ * count are named where that is drawn.
  */
 #include "exclusions.h"
 
@@ -77,6 +77,15 @@ static bool intercommunicator_is_gone(const draw_t *draw)
     return draw->comm.kind == INTER && draw->frees_comm;
 }
 
+/* Without gpuring, 5.0.7 gives wrong results for these on host buffers. */
+static bool is_wrong_from_version_5(const draw_t *draw)
+{
+    const bool on_graph = draw->comm.kind == GRAPH || draw->comm.kind == DIST_GRAPH;
+    const bool asks_neighbours = row_of(draw)->pattern == FROM_NEIGHBOURS && on_graph;
+    return OMPI_MAJOR_VERSION >= 5 &&
+           ((asks_neighbours && draw->form != BLOCKING) || draw->layouts & 1U << BACKWARDS);
+}
+
 /* What decides the route of a call in one part of a split, or in the whole. */
 static int payload_bytes(const draw_t *draw, int side, int size)
 {
@@ -108,7 +117,8 @@ bool is_excluded(const draw_t *draw, mixing_t mixing)
     bool (*const faults[])(const draw_t *) = {
         allgatherv_ranks_disagree, counts_cross_types,      lone_alltoallw_is_displaced,
         in_place_exchange_races,   twin_edges_swap,         temporaries_overrun,
-        unpacking_overruns,        empty_reduce_is_refused, intercommunicator_is_gone};
+        unpacking_overruns,        empty_reduce_is_refused, intercommunicator_is_gone,
+        is_wrong_from_version_5};
     for (int i = 0; i < COUNT_OF(faults); i++) {
         if (faults[i](draw)) {
             return may_reach_open_mpi(draw, mixing);

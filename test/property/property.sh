@@ -23,8 +23,8 @@ pick() {
 # explain SEED COUNT: the ranks' stack traces would push the draws out of what `check` shows.
 explain() {
     local notes='^(repeat:|seed|  [0-9]+ on rank) '
-    grep -Ev "$notes|^[a-z_]+ +[a-z:_]+ +[0-9]+ " "$output" | head -n 30 # nor the report
-    grep -E "$notes" "$output" | awk '!seen[$0]++' | head -n 25
+    grep -aEv "$notes|^[a-z_]+ +[a-z:_]+ +[0-9]+ " "$output" | head -n 30 # nor the report
+    grep -aE "$notes" "$output" | awk '!seen[$0]++' | head -n 25
     echo "repeat the whole job with GPURING_TEST_SEED=$1 GPURING_TEST_DRAWS=$2"
     : >"$output"
     return 1
