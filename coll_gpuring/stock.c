@@ -6,7 +6,8 @@
 /* Registers the components that the real framework lacks, in a copy of it, and moves them over. */
 static int load_the_rest(mca_base_framework_t *framework, const char *excluded)
 {
-    phrase_t loaded = {""};
+    /* These only stage GPU buffers again, and touch even those that are not significant. */
+    phrase_t loaded = {"cuda,accelerator,"};
     mca_base_component_list_item_t *item;
     OPAL_LIST_FOREACH (item, &framework->framework_components, mca_base_component_list_item_t) {
         phrase_add(&loaded, "%s,", item->cli_component->mca_component_name);

@@ -77,13 +77,20 @@ static bool intercommunicator_is_gone(const draw_t *draw)
     return draw->comm.kind == INTER && draw->frees_comm;
 }
 
-/* Without gpuring, 5.0.7 gives wrong results for these on host buffers. */
-static bool is_wrong_from_version_5(const draw_t *draw)
+/* 5.0.7 packs complex numbers in derived types wrongly on the host, and drops long doubles'
+ * padding. */
+static bool host_packing_is_wrong(const draw_t *draw)
 {
-    const bool on_graph = draw->comm.kind == GRAPH || draw->comm.kind == DIST_GRAPH;
-    const bool asks_neighbours = row_of(draw)->pattern == FROM_NEIGHBOURS && on_graph;
-    return OMPI_MAJOR_VERSION >= 5 &&
-           ((asks_neighbours && draw->form != BLOCKING) || draw->layouts & 1U << BACKWARDS);
+    return OMPI_MAJOR_VERSION >= 5 && is_derived(draw) &&
+           (draw->element->family == COMPLEXES || draw->element->alignment > 8);
+}
+
+bool avoids_leaks;
+
+/* libnbc never frees a persistent call's schedule and temporaries. */
+static bool leaks(const draw_t *draw)
+{
+    return avoids_leaks && draw->form == PERSISTENT;
 }
 
 /* What decides the route of a call in one part of a split, or in the whole. */
@@ -114,11 +121,19 @@ static bool may_reach_open_mpi(const draw_t *draw, mixing_t mixing)
 
 bool is_excluded(const draw_t *draw, mixing_t mixing)
 {
-    bool (*const faults[])(const draw_t *) = {
-        allgatherv_ranks_disagree, counts_cross_types,      lone_alltoallw_is_displaced,
-        in_place_exchange_races,   twin_edges_swap,         temporaries_overrun,
-        unpacking_overruns,        empty_reduce_is_refused, intercommunicator_is_gone,
-        is_wrong_from_version_5};
+    bool (*const faults[])(const draw_t *) = {allgatherv_ranks_disagree,
+                                              counts_cross_types,
+                                              lone_alltoallw_is_displaced,
+                                              in_place_exchange_races,
+                                              twin_edges_swap,
+                                              temporaries_overrun,
+                                              unpacking_overruns,
+                                              empty_reduce_is_refused,
+                                              intercommunicator_is_gone,
+                                              leaks};
+    if (host_packing_is_wrong(draw)) {
+        return true;
+    }
     for (int i = 0; i < COUNT_OF(faults); i++) {
         if (faults[i](draw)) {
             return may_reach_open_mpi(draw, mixing);

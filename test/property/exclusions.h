@@ -6,4 +6,7 @@
 
 bool is_excluded(const draw_t *draw, mixing_t mixing);
 
+/* For a soak, which watches memory. */
+extern bool avoids_leaks;
+
 #endif

@@ -1,4 +1,5 @@
 /* Runs the draws of consecutive seeds: property FIRST_SEED COUNT|SECONDSs host|unmixed|mixed */
+#include "exclusions.h"
 #include "failure.h"
 #include "soak.h"
 #include "user_operator.h"
@@ -118,6 +119,7 @@ int main(int argc, char **argv)
     }
 #endif
 
+    avoids_leaks = seconds > 0;
     failure_watch();
     for (uint64_t seed = first;
          seed < end && (seconds == 0 || soak_goes_on(seconds, seed - first));) {
