@@ -59,15 +59,15 @@ static int component_register(void)
     return stock_complete_selection(excludes ? settings.exclude.text : "", &named_in_selection);
 }
 
-static _Noreturn void refuse(const char *topic, const char *cause)
+static void let_rank_0_speak(void)
 {
     /* Usually all ranks have the same fault, and rank 0 ends the job before the others speak. */
     if (own_world_rank() != 0) {
         sleep(3);
     }
-    help_show(topic, cause);
-    stop_job();
 }
+
+#define REFUSE(...) (let_rank_0_speak(), help_show(__VA_ARGS__), stop_job())
 
 /* Open MPI ignores a misspelt name in silence. */
 static void warn_of_unknown_settings(void)
@@ -80,7 +80,7 @@ static void warn_of_unknown_settings(void)
         phrase_t name = {""};
         phrase_add(&name, "%.*s", (int)strcspn(start, "="), start);
         if (setting_named(name.text) == NULL) {
-            help_show("unknown-setting", name.text, setting_names().text);
+            help_show(HELP_UNKNOWN_SETTING, name.text, setting_names().text);
         }
     }
 }
@@ -88,19 +88,18 @@ static void warn_of_unknown_settings(void)
 static int component_init_query(bool progress_threads, bool mpi_threads)
 {
     (void)progress_threads, (void)mpi_threads;
-    help_find_file();
     if (!apply(setting_named("enable"))) {
-        refuse("bad-setting", fault_cause());
+        REFUSE(HELP_BAD_SETTING, fault_cause());
     }
     if (!named_in_selection && !settings.enable) {
         return OMPI_ERR_NOT_AVAILABLE;
     }
     if (class_of_another_size() != NULL) {
-        refuse("another-build", class_of_another_size());
+        REFUSE(HELP_ANOTHER_BUILD, class_of_another_size());
     }
     for (int i = 0; i < SETTING_COUNT; i++) {
         if (!apply(&setting_table[i])) {
-            refuse("bad-setting", fault_cause());
+            REFUSE(HELP_BAD_SETTING, fault_cause());
         }
     }
     if (own_world_rank() == 0) {

@@ -2,7 +2,6 @@
 
 #include <inttypes.h>
 
-#include "help.h"
 #include "support/fault.h"
 
 static phrase_t describe_call(const char *name, uint64_t number)
@@ -12,13 +11,13 @@ static phrase_t describe_call(const char *name, uint64_t number)
 
 void show_call(const char *topic, ompi_communicator_t *comm, const char *name, uint64_t number)
 {
-    help_show(topic, describe_call(name, number).text, comm->c_name, ompi_comm_rank(comm),
-              own_node_name(), fault_cause());
+    help_show(HELP_ABOUT_CALL, topic, describe_call(name, number).text, comm->c_name,
+              ompi_comm_rank(comm), own_node_name(), fault_cause());
 }
 
 int error_from_fault(ompi_communicator_t *comm, const char *name, uint64_t number)
 {
-    show_call("call-failed", comm, name, number);
+    show_call(HELP_CALL_FAILED, comm, name, number);
     phrase_t text = phrase_of("gpuring %s on %s: %s", describe_call(name, number).text,
                               comm->c_name, fault_cause());
     text.text[MPI_MAX_ERROR_STRING - 1] = '\0';
@@ -31,6 +30,6 @@ int error_from_fault(ompi_communicator_t *comm, const char *name, uint64_t numbe
 
 void stop_for_call(ompi_communicator_t *comm, const char *name, uint64_t number)
 {
-    show_call("call-stuck", comm, name, number);
+    show_call(HELP_CALL_STUCK, comm, name, number);
     stop_job();
 }

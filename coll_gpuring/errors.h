@@ -2,6 +2,7 @@
 #ifndef GPURING_ERRORS_H
 #define GPURING_ERRORS_H
 
+#include "help.h"
 #include "ompi.h"
 
 /* Prints it, and makes an error code of it for MPI_Error_string. */

@@ -43,7 +43,10 @@ static void read_running_version(char version[static 32])
     int length;
     if (describe == NULL || describe(text, &length) != 0 ||
         sscanf(text, "Open MPI v%31[^,]", version) != 1) {
-        snprintf(version, 32, "of an unknown version");
+        /* From 6.0 on, ompi_info has no MPI library. */
+        const char *ident = dlsym(RTLD_DEFAULT, "opal_ident_string");
+        snprintf(version, 32, "%s",
+                 describe == NULL && ident != NULL ? ident : "of an unknown version");
     }
 }
 

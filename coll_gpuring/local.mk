@@ -25,7 +25,6 @@ mca_coll_gpuring_la_SOURCES = %D%/loader.c
 mca_coll_gpuring_la_LDFLAGS = -module -avoid-version -Wl,-z,defs
 mca_coll_gpuring_la_LIBADD = -ldl
 
-dist_component_DATA = %D%/help-mpi-coll-gpuring.txt
 component_la_SOURCES = \
     %D%/agreement.c %D%/agreement.h %D%/alarms.c %D%/alarms.h %D%/argument.c %D%/argument.h \
     %D%/call.h %D%/collectives.c %D%/collectives.h %D%/component.c %D%/component.h %D%/dispatch.c \

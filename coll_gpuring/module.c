@@ -38,7 +38,7 @@ static void look_for_strays(module_t *module)
     }
     ompi_communicator_t *comm = module->station.comm;
     history_explain_stray(&module->history, comm, &channel->inbox->header);
-    show_call("call-was-wrong", comm, "freeing the communicator", 0);
+    show_call(HELP_CALL_WAS_WRONG, comm, "freeing the communicator", 0);
     if (module->errors_are_fatal) {
         stop_job();
     }
@@ -122,7 +122,7 @@ static int module_enable(mca_coll_base_module_t *base, ompi_communicator_t *comm
 {
     module_t *module = (module_t *)base;
     if (comm->c_coll->coll_allreduce == NULL) {
-        help_show("nothing-underneath", settings.priority);
+        help_show(HELP_NOTHING_UNDERNEATH, settings.priority);
         return OMPI_ERR_NOT_FOUND;
     }
 #define ENTRY_POINT(name)                                                            \
@@ -144,8 +144,8 @@ mca_coll_base_module_t *module_query(ompi_communicator_t *comm, int *priority)
     module_t *module = OBJ_NEW(module_t);
     if (module == NULL) {
         /* Declining would leave this rank on other algorithms than its peers. */
-        help_show("call-failed", "communicator creation", comm->c_name, ompi_comm_rank(comm),
-                  own_node_name(), "out of host memory");
+        help_show(HELP_ABOUT_CALL, HELP_CALL_FAILED, "communicator creation", comm->c_name,
+                  ompi_comm_rank(comm), own_node_name(), "out of host memory");
         stop_job();
     }
     *priority = settings.priority;

@@ -21,7 +21,6 @@
 #include <opal/mca/base/base.h>
 #include <opal/runtime/opal_progress.h>
 #include <opal/util/argv.h>
-#include <opal/util/show_help.h>
 
 #include "support/text.h"
 

@@ -72,7 +72,7 @@ static bool conclude(watch_t *watch, const suspect_t *suspect, phrase_t finding)
         phrase_of("rank %d waits %s", ompi_comm_rank(comm), describe_awaited(suspect).text).text);
     fault_record("%s", cause.text);
     if (!fails && !watch->warned) {
-        show_call("call-waits", comm, suspect->name, suspect->claim.number);
+        show_call(HELP_CALL_WAITS, comm, suspect->name, suspect->claim.number);
     }
     watch->warned = true;
     return !fails;

@@ -42,7 +42,7 @@ include %D%/half/local.mk
 # Jobs use an installed tree, as users' jobs do.
 TEST_ROOT = $(abs_top_builddir)/test/root
 check_DATA = %D%/root.stamp
-%D%/root.stamp: $(component_LTLIBRARIES) $(dist_component_DATA) $(PROGRAMS) $(bin_SCRIPTS) \
+%D%/root.stamp: $(component_LTLIBRARIES) $(PROGRAMS) $(bin_SCRIPTS) \
     $(lib_LTLIBRARIES) $(public_HEADERS) $(man1_MANS)
 	$(AM_V_GEN)rm -rf '$(TEST_ROOT)' && \
 	    $(MAKE) $(AM_MAKEFLAGS) install DESTDIR='$(TEST_ROOT)' >$@.log 2>&1 && mv $@.log $@

@@ -5,7 +5,7 @@
 describes_itself() {
     "$1" --help >"$output" && prints "^Usage: .*$1" &&
         "$1" --version >"$output" && prints "^$1 \(gpuring\) [0-9]" &&
-        cp "$TEST_MAN/man1/$1.1" "$output" && prints '^\.SH SYNOPSIS' && prints '\\-\\-version' &&
+        cp "$TEST_MAN/man1/$1.1" "$output" && prints '^\.SH SYNOPSIS' && prints --version &&
         ! "$1" --nonsense >"$output" 2>&1 && prints '--nonsense'
 }
 for tool in gpuring-{bench,doctor,env,plan}; do

@@ -3,12 +3,8 @@
 
 BEGIN {
     printf ".TH %s 1 \"\" \"gpuring %s\" \"gpuring\"\n", toupper(name), version
+    print ".char - \\-"
     printf ".SH NAME\n%s \\- %s\n", name, purpose
-}
-
-{
-    gsub(/\\/, "\\\\e")
-    gsub(/-/, "\\\\-")
 }
 
 sub(/^Usage: /, "") { print ".SH SYNOPSIS\n" $0 "\n.SH DESCRIPTION\n.nf"; getline; next }

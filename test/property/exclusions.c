@@ -85,6 +85,13 @@ static bool host_packing_is_wrong(const draw_t *draw)
            (draw->element->family == COMPLEXES || draw->element->alignment > 8);
 }
 
+/* In 6.0.0rc2, coll/han aborts on absolute addresses. */
+static bool han_aborts(const draw_t *draw)
+{
+    return OMPI_MAJOR_VERSION >= 6 && draw->form == BLOCKING && draw->bottom &&
+           (draw->collective == GATHERV || draw->collective == SCATTERV);
+}
+
 bool avoids_leaks;
 
 /* libnbc never frees a persistent call's schedule and temporaries. */
@@ -130,7 +137,8 @@ bool is_excluded(const draw_t *draw, mixing_t mixing)
                                               unpacking_overruns,
                                               empty_reduce_is_refused,
                                               intercommunicator_is_gone,
-                                              leaks};
+                                              leaks,
+                                              han_aborts};
     if (host_packing_is_wrong(draw)) {
         return true;
     }

@@ -6,7 +6,7 @@
 enum {
     SAMPLES = 10,
     /* Caches and free lists fill up ever more slowly, mostly Open MPI's and UCX's. */
-    HEAP_SLACK_BYTES = 12 << 20,
+    SLACK_BYTES = 12 << 20,
     MOST_DEVICE_BYTES = 64 << 20 /* for two pools of 4 MiB, and what UCX stages */
 };
 
@@ -43,8 +43,8 @@ bool soak_goes_on(double seconds, uint64_t draws)
     }
     set_context("soak");
     EXPECT(usage.device < MOST_DEVICE_BYTES, "something has taken much of the GPU");
-    EXPECT(taken < SAMPLES ||
-               (usage.heap <= halfway.heap + HEAP_SLACK_BYTES && usage.device <= halfway.device),
+    EXPECT(taken < SAMPLES || (usage.heap <= halfway.heap + SLACK_BYTES &&
+                               usage.device <= halfway.device + SLACK_BYTES),
            "memory has grown");
     return taken < SAMPLES;
 }

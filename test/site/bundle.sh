@@ -9,8 +9,8 @@ packs() {
 check "it packs under 60 MiB" packs
 
 runs() {
-    # shellcheck disable=SC1091,SC2016 # the last is for the inner shell
-    debootstrap --variant=minbase "$(. /etc/os-release && echo "$VERSION_CODENAME")" "$root" >"$output" &&
+    # shellcheck disable=SC2016 # for the inner shell
+    debootstrap --variant=minbase "$(sed -n 's/^VERSION_CODENAME=//p' /etc/os-release)" "$root" >/dev/null &&
         tar -C "$root/root" -xf "$archive" &&
         timeout 480 unshare --net --mount --pid --fork bash -ec 'ip link set lo up
             mount --rbind /dev "$0/dev" && mount -t proc proc "$0/proc" && mount -t sysfs sys "$0/sys"
