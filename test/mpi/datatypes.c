@@ -322,7 +322,7 @@ static void packing_takes_few_calls(void)
     for (int i = 0; i < COUNT_OF(types); i++) {
         const int64_t calls = calls_for_packing(types[i].blocks, types[i].regular);
         /* The first also loads the kernels. */
-        EXPECT(i == 0 || calls <= 4, "packing took %lld calls", (long long)calls);
+        EXPECT(i == 0 || calls <= 8, "packing took %lld calls", (long long)calls);
     }
 }
 

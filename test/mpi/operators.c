@@ -164,7 +164,7 @@ static void fortran_types(memory_t memory)
         {MPI_LOGICAL4, "l32", LOGIC},
         {MPI_LOGICAL8, "l64", LOGIC},
         {MPI_REAL, "f32", REAL},
-#ifdef MPI_REAL2
+#if defined(MPI_REAL2) && OMPI_HAVE_FORTRAN_REAL2
         {MPI_REAL2, "fp16", REAL},
 #endif
         {MPI_REAL4, "f32", REAL},
