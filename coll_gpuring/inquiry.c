@@ -9,7 +9,7 @@ bool gpuring_inquire(MPI_Comm comm, int peer, findings_t *findings)
     engine_lock();
     const module_t *module = connected_module_of(comm);
     const bool has_worker = module != NULL && offers_start(own_process_name(), ranks_on_own_node());
-    *findings = (findings_t){ucp_get_version_string(),
+    *findings = (findings_t){has_worker ? ucp_get_version_string() : "not loaded",
                              .ucx_has_cuda = has_worker && worker_supports_cuda()};
     const channel_t *channel = module != NULL ? wireup_channel(module->wireup) : NULL;
     if (channel != NULL) {

@@ -15,8 +15,8 @@ libengine_la_SOURCES = \
     %D%/engine/site.c %D%/engine/site.h %D%/engine/tile.c %D%/engine/tile.h %D%/engine/worker.c \
     %D%/engine/worker.h
 libengine_la_CPPFLAGS = $(AM_CPPFLAGS) $(UCX_CPPFLAGS)
-libengine_la_CFLAGS = $(AM_CFLAGS) -fopenmp-simd
-libengine_la_LIBADD = libgpu.la $(UCX_LIBS)
+libengine_la_CFLAGS = $(AM_CFLAGS) -fopenmp-simd -fplt
+libengine_la_LIBADD = libgpu.la
 
 # Not Open MPI's own folder: gpuring-env adds this one to the component path.
 componentdir = $(pkglibdir)
@@ -39,7 +39,8 @@ component_la_SOURCES = \
     %D%/inquiry.c %D%/inquiry.h
 component_la_CPPFLAGS = $(AM_CPPFLAGS) $(UCX_CPPFLAGS) $(OMPI_CPPFLAGS) $(OMPI_INTERNAL_CPPFLAGS) \
     -idirafter $(top_srcdir)/config/stand-ins
-component_la_LDFLAGS = -module -avoid-version -Wl,-z,defs
+# UCX is loaded late; see worker.c.
+component_la_LDFLAGS = -module -avoid-version -Wl,-z,lazy $(UCX_RUNPATH)
 component_la_LIBADD = libengine.la libalgorithms.la $(OMPI_COMPONENT_LIBS) -ldl -lm
 
 EXTRA_DIST += config/derive-ompi-headers config/stand-ins

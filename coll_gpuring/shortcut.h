@@ -24,8 +24,8 @@ static inline bool is_known_as_host(const void *address, const ompi_datatype_t *
 /* In these, every rank's receive type and count tell the payload. */
 static inline size_t plain_payload_bytes(const call_t *call, collective_t collective)
 {
-    const bool is_plain = call->receive.counts == 0 && collective != GATHER &&
-                          collective != SCATTER && collective != NO_SCHEDULE;
+    const bool is_plain =
+        call->receive.counts == 0 && collective != GATHER && collective != SCATTER;
     if (!is_plain) {
         return 0;
     }
@@ -44,6 +44,9 @@ static inline size_t plain_payload_bytes(const call_t *call, collective_t collec
 __attribute__((always_inline)) static inline bool takes_shortcut(const call_t *call,
                                                                  collective_t collective)
 {
+    if (collective == NO_SCHEDULE || call->receive.type == NULL) {
+        return false;
+    }
     const size_t longest = call->module->shortcut_bytes;
     const size_t bytes = longest > 0 ? plain_payload_bytes(call, collective) : 0;
     return bytes > 0 && bytes <= longest &&

@@ -130,6 +130,13 @@ static void watch_forwarded_call(void)
 
 static int look_around(void)
 {
+    /* It runs inside every short call's wait, where even a look at the clock would show. */
+    static atomic_uint turns; /* approximate under threads */
+    const unsigned turn = atomic_load_explicit(&turns, memory_order_relaxed) + 1;
+    atomic_store_explicit(&turns, turn, memory_order_relaxed);
+    if (turn % 16 != 0) {
+        return 0;
+    }
     static _Thread_local double next_look;
     const double now = clock_coarse_seconds();
     if (now >= next_look && !engine_is_held()) {

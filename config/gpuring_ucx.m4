@@ -1,4 +1,5 @@
-# Finds UCX. Sets UCX_CPPFLAGS, UCX_LIBS and, unless it is the system's, UCX_LIBDIR.
+# Finds UCX. Sets UCX_CPPFLAGS, UCX_LIBS and, unless it is the system's, UCX_LIBDIR and
+# UCX_RUNPATH.
 AC_DEFUN([GPURING_CHECK_UCX], [
 AC_ARG_WITH([ucx], [AS_HELP_STRING([--with-ucx=DIR], [UCX's prefix (default: the system's)])])
 ucx_remedy="Install the package libucx-dev, or pass --with-ucx=DIR."
@@ -9,7 +10,8 @@ AS_CASE([$with_ucx], [yes | no | "" | /usr | /usr/], [], [
     done
     AS_IF([test -z "$UCX_LIBDIR"], [AC_MSG_ERROR([$with_ucx has no lib/libucp.so. $ucx_remedy])])
     UCX_CPPFLAGS="-isystem ${UCX_LIBDIR%/*}/include"
-    UCX_LIBS="-L$UCX_LIBDIR -Wl,-rpath,$UCX_LIBDIR $UCX_LIBS"])
+    UCX_RUNPATH="-Wl,-rpath,$UCX_LIBDIR"
+    UCX_LIBS="-L$UCX_LIBDIR $UCX_RUNPATH $UCX_LIBS"])
 
 saved_CPPFLAGS=$CPPFLAGS
 CPPFLAGS="$CPPFLAGS $UCX_CPPFLAGS"
@@ -25,4 +27,5 @@ AS_VERSION_COMPARE([$ucx_version], [1.13],
 AC_SUBST([UCX_CPPFLAGS])
 AC_SUBST([UCX_LIBS])
 AC_SUBST([UCX_LIBDIR])
+AC_SUBST([UCX_RUNPATH])
 ])

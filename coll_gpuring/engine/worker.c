@@ -1,5 +1,6 @@
 #include "engine/worker.h"
 
+#include <dlfcn.h>
 #include <sched.h>
 #include <search.h>
 #include <stdio.h>
@@ -104,12 +105,22 @@ static bool query_address(address_kind_t kind)
     return true;
 }
 
+/*
+ * The component is not linked with UCX, whose constructors can take 400 ms that would fall into
+ * MPI_Init. Its functions are bound at their first call, which comes after this. It stays loaded.
+ */
+static bool load_ucx(void)
+{
+    return dlopen("libucp.so.0", RTLD_LAZY | RTLD_GLOBAL) != NULL ||
+           FAIL("UCX could not be loaded: %s", dlerror());
+}
+
 bool worker_start(uint64_t process, int ranks_on_node)
 {
     const ucp_worker_params_t params = {.field_mask = UCP_WORKER_PARAM_FIELD_THREAD_MODE,
                                         .thread_mode = UCS_THREAD_MODE_SERIALIZED};
     worker.process = process;
-    const bool started = create_context(ranks_on_node) && count_nics() &&
+    const bool started = load_ucx() && create_context(ranks_on_node) && count_nics() &&
                          UCX(ucp_worker_create, worker.context, &params, &worker.handle) &&
                          query_address(ADDRESS_IN_NODE) && query_address(ADDRESS_NETWORK);
     if (!started) {

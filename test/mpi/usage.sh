@@ -20,6 +20,8 @@ check "the literal --mca coll gpuring prints nothing" silent 2 --mca coll gpurin
 check "unless it is named, gpuring ignores even bad settings" \
     silent 2 "${report[@]}" --mca coll_gpuring_algorithm nonsense
 
+check "it works with LD_BIND_NOW" silent 2 --mca coll gpuring -x LD_BIND_NOW=1
+
 takes_part() {
     launch 2 "${report[@]}" "$@" "${program[@]}" && prints '^allgather +[a-z_]+ +[1-9]'
 }
