@@ -4,5 +4,6 @@ dist_doc_DATA = %D%/algorithms.md %D%/architecture.md %D%/benchmarks.md %D%/cont
 
 imagedir = $(docdir)/images
 dist_image_DATA = %D%/images/chain.svg %D%/images/hierarchical.svg %D%/images/nhr.svg \
-    %D%/images/pairwise.svg %D%/images/rhd.svg %D%/images/ring.svg \
+    %D%/images/pairwise.svg %D%/images/ratios.svg \
+    %D%/images/rhd.svg %D%/images/ring.svg \
     %D%/images/tree.svg
