@@ -50,7 +50,8 @@ static bool create_context(int ranks_on_node)
         return false;
     }
     const bool created = prefer(config, "UCX_MAX_EAGER_RAILS", "4") &&
-                         prefer(config, "UCX_RNDV_FRAG_ALLOC_COUNT", "host:16,cuda:2") &&
+                         prefer(config, "UCX_RNDV_FRAG_ALLOC_COUNT", "host:16,cuda:8") &&
+                         prefer(config, "UCX_RNDV_FRAG_SIZE", "host:512K,cuda:256K") &&
                          (ranks_on_node > 2 || prefer(config, "UCX_MAX_RNDV_RAILS", "4")) &&
                          UCX(ucp_init, &params, config, &worker.context);
     ucp_config_release(config);

@@ -107,6 +107,7 @@ check "the training example" train
 
 hpcc_succeeds() {
     command -v hpcc >/dev/null || skip "hpcc is not installed"
+    [[ $MPIRUN == /usr/bin/* ]] || skip "it was built for the system's Open MPI"
     local input=/usr/share/doc/hpcc/examples/_hpccinf.txt
     cd "$scratch" || return
     [[ ! -e $input ]] || sed 's/^1000  *Ns/300 Ns/; s/^2  *Ps/1 Ps/' "$input" >hpccinf.txt
