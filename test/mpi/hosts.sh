@@ -111,7 +111,7 @@ check "reproducible sums do not depend on the layout" across 2+3+1 node reproduc
 # Open MPI has the other link. This is last, since it leaves the second one cut.
 link_is_cut() {
     UCX_NET_DEVICES=net2
-    launch "${@:2}" --mca coll gpuring --mca coll_gpuring_timeout 0.5 -x CAUSE="$1" \
+    launch "${@:2}" --mca coll gpuring --mca coll_gpuring_timeout 3 -x CAUSE="$1" \
         "$TEST_BUILD/test/mpi/faults" link_is_cut
     [[ $(grep -c 'the error was returned' "$output") == 2 ]] && prints 'waits for rank . on h[12]'
 }

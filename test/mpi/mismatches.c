@@ -204,7 +204,7 @@ static void all_but_one_call(int earlier_calls, int count, const char *finding)
     if (!is_odd()) {
         const int status = sum(comm, count);
         expect_error(status, "no progress for");
-        expect_error(status, ": no progress for 0.3 s; rank 2 on ");
+        expect_error(status, ": no progress for 3 s; rank 2 on ");
         expect_error(status, finding);
     }
 }
@@ -226,7 +226,7 @@ static void rank_sleeps(void)
 {
     all_but_one_call(1, LONG, "never arrived, or cannot answer");
     if (is_odd()) {
-        sleep(3);
+        sleep(7);
     }
 }
 
@@ -244,7 +244,7 @@ static void roots_never_meet(void)
 static void rank_is_slow(void)
 {
     for (int count = LONG; count > 0; count -= LONG - 1) {
-        usleep(is_odd() ? 2000000 : 0);
+        sleep(is_odd() ? 3 : 0);
         run_trial((trial_t){ALLREDUCE, MPI_COMM_WORLD, .count = count});
     }
 }
@@ -254,7 +254,7 @@ static void all_compute(void)
 {
     run_t *run = trial_prepare((trial_t){ALLREDUCE, MPI_COMM_WORLD, LONG, .form = NONBLOCKING});
     trial_start(run);
-    sleep(3);
+    sleep(4);
     trial_finish(run);
     trial_free(run);
 }

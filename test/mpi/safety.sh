@@ -3,7 +3,7 @@
 . "$(dirname "$0")/../tap.sh"
 
 cd "$TEST_BUILD/test/mpi" || exit
-timeout=(--mca coll_gpuring_timeout 0.3)
+timeout=(--mca coll_gpuring_timeout 3)
 checking=(--mca coll_gpuring_check 1)
 ring=(--mca coll_gpuring_algorithm ring)
 small_pool=(--mca coll_gpuring_scratch_bytes 1m)
@@ -20,7 +20,7 @@ stops() {
 }
 
 check "mismatches are caught by default" errs 4 "${ring[@]}" ./mismatches by_default
-check "with checking, all are, on every route" errs 4 "${checking[@]}" "${timeout[@]/0.3/30}" ./mismatches with_checking
+check "with checking, all are, on every route" errs 4 "${checking[@]}" --mca coll_gpuring_timeout 30 ./mismatches with_checking
 check "a failed communicator takes no more schedules" errs 4 ./mismatches failure_is_final
 check "two roots are caught by the next call" errs 3 "${ring[@]}" ./mismatches two_roots_then_a_call
 check "or at the end" stops 'in call 2, rank . on .* passed root ., rank . passed root' 3 \
@@ -45,7 +45,7 @@ check "the timeout names a rank that skips a call" errs 6 "${timeout[@]}" "${rin
 check "also with checking" errs 4 "${timeout[@]}" "${checking[@]}" -x SHORT=1 ./mismatches rank_skips
 check "and one that is outside MPI" errs 5 "${timeout[@]}" "${ring[@]}" ./mismatches rank_sleeps
 check "Open MPI's own call cannot return, and ends the job" \
-    stops 'no progress for 0.3 s; rank 2 on .* never arrived' 4 "${timeout[@]}" -x SHORT=1 ./mismatches rank_skips
+    stops 'no progress for 3 s; rank 2 on .* never arrived' 4 "${timeout[@]}" -x SHORT=1 ./mismatches rank_skips
 warns_once() {
     job 4 --mca coll_gpuring_watchdog 0.3 ./mismatches rank_is_slow &&
         prints 'Call: +allreduce, call 1$' && prints 'rank 2 on .* never arrived.* waits for rank' &&
@@ -53,7 +53,7 @@ warns_once() {
         [[ $(grep -c 'goes on waiting' "$output") == 2 ]]
 }
 check "a slow rank is reported once per call, and is no error" warns_once
-check "time outside MPI does not count" job 3 --mca coll_gpuring_timeout 2 ./mismatches all_compute
+check "time outside MPI does not count" job 3 "${timeout[@]}" ./mismatches all_compute
 
 no_cuda=(-x 'UCX_TLS=sm,tcp')
 every_warm_call() {
