@@ -134,7 +134,7 @@ static int look_around(void)
     static atomic_uint turns; /* approximate under threads */
     const unsigned turn = atomic_load_explicit(&turns, memory_order_relaxed) + 1;
     atomic_store_explicit(&turns, turn, memory_order_relaxed);
-    if (turn % 16 != 0) {
+    if (turn % 4 != 0) {
         return 0;
     }
     static _Thread_local double next_look;

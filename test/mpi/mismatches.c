@@ -213,7 +213,7 @@ static void all_but_one_call(int earlier_calls, int count, const char *finding)
 static void rank_skips(void)
 {
     for (int earlier_calls = 0; earlier_calls < 2; earlier_calls++) {
-        all_but_one_call(earlier_calls, getenv("SHORT") != NULL ? 1 : LONG, "never arrived;");
+        all_but_one_call(earlier_calls, getenv("SHORT") != NULL ? 1 : LONG, "never arrived");
         if (is_odd()) {
             MPI_Recv(NULL, 0, MPI_INT, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
         } else if (world_rank == 0) {
