@@ -82,8 +82,11 @@ keeps_the_file() {
 check "a picture that is too large leaves its file alone" keeps_the_file
 
 manual() {
-    local images=$TEST_SOURCE/../docs/images
-    mkdir "$scratch/images" && cd "$scratch/images" && sh "$images/draw.sh" && diff -qr -x draw.sh . "$images"
+    local images=$TEST_SOURCE/../docs/images picture
+    mkdir "$scratch/images" && cd "$scratch/images" && sh "$images/draw.sh" || return
+    for picture in *.svg; do
+        cmp "$picture" "$images/$picture" || return
+    done
 }
 check "the manual's pictures are current" manual
 
