@@ -146,8 +146,7 @@ bool agreement_progress(agreement_t *agreement, const call_t *call)
     return true;
 }
 
-/* Messages that are still expected must be received, or the next call would take them for its own.
- */
+/* What is still expected must be received, or the next call would take it for its own. */
 void agreement_release(agreement_t *agreement)
 {
     if (agreement->statements != NULL && letters_forget(&agreement->letters)) {

@@ -1,14 +1,12 @@
 #include "alarms.h"
 
-#include <search.h>
-
 #include "component.h"
+#include "identity.h"
 #include "letters.h"
 #include "progress.h"
 #include "support/fault.h"
 
 enum {
-    MOST_LINEAGES = 1 << 16,
     MOST_READ_AT_ONCE = 4096
 };
 
@@ -31,55 +29,14 @@ typedef struct {
     };
 } note_t;
 
-/* How many communicators have had these members and this context id, which Open MPI reuses. */
-typedef struct {
-    uint64_t hash, generation;
-} lineage_t;
-
 /* The engine's lock guards these, and the stations. */
 static LIST_HEAD(, station) stations;
-static void *lineage_tree;
-static int lineage_count;
 static ompi_communicator_t *world;
 static letters_t outgoing;
 static ARRAY(void *) sent_notes;
 /* Failures on communicators that this rank has freed, or is only about to finish creating. */
 static note_t homeless[64];
 static unsigned homeless_count;
-
-static int compare_lineages(const void *a, const void *b)
-{
-    return COMPARE(((const lineage_t *)a)->hash, ((const lineage_t *)b)->hash);
-}
-
-static lineage_t *lineage_of(uint64_t hash)
-{
-    const lineage_t key = {hash, 0};
-    lineage_t **found = tfind(&key, &lineage_tree, compare_lineages);
-    if (found != NULL || lineage_count == MOST_LINEAGES) {
-        return found != NULL ? *found : NULL;
-    }
-    lineage_t *lineage = malloc(sizeof *lineage);
-    if (lineage == NULL ||
-        tsearch(memcpy(lineage, &key, sizeof key), &lineage_tree, compare_lineages) == NULL) {
-        free(lineage);
-        return NULL;
-    }
-    lineage_count++;
-    return lineage;
-}
-
-/* A late note about a freed communicator must not be taken for one about its successor. */
-static uint64_t identity_of(ompi_communicator_t *comm)
-{
-    uint64_t hash = context_id_of(comm);
-    for (int rank = 0; rank < ompi_comm_size(comm); rank++) {
-        const uint64_t process = process_name_of(comm, rank);
-        hash = hash_bytes(hash, &process, sizeof process);
-    }
-    lineage_t *lineage = lineage_of(hash);
-    return lineage != NULL ? hash + ++lineage->generation : 0;
-}
 
 /* A schedule's failure ends all later ones, so the first counts. The others stand alone. */
 static bool record(station_t *station, const note_t *note)
@@ -99,7 +56,7 @@ void station_open(station_t *station, ompi_communicator_t *comm)
 {
     const bool entered = engine_enter();
     station->comm = comm;
-    station->identity = OMPI_COMM_IS_INTER(comm) ? 0 : identity_of(comm);
+    station->identity = OMPI_COMM_IS_INTER(comm) ? 0 : identity_assign(comm);
     LIST_INSERT_HEAD(&stations, station, others);
     for (int i = 0; station->identity != 0 && i < LENGTH(homeless); i++) {
         if (homeless[i].identity == station->identity) {
@@ -136,13 +93,10 @@ void alarms_stop(void)
 {
     free_sent_notes();
     ARRAY_CLEAR(sent_notes);
-    tdestroy(lineage_tree, free);
-    lineage_tree = NULL;
-    lineage_count = 0;
+    identities_forget();
 }
 
-/* If these fail there is nothing else to try, and the other ranks are left to their own timeouts.
- */
+/* If these fail there is nothing else to try, and the others are left to their own timeouts. */
 
 static const note_t *keep(const note_t *note)
 {
@@ -244,12 +198,12 @@ void alarms_poll(void)
     engine_leave(entered);
 }
 
-void alarm_raise(station_t *station, uint64_t number, bool scheduled, const char *cause)
+void alarm_raise(station_t *station, uint64_t number, bool scheduled)
 {
+    const phrase_t fault = phrase_of("%s", fault_cause());
     note_t note = {station->identity, number, scheduled ? SCHEDULED_FAILURE : FORWARDED_FAILURE,
                    ompi_comm_rank(station->comm), .cause = ""};
-    snprintf(note.cause, sizeof note.cause, "%s", cause);
-    const phrase_t fault = phrase_of("%s", fault_cause());
+    snprintf(note.cause, sizeof note.cause, "%s", fault_cause());
     const bool entered = engine_enter();
     if (world != NULL && station->identity != 0 && number != 0 && record(station, &note)) {
         send_to_all(station, &note);

@@ -1,10 +1,13 @@
 include %D%/cuda/local.mk
 
 # Plain C, shared by the component, the tools and the unit tests.
-noinst_LTLIBRARIES += libalgorithms.la
-libalgorithms_la_SOURCES = %D%/settings.c %D%/settings.h \
-    %D%/support/array.h %D%/support/clock.h %D%/support/fault.c %D%/support/fault.h \
-    %D%/support/text.c %D%/support/text.h
+noinst_LTLIBRARIES += libsupport.la libalgorithms.la
+libsupport_la_SOURCES = %D%/support/array.h %D%/support/clock.h %D%/support/fault.c \
+    %D%/support/fault.h %D%/support/symbols.c %D%/support/symbols.h %D%/support/text.c \
+    %D%/support/text.h
+libsupport_la_LIBADD = -ldl
+libalgorithms_la_SOURCES = %D%/settings.c %D%/settings.h
+libalgorithms_la_LIBADD = libsupport.la
 include %D%/algorithms/local.mk
 
 noinst_LTLIBRARIES += libengine.la
@@ -23,7 +26,7 @@ componentdir = $(pkglibdir)
 component_LTLIBRARIES = component.la mca_coll_gpuring.la
 mca_coll_gpuring_la_SOURCES = %D%/loader.c
 mca_coll_gpuring_la_LDFLAGS = -module -avoid-version -Wl,-z,defs
-mca_coll_gpuring_la_LIBADD = -ldl
+mca_coll_gpuring_la_LIBADD = libsupport.la
 
 component_la_SOURCES = \
     %D%/agreement.c %D%/agreement.h %D%/alarms.c %D%/alarms.h %D%/argument.c %D%/argument.h \
@@ -36,7 +39,7 @@ component_la_SOURCES = \
     %D%/scheduled.c %D%/scheduled.h %D%/shortcut.h %D%/signature.c %D%/signature.h %D%/staging.c \
     %D%/staging.h %D%/stock.c %D%/stock.h %D%/typemaps.c %D%/typemaps.h %D%/watchdog.c \
     %D%/watchdog.h %D%/wireup.c %D%/wireup.h \
-    %D%/inquiry.c %D%/inquiry.h
+    %D%/identity.c %D%/identity.h %D%/inquiry.c %D%/inquiry.h
 component_la_CPPFLAGS = $(AM_CPPFLAGS) $(UCX_CPPFLAGS) $(OMPI_CPPFLAGS) $(OMPI_INTERNAL_CPPFLAGS) \
     -idirafter $(top_srcdir)/config/stand-ins
 # UCX is loaded late; see worker.c.

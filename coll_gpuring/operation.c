@@ -6,13 +6,18 @@
 #include "support/clock.h"
 #include "support/fault.h"
 
-int fail_call(const call_t *call, const routing_t *routing)
+static void tell_other_ranks(const call_t *call, const routing_t *routing)
 {
     const bool scheduled = routing->route == &route_scheduled;
     if (scheduled) {
         call->module->failed = true;
     }
-    alarm_raise(&call->module->station, call->number, scheduled, fault_cause());
+    alarm_raise(&call->module->station, call->number, scheduled);
+}
+
+int fail_call(const call_t *call, const routing_t *routing)
+{
+    tell_other_ranks(call, routing);
     return error_from_fault(call->comm, call_name(call), call->number);
 }
 
@@ -41,7 +46,7 @@ static void fail(operation_t *operation)
     const route_t *route = operation->routing.route;
     const phrase_t cause = phrase_of("%s", fault_cause());
     /* First, since peers that wait for this rank may be what its transfers wait for. */
-    alarm_raise(&call->module->station, call->number, route == &route_scheduled, cause.text);
+    tell_other_ranks(call, &operation->routing);
     agreement_release(&operation->agreement);
     const bool is_quiet = route->abandon == NULL || route->abandon(operation);
     staging_drain(&operation->staging);
@@ -49,7 +54,7 @@ static void fail(operation_t *operation)
     if (!is_quiet) {
         stop_for_call(call->comm, call_name(call), call->number);
     }
-    operation->status = fail_call(call, &operation->routing);
+    operation->status = error_from_fault(call->comm, call_name(call), call->number);
     enter(operation, PHASE_OVER);
 }
 

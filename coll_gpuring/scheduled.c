@@ -175,8 +175,7 @@ static bool execute(operation_t *operation)
         call->in_place && call->send.parts == 0 ? output : &operation->staging.send;
     const buffers_t buffers = buffers_of(call);
 
-    /* An in-place reduce_scatter reduces its block where it lies. The store moves it to the front.
-     */
+    /* In place, the block is reduced where it lies, and the store moves it to the front. */
     if (call->in_place && collective_of(call) == REDUCE_SCATTER) {
         operation->result_offset = tiling_offset(&tiling, ompi_comm_rank(call->comm));
     }
@@ -301,7 +300,6 @@ static bool abandon(operation_t *operation)
 
     const bool entered = gpu_enter(call_gpu(call));
     engine_lock();
-    module->failed = true;
     if (module->wireup != NULL) {
         wireup_abandon(module->wireup);
         if (wireup_channel(module->wireup) != NULL) {

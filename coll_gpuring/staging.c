@@ -79,6 +79,12 @@ static bool reserve_spread(stand_in_t *stand_in)
     return true;
 }
 
+static bool unmap(char *spread, size_t bytes)
+{
+    return spread == NULL || munmap(spread, bytes) == 0 ||
+           FAIL("munmap failed: %s", strerror(errno));
+}
+
 /* Whether the argument looks like its packed form, which then starts at `start`. */
 static bool lies_packed(const argument_t *argument, uintptr_t *start)
 {
@@ -167,8 +173,7 @@ static bool keep_apart(staging_t *staging)
     }
     char *old = moved->spread;
     const size_t old_bytes = moved->spread_bytes;
-    return reserve_spread(moved) && (old == NULL || munmap(old, old_bytes) == 0 ||
-                                     FAIL("munmap failed: %s", strerror(errno)));
+    return reserve_spread(moved) && unmap(old, old_bytes);
 }
 
 bool staging_reserve_on_host(staging_t *staging, const call_t *call)
@@ -307,8 +312,7 @@ static bool release(stand_in_t *stand_in)
     if (stand_in->stream != NULL) {
         stream_release(stand_in->stream);
     }
-    bool ok = stand_in->spread == NULL || munmap(stand_in->spread, stand_in->spread_bytes) == 0 ||
-              FAIL("munmap failed: %s", strerror(errno));
+    bool ok = unmap(stand_in->spread, stand_in->spread_bytes);
     ok &= lease_return(&stand_in->packed);
     ok &= lease_return(&stand_in->device_loops);
     ok &= lease_return(&stand_in->shifted);

@@ -123,7 +123,7 @@ static void watch_forwarded_call(void)
             call, call->op != NULL ? reduction_for(call->op, call->receive.type) : REDUCTION_NONE);
     }
     if (!watch_inspect(&forwarding.watch, &suspect)) {
-        alarm_raise(forwarding.station, forwarding.number, false, fault_cause());
+        alarm_raise(forwarding.station, forwarding.number, false);
         stop_for_call(forwarding.station->comm, forwarding.name, forwarding.number);
     }
 }

@@ -142,6 +142,14 @@ bool parse_bytes(const char *text, size_t *bytes)
     return true;
 }
 
+bool parse_bytes_within(const char *text, size_t least, size_t most, size_t *bytes)
+{
+    return parse_bytes(text, bytes) &&
+           ((least <= *bytes && *bytes <= most) ||
+            FAIL("the size must be from %s to %s", format_bytes((double)least).text,
+                 format_bytes((double)most).text));
+}
+
 bool parse_positive(const char *text, double *value)
 {
     /* The application may have chosen a locale with a decimal comma. */
@@ -168,4 +176,13 @@ bool parse_word(const char *text, const char *const *words, int *index)
         phrase_list(&valid, words[*index]);
     }
     return FAIL("\"%.64s\" is not one of: %s", text, valid.text);
+}
+
+bool parse_boolean(const char *text, bool *value)
+{
+    static const char *const words[] = {"0", "1", "false", "true", "no", "yes", "off", "on", NULL};
+    int index;
+    const bool valid = parse_word(text, words, &index);
+    *value = index % 2 == 1;
+    return valid;
 }

@@ -38,7 +38,9 @@ uint64_t text_hash(const char *text);
 /* The parsers take normalised text. When they fail, the fault says what would be valid. */
 bool parse_integer(const char *text, long least, long most, long *value);
 bool parse_bytes(const char *text, size_t *bytes);
+bool parse_bytes_within(const char *text, size_t least, size_t most, size_t *bytes);
 bool parse_positive(const char *text, double *value);
+bool parse_boolean(const char *text, bool *value);
 
 /* `words` ends with NULL. */
 bool parse_word(const char *text, const char *const *words, int *index);
