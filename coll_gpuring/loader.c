@@ -5,13 +5,14 @@
  */
 #include <dlfcn.h>
 #include <libgen.h>
-#include <link.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "support/symbols.h"
+#include "support/text.h"
 #include "version.h"
 
 /* Open MPI passes over it while it is zero. */
@@ -19,25 +20,11 @@ __attribute__((visibility("default"), aligned(16))) char mca_coll_gpuring_compon
 
 static void *component;
 
-/* The program may have loaded it out of the global scope. */
-static int find_mpi(struct dl_phdr_info *object, size_t size, void *function)
-{
-    (void)size;
-    void *library = strstr(object->dlpi_name, "/libmpi") != NULL
-                        ? dlopen(object->dlpi_name, RTLD_LAZY | RTLD_NOLOAD)
-                        : NULL;
-    if (library != NULL) {
-        *(void **)function = dlsym(library, "PMPI_Get_library_version");
-        dlclose(library);
-    }
-    return *(void **)function != NULL;
-}
-
 static void read_running_version(char version[static 32])
 {
     int (*describe)(char *, int *) = dlsym(RTLD_DEFAULT, "PMPI_Get_library_version");
-    if (describe == NULL) {
-        dl_iterate_phdr(find_mpi, (void *)&describe);
+    if (describe == NULL) { /* the program has loaded it out of the global scope */
+        describe = find_loaded_symbol("/libmpi", "PMPI_Get_library_version");
     }
     char text[8192] = "";
     int length;
@@ -50,12 +37,21 @@ static void read_running_version(char version[static 32])
     }
 }
 
+static bool is_enabled(void)
+{
+    const char *given = getenv("OMPI_MCA_coll_gpuring_enable");
+    char *text = given != NULL ? text_normalise(given) : NULL;
+    bool on = false;
+    const bool valid = text != NULL && parse_boolean(text, &on);
+    free(text);
+    return valid && on;
+}
+
 static bool is_asked_for(void)
 {
     const char *selection = getenv("OMPI_MCA_coll");
-    const char *enable = getenv("OMPI_MCA_coll_gpuring_enable");
     return (selection != NULL && selection[0] != '^' && strstr(selection, "gpuring") != NULL) ||
-           (enable != NULL && strpbrk(enable, "1tTyY") != NULL);
+           is_enabled();
 }
 
 /* Usually all ranks have the same fault, and rank 0 ends the job before the others speak. */

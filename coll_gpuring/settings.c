@@ -8,11 +8,7 @@ enum {
 
 static bool parse_switch(char *text, void *value)
 {
-    static const char *const words[] = {"0", "1", "false", "true", "no", "yes", "off", "on", NULL};
-    int index;
-    const bool valid = parse_word(text, words, &index);
-    *(bool *)value = index % 2 == 1;
-    return valid;
+    return parse_boolean(text, value);
 }
 
 static bool parse_report(char *text, void *value)
@@ -20,7 +16,7 @@ static bool parse_report(char *text, void *value)
     bool on;
     if (strcmp(text, "all") == 0) {
         *(int *)value = REPORT_EVERY_RANK;
-    } else if (parse_switch(text, &on)) {
+    } else if (parse_boolean(text, &on)) {
         *(int *)value = on ? REPORT_FIRST_RANK : REPORT_NONE;
     } else {
         return FAIL("%s, all", fault_cause());
@@ -59,23 +55,15 @@ static bool parse_size(char *text, void *value)
     return parse_bytes(text, value);
 }
 
-static bool parse_size_within(const char *text, size_t least, size_t most, size_t *bytes)
-{
-    return parse_bytes(text, bytes) &&
-           ((least <= *bytes && *bytes <= most) ||
-            FAIL("the size must be from %s to %s", format_bytes((double)least).text,
-                 format_bytes((double)most).text));
-}
-
 static bool parse_scratch(char *text, void *value)
 {
-    return parse_size_within(text, 1 << 20, (size_t)4 << 30, value);
+    return parse_bytes_within(text, 1 << 20, (size_t)4 << 30, value);
 }
 
 static bool parse_tile(char *text, void *value)
 {
     *(size_t *)value = 0;
-    return strcmp(text, "auto") == 0 || parse_size_within(text, 1 << 10, 1 << 30, value) ||
+    return strcmp(text, "auto") == 0 || parse_bytes_within(text, 1 << 10, 1 << 30, value) ||
            FAIL("%s; or auto", fault_cause());
 }
 

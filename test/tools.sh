@@ -56,14 +56,16 @@ check "it times the kernel against a copy" with_device kernel
 
 tunes() {
     local file=$scratch/tuned.conf
-    job 2 "${bench[@]}" --max 1m --tune "$file" && [[ $(grep -c '^coll_gpuring_' "$file") == 6 ]] &&
+    unset OMPI_MCA_coll_gpuring_small_bytes
+    job 2 "${bench[@]}" --max 1m --tune "$file" && lacks '^i?bcast +underlying' &&
+        [[ $(grep -c '^coll_gpuring_' "$file") == 6 ]] &&
         OMPI_MCA_mca_base_param_files=$file job 2 "${bench[@]}" --max 64k &&
         OMPI_MCA_mca_base_param_files=$file ompi_info --param coll gpuring \
             --parsable >"$output" &&
         prints "peer_latency:value:$(sed -n 's/^coll_gpuring_peer_latency = //p' "$file")$" &&
         ! job 2 "${bench[@]}" --max 1m --tune "$scratch/absent/file" && prints 'absent/file.*No such file'
 }
-check "--tune writes a file that Open MPI reads" tunes
+check "--tune measures the schedules, and writes a file that Open MPI reads" tunes
 
 refuses() {
     ! launch 2 "${bench[@]}" "${@:2}" && [[ $(grep -Ec -- "$1" "$output") == 1 ]]
@@ -114,6 +116,14 @@ refused() {
         launch 2 "${another[@]}" "$TEST_BUILD/test/mpi/matrix" host && prints 'gpuring cannot take part'
 }
 check "which stops a job that asks for gpuring with one message, and no other job" refused
+
+# enabled_by VALUE PATTERN
+enabled_by() {
+    launch 1 --mca coll_gpuring_enable "$1" "${another[@]}" "$TEST_BUILD/test/mpi/matrix" host
+    prints "$2"
+}
+check "however it asks" enabled_by ' On' 'gpuring stops the job'
+check "or declines" enabled_by off 'gpuring cannot take part'
 
 job_script() {
     PATH=$(dirname "$MPIRUN"):$PATH timeout 100 "$TEST_SOURCE/../examples/jobs/mpirun.sh" --oversubscribe -n 2 \

@@ -10,13 +10,13 @@ bin_PROGRAMS = %D%/gpuring-bench %D%/gpuring-doctor %D%/gpuring-plan
 %C%_gpuring_doctor_SOURCES = %D%/doctor/checks.c %D%/doctor/checks.h %D%/doctor/main.c \
     %D%/doctor/verdicts.c %D%/doctor/verdicts.h
 %C%_gpuring_doctor_CPPFLAGS = $(AM_CPPFLAGS) $(OMPI_CPPFLAGS)
-%C%_gpuring_doctor_LDADD = libtools.la libalgorithms.la $(OMPI_LIBS)
+%C%_gpuring_doctor_LDADD = libtools.la libsupport.la $(OMPI_LIBS)
 
 %C%_gpuring_bench_SOURCES = %D%/bench/arguments.c %D%/bench/arguments.h %D%/bench/main.c \
     %D%/bench/nccl.c %D%/bench/nccl.h %D%/bench/subjects.c %D%/bench/subjects.h %D%/bench/timing.c \
     %D%/bench/timing.h %D%/bench/trial.c %D%/bench/trial.h %D%/bench/tuning.c %D%/bench/tuning.h
 %C%_gpuring_bench_CPPFLAGS = $(AM_CPPFLAGS) $(OMPI_CPPFLAGS)
-%C%_gpuring_bench_LDADD = libtools.la libalgorithms.la $(OMPI_LIBS)
+%C%_gpuring_bench_LDADD = libtools.la libsupport.la $(OMPI_LIBS)
 
 %C%_gpuring_plan_SOURCES = %D%/plan/arguments.c %D%/plan/arguments.h %D%/plan/listing.c \
     %D%/plan/main.c %D%/plan/output.h %D%/plan/table.c %D%/plan/timeline.c

@@ -103,11 +103,9 @@ static bool parse_subjects(char *text, arguments_t *arguments)
 }
 
 /* MPI counts elements in an int. */
-static bool parse_size(const char *text, size_t least, size_t *bytes)
+static bool parse_size(const char *text, size_t *bytes)
 {
-    return parse_bytes(text, bytes) &&
-           ((least <= *bytes && *bytes <= (size_t)4 << 30) ||
-            FAIL("it must be from %s to 4 GiB", format_bytes((double)least).text));
+    return parse_bytes_within(text, sizeof(float), (size_t)4 << 30, bytes);
 }
 
 static bool interpret(option_t option, char *text, arguments_t *arguments)
@@ -116,10 +114,10 @@ static bool interpret(option_t option, char *text, arguments_t *arguments)
     case COLLECTIVES:
         return parse_subjects(text, arguments);
     case MIN:
-        return parse_size(text, sizeof(float), &arguments->least_bytes) &&
+        return parse_size(text, &arguments->least_bytes) &&
                (arguments->least_bytes <= arguments->most_bytes || FAIL("it exceeds --max"));
     case MAX:
-        return parse_size(text, sizeof(float), &arguments->most_bytes);
+        return parse_size(text, &arguments->most_bytes);
     case FACTOR:
         return parse_integer(text, 2, 1024, &arguments->factor);
     case MEMORY:
@@ -145,14 +143,8 @@ bool parse_arguments(int count, char **words, arguments_t *arguments)
                                        "mpi",
                                        "0.1",
                                        "1"};
-    for (int option = 0; option != NO_MORE_OPTIONS;) {
-        const char *value;
-        if (!next_option(count, words, options, &option, &value)) {
-            return false;
-        }
-        if (option != NO_MORE_OPTIONS) {
-            given[option] = value;
-        }
+    if (!read_options(count, words, options, given, NULL, NULL)) {
+        return false;
     }
     *arguments = (arguments_t){.answer = given[SHOW_HELP] != NULL ? usage
                                          : given[SHOW_VERSION] != NULL

@@ -130,6 +130,12 @@ int main(int argc, char **argv)
         fputs(arguments.answer, stdout);
         return EXIT_SUCCESS;
     }
+    /* The model is of the schedules, which short calls would not take. */
+    if (understood && arguments.tuning_file != NULL &&
+        setenv("OMPI_MCA_coll_gpuring_route", "all", true) != 0) {
+        perror("gpuring-bench");
+        return EXIT_FAILURE;
+    }
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &ranks);

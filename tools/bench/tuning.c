@@ -12,7 +12,7 @@
 #include "support/text.h"
 
 enum {
-    SHORT_BYTES = 512, /* long enough to take a schedule */
+    SHORT_BYTES = 512,
     BURST = 32
 };
 
@@ -79,8 +79,7 @@ static bool fit_pairs(const arguments_t *arguments, int pair, fit_t *fit)
     return memory_free(arguments->memory, link.buffer);
 }
 
-/* gpuring tells which of the two kinds a link is. A machine has only one, so both get the figures.
- */
+/* A machine has only one of the two kinds, and gpuring tells which. So both get the figures. */
 static void print_link(FILE *file, const char *kind, const char *other_kind, fit_t fit)
 {
     for (int i = 0; i < 2 && fit.latency > 0; i++) {

@@ -4,18 +4,29 @@
 
 #include "support/fault.h"
 
-bool next_option(int count, char **words, const struct option *options, int *option,
-                 const char **value)
+static int help_option(const struct option *options)
+{
+    int index = 0;
+    while (strcmp(options[index].name, "help") != 0) {
+        index++;
+    }
+    return index;
+}
+
+bool read_options(int count, char **words, const struct option *options, const char **given,
+                  option_fn *visit, void *context)
 {
     opterr = 0;
-    *option = getopt_long(count, words, ":h", options, NULL);
-    *value = optarg != NULL ? optarg : "";
-    if (*option == ':' || *option == '?') {
-        return FAIL(*option == ':' ? "%.64s needs a value" : "%.64s is not an option",
-                    words[optind - 1]);
-    }
-    for (int i = 0; *option == 'h' && options[i].name != NULL; i++) {
-        *option = strcmp(options[i].name, "help") == 0 ? i : *option;
+    for (int option; (option = getopt_long(count, words, ":h", options, NULL)) != -1;) {
+        if (option == ':' || option == '?') {
+            return FAIL(option == ':' ? "%.64s needs a value" : "%.64s is not an option",
+                        words[optind - 1]);
+        }
+        option = option == 'h' ? help_option(options) : option;
+        given[option] = optarg != NULL ? optarg : "";
+        if (visit != NULL && !visit(context, option, given[option])) {
+            return false;
+        }
     }
     return true;
 }

@@ -1,12 +1,12 @@
 #include "checks.h"
 
 #include <dlfcn.h>
-#include <link.h>
 #include <stdio.h>
 
 #include "inquiry.h"
 #include "support/array.h"
 #include "support/fault.h"
+#include "support/symbols.h"
 #include "version.h"
 
 enum {
@@ -66,24 +66,11 @@ verdict_t check_driver(int local_rank, memory_t *memory)
                : verdict_of(FINE, text, device.is_software ? "This is no GPU." : "");
 }
 
-static int find_inquiry(struct dl_phdr_info *object, size_t size, void *function)
-{
-    (void)size;
-    void *library = strstr(object->dlpi_name, "/component.so") != NULL
-                        ? dlopen(object->dlpi_name, RTLD_LAZY | RTLD_NOLOAD)
-                        : NULL;
-    if (library != NULL) {
-        *(void **)function = dlsym(library, "gpuring_inquire");
-        dlclose(library);
-    }
-    return *(void **)function != NULL;
-}
-
 static bool inquire(MPI_Comm comm, int peer, findings_t *findings)
 {
     static __typeof__(gpuring_inquire) *function;
     if (function == NULL) {
-        dl_iterate_phdr(find_inquiry, (void *)&function);
+        function = find_loaded_symbol("/component.so", "gpuring_inquire");
     }
     return function != NULL && function(comm, peer, findings);
 }

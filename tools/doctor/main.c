@@ -21,7 +21,8 @@ static const char usage[] =
 
 enum {
     SHOW_HELP,
-    SHOW_VERSION
+    SHOW_VERSION,
+    OPTION_COUNT
 };
 
 static const struct option options[] = {
@@ -68,15 +69,14 @@ static bool can_start(void)
 
 int main(int argc, char **argv)
 {
-    int option;
-    const char *value;
-    if (!next_option(argc, argv, options, &option, &value) ||
+    const char *given[OPTION_COUNT] = {NULL};
+    if (!read_options(argc, argv, options, given, NULL, NULL) ||
         !expect_no_more_arguments(argc, argv)) {
         fprintf(stderr, "gpuring-doctor: %s\nSee gpuring-doctor --help\n", fault_cause());
         return EXIT_USAGE;
     }
-    if (option != NO_MORE_OPTIONS) {
-        fputs(option == SHOW_HELP ? usage : "gpuring-doctor (gpuring) " GPURING_VERSION "\n",
+    if (given[SHOW_HELP] != NULL || given[SHOW_VERSION] != NULL) {
+        fputs(given[SHOW_HELP] != NULL ? usage : "gpuring-doctor (gpuring) " GPURING_VERSION "\n",
               stdout);
         return EXIT_SUCCESS;
     }

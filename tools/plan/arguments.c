@@ -96,20 +96,15 @@ static bool assign(const char *assignment, settings_t *settings)
     return setting_apply(setting, value + 1, settings) || FAIL("--set %s", fault_cause());
 }
 
-/* Leaves each option's last value in `given`. */
+static bool assign_if_set(void *settings, int option, const char *value)
+{
+    return option != SET || assign(value, settings);
+}
+
 static bool collect(int count, char **words, const char **given, settings_t *settings)
 {
-    for (int option = 0; option != NO_MORE_OPTIONS;) {
-        const char *value;
-        if (!next_option(count, words, options, &option, &value)) {
-            return false;
-        }
-        if (option != NO_MORE_OPTIONS) {
-            given[option] = value;
-        }
-        if (option == SET && !assign(value, settings)) {
-            return false;
-        }
+    if (!read_options(count, words, options, given, assign_if_set, settings)) {
+        return false;
     }
     for (option_t option = COLLECTIVE; option <= SIZE; option++) {
         given[option] = given[option] == NULL && optind < count ? words[optind++] : given[option];
