@@ -12,6 +12,7 @@ include %D%/algorithms/local.mk
 
 noinst_LTLIBRARIES += libengine.la
 libengine_la_SOURCES = \
+    %D%/engine/edges.c %D%/engine/edges.h \
     %D%/engine/execution.c %D%/engine/execution.h %D%/engine/halves.c %D%/engine/halves.h \
     %D%/engine/host_fold.c %D%/engine/host_fold.h %D%/engine/job.h %D%/engine/mapping.c \
     %D%/engine/mapping.h %D%/engine/offers.c %D%/engine/offers.h %D%/engine/placement.c \

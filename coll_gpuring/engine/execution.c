@@ -1,8 +1,8 @@
 #include "engine/execution.h"
 
-#include <inttypes.h>
 #include <sched.h>
 
+#include "engine/edges.h"
 #include "support/clock.h"
 #include "support/fault.h"
 
@@ -178,7 +178,7 @@ static bool drain(tile_t *tile, double deadline)
     if (tile->stream != NULL) {
         stream_drain(tile->stream);
     }
-    for (tile_settle(tile); tile->fetches > 0 && clock_seconds() < deadline; tile_settle(tile)) {
+    for (edges_settle(tile); tile->fetches > 0 && clock_seconds() < deadline; edges_settle(tile)) {
         bool busy = false;
         offers_progress(&busy);
         sched_yield();

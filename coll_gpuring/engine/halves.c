@@ -116,12 +116,9 @@ static void on_flushed(void *request, ucs_status_t status, void *access)
 
 static ucp_request_param_t calling(ucp_send_nbx_callback_t callback, access_t *access)
 {
-    return (ucp_request_param_t){.op_attr_mask = UCP_OP_ATTR_FIELD_CALLBACK |
-                                                 UCP_OP_ATTR_FIELD_USER_DATA |
-                                                 UCP_OP_ATTR_FIELD_MEMORY_TYPE,
-                                 .cb.send = callback,
-                                 .user_data = access,
-                                 .memory_type = UCS_MEMORY_TYPE_HOST};
+    ucp_request_param_t param = watched_request(access, false);
+    param.cb.send = callback;
+    return param;
 }
 
 static ucs_status_ptr_t put(access_t *access, const opening_t *target)

@@ -271,15 +271,6 @@ static void on_fetched(void *request, ucs_status_t status, size_t bytes, void *t
     on_sent(request, status, transfer);
 }
 
-static ucp_request_param_t request_for(void *user_data, bool on_gpu)
-{
-    return (ucp_request_param_t){
-        .op_attr_mask = UCP_OP_ATTR_FIELD_CALLBACK | UCP_OP_ATTR_FIELD_USER_DATA |
-                        UCP_OP_ATTR_FIELD_MEMORY_TYPE,
-        .user_data = user_data,
-        .memory_type = on_gpu ? UCS_MEMORY_TYPE_CUDA : UCS_MEMORY_TYPE_HOST};
-}
-
 /* UCX calls back only for a request that it could not settle at once. */
 static void track(transfer_t *transfer, ucs_status_ptr_t request)
 {
@@ -298,18 +289,16 @@ void offer_send(const peer_t *peer, transfer_t *transfer, const void *data, size
         endpoint->unacknowledged + credit_for(bytes) <= CREDIT_BYTES;
     endpoint->unacknowledged += with_data ? credit_for(bytes) : 0;
 
-    ucp_request_param_t param = request_for(transfer, on_gpu);
+    ucp_request_param_t param = watched_request(transfer, on_gpu);
     param.op_attr_mask |= UCP_OP_ATTR_FIELD_FLAGS;
     param.flags = with_data ? UCP_AM_SEND_FLAG_EAGER : UCP_AM_SEND_FLAG_RNDV;
     param.cb.send = on_sent;
-    transfer->header.channel = peer->channel;
     track(transfer, ucp_am_send_nbx(endpoint->handle, MESSAGE_OFFER, &transfer->header,
                                     sizeof transfer->header, data, bytes, &param));
 }
 
 bool offer_send_spot(const peer_t *peer, transfer_t *transfer, spot_t spot, size_t bytes)
 {
-    transfer->header.channel = peer->channel;
     const spot_notice_t notice = {transfer->header, spot, bytes, (uintptr_t)transfer};
     return worker_notify(peer->endpoint, MESSAGE_SPOT, &notice, sizeof notice);
 }
@@ -317,7 +306,6 @@ bool offer_send_spot(const peer_t *peer, transfer_t *transfer, spot_t spot, size
 bool offer_send_opening(const peer_t *peer, transfer_t *transfer, size_t bytes, const void *opening,
                         size_t opening_bytes)
 {
-    transfer->header.channel = peer->channel;
     const spot_notice_t notice = {transfer->header, {0}, bytes, (uintptr_t)transfer};
     char both[sizeof notice + MOST_OPENING_BYTES];
     memcpy(both, &notice, sizeof notice);
@@ -340,7 +328,7 @@ bool message_ask_again(message_t *message, endpoint_t *endpoint)
 
 void message_fetch(message_t *message, transfer_t *transfer, void *destination, bool on_gpu)
 {
-    ucp_request_param_t param = request_for(transfer, on_gpu);
+    ucp_request_param_t param = watched_request(transfer, on_gpu);
     param.cb.recv_am = on_fetched;
     track(transfer, ucp_am_recv_data_nbx(worker.handle, message->payload, destination,
                                          message->bytes, &param));

@@ -1,7 +1,8 @@
 #include "engine/tile.h"
 
-#include "engine/halves.h"
-#include "support/array.h"
+#include <stdlib.h>
+
+#include "engine/edges.h"
 #include "support/fault.h"
 
 static void enqueue(op_queue_t *queue, op_state_t *state)
@@ -21,11 +22,6 @@ static op_state_t *dequeue(op_queue_t *queue)
 static const op_t *op_of(const tile_t *tile, const op_state_t *state)
 {
     return &tile->job->plan->ops[state - tile->ops];
-}
-
-static bool is_on_gpu(const tile_t *tile, const edge_state_t *edge)
-{
-    return tile->job->gpu != NULL && edge->kind == MEMORY_NEAR;
 }
 
 static bool is_batched(const tile_t *tile, const op_t *op)
@@ -53,93 +49,21 @@ static void start_if_ready(tile_t *tile, op_state_t *state)
     }
 }
 
-static endpoint_t *endpoint_of(const tile_t *tile, const edge_state_t *edge)
+static void count_fetched(tile_t *tile, op_state_t *state)
 {
-    const job_t *job = tile->job;
-    return job->channel->peers[job->plan->edges[edge - tile->edges].peer].endpoint;
-}
-
-static void note_path(tile_t *tile, const edge_state_t *edge)
-{
-    const job_t *job = tile->job;
-    peer_t *peer = &job->channel->peers[job->plan->edges[edge - tile->edges].peer];
-    peer->last_path = edge->mapped                  ? PATH_MAPPED
-                      : edge->kind == MEMORY_PINNED ? PATH_BOUNCED
-                                                    : PATH_DIRECT;
-    peer->last_obstacle = reason_to_bounce(job, peer);
-    tile->paths |=
-        peer->last_path | (job->gpu != NULL && peer->endpoint->unmappable ? PATH_UNMAPPABLE : 0);
-}
-
-/* Points the edge at the peer's pool, if it can be read there. */
-static bool map_edge(tile_t *tile, edge_state_t *edge)
-{
-    char *address = NULL;
-    const bool ok = !tile->job->maps || mapping_resolve(endpoint_of(tile, edge), tile->job->site,
-                                                        edge->message->spot, &address);
-    edge->mapped = address != NULL;
-    edge->address = edge->mapped ? address : edge->address;
-    return ok;
-}
-
-static bool ask_again(tile_t *tile, edge_state_t *edge)
-{
-    message_t *message = edge->message;
-    edge->message = NULL;
-    edge->arrived = false;
-    return message_ask_again(message, endpoint_of(tile, edge));
-}
-
-static bool take_data(tile_t *tile, edge_state_t *edge, op_state_t *state)
-{
-    const message_t *message = edge->message;
-    if (tile->stream == NULL) {
-        edge->address = message->payload;
-    } else if (edge->kind == MEMORY_PINNED) {
-        memcpy(edge->address, message->payload, message->bytes);
-    } else {
-        state->on_stream = true;
-        return stream_copy(tile->stream, edge->address, message->payload, message->bytes);
-    }
-    return true;
-}
-
-/* Gets the data of an edge whose message has arrived to where its combine will read it. */
-static bool fetch(tile_t *tile, int edge_index)
-{
-    edge_state_t *edge = &tile->edges[edge_index];
-    message_t *message = edge->message;
-    if (message->carriage == CARRIES_SPOT && !map_edge(tile, edge)) {
-        return false;
-    }
-    if (message->carriage == CARRIES_SPOT
-            ? !edge->mapped
-            : message->carriage == CARRIES_OPENING && tile->stream != NULL) {
-        return may_bounce(tile->job, &tile->job->channel->peers[message->header.rank]) &&
-               ask_again(tile, edge);
-    }
-    note_path(tile, edge);
-    edge->transfer.finished = &tile->finished;
-    if (message->carriage == CARRIES_OPENING) {
-        const bool begun =
-            halves_fetch(message, endpoint_of(tile, edge), &edge->transfer, edge->address);
-        tile->fetches += edge->under_way = begun;
-        return begun;
-    }
-    if (message->carriage == CARRIES_HANDLE) {
-        edge->message = NULL;
-        tile->fetches++;
-        edge->under_way = true;
-        message_fetch(message, &edge->transfer, edge->address, is_on_gpu(tile, edge));
-        return true;
-    }
-
-    op_state_t *state = &tile->ops[tile->job->plan->edges[edge_index].op];
-    if (message->carriage == CARRIES_DATA && !take_data(tile, edge, state)) {
-        return false;
-    }
     state->missing--;
     start_if_ready(tile, state);
+}
+
+static bool fetch(tile_t *tile, edge_state_t *edge)
+{
+    bool fetched;
+    if (!edge_fetch(tile, edge, &fetched)) {
+        return false;
+    }
+    if (fetched) {
+        count_fetched(tile, &tile->ops[edge_op(tile, edge)]);
+    }
     return true;
 }
 
@@ -157,73 +81,25 @@ bool tile_accept(tile_t *tile, message_t *message)
     edge->arrived = true;
     edge->message = message;
     /* Scratch can be filled at once, the op's own destination only when the op may write it. */
-    return (edge->in_place && tile->ops[plan->edges[index].op].waiting > 0) || fetch(tile, index);
-}
-
-static bool release_messages(tile_t *tile, slice_t edges)
-{
-    bool ok = true;
-    for (int i = edges.first; i < edges.first + edges.count; i++) {
-        message_t *message = tile->edges[i].message;
-        if (message != NULL) {
-            tile->edges[i].message = NULL;
-            ok &=
-                message_release(message, tile->job->channel->peers[message->header.rank].endpoint);
-        }
-    }
-    return ok;
+    return (edge->in_place && tile->ops[plan->edges[index].op].waiting > 0) || fetch(tile, edge);
 }
 
 static bool complete(tile_t *tile, const op_t *op)
 {
     const plan_t *plan = tile->job->plan;
     tile->unfinished--;
-    bool ok = release_messages(tile, op->edges);
+    bool ok = edges_release(tile, op->edges);
     for (int i = 0; ok && i < op->successors.count; i++) {
         const int successor = plan->successors[op->successors.first + i];
         op_state_t *state = &tile->ops[successor];
-        const int edge = plan->ops[successor].edges.first;
-        if (--state->waiting == 0 && tile->edges[edge].in_place &&
-            tile->edges[edge].message != NULL) {
+        edge_state_t *edge = &tile->edges[plan->ops[successor].edges.first];
+        if (--state->waiting == 0 && edge->in_place && edge->message != NULL) {
             ok = fetch(tile, edge);
         } else {
             start_if_ready(tile, state);
         }
     }
     return ok;
-}
-
-static bool send_offer(tile_t *tile, const op_t *op, const op_state_t *state)
-{
-    const job_t *job = tile->job;
-    const edge_t *planned = &job->plan->edges[op->edges.first];
-    edge_state_t *edge = &tile->edges[op->edges.first];
-    edge->transfer.finished = &tile->finished;
-    edge->transfer.header = (offer_header_t){.call = job->call,
-                                             .tile = tile->index,
-                                             .round = job->round,
-                                             .rank = job->channel->rank,
-                                             .sequence = planned->sequence,
-                                             .signature = job->signature};
-    const peer_t *peer = &job->channel->peers[planned->peer];
-    spot_t spot = {0};
-    if (edge->mapped && !mapping_name(peer->endpoint, job->site, edge->address, &spot)) {
-        return false;
-    }
-    edge->mapped = spot.pool != 0;
-    const bool is_idle = job->gpu == NULL && job->plan->incoming_count == 0 &&
-                         job->plan->peer_count == 1 && !edge->transfer.asked_again;
-    edge->transfer.asked_again = false;
-    tile->sends++;
-    edge->under_way = true;
-    if (is_idle && halves_pay(peer, state->bytes)) {
-        return halves_offer(peer, &edge->transfer, edge->address, state->bytes);
-    }
-    if (edge->mapped) {
-        return offer_send_spot(peer, &edge->transfer, spot, state->bytes);
-    }
-    offer_send(peer, &edge->transfer, edge->address, state->bytes, is_on_gpu(tile, edge));
-    return true;
 }
 
 static bool is_foreign(const job_t *job, buffer_t buffer)
@@ -269,7 +145,7 @@ static bool start(tile_t *tile, op_state_t *state)
         return complete(tile, op);
     }
     if (op->kind == OP_OFFER) {
-        return send_offer(tile, op, state);
+        return edge_offer(tile, &tile->edges[op->edges.first]);
     }
     runs_t runs = runs_of(tile, op);
     size_t done = 0;
@@ -285,67 +161,19 @@ static bool start(tile_t *tile, op_state_t *state)
     return complete(tile, op);
 }
 
-/* Takes the next finished transfer off the list, and returns its edge. */
-static const edge_t *take_finished(tile_t *tile, ucs_status_t *status)
-{
-    transfer_t *transfer = tile->finished;
-    tile->finished = transfer->next;
-    *status = transfer->status;
-    ((edge_state_t *)transfer)->under_way = false;
-    const plan_t *plan = tile->job->plan;
-    const edge_t *edge = &plan->edges[(edge_state_t *)transfer - tile->edges];
-    --*(plan->ops[edge->op].kind == OP_OFFER ? &tile->sends : &tile->fetches);
-    return edge;
-}
-
-/* UCX would try the same IPC again. This happens to a few tiles at most, so it may block. */
-static bool bounce_late(tile_t *tile, edge_state_t *edge, size_t bytes)
-{
-    const job_t *job = tile->job;
-    stream_t *stream = stream_acquire(job->gpu);
-    if (stream == NULL) {
-        return false;
-    }
-    bool ok = lease_take_apart(&edge->late, job->site, MEMORY_PINNED, bytes) &&
-              stream_copy(stream, edge->late.memory, edge->address, bytes) && stream_submit(stream);
-    for (bool finished = false; ok && !finished;) {
-        ok = stream_poll(stream, &finished);
-    }
-    stream_release(stream);
-    edge->address = edge->late.memory;
-    edge->kind = MEMORY_PINNED;
-    return ok;
-}
-
 static bool finish_transfer(tile_t *tile)
 {
-    ucs_status_t status;
-    const edge_t *edge = take_finished(tile, &status);
-    const op_t *op = &tile->job->plan->ops[edge->op];
-    if (!ucx_check(status, op->kind == OP_OFFER ? "ucp_am_send_nbx" : "ucp_am_recv_data_nbx")) {
-        /* If the peer has given up and freed its buffer, its notice tells the true cause. */
-        const job_t *job = tile->job;
-        bool busy = false;
-        return offers_progress(&busy) && channel_check(job->channel, job->call, job->round) &&
-               FAIL("%s, with rank %d", fault_cause(), edge->peer);
+    edge_state_t *edge;
+    const bool ok = edge_finish(tile, &edge);
+    if (!ok || edge == NULL) {
+        return ok;
     }
-    edge_state_t *state = &tile->edges[edge - tile->job->plan->edges];
-    if (!halves_close(&state->transfer) || !lease_return(&state->late)) {
-        return false;
+    op_state_t *state = &tile->ops[edge_op(tile, edge)];
+    if (op_of(tile, state)->kind == OP_OFFER) {
+        return complete(tile, op_of(tile, state));
     }
-    if (op->kind == OP_OFFER && state->transfer.asked_again) {
-        const bool bounces = state->mapped && endpoint_of(tile, state)->unmappable;
-        state->mapped = false;
-        return (!bounces || bounce_late(tile, state, tile->ops[edge->op].bytes)) &&
-               send_offer(tile, op, &tile->ops[edge->op]);
-    }
-    if (op->kind == OP_OFFER) {
-        note_path(tile, state);
-        return complete(tile, op);
-    }
-    tile->ops[edge->op].missing--;
-    start_if_ready(tile, &tile->ops[edge->op]);
-    return release_messages(tile, (slice_t){(int)(state - tile->edges), 1});
+    count_fetched(tile, state);
+    return true;
 }
 
 bool tile_progress(tile_t *tile, bool *busy)
@@ -421,21 +249,9 @@ bool tile_open(tile_t *tile, size_t index, bool urgent, bool *opened)
 bool tile_close(tile_t *tile)
 {
     bool ok =
-        tile->unfinished == 0 || release_messages(tile, (slice_t){0, tile->job->plan->edge_count});
+        tile->unfinished == 0 || edges_release(tile, (slice_t){0, tile->job->plan->edge_count});
     for (memory_kind_t kind = 0; kind < MEMORY_KINDS; kind++) {
         ok &= lease_return(&tile->leases[kind]);
     }
     return ok;
-}
-
-void tile_settle(tile_t *tile)
-{
-    for (ucs_status_t ignored; tile->finished != NULL;) {
-        transfer_t *transfer = tile->finished;
-        take_finished(tile, &ignored);
-        (void)halves_close(transfer); /* the first fault stands */
-    }
-    for (int i = 0; i < tile->job->plan->edge_count; i++) {
-        tile->edges[i].transfer.data = NULL;
-    }
 }

@@ -1,4 +1,7 @@
-/* One tile of a job in flight: placement.c finds memory for it, and tile.c runs its ops. */
+/*
+ * One tile of a job in flight: placement.c finds memory for it, tile.c runs its ops in order, and
+ * edges.c moves its data.
+ */
 #ifndef GPURING_ENGINE_TILE_H
 #define GPURING_ENGINE_TILE_H
 
@@ -93,8 +96,5 @@ bool tile_accept(tile_t *tile, message_t *message);
 bool tile_progress(tile_t *tile, bool *busy);
 
 bool tile_close(tile_t *tile);
-
-/* After a failure: takes note of the transfers that have ended, and starts nothing. */
-void tile_settle(tile_t *tile);
 
 #endif

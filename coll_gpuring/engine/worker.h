@@ -67,6 +67,16 @@ bool worker_set_handler(message_id_t id, ucp_am_recv_callback_t callback);
 /* Sends a message that is all header, and that nobody waits for. */
 bool worker_notify(endpoint_t *endpoint, message_id_t id, const void *notice, size_t bytes);
 
+/* For a transfer with a callback, which the caller adds. */
+static inline ucp_request_param_t watched_request(void *user_data, bool on_gpu)
+{
+    return (ucp_request_param_t){
+        .op_attr_mask = UCP_OP_ATTR_FIELD_CALLBACK | UCP_OP_ATTR_FIELD_USER_DATA |
+                        UCP_OP_ATTR_FIELD_MEMORY_TYPE,
+        .user_data = user_data,
+        .memory_type = on_gpu ? UCS_MEMORY_TYPE_CUDA : UCS_MEMORY_TYPE_HOST};
+}
+
 bool worker_register(void *address, size_t bytes, ucp_mem_h *memory);
 
 /* Whether any endpoint has ever failed. */
