@@ -1,6 +1,8 @@
-# Reads rows of stack, collective, bytes and time. Takes each cell's best round, since a shared
-# machine only ever slows a run. Prints the speed of `subject` as a ratio to the fastest other
-# stack, and draws the ratios in `plot`.
+# Reads rows of round, stack, collective, bytes and time. Prints the speed of `subject` as a ratio to
+# the fastest other stack, and draws the ratios in `plot`.
+#
+# A shared machine has slow and quick spells, which do not hit all stacks alike. So the ratio to a
+# stack is the median of the rounds' ratios. That of the best times is printed beside it.
 
 function note(kind, name) {
     if (!((kind, name) in known))
@@ -13,19 +15,45 @@ function size_name(bytes, unit) {
     return sprintf("%.0f%s", bytes, substr(" KMG", unit + 1, 1))
 }
 
-function compare(collective, bytes, s, key, time, own, best) {
-    printf "%-20s %10d", collective, bytes
-    for (s = 1; s <= count["stack"]; s++) {
-        key = names["stack", s] SUBSEP collective SUBSEP bytes
-        time = key in times ? times[key] : 0
-        printf " %12s", time ? sprintf("%.2f", time) : "-"
-        if (names["stack", s] == subject)
-            own = time
-        else if (time && (!best || time < best))
-            best = time
+# Of list[1..n], which it sorts; 0 if it is empty.
+function median(list, n, i, j, item) {
+    for (i = 2; i <= n; i++) {
+        item = list[i]
+        for (j = i; j > 1 && list[j - 1] > item; j--)
+            list[j] = list[j - 1]
+        list[j] = item
     }
-    printf " %7s\n", own && best ? sprintf("%.2f", best / own) : "-"
-    return own && best ? best / own : 0
+    return n ? sqrt(list[int((n + 1) / 2)] * list[int(n / 2) + 1]) : 0
+}
+
+function lesser(a, b) {
+    return !a || (b && b < a) ? b : a
+}
+
+function shown(number) {
+    return number ? sprintf("%.2f", number) : "-"
+}
+
+function compare(cell, s, stack, r, n, paired, spells, pairs, ratio, own_best, best) {
+    for (s = 1; s <= count["stack"]; s++) {
+        stack = names["stack", s]
+        n = paired = 0
+        for (r = 1; r <= rounds; r++) {
+            if (!((r, stack, cell) in times))
+                continue
+            spells[++n] = times[r, stack, cell]
+            if (stack != subject && (r, subject, cell) in times)
+                pairs[++paired] = spells[n] / times[r, subject, cell]
+        }
+        printf " %12s", shown(median(spells, n))
+        ratio = lesser(ratio, median(pairs, paired))
+        if (n && stack == subject)
+            own_best = spells[1]
+        else if (n)
+            best = lesser(best, spells[1])
+    }
+    printf " %7s %8s\n", shown(ratio), shown(own_best ? best / own_best : 0)
+    return ratio
 }
 
 function x_of(bytes) {
@@ -70,26 +98,27 @@ function draw(c, s, level, points, colour, colours, label_x) {
 }
 
 NR > 1 {
-    note("stack", $1)
-    note("collective", $2)
-    note("size", $3)
-    if (!(($1, $2, $3) in times) || $4 + 0 < times[$1, $2, $3])
-        times[$1, $2, $3] = $4 + 0
-    measured[$2, $3]
-    least = !least || $3 + 0 < least ? $3 + 0 : least
-    most = $3 + 0 > most ? $3 + 0 : most
+    note("stack", $2)
+    note("collective", $3)
+    note("size", $4)
+    times[$1, $2, $3, $4] = $5 + 0
+    measured[$3, $4]
+    rounds = $1 + 0 > rounds ? $1 + 0 : rounds
+    least = lesser(least, $4 + 0)
+    most = $4 + 0 > most ? $4 + 0 : most
 }
 
 END {
     printf "%-20s %10s", "microseconds", "bytes"
     for (s = 1; s <= count["stack"]; s++)
         printf " %12s", names["stack", s]
-    printf " %7s\n", "ratio"
+    printf " %7s %8s\n", "ratio", "of best"
     for (c = 1; c <= count["collective"]; c++) {
         for (s = 1; s <= count["size"]; s++) {
             if (!((names["collective", c], names["size", s]) in measured))
                 continue
-            if (!(ratio = compare(names["collective", c], names["size", s])))
+            printf "%-20s %10d", names["collective", c], names["size", s]
+            if (!(ratio = compare(names["collective", c] SUBSEP names["size", s])))
                 continue
             ratios[c, s] = ratio
             logs += log(ratio)

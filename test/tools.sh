@@ -75,11 +75,13 @@ check "a wrong range" refuses '--min "1g": it exceeds --max' --min 1g
 check "NCCL on host buffers" refuses 'needs --memory device' --method nccl
 
 ratios() {
-    printf '%s\n' stack,collective,bytes,microseconds a,x,8,2 b,x,8,9 c,x,8,4 a,x,8,3 a,x,64,8 b,x,64,4 |
+    printf '%s\n' round,stack,collective,bytes,microseconds {1,2,3},b,x,8,90 1,a,x,64,8 1,b,x,64,4 \
+        1,a,x,8,2 1,c,x,8,4 2,a,x,8,10 2,c,x,8,30 3,a,x,8,4 3,c,x,8,1 |
         awk -F, -v subject=a -v plot="$scratch/plot.svg" -f "$TEST_SOURCE/../bench/ratios.awk" >"$output" &&
+        prints '^x +8 +90.00 +4.00 +4.00 +2.00 +0.50$' &&
         prints 'Geometric mean 1.00, least 0.50, most 2.00, in 2 cells' && grep -q polyline "$scratch/plot.svg"
 }
-check "ratios are to the fastest peer" ratios
+check "ratios are to the fastest peer, round by round" ratios
 
 doctor=$TEST_BIN/gpuring-doctor
 alone() {
