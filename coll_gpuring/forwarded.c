@@ -5,7 +5,8 @@
 #include "reductions.h"
 #include "support/fault.h"
 
-_Thread_local forwarding_t forwarding;
+forwarding_t sole_forwarding;
+_Thread_local forwarding_t thread_forwarding;
 
 int forward(const call_t *call, ompi_request_t **request)
 {

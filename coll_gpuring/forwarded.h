@@ -27,13 +27,20 @@ typedef struct {
     watch_t watch;
 } forwarding_t;
 
-extern _Thread_local forwarding_t forwarding;
+extern forwarding_t sole_forwarding;
+extern _Thread_local forwarding_t thread_forwarding;
+
+/* A thread's own variable takes a call to find, which shows in the shortest collectives. */
+static inline forwarding_t *own_forwarding(void)
+{
+    return opal_using_threads() ? &thread_forwarding : &sole_forwarding;
+}
 
 /* Inlined for the shortcut, where a call still has to be counted. */
 static inline forwarding_t *forwarding_begin(station_t *station, const char *name,
                                              const call_t *call)
 {
-    forwarding_t *own = &forwarding;
+    forwarding_t *own = own_forwarding();
     if (own->depth++ == 0) {
         own->station = station;
         own->name = name;

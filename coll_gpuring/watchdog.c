@@ -112,19 +112,20 @@ bool watch_inspect(watch_t *watch, const suspect_t *suspect)
 /* This thread is inside the call, which cannot be made to return. */
 static void watch_forwarded_call(void)
 {
-    if (forwarding.depth == 0 || !watch_is_due(&forwarding.watch)) {
+    forwarding_t *forwarding = own_forwarding();
+    if (forwarding->depth == 0 || !watch_is_due(&forwarding->watch)) {
         return;
     }
-    const call_t *call = forwarding.call;
-    suspect_t suspect = {forwarding.station, forwarding.name,
-                         .claim = {forwarding.number, .settings = settings.fingerprints}};
-    if (call != NULL && forwarding.number != 0) {
+    const call_t *call = forwarding->call;
+    suspect_t suspect = {forwarding->station, forwarding->name,
+                         .claim = {forwarding->number, .settings = settings.fingerprints}};
+    if (call != NULL && forwarding->number != 0) {
         suspect.claim.signature = signature_of(
             call, call->op != NULL ? reduction_for(call->op, call->receive.type) : REDUCTION_NONE);
     }
-    if (!watch_inspect(&forwarding.watch, &suspect)) {
-        alarm_raise(forwarding.station, forwarding.number, false);
-        stop_for_call(forwarding.station->comm, forwarding.name, forwarding.number);
+    if (!watch_inspect(&forwarding->watch, &suspect)) {
+        alarm_raise(forwarding->station, forwarding->number, false);
+        stop_for_call(forwarding->station->comm, forwarding->name, forwarding->number);
     }
 }
 
