@@ -138,9 +138,10 @@ static CUresult place(allocation_t *allocation)
         return backing_alias(&allocation->extent, allocation->bytes, size);
     case MEMORY_IMPORTED:
         TRY(choose_device_address(allocation));
-        counters.imports++;
         allocation->bytes = backing_open(&allocation->extent);
-        return allocation->bytes != NULL ? CUDA_SUCCESS : CUDA_ERROR_INVALID_HANDLE;
+        REQUIRE(allocation->bytes != NULL, CUDA_ERROR_INVALID_HANDLE);
+        counters.imports++;
+        return CUDA_SUCCESS;
     case MEMORY_REGISTERED:
         allocation->bytes = (char *)allocation->address;
         counters.allocations++;

@@ -7,7 +7,6 @@
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -148,6 +147,7 @@ static void open_stale(const char *handle)
     new_context(0);
     EXPECT(CUDA_ERROR_INVALID_HANDLE, cuIpcOpenMemHandle(&mapped, handle_from_text(handle),
                                                          CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS));
+    EXPECT(0, gpuring_sim_counter("imports"));
 }
 
 TEST(a_freed_address_returns_but_its_ipc_handle_does_not)
@@ -166,6 +166,7 @@ static void outstay(const char *handle)
     CUdeviceptr mapped;
     new_context(0);
     OK(cuIpcOpenMemHandle(&mapped, handle_from_text(handle), CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS));
+    EXPECT(1, gpuring_sim_counter("imports"));
     for (int i = 0; i < PATIENCE_MILLISECONDS && cuCtxSynchronize() == CUDA_SUCCESS; i++) {
         OK(cuMemsetD8(mapped, 1, 1));
         usleep(1000);
