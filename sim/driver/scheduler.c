@@ -92,7 +92,7 @@ static bool step(bool host_functions_too)
     }
     work_t *work = stream->head;
     context_t *context = stream->object.context;
-    if (work->run != NULL && (work->on_host || context->fault == CUDA_SUCCESS)) {
+    if (work->run != NULL && (work->despite_fault || context->fault == CUDA_SUCCESS)) {
         const CUresult fault = work->run(work, context);
         context->fault = context->fault != CUDA_SUCCESS ? context->fault : fault;
     }

@@ -19,9 +19,10 @@ typedef struct {
 
 /* The first member of each kind of work, which is one block from malloc. */
 typedef struct work {
-    /* Optional. A failure becomes the context's fault, after which only host functions run. */
+    /* Optional. A failure becomes the context's fault, which cancels its later work. */
     CUresult (*run)(struct work *work, struct context *context);
     mark_t after;
+    bool despite_fault;
     bool on_host; /* runs on the driver's thread, without the lock */
     uint64_t ticket;
     struct work *next;

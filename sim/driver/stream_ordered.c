@@ -88,7 +88,9 @@ CUresult cuMemFreeAsync(CUdeviceptr dptr, CUstream hStream)
     REQUIRE_VALID(allocation->kind == MEMORY_POOLED || allocation->kind == MEMORY_DEVICE);
     release_t *release = malloc(sizeof *release);
     REQUIRE(release != NULL, CUDA_ERROR_OUT_OF_MEMORY);
-    *release = (release_t){.work.run = run_release, .address = dptr, .id = allocation->id};
+    /* Pool memory outlives a spoilt context, and nobody could free it a second time. */
+    *release = (release_t){
+        .work = {.run = run_release, .despite_fault = true}, .address = dptr, .id = allocation->id};
     TRY(stream_submit(stream, &release->work));
     pool_begin_free(allocation);
     return CUDA_SUCCESS;

@@ -225,7 +225,7 @@ static CUresult submit_host_call(stream_t *stream, host_call_t host)
     host_call_t *queued = malloc(sizeof *queued);
     REQUIRE(queued != NULL, CUDA_ERROR_OUT_OF_MEMORY);
     *queued = host;
-    queued->work = (work_t){.run = run_host_call, .on_host = true};
+    queued->work = (work_t){.run = run_host_call, .despite_fault = true, .on_host = true};
     return stream_submit(stream, &queued->work);
 }
 

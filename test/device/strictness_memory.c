@@ -179,6 +179,18 @@ TEST(physical_memory_lasts_exactly_as_long_as_its_handles_and_mappings)
     EXPECT(before, available_bytes());
 }
 
+TEST(a_free_that_is_queued_behind_a_fault_still_returns_its_memory)
+{
+    const size_t before = available_bytes();
+    CUcontext spoilt = new_context(0);
+    const CUdeviceptr buffer = new_pool_buffer(BYTES - 1, NULL);
+    store_by_kernel(buffer);
+    OK(cuMemFreeAsync(buffer, NULL));
+    EXPECT(CUDA_ERROR_ILLEGAL_ADDRESS, cuCtxSynchronize());
+    OK(cuCtxDestroy(spoilt));
+    EXPECT(before, available_bytes());
+}
+
 int test_memory(void)
 {
     const struct CMUnitTest memory[] = {
@@ -187,6 +199,7 @@ int test_memory(void)
         IN_CONTEXT(another_device_copies_pool_memory_only_as_a_peer_copy),
         IN_CONTEXT(a_queued_free_hides_memory_from_new_calls),
         IN_CONTEXT(physical_memory_lasts_exactly_as_long_as_its_handles_and_mappings),
+        IN_CONTEXT(a_free_that_is_queued_behind_a_fault_still_returns_its_memory),
     };
     return cmocka_run_group_tests(memory, NULL, NULL);
 }
