@@ -163,7 +163,8 @@ static uint64_t random_bits(void)
     return high << 32 | (uint32_t)jrand48(state);
 }
 
-uint64_t oracle_sample(const arithmetic_t *reduction)
+/* The next of a fixed sequence of numbers, half of which are edge cases. */
+static uint64_t next_sample(const arithmetic_t *reduction)
 {
     if (reduction->kind == 'l') {
         return random_bits() % 2;
@@ -223,8 +224,8 @@ static void write_fields(const oracle_t *oracle, char *element, fields_t fields)
 
 void oracle_fill(const oracle_t *oracle, void *element)
 {
-    const uint64_t first = oracle_sample(&oracle->first);
-    const uint64_t second = oracle->second.size > 0 ? oracle_sample(&oracle->second) : 0;
+    const uint64_t first = next_sample(&oracle->first);
+    const uint64_t second = oracle->second.size > 0 ? next_sample(&oracle->second) : 0;
     write_fields(oracle, element, (fields_t){first, second});
 }
 

@@ -7,16 +7,12 @@
 
 /* An operation on single numbers, which are given as bit patterns. */
 typedef struct {
-    const char *kernel;
     const char *operation;
     char kind; /* u, i or f; b for bfloat16; l for a logical, which is 0 or 1 */
     size_t size;
 } arithmetic_t;
 
 uint64_t oracle_combine(const arithmetic_t *reduction, uint64_t a, uint64_t b);
-
-/* The next of a fixed sequence of numbers, half of which are edge cases. */
-uint64_t oracle_sample(const arithmetic_t *reduction);
 
 /* An operation on elements in memory: numbers, complex numbers, or pairs of value and index. */
 typedef struct {
