@@ -58,14 +58,6 @@ static int sum_despite(MPI_Comm comm, const char *failure)
     return status;
 }
 
-static MPI_Comm forgiving_comm(void)
-{
-    MPI_Comm comm;
-    MPI_Comm_dup(MPI_COMM_WORLD, &comm);
-    MPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN);
-    return comm;
-}
-
 /* Returns whether the device made that many calls. */
 static bool fail_call(int number, bool is_first)
 {

@@ -28,7 +28,7 @@ static void many_communicators(void)
     const uint64_t own = device_counter("peak_bytes");
     static MPI_Comm comms[1000];
     for (int i = 0; i < COUNT_OF(comms); i++) {
-        MPI_Comm_dup(MPI_COMM_WORLD, &comms[i]);
+        comms[i] = fresh_comm();
     }
     EXPECT(device_counter("peak_bytes") == own, "unused communicators take device memory");
     for (int i = 0; i < COUNT_OF(comms); i++) {
@@ -40,7 +40,7 @@ static void many_communicators(void)
 
     size_t settled = 0;
     for (int round = 0; round < 10000; round++) {
-        MPI_Comm_dup(MPI_COMM_WORLD, &comms[0]);
+        comms[0] = fresh_comm();
         use(comms[0], &buffer);
         MPI_Comm_free(&comms[0]);
         settled = round == 1000 ? heap_bytes() : settled;

@@ -68,6 +68,20 @@ int run_tests(int argc, char **argv, const test_t *tests, int count)
     return MPI_Finalize();
 }
 
+MPI_Comm fresh_comm(void)
+{
+    MPI_Comm comm;
+    MPI_Comm_dup(MPI_COMM_WORLD, &comm);
+    return comm;
+}
+
+MPI_Comm forgiving_comm(void)
+{
+    MPI_Comm comm = fresh_comm();
+    MPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN);
+    return comm;
+}
+
 uint64_t device_counter(const char *name)
 {
     const uint64_t value = device_counter_or(name, UINT64_MAX);

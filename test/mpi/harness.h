@@ -45,6 +45,10 @@ typedef struct {
 /* Runs the tests that the arguments name between MPI_Init and MPI_Finalize. */
 int run_tests(int argc, char **argv, const test_t *tests, int count);
 
+/* Duplicates of MPI_COMM_WORLD. A forgiving one returns its errors. */
+MPI_Comm fresh_comm(void);
+MPI_Comm forgiving_comm(void);
+
 /* Makes the primary context of a GPU, modulo their number, current. */
 void use_gpu(int ordinal);
 

@@ -11,12 +11,10 @@ enum {
 
 static int input[4 * LONG], output[4 * LONG];
 
-static MPI_Comm forgiving_comm(void)
+static MPI_Comm solver_comm(void)
 {
-    MPI_Comm comm;
-    MPI_Comm_dup(MPI_COMM_WORLD, &comm);
+    MPI_Comm comm = forgiving_comm();
     MPI_Comm_set_name(comm, "solver");
-    MPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN);
     return comm;
 }
 
@@ -111,7 +109,7 @@ static const mismatch_t unrooted[] = {
 static void expect_mismatch(mismatch_t mismatch, int count, int earlier_calls)
 {
     set_context("%s, count %d, after %d calls", mismatch.odd, count, earlier_calls);
-    MPI_Comm comm = forgiving_comm();
+    MPI_Comm comm = solver_comm();
     for (int call = 0; call < earlier_calls; call++) {
         EXPECT(sum(comm, LONG) == MPI_SUCCESS, "a correct call failed");
     }
@@ -158,7 +156,7 @@ static void with_checking(void)
 
 static void failure_is_final(void)
 {
-    MPI_Comm comm = forgiving_comm();
+    MPI_Comm comm = solver_comm();
     expect_error(other_operator(comm, LONG), "passed MPI_MAX");
     expect_error(sum(comm, LONG), "an earlier call failed");
     expect_error(MPI_Allgather(input, 100, MPI_INT, output, 200, MPI_INT, comm),
@@ -184,7 +182,7 @@ static MPI_Comm broadcast_from_two_roots(MPI_Comm comm)
 
 static void two_roots_then_a_call(void)
 {
-    const int status = sum(broadcast_from_two_roots(forgiving_comm()), LONG);
+    const int status = sum(broadcast_from_two_roots(solver_comm()), LONG);
     expect_error(status, "in call 2, ");
     expect_error(status, "passed root 0");
     expect_error(status, "passed root 2");
@@ -197,7 +195,7 @@ static void two_roots_then_the_end(void)
 
 static void all_but_one_call(int earlier_calls, int count, const char *finding)
 {
-    MPI_Comm comm = forgiving_comm();
+    MPI_Comm comm = solver_comm();
     for (int call = 0; call < earlier_calls; call++) {
         EXPECT(sum(comm, LONG) == MPI_SUCCESS, "a correct call failed");
     }
@@ -233,7 +231,7 @@ static void rank_sleeps(void)
 /* Rank 0 waits for data, and the others have sent theirs elsewhere or wait to. */
 static void roots_never_meet(void)
 {
-    MPI_Comm comm = forgiving_comm();
+    MPI_Comm comm = solver_comm();
     EXPECT(sum(comm, LONG) == MPI_SUCCESS, "a correct call failed");
     const int status = MPI_Bcast(input, LONG, MPI_INT, 1 - world_rank, comm);
     expect_error(status, "no progress for");

@@ -21,13 +21,6 @@ static void finish_and_free(run_t *run)
     trial_free(run);
 }
 
-static MPI_Comm fresh_communicator(void)
-{
-    MPI_Comm comm;
-    MPI_Comm_dup(MPI_COMM_WORLD, &comm);
-    return comm;
-}
-
 static void waits_in_reverse(void)
 {
     const int counts[] = {100000, 1, 10};
@@ -44,7 +37,7 @@ static void waits_in_reverse(void)
 static void first_call_does_not_block(void)
 {
     for (function_t function = 0; function < FUNCTION_COUNT; function++) {
-        MPI_Comm comm = fresh_communicator();
+        MPI_Comm comm = fresh_comm();
         if (world_rank > 0) {
             MPI_Recv(NULL, 0, MPI_INT, world_rank - 1, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
         }
@@ -60,7 +53,7 @@ static void first_call_does_not_block(void)
 /* The second call has peers that the first has not, and some of them start it only afterwards. */
 static void first_call_waits_for_its_own_peers(void)
 {
-    MPI_Comm comm = fresh_communicator();
+    MPI_Comm comm = fresh_comm();
     run_t *first = started(comm, BCAST, NONBLOCKING, 3000);
     run_t *second = world_rank == 0 ? started(comm, ALLTOALL, NONBLOCKING, 3000) : NULL;
     finish_and_free(first);
@@ -79,7 +72,7 @@ static void many_in_flight(void)
     MPI_Comm comms[COMMS];
     run_t *runs[COMMS * CALLS];
     for (int i = 0; i < COMMS; i++) {
-        comms[i] = fresh_communicator();
+        comms[i] = fresh_comm();
     }
     for (int i = 0; i < COUNT_OF(runs); i++) {
         const int call = i % CALLS;
@@ -98,7 +91,7 @@ static void many_in_flight(void)
 /* Some ranks also start a call again while others have not finished its last round. */
 static void persistent_in_any_order(void)
 {
-    MPI_Comm comm = fresh_communicator();
+    MPI_Comm comm = fresh_comm();
     run_t *runs[2 * FUNCTION_COUNT];
     const int count = COUNT_OF(runs);
     for (int i = 0; i < count; i++) {
@@ -153,7 +146,7 @@ static void add_every_other(void *in, void *inout, int *count, MPI_Datatype *typ
 static void free_objects_during(form_t form, bool reduces, int count)
 {
     set_context("form %d, reduction %d of %d", form, reduces, count);
-    MPI_Comm comm = fresh_communicator();
+    MPI_Comm comm = fresh_comm();
     MPI_Datatype type;
     MPI_Op op;
     MPI_Type_create_resized(MPI_INT, 0, 2 * sizeof(int), &type);
@@ -182,7 +175,7 @@ static void free_objects_during(form_t form, bool reduces, int count)
 
     /* These would take the places of the freed objects. */
     MPI_Type_contiguous(3, MPI_CHAR, &type);
-    comm = fresh_communicator();
+    comm = fresh_comm();
     if (form == PERSISTENT) {
         MPI_Start(&request);
     }
@@ -233,8 +226,7 @@ static void failure_is_returned(void)
 {
     for (form_t form = NONBLOCKING; form <= PERSISTENT; form++) {
         static int values[2000];
-        MPI_Comm comm = fresh_communicator();
-        MPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN);
+        MPI_Comm comm = forgiving_comm();
         MPI_Request request;
         const int count = 1000 + 100 * world_rank;
         if (form == NONBLOCKING) {

@@ -271,7 +271,7 @@ void run_on_threads(void *(*work)(void *comm))
     pthread_t workers[3];
     MPI_Comm comms[COUNT_OF(workers)];
     for (int i = 0; i < COUNT_OF(workers); i++) {
-        MPI_Comm_dup(MPI_COMM_WORLD, &comms[i]);
+        comms[i] = fresh_comm();
     }
     for (int i = 0; i < COUNT_OF(workers); i++) {
         EXPECT(pthread_create(&workers[i], NULL, work, &comms[i]) == 0, "no thread");
