@@ -65,6 +65,8 @@ for ((seed = first; seed < end; seed += count)); do
     pick pool 1m 64m
     pick checking 0 0 1
     pick reports 0 1 # without one, short host calls take a shortcut
+    # Without a GPU, that route leaves every call to Open MPI, also those that it gets wrong.
+    [[ $device != none || $route != device ]] || route=auto
     memory=mixed
     [[ $route != device ]] || memory=unmixed
     [[ $device != none ]] || memory=host
