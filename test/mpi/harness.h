@@ -77,8 +77,7 @@ typedef struct {
     void *context; /* the CUDA context that it was made in */
 } buffer_t;
 
-/* `offset` displaces the data from a 256-byte boundary. The GPU is the rank's, unless one is
- * current. */
+/* `offset` misaligns the data by that many bytes. The GPU is the rank's, unless one is current. */
 buffer_t buffer_create(memory_t memory, size_t bytes, size_t offset);
 
 /* Likewise on this GPU, modulo their number. The current context stays as it is. */

@@ -228,7 +228,7 @@ static void rank_sleeps(void)
     }
 }
 
-/* Rank 0 waits for data, and the others have sent theirs elsewhere or wait to. */
+/* On two ranks. Each takes the other for the root, so no message betrays it. */
 static void roots_never_meet(void)
 {
     MPI_Comm comm = solver_comm();

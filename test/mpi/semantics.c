@@ -85,7 +85,6 @@ static void empty_payloads(void)
     }
 }
 
-/* Offsets and lengths on both sides of 2^31 bytes. */
 int main(int argc, char **argv)
 {
     const test_t tests[] = {

@@ -34,7 +34,6 @@ static void say_notes(void)
     say(notes);
 }
 
-/* Open MPI's own handler then prints the stack. */
 static void on_signal(int number)
 {
     say(number == SIGALRM ? "a draw hangs\n" : "a draw crashes\n");
