@@ -40,7 +40,7 @@ component_la_SOURCES = \
     %D%/scheduled.c %D%/scheduled.h %D%/shortcut.h %D%/signature.c %D%/signature.h %D%/staging.c \
     %D%/staging.h %D%/stock.c %D%/stock.h %D%/typemaps.c %D%/typemaps.h %D%/watchdog.c \
     %D%/watchdog.h %D%/wireup.c %D%/wireup.h \
-    %D%/identity.c %D%/identity.h %D%/inquiry.c %D%/inquiry.h
+    %D%/identity.c %D%/identity.h %D%/inquiry.c %D%/inquiry.h %D%/mirror.c %D%/mirror.h
 component_la_CPPFLAGS = $(AM_CPPFLAGS) $(UCX_CPPFLAGS) $(OMPI_CPPFLAGS) $(OMPI_INTERNAL_CPPFLAGS) \
     -idirafter $(top_srcdir)/config/stand-ins
 # UCX is loaded late; see worker.c.

@@ -1,14 +1,10 @@
 #include "staging.h"
 
-#include <errno.h>
-#include <sys/mman.h>
-
 #include "reductions.h"
 #include "support/fault.h"
 
 enum {
-    SHIFT_BYTES = 1 << 20,
-    WIDEST_ALIGNMENT = 64
+    SHIFT_BYTES = 1 << 20
 };
 
 static gpu_t *gpu_of(const stand_in_t *stand_in)
@@ -56,33 +52,11 @@ static bool acquire_stream(stand_in_t *stand_in)
     return gpu_of(stand_in) == NULL || stand_in->stream != NULL;
 }
 
-/* The gaps take address space here, but no memory. */
 static bool reserve_spread(stand_in_t *stand_in)
 {
-    uintptr_t lowest = UINTPTR_MAX;
-    uintptr_t end = 0;
-    parts_t parts = parts_of(stand_in->argument);
-    for (part_t part; parts_next(&parts, &part);) {
-        part_widen_bounds(part, &lowest, &end);
-    }
-    lowest -= lowest % WIDEST_ALIGNMENT;
-    stand_in->spread_bytes = end - lowest;
-    void *memory = mmap(NULL, stand_in->spread_bytes, PROT_READ | PROT_WRITE,
-                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (memory == MAP_FAILED) {
-        return FAIL("mmap failed for a buffer that spans %s: %s",
-                    format_bytes((double)stand_in->spread_bytes).text, strerror(errno));
-    }
-    stand_in->spread = memory;
-    stand_in->address =
-        displaced(stand_in->argument->address, (ptrdiff_t)((uintptr_t)memory - lowest));
-    return true;
-}
-
-static bool unmap(char *spread, size_t bytes)
-{
-    return spread == NULL || munmap(spread, bytes) == 0 ||
-           FAIL("munmap failed: %s", strerror(errno));
+    const bool ok = mirror_reserve(&stand_in->spread, stand_in->argument);
+    stand_in->address = displaced(stand_in->argument->address, stand_in->spread.shift);
+    return ok;
 }
 
 /* Whether the argument looks like its packed form, which then starts at `start`. */
@@ -171,9 +145,9 @@ static bool keep_apart(staging_t *staging)
     if (gpu_of(moved) == NULL || staging->send.address != staging->receive.address) {
         return true;
     }
-    char *old = moved->spread;
-    const size_t old_bytes = moved->spread_bytes;
-    return reserve_spread(moved) && unmap(old, old_bytes);
+    mirror_t old = moved->spread;
+    const bool reserved = reserve_spread(moved);
+    return mirror_release(&old) && reserved;
 }
 
 bool staging_reserve_on_host(staging_t *staging, const call_t *call)
@@ -201,9 +175,7 @@ static bool repack_original(const stand_in_t *stand_in, direction_t direction, s
 
 static bool repack_spread(const stand_in_t *stand_in, direction_t direction, stretch_t stretch)
 {
-    const packer_t packer = {stand_in->argument,
-                             .shift = (ptrdiff_t)((uintptr_t)stand_in->address -
-                                                  (uintptr_t)stand_in->argument->address)};
+    const packer_t packer = {stand_in->argument, .shift = stand_in->spread.shift};
     return repack(&packer, direction, stretch, stand_in->packed.memory);
 }
 
@@ -223,7 +195,7 @@ static bool await_other_gpu(void *stand_in, char *address, size_t bytes)
 
 static bool load(stand_in_t *stand_in)
 {
-    stand_in->spread_is_stale = stand_in->spread != NULL;
+    stand_in->spread_is_stale = mirror_exists(&stand_in->spread);
     return (!stand_in->argument->scattered ||
             argument_for_each_object(stand_in->argument, await_other_gpu, stand_in)) &&
            (stand_in->stream == NULL || stream_follow_default(stand_in->stream)) &&
@@ -265,7 +237,7 @@ static bool store(stand_in_t *stand_in, size_t offset)
         return offset == 0 || written.bytes == 0 ||
                (shift(stand_in, offset, written.bytes) && submit(stand_in));
     }
-    return (stand_in->spread == NULL || repack_spread(stand_in, PACK, written)) &&
+    return (!mirror_exists(&stand_in->spread) || repack_spread(stand_in, PACK, written)) &&
            repack_original(stand_in, UNPACK, written, offset) && submit(stand_in);
 }
 
@@ -312,7 +284,7 @@ static bool release(stand_in_t *stand_in)
     if (stand_in->stream != NULL) {
         stream_release(stand_in->stream);
     }
-    bool ok = unmap(stand_in->spread, stand_in->spread_bytes);
+    bool ok = mirror_release(&stand_in->spread);
     ok &= lease_return(&stand_in->packed);
     ok &= lease_return(&stand_in->device_loops);
     ok &= lease_return(&stand_in->shifted);

@@ -6,6 +6,7 @@
 #define GPURING_STAGING_H
 
 #include "call.h"
+#include "mirror.h"
 #include "packing.h"
 
 typedef struct {
@@ -20,8 +21,7 @@ typedef struct {
     typemaps_t typemaps;
     lease_t device_loops;
     lease_t shifted; /* a piece of a result that moves within its buffer */
-    char *spread;    /* the packed copy again, laid out like the argument, if that is needed */
-    size_t spread_bytes;
+    mirror_t spread; /* the packed copy again, laid out like the argument, if that is needed */
     bool spread_is_stale;
 } stand_in_t;
 

@@ -1,4 +1,8 @@
 /* Derived datatypes, and what has no schedule or kernel and so is staged. */
+#include <stdio.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
 #include "harness.h"
 
 typedef enum {
@@ -354,11 +358,24 @@ static void bcast_scattered(int count, memory_t middle)
     }
 }
 
+static void limit_address_space(size_t more_bytes)
+{
+    char pages[64] = "";
+    FILE *sizes = fopen("/proc/self/statm", "r");
+    EXPECT(sizes != NULL && fgets(pages, sizeof pages, sizes) != NULL && fclose(sizes) == 0,
+           "/proc/self/statm cannot be read");
+    const rlim_t bytes = strtoul(pages, NULL, 10) * (size_t)getpagesize() + more_bytes;
+    EXPECT(setrlimit(RLIMIT_AS, &(struct rlimit){bytes, bytes}) == 0, "setrlimit failed");
+}
+
 static void one_buffer_in_several_places(void)
 {
     for (int i = 0; i < 4; i++) {
         bcast_scattered(i < 2 ? 5 : 5000, i % 2 == 0 ? HOST : DEVICE);
     }
+    /* The terabytes between the heap and the GPU must not be needed. */
+    limit_address_space((size_t)4 << 30);
+    bcast_scattered(5, HOST);
 }
 
 /* Scan has no schedule, so Open MPI would do this arithmetic, and would saturate the sums. */

@@ -67,7 +67,7 @@ for scratch_bytes in 1m 64m; do
     check "many requests in any order, with $scratch_bytes of scratch" \
         job 3 --mca coll_gpuring_scratch_bytes "$scratch_bytes" ./requests many_in_flight persistent_in_any_order
 done
-check "plans outlive the cache" job 8 ./requests plans_outlive_the_cache
+check "plans outlive the cache" job 8 --mca coll_gpuring_algorithm ring@0-1k ./requests plans_outlive_the_cache
 check "objects are freed while requests run" job 3 -x MALLOC_PERTURB_=85 ./requests objects_are_freed
 check "a failed request is an error of its communicator" \
     job 2 --mca coll_gpuring_algorithm ring ./requests failure_is_returned
