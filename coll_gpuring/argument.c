@@ -124,8 +124,21 @@ bool argument_for_each_object(const argument_t *argument, run_fn *visit, void *c
     return ok;
 }
 
+static char *find_sole_run(const argument_t *argument)
+{
+    const bool is_simple = argument->bytes > 0 && argument->parts == 1 && argument->counts == 0 &&
+                           argument->neighbourhood == NULL && !argument->padded &&
+                           argument->address != MPI_BOTTOM;
+    const part_t whole = {(char *)argument->address, argument->elements, .type = argument->type};
+    return is_simple && part_is_dense(whole) ? part_first_byte(whole) : NULL;
+}
+
 bool argument_locate(argument_t *argument)
 {
+    argument->sole_run = find_sole_run(argument);
+    if (argument->sole_run != NULL) {
+        return gpu_locate(argument->sole_run, &argument->location);
+    }
     argument->location.exportable = true;
     return argument_for_each_object(argument, locate_run, &(survey_t){argument, false});
 }

@@ -41,6 +41,7 @@ typedef struct {
 
     location_t location; /* a GPU, if any of it is on one */
     bool scattered;      /* it lies in several places */
+    char *sole_run;      /* where it begins, if it is simply one run of memory; otherwise NULL */
     part_t *retained;
 } argument_t;
 

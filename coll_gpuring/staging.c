@@ -123,16 +123,28 @@ static bool use_where_it_lies(stand_in_t *stand_in)
 
 static bool reserve_packed(stand_in_t *stand_in, size_t alignment)
 {
+    char *run = stand_in->argument->sole_run;
+    if (run != NULL && (uintptr_t)run % alignment == 0) {
+        stand_in->address = run;
+        return acquire_stream(stand_in);
+    }
     return acquire_stream(stand_in) &&
            (needs_copy(stand_in->argument, alignment) ? reserve_copy(stand_in, MEMORY_NEAR)
                                                       : use_where_it_lies(stand_in));
 }
 
-static stand_in_t stand_in_for(const argument_t *argument, const call_t *call)
+static void stand_in_for(stand_in_t *stand_in, const argument_t *argument, const call_t *call)
 {
-    return (stand_in_t){argument, (char *)argument->address,
-                        .exportable = argument->location.exportable,
-                        .lasting = call->form == FORM_PERSISTENT};
+    stand_in->argument = argument;
+    stand_in->address = (char *)argument->address;
+    stand_in->exportable = argument->location.exportable;
+    stand_in->lasting = call->form == FORM_PERSISTENT;
+}
+
+static void begin(staging_t *staging, const call_t *call)
+{
+    stand_in_for(&staging->send, &call->send, call);
+    stand_in_for(&staging->receive, &call->receive, call);
 }
 
 /*
@@ -152,13 +164,13 @@ static bool keep_apart(staging_t *staging)
 
 bool staging_reserve_on_host(staging_t *staging, const call_t *call)
 {
-    *staging = (staging_t){stand_in_for(&call->send, call), stand_in_for(&call->receive, call)};
+    begin(staging, call);
     return ON_BOTH(staging, reserve_on_host) && keep_apart(staging);
 }
 
 bool staging_reserve_packed(staging_t *staging, const call_t *call, reduction_t reduction)
 {
-    *staging = (staging_t){stand_in_for(&call->send, call), stand_in_for(&call->receive, call)};
+    begin(staging, call);
     /* Only kernels need it, but a host buffer passes its alignment on to their scratch. */
     const size_t alignment = call_gpu(call) != NULL ? reduction_alignment(reduction) : 1;
     return ON_BOTH(staging, reserve_packed, alignment);
@@ -280,6 +292,10 @@ void staging_drain(staging_t *staging)
 /* The leases must leave their pools' lists even if the context has failed. */
 static bool release(stand_in_t *stand_in)
 {
+    if (stand_in->stream == NULL && stand_in->packed.memory == NULL) {
+        free(stand_in->displacements); /* all else comes after one of the two */
+        return true;
+    }
     const bool entered = gpu_enter(gpu_of(stand_in));
     if (stand_in->stream != NULL) {
         stream_release(stand_in->stream);

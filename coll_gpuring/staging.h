@@ -25,7 +25,7 @@ typedef struct {
     bool spread_is_stale;
 } stand_in_t;
 
-/* It must stay in place until it is released. Zeroed, it can be released too. */
+/* It starts zeroed, and must stay in place until it is released, reserved or not. */
 typedef struct {
     stand_in_t send, receive;
 } staging_t;

@@ -13,15 +13,6 @@ enum {
     VECTOR_BYTES = 16
 };
 
-runs_t runs_of(const tile_t *tile, const op_t *op)
-{
-    if (op->pieces.count == 0) {
-        return (runs_t){.tile = tile};
-    }
-    const piece_t *first = &tile->job->plan->pieces[op->pieces.first];
-    return (runs_t){tile, first, first + op->pieces.count, first->range, {0}};
-}
-
 static size_t block_offset(const tile_t *tile, buffer_t buffer, int rank)
 {
     const user_buffer_t *user = &tile->job->buffers[buffer];
@@ -31,75 +22,82 @@ static size_t block_offset(const tile_t *tile, buffer_t buffer, int rank)
                                          : tiling_offset_in(&tile->job->tiling, buffer, rank);
 }
 
-static size_t offset_in(const tile_t *tile, buffer_t buffer, extent_t extent)
+static size_t offset_in(const tile_t *tile, buffer_t buffer, const extent_t *extent)
 {
     if (buffer >= BUFFER_SCRATCH) {
-        return tile->block_offsets[extent.block] + extent.offset;
+        return tile->block_offsets[extent->block] + extent->offset;
     }
     const job_t *job = tile->job;
-    return block_offset(tile, buffer, job->plan->block_owner[extent.block]) +
-           tile->index * job->tiling.slice_bytes + extent.offset;
+    return block_offset(tile, buffer, job->plan->block_owner[extent->block]) +
+           tile->index * job->tiling.slice_bytes + extent->offset;
 }
 
-/* The next bytes that lie within one block; none at the end. */
-static run_t next_extent(runs_t *runs)
+static bool continues(const run_t *run, const piece_t *piece, size_t from_offset, size_t to_offset)
 {
-    const tile_t *tile = runs->tile;
-    while (runs->piece != runs->end) {
-        const piece_t piece = *runs->piece;
-        const extent_t extent =
-            tiling_take(&tile->job->tiling, tile->job->plan, tile->index, &runs->rest);
-        if (runs->rest.begin == runs->rest.end && ++runs->piece < runs->end) {
-            runs->rest = runs->piece->range;
-        }
-        if (extent.bytes > 0) {
-            return (run_t){piece.from, piece.to, offset_in(tile, piece.from, extent),
-                           offset_in(tile, piece.to, extent), extent.bytes};
+    return piece->from == run->from && piece->to == run->to &&
+           from_offset == run->from_offset + run->bytes && to_offset == run->to_offset + run->bytes;
+}
+
+bool for_each_run(tile_t *tile, op_state_t *state, run_visitor_fn *visit)
+{
+    const job_t *job = tile->job;
+    const slice_t pieces = op_of(tile, state)->pieces;
+    run_t run = {0};
+    size_t done = 0;
+    for (int i = 0; i < pieces.count; i++) {
+        const piece_t *piece = &job->plan->pieces[pieces.first + i];
+        for (range_t rest = piece->range; rest.begin < rest.end;) {
+            const extent_t extent = tiling_take(&job->tiling, job->plan, tile->index, &rest);
+            if (extent.bytes == 0) {
+                continue;
+            }
+            const size_t from_offset = offset_in(tile, piece->from, &extent);
+            const size_t to_offset = offset_in(tile, piece->to, &extent);
+            if (continues(&run, piece, from_offset, to_offset)) {
+                run.bytes += extent.bytes;
+                continue;
+            }
+            if (run.bytes > 0 && !visit(tile, state, &run, done)) {
+                return false;
+            }
+            done += run.bytes;
+            run = (run_t){piece->from, piece->to, from_offset, to_offset, extent.bytes};
         }
     }
-    return (run_t){0};
+    return run.bytes == 0 || visit(tile, state, &run, done);
 }
 
-bool runs_next(runs_t *runs, run_t *run)
-{
-    *run = runs->ahead.bytes > 0 ? runs->ahead : next_extent(runs);
-    for (;;) {
-        const run_t next = runs->ahead = next_extent(runs);
-        if (next.bytes == 0 || next.from != run->from || next.to != run->to ||
-            next.from_offset != run->from_offset + run->bytes ||
-            next.to_offset != run->to_offset + run->bytes) {
-            return run->bytes > 0;
-        }
-        run->bytes += next.bytes;
-    }
-}
-
-static bool copies_constant_input(const job_t *job, const op_t *op, run_t run)
+static bool copies_constant_input(const job_t *job, const op_t *op, const run_t *run)
 {
     const user_buffer_t *input = &job->buffers[BUFFER_INPUT];
-    return run.from == BUFFER_INPUT && !job->in_place && input->exportable && !input->foreign &&
+    return run->from == BUFFER_INPUT && !job->in_place && input->exportable && !input->foreign &&
            op->edges.count == 1 && job->plan->edges[op->edges.first].peer == PEER_SELF;
 }
 
-static op_state_t measure(const tile_t *tile, const op_t *op)
+static bool measure_run(tile_t *tile, op_state_t *state, const run_t *run, size_t done)
 {
-    op_state_t state = {.waiting = op->predecessors};
-    if (op->kind == OP_OFFER) {
-        state.bytes = tile->ops[op->carrier].bytes;
-        return state;
+    if (done == 0) {
+        state->in_one_run = run->to >= BUFFER_SCRATCH || tile->job->buffers[run->to].exportable;
+        state->first_run = *run;
     }
-    runs_t runs = runs_of(tile, op);
-    for (run_t run; runs_next(&runs, &run); state.bytes += run.bytes) {
-        if (state.bytes == 0) {
-            state.in_one_run = run.to >= BUFFER_SCRATCH || tile->job->buffers[run.to].exportable;
-            state.buffer = run.to;
-            state.offset = run.to_offset;
-        }
-        const bool is_original = state.bytes == 0 && copies_constant_input(tile->job, op, run);
-        state.original = is_original ? tile->base[run.from] + run.from_offset : NULL;
-        state.in_one_run &= run.to == state.buffer && run.to_offset == state.offset + state.bytes;
+    const bool is_original = done == 0 && copies_constant_input(tile->job, op_of(tile, state), run);
+    state->original = is_original ? tile->base[run->from] + run->from_offset : NULL;
+    state->in_one_run &=
+        run->to == state->first_run.to && run->to_offset == state->first_run.to_offset + done;
+    state->bytes = done + run->bytes;
+    return true;
+}
+
+static void measure(tile_t *tile, op_state_t *state)
+{
+    const op_t *op = op_of(tile, state);
+    state->bytes = op->kind == OP_OFFER ? tile->ops[op->carrier].bytes : 0;
+    state->waiting = op->predecessors;
+    state->missing = 0;
+    state->on_stream = false;
+    if (op->kind == OP_COMBINE) {
+        for_each_run(tile, state, measure_run);
     }
-    return state;
 }
 
 /* Hands out the leases' memory. A first pass without leases only counts it. */
@@ -156,11 +154,10 @@ static void place_edge(carver_t *carver, const edge_t *edge, edge_state_t *state
 
     const peer_t *peer = &job->channel->peers[edge->peer];
     const bool bounced = reason_to_bounce(job, peer) != NULL;
-    *state =
-        (edge_state_t){.kind = bounced ? MEMORY_PINNED : MEMORY_NEAR,
-                       .mapped = op->kind == OP_OFFER && job->maps && peer->in_node && !bounced};
-    const bool usable =
-        holder->in_one_run && !bounced && (!state->mapped || holder->buffer >= BUFFER_SCRATCH);
+    state->kind = bounced ? MEMORY_PINNED : MEMORY_NEAR;
+    state->mapped = op->kind == OP_OFFER && job->maps && peer->in_node && !bounced;
+    const bool usable = holder->in_one_run && !bounced &&
+                        (!state->mapped || holder->first_run.to >= BUFFER_SCRATCH);
 
     if (op->edges.count > 1) {
         state->in_place = usable && may_land_in_result(tile, op);
@@ -177,17 +174,17 @@ static void place_edge(carver_t *carver, const edge_t *edge, edge_state_t *state
     }
 }
 
-static carver_t carve_all(tile_t *tile)
+static void carve_all(carver_t *carver)
 {
+    tile_t *tile = carver->tile;
     const job_t *job = tile->job;
     const plan_t *plan = job->plan;
     const buffer_t model = plan->uses[BUFFER_INPUT] ? BUFFER_INPUT : BUFFER_OUTPUT;
-    carver_t carver = {.tile = tile,
-                       .phase = (uintptr_t)job->buffers[model].address % VECTOR_BYTES};
+    carver->phase = (uintptr_t)job->buffers[model].address % VECTOR_BYTES;
 
     for (buffer_t buffer = BUFFER_SCRATCH; buffer < BUFFER_COUNT; buffer++) {
         if (plan->uses[buffer]) {
-            tile->base[buffer] = carve(&carver, MEMORY_NEAR, tile->block_offsets[plan->blocks]);
+            tile->base[buffer] = carve(carver, MEMORY_NEAR, tile->block_offsets[plan->blocks]);
         }
     }
     for (int i = 0; i < plan->op_count; i++) {
@@ -195,13 +192,14 @@ static carver_t carve_all(tile_t *tile)
     }
     for (int i = 0; i < plan->edge_count; i++) {
         const edge_t *edge = &plan->edges[i];
-        if (edge->peer != PEER_SELF && tile->ops[edge->op].bytes > 0) {
-            place_edge(&carver, edge, &tile->edges[i]);
-        } else {
-            tile->edges[i] = (edge_state_t){.arrived = true};
+        edge_state_t *state = &tile->edges[i];
+        /* A finished tile's edges hold no message, transfer or lease. */
+        state->in_place = state->mapped = false;
+        state->arrived = edge->peer == PEER_SELF || tile->ops[edge->op].bytes == 0;
+        if (!state->arrived) {
+            place_edge(carver, edge, state);
         }
     }
-    return carver;
 }
 
 /* Offsets count from a user's lowest block, and scratch leaves out the blocks that never use it. */
@@ -232,7 +230,7 @@ bool tile_place(tile_t *tile, bool urgent, bool *placed)
     const plan_t *plan = job->plan;
     lay_out_buffers(tile);
     for (int i = 0; i < plan->op_count; i++) {
-        tile->ops[i] = measure(tile, &plan->ops[i]);
+        measure(tile, &tile->ops[i]);
     }
 
     for (int i = 0; job->never_bounces && i < plan->edge_count; i++) {
@@ -243,10 +241,12 @@ bool tile_place(tile_t *tile, bool urgent, bool *placed)
         }
     }
 
-    const carver_t needs = carve_all(tile);
+    carver_t needs = {.tile = tile};
+    carve_all(&needs);
     *placed = true;
     for (memory_kind_t kind = 0; *placed && kind < MEMORY_KINDS; kind++) {
-        if (!lease_take(&tile->leases[kind], job->site, kind, needs.used[kind], urgent)) {
+        if (needs.used[kind] > 0 &&
+            !lease_take(&tile->leases[kind], job->site, kind, needs.used[kind], urgent)) {
             return false;
         }
         *placed = needs.used[kind] == 0 || tile->leases[kind].memory != NULL;
@@ -255,7 +255,7 @@ bool tile_place(tile_t *tile, bool urgent, bool *placed)
         return lease_return(&tile->leases[MEMORY_NEAR]);
     }
     if (needs.used[MEMORY_NEAR] + needs.used[MEMORY_PINNED] > 0) {
-        carve_all(tile);
+        carve_all(&(carver_t){.tile = tile});
     }
 
     for (int i = 0; i < plan->edge_count; i++) {
@@ -263,7 +263,7 @@ bool tile_place(tile_t *tile, bool urgent, bool *placed)
         const op_t *op = &plan->ops[index];
         const op_state_t *holder = &tile->ops[op->kind == OP_OFFER ? op->carrier : index];
         if (tile->edges[i].in_place) {
-            tile->edges[i].address = tile->base[holder->buffer] + holder->offset;
+            tile->edges[i].address = tile->base[holder->first_run.to] + holder->first_run.to_offset;
         }
         tile->ops[index].missing += op->kind == OP_COMBINE && !tile->edges[i].arrived;
     }

@@ -161,7 +161,7 @@ bool lease_return(lease_t *lease)
     } else {
         free(memory);
     }
-    lease->memory = NULL;
+    *lease = (lease_t){0};
     return ok;
 }
 

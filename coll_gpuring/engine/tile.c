@@ -19,11 +19,6 @@ static op_state_t *dequeue(op_queue_t *queue)
     return state;
 }
 
-static const op_t *op_of(const tile_t *tile, const op_state_t *state)
-{
-    return &tile->job->plan->ops[state - tile->ops];
-}
-
 static bool is_batched(const tile_t *tile, const op_t *op)
 {
     const job_t *job = tile->job;
@@ -107,22 +102,23 @@ static bool is_foreign(const job_t *job, buffer_t buffer)
     return buffer < BUFFER_SCRATCH && job->buffers[buffer].foreign;
 }
 
-/* `done` is the run's offset in the op's packed operands and results. */
-static bool combine_run(tile_t *tile, const op_t *op, op_state_t *state, run_t run, size_t done)
+static bool combine_run(tile_t *tile, op_state_t *state, const run_t *run, size_t done)
 {
+    const op_t *op = op_of(tile, state);
     const job_t *job = tile->job;
     const void *from[PLAN_MAX_SOURCES];
     from[0] = NULL;
     for (int i = 0; i < op->edges.count; i++) {
         const int edge = op->edges.first + i;
-        from[i] = job->plan->edges[edge].peer == PEER_SELF ? tile->base[run.from] + run.from_offset
-                                                           : tile->edges[edge].address + done;
+        from[i] = job->plan->edges[edge].peer == PEER_SELF
+                      ? tile->base[run->from] + run->from_offset
+                      : tile->edges[edge].address + done;
     }
 
     void *to[1 + MEMORY_KINDS];
-    fold_t fold = {.bytes = run.bytes, .to = to, .from = from, .sources = op->edges.count};
+    fold_t fold = {.bytes = run->bytes, .to = to, .from = from, .sources = op->edges.count};
     for (int i = -1; i < MEMORY_KINDS; i++) {
-        char *destination = i < 0                      ? tile->base[run.to] + run.to_offset
+        char *destination = i < 0                      ? tile->base[run->to] + run->to_offset
                             : state->packed[i] != NULL ? state->packed[i] + done
                                                        : NULL;
         if (destination != NULL && (fold.sources > 1 || destination != from[0])) {
@@ -133,8 +129,8 @@ static bool combine_run(tile_t *tile, const op_t *op, op_state_t *state, run_t r
         return true;
     }
     state->on_stream = tile->stream != NULL;
-    return is_foreign(job, run.from) || is_foreign(job, run.to)
-               ? stream_copy_far(tile->stream, to[0], from[0], run.bytes)
+    return is_foreign(job, run->from) || is_foreign(job, run->to)
+               ? stream_copy_far(tile->stream, to[0], from[0], run->bytes)
                : fold_on(tile->stream, job->reduction, &fold);
 }
 
@@ -147,12 +143,10 @@ static bool start(tile_t *tile, op_state_t *state)
     if (op->kind == OP_OFFER) {
         return edge_offer(tile, &tile->edges[op->edges.first]);
     }
-    runs_t runs = runs_of(tile, op);
-    size_t done = 0;
-    for (run_t run; runs_next(&runs, &run); done += run.bytes) {
-        if (!combine_run(tile, op, state, run, done)) {
-            return false;
-        }
+    const bool is_one_run = state->first_run.bytes == state->bytes;
+    if (!(is_one_run ? combine_run(tile, state, &state->first_run, 0)
+                     : for_each_run(tile, state, combine_run))) {
+        return false;
     }
     if (state->on_stream) {
         enqueue(&tile->queued, state);

@@ -7,6 +7,12 @@
 
 #include "engine/job.h"
 
+/* Bytes of a combine that are consecutive both in its local source and in its destination. */
+typedef struct {
+    uint8_t from, to;
+    size_t from_offset, to_offset, bytes;
+} run_t;
+
 typedef struct op_state {
     struct op_state *next;
     size_t bytes;
@@ -14,11 +20,9 @@ typedef struct op_state {
     int missing; /* sources that have not been fetched */
     bool on_stream;
 
-    /* Where the result lies, if that is one run of memory which UCX may use. */
-    bool in_one_run;
-    uint8_t buffer;
-    size_t offset;
-    char *original; /* the run of the input that the result is a mere copy of, or NULL */
+    run_t first_run;
+    bool in_one_run; /* the result lies in one run of memory, which UCX may use */
+    char *original;  /* the run of the input that the result is a mere copy of, or NULL */
     /* Copies of the result in one run, for transfers that cannot use it where it lies. */
     char *packed[MEMORY_KINDS];
 } op_state_t;
@@ -58,21 +62,14 @@ typedef struct {
     int last_receives;                 /* and how many are not */
 } tile_t;
 
-/* Bytes of a combine that are consecutive both in its local source and in its destination. */
-typedef struct {
-    uint8_t from, to;
-    size_t from_offset, to_offset, bytes;
-} run_t;
+static inline const op_t *op_of(const tile_t *tile, const op_state_t *state)
+{
+    return &tile->job->plan->ops[state - tile->ops];
+}
 
-typedef struct {
-    const tile_t *tile;
-    const piece_t *piece, *end;
-    range_t rest;
-    run_t ahead;
-} runs_t;
-
-runs_t runs_of(const tile_t *tile, const op_t *op);
-bool runs_next(runs_t *runs, run_t *run);
+/* Calls back for each run of a combine, until that fails. `done` is the bytes of those before. */
+typedef bool run_visitor_fn(tile_t *tile, op_state_t *state, const run_t *run, size_t done);
+bool for_each_run(tile_t *tile, op_state_t *state, run_visitor_fn *visit);
 
 /* NULL if data to and from this peer need not go through the host. */
 const char *reason_to_bounce(const job_t *job, const peer_t *peer);
