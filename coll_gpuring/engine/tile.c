@@ -30,7 +30,7 @@ static bool is_batched(const tile_t *tile, const op_t *op)
 /* A tile's last receives start together, as one launch, instead of as their offers arrive. */
 static void start_if_ready(tile_t *tile, op_state_t *state)
 {
-    if (state->waiting > 0 || state->missing > 0) {
+    if (state->waiting != 0 || state->missing > 0) {
         return;
     }
     if (!is_batched(tile, op_of(tile, state))) {
@@ -134,6 +134,25 @@ static bool combine_run(tile_t *tile, op_state_t *state, const run_t *run, size_
                : fold_on(tile->stream, job->reduction, &fold);
 }
 
+/* On the host, a copy keeps the core busy. Offers of its source need not wait for that. */
+static bool offer_ahead(tile_t *tile, const op_state_t *copy)
+{
+    const plan_t *plan = tile->job->plan;
+    const slice_t successors = op_of(tile, copy)->successors;
+    bool ok = true;
+    for (int i = 0; ok && i < successors.count; i++) {
+        const int index = plan->successors[successors.first + i];
+        const op_t *op = &plan->ops[index];
+        if (op->kind == OP_OFFER && &tile->ops[op->carrier] == copy &&
+            tile->ops[index].waiting == 1 &&
+            tile->edges[op->edges.first].address == copy->original) {
+            tile->ops[index].waiting = 0; /* so the copy's end does not start it again */
+            ok = edge_offer(tile, &tile->edges[op->edges.first]);
+        }
+    }
+    return ok;
+}
+
 static bool start(tile_t *tile, op_state_t *state)
 {
     const op_t *op = op_of(tile, state);
@@ -142,6 +161,9 @@ static bool start(tile_t *tile, op_state_t *state)
     }
     if (op->kind == OP_OFFER) {
         return edge_offer(tile, &tile->edges[op->edges.first]);
+    }
+    if (tile->stream == NULL && state->original != NULL && !offer_ahead(tile, state)) {
+        return false;
     }
     const bool is_one_run = state->first_run.bytes == state->bytes;
     if (!(is_one_run ? combine_run(tile, state, &state->first_run, 0)
