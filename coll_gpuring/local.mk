@@ -12,10 +12,10 @@ include %D%/algorithms/local.mk
 
 noinst_LTLIBRARIES += libengine.la
 libengine_la_SOURCES = \
-    %D%/engine/edges.c %D%/engine/edges.h \
-    %D%/engine/execution.c %D%/engine/execution.h %D%/engine/halves.c %D%/engine/halves.h \
-    %D%/engine/host_fold.c %D%/engine/host_fold.h %D%/engine/job.h %D%/engine/mapping.c \
-    %D%/engine/mapping.h %D%/engine/offers.c %D%/engine/offers.h %D%/engine/placement.c \
+    %D%/engine/edges.c %D%/engine/edges.h %D%/engine/execution.c %D%/engine/execution.h \
+    %D%/engine/halves.c %D%/engine/halves.h %D%/engine/host_fold.c %D%/engine/host_fold.h \
+    %D%/engine/job.h %D%/engine/mapping.c %D%/engine/mapping.h %D%/engine/nearness.c \
+    %D%/engine/nearness.h %D%/engine/offers.c %D%/engine/offers.h %D%/engine/placement.c \
     %D%/engine/site.c %D%/engine/site.h %D%/engine/tile.c %D%/engine/tile.h %D%/engine/worker.c \
     %D%/engine/worker.h
 libengine_la_CPPFLAGS = $(AM_CPPFLAGS) $(UCX_CPPFLAGS)
@@ -33,14 +33,14 @@ component_la_SOURCES = \
     %D%/agreement.c %D%/agreement.h %D%/alarms.c %D%/alarms.h %D%/argument.c %D%/argument.h \
     %D%/call.h %D%/collectives.c %D%/collectives.h %D%/component.c %D%/component.h %D%/dispatch.c \
     %D%/dispatch.h %D%/errors.c %D%/errors.h %D%/forwarded.c %D%/forwarded.h %D%/functions.h \
-    %D%/help.c %D%/help.h %D%/history.c %D%/history.h %D%/letters.c %D%/letters.h %D%/local.c \
-    %D%/local.h %D%/meaning.c %D%/meaning.h %D%/module.c %D%/module.h %D%/ompi.h %D%/operation.c \
-    %D%/operation.h %D%/packing.c %D%/packing.h %D%/progress.c %D%/progress.h %D%/reductions.c \
-    %D%/reductions.h %D%/report.c %D%/report.h %D%/request.c %D%/request.h %D%/route.h \
-    %D%/scheduled.c %D%/scheduled.h %D%/shortcut.h %D%/signature.c %D%/signature.h %D%/staging.c \
-    %D%/staging.h %D%/stock.c %D%/stock.h %D%/typemaps.c %D%/typemaps.h %D%/watchdog.c \
-    %D%/watchdog.h %D%/wireup.c %D%/wireup.h \
-    %D%/identity.c %D%/identity.h %D%/inquiry.c %D%/inquiry.h %D%/mirror.c %D%/mirror.h
+    %D%/help.c %D%/help.h %D%/history.c %D%/history.h %D%/identity.c %D%/identity.h %D%/inquiry.c \
+    %D%/inquiry.h %D%/letters.c %D%/letters.h %D%/local.c %D%/local.h %D%/meaning.c %D%/meaning.h \
+    %D%/mirror.c %D%/mirror.h %D%/module.c %D%/module.h %D%/ompi.h %D%/operation.c %D%/operation.h \
+    %D%/packing.c %D%/packing.h %D%/progress.c %D%/progress.h %D%/reductions.c %D%/reductions.h \
+    %D%/report.c %D%/report.h %D%/request.c %D%/request.h %D%/route.h %D%/scheduled.c \
+    %D%/scheduled.h %D%/shortcut.h %D%/signature.c %D%/signature.h %D%/staging.c %D%/staging.h \
+    %D%/stock.c %D%/stock.h %D%/typemaps.c %D%/typemaps.h %D%/watchdog.c %D%/watchdog.h \
+    %D%/wireup.c %D%/wireup.h
 component_la_CPPFLAGS = $(AM_CPPFLAGS) $(UCX_CPPFLAGS) $(OMPI_CPPFLAGS) $(OMPI_INTERNAL_CPPFLAGS) \
     -idirafter $(top_srcdir)/config/stand-ins
 # UCX is loaded late; see worker.c.

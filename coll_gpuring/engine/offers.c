@@ -5,12 +5,12 @@
 
 #include "engine/halves.h"
 #include "support/array.h"
+#include "support/clock.h"
 #include "support/fault.h"
 
 enum {
     /* Up to here, copying data through UCX's buffers is quicker than a handshake. */
     SHORT_BYTES = 8000,
-    SHORT_BYTES_IN_NODE = 32 << 10,
     CREDIT_BYTES = 8 << 20,
     CREDIT_BATCH_BYTES = CREDIT_BYTES / 16,
     MESSAGE_OVERHEAD_BYTES = 8192, /* even the shortest message holds one of UCX's buffers */
@@ -282,19 +282,24 @@ static void track(transfer_t *transfer, ucs_status_ptr_t request)
 void offer_send(const peer_t *peer, transfer_t *transfer, const void *data, size_t bytes,
                 bool on_gpu)
 {
-    /* On a socket a handshake would queue behind the data of earlier offers, and idle the link. */
     endpoint_t *endpoint = peer->endpoint;
-    const bool with_data =
-        !on_gpu && (peer->socket || bytes <= (peer->in_node ? SHORT_BYTES_IN_NODE : SHORT_BYTES)) &&
-        endpoint->unacknowledged + credit_for(bytes) <= CREDIT_BYTES;
+    const bool may_carry = !on_gpu && endpoint->unacknowledged + credit_for(bytes) <= CREDIT_BYTES;
+    const bool is_trial = may_carry && peer->in_node && bytes > SHORT_BYTES &&
+                          nearness_favours_copy(&endpoint->nearness, bytes);
+    /* On a socket a handshake would queue behind the data of earlier offers, and idle the link. */
+    const bool with_data = is_trial || (may_carry && (peer->socket || bytes <= SHORT_BYTES));
     endpoint->unacknowledged += with_data ? credit_for(bytes) : 0;
 
     ucp_request_param_t param = watched_request(transfer, on_gpu);
     param.op_attr_mask |= UCP_OP_ATTR_FIELD_FLAGS;
     param.flags = with_data ? UCP_AM_SEND_FLAG_EAGER : UCP_AM_SEND_FLAG_RNDV;
     param.cb.send = on_sent;
+    const double start = is_trial ? clock_seconds() : 0;
     track(transfer, ucp_am_send_nbx(endpoint->handle, MESSAGE_OFFER, &transfer->header,
                                     sizeof transfer->header, data, bytes, &param));
+    if (is_trial) {
+        nearness_note_copy(&endpoint->nearness, bytes, clock_seconds() - start);
+    }
 }
 
 bool offer_send_spot(const peer_t *peer, transfer_t *transfer, spot_t spot, size_t bytes)

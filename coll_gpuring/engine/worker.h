@@ -9,6 +9,8 @@
 #include <stdint.h>
 #include <ucp/api/ucp.h>
 
+#include "engine/nearness.h"
+
 typedef enum {
     ADDRESS_IN_NODE,
     ADDRESS_NETWORK,
@@ -44,6 +46,7 @@ typedef struct {
     ucs_status_t failure;
     size_t unacknowledged; /* bytes that we sent unasked, and the peer may still hold */
     size_t consumed;       /* bytes of the peer's that we are done with, and have yet to tell it */
+    nearness_t nearness;
 
     uint64_t pools_shown; /* a bit for each of ours */
     bool unmappable;      /* one of the two cannot map the other's device memory */
