@@ -194,7 +194,8 @@ static bool connect_to(void *context, const letter_t *letter)
 {
     wireup_t *wireup = context;
     peer_t *peer = &wireup->channel->peers[letter->rank];
-    peer->endpoint = worker_connect(card_of(wireup, letter->rank)->process, letter->incoming);
+    peer->endpoint =
+        worker_connect(card_of(wireup, letter->rank)->process, letter->incoming, peer->in_node);
     free(letter->incoming);
     return peer->endpoint != NULL || FAIL("%s, for rank %d", fault_cause(), letter->rank);
 }

@@ -4,7 +4,7 @@
 #include "support/fault.h"
 
 enum {
-    LEAST_BYTES = 128 << 10,
+    LEAST_BYTES = 64 << 10,
     PAGE_BYTES = 4096
 };
 
@@ -36,7 +36,8 @@ static size_t first_half(size_t bytes)
 
 bool halves_pay(const peer_t *peer, size_t bytes)
 {
-    return peer->in_node && bytes >= LEAST_BYTES && worker_is_recent();
+    return peer->in_node && bytes >= LEAST_BYTES && worker_is_recent() &&
+           !nearness_favours_copy(&peer->endpoint->nearness, bytes);
 }
 
 /* Returns its length in `length`. */

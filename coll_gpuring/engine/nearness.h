@@ -17,7 +17,7 @@ typedef struct {
     int messages_until_trial;
 } nearness_t;
 
-/* Once for each message. */
+/* Each no brings the next trial nearer. */
 bool nearness_favours_copy(nearness_t *nearness, size_t bytes);
 
 void nearness_note_copy(nearness_t *nearness, size_t bytes, double seconds);

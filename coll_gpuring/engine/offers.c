@@ -13,7 +13,7 @@ enum {
     SHORT_BYTES = 8000,
     CREDIT_BYTES = 8 << 20,
     CREDIT_BATCH_BYTES = CREDIT_BYTES / 16,
-    MESSAGE_OVERHEAD_BYTES = 8192, /* even the shortest message holds one of UCX's buffers */
+    NETWORK_SEGMENT_BYTES = 8192,
     MOST_SPARE_MESSAGES = 256,
 };
 
@@ -58,9 +58,11 @@ static channel_t *channel_named(uint64_t name)
     return found != NULL ? *found : NULL;
 }
 
-static size_t credit_for(size_t bytes)
+/* Even the shortest message holds one of UCX's buffers. */
+static size_t credit_for(const endpoint_t *endpoint, size_t bytes)
 {
-    return GREATER(bytes, MESSAGE_OVERHEAD_BYTES);
+    const size_t segment = endpoint->in_node ? SHARED_SEGMENT_BYTES : (size_t)NETWORK_SEGMENT_BYTES;
+    return GREATER(bytes, segment);
 }
 
 static message_t *message_create(void)
@@ -283,12 +285,13 @@ void offer_send(const peer_t *peer, transfer_t *transfer, const void *data, size
                 bool on_gpu)
 {
     endpoint_t *endpoint = peer->endpoint;
-    const bool may_carry = !on_gpu && endpoint->unacknowledged + credit_for(bytes) <= CREDIT_BYTES;
+    const bool may_carry =
+        !on_gpu && endpoint->unacknowledged + credit_for(endpoint, bytes) <= CREDIT_BYTES;
     const bool is_trial = may_carry && peer->in_node && bytes > SHORT_BYTES &&
                           nearness_favours_copy(&endpoint->nearness, bytes);
     /* On a socket a handshake would queue behind the data of earlier offers, and idle the link. */
     const bool with_data = is_trial || (may_carry && (peer->socket || bytes <= SHORT_BYTES));
-    endpoint->unacknowledged += with_data ? credit_for(bytes) : 0;
+    endpoint->unacknowledged += with_data ? credit_for(endpoint, bytes) : 0;
 
     ucp_request_param_t param = watched_request(transfer, on_gpu);
     param.op_attr_mask |= UCP_OP_ATTR_FIELD_FLAGS;
@@ -375,12 +378,13 @@ bool message_release(message_t *message, endpoint_t *endpoint)
     if (message->carriage == CARRIES_SPOT || message->carriage == CARRIES_OPENING) {
         return answer(message, endpoint, false);
     }
-    const size_t credit = message->carriage == CARRIES_DATA ? credit_for(message->bytes) : 0;
+    const bool took_credit = message->carriage == CARRIES_DATA;
+    const size_t bytes = message->bytes;
     ucp_am_data_release(worker.handle, message->payload);
     message_destroy(message);
     if (endpoint == NULL) {
         return true;
     }
-    endpoint->consumed += credit;
+    endpoint->consumed += took_credit ? credit_for(endpoint, bytes) : 0;
     return endpoint->consumed < CREDIT_BATCH_BYTES || return_credit(endpoint);
 }

@@ -12,6 +12,7 @@
 #include "support/array.h"
 #include "support/clock.h"
 #include "support/fault.h"
+#include "support/text.h"
 
 enum {
     CLOSE_SECONDS = 3
@@ -35,6 +36,25 @@ static bool prefer(ucp_config_t *config, const char *variable, const char *value
            UCX(ucp_config_modify, config, variable + strlen("UCX_"), value);
 }
 
+static bool prefer_for_shared_memory(ucp_config_t *config, const char *name, int value)
+{
+    static const char *const prefixes[] = {"", "MM_", "POSIX_", "SYSV_", "XPMEM_"};
+    for (int i = 0; i < LENGTH(prefixes); i++) {
+        if (getenv(phrase_of("UCX_%s%s", prefixes[i], name).text) != NULL) {
+            return true;
+        }
+    }
+    return prefer(config, phrase_of("UCX_MM_%s", name).text, phrase_of("%d", value).text);
+}
+
+/* A message of several segments costs the reader another copy. Fewer, they take the same memory. */
+static bool widen_segments(ucp_config_t *config)
+{
+    return prefer_for_shared_memory(config, "SEG_SIZE", SHARED_SEGMENT_BYTES) &&
+           prefer_for_shared_memory(config, "FIFO_SIZE", 64) &&
+           prefer_for_shared_memory(config, "RX_BUFS_GROW", 128);
+}
+
 /*
  * UCX would put eager messages, which are all that TCP carries, on one NIC. It stripes the others
  * over the two nearest to the current context's GPU, which covers a node that has several ranks.
@@ -53,6 +73,7 @@ static bool create_context(int ranks_on_node)
                          prefer(config, "UCX_RNDV_FRAG_ALLOC_COUNT", "host:16,cuda:8") &&
                          prefer(config, "UCX_RNDV_FRAG_SIZE", "host:512K,cuda:256K") &&
                          (ranks_on_node > 2 || prefer(config, "UCX_MAX_RNDV_RAILS", "4")) &&
+                         (!worker_is_recent() || widen_segments(config)) &&
                          UCX(ucp_init, &params, config, &worker.context);
     ucp_config_release(config);
     return created;
@@ -169,13 +190,14 @@ static endpoint_t *add_endpoint(uint64_t process)
     return endpoint;
 }
 
-endpoint_t *worker_connect(uint64_t process, const void *address)
+endpoint_t *worker_connect(uint64_t process, const void *address, bool in_node)
 {
     endpoint_t *endpoint = worker_endpoint(process);
     endpoint = endpoint != NULL ? endpoint : add_endpoint(process);
     if (endpoint == NULL || endpoint->handle != NULL) {
         return endpoint;
     }
+    endpoint->in_node = in_node;
     const ucp_ep_params_t params = {.field_mask = UCP_EP_PARAM_FIELD_REMOTE_ADDRESS |
                                                   UCP_EP_PARAM_FIELD_ERR_HANDLER,
                                     .address = address,

@@ -17,6 +17,10 @@ typedef enum {
     ADDRESS_KINDS
 } address_kind_t;
 
+enum {
+    SHARED_SEGMENT_BYTES = (32 << 10) + 256 /* with room for the headers */
+};
+
 /* The active messages of offers.h, mapping.h and halves.h. */
 typedef enum {
     MESSAGE_OFFER,
@@ -43,6 +47,7 @@ typedef struct {
 typedef struct {
     uint64_t process;
     ucp_ep_h handle;
+    bool in_node;
     ucs_status_t failure;
     size_t unacknowledged; /* bytes that we sent unasked, and the peer may still hold */
     size_t consumed;       /* bytes of the peer's that we are done with, and have yet to tell it */
@@ -60,7 +65,7 @@ bool worker_start(uint64_t process, int ranks_on_node);
 void worker_stop(void);
 
 /* Connects on first use. NULL on failure. */
-endpoint_t *worker_connect(uint64_t process, const void *address);
+endpoint_t *worker_connect(uint64_t process, const void *address, bool in_node);
 
 /* NULL if not connected. */
 endpoint_t *worker_endpoint(uint64_t process);
