@@ -22,47 +22,68 @@
         &function_##name, its_form, comm, (module_t *)module, .info = (its_info), signature(STORE) \
     }
 
-#define DEFINE_FUNCTION(name, signature, meaning, collective)                                   \
-    static int forward_##name(const call_t *call, ompi_request_t **request)                     \
-    {                                                                                           \
-        switch (call->form) {                                                                   \
-        case FORM_BLOCKING:                                                                     \
-            return UNDERLYING(name, signature(PASS) call->comm, );                              \
-        case FORM_NONBLOCKING:                                                                  \
-            return UNDERLYING(i##name, signature(PASS) call->comm, request, );                  \
-        default:                                                                                \
-            return UNDERLYING(name##_init, signature(PASS) call->comm, call->info, request, );  \
-        }                                                                                       \
-    }                                                                                           \
-                                                                                                \
-    static const function_t function_##name = {{#name, "i" #name, #name "_init"},               \
-                                               ID_##name,                                       \
-                                               collective,                                      \
-                                               describe_##meaning,                              \
-                                               forward_##name};                                 \
-                                                                                                \
-    int gpuring_##name(signature(DECLARE) ompi_communicator_t *comm,                            \
-                       mca_coll_base_module_t *module)                                          \
-    {                                                                                           \
-        if (!takes_shortcut(&CALL(name, signature, FORM_BLOCKING, NULL), collective)) {         \
-            return dispatch(&CALL(name, signature, FORM_BLOCKING, NULL), NULL);                 \
-        }                                                                                       \
-        module_t *own = (module_t *)module;                                                     \
-        forwarding_t *entry = forwarding_begin(&own->station, #name, NULL);                     \
-        return forwarding_end(                                                                  \
-            entry, own->underlying.name(signature(NAME) comm, own->underlying.name##_module));  \
-    }                                                                                           \
-                                                                                                \
-    int gpuring_i##name(signature(DECLARE) ompi_communicator_t *comm, ompi_request_t **request, \
-                        mca_coll_base_module_t *module)                                         \
-    {                                                                                           \
-        return dispatch(&CALL(name, signature, FORM_NONBLOCKING, NULL), request);               \
-    }                                                                                           \
-                                                                                                \
-    int gpuring_##name##_init(signature(DECLARE) ompi_communicator_t *comm, ompi_info_t *info,  \
-                              ompi_request_t **request, mca_coll_base_module_t *module)         \
-    {                                                                                           \
-        return dispatch(&CALL(name, signature, FORM_PERSISTENT, info), request);                \
+/* The body of a blocking entry point. A call on the shortcut still has to be counted. */
+#define SHORTCUT_OR(otherwise, function, signature, collective, forwarding, asks_driver) \
+    forwarding_t *entry = forwarding;                                                    \
+    if (is_inside_underlying(entry) ||                                                   \
+        !takes_shortcut(&CALL(function, signature, FORM_BLOCKING, NULL), collective,     \
+                        asks_driver)) {                                                  \
+        return otherwise;                                                                \
+    }                                                                                    \
+    module_t *own = (module_t *)module;                                                  \
+    station_count_call(&own->station);                                                   \
+    entry->station = &own->station;                                                      \
+    entry->name = #function;                                                             \
+    return forwarding_end(                                                               \
+        entry, own->underlying.function(signature(NAME) comm, own->underlying.function##_module))
+
+#define DEFINE_FUNCTION(name, signature, meaning, collective)                                     \
+    static int forward_##name(const call_t *call, ompi_request_t **request)                       \
+    {                                                                                             \
+        switch (call->form) {                                                                     \
+        case FORM_BLOCKING:                                                                       \
+            return UNDERLYING(name, signature(PASS) call->comm, );                                \
+        case FORM_NONBLOCKING:                                                                    \
+            return UNDERLYING(i##name, signature(PASS) call->comm, request, );                    \
+        default:                                                                                  \
+            return UNDERLYING(name##_init, signature(PASS) call->comm, call->info, request, );    \
+        }                                                                                         \
+    }                                                                                             \
+                                                                                                  \
+    static const function_t function_##name = {{#name, "i" #name, #name "_init"},                 \
+                                               ID_##name,                                         \
+                                               collective,                                        \
+                                               describe_##meaning,                                \
+                                               forward_##name};                                   \
+                                                                                                  \
+    __attribute__((noinline)) static int any_##name(signature(DECLARE) ompi_communicator_t *comm, \
+                                                    mca_coll_base_module_t *module)               \
+    {                                                                                             \
+        SHORTCUT_OR(dispatch(&CALL(name, signature, FORM_BLOCKING, NULL), NULL), name, signature, \
+                    collective, own_forwarding(), true);                                          \
+    }                                                                                             \
+                                                                                                  \
+    /* The commonest case again, which calls nothing else and so saves no registers. */           \
+    int gpuring_##name(signature(DECLARE) ompi_communicator_t *comm,                              \
+                       mca_coll_base_module_t *module)                                            \
+    {                                                                                             \
+        if (opal_using_threads()) {                                                               \
+            return any_##name(signature(NAME) comm, module);                                      \
+        }                                                                                         \
+        SHORTCUT_OR(any_##name(signature(NAME) comm, module), name, signature, collective,        \
+                    &sole_forwarding, false);                                                     \
+    }                                                                                             \
+                                                                                                  \
+    int gpuring_i##name(signature(DECLARE) ompi_communicator_t *comm, ompi_request_t **request,   \
+                        mca_coll_base_module_t *module)                                           \
+    {                                                                                             \
+        return dispatch(&CALL(name, signature, FORM_NONBLOCKING, NULL), request);                 \
+    }                                                                                             \
+                                                                                                  \
+    int gpuring_##name##_init(signature(DECLARE) ompi_communicator_t *comm, ompi_info_t *info,    \
+                              ompi_request_t **request, mca_coll_base_module_t *module)           \
+    {                                                                                             \
+        return dispatch(&CALL(name, signature, FORM_PERSISTENT, info), request);                  \
     }
 
 FOR_EACH_FUNCTION(DEFINE_FUNCTION)

@@ -118,7 +118,7 @@ static int run_blocking(const call_t *call, const routing_t *routing)
 
 int dispatch(call_t *call, ompi_request_t **request)
 {
-    if (own_forwarding()->depth > 0) {
+    if (is_inside_underlying(own_forwarding())) {
         return call->function->forward(call, request);
     }
     call->function->describe(call);

@@ -8,10 +8,26 @@
 forwarding_t sole_forwarding;
 _Thread_local forwarding_t thread_forwarding;
 
+int forwarding_end_watched(forwarding_t *own, int status)
+{
+    watch_reset(&own->watch, own->station);
+    own->watch.warned = false;
+    own->station = NULL;
+    return status;
+}
+
 int forward(const call_t *call, ompi_request_t **request)
 {
-    forwarding_t *own = forwarding_begin(&call->module->station, call_name(call), call);
-    return forwarding_end(own, call->function->forward(call, request));
+    forwarding_t *own = own_forwarding();
+    if (is_inside_underlying(own)) {
+        return call->function->forward(call, request);
+    }
+    own->station = &call->module->station;
+    own->name = call_name(call);
+    own->call = call;
+    const int status = call->function->forward(call, request);
+    own->call = NULL;
+    return forwarding_end(own, status);
 }
 
 static void fold_pair(ompi_op_t *op, const void *in, void *inout, int count, ompi_datatype_t *type)

@@ -19,10 +19,8 @@ int forward(const call_t *call, ompi_request_t **request);
  * may call back into the communicator's functions, with host temporaries.
  */
 typedef struct {
-    int depth;
-    station_t *station;
+    station_t *station; /* NULL if there is no such call */
     const char *name;
-    uint64_t number;
     const call_t *call; /* NULL on the shortcut */
     watch_t watch;
 } forwarding_t;
@@ -36,26 +34,21 @@ static inline forwarding_t *own_forwarding(void)
     return opal_using_threads() ? &thread_forwarding : &sole_forwarding;
 }
 
-/* Inlined for the shortcut, where a call still has to be counted. */
-static inline forwarding_t *forwarding_begin(station_t *station, const char *name,
-                                             const call_t *call)
+static inline bool is_inside_underlying(const forwarding_t *own)
 {
-    forwarding_t *own = own_forwarding();
-    if (own->depth++ == 0) {
-        own->station = station;
-        own->name = name;
-        own->number = call != NULL ? call->number : station_count_call(station);
-        own->call = call;
-    }
-    return own;
+    return own->station != NULL;
 }
 
+/* Passes the status on. */
+int forwarding_end_watched(forwarding_t *own, int status);
+
+/* Inlined for the shortcut. */
 static inline int forwarding_end(forwarding_t *own, int status)
 {
-    if (--own->depth == 0 && own->watch.last_look != 0) {
-        watch_reset(&own->watch, own->station);
-        own->watch.warned = false;
+    if (own->watch.last_look != 0) {
+        return forwarding_end_watched(own, status);
     }
+    own->station = NULL;
     return status;
 }
 

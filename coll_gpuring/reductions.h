@@ -24,9 +24,11 @@ bool reduction_is_miscomputed(reduction_t reduction, const ompi_datatype_t *type
 /* Quick, and true of all types that are in such a pair. */
 static inline bool type_may_be_miscomputed(const ompi_datatype_t *type)
 {
-    return type != MPI_DOUBLE && type != MPI_FLOAT && type != MPI_INT && type != MPI_LONG &&
-           type != MPI_DOUBLE_PRECISION && type != MPI_INTEGER && type != MPI_REAL &&
-           type != MPI_LONG_LONG && type != MPI_INT64_T;
+    if (__builtin_expect(type == MPI_DOUBLE || type == MPI_FLOAT || type == MPI_INT, true)) {
+        return false;
+    }
+    return type != MPI_LONG && type != MPI_DOUBLE_PRECISION && type != MPI_INTEGER &&
+           type != MPI_REAL && type != MPI_LONG_LONG && type != MPI_INT64_T;
 }
 
 #endif

@@ -10,7 +10,8 @@
 #include "cuda/ordinary.h"
 #include "reductions.h"
 
-static inline bool is_known_as_host(const void *address, const ompi_datatype_t *type)
+static inline bool is_known_as_host(const void *address, const ompi_datatype_t *type,
+                                    bool asks_driver)
 {
     if (address == MPI_IN_PLACE || address == MPI_BOTTOM) {
         return address == MPI_IN_PLACE;
@@ -18,7 +19,7 @@ static inline bool is_known_as_host(const void *address, const ompi_datatype_t *
     const char *first_byte = displaced(address, type->super.true_lb);
     location_t location;
     return memory_is_ordinary(first_byte) ||
-           (gpu_locate(first_byte, &location) && location.gpu == NULL);
+           (asks_driver && gpu_locate(first_byte, &location) && location.gpu == NULL);
 }
 
 /* In these, every rank's receive type and count tell the payload. */
@@ -41,8 +42,8 @@ static inline size_t plain_payload_bytes(const call_t *call, collective_t collec
 }
 
 /* Inlined, so that of the call only what it reads is ever stored. */
-__attribute__((always_inline)) static inline bool takes_shortcut(const call_t *call,
-                                                                 collective_t collective)
+__attribute__((always_inline)) static inline bool
+takes_shortcut(const call_t *call, collective_t collective, bool asks_driver)
 {
     if (collective == NO_SCHEDULE || call->receive.type == NULL) {
         return false;
@@ -53,9 +54,10 @@ __attribute__((always_inline)) static inline bool takes_shortcut(const call_t *c
            (call->op == NULL || !type_may_be_miscomputed(call->receive.type)) &&
            (collective == BCAST ||
             is_known_as_host(call->send.address,
-                             call->send.type != NULL ? call->send.type : call->receive.type)) &&
+                             call->send.type != NULL ? call->send.type : call->receive.type,
+                             asks_driver)) &&
            ((collective == REDUCE && call->root != ompi_comm_rank(call->comm)) ||
-            is_known_as_host(call->receive.address, call->receive.type));
+            is_known_as_host(call->receive.address, call->receive.type, asks_driver));
 }
 
 #endif

@@ -113,19 +113,20 @@ bool watch_inspect(watch_t *watch, const suspect_t *suspect)
 static void watch_forwarded_call(void)
 {
     forwarding_t *forwarding = own_forwarding();
-    if (forwarding->depth == 0 || !watch_is_due(&forwarding->watch)) {
+    if (!is_inside_underlying(forwarding) || !watch_is_due(&forwarding->watch)) {
         return;
     }
     const call_t *call = forwarding->call;
+    const uint64_t number = call != NULL ? call->number : forwarding->station->calls;
     suspect_t suspect = {forwarding->station, forwarding->name,
-                         .claim = {forwarding->number, .settings = settings.fingerprints}};
-    if (call != NULL && forwarding->number != 0) {
+                         .claim = {number, .settings = settings.fingerprints}};
+    if (call != NULL && number != 0) {
         suspect.claim.signature = signature_of(
             call, call->op != NULL ? reduction_for(call->op, call->receive.type) : REDUCTION_NONE);
     }
     if (!watch_inspect(&forwarding->watch, &suspect)) {
-        alarm_raise(forwarding->station, forwarding->number, false);
-        stop_for_call(forwarding->station->comm, forwarding->name, forwarding->number);
+        alarm_raise(forwarding->station, number, false);
+        stop_for_call(forwarding->station->comm, forwarding->name, number);
     }
 }
 
