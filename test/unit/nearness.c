@@ -26,8 +26,9 @@ static void it_follows_a_peer_that_moves(void **unused)
     (void)unused;
     nearness_t nearness = {0};
     assert_int_equal(copies_among(&nearness, 1000, quick), 1000);
-    assert_in_range(copies_among(&nearness, 10000, slow), 10, 100);
-    assert_in_range(copies_among(&nearness, 1000, quick), 700, 1000);
+    const int trials = copies_among(&nearness, 10000, slow);
+    assert_true(10 <= trials && trials <= 100);
+    assert_true(copies_among(&nearness, 1000, quick) >= 700);
 }
 
 static void first_touches_and_one_interrupt_do_not_count(void **unused)
