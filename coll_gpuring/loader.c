@@ -31,7 +31,7 @@ static void read_running_version(char version[static 32])
     if (describe == NULL || describe(text, &length) != 0 ||
         sscanf(text, "Open MPI v%31[^,]", version) != 1) {
         /* From 6.0 on, ompi_info has no MPI library. */
-        const char *ident = dlsym(RTLD_DEFAULT, "opal_ident_string");
+        const char *ident = dlsym(RTLD_DEFAULT, "ompi_version_string");
         snprintf(version, 32, "%s",
                  describe == NULL && ident != NULL ? ident : "of an unknown version");
     }
