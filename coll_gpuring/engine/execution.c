@@ -199,6 +199,7 @@ bool execution_end(execution_t *execution)
         if (failed) {
             drained &= drain(tile, deadline);
             if (tile->sends + tile->fetches > 0) {
+                worker.has_orphans = true;
                 continue; /* abandoned with its scratch, since UCX still refers to both */
             }
             tile_close(tile);

@@ -291,6 +291,11 @@ void worker_stop(void)
 {
     if (worker.handle != NULL) {
         close_endpoints();
+    }
+    if (worker.has_orphans) { /* UCX may abort if it is torn down under them */
+        worker = (worker_t){0};
+    }
+    if (worker.handle != NULL) {
         for (int kind = 0; kind < ADDRESS_KINDS; kind++) {
             if (worker.address[kind] != NULL) {
                 ucp_worker_release_address(worker.handle, worker.address[kind]);

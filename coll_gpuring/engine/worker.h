@@ -41,7 +41,8 @@ typedef struct {
     ucp_address_t *address[ADDRESS_KINDS];
     size_t address_bytes[ADDRESS_KINDS];
     int nics;
-    bool sockets; /* there is no RDMA network */
+    bool sockets;     /* there is no RDMA network */
+    bool has_orphans; /* transfers of a failed call, which may never end */
 } worker_t;
 
 typedef struct {
