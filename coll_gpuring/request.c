@@ -24,6 +24,7 @@ static atomic_int active_count;
 static atomic_flag polling = ATOMIC_FLAG_INIT;
 static request_t *active; /* oldest first */
 static atomic_bool registered;
+static atomic_int existing_count;
 
 static void complete(request_t *request)
 {
@@ -144,6 +145,13 @@ static void destroy(request_t *request)
     }
     OMPI_REQUEST_FINI(handle);
     OBJ_RELEASE(request);
+    /*
+     * Open MPI makes requests for every new communicator, and even an idle progress function slows
+     * all short calls. Under threads it stays, since another one may be about to need it.
+     */
+    if (--existing_count == 0 && !opal_using_threads()) {
+        requests_stop();
+    }
 }
 
 static int free_request(ompi_request_t **handle)
@@ -204,6 +212,7 @@ int request_create(const call_t *call, const routing_t *routing, ompi_request_t 
     created->req_mpi_object.comm = call->comm;
     request->running = false;
     request->call = *call;
+    existing_count++;
 
     const int status = prepare(request, routing);
     if (status != MPI_SUCCESS) {

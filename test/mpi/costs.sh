@@ -54,3 +54,5 @@ profiled() {
         prints '<allreduce><load></load><plan></plan><ring></ring><store></store></allreduce>'
 }
 check "a profiler sees the call and its phases" with_device profiled
+
+check "the requests' progress function leaves with the last one" job 2 "$TEST_BUILD/test/mpi/callbacks" idle

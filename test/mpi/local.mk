@@ -1,8 +1,8 @@
 MPI_TEST_CPPFLAGS = -D_GNU_SOURCE $(OMPI_CPPFLAGS)
 MPI_TEST_LIBS = libharness.la $(OMPI_LIBS) -ldl -lm
 
-check_PROGRAMS += %D%/bits %D%/datatypes %D%/matrix %D%/mismatches %D%/operators %D%/requests \
-    %D%/semantics %D%/traffic
+check_PROGRAMS += %D%/bits %D%/callbacks %D%/datatypes %D%/matrix %D%/mismatches %D%/operators \
+    %D%/requests %D%/semantics %D%/traffic
 if HAVE_CUDA
 check_PROGRAMS += %D%/costs %D%/devices %D%/faults %D%/footprint
 MPI_TEST_CPPFLAGS += $(CUDA_CPPFLAGS) -DWITH_CUDA
@@ -15,6 +15,9 @@ libharness_la_CPPFLAGS = $(MPI_TEST_CPPFLAGS)
 
 %C%_bits_CPPFLAGS = $(MPI_TEST_CPPFLAGS) -I$(top_srcdir)/lib
 %C%_bits_LDADD = $(lib_LTLIBRARIES) $(MPI_TEST_LIBS)
+%C%_callbacks_CPPFLAGS = $(MPI_TEST_CPPFLAGS)
+%C%_callbacks_LDFLAGS = $(AM_LDFLAGS) -export-dynamic
+%C%_callbacks_LDADD = $(MPI_TEST_LIBS)
 %C%_faults_CPPFLAGS = $(MPI_TEST_CPPFLAGS)
 %C%_faults_LDADD = $(MPI_TEST_LIBS)
 %C%_footprint_CPPFLAGS = $(MPI_TEST_CPPFLAGS)
