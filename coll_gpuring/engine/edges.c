@@ -63,7 +63,7 @@ bool edge_offer(tile_t *tile, edge_state_t *edge)
     edge->transfer.asked_again = false;
     tile->sends++;
     edge->under_way = true;
-    if (is_idle && halves_pay(peer, bytes)) {
+    if (is_idle && halves_pay(peer, bytes, job->reduction != REDUCTION_NONE)) {
         return halves_offer(peer, &edge->transfer, edge->address, bytes);
     }
     if (edge->mapped) {

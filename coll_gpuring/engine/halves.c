@@ -5,6 +5,8 @@
 
 enum {
     LEAST_BYTES = 64 << 10,
+    /* To reduce the half that was put, the reader must draw it out of the sender's cache. */
+    LEAST_REDUCED_BYTES = 256 << 10,
     PAGE_BYTES = 4096
 };
 
@@ -34,9 +36,10 @@ static size_t first_half(size_t bytes)
     return round_up(bytes / 2, PAGE_BYTES);
 }
 
-bool halves_pay(const peer_t *peer, size_t bytes)
+bool halves_pay(const peer_t *peer, size_t bytes, bool is_reduced)
 {
-    return peer->in_node && bytes >= LEAST_BYTES && worker_is_recent() &&
+    const size_t least = is_reduced ? LEAST_REDUCED_BYTES : LEAST_BYTES;
+    return peer->in_node && bytes >= least && worker_is_recent() &&
            !nearness_favours_copy(&peer->endpoint->nearness, bytes);
 }
 

@@ -11,7 +11,7 @@
 bool halves_start(void);
 
 /* Whether it is quicker than a handle or a copy. */
-bool halves_pay(const peer_t *peer, size_t bytes);
+bool halves_pay(const peer_t *peer, size_t bytes, bool is_reduced);
 
 bool halves_offer(const peer_t *peer, transfer_t *transfer, const void *data, size_t bytes);
 
