@@ -5,7 +5,7 @@
 
 enum {
     SAMPLES = 10,
-    /* Caches and free lists fill up ever more slowly, mostly Open MPI's and UCX's. */
+    /* Caches and free lists fill up ever more slowly, and libnbc grows by half a MiB a minute. */
     SLACK_BYTES = 12 << 20,
     MOST_DEVICE_BYTES = 64 << 20 /* for two pools of 4 MiB, and what UCX stages */
 };
