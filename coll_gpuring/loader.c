@@ -11,6 +11,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "support/launch.h"
 #include "support/symbols.h"
 #include "support/text.h"
 #include "version.h"
@@ -54,16 +55,13 @@ static bool is_asked_for(void)
            is_enabled();
 }
 
-/* Usually all ranks have the same fault, and rank 0 ends the job before the others speak. */
 static void refuse(const char *cause)
 {
-    const char *rank = getenv("PMIX_RANK");
-    const bool is_first = rank == NULL || strcmp(rank, "0") == 0;
     const bool stops = is_asked_for();
-    if (stops && !is_first) {
-        sleep(5);
+    if (stops) {
+        let_first_rank_speak();
     }
-    if (stops || is_first) {
+    if (stops || is_first_rank()) {
         fprintf(stderr, "gpuring %s: %s\n", stops ? "stops the job" : "cannot take part", cause);
     }
     if (stops) {

@@ -3,8 +3,8 @@ include %D%/cuda/local.mk
 # Plain C, shared by the component, the tools and the unit tests.
 noinst_LTLIBRARIES += libsupport.la libalgorithms.la
 libsupport_la_SOURCES = %D%/support/array.h %D%/support/clock.h %D%/support/fault.c \
-    %D%/support/fault.h %D%/support/symbols.c %D%/support/symbols.h %D%/support/text.c \
-    %D%/support/text.h
+    %D%/support/fault.h %D%/support/launch.h %D%/support/symbols.c %D%/support/symbols.h \
+    %D%/support/text.c %D%/support/text.h
 libsupport_la_LIBADD = -ldl
 libalgorithms_la_SOURCES = %D%/settings.c %D%/settings.h
 libalgorithms_la_LIBADD = libsupport.la

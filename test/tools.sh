@@ -111,13 +111,18 @@ check "it finds that gpuring is not on the path" finds 'gpuring +Open MPI has no
 check "it finds that kernels fail" with_sim finds 'paths .*cuModuleLoadData failed' 3 -x GPURING_SIM_FAIL=cuModuleLoadData
 
 another=(env "LD_PRELOAD=$sanitizer $TEST_BUILD/test/mpi/.libs/another_release.so")
-check "it finds another Open MPI" finds "Open MPI +.* v3.1.4, but .* $TEST_OMPI_VERSION" 2 "${another[@]}"
+mismatch="Open MPI +.* v3.1.4, but .* $TEST_OMPI_VERSION"
+check "it finds another Open MPI" finds "$mismatch" 2 "${another[@]}"
+# shellcheck disable=SC2016 # each rank's shell expands these
+check "also if rank 0 is late" finds "$mismatch" 2 \
+    sh -c '[ "$PMIX_RANK" != 0 ] || sleep 3; exec "$@"' sh "${another[@]}"
+check "or if only rank 1 has it" finds "$mismatch" 1 "$doctor" : "${exported[@]}" -n 1 "${another[@]}"
 refused() {
     ! launch 3 --mca coll gpuring "${another[@]}" "$TEST_BUILD/test/mpi/matrix" host && lacks Signal &&
         [[ $(grep -c "built for Open MPI $TEST_OMPI_VERSION, but this is Open MPI 3.1.4" "$output") == 1 ]] &&
         launch 2 "${another[@]}" "$TEST_BUILD/test/mpi/matrix" host && prints 'gpuring cannot take part'
 }
-check "which stops a job that asks for gpuring with one message, and no other job" refused
+check "another Open MPI stops a job that asks for gpuring with one message, and no other job" refused
 
 # enabled_by VALUE PATTERN
 enabled_by() {

@@ -1,11 +1,11 @@
 /* gpuring-doctor: checks an installation where it will run, and says what to change. */
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "checks.h"
 #include "common/options.h"
 #include "support/fault.h"
+#include "support/launch.h"
 #include "version.h"
 
 static const char usage[] =
@@ -55,12 +55,12 @@ static void examine(void)
 /* With the wrong Open MPI, MPI_Init would not return. */
 static bool can_start(void)
 {
-    const char *rank = getenv("PMIX_RANK");
     const verdict_t release = check_release();
-    if (release.level == FAULT && (rank == NULL || strcmp(rank, "0") == 0)) {
+    if (release.level == FAULT) {
+        let_first_rank_speak();
         verdict_print("Open MPI", &release, "");
     }
-    if (rank == NULL) {
+    if (getenv("PMIX_RANK") == NULL) {
         const verdict_t launcher = check_launcher();
         verdict_print("mpirun", &launcher, "");
     }
