@@ -1,8 +1,8 @@
 #include "engine/nearness.h"
 
 enum {
-    LONGEST_COPY = 64 << 10,
-    COLD_BYTES = 6 << 20, /* until then, a copy may be the first to touch its pages */
+    LONGEST_COPY = 256 << 10, /* longer ones crowd the cache, and gain nothing */
+    COLD_BYTES = 6 << 20,     /* until then, a copy may be the first to touch its pages */
     MESSAGES_PER_TRIAL = 256,
 };
 

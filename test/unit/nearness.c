@@ -41,10 +41,11 @@ static void first_touches_and_one_interrupt_do_not_count(void **unused)
     assert_int_equal(copies_among(&nearness, 100, quick), 100);
 }
 
-static void long_messages_are_never_copied(void **unused)
+static void messages_are_copied_up_to_256_kib(void **unused)
 {
     (void)unused;
-    assert_false(nearness_favours_copy(&(nearness_t){0}, 1 << 20));
+    assert_true(nearness_favours_copy(&(nearness_t){0}, 256 << 10));
+    assert_false(nearness_favours_copy(&(nearness_t){0}, (256 << 10) + 1));
 }
 
 int main(void)
@@ -52,7 +53,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(it_follows_a_peer_that_moves),
         cmocka_unit_test(first_touches_and_one_interrupt_do_not_count),
-        cmocka_unit_test(long_messages_are_never_copied),
+        cmocka_unit_test(messages_are_copied_up_to_256_kib),
     };
     return cmocka_run_group_tests_name("nearness", tests, NULL, NULL);
 }
