@@ -36,27 +36,37 @@ bool mark_reached(mark_t mark)
     return !has_work_until(object_find(OBJECT_STREAM, mark.stream), mark.ticket);
 }
 
-/* Lets the work up to a mark run, and all that it depends on. */
-static void want(mark_t mark)
+/* Selects the work up to a mark, and all that it depends on. False if that has a host function. */
+static bool want(mark_t mark)
 {
     stream_t *stream = object_find(OBJECT_STREAM, mark.stream);
     if (stream == NULL || mark.ticket <= stream->wanted) {
-        return;
+        return true;
     }
     stream->wanted = mark.ticket;
     for (work_t *work = stream->head; work != NULL && work->ticket <= mark.ticket;
          work = work->next) {
-        want(work->after);
+        if (work->on_host || !want(work->after)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static void forget_wants(void)
+{
+    for (stream_t *stream = busy_streams; stream != NULL; stream = stream->next_busy) {
+        stream->wanted = 0;
     }
 }
 
-static stream_t *choose_stream(bool host_functions_too)
+static stream_t *choose_stream(void)
 {
     stream_t *chosen = NULL;
     uint64_t candidates = 0;
     for (stream_t *stream = busy_streams; stream != NULL; stream = stream->next_busy) {
         if (has_work_until(stream, stream->wanted) && mark_reached(stream->head->after) &&
-            (host_functions_too || !stream->head->on_host) && random_below(++candidates) == 0) {
+            random_below(++candidates) == 0) {
             chosen = stream;
         }
     }
@@ -83,13 +93,8 @@ static void retire_head(stream_t *stream)
     }
 }
 
-/* Runs one piece of work, if any may run. */
-static bool step(bool host_functions_too)
+static void run_head(stream_t *stream)
 {
-    stream_t *stream = choose_stream(host_functions_too);
-    if (stream == NULL) {
-        return false;
-    }
     work_t *work = stream->head;
     context_t *context = stream->object.context;
     if (work->run != NULL && (work->despite_fault || context->fault == CUDA_SUCCESS)) {
@@ -97,14 +102,53 @@ static bool step(bool host_functions_too)
         context->fault = context->fault != CUDA_SUCCESS ? context->fault : fault;
     }
     retire_head(stream);
+}
+
+/*
+ * Runs all of the selected work, or none. If part of it ran while a host function held up the rest,
+ * other processes would see its stores before this one's host has been told of them.
+ */
+static bool run_wanted(bool can_finish)
+{
+    if (!can_finish) {
+        forget_wants();
+        return false;
+    }
+    for (stream_t *stream; (stream = choose_stream()) != NULL;) {
+        run_head(stream);
+    }
     return true;
 }
 
-static void step_or_sleep(void)
+/* Whether a stream has a host function that no other one holds up, and the work before it. */
+static bool find_host_function(const stream_t *stream, mark_t *before)
 {
-    if (!step(false)) {
-        pthread_cond_wait(&progress, &driver_lock);
+    const work_t *work = stream->head;
+    while (work != NULL && !work->on_host) {
+        work = work->next;
     }
+    REQUIRE(work != NULL, false);
+    *before = (mark_t){stream->object.handle, work->ticket - 1};
+    const bool is_free = want(*before);
+    forget_wants();
+    return is_free;
+}
+
+static bool run_a_host_function(void)
+{
+    stream_t *chosen = NULL;
+    mark_t before_chosen = {0};
+    uint64_t candidates = 0;
+    for (stream_t *stream = busy_streams; stream != NULL; stream = stream->next_busy) {
+        mark_t before;
+        if (find_host_function(stream, &before) && random_below(++candidates) == 0) {
+            chosen = stream;
+            before_chosen = before;
+        }
+    }
+    REQUIRE(chosen != NULL && run_wanted(want(before_chosen)), false);
+    run_head(chosen);
+    return true;
 }
 
 /* The driver's thread. A program may wait for a host function without calling CUDA again. */
@@ -115,7 +159,7 @@ static void *serve_host_functions(void *unused)
     for (;;) {
         nanosleep(&(struct timespec){.tv_nsec = HOST_FUNCTION_DELAY_NS}, NULL);
         pthread_mutex_lock(&driver_lock);
-        while (host_functions > 0 && step(true)) {
+        while (run_a_host_function()) {
         }
         while (host_functions == 0) {
             pthread_cond_wait(&progress, &driver_lock);
@@ -157,7 +201,6 @@ CUresult scheduler_append(stream_t *stream, work_t *work)
     stream->tail = work;
     if (work->on_host) {
         host_functions++;
-        want(stream_end(stream));
         pthread_cond_broadcast(&progress);
     }
     return CUDA_SUCCESS;
@@ -174,37 +217,31 @@ bool scheduler_poll(mark_t mark)
         return false;
     }
     stream->refusals = draw_refusals();
-    want(mark);
-    while (!mark_reached(mark) && step(false)) {
-    }
-    return mark_reached(mark);
+    return run_wanted(want(mark));
 }
 
 void scheduler_wait(mark_t mark)
 {
-    want(mark);
-    while (!mark_reached(mark)) {
-        step_or_sleep();
+    while (!run_wanted(want(mark))) {
+        pthread_cond_wait(&progress, &driver_lock);
     }
 }
 
-/* Wants a context's work up to a ticket, and tells whether there is any. */
+/* Like `want`, for a context's work up to a ticket. */
 static bool want_all(const context_t *context, uint64_t ticket)
 {
-    bool any = false;
     for (stream_t *stream = busy_streams; stream != NULL; stream = stream->next_busy) {
-        if ((context == NULL || stream->object.context == context) &&
-            has_work_until(stream, ticket)) {
-            want((mark_t){stream->object.handle, ticket});
-            any = true;
+        if (context == NULL || stream->object.context == context) {
+            REQUIRE(want((mark_t){stream->object.handle, ticket}), false);
         }
     }
-    return any;
+    return true;
 }
 
 void scheduler_drain(const context_t *context)
 {
-    for (const uint64_t ticket = last_ticket; want_all(context, ticket);) {
-        step_or_sleep();
+    const uint64_t ticket = last_ticket;
+    while (!run_wanted(want_all(context, ticket))) {
+        pthread_cond_wait(&progress, &driver_lock);
     }
 }
