@@ -1,4 +1,4 @@
-/* Enough of NVML for UCX to count boards and links. Every link leads to one switch. */
+/* Enough of NVML for UCX and gpuring to count boards and links. Every link leads to one switch. */
 #include "nvml/nvml.h"
 
 #include "common/machine.h"
@@ -26,6 +26,7 @@ const char *nvmlErrorString(nvmlReturn_t result)
         [NVML_ERROR_UNINITIALIZED] = "Uninitialized",
         [NVML_ERROR_INVALID_ARGUMENT] = "Invalid Argument",
         [NVML_ERROR_NOT_SUPPORTED] = "Not Supported",
+        [NVML_ERROR_NOT_FOUND] = "Not Found",
         [NVML_ERROR_INSUFFICIENT_SIZE] = "Insufficient Size",
     };
     return result < COUNT_OF(texts) && texts[result] != NULL ? texts[result] : "Unknown Error";
@@ -79,6 +80,40 @@ nvmlReturn_t nvmlDeviceGetHandleByIndex_v2(unsigned index, nvmlDevice_t *device)
     return NVML_SUCCESS;
 }
 
+static nvmlReturn_t check_search(const char *name, const nvmlDevice_t *device)
+{
+    REQUIRE(users > 0, NVML_ERROR_UNINITIALIZED);
+    REQUIRE(name != NULL && device != NULL, NVML_ERROR_INVALID_ARGUMENT);
+    return NVML_SUCCESS;
+}
+
+/* CUDA writes the domain with four digits, and NVML with eight. */
+nvmlReturn_t nvmlDeviceGetHandleByPciBusId_v2(const char *bus_id, nvmlDevice_t *device)
+{
+    unsigned domain;
+    unsigned bus;
+    unsigned slot;
+    TRY(check_search(bus_id, device));
+    REQUIRE(sscanf(bus_id, "%8x:%2x:%2x", &domain, &bus, &slot) == 3, NVML_ERROR_INVALID_ARGUMENT);
+    const unsigned board = bus - PCI_FIRST_BUS;
+    REQUIRE(domain == PCI_DOMAIN && board < (unsigned)machine.boards && slot == 0,
+            NVML_ERROR_NOT_FOUND);
+    return nvmlDeviceGetHandleByIndex_v2(board, device);
+}
+
+nvmlReturn_t nvmlDeviceGetHandleByUUID(const char *uuid, nvmlDevice_t *device)
+{
+    TRY(check_search(uuid, device));
+    for (int board = 0; board < machine.boards; board++) {
+        char text[UUID_TEXT_BYTES];
+        board_uuid_text(board, text);
+        if (strcmp(text, uuid) == 0) {
+            return nvmlDeviceGetHandleByIndex_v2((unsigned)board, device);
+        }
+    }
+    return NVML_ERROR_NOT_FOUND;
+}
+
 static nvmlReturn_t give_text(const char *text, char *buffer, unsigned length)
 {
     REQUIRE(strlen(text) < length, NVML_ERROR_INSUFFICIENT_SIZE);
@@ -123,6 +158,15 @@ nvmlReturn_t nvmlDeviceGetNvLinkRemotePciInfo_v2(nvmlDevice_t device, unsigned l
     return NVML_SUCCESS;
 }
 
+nvmlReturn_t nvmlDeviceGetNvLinkState(nvmlDevice_t device, unsigned link, nvmlEnableState_t *state)
+{
+    TRY(check_query(board_of(device), state));
+    REQUIRE(machine.nvlinks > 0, NVML_ERROR_NOT_SUPPORTED);
+    REQUIRE(link < machine.nvlinks, NVML_ERROR_INVALID_ARGUMENT);
+    *state = NVML_FEATURE_ENABLED;
+    return NVML_SUCCESS;
+}
+
 nvmlReturn_t nvmlDeviceGetFieldValues(nvmlDevice_t device, int count, nvmlFieldValue_t *values)
 {
     TRY(check_query(board_of(device), values));
@@ -145,5 +189,6 @@ nvmlReturn_t nvmlDeviceGetGpuFabricInfoV(nvmlDevice_t device, void *fabric)
 ALIAS(nvmlInit, nvmlInit_v2);
 ALIAS(nvmlDeviceGetCount, nvmlDeviceGetCount_v2);
 ALIAS(nvmlDeviceGetHandleByIndex, nvmlDeviceGetHandleByIndex_v2);
+ALIAS(nvmlDeviceGetHandleByPciBusId, nvmlDeviceGetHandleByPciBusId_v2);
 ALIAS(nvmlDeviceGetGpuFabricInfo, nvmlDeviceGetGpuFabricInfoV);
 ALIAS(nvmlDeviceGetNvLinkRemotePciInfo, nvmlDeviceGetNvLinkRemotePciInfo_v2);
