@@ -65,10 +65,28 @@ static bool is_polling(void)
     return idle_calls > MOST_IDLE_CALLS;
 }
 
+/* Each of a long run of lookups would fail in the same way. */
+static bool is_another_lookup(const char *function)
+{
+    enum {
+        MOST_LOOKUPS = 8
+    };
+    static int lookups;
+    const bool is_lookup = strcmp(function, "cuModuleGetFunction") == 0;
+    if (!is_lookup || calls == 0) {
+        lookups = 0;
+    }
+    if (lookups == MOST_LOOKUPS) {
+        return true;
+    }
+    lookups += is_lookup;
+    return false;
+}
+
 static bool is_due(const char *function)
 {
     if (strcmp(victim, "any") == 0) {
-        return !is_polling() && ++calls == first_failure;
+        return !is_another_lookup(function) && !is_polling() && ++calls == first_failure;
     }
     const size_t length = strcspn(function, "_");
     return length == strlen(victim) && strncmp(function, victim, length) == 0 &&

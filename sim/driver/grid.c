@@ -19,7 +19,7 @@ typedef struct {
     uint64_t address;
     uint64_t size;
     char *bytes;
-    bool on_host;
+    region_t region;
 } window_t;
 
 /* What the loads, or the stores, have touched. */
@@ -28,7 +28,7 @@ typedef struct {
     CUmemAccess_flags need;
     window_t windows[WINDOWS];
     unsigned opened;
-    uint64_t host_bytes;
+    uint64_t bytes[REGION_COUNT];
 } port_t;
 
 typedef struct {
@@ -45,6 +45,7 @@ typedef struct {
     const context_t *context;
     port_t loads;
     port_t stores;
+    uint64_t peer_narrow_bytes;
     CUresult fault;
     jmp_buf on_fault;
 } execution_t;
@@ -84,7 +85,7 @@ static __attribute__((noinline)) const window_t *open_window(execution_t *execut
     if (port == &execution->loads && address % size == 0 &&
         address - thread->parameters < thread->parameter_bytes) {
         *window = (window_t){thread->parameters, thread->parameter_bytes,
-                             (char *)thread->parameters, false};
+                             (char *)thread->parameters, REGION_PARAMETERS};
         return window;
     }
     const allocation_t *allocation = memory_find_for_work(address);
@@ -93,7 +94,7 @@ static __attribute__((noinline)) const window_t *open_window(execution_t *execut
         fault(execution, port, address, size, cause);
     }
     *window = (window_t){allocation->address, allocation->size, allocation->bytes,
-                         is_host_memory(allocation)};
+                         memory_region(allocation, execution->context->device)};
     return window;
 }
 
@@ -113,8 +114,9 @@ static inline void *access_through(execution_t *execution, port_t *port, uint64_
             break;
         }
     }
-    if (window->on_host) {
-        port->host_bytes += size;
+    port->bytes[window->region] += size;
+    if (port == &execution->stores && window->region == REGION_PEER && size < MAX_ACCESS_BYTES) {
+        execution->peer_narrow_bytes += size;
     }
     return window->bytes + (address - window->address);
 }
@@ -198,6 +200,17 @@ static void run_until_fault(execution_t *execution)
     _mm_setcsr(callers_mode);
 }
 
+static void count_traffic(const execution_t *execution)
+{
+    counters.h2d_bytes += execution->loads.bytes[REGION_HOST];
+    counters.d2h_bytes += execution->stores.bytes[REGION_HOST];
+    counters.local_read_bytes += execution->loads.bytes[REGION_LOCAL];
+    counters.local_written_bytes += execution->stores.bytes[REGION_LOCAL];
+    counters.peer_read_bytes += execution->loads.bytes[REGION_PEER];
+    counters.peer_written_bytes += execution->stores.bytes[REGION_PEER];
+    counters.peer_narrow_bytes += execution->peer_narrow_bytes;
+}
+
 CUresult grid_run(const grid_t *grid, const context_t *context)
 {
     const size_t threads = volume(grid->threads);
@@ -220,7 +233,6 @@ CUresult grid_run(const grid_t *grid, const context_t *context)
     }
     free(execution.turns);
     free(execution.kept);
-    counters.h2d_bytes += execution.loads.host_bytes;
-    counters.d2h_bytes += execution.stores.host_bytes;
+    count_traffic(&execution);
     return execution.fault;
 }

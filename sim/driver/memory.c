@@ -82,6 +82,18 @@ allocation_t *memory_next_mapping(const allocation_t *allocation)
     return allocation->kind == MEMORY_MAPPED ? memory_find(allocation_end(allocation)) : NULL;
 }
 
+region_t memory_region(const allocation_t *allocation, CUdevice device)
+{
+    if (is_host_memory(allocation)) {
+        return REGION_HOST;
+    }
+    if (allocation->kind == MEMORY_IMPORTED) {
+        return REGION_PEER;
+    }
+    const bool is_local = allocation->kind == MEMORY_MANAGED || allocation->device == device;
+    return is_local ? REGION_LOCAL : REGION_PEER;
+}
+
 size_t memory_used(CUdevice device)
 {
     return used_by_device[device];
@@ -112,6 +124,7 @@ void memory_give_back(CUdevice device, const extent_t *extent, char *bytes)
 {
     used_by_device[device] -= extent->size;
     counters.live_bytes -= extent->size;
+    counters.frees++;
     backing_close(extent, bytes);
 }
 
@@ -170,8 +183,10 @@ static void unplace(const allocation_t *allocation)
         backing_close(&allocation->extent, allocation->bytes);
         break;
     case MEMORY_REGISTERED:
+        counters.frees++;
         break;
     default:
+        counters.frees++;
         counters.live_bytes -= allocation->kind == MEMORY_MANAGED ? allocation->size : 0;
         released = munmap(allocation->bytes, allocation->size) == 0;
     }

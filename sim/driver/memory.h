@@ -86,6 +86,17 @@ static inline bool is_host_memory(const allocation_t *allocation)
            allocation->kind == MEMORY_REGISTERED;
 }
 
+/* Where memory lies, as a device sees it. */
+typedef enum {
+    REGION_HOST,
+    REGION_LOCAL,
+    REGION_PEER, /* another device's or another process's */
+    REGION_PARAMETERS,
+    REGION_COUNT,
+} region_t;
+
+region_t memory_region(const allocation_t *allocation, CUdevice device);
+
 static inline CUdeviceptr allocation_end(const allocation_t *allocation)
 {
     return allocation->address + allocation->size;

@@ -52,6 +52,7 @@ CUresult cuModuleLoadData(CUmodule *module, const void *image)
     const size_t size = sizeof(module_t) + kernel_count * sizeof(function_t *);
     const module_t *loaded = object_create(OBJECT_MODULE, size, call.context);
     REQUIRE(loaded != NULL, CUDA_ERROR_OUT_OF_MEMORY);
+    counters.kernel_loads++;
     *module = loaded->object.handle;
     return CUDA_SUCCESS;
 }
@@ -92,6 +93,7 @@ CUresult cuModuleGetFunction(CUfunction *hfunc, CUmodule hmod, const char *name)
         module->functions[i] = object_create(OBJECT_FUNCTION, sizeof(function_t), call.context);
         REQUIRE(module->functions[i] != NULL, CUDA_ERROR_OUT_OF_MEMORY);
         module->functions[i]->kernel = &kernels[i];
+        counters.kernel_loads++;
     }
     *hfunc = module->functions[i]->object.handle;
     return CUDA_SUCCESS;

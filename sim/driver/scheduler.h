@@ -1,6 +1,7 @@
 /*
- * Runs queued work as late as CUDA allows: only what somebody waits for, directly or through a
- * dependency. Where several streams could go next, the seed chooses.
+ * Runs queued work as late as CUDA allows: just before the host is told that it has finished, by a
+ * query, a wait or a host function. So no other process sees its stores earlier, and none need be
+ * buffered. Where several streams could go next, the seed chooses.
  */
 #ifndef SIM_DRIVER_SCHEDULER_H
 #define SIM_DRIVER_SCHEDULER_H
@@ -31,6 +32,7 @@ typedef struct work {
 typedef struct stream {
     object_t object;
     unsigned flags;
+    int priority;     /* only reported: CUDA promises no order by it */
     bool destroyed;   /* it goes when its work is done */
     uint64_t thread;  /* whose per-thread stream it is, or 0 */
     uint64_t follows; /* the last ticket of the legacy stream that this one waits for */
@@ -39,7 +41,7 @@ typedef struct stream {
     /* The scheduler's: */
     work_t *head;
     work_t *tail;
-    uint64_t wanted;   /* the last ticket that somebody waits for */
+    uint64_t wanted;   /* the last ticket that is selected to run */
     unsigned refusals; /* polls that will yet find the stream not ready */
     struct stream *next_busy;
 } stream_t;

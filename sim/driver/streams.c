@@ -6,6 +6,11 @@
 
 #include <stdlib.h>
 
+enum {
+    LEAST_PRIORITY = 0,
+    GREATEST_PRIORITY = -5,
+};
+
 CUresult stream_create(context_t *context, unsigned flags, stream_t **stream)
 {
     *stream = object_create(OBJECT_STREAM, sizeof **stream, context);
@@ -113,32 +118,39 @@ CUresult stream_synchronize(stream_t *stream)
     return context->fault;
 }
 
-CUresult cuStreamCreate(CUstream *phStream, unsigned Flags)
+static int clamp_priority(int priority)
+{
+    if (priority < GREATEST_PRIORITY) {
+        return GREATEST_PRIORITY;
+    }
+    return priority > LEAST_PRIORITY ? LEAST_PRIORITY : priority;
+}
+
+CUresult cuStreamCreateWithPriority(CUstream *phStream, unsigned flags, int priority)
 {
     ENTER(NEEDS_CONTEXT);
-    REQUIRE_VALID(phStream != NULL && Flags <= CU_STREAM_NON_BLOCKING);
+    REQUIRE_VALID(phStream != NULL && flags <= CU_STREAM_NON_BLOCKING);
     stream_t *stream;
-    TRY(stream_create(call.context, Flags, &stream));
+    TRY(stream_create(call.context, flags, &stream));
+    stream->priority = clamp_priority(priority);
     *phStream = stream->object.handle;
     return CUDA_SUCCESS;
 }
 
-/* The device has one priority, 0, to which CUDA clamps any other. */
-CUresult cuStreamCreateWithPriority(CUstream *phStream, unsigned flags, int priority)
+CUresult cuStreamCreate(CUstream *phStream, unsigned Flags)
 {
     ENTER(NEEDS_CONTEXT);
-    (void)priority;
-    return cuStreamCreate(phStream, flags);
+    return cuStreamCreateWithPriority(phStream, Flags, LEAST_PRIORITY);
 }
 
 CUresult cuCtxGetStreamPriorityRange(int *leastPriority, int *greatestPriority)
 {
     ENTER(NEEDS_CONTEXT);
     if (leastPriority != NULL) {
-        *leastPriority = 0;
+        *leastPriority = LEAST_PRIORITY;
     }
     if (greatestPriority != NULL) {
-        *greatestPriority = 0;
+        *greatestPriority = GREATEST_PRIORITY;
     }
     return CUDA_SUCCESS;
 }
@@ -185,7 +197,7 @@ CUresult cuStreamGetFlags(CUstream hStream, unsigned *flags)
 
 CUresult cuStreamGetPriority(CUstream hStream, int *priority)
 {
-    ANSWER(hStream, priority, 0);
+    ANSWER(hStream, priority, stream->priority);
 }
 
 CUresult cuStreamGetCtx(CUstream hStream, CUcontext *pctx)

@@ -145,14 +145,20 @@ static CUresult follow_owner(stream_t *stream, const allocation_t *allocation)
     return stream_await(stream, stream_end(allocation->context->legacy_stream));
 }
 
-static void count_copy(const transfer_t *copy)
+static void count_copy(const transfer_t *copy, CUdevice device)
 {
     const size_t bytes = copy->shape.width * copy->shape.height;
-    const bool from_host = is_host_memory(copy->from.allocation);
-    if (!is_host_memory(copy->to.allocation)) {
-        *(from_host ? &counters.h2d_bytes : &counters.d2d_bytes) += bytes;
-    } else if (!from_host) {
+    const region_t from = memory_region(copy->from.allocation, device);
+    const region_t to = memory_region(copy->to.allocation, device);
+    if (to != REGION_HOST) {
+        *(from == REGION_HOST ? &counters.h2d_bytes : &counters.d2d_bytes) += bytes;
+        *(to == REGION_PEER ? &counters.peer_written_bytes : &counters.local_written_bytes) +=
+            bytes;
+    } else if (from != REGION_HOST) {
         counters.d2h_bytes += bytes;
+    }
+    if (from != REGION_HOST) {
+        *(from == REGION_PEER ? &counters.peer_read_bytes : &counters.local_read_bytes) += bytes;
     }
     counters.copies++;
 }
@@ -167,7 +173,7 @@ CUresult transfer_copy(side_t to, side_t from, shape_t shape, timing_t timing)
     transfer_t copy = {.work.run = run_copy, .shape = shape};
     TRY(locate(stream, to, shape, ACCESS_WRITE, &copy.to));
     TRY(locate(stream, from, shape, ACCESS_READ, &copy.from));
-    count_copy(&copy);
+    count_copy(&copy, stream->object.context->device);
     if (timing.synchronous) {
         TRY(follow_owner(stream, copy.to.allocation));
         TRY(follow_owner(stream, copy.from.allocation));
