@@ -195,7 +195,11 @@ TEST(ipc_refuses_its_own_process_and_other_kinds_of_memory)
 
 int main(int argc, char **argv)
 {
-    const role_t roles[] = {{"before_init", before_init}, {"fault", fault}, {"import", import}};
+    const role_t roles[] = {{"before_init", before_init},
+                            {"fault", fault},
+                            {"import", import},
+                            {"open_twice", open_twice},
+                            {"write_rounds", write_rounds}};
     play_role(argc, argv, roles, COUNT_OF(roles));
     require_device();
     const struct CMUnitTest contexts[] = {
@@ -217,5 +221,6 @@ int main(int argc, char **argv)
     failures += test_pools();
     failures += test_mappings();
     failures += test_streams();
+    failures += test_ipc();
     return failures == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -6,5 +6,10 @@ int test_memory(void);
 int test_pools(void);
 int test_mappings(void);
 int test_streams(void);
+int test_ipc(void);
+
+/* Their roles. */
+void open_twice(const char *unused);
+void write_rounds(const char *means);
 
 #endif

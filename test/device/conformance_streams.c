@@ -53,6 +53,29 @@ TEST(idle_streams_and_new_events_are_ready)
     OK(cuEventQuery(new_event()));
 }
 
+static int priority_given(int asked)
+{
+    CUstream stream;
+    int given;
+    OK(cuStreamCreateWithPriority(&stream, CU_STREAM_NON_BLOCKING, asked));
+    OK(cuStreamGetPriority(stream, &given));
+    return given;
+}
+
+TEST(lower_numbers_are_greater_priorities_and_are_clamped)
+{
+    int least;
+    int greatest;
+    int usual;
+    OK(cuCtxGetStreamPriorityRange(&least, &greatest));
+    assert_true(greatest < least);
+    EXPECT(greatest, priority_given(greatest));
+    EXPECT(greatest, priority_given(greatest - 1));
+    EXPECT(least, priority_given(least + 1));
+    OK(cuStreamGetPriority(new_stream(CU_STREAM_NON_BLOCKING), &usual));
+    EXPECT(0, usual);
+}
+
 TEST(polling_finishes_a_streams_work_in_order)
 {
     CUstream stream = new_stream(CU_STREAM_NON_BLOCKING);
@@ -160,6 +183,7 @@ int test_streams(void)
 {
     const struct CMUnitTest streams[] = {
         IN_CONTEXT(idle_streams_and_new_events_are_ready),
+        IN_CONTEXT(lower_numbers_are_greater_priorities_and_are_clamped),
         IN_CONTEXT(polling_finishes_a_streams_work_in_order),
         IN_CONTEXT(the_legacy_stream_and_blocking_ones_wait_for_each_other),
         IN_CONTEXT(a_non_blocking_stream_waits_only_for_events),

@@ -9,10 +9,11 @@ endif
 DEVICE_TEST_CPPFLAGS = $(AM_CPPFLAGS) -I$(top_srcdir)/sim $(CUDA_CPPFLAGS)
 DEVICE_TEST_LIBS = libkernels.la $(DEVICE_TEST_DRIVER) -lcmocka
 DEVICE_TEST_SUPPORT = %D%/support.c %D%/support.h %D%/support_memory.c
+DEVICE_TEST_PARTNER = %D%/partner.c %D%/partner.h
 
 %C%_conformance_SOURCES = $(DEVICE_TEST_SUPPORT) %D%/conformance.c %D%/conformance.h \
     %D%/conformance_mappings.c %D%/conformance_memory.c %D%/conformance_pools.c \
-    %D%/conformance_streams.c
+    %D%/conformance_streams.c %D%/conformance_ipc.c $(DEVICE_TEST_PARTNER)
 %C%_conformance_CPPFLAGS = $(DEVICE_TEST_CPPFLAGS)
 %C%_conformance_LDADD = $(DEVICE_TEST_LIBS)
 
@@ -28,9 +29,10 @@ check_PROGRAMS += %D%/runtime %D%/strictness %D%/ucx
 %C%_runtime_LDADD = sim/lib/libcudart.so.$(CUDA_MAJOR) $(DEVICE_TEST_LIBS)
 
 %C%_strictness_SOURCES = $(DEVICE_TEST_SUPPORT) %D%/strictness.c %D%/strictness.h \
-    %D%/strictness_memory.c %D%/strictness_settings.c
+    %D%/strictness_memory.c %D%/strictness_nvml.c %D%/strictness_peers.c \
+    %D%/strictness_settings.c $(DEVICE_TEST_PARTNER)
 %C%_strictness_CPPFLAGS = $(DEVICE_TEST_CPPFLAGS)
-%C%_strictness_LDADD = $(DEVICE_TEST_LIBS)
+%C%_strictness_LDADD = $(DEVICE_TEST_LIBS) -l:libnvidia-ml.so.1
 
 %C%_ucx_SOURCES = $(DEVICE_TEST_SUPPORT) %D%/ucx.c
 %C%_ucx_CPPFLAGS = $(DEVICE_TEST_CPPFLAGS) $(UCX_CPPFLAGS)

@@ -1,6 +1,7 @@
 /* What only the software device promises: lateness, exact bounds, counters and settings. */
 #include "strictness.h"
 
+#include "cuda/image.h"
 #include "gpuring_sim.h"
 #include "support.h"
 
@@ -217,6 +218,46 @@ TEST(host_functions_may_not_call_the_driver)
     EXPECT(CUDA_ERROR_NOT_PERMITTED, status);
 }
 
+TEST(a_kernel_is_loaded_at_its_first_lookup)
+{
+    CUmodule module;
+    CUfunction kernel;
+    const uint64_t before = gpuring_sim_counter("kernel_loads");
+    OK(cuModuleLoadData(&module, kernels_image));
+    EXPECT(before + 1, gpuring_sim_counter("kernel_loads"));
+    for (int lookup = 0; lookup < 2; lookup++) {
+        OK(cuModuleGetFunction(&kernel, module, "combine_sum_u8"));
+        EXPECT(before + 2, gpuring_sim_counter("kernel_loads"));
+    }
+}
+
+TEST(only_the_first_lookups_in_a_row_take_a_turn_at_failing)
+{
+    CUmodule module;
+    CUfunction kernel;
+    OK(cuModuleLoadData(&module, kernels_image));
+    for (int run = 0; run < 2; run++) {
+        OK(gpuring_sim_fail(run == 0 ? "any:8" : "any:9"));
+        for (int lookup = 1; lookup <= 100; lookup++) {
+            const CUresult status = cuModuleGetFunction(&kernel, module, "combine_sum_u8");
+            EXPECT(run == 0 && lookup == 8, status != CUDA_SUCCESS);
+        }
+    }
+    EXPECT(CUDA_ERROR_UNKNOWN, cuCtxSynchronize());
+    OK(gpuring_sim_fail(""));
+}
+
+TEST(there_is_no_mps)
+{
+#if CUDA_VERSION >= 12030
+    int enabled = 1;
+    OK(cuDeviceGetAttribute(&enabled, CU_DEVICE_ATTRIBUTE_MPS_ENABLED, 0));
+    EXPECT(0, enabled);
+#else
+    skip();
+#endif
+}
+
 TEST(memory_is_large_and_starts_dirty)
 {
     CUdeviceptr buffer;
@@ -241,14 +282,16 @@ static void count(const char *unused)
     OK(launch_copy(kernel, device, pinned, 100, NULL));
     OK(launch_copy(kernel, pinned, device, 200, NULL));
     EXPECT(1, gpuring_sim_counter("contexts"));
+    EXPECT(1, gpuring_sim_counter("frees"));
     OK(cuCtxDestroy(context));
     const struct {
         const char *name;
         uint64_t value;
-    } counters[] = {
-        {"h2d_bytes", 101},   {"d2h_bytes", 202}, {"d2d_bytes", 4},
-        {"copies", 3},        {"launches", 2},    {"allocations", 3},
-        {"peak_bytes", 5000}, {"contexts", 0},    {"misspelt", GPURING_SIM_UNKNOWN_COUNTER}};
+    } counters[] = {{"h2d_bytes", 101},   {"d2h_bytes", 202},
+                    {"d2d_bytes", 4},     {"copies", 3},
+                    {"launches", 2},      {"allocations", 3},
+                    {"peak_bytes", 5000}, {"contexts", 0},
+                    {"frees", 3},         {"misspelt", GPURING_SIM_UNKNOWN_COUNTER}};
     for (size_t i = 0; i < COUNT_OF(counters); i++) {
         EXPECT(counters[i].value, gpuring_sim_counter(counters[i].name));
     }
@@ -306,6 +349,11 @@ int main(int argc, char **argv)
                             {"count", count},
                             {"allocate_thrice", allocate_thrice},
                             {"list_devices", list_devices},
+                            {"list_links", list_links},
+                            {"write_late", write_late},
+                            {"own_for_importer", own_for_importer},
+                            {"count_as_importer", count_as_importer},
+                            {"count_between_devices", count_between_devices},
                             {"misuse", misuse},
                             {"outstay", outstay}};
     play_role(argc, argv, roles, COUNT_OF(roles));
@@ -316,6 +364,9 @@ int main(int argc, char **argv)
         IN_CONTEXT(a_freed_address_returns_but_its_ipc_handle_does_not),
         IN_CONTEXT(a_mapping_faults_once_its_owner_frees_the_memory),
         IN_CONTEXT(host_functions_may_not_call_the_driver),
+        IN_CONTEXT(a_kernel_is_loaded_at_its_first_lookup),
+        IN_CONTEXT(only_the_first_lookups_in_a_row_take_a_turn_at_failing),
+        IN_CONTEXT(there_is_no_mps),
         IN_CONTEXT(memory_is_large_and_starts_dirty),
         IN_CONTEXT(calls_count_once_each_and_queries_not_at_all),
         cmocka_unit_test(the_seed_decides_the_order),
@@ -325,5 +376,7 @@ int main(int argc, char **argv)
     };
     int failures = cmocka_run_group_tests(strictness, NULL, NULL);
     failures += test_memory();
+    failures += test_peers();
+    failures += test_nvml();
     return failures + test_settings() != 0;
 }
