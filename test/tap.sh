@@ -1,6 +1,9 @@
 # shellcheck shell=bash
 # Sourced by the test scripts: chooses the device, starts jobs, and reports in TAP.
 
+# The end of this file runs the script, which then comes here a second time.
+[[ -z ${tap_script-} ]] || return 0
+
 set -u
 : "${TEST_BUILD:?run the tests with make check}" "${TEST_BIN:?}" "${MPIRUN:?}" "${TEST_OMPI_VERSION:?}"
 TEST_SOURCE=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
@@ -69,7 +72,7 @@ fi
 scratch=$(mktemp -d)
 output=$scratch/output
 checks=0
-trap 'echo "1..$checks"; rm -rf "$scratch"' EXIT
+trap 'rm -rf "$scratch"' EXIT
 
 # check DESCRIPTION COMMAND...: one test, which the command skips by exiting with 77.
 check() {
@@ -143,13 +146,14 @@ served_by() {
     esac
 }
 
-# matrix ALGORITHM RANKS MEMORY [OPTION...]: every collective, in small tiles. The report must show
-# that the algorithm ran, and no other.
+# matrix ALGORITHM RANKS "MEMORY..." [OPTION...]: every collective, in small tiles. The report must
+# show that the algorithm ran, and no other.
 matrix() {
-    local algorithm=$1 ranks=$2 memory=$3 collective
+    local algorithm=$1 ranks=$2 memory=$3 memories collective
+    read -ra memories <<<"$memory"
     [[ $memory == host || $device != none ]] || skip "built without CUDA"
     job "$ranks" --mca coll_gpuring_algorithm "$algorithm" --mca coll_gpuring_tile_bytes 12k \
-        "${@:4}" "$TEST_BUILD/test/mpi/matrix" "$memory" || return
+        "${@:4}" "$TEST_BUILD/test/mpi/matrix" "${memories[@]}" || return
     for collective in $(served_by "$algorithm"); do
         # Open MPI answers a bcast on one rank itself.
         [[ $ranks == 1 && $collective == bcast ]] && continue
@@ -163,3 +167,11 @@ matrix() {
 ucx_has_cuda() {
     ucx_info -d 2>/dev/null | grep -q cuda_ipc
 }
+
+# Only a script that reaches its end gets a plan. An EXIT trap could not tell: it also runs after a
+# signal, an error or an early exit.
+if tap_script=$(realpath "$0"); then
+    # shellcheck source=/dev/null
+    . "$tap_script" && echo "1..$checks"
+    exit
+fi

@@ -2,20 +2,41 @@
 # Every collective through every algorithm, on one node.
 . "$(dirname "$0")/../tap.sh"
 
-for algorithm in ring tree rhd hierarchical; do
-    for ranks in 1 2 3 4 5 6 7 8 13; do
-        export GPURING_SIM_SEED=$ranks
-        check "$algorithm on $ranks ranks, device buffers" matrix "$algorithm" "$ranks" device
-    done
-    check "$algorithm on 5 ranks, host buffers" matrix "$algorithm" 5 host
-    check "$algorithm on 6 ranks, mixed buffers" matrix "$algorithm" 6 mixed
-done
+main=(ring tree rhd hierarchical)
+others=(double_ring binomial recursive_doubling mesh mesh_oneshot star nhr nb pipeline ahc nhr_hcf
+    pairwise grouped_mesh chain)
 
-for algorithm in double_ring binomial recursive_doubling mesh mesh_oneshot star nhr nb pipeline \
-    ahc nhr_hcf pairwise grouped_mesh chain; do
-    check "$algorithm on 7 ranks, device buffers" matrix "$algorithm" 7 device
-    check "$algorithm on 4 ranks, mixed buffers" matrix "$algorithm" 4 mixed
-done
+full_matrix() {
+    for algorithm in "${main[@]}"; do
+        for ranks in 1 2 3 4 5 6 7 8 13; do
+            export GPURING_SIM_SEED=$ranks
+            check "$algorithm on $ranks ranks, device buffers" matrix "$algorithm" "$ranks" device
+        done
+        check "$algorithm on 5 ranks, host buffers" matrix "$algorithm" 5 host
+        check "$algorithm on 6 ranks, mixed buffers" matrix "$algorithm" 6 mixed
+    done
+    for algorithm in "${others[@]}"; do
+        check "$algorithm on 7 ranks, device buffers" matrix "$algorithm" 7 device
+        check "$algorithm on 4 ranks, mixed buffers" matrix "$algorithm" 4 mixed
+    done
+}
+
+# Few jobs of few ranks: on one GPU a job takes seconds to start, and its ranks take turns.
+short_matrix() {
+    for algorithm in "${main[@]}"; do
+        check "$algorithm on 5 ranks, host buffers" matrix "$algorithm" 5 host
+        check "$algorithm on 4 ranks, device and mixed buffers" matrix "$algorithm" 4 "device mixed"
+    done
+    for algorithm in "${others[@]}"; do
+        check "$algorithm on 3 ranks, device and mixed buffers" matrix "$algorithm" 3 "device mixed"
+    done
+}
+
+if [[ -n ${GPURING_TEST_BRIEF-} ]]; then
+    short_matrix
+else
+    full_matrix
+fi
 
 automatic() {
     job "$@" "$TEST_BUILD/test/mpi/matrix" host device mixed && prints '^allreduce +underlying:small'
