@@ -1,5 +1,6 @@
 # Reads rows of round, stack, collective, bytes and time. Prints the speed of `subject` as a ratio to
-# the fastest other stack, and draws the ratios in `plot`.
+# the fastest other stack, and draws the ratios in `plot`. `stacks` may list all that ran, and `failed`
+# those that failed, separated by commas. It is an error if the subject is incomplete.
 #
 # A shared machine has slow and quick spells, which do not hit all stacks alike. So the ratio to a
 # stack is the median of the rounds' ratios. That of the best times is printed beside it.
@@ -97,12 +98,29 @@ function draw(c, s, level, points, colour, colours, label_x) {
     print "</svg>" > plot
 }
 
+# Why a stack is incomplete, or "".
+function flaw(stack, cell, all, lacking) {
+    for (cell in measured) {
+        all++
+        lacking += !((stack, cell) in covered)
+    }
+    if (index("," failed ",", "," stack ","))
+        return sprintf("it failed, with %d of %d cells measured", all - lacking, all)
+    return lacking ? sprintf("it lacks %d of %d cells", lacking, all) : ""
+}
+
+BEGIN {
+    for (s = 1; s <= split(stacks, listed, ","); s++)
+        note("stack", listed[s])
+}
+
 NR > 1 {
     note("stack", $2)
     note("collective", $3)
     note("size", $4)
     times[$1, $2, $3, $4] = $5 + 0
     measured[$3, $4]
+    covered[$2, $3, $4]
     rounds = $1 + 0 > rounds ? $1 + 0 : rounds
     least = lesser(least, $4 + 0)
     most = $4 + 0 > most ? $4 + 0 : most
@@ -111,7 +129,7 @@ NR > 1 {
 END {
     printf "%-20s %10s", "microseconds", "bytes"
     for (s = 1; s <= count["stack"]; s++)
-        printf " %12s", names["stack", s]
+        printf " %12s", names["stack", s] (flaw(names["stack", s]) ? "*" : "")
     printf " %7s %8s\n", "ratio", "of best"
     for (c = 1; c <= count["collective"]; c++) {
         for (s = 1; s <= count["size"]; s++) {
@@ -126,6 +144,12 @@ END {
             highest = ratio > highest ? ratio : highest
         }
     }
+    for (s = 1; s <= count["stack"]; s++) {
+        if (flaw(names["stack", s]))
+            printf "* %s is incomplete: %s\n", names["stack", s], flaw(names["stack", s])
+    }
+    if (flaw(subject))
+        exit 1
     if (!cells) {
         print "There is nothing to compare: " subject " or all of its peers failed." > "/dev/stderr"
         exit 1
