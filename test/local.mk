@@ -10,14 +10,15 @@ AM_TESTS_ENVIRONMENT = export CMOCKA_MESSAGE_OUTPUT=TAP MPIRUN='$(MPIRUN)' \
     TEST_BUILD='$(abs_top_builddir)' TEST_BIN='$(TEST_ROOT)$(bindir)' \
     TEST_INCLUDE='$(TEST_ROOT)$(includedir)' TEST_LIB='$(TEST_ROOT)$(libdir)' \
     TEST_MAN='$(TEST_ROOT)$(mandir)' \
-    TEST_UCX='$(UCX_LIBDIR)' TEST_OMPI_VERSION='$(OMPI_VERSION)';
+    TEST_UCX='$(UCX_LIBDIR)' TEST_CUDA='$(CUDA_LIBDIR)' TEST_OMPI_VERSION='$(OMPI_VERSION)';
 
 UNIT_TESTS = %D%/unit/schedules %D%/unit/model %D%/unit/topology %D%/unit/settings \
     %D%/unit/tiling %D%/unit/host_fold %D%/unit/nearness
 MPI_TESTS = %D%/mpi/programs.sh %D%/mpi/matrix.sh %D%/mpi/hosts.sh %D%/mpi/usage.sh \
     %D%/property/property.sh %D%/property/soak.sh %D%/mpi/safety.sh %D%/mpi/costs.sh %D%/mpi/languages.sh %D%/half/half.sh %D%/threads.sh %D%/tools.sh
-TESTS = $(MPI_TESTS) $(UNIT_TESTS) %D%/device/device.sh %D%/device/sass.sh %D%/plan.sh
-EXTRA_DIST += %D%/device/sass.awk %D%/device/sass.sh
+TESTS = $(MPI_TESTS) $(UNIT_TESTS) %D%/device/device.sh %D%/device/sass.sh %D%/plan.sh \
+    %D%/verdicts.sh
+EXTRA_DIST += %D%/device/sass.awk %D%/device/sass.sh %D%/confine %D%/verdict.awk %D%/verdicts.sh
 EXTRA_DIST += %D%/fuzz %D%/site %D%/tap.sh %D%/testbed %D%/tsan.supp %D%/device/device.sh %D%/plan.sh $(MPI_TESTS)
 
 check_PROGRAMS += $(UNIT_TESTS)

@@ -1,10 +1,12 @@
 # Not in TESTS, and without an rpath: LD_LIBRARY_PATH chooses the device that they run on.
-check_PROGRAMS += %D%/conformance %D%/kernels
+check_PROGRAMS += %D%/conformance %D%/kernels %D%/runtime %D%/ucx
 
 if HAVE_SIM
 DEVICE_TEST_DRIVER = -Lsim/lib -l:libcuda.so.1
+DEVICE_TEST_RUNTIME = sim/lib/libcudart.so.$(CUDA_MAJOR)
 else
 DEVICE_TEST_DRIVER = -L$(CUDA_LIBDIR)/stubs -lcuda
+DEVICE_TEST_RUNTIME = -L$(CUDA_LIBDIR) -lcudart
 endif
 DEVICE_TEST_CPPFLAGS = $(AM_CPPFLAGS) -I$(top_srcdir)/sim $(CUDA_CPPFLAGS)
 DEVICE_TEST_LIBS = libkernels.la $(DEVICE_TEST_DRIVER) -lcmocka
@@ -21,20 +23,20 @@ DEVICE_TEST_PARTNER = %D%/partner.c %D%/partner.h
 %C%_kernels_CPPFLAGS = $(DEVICE_TEST_CPPFLAGS)
 %C%_kernels_LDADD = $(DEVICE_TEST_LIBS)
 
-if HAVE_SIM
-check_PROGRAMS += %D%/runtime %D%/strictness %D%/ucx
-
 %C%_runtime_SOURCES = $(DEVICE_TEST_SUPPORT) %D%/runtime.c
 %C%_runtime_CPPFLAGS = $(DEVICE_TEST_CPPFLAGS)
-%C%_runtime_LDADD = sim/lib/libcudart.so.$(CUDA_MAJOR) $(DEVICE_TEST_LIBS)
+%C%_runtime_LDADD = $(DEVICE_TEST_RUNTIME) $(DEVICE_TEST_LIBS)
+
+%C%_ucx_SOURCES = $(DEVICE_TEST_SUPPORT) %D%/ucx.c
+%C%_ucx_CPPFLAGS = $(DEVICE_TEST_CPPFLAGS) $(UCX_CPPFLAGS)
+%C%_ucx_LDADD = $(UCX_LIBS) $(DEVICE_TEST_LIBS)
+
+if HAVE_SIM
+check_PROGRAMS += %D%/strictness
 
 %C%_strictness_SOURCES = $(DEVICE_TEST_SUPPORT) %D%/strictness.c %D%/strictness.h \
     %D%/strictness_memory.c %D%/strictness_nvml.c %D%/strictness_peers.c \
     %D%/strictness_settings.c $(DEVICE_TEST_PARTNER)
 %C%_strictness_CPPFLAGS = $(DEVICE_TEST_CPPFLAGS)
 %C%_strictness_LDADD = $(DEVICE_TEST_LIBS) -l:libnvidia-ml.so.1
-
-%C%_ucx_SOURCES = $(DEVICE_TEST_SUPPORT) %D%/ucx.c
-%C%_ucx_CPPFLAGS = $(DEVICE_TEST_CPPFLAGS) $(UCX_CPPFLAGS)
-%C%_ucx_LDADD = $(UCX_LIBS) $(DEVICE_TEST_LIBS)
 endif

@@ -17,7 +17,8 @@ runs() {
             exec env -i HOME=/root PATH=/usr/bin:/bin "$(command -v chroot)" "$0" /root/gpuring-bundle/run /root/results
         ' "$root" >"$output" 2>&1
     local status=$?
-    cp -r "$root/root/results" "$TEST_BUILD/test/site" && return "$status"
+    cp -r "$root/root/results" "$TEST_BUILD/test/site" && ((status == 0)) &&
+        prints '^allreduce .* device +mapped' && prints '^All passed \(basics, tests, timings '
 }
 check "it runs within eight minutes" runs
 sed 's/^/# /' "$output"

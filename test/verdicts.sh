@@ -1,0 +1,123 @@
+# shellcheck shell=bash source=test/tap.sh
+# A run that breaks cannot pass: tap.sh, bench/alternate and the bundle's command, over stand-ins.
+. "$(dirname "$0")/tap.sh"
+
+# program PATH: a script with the lines of the standard input.
+program() {
+    mkdir -p "$(dirname "$1")" && { echo '#!/usr/bin/env bash' && cat; } >"$1" && chmod +x "$1"
+}
+
+# exits STATUS COMMAND...
+exits() {
+    "${@:2}" >"$output" 2>&1
+    local status=$?
+    ((status == $1)) || ! echo "the status is $status, not $1"
+}
+
+# with_line LINE: runs a test script that has the line between two checks.
+with_line() {
+    printf '%s\n' ". '$TEST_SOURCE/tap.sh'" 'check one true' "$1" 'check two true' >"$scratch/script.sh"
+    bash "$scratch/script.sh" >"$output" 2>&1
+    prints '^ok 1 - one'
+}
+has_plan() {
+    with_line : && prints '^1\.\.2$'
+}
+has_no_plan() {
+    with_line "$1" && lacks '^1\.\.'
+}
+check "a script that reaches its end has a plan" has_plan
+# shellcheck disable=SC2016 # for the script
+for line in 'kill -TERM $$' 'echo "$not_set"' 'exit 0' 'fi'; do
+    check "one that stops at \`$line\` has none" has_no_plan "$line"
+done
+
+# The job has a process group of its own and ignores SIGTERM.
+leaves_nothing() {
+    program "$scratch/starter" <<END
+timeout 60 bash -c 'trap "" TERM; exec 9>"$scratch/lock"; flock 9; echo started; sleep 50' &
+sleep $2
+END
+    exits "$1" "$TEST_SOURCE/confine" 3 "$scratch/starter" && prints started && flock -n "$scratch/lock" true
+}
+check "a command that runs out of time leaves no job" leaves_nothing 124 50
+check "nor does one that ends in time" leaves_nothing 0 1
+check "without time left, nothing starts" exits 124 "$TEST_SOURCE/confine" 0 true
+
+# alternates STATUS OURS THEIRS: beside a peer that is sound.
+whole='echo x,8,2; echo x,64,4; true' half='echo x,8,2; true' crashed='echo x,8,2; echo x,64,4; false'
+alternates() {
+    exits "$1" "$TEST_SOURCE/../bench/alternate" "$scratch/times" 1 "ours=$2" "sound=$whole" "theirs=$3" --
+}
+is_complete() {
+    alternates 0 "$whole" "$whole" && prints 'Geometric mean' && lacks '\*'
+}
+ours_fails() {
+    alternates 1 "$1" "$whole" && prints '^\* ours is incomplete' && lacks 'Geometric mean'
+}
+peer_is_marked() {
+    alternates 0 "$whole" "$1" && prints ' sound +theirs\* ' && prints '^\* theirs is incomplete'
+}
+check "a complete comparison has no marks" is_complete
+for command in "$crashed" "$half" false; do
+    check "a comparison fails if its subject is \`$command\`" ours_fails "$command"
+    check "and marks such a peer" peer_is_marked "$command"
+done
+
+# A bundle whose parts all pass, and whose nvidia-smi lists a GPU.
+root=$scratch/bundle
+make_bundle() {
+    rm -rf "$root" && mkdir -p "$root"/source/{test,bench} &&
+        cp "$TEST_SOURCE/../scripts/bundle-run" "$root/run" &&
+        cp "$TEST_SOURCE"/{confine,verdict.awk} "$root/source/test" &&
+        cp "$TEST_SOURCE"/../bench/{alternate,ratios.awk} "$root/source/bench" || return
+    local name
+    for name in build/test/device/{conformance,kernels,runtime,ucx} gpuring/bin/gpuring-env; do
+        program "$root/$name" </dev/null || return
+    done
+    for name in mpi/{safety,programs,matrix,costs} property/property threads; do
+        program "$root/source/test/$name.sh" <<<'echo "ok 1 - a"; echo 1..1' || return
+    done
+    program "$root/mpi/bin/nvidia-smi" <<<'echo GPU 0: a stand-in' &&
+        program "$root/mpi/bin/mpirun" <<'END'
+echo allreduce,8,2
+[[ $* != *report* || ${path-} == none ]] || echo "allreduce mesh 1 8 0.1 device ${path-mapped}" >&2
+[[ $* != *"${crashing-nothing}"* ]]
+END
+}
+
+bundle_passes() {
+    make_bundle && exits 0 "$root/run" "$root/results" && prints '^All passed'
+}
+check "a sound bundle passes" bundle_passes
+
+one_stage() {
+    make_bundle && exits 0 "$root/run" --stages basics "$root/results" && prints '^ucx +passed' &&
+        [[ ! -e $root/results/matrix.log && ! -e $root/results/doctor.txt ]] &&
+        exits 2 "$root/run" --stages basic "$root/results"
+}
+check "a stage runs alone, and a misspelt one is refused" one_stage
+
+# fails_in STAGE PART [SETTING]
+fails_in() {
+    exits 1 env "${@:3}" "$root/run" --stages "$1" "$root/results" && prints "^Failed: $2 \("
+}
+# with_file PATH TEXT STAGE PART
+with_file() {
+    make_bundle && program "$root/$1" <<<"$2" && fails_in "${@:3}"
+}
+with_setting() {
+    make_bundle && fails_in "$@"
+}
+# shellcheck disable=SC2016 # for the script
+for text in 'echo "ok 1 - a"' 'echo "ok 1 - a"; echo 1..2' 'echo "ok 1 - a"; echo 1..1; exit 3' \
+    'echo "ok 1 - a"; echo 1..1; kill -KILL $$' 'echo "not ok 1 - a"; echo 1..1' 'echo 1..0'; do
+    check "it fails if a script is \`$text\`" with_file source/test/mpi/matrix.sh "$text" tests matrix
+done
+check "if a program finds no device" with_file build/test/device/runtime 'exit 77' basics runtime
+check "if UCX warns" with_file build/test/device/ucx 'echo "a.c:1 UCX  WARN  b"' basics ucx
+for path in bounced mapped+bounced none; do
+    check "if the report's path is $path" with_setting basics mapped path="$path"
+done
+check "if gpuring's first allreduce crashes" with_setting basics allreduce crashing='coll gpuring'
+check "if its comparison crashes" with_setting timings comparison crashing='gpuring gpuring-bench --csv'
