@@ -1,7 +1,8 @@
 """Finds where a thread pauses so that its neighbours can catch up, and what it must remember.
 
 A thread that ran a grid-stride loop to its end would miss the cache at every step. So the threads
-of a block take turns, one round of an outermost loop each.
+of a block take turns, one round of an outermost loop each. A loop that stores nothing is a
+short search or sum, which a pause would only slow down.
 """
 
 import re
@@ -49,13 +50,16 @@ def live_at_labels(code: list[Instruction | str]) -> dict[str, set[str]]:
 
 
 def outermost_loops(code: list[Instruction | str]) -> list[str]:
-    """The labels that start them."""
+    """The labels that start those that store."""
     position = {item: i for i, item in enumerate(code) if isinstance(item, str)}
     loops: list[str] = []
+    last_store = -1
     for i, item in enumerate(code):
+        if isinstance(item, Instruction) and item.opcode == "st":
+            last_store = i
         if isinstance(item, Instruction) and item.opcode == "bra":
             label = item.operands[0]
-            if position[label] < i:
+            if position[label] < last_store:
                 loops = [other for other in loops if position[other] < position[label]] + [label]
     return loops
 
