@@ -16,8 +16,9 @@
     X(cuCtxGetDevice) X(cuCtxGetId) X(cuCtxPushCurrent) X(cuCtxPopCurrent) \
     X(cuMemAlloc) X(cuMemFree) X(cuMemHostAlloc) X(cuMemFreeHost) X(cuMemcpyAsync) \
     X(cuMemcpyPeerAsync) X(cuDevicePrimaryCtxGetState) X(cuStreamQuery) \
-    X(cuModuleLoadData) X(cuModuleGetFunction) X(cuLaunchKernel) \
-    X(cuStreamCreate) X(cuStreamSynchronize) X(cuStreamWaitEvent) \
+    X(cuModuleLoadData) X(cuModuleUnload) X(cuModuleGetFunction) X(cuLaunchKernel) \
+    X(cuCtxGetStreamPriorityRange) X(cuStreamCreateWithPriority) \
+    X(cuStreamSynchronize) X(cuStreamWaitEvent) \
     X(cuEventCreate) X(cuEventRecord) X(cuEventQuery) X(cuEventDestroy) X(cuStreamDestroy)
 /* clang-format on */
 
@@ -44,13 +45,18 @@ struct gpu {
     unsigned long long context_id; /* unlike the handle, never reused */
     CUdevice device;
     int multiprocessors;
+    CUfunction kernels[REDUCTION_COUNT], repack_kernel;
 
     pthread_mutex_t lock; /* for what follows */
-    CUmodule module;
-    CUfunction kernels[REDUCTION_COUNT], repack_kernel;
     stream_t *idle_streams;
     int idle_count;
 };
+
+/*
+ * Loads all kernels, whatever context is current. Loading may wait for all the GPU's work, which at
+ * a launch could deadlock against a kernel that spins for a peer.
+ */
+bool kernels_load(gpu_t *gpu);
 
 void streams_forget(stream_t *idle_streams);
 

@@ -17,7 +17,8 @@ static gpu_t *gpu_create(CUcontext context, unsigned long long context_id, int o
                        .lock = PTHREAD_MUTEX_INITIALIZER};
     if (!CUDA(cuDeviceGet, &described.device, ordinal) ||
         !CUDA(cuDeviceGetAttribute, &described.multiprocessors,
-              CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, described.device)) {
+              CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, described.device) ||
+        !kernels_load(&described)) {
         return NULL;
     }
     gpu_t *gpu = allocate(1, sizeof *gpu);

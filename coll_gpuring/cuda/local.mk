@@ -12,7 +12,7 @@ libgpu_la_LIBADD = -ldl
 if !HAVE_CUDA
 libgpu_la_SOURCES += %D%/absent.c
 else
-libgpu_la_SOURCES += %D%/driver.c %D%/driver.h %D%/gpu.c %D%/stream.c
+libgpu_la_SOURCES += %D%/driver.c %D%/driver.h %D%/gpu.c %D%/loading.c %D%/stream.c
 libgpu_la_LIBADD += libkernels.la
 
 noinst_LTLIBRARIES += libkernels.la

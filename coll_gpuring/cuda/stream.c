@@ -2,7 +2,6 @@
 
 #include "cuda/batch.h"
 #include "cuda/driver.h"
-#include "cuda/image.h"
 #include "support/array.h"
 #include "support/fault.h"
 
@@ -61,7 +60,10 @@ stream_t *stream_acquire(gpu_t *gpu)
     if (stream == NULL) {
         return NULL;
     }
-    if (!CUDA(cuStreamCreate, &stream->handle, CU_STREAM_NON_BLOCKING) ||
+    /* Peers wait for each step, so it should not queue behind the application's pending blocks. */
+    int highest;
+    if (!CUDA(cuCtxGetStreamPriorityRange, NULL, &highest) ||
+        !CUDA(cuStreamCreateWithPriority, &stream->handle, CU_STREAM_NON_BLOCKING, highest) ||
         !CUDA(cuEventCreate, &stream->event, CU_EVENT_DISABLE_TIMING)) {
         destroy(stream);
         return NULL;
@@ -98,19 +100,6 @@ void streams_forget(stream_t *idle_streams)
     }
 }
 
-/* `known` is the GPU's record of it. */
-static bool find_kernel(gpu_t *gpu, const char *name, CUfunction *known, CUfunction *kernel)
-{
-    pthread_mutex_lock(&gpu->lock);
-    const bool found =
-        *known != NULL ||
-        ((gpu->module != NULL || CUDA(cuModuleLoadData, &gpu->module, kernels_image)) &&
-         CUDA(cuModuleGetFunction, known, gpu->module, name));
-    *kernel = *known;
-    pthread_mutex_unlock(&gpu->lock);
-    return found;
-}
-
 /* Threads loop, so the grid only has to fill the GPU. Each row could use `wanted` threads. */
 static bool launch(stream_t *stream, CUfunction kernel, const void *argument, size_t rows,
                    size_t wanted)
@@ -134,14 +123,9 @@ static reduction_t copying_kernel(uint64_t alignment)
 
 static bool launch_kernel(stream_t *stream)
 {
-#define KERNEL_NAME(name, T) "combine_" #name "_" #T,
-    static const char *const names[] = {FOR_EACH_REDUCTION(KERNEL_NAME)};
-
     const reduction_t reduction =
         stream->reduction == REDUCTION_NONE ? copying_kernel(stream->alignment) : stream->reduction;
-    CUfunction kernel;
-    return find_kernel(stream->gpu, names[reduction], &stream->gpu->kernels[reduction], &kernel) &&
-           launch(stream, kernel, &stream->batch, (size_t)stream->rows,
+    return launch(stream, stream->gpu->kernels[reduction], &stream->batch, (size_t)stream->rows,
                   divide_up(stream->longest, (size_t)KERNEL_VECTOR_BYTES * KERNEL_UNROLL));
 }
 
@@ -211,9 +195,7 @@ bool stream_copy_far(stream_t *stream, void *to, const void *from, size_t bytes)
 bool stream_repack(stream_t *stream, const repacking_t *task)
 {
     stream->unsubmitted = true;
-    CUfunction kernel;
-    return find_kernel(stream->gpu, "repack", &stream->gpu->repack_kernel, &kernel) &&
-           launch(stream, kernel, task, 1, task->bytes / task->width);
+    return launch(stream, stream->gpu->repack_kernel, task, 1, task->bytes / task->width);
 }
 
 bool stream_submit(stream_t *stream)
