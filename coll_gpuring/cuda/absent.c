@@ -70,6 +70,7 @@ bool gpu_free(memory_kind_t kind, void *memory) { return refuse(); }
 stream_t *stream_acquire(gpu_t *gpu) { refuse(); return NULL; }
 void stream_release(stream_t *stream) {}
 bool stream_fold(stream_t *stream, reduction_t reduction, const fold_t *fold) { return refuse(); }
+bool stream_flush(stream_t *stream) { return refuse(); }
 bool stream_copy(stream_t *stream, void *to, const void *from, size_t bytes) { return refuse(); }
 bool stream_copy_far(stream_t *stream, void *to, const void *from, size_t bytes) { return refuse(); }
 bool stream_repack(stream_t *stream, const repacking_t *task) { return refuse(); }

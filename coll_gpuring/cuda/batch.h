@@ -1,33 +1,89 @@
-/* The kernels' one argument: several independent folds that share a launch. */
+/* The kernels' one argument, several independent folds that share a launch, and its geometry. */
 #ifndef GPURING_CUDA_BATCH_H
 #define GPURING_CUDA_BATCH_H
 
+#include <assert.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 enum {
     BATCH_ROWS = 48,
-    BATCH_ADDRESSES = 160,
-    KERNEL_THREADS = 256,     /* the most in a block */
-    KERNEL_VECTOR_BYTES = 16, /* the widest load */
-    KERNEL_UNROLL = 4,        /* loads that a thread has in flight per source */
+    BATCH_ROW_DESTINATIONS = 130, /* the most that a row has */
+    BATCH_ROW_SOURCES = 128,
+    BATCH_ADDRESSES = BATCH_ROW_DESTINATIONS + BATCH_ROW_SOURCES,
+    WARP_THREADS = 32,
+    KERNEL_THREADS = 256,      /* the most in a block */
+    KERNEL_ROW_BLOCKS = 65535, /* the most for a row, which keeps the grid within CUDA's height */
+    KERNEL_VECTOR_BYTES = 16,  /* the widest load */
+    KERNEL_LOADS = 8,          /* vectors that a thread has in flight */
+    KERNEL_FEW_SOURCES = 2,    /* that share those loads, in a row that has no more */
+    KERNEL_MANY_SOURCES = 4,   /* that share them in any other row */
 };
 
 /*
  * Folds the sources from left to right, and stores the result to every destination. One source is
  * a copy. A destination may be a source, but may not overlap one in part. Operands hold whole
- * elements, aligned as in C.
+ * elements, aligned as in C. Those that are aligned like the first destination move as vectors,
+ * and the others in words of an element's alignment.
  */
 typedef struct {
     uint64_t bytes;
+    uint32_t end_block;     /* the row's blocks follow those of the row before, up to this one */
     uint16_t first_address; /* the destinations, then the sources */
-    uint16_t destinations;
-    uint16_t sources;
+    uint8_t destinations;
+    uint8_t sources;
 } batch_row_t;
 
-/* The grid's y dimension selects the row. */
 typedef struct {
     batch_row_t rows[BATCH_ROWS];
     uint64_t addresses[BATCH_ADDRESSES];
 } batch_t;
+
+static_assert(sizeof(batch_t) < 4096, "CUDA limits a kernel's parameters to 4 KiB");
+
+/* Whether a batch of so many rows and addresses takes another row. */
+static inline bool batch_has_room(int rows, int addresses, int more_addresses)
+{
+    return rows < BATCH_ROWS && addresses + more_addresses <= BATCH_ADDRESSES;
+}
+
+typedef struct {
+    unsigned width, height; /* of the grid */
+    unsigned threads;       /* in a block */
+} geometry_t;
+
+/* The threads that would do a row in one round. */
+static inline uint64_t batch_row_threads(const batch_row_t *row)
+{
+    const int together =
+        row->sources <= KERNEL_FEW_SOURCES ? KERNEL_FEW_SOURCES : KERNEL_MANY_SOURCES;
+    const int thread_bytes = KERNEL_LOADS / together * KERNEL_VECTOR_BYTES;
+    return (row->bytes + thread_bytes - 1) / thread_bytes;
+}
+
+/*
+ * Gives each row a block for each round of its work, up to `row_blocks`, beyond which they loop.
+ * The blocks are numbered down the grid's columns, of which there are as many as rows. A GPU starts
+ * them across the columns, so all rows advance together, and a long one fills several columns.
+ */
+static inline geometry_t batch_share_blocks(batch_t *batch, unsigned rows, unsigned row_blocks)
+{
+    assert(rows > 0 && rows <= BATCH_ROWS && row_blocks <= KERNEL_ROW_BLOCKS);
+    geometry_t geometry = {rows, 1, WARP_THREADS};
+    uint32_t blocks = 0;
+    for (unsigned i = 0; i < rows; i++) {
+        const uint64_t threads = batch_row_threads(&batch->rows[i]);
+        while (geometry.threads < threads && geometry.threads < KERNEL_THREADS) {
+            geometry.threads += WARP_THREADS;
+        }
+        const uint64_t rounds = (threads + KERNEL_THREADS - 1) / KERNEL_THREADS;
+        blocks += rounds < row_blocks ? (uint32_t)rounds : row_blocks;
+        batch->rows[i].end_block = blocks;
+    }
+    if (blocks > rows) {
+        geometry.height = (blocks + rows - 1) / rows;
+    }
+    return geometry;
+}
 
 #endif

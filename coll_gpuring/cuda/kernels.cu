@@ -7,24 +7,22 @@
 namespace
 {
 
-/* Elements that move together. */
-template <typename T, int Count, int Alignment> struct alignas(Alignment) Pack {
-    static constexpr int count = Count;
-    T element[Count];
+/* What a thread moves and folds as one: a vector, or a single element. */
+template <typename T, int Bytes> struct Pack {
+    static constexpr int count = Bytes / sizeof(T);
+    T element[count];
 };
 
-/* A complex number or a pair need not lie on a multiple of its size. */
-template <typename T> using Single = Pack<T, 1, alignof(T)>;
-template <typename T> using Vector = Pack<T, KERNEL_VECTOR_BYTES / sizeof(T), KERNEL_VECTOR_BYTES>;
+/* The word that an element is sure to be aligned to. A complex number or a pair takes two. */
+template <typename T>
+using WordOf = std::conditional_t<alignof(T) <= 2, std::conditional_t<alignof(T) == 1, u8, u16>,
+                                  std::conditional_t<alignof(T) == 4, u32, u64>>;
 
 /* Telling the compiler the address space gives ld.global and st.global instead of generic ones. */
 template <typename P> __device__ __forceinline__ P *global(uint64_t address)
 {
     return static_cast<P *>(__cvta_global_to_generic(address));
 }
-
-/* Vectors move as plain words, or the compiler would split them between unlike fields. */
-template <typename P> using Moved = std::conditional_t<alignof(P) == alignof(uint4), uint4, P>;
 
 template <typename To, typename From> __device__ __forceinline__ To bit_cast(const From &from)
 {
@@ -33,23 +31,27 @@ template <typename To, typename From> __device__ __forceinline__ To bit_cast(con
     return to;
 }
 
-/* All loads are issued before any is used. */
-template <typename P, int Unroll>
-__device__ __forceinline__ void load(P (&packs)[Unroll], uint64_t address, uint64_t stride)
+/*
+ * Vectors move in PTX. The compiler would put a branch around each guarded load, which keeps loads
+ * apart, and would split a store to share code with the narrow ones.
+ */
+#define IF_WANTED(instruction) "{ .reg .pred p; setp.ne.u32 p, %5, 0; @p " instruction "; }"
+
+__device__ __forceinline__ void load_vector_if(bool wanted, uint4 &vector, uint64_t address)
 {
-#pragma unroll
-    for (int u = 0; u < Unroll; u++) {
-        packs[u] = bit_cast<P>(Moved<P>{*global<const Moved<P>>(address + u * stride)});
-    }
+    asm volatile(IF_WANTED("ld.global.v4.u32 {%0, %1, %2, %3}, [%4]")
+                 : "+r"(vector.x), "+r"(vector.y), "+r"(vector.z), "+r"(vector.w)
+                 : "l"(address), "r"(u32{wanted})
+                 : "memory");
 }
 
-template <typename P, int Unroll>
-__device__ __forceinline__ void store(const P (&packs)[Unroll], uint64_t address, uint64_t stride)
+__device__ __forceinline__ void store_vector_if(bool wanted, uint4 vector, uint64_t address)
 {
-#pragma unroll
-    for (int u = 0; u < Unroll; u++) {
-        *global<Moved<P>>(address + u * stride) = bit_cast<Moved<P>>(packs[u]);
-    }
+    asm volatile(IF_WANTED("st.global.v4.u32 [%4], {%0, %1, %2, %3}")
+                 :
+                 : "r"(vector.x), "r"(vector.y), "r"(vector.z), "r"(vector.w), "l"(address),
+                   "r"(u32{wanted})
+                 : "memory");
 }
 
 /* How a reduction accumulates: in the elements' own type, or in a wider one. */
@@ -112,6 +114,15 @@ template <> struct ForVectors<Direct<u8, lor_u8>> : Direct<u32, logic_of_bytes<b
 template <> struct ForVectors<Direct<u8, lxor_u8>> : Direct<u32, logic_of_bytes<bxor_u32>> {
 };
 
+/* Bitwise operators need not take a word apart. The copying kernels are among them. */
+#define FOLD_WHOLE_WORDS(name, T)                                                    \
+    template <> struct ForVectors<Direct<T, name##_##T>> : Direct<u32, name##_u32> { \
+    };
+#define FOLD_BITS_AS_WORDS(T) \
+    FOLD_WHOLE_WORDS(band, T) FOLD_WHOLE_WORDS(bor, T) FOLD_WHOLE_WORDS(bxor, T)
+FOLD_BITS_AS_WORDS(u8)
+FOLD_BITS_AS_WORDS(u16)
+
 struct Operands {
     const uint64_t *destination;
     const uint64_t *source;
@@ -119,97 +130,210 @@ struct Operands {
     int sources;
 };
 
-/* Folds the further sources into the packs, which hold the first. */
-template <typename Reduction, typename P, int Unroll>
-__device__ __forceinline__ void reduce(P (&packs)[Unroll], const Operands &row, uint64_t offset,
-                                       uint64_t stride)
-{
-    constexpr int count = Unroll * P::count;
-    const auto element = [&](int i) -> auto &
+/* A thread's packs in each operand: the first is at `offset`, and `count` lie within the row. */
+struct Places {
+    uint64_t offset;
+    uint32_t stride;
+    int count;
+};
+
+/* Moves packs as plain bits: as vectors where an operand is aligned for that, or else in words. */
+template <typename Word, int Bytes, int Unroll> struct Mover {
+    static constexpr bool has_vectors = Bytes == KERNEL_VECTOR_BYTES;
+    using Words = Pack<Word, Bytes>;
+    using Bits = std::conditional_t<has_vectors, uint4, Words>;
+
+    /* All threads of a row get the same answer for an operand. */
+    static __device__ __forceinline__ bool is_vector(uint64_t address)
     {
-        return packs[i / P::count].element[i % P::count];
-    };
-    typename Reduction::Partial partial[count];
-#pragma unroll
-    for (int i = 0; i < count; i++) {
-        partial[i] = Reduction::start(element(i));
+        return has_vectors && address % KERNEL_VECTOR_BYTES == 0;
     }
-#pragma unroll 1
-    for (int s = 1; s < row.sources; s++) {
-        load(packs, row.source[s] + offset, stride);
+
+    /* Loads the sources from `first` on. No branch or use comes between the loads of vectors. */
+    template <int Together>
+    static __device__ __forceinline__ void load(Bits (&packs)[Together][Unroll],
+                                                const Operands &row, int first, Places places)
+    {
+        uint64_t address[Together];
+        int vectors[Together];
 #pragma unroll
-        for (int i = 0; i < count; i++) {
-            partial[i] = Reduction::add(partial[i], element(i));
+        for (int s = 0; s < Together; s++) {
+            const bool exists = first + s < row.sources;
+            address[s] = row.source[exists ? first + s : first] + places.offset;
+            vectors[s] = exists && is_vector(address[s]) ? places.count : 0;
+            if (exists && !is_vector(address[s])) {
+#pragma unroll
+                for (int u = 0; u < Unroll; u++) {
+                    if (u < places.count) {
+                        const Words words = *global<const Words>(address[s] + u * places.stride);
+                        packs[s][u] = bit_cast<Bits>(words);
+                    }
+                }
+            }
+        }
+        if constexpr (has_vectors) {
+#pragma unroll
+            for (int s = 0; s < Together; s++) {
+#pragma unroll
+                for (int u = 0; u < Unroll; u++) {
+                    load_vector_if(u < vectors[s], packs[s][u], address[s] + u * places.stride);
+                }
+            }
         }
     }
+
+    static __device__ __forceinline__ void store(const Bits (&packs)[Unroll], const Operands &row,
+                                                 Places places)
+    {
+#pragma unroll 1
+        for (int d = 0; d < row.destinations; d++) {
+            const uint64_t address = row.destination[d] + places.offset;
+            if (!is_vector(address)) {
 #pragma unroll
-    for (int i = 0; i < count; i++) {
-        element(i) = Reduction::finish(partial[i]);
-    }
-}
-
-/* Folds Unroll packs, `stride` bytes apart. A copy converts nothing, so it keeps every bit. */
-template <typename Reduction, typename P, int Unroll>
-__device__ __forceinline__ void fold(const Operands &row, uint64_t offset, uint64_t stride)
-{
-    P packs[Unroll];
-    load(packs, row.source[0] + offset, stride);
-    if (row.sources > 1) {
-        reduce<Reduction>(packs, row, offset, stride);
-    }
-#pragma unroll 1
-    for (int d = 0; d < row.destinations; d++) {
-        store(packs, row.destination[d] + offset, stride);
-    }
-}
-
-/* Shares the bytes [begin, end) of a row among the threads of the grid's x dimension. */
-template <typename Reduction, typename P, int Unroll>
-__device__ __forceinline__ void fold_range(const Operands &row, uint64_t begin, uint64_t end)
-{
-    const uint64_t stride = uint64_t{gridDim.x} * blockDim.x * sizeof(P);
-    uint64_t offset = begin + (uint64_t{blockIdx.x} * blockDim.x + threadIdx.x) * sizeof(P);
-    if constexpr (Unroll > 1) {
-#pragma unroll 1
-        for (; offset + (Unroll - 1) * stride < end; offset += Unroll * stride) {
-            fold<Reduction, P, Unroll>(row, offset, stride);
+                for (int u = 0; u < Unroll; u++) {
+                    if (u < places.count) {
+                        *global<Words>(address + u * places.stride) = bit_cast<Words>(packs[u]);
+                    }
+                }
+            } else if constexpr (has_vectors) {
+#pragma unroll
+                for (int u = 0; u < Unroll; u++) {
+                    store_vector_if(u < places.count, packs[u], address + u * places.stride);
+                }
+            }
         }
     }
-#pragma unroll 1
-    for (; offset < end; offset += stride) {
-        fold<Reduction, P, 1>(row, offset, stride);
-    }
-}
+};
 
 /*
- * Vector loads serve the middle of a row, provided that all its addresses are aligned alike and
- * that no element straddles two vectors.
+ * One round of a thread: Unroll packs of each source, from Together sources at a time, of the
+ * row's MostSources or fewer. A copy converts nothing, so it keeps every bit.
  */
+template <typename Reduction, typename Word, int Bytes, int Unroll, int Together, int MostSources>
+__device__ __forceinline__ void fold(const Operands &row, Places places)
+{
+    using Move = Mover<Word, Bytes, Unroll>;
+    using Elements = Pack<typename Reduction::Element, Bytes>;
+    constexpr int count = Unroll * Elements::count;
+    typename Move::Bits packs[Together][Unroll] = {};
+    typename Reduction::Partial partial[count] = {};
+    const auto element = [&](int s, int i) {
+        return bit_cast<Elements>(packs[s][i / Elements::count]).element[i % Elements::count];
+    };
+
+    int first = 0;
+#pragma unroll 1
+    do {
+        Move::load(packs, row, first, places);
+        if (row.sources == 1) {
+            break;
+        }
+#pragma unroll
+        for (int s = 0; s < Together; s++) {
+            /* A row that can have just two sources has both by now. */
+            const bool exists = MostSources == 2 || first + s < row.sources;
+            if (s == 0 && first == 0) {
+#pragma unroll
+                for (int i = 0; i < count; i++) {
+                    partial[i] = Reduction::start(element(s, i));
+                }
+            } else if (exists) {
+#pragma unroll
+                for (int i = 0; i < count; i++) {
+                    partial[i] = Reduction::add(partial[i], element(s, i));
+                }
+            }
+        }
+        first += Together;
+    } while (MostSources > Together && first < row.sources);
+
+    if (row.sources > 1) {
+#pragma unroll
+        for (int u = 0; u < Unroll; u++) {
+            Elements result;
+#pragma unroll
+            for (int i = 0; i < Elements::count; i++) {
+                result.element[i] = Reduction::finish(partial[u * Elements::count + i]);
+            }
+            packs[0][u] = bit_cast<typename Move::Bits>(result);
+        }
+    }
+    Move::store(packs[0], row, places);
+}
+
+/* This block's place among those of its row. */
+struct Share {
+    uint32_t block, blocks;
+};
+
+/* Folds the vectors in the bytes [begin, end) of a row. Every round is guarded. */
+template <typename Reduction, typename Word, int Together, int MostSources>
+__device__ __forceinline__ void fold_vectors(const Operands &row, Share share, uint64_t begin,
+                                             uint64_t end)
+{
+    constexpr int unroll = KERNEL_LOADS / Together;
+    const uint32_t stride = blockDim.x * KERNEL_VECTOR_BYTES;
+    const uint64_t round = unroll * stride;
+#pragma unroll 1
+    for (uint64_t offset = begin + share.block * round + threadIdx.x * KERNEL_VECTOR_BYTES;
+         offset < end; offset += share.blocks * round) {
+        Places places{offset, stride, 1};
+#pragma unroll
+        for (int u = 1; u < unroll; u++) {
+            places.count += offset + u * stride < end;
+        }
+        fold<Reduction, Word, KERNEL_VECTOR_BYTES, unroll, Together, MostSources>(row, places);
+    }
+}
+
+/* The first row that ends after the block. */
+__device__ __forceinline__ uint32_t row_of(const batch_t &batch, uint32_t rows, uint32_t block)
+{
+    uint32_t found = 0;
+#pragma unroll 1
+    for (uint32_t count = rows; count > 1; count -= count / 2) {
+        found += batch.rows[found + count / 2 - 1].end_block <= block ? count / 2 : 0;
+    }
+    return found;
+}
+
+/* The grid is that of batch_share_blocks. */
 template <typename Reduction> __device__ __forceinline__ void combine(const batch_t &batch)
 {
     using T = typename Reduction::Element;
-    using Lane = typename ForVectors<Reduction>::Element;
-    const batch_row_t &described = batch.rows[blockIdx.y];
+    using Word = WordOf<T>;
+    const uint32_t block = blockIdx.x * gridDim.y + blockIdx.y;
+    const uint32_t index = row_of(batch, gridDim.x, block);
+    const batch_row_t &described = batch.rows[index];
+    if (block >= described.end_block) {
+        return;
+    }
+    const uint32_t first_block = index > 0 ? batch.rows[index - 1].end_block : 0;
+    const Share share{block - first_block, described.end_block - first_block};
     const uint64_t *address = &batch.addresses[described.first_address];
     const Operands row{address, address + described.destinations, described.destinations,
                        described.sources};
 
-    uint64_t differences = 0;
-#pragma unroll 1
-    for (int i = 1; i < row.destinations + row.sources; i++) {
-        differences |= address[i] ^ address[0];
-    }
+    /* Vectors start at the first destination's boundary, unless that would split an element. */
     const uint64_t bytes = described.bytes;
     const uint64_t to_boundary = -address[0] % KERNEL_VECTOR_BYTES;
-    const bool vectors = differences % KERNEL_VECTOR_BYTES == 0 && to_boundary % sizeof(T) == 0 &&
-                         to_boundary < bytes;
-    const uint64_t head = vectors ? to_boundary : bytes;
+    const uint64_t head = to_boundary % sizeof(T) == 0 ? min(to_boundary, bytes) : 0;
     const uint64_t tail = bytes - (bytes - head) % KERNEL_VECTOR_BYTES;
 
-    fold_range<Reduction, Single<T>, KERNEL_UNROLL>(row, 0, head);
-    fold_range<ForVectors<Reduction>, Vector<Lane>, KERNEL_UNROLL>(row, head, tail);
-    if constexpr (Vector<T>::count > 1) {
-        fold_range<Reduction, Single<T>, 1>(row, tail, bytes);
+    if constexpr (sizeof(T) < KERNEL_VECTOR_BYTES) {
+        static_assert(2 * KERNEL_VECTOR_BYTES <= WARP_THREADS, "a warp does the head and the tail");
+        const uint64_t position = threadIdx.x * sizeof(T);
+        const uint64_t offset = position < head ? position : tail + (position - head);
+        if (share.block == 0 && offset < bytes) {
+            fold<Reduction, Word, sizeof(T), 1, KERNEL_MANY_SOURCES, BATCH_ROW_SOURCES>(
+                row, {offset, 0, 1});
+        }
+    }
+    using Lanes = ForVectors<Reduction>;
+    if (row.sources <= KERNEL_FEW_SOURCES) {
+        fold_vectors<Lanes, Word, KERNEL_FEW_SOURCES, KERNEL_FEW_SOURCES>(row, share, head, tail);
+    } else {
+        fold_vectors<Lanes, Word, KERNEL_MANY_SOURCES, BATCH_ROW_SOURCES>(row, share, head, tail);
     }
 }
 

@@ -6,7 +6,6 @@
 #include "support/fault.h"
 
 enum {
-    WARP_THREADS = 32,
     BLOCKS_PER_MULTIPROCESSOR = 4,
     MOST_IDLE_STREAMS = 128
 };
@@ -22,14 +21,13 @@ struct stream {
     batch_t batch;
     int rows, addresses;
     reduction_t reduction; /* REDUCTION_NONE while it has only copies */
-    uint64_t longest;
-    uint64_t alignment; /* all addresses and lengths, ORed */
+    uint64_t alignment;    /* all addresses and lengths, ORed */
 };
 
 static void clear_batch(stream_t *stream)
 {
     stream->rows = stream->addresses = 0;
-    stream->longest = stream->alignment = 0;
+    stream->alignment = 0;
     stream->reduction = REDUCTION_NONE;
 }
 
@@ -100,43 +98,41 @@ void streams_forget(stream_t *idle_streams)
     }
 }
 
-/* Threads loop, so the grid only has to fill the GPU. Each row could use `wanted` threads. */
-static bool launch(stream_t *stream, CUfunction kernel, const void *argument, size_t rows,
-                   size_t wanted)
+static bool launch(stream_t *stream, CUfunction kernel, const void *argument, geometry_t geometry)
 {
-    const size_t threads = LESSER(round_up(wanted, WARP_THREADS), KERNEL_THREADS);
-    const size_t filling = (size_t)stream->gpu->multiprocessors * BLOCKS_PER_MULTIPROCESSOR;
-    const size_t blocks = LESSER(divide_up(wanted, threads), divide_up(filling, rows));
     void *arguments[] = {(void *)argument};
-    return CUDA(cuLaunchKernel, kernel, (unsigned)blocks, (unsigned)rows, 1, (unsigned)threads, 1,
-                1, 0, stream->handle, arguments, NULL);
+    return CUDA(cuLaunchKernel, kernel, geometry.width, geometry.height, 1, geometry.threads, 1, 1,
+                0, stream->handle, arguments, NULL);
 }
 
 /* Any kernel can copy. Where vector loads do not fit, the widest element does it best. */
 static reduction_t copying_kernel(uint64_t alignment)
 {
-    return alignment % 8 == 0   ? REDUCTION_bor_u64
-           : alignment % 4 == 0 ? REDUCTION_bor_u32
-           : alignment % 2 == 0 ? REDUCTION_bor_u16
-                                : REDUCTION_bor_u8;
-}
-
-static bool launch_kernel(stream_t *stream)
-{
-    const reduction_t reduction =
-        stream->reduction == REDUCTION_NONE ? copying_kernel(stream->alignment) : stream->reduction;
-    return launch(stream, stream->gpu->kernels[reduction], &stream->batch, (size_t)stream->rows,
-                  divide_up(stream->longest, (size_t)KERNEL_VECTOR_BYTES * KERNEL_UNROLL));
+    if (alignment % 8 == 0) {
+        return REDUCTION_bor_u64;
+    }
+    if (alignment % 4 == 0) {
+        return REDUCTION_bor_u32;
+    }
+    return alignment % 2 == 0 ? REDUCTION_bor_u16 : REDUCTION_bor_u8;
 }
 
 static bool launch_batch(stream_t *stream)
 {
-    const uint64_t *address = stream->batch.addresses;
-    const bool launched =
-        stream->rows == 0 ||
-        (stream->addresses == 2
-             ? stream_copy(stream, (void *)address[0], (const void *)address[1], stream->longest)
-             : launch_kernel(stream));
+    batch_t *batch = &stream->batch;
+    if (stream->addresses == 2) {
+        return stream_copy(stream, (void *)batch->addresses[0], (const void *)batch->addresses[1],
+                           batch->rows[0].bytes);
+    }
+    const reduction_t reduction =
+        stream->reduction == REDUCTION_NONE ? copying_kernel(stream->alignment) : stream->reduction;
+    return launch(stream, stream->gpu->kernels[reduction], batch,
+                  batch_share_blocks(batch, (unsigned)stream->rows, KERNEL_ROW_BLOCKS));
+}
+
+bool stream_flush(stream_t *stream)
+{
+    const bool launched = stream->rows == 0 || launch_batch(stream);
     clear_batch(stream);
     return launched;
 }
@@ -149,14 +145,16 @@ static void add_address(stream_t *stream, const void *address)
 
 bool stream_fold(stream_t *stream, reduction_t reduction, const fold_t *fold)
 {
-    const bool full = stream->rows == BATCH_ROWS ||
-                      stream->addresses + fold->destinations + fold->sources > BATCH_ADDRESSES;
-    if (full && !launch_batch(stream)) {
+    assert(fold->destinations > 0 && fold->destinations <= BATCH_ROW_DESTINATIONS);
+    assert(fold->sources > 0 && fold->sources <= BATCH_ROW_SOURCES);
+    if (!batch_has_room(stream->rows, stream->addresses, fold->destinations + fold->sources) &&
+        !stream_flush(stream)) {
         return false;
     }
-    stream->batch.rows[stream->rows++] =
-        (batch_row_t){fold->bytes, (uint16_t)stream->addresses, (uint16_t)fold->destinations,
-                      (uint16_t)fold->sources};
+    stream->batch.rows[stream->rows++] = (batch_row_t){.bytes = fold->bytes,
+                                                       .first_address = (uint16_t)stream->addresses,
+                                                       .destinations = (uint8_t)fold->destinations,
+                                                       .sources = (uint8_t)fold->sources};
     for (int i = 0; i < fold->destinations; i++) {
         add_address(stream, fold->to[i]);
     }
@@ -164,8 +162,10 @@ bool stream_fold(stream_t *stream, reduction_t reduction, const fold_t *fold)
         add_address(stream, fold->from[i]);
     }
     stream->alignment |= fold->bytes;
-    stream->longest = GREATER(stream->longest, fold->bytes);
-    stream->reduction = fold->sources > 1 ? reduction : stream->reduction;
+    if (fold->sources > 1) {
+        assert(stream->reduction == REDUCTION_NONE || stream->reduction == reduction);
+        stream->reduction = reduction;
+    }
     stream->unsubmitted = true;
     return true;
 }
@@ -192,10 +192,16 @@ bool stream_copy_far(stream_t *stream, void *to, const void *from, size_t bytes)
                 source.gpu->context, bytes, stream->handle);
 }
 
+/* Threads loop, so the grid only has to fill the GPU. */
 bool stream_repack(stream_t *stream, const repacking_t *task)
 {
+    const size_t words = task->bytes / task->width;
+    const size_t threads = LESSER(round_up(words, WARP_THREADS), KERNEL_THREADS);
+    const size_t filling = (size_t)stream->gpu->multiprocessors * BLOCKS_PER_MULTIPROCESSOR;
+    const size_t blocks = LESSER(divide_up(words, threads), filling);
     stream->unsubmitted = true;
-    return launch(stream, stream->gpu->repack_kernel, task, 1, task->bytes / task->width);
+    return launch(stream, stream->gpu->repack_kernel, task,
+                  (geometry_t){(unsigned)blocks, 1, (unsigned)threads});
 }
 
 bool stream_submit(stream_t *stream)
@@ -204,7 +210,7 @@ bool stream_submit(stream_t *stream)
         return true;
     }
     stream->running = true;
-    const bool launched = launch_batch(stream);
+    const bool launched = stream_flush(stream);
     stream->unsubmitted = false;
     return launched && CUDA(cuEventRecord, stream->event, stream->handle);
 }

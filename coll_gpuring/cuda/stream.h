@@ -15,12 +15,17 @@ stream_t *stream_acquire(gpu_t *gpu);
 void stream_release(stream_t *stream);
 
 /*
- * Gathers folds into as few launches as possible, so those between two submissions must be
- * independent, and have one reduction. They can reach this GPU's memory and pinned memory.
+ * Gathers folds into as few launches as possible, so those between two flushes or submissions must
+ * be independent, and have one reduction. They can reach this GPU's memory, mapped memory of its
+ * peers, and pinned memory. Stores are widest to the first destination and to those aligned like
+ * it. A copy among folds must be whole elements, aligned as in C.
  */
 bool stream_fold(stream_t *stream, reduction_t reduction, const fold_t *fold);
 
-/* Within this GPU, or to or from the host. It runs before the folds that are not yet submitted. */
+/* Launches the gathered folds, so that later work runs behind them. It does not submit. */
+bool stream_flush(stream_t *stream);
+
+/* Within this GPU, or to or from the host. It runs before the folds that are not yet launched. */
 bool stream_copy(stream_t *stream, void *to, const void *from, size_t bytes);
 
 /* Likewise, but either end may be on another GPU. */

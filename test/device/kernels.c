@@ -1,17 +1,25 @@
 /*
  * Every combine kernel, through the driver, on a GPU or on the software device. All operands lie in
- * one arena, and the whole of it is compared, so a stray store shows too.
+ * one arena, and the whole of it is compared, so a stray store shows too. Then how the product
+ * loads and launches them.
  */
 #include "../oracle.h"
 #include "support.h"
 
-#include "cuda/operators.h"
+#undef IN_CONTEXT /* gpu.h has its own */
+#include "cuda/stream.h"
+#include "gpuring_sim.h"
 
+#include <dlfcn.h>
 #include <string.h>
 
 enum {
-    ARENA_BYTES = 1 << 20,
-    LONG_ROW_BYTES = 9 << 10, /* two unrolled rounds of launch()'s grid, and a plain one */
+    ARENA_BYTES = 4 << 20,
+    FEW_VECTORS = KERNEL_LOADS / KERNEL_FEW_SOURCES, /* of a thread, in each operand */
+    MANY_VECTORS = KERNEL_LOADS / KERNEL_MANY_SOURCES,
+    BLOCK_BYTES = KERNEL_THREADS * KERNEL_VECTOR_BYTES, /* a vector for each thread */
+    GUARD = 0xc3,
+    WARP_BYTES = WARP_THREADS * KERNEL_VECTOR_BYTES,
 };
 
 typedef struct {
@@ -25,6 +33,7 @@ typedef struct {
     batch_t batch;
     unsigned rows;
     unsigned addresses;
+    unsigned row_blocks;
     size_t used;
     unsigned char before[ARENA_BYTES];
     unsigned char expected[ARENA_BYTES];
@@ -37,6 +46,7 @@ typedef struct {
     unsigned sources;
     size_t misalignment; /* of the first operand */
     size_t skew;         /* what each further operand adds to it */
+    uint64_t shifted;    /* a bit for each operand that lies one word further still */
     bool in_place;       /* the first destination is the last source */
 } row_t;
 
@@ -73,74 +83,146 @@ static void predict(bench_t *bench, row_t row, const uint64_t *addresses)
     }
 }
 
-static void add_row(bench_t *bench, row_t row)
-{
-    const unsigned operands = row.destinations + row.sources;
-    assert_true(bench->rows < BATCH_ROWS && bench->addresses + operands <= BATCH_ADDRESSES);
-    uint64_t *addresses = &bench->batch.addresses[bench->addresses];
-    for (unsigned i = 0; i < operands; i++) {
-        addresses[i] =
-            bench->arena + new_operand(bench, row.bytes, row.misalignment + i * row.skew);
-    }
-    if (row.in_place) {
-        addresses[0] = addresses[operands - 1];
-    }
-    predict(bench, row, addresses);
-    bench->batch.rows[bench->rows++] =
-        (batch_row_t){row.bytes, bench->addresses, row.destinations, row.sources};
-    bench->addresses += operands;
-}
-
 /* Launches the rows added so far, and starts a new batch. */
 static void check_batch(bench_t *bench)
 {
     const size_t bytes = bench->used + KERNEL_VECTOR_BYTES;
     OK(cuMemcpy(bench->arena, (CUdeviceptr)bench->before, bytes));
-    OK(launch(bench->kernel, &bench->batch, bench->rows, NULL));
+    OK(launch(bench->kernel, &bench->batch, bench->rows, bench->row_blocks, NULL));
     OK(cuMemcpy((CUdeviceptr)bench->after, bench->arena, bytes));
-    assert_memory_equal(bench->after, bench->expected, bytes);
-    memcpy(bench->expected, bench->before, bytes);
+    if (memcmp(bench->after, bench->expected, bytes) != 0) { /* far quicker than cmocka's loop */
+        assert_memory_equal(bench->after, bench->expected, bytes);
+    }
+    memset(bench->before, GUARD, bytes);
+    memset(bench->expected, GUARD, bytes);
     bench->rows = bench->addresses = bench->used = 0;
 }
 
-/* A full batch of rows that are shorter than a few vectors, the empty one included. */
+/* Checks the batch first if it is full. */
+static void add_row(bench_t *bench, row_t row)
+{
+    const unsigned operands = row.destinations + row.sources;
+    if (!batch_has_room((int)bench->rows, (int)bench->addresses, (int)operands)) {
+        check_batch(bench);
+    }
+    assert_true(bench->addresses + operands <= BATCH_ADDRESSES);
+    uint64_t *addresses = &bench->batch.addresses[bench->addresses];
+    for (unsigned i = 0; i < operands; i++) {
+        const size_t shift = (row.shifted & 1) * bench->oracle.alignment;
+        const size_t misalignment = row.misalignment + i * row.skew + shift;
+        row.shifted >>= 1;
+        addresses[i] = bench->arena + new_operand(bench, row.bytes, misalignment);
+    }
+    if (row.in_place) {
+        addresses[0] = addresses[operands - 1];
+    }
+    predict(bench, row, addresses);
+    bench->batch.rows[bench->rows++] = (batch_row_t){.bytes = row.bytes,
+                                                     .first_address = bench->addresses,
+                                                     .destinations = row.destinations,
+                                                     .sources = row.sources};
+    bench->addresses += operands;
+}
+
+/* Rows that are shorter than a few vectors, the empty one included. */
 static void check_short_rows(bench_t *bench)
 {
     const size_t size = bench->oracle.size;
-    for (size_t i = 0; i < BATCH_ROWS; i++) {
-        add_row(bench, (row_t){i * size, 1, 2, .misalignment = 5 * i * bench->oracle.alignment});
+    const size_t alignment = bench->oracle.alignment;
+    for (size_t offset = 0; offset < KERNEL_VECTOR_BYTES; offset += alignment) {
+        for (size_t bytes = 0; bytes <= (size_t)3 * KERNEL_VECTOR_BYTES; bytes += size) {
+            add_row(bench, (row_t){bytes, 1, 1 + bytes / size % 3, offset,
+                                   .skew = bytes / size % 2 * alignment});
+        }
     }
     check_batch(bench);
 }
 
+/* The first destination at each offset, with the other operands at each distance from it. */
 static void check_alignments(bench_t *bench)
 {
-    const size_t size = bench->oracle.size;
-    for (size_t offset = 0; offset < KERNEL_VECTOR_BYTES; offset += bench->oracle.alignment) {
-        add_row(bench, (row_t){LONG_ROW_BYTES + size, 1, 2, .misalignment = offset});
-        add_row(bench, (row_t){LONG_ROW_BYTES / 3, 1, 2, .skew = offset});
+    const size_t alignment = bench->oracle.alignment;
+    const size_t bytes = (size_t)3 * KERNEL_VECTOR_BYTES + bench->oracle.size;
+    for (size_t offset = 0; offset < KERNEL_VECTOR_BYTES; offset += alignment) {
+        for (size_t skew = 0; skew < KERNEL_VECTOR_BYTES; skew += alignment) {
+            for (unsigned sources = 1; sources <= 3; sources++) {
+                add_row(bench, (row_t){bytes, 2, sources, offset, .skew = skew});
+            }
+        }
     }
     check_batch(bench);
+}
+
+/* Each choice of the operands that move as vectors, in rows that use all of a thread's loads. */
+static void check_mixes(bench_t *bench, unsigned sources, size_t vectors)
+{
+    const size_t size = bench->oracle.size;
+    const size_t bytes = (vectors - 1) * WARP_BYTES + (size_t)2 * KERNEL_VECTOR_BYTES + size;
+    for (unsigned mix = 0; mix < 1U << (1 + sources); mix++) {
+        add_row(bench, (row_t){bytes, 2, sources, size, .shifted = mix << 1});
+    }
+    check_batch(bench);
+}
+
+/* Lengths around those at which a thread gets another vector, or the row another block. */
+static void check_lengths(bench_t *bench, unsigned sources, size_t vectors)
+{
+    const size_t size = bench->oracle.size;
+    for (size_t edge = BLOCK_BYTES; edge <= vectors * BLOCK_BYTES; edge += BLOCK_BYTES) {
+        add_row(bench, (row_t){.bytes = edge - size, 1, sources});
+        add_row(bench, (row_t){.bytes = edge, 1, sources});
+        add_row(bench, (row_t){.bytes = edge + KERNEL_VECTOR_BYTES, 1, sources});
+    }
+    check_batch(bench);
+
+    /* Alone in its launch, a row also decides the size of the block. */
+    for (size_t extra = 0; extra <= KERNEL_VECTOR_BYTES; extra += KERNEL_VECTOR_BYTES) {
+        add_row(bench, (row_t){.bytes = vectors * WARP_BYTES + extra, 1, sources});
+        check_batch(bench);
+    }
+}
+
+/* Long rows among short and empty ones, with all the blocks they want, and so few that they loop.
+ */
+static void check_unequal_rows(bench_t *bench)
+{
+    const size_t size = bench->oracle.size;
+    const unsigned limits[] = {2, KERNEL_ROW_BLOCKS};
+    for (size_t i = 0; i < COUNT_OF(limits); i++) {
+        bench->row_blocks = limits[i];
+        add_row(bench, (row_t){.bytes = 0, 1, 2});
+        add_row(bench, (row_t){(size_t)(2 * FEW_VECTORS + 1) * BLOCK_BYTES, 1, 1 + i,
+                               .misalignment = size});
+        add_row(bench, (row_t){.bytes = size, 2, 1});
+        add_row(bench, (row_t){(size_t)(3 * MANY_VECTORS + 1) * BLOCK_BYTES, 1, 3,
+                               .misalignment = size, .in_place = true});
+        add_row(bench, (row_t){.bytes = 5 * size, 1, 5});
+        check_batch(bench);
+    }
 }
 
 static void check_operand_counts(bench_t *bench)
 {
     const size_t size = bench->oracle.size;
-    for (unsigned sources = 1; sources <= 8; sources++) {
-        add_row(bench, (row_t){LONG_ROW_BYTES, 1 + sources % 3, sources, size,
-                               .in_place = sources % 2 == 0});
+    const size_t bytes = (size_t)2 * WARP_BYTES + size;
+    for (unsigned sources = 1; sources <= 9; sources++) {
+        add_row(bench,
+                (row_t){bytes, 1 + sources % 3, sources, size, .in_place = sources % 2 == 0});
+        add_row(bench,
+                (row_t){bytes, 2, sources, .skew = bench->oracle.alignment, .in_place = true});
     }
-    add_row(bench,
-            (row_t){LONG_ROW_BYTES, 2, 3, .skew = bench->oracle.alignment, .in_place = true});
-    check_batch(bench);
-    add_row(bench, (row_t){40 * size, 1, BATCH_ADDRESSES - 1, .misalignment = size});
+    add_row(bench, (row_t){(size_t)2 * KERNEL_VECTOR_BYTES + size, BATCH_ROW_DESTINATIONS,
+                           BATCH_ROW_SOURCES, size, .skew = bench->oracle.alignment});
     check_batch(bench);
 }
 
 static void check_reduction(void **state)
 {
     static bench_t bench;
-    memset(&bench, 0, sizeof bench);
+    memset(bench.before, GUARD, ARENA_BYTES);
+    memset(bench.expected, GUARD, ARENA_BYTES);
+    bench.rows = bench.addresses = bench.used = 0;
+    bench.row_blocks = KERNEL_ROW_BLOCKS;
     const names_t *names = *state;
     bench.oracle = oracle_for(names->operation, names->type);
     bench.kernel = load_kernel(names->kernel);
@@ -148,12 +230,103 @@ static void check_reduction(void **state)
     const CUdeviceptr on_device = bench.arena = new_device_buffer(ARENA_BYTES, 0);
     check_short_rows(&bench);
     check_alignments(&bench);
+    for (unsigned sources = 1; sources <= KERNEL_FEW_SOURCES; sources++) {
+        check_mixes(&bench, sources, FEW_VECTORS);
+        check_lengths(&bench, sources, FEW_VECTORS);
+    }
+    check_mixes(&bench, KERNEL_MANY_SOURCES + 1, MANY_VECTORS);
+    check_lengths(&bench, KERNEL_FEW_SOURCES + 1, MANY_VECTORS);
+    check_unequal_rows(&bench);
     check_operand_counts(&bench);
     OK(cuMemFree(on_device));
 
     bench.arena = (CUdeviceptr)new_pinned_buffer(ARENA_BYTES, 0);
     check_operand_counts(&bench);
     OK(cuMemFreeHost((void *)bench.arena));
+}
+
+/* Seven copies of 1 MiB, a fold of eight sources, and seven more copies: a step of a mesh. */
+TEST(blocks_follow_the_work)
+{
+    batch_t batch;
+    for (int i = 0; i < 15; i++) {
+        batch.rows[i] = (batch_row_t){.bytes = 1 << 20, .sources = i == 7 ? 8 : 1};
+    }
+    geometry_t geometry = batch_share_blocks(&batch, 15, KERNEL_ROW_BLOCKS);
+    assert_true(batch.rows[7].end_block - batch.rows[6].end_block > batch.rows[0].end_block);
+    assert_in_range(geometry.width * geometry.height - batch.rows[14].end_block, 0, 14);
+
+    /* Short rows beside a long one cost a block each, and the longest rows still fit a grid. */
+    for (int i = 0; i < BATCH_ROWS; i++) {
+        batch.rows[i] = (batch_row_t){.bytes = i == 0 ? 32 << 20 : 4, .sources = 1};
+    }
+    geometry = batch_share_blocks(&batch, BATCH_ROWS, KERNEL_ROW_BLOCKS);
+    assert_in_range(geometry.width * geometry.height - batch.rows[0].end_block, BATCH_ROWS - 1,
+                    2 * BATCH_ROWS);
+    for (int i = 0; i < BATCH_ROWS; i++) {
+        batch.rows[i].bytes = UINT64_C(1) << 46;
+    }
+    EXPECT(65535, batch_share_blocks(&batch, BATCH_ROWS, KERNEL_ROW_BLOCKS).height);
+}
+
+/* Each copy reads what the one before wrote, at another alignment. */
+TEST(a_flush_orders_folds)
+{
+    enum {
+        BYTES = 20001,
+        STEPS = 8
+    };
+    const CUdeviceptr arena = new_device_buffer(ARENA_BYTES, GUARD);
+    OK(cuMemsetD8(arena, 1, BYTES));
+    OK(cuCtxSynchronize());
+    location_t location;
+    assert_true(gpu_locate((void *)arena, &location));
+    stream_t *stream = stream_acquire(location.gpu);
+    assert_non_null(stream);
+    char *from = (char *)arena;
+    for (int step = 0; step < STEPS; step++) {
+        void *to[] = {from + BYTES, from + (ptrdiff_t)2 * BYTES};
+        const fold_t copy = {BYTES, to, 2, (const void *[]){from}, 1};
+        assert_true(stream_fold(stream, REDUCTION_NONE, &copy) && stream_flush(stream));
+        from = to[1];
+    }
+    assert_true(stream_submit(stream));
+    stream_release(stream);
+    const size_t written = (size_t)(1 + 2 * STEPS) * BYTES;
+    expect_device_bytes(arena, written, 1);
+    expect_device_bytes(arena + written, BYTES, GUARD);
+}
+
+TEST(kernels_are_loaded_when_a_gpu_is_met)
+{
+    __typeof__(gpuring_sim_fail) *fail_calls =
+        (__typeof__(fail_calls))dlsym(RTLD_DEFAULT, "gpuring_sim_fail");
+    if (fail_calls == NULL) {
+        skip();
+        return;
+    }
+    char *buffer = (char *)new_device_buffer(KERNEL_VECTOR_BYTES, 1);
+    CUcontext callers = new_context(0);
+    location_t location;
+    fail_calls("cuModuleGetFunction:40");
+    assert_false(gpu_locate(buffer, &location));
+    assert_false(gpu_locate(buffer, &location));
+    fail_calls("");
+    assert_true(gpu_locate(buffer, &location));
+    CUcontext current;
+    OK(cuCtxGetCurrent(&current));
+    assert_ptr_equal(current, callers);
+    OK(cuCtxDestroy(callers));
+
+    fail_calls("cuModuleGetFunction");
+    stream_t *stream = stream_acquire(location.gpu);
+    assert_non_null(stream);
+    const fold_t sum = {KERNEL_VECTOR_BYTES, (void *[]){buffer}, 1,
+                        (const void *[]){buffer, buffer}, 2};
+    assert_true(stream_fold(stream, REDUCTION_sum_u8, &sum) && stream_submit(stream));
+    stream_release(stream);
+    fail_calls("");
+    expect_device_bytes((CUdeviceptr)buffer, KERNEL_VECTOR_BYTES, 2);
 }
 
 #define REDUCTION_TEST(operation, T) \
@@ -165,7 +338,13 @@ int main(void)
 {
     require_device();
     CUcontext context = new_context(0);
-    const struct CMUnitTest kernels[] = {FOR_EACH_REDUCTION(REDUCTION_TEST)};
+    const struct CMUnitTest kernels[] = {
+        cmocka_unit_test(blocks_follow_the_work),
+        cmocka_unit_test_setup_teardown(a_flush_orders_folds, enter_context, leave_context),
+        cmocka_unit_test_setup_teardown(kernels_are_loaded_when_a_gpu_is_met, enter_context,
+                                        leave_context),
+        FOR_EACH_REDUCTION(REDUCTION_TEST)};
     const int failures = cmocka_run_group_tests(kernels, NULL, NULL);
+    gpu_forget_all();
     return failures != 0 || cuCtxDestroy(context) != CUDA_SUCCESS;
 }

@@ -21,7 +21,7 @@ DEVICE_TEST_PARTNER = %D%/partner.c %D%/partner.h
 
 %C%_kernels_SOURCES = $(DEVICE_TEST_SUPPORT) %D%/kernels.c test/oracle.c test/oracle.h
 %C%_kernels_CPPFLAGS = $(DEVICE_TEST_CPPFLAGS)
-%C%_kernels_LDADD = $(DEVICE_TEST_LIBS)
+%C%_kernels_LDADD = libgpu.la libsupport.la $(DEVICE_TEST_LIBS)
 
 %C%_runtime_SOURCES = $(DEVICE_TEST_SUPPORT) %D%/runtime.c
 %C%_runtime_CPPFLAGS = $(DEVICE_TEST_CPPFLAGS)

@@ -3,7 +3,12 @@
 . "$(dirname "$0")/../tap.sh"
 
 kernels=$TEST_BUILD/coll_gpuring/cuda/kernels
-unroll=$(sed -n 's/^ *KERNEL_UNROLL = \([0-9]*\).*/\1/p' "$TEST_SOURCE/../coll_gpuring/cuda/batch.h")
+constant() {
+    sed -n "s/^ *$1 = \([0-9]*\).*/\1/p" "$TEST_SOURCE/../coll_gpuring/cuda/batch.h"
+}
+loads=$(constant KERNEL_LOADS)
+few=$(constant KERNEL_FEW_SOURCES)
+many=$(constant KERNEL_MANY_SOURCES)
 
 # each_kernel PATTERN AWK_ARGUMENT...: awk must print just the names of the kernels that match.
 each_kernel() {
@@ -21,7 +26,8 @@ stays_in_registers() {
 
 moves_vectors() {
     cuobjdump -sass -arch "$1" "$kernels.fatbin" >"$scratch/dump" &&
-        each_kernel 'combine_.*' -v unroll="$unroll" -f "$TEST_SOURCE/device/sass.awk"
+        each_kernel 'combine_.*' -v loads="$loads" -v all_stores=$((loads / few + loads / many)) \
+            -f "$TEST_SOURCE/device/sass.awk"
 }
 
 require_tools() {
@@ -39,5 +45,6 @@ lists_architectures() {
 check "the fat binary holds machine code" lists_architectures
 while read -r sm; do
     check "$sm: no kernel spills or uses local memory" stays_in_registers "$sm"
-    check "$sm: combine kernels move 128 bits, with $unroll loads in flight" moves_vectors "$sm"
+    check "$sm: combine kernels move 128 bits, with $loads loads from $few or $many sources in flight" \
+        moves_vectors "$sm"
 done <"$scratch/architectures"

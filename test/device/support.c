@@ -136,10 +136,12 @@ CUfunction load_kernel(const char *name)
     return kernel;
 }
 
-/* Few threads, so that a few kilobytes reach the kernels' unrolled loops. */
-CUresult launch(CUfunction kernel, batch_t *batch, unsigned rows, CUstream stream)
+CUresult launch(CUfunction kernel, batch_t *batch, unsigned rows, unsigned row_blocks,
+                CUstream stream)
 {
-    return cuLaunchKernel(kernel, 2, rows, 1, 32, 1, 1, 0, stream, (void *[]){batch}, NULL);
+    const geometry_t geometry = batch_share_blocks(batch, rows, row_blocks);
+    return cuLaunchKernel(kernel, geometry.width, geometry.height, 1, geometry.threads, 1, 1, 0,
+                          stream, (void *[]){batch}, NULL);
 }
 
 CUresult launch_copy(CUfunction kernel, CUdeviceptr to, CUdeviceptr from, size_t bytes,
@@ -147,7 +149,7 @@ CUresult launch_copy(CUfunction kernel, CUdeviceptr to, CUdeviceptr from, size_t
 {
     batch_t batch = {.rows = {{.bytes = bytes, .destinations = 1, .sources = 1}},
                      .addresses = {to, from}};
-    return launch(kernel, &batch, 1, stream);
+    return launch(kernel, &batch, 1, KERNEL_ROW_BLOCKS, stream);
 }
 
 void play_role(int argc, char **argv, const role_t *roles, size_t count)

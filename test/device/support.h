@@ -82,7 +82,10 @@ CUresult poll_event(CUevent event);
 
 /* Loads the kernels into the current context. */
 CUfunction load_kernel(const char *name);
-CUresult launch(CUfunction kernel, batch_t *batch, unsigned rows, CUstream stream);
+
+/* With the product's geometry, and at most `row_blocks` blocks for a row. */
+CUresult launch(CUfunction kernel, batch_t *batch, unsigned rows, unsigned row_blocks,
+                CUstream stream);
 CUresult launch_copy(CUfunction kernel, CUdeviceptr to, CUdeviceptr from, size_t bytes,
                      CUstream stream);
 
