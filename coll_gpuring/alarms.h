@@ -10,6 +10,7 @@
 #include <sys/queue.h>
 
 #include "signature.h"
+#include "transport/team.h"
 
 typedef struct {
     uint64_t number; /* of the call that failed; 0 for none */

@@ -5,6 +5,7 @@
 
 #include "cuda/ordinary.h"
 #include "help.h"
+#include "memory/pool.h"
 #include "module.h"
 #include "progress.h"
 #include "report.h"
@@ -106,7 +107,7 @@ static int component_init_query(bool progress_threads, bool mpi_threads)
         warn_of_unknown_settings();
     }
     ordinary_memory_find();
-    sites_configure(settings.tuning.scratch_bytes);
+    pools_configure(settings.tuning.scratch_bytes);
     report_begin();
     return watchdog_start() ? OMPI_SUCCESS : OMPI_ERR_OUT_OF_RESOURCE;
 }
@@ -120,8 +121,8 @@ static int component_close(void)
     requests_stop();
     progress_stop();
     modules_disconnect();
-    offers_stop();
-    sites_release();
+    transport_stop();
+    pools_release();
     return OMPI_SUCCESS;
 }
 

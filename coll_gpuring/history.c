@@ -5,7 +5,7 @@
 #include "support/fault.h"
 
 void history_explain_stray(const history_t *history, ompi_communicator_t *comm,
-                           const offer_header_t *stray)
+                           const envelope_t *stray)
 {
     const past_call_t *past = &history->calls[stray->call % HISTORY_LENGTH];
     if (past->number != 0 && past->place == stray->call &&

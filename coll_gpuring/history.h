@@ -25,6 +25,6 @@ static inline void history_add(history_t *history, past_call_t call)
 
 /* Leaves the explanation as the fault. */
 void history_explain_stray(const history_t *history, ompi_communicator_t *comm,
-                           const offer_header_t *stray);
+                           const envelope_t *stray);
 
 #endif

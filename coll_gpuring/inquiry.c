@@ -1,6 +1,6 @@
 #include "module.h"
 
-#include "engine/job.h"
+#include "engine/task.h"
 #include "inquiry.h"
 #include "progress.h"
 
@@ -8,17 +8,20 @@ bool gpuring_inquire(MPI_Comm comm, int peer, findings_t *findings)
 {
     engine_lock();
     const module_t *module = connected_module_of(comm);
-    const bool has_worker = module != NULL && offers_start(own_process_name(), ranks_on_own_node());
+    const bool has_worker =
+        module != NULL && transport_start(own_process_name(), ranks_on_own_node());
     *findings = (findings_t){has_worker ? ucp_get_version_string() : "not loaded",
                              .ucx_has_cuda = has_worker && worker_supports_cuda()};
-    const channel_t *channel = module != NULL ? wireup_channel(module->wireup) : NULL;
-    if (channel != NULL) {
-        const peer_t *other = &channel->peers[peer];
+    const team_t *team = module != NULL ? wireup_team(module->wireup) : NULL;
+    if (team != NULL) {
+        const peer_t *other = &team->peers[peer];
         findings->path = other->last_path == PATH_MAPPED    ? "mapped"
                          : other->last_path == PATH_DIRECT  ? "direct"
                          : other->last_path == PATH_BOUNCED ? "bounced"
                                                             : NULL;
         findings->obstacle = other->last_obstacle;
+        findings->shares_gpu =
+            wireup_topology(module->wireup) != NULL && wireup_shares_gpu(module->wireup, peer);
     }
     engine_unlock();
     return module != NULL;

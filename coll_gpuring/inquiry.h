@@ -11,6 +11,7 @@ typedef struct {
     /* Of the last data to or from the peer; NULL if there was none. */
     const char *path;
     const char *obstacle; /* why it bounced, or NULL */
+    bool shares_gpu;
 } findings_t;
 
 /* False unless the communicator has had a scheduled call. */

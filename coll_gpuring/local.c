@@ -48,9 +48,9 @@ static bool queue(operation_t *operation)
         is_near(operation, &operation->staging.receive)) {
         return queue_piece(operation, 0, bytes);
     }
-    site_t *site = site_of(call_gpu(operation->call));
-    bool ok = site != NULL && lease_take(&operation->local.piece, site, MEMORY_NEAR,
-                                         LESSER(bytes, PIECE_BYTES), true);
+    resources_t *resources = resources_of(call_gpu(operation->call));
+    bool ok = resources != NULL && allocation_take(&operation->local.piece, resources, MEMORY_NEAR,
+                                                   LESSER(bytes, PIECE_BYTES), true);
     for (size_t offset = 0; ok && offset < bytes; offset += PIECE_BYTES) {
         ok = queue_piece(operation, offset, LESSER(bytes - offset, PIECE_BYTES));
     }
@@ -68,9 +68,8 @@ static bool progress(operation_t *operation, bool *busy, bool *done)
 
 static bool release(operation_t *operation)
 {
-    const bool entered = gpu_enter(call_gpu(operation->call));
-    const bool returned = lease_return(&operation->local.piece);
-    return entered && gpu_leave(call_gpu(operation->call)) && returned;
+    allocation_return(&operation->local.piece);
+    return true;
 }
 
 const route_t route_local = {"kernel", .prepare = prepare, .progress = progress,

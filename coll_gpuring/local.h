@@ -2,10 +2,11 @@
 #ifndef GPURING_LOCAL_H
 #define GPURING_LOCAL_H
 
+#include "memory/pool.h"
 #include "route.h"
 
 typedef struct {
-    lease_t piece; /* of an operand that lies elsewhere */
+    allocation_t piece; /* of an operand that lies elsewhere */
     bool queued;
 } local_t;
 

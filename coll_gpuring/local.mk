@@ -10,14 +10,24 @@ libalgorithms_la_SOURCES = %D%/settings.c %D%/settings.h
 libalgorithms_la_LIBADD = libsupport.la
 include %D%/algorithms/local.mk
 
+# The part of the engine that calls neither CUDA nor UCX, which gpuring-plan uses too.
+noinst_LTLIBRARIES += liblayout.la
+liblayout_la_SOURCES = %D%/engine/addresses.c %D%/engine/addresses.h %D%/engine/layout.c \
+    %D%/engine/layout.h %D%/engine/rows.c %D%/engine/rows.h %D%/engine/signals.c \
+    %D%/engine/signals.h %D%/engine/task.h
+
 noinst_LTLIBRARIES += libengine.la
 libengine_la_SOURCES = \
-    %D%/engine/edges.c %D%/engine/edges.h %D%/engine/execution.c %D%/engine/execution.h \
-    %D%/engine/halves.c %D%/engine/halves.h %D%/engine/host_fold.c %D%/engine/host_fold.h \
-    %D%/engine/job.h %D%/engine/mapping.c %D%/engine/mapping.h %D%/engine/nearness.c \
-    %D%/engine/nearness.h %D%/engine/offers.c %D%/engine/offers.h %D%/engine/placement.c \
-    %D%/engine/site.c %D%/engine/site.h %D%/engine/tile.c %D%/engine/tile.h %D%/engine/worker.c \
-    %D%/engine/worker.h
+    %D%/engine/cycle.h %D%/engine/cycle_gpu.c %D%/engine/cycle_host.c %D%/engine/execution.c \
+    %D%/engine/execution.h %D%/engine/host_fold.c %D%/engine/host_fold.h %D%/engine/messages.c \
+    %D%/engine/messages.h %D%/engine/pipeline.c %D%/engine/pipeline.h %D%/engine/reservation.c \
+    %D%/engine/reservation.h \
+    %D%/memory/pool.c %D%/memory/pool.h %D%/memory/spares.c %D%/memory/spares.h \
+    %D%/transport/envelope.h %D%/transport/halves.c %D%/transport/halves.h \
+    %D%/transport/mapping.c %D%/transport/mapping.h %D%/transport/message.h \
+    %D%/transport/protocol.c %D%/transport/protocol.h %D%/transport/registration.c \
+    %D%/transport/registration.h %D%/transport/team.c %D%/transport/team.h \
+    %D%/transport/transfer.c %D%/transport/transfer.h %D%/transport/worker.c %D%/transport/worker.h
 libengine_la_CPPFLAGS = $(AM_CPPFLAGS) $(UCX_CPPFLAGS)
 libengine_la_CFLAGS = $(AM_CFLAGS) -fopenmp-simd -fplt
 libengine_la_LIBADD = libgpu.la
@@ -45,6 +55,6 @@ component_la_CPPFLAGS = $(AM_CPPFLAGS) $(UCX_CPPFLAGS) $(OMPI_CPPFLAGS) $(OMPI_I
     -idirafter $(top_srcdir)/config/stand-ins
 # UCX is loaded late; see worker.c.
 component_la_LDFLAGS = -module -avoid-version -Wl,-z,lazy $(UCX_RUNPATH)
-component_la_LIBADD = libengine.la libalgorithms.la $(OMPI_COMPONENT_LIBS) -ldl -lm
+component_la_LIBADD = libengine.la liblayout.la libalgorithms.la $(OMPI_COMPONENT_LIBS) -ldl -lm
 
 EXTRA_DIST += config/derive-ompi-headers config/stand-ins

@@ -30,14 +30,14 @@ const module_t *connected_module_of(const ompi_communicator_t *comm)
 /* Ranks that all take themselves for a bcast's root may notice only now. */
 static void look_for_strays(module_t *module)
 {
-    const channel_t *channel = wireup_channel(module->wireup);
+    const team_t *team = wireup_team(module->wireup);
     bool busy = false;
-    if (module->failed || channel == NULL || !offers_progress(&busy) || channel->inbox == NULL ||
-        channel->failure.call != UINT64_MAX) {
+    if (module->failed || team == NULL || !transport_progress(&busy) ||
+        team_first_offer(team) == NULL || team->failure.call != UINT64_MAX) {
         return;
     }
     ompi_communicator_t *comm = module->station.comm;
-    history_explain_stray(&module->history, comm, &channel->inbox->header);
+    history_explain_stray(&module->history, comm, &team_first_offer(team)->envelope);
     show_call(HELP_CALL_WAS_WRONG, comm, "freeing the communicator", 0);
     if (module->errors_are_fatal) {
         stop_job();
@@ -64,6 +64,7 @@ static void module_construct(module_t *module)
 {
     memset((char *)module + sizeof module->super, 0, sizeof *module - sizeof module->super);
     TAILQ_INIT(&module->queue);
+    TAILQ_INIT(&module->persistent);
 }
 
 static void release_module(mca_coll_base_module_t *module)

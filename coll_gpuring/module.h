@@ -29,6 +29,7 @@ typedef struct module {
     /* The engine's lock guards the rest. */
     uint64_t scheduled_calls;
     TAILQ_HEAD(, scheduled) queue; /* those that are running and not persistent, oldest first */
+    TAILQ_HEAD(, scheduled) persistent; /* those that have not been freed */
     atomic_bool failed;    /* a scheduled call has, so this rank is out of step with the others */
     bool errors_are_fatal; /* as of the last one */
     history_t history;

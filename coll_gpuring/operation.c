@@ -6,6 +6,8 @@
 #include "support/clock.h"
 #include "support/fault.h"
 
+static atomic_int operations_running;
+
 static void tell_other_ranks(const call_t *call, const routing_t *routing)
 {
     const bool scheduled = routing->route == &route_scheduled;
@@ -32,6 +34,9 @@ static void enter(operation_t *operation, phase_t phase)
                                  [PHASE_RUN] = operation->routing.route->name,
                                  [PHASE_STORE] = "store",
                                  [PHASE_OVER] = NULL};
+    if (operation_is_over(operation) != (phase == PHASE_OVER)) {
+        operations_running += phase == PHASE_OVER ? -1 : 1;
+    }
     operation->phase = phase;
     range_switch(&operation->phase_range, names[phase]);
     if (phase == PHASE_OVER) {
@@ -77,12 +82,22 @@ int operation_prepare(operation_t *operation, const call_t *call, const routing_
     return operation->status;
 }
 
+/* A free may wait for the GPU, so no call may be waiting for this rank meanwhile. */
+static bool trim_memory(gpu_t *gpu)
+{
+    if (gpu == NULL || operations_running > 0) {
+        return true;
+    }
+    resources_t *resources = resources_of(gpu);
+    return resources != NULL && resources_trim(resources);
+}
+
 int operation_release(operation_t *operation)
 {
     const call_t *call = operation->call;
     agreement_release(&operation->agreement);
     const bool released = operation->routing.route->release(operation);
-    const bool ok = staging_release(&operation->staging) && released;
+    const bool ok = staging_release(&operation->staging) && released && trim_memory(call_gpu(call));
     return ok || operation->status != MPI_SUCCESS
                ? MPI_SUCCESS
                : error_from_fault(call->comm, call_name(call), call->number);

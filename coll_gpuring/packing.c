@@ -19,9 +19,13 @@ static bool copy_run(void *context, char *address, size_t bytes)
     const void *from = cursor->direction == PACK ? address : cursor->packed;
     cursor->packed += bytes;
     stream_t *stream = cursor->packer->stream;
-    return stream != NULL && cursor->packer->argument->scattered
+    if (stream == NULL) {
+        memcpy(to, from, bytes);
+        return true;
+    }
+    return cursor->packer->argument->scattered
                ? stream_copy_far(stream, to, from, bytes)
-               : fold_on(stream, REDUCTION_NONE, &(fold_t){bytes, &to, 1, &from, 1});
+               : stream_fold(stream, REDUCTION_NONE, &(fold_t){bytes, &to, 1, &from, 1});
 }
 
 static bool convert_on_host(const cursor_t *cursor, part_t part)

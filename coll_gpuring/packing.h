@@ -2,7 +2,7 @@
 #ifndef GPURING_PACKING_H
 #define GPURING_PACKING_H
 
-#include "engine/site.h"
+#include "cuda/stream.h"
 #include "typemaps.h"
 
 typedef enum {

@@ -3,9 +3,9 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-#include "engine/offers.h"
 #include "ompi.h"
 #include "support/array.h"
+#include "transport/protocol.h"
 
 /* Open MPI itself calls low-priority functions only every eighth time. */
 enum {
@@ -63,7 +63,7 @@ static int poll_worker(void)
         return 0;
     }
     bool busy = false;
-    offers_progress(&busy); /* its failure persists, and the next call reports it */
+    transport_progress(&busy); /* its failure persists, and the next call reports it */
     pause_length = busy ? 0 : LESSER(2 * pause_length + 1, LONGEST_PAUSE);
     atomic_store_explicit(&pause_left, pause_length, memory_order_relaxed);
     engine_unlock();

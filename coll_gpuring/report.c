@@ -4,7 +4,7 @@
 #include <pthread.h>
 
 #include "component.h"
-#include "engine/job.h"
+#include "engine/task.h"
 
 enum {
     ON_HOST = 1,
@@ -23,10 +23,10 @@ typedef struct {
     double seconds;
     unsigned memories, paths;
     phrase_t notes;
-} row_t;
+} report_row_t;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static ARRAY(row_t) rows;
+static ARRAY(report_row_t) rows;
 static bool prints, incomplete;
 static int world_rank;
 
@@ -44,15 +44,15 @@ bool is_reported(const call_t *call)
 
 static int compare_rows(const void *left, const void *right)
 {
-    const row_t *a = left;
-    const row_t *b = right;
+    const report_row_t *a = left;
+    const report_row_t *b = right;
     const int order = strcmp(a->collective, b->collective);
     return order != 0                       ? order
            : a->underlying != b->underlying ? COMPARE(a->underlying, b->underlying)
                                             : strcmp(a->algorithm, b->algorithm);
 }
 
-static row_t *row_like(const row_t *key)
+static report_row_t *row_like(const report_row_t *key)
 {
     for (int i = 0; i < rows.count; i++) {
         if (compare_rows(&rows.items[i], key) == 0) {
@@ -62,14 +62,14 @@ static row_t *row_like(const row_t *key)
     return ARRAY_PUSH(rows, *key) ? &rows.items[rows.count - 1] : NULL;
 }
 
-static void note(row_t *row, const phrase_t *text)
+static void note(report_row_t *row, const phrase_t *text)
 {
     if (text->text[0] != '\0' && strstr(row->notes.text, text->text) == NULL) {
         phrase_add_clause(&row->notes, text->text);
     }
 }
 
-static void note_choice(row_t *row, const choice_t *choice)
+static void note_choice(report_row_t *row, const choice_t *choice)
 {
     const schedule_t *schedule = &choice->schedule;
     phrase_t detail = {""};
@@ -97,13 +97,14 @@ void report_add(const operation_t *operation, double seconds)
     const char *fallback = operation->routing.fallback;
     const scheduled_t *scheduled =
         operation->routing.route == &route_scheduled ? &operation->scheduled : NULL;
-    const row_t key = {call_name(call),
-                       scheduled != NULL  ? scheduled->decision.choice.schedule.algorithm->name
-                       : fallback != NULL ? fallback
-                                          : "kernel",
-                       .underlying = fallback != NULL};
+    const report_row_t key = {call_name(call),
+                              scheduled != NULL
+                                  ? scheduled->decision.choice.schedule.algorithm->name
+                              : fallback != NULL ? fallback
+                                                 : "kernel",
+                              .underlying = fallback != NULL};
     pthread_mutex_lock(&lock);
-    row_t *row = row_like(&key);
+    report_row_t *row = row_like(&key);
     incomplete |= row == NULL;
     if (row != NULL) {
         row->calls++;
@@ -153,7 +154,7 @@ static void print_table(FILE *stream)
     qsort(rows.items, (size_t)rows.count, sizeof *rows.items, compare_rows);
     fprintf(stream, "%-25s  %-28s %8s %14s %10s  %-11s  %-7s  %s\n", "collective", "algorithm",
             "calls", "bytes", "seconds", "memory", "path", "notes");
-    for (const row_t *row = rows.items; row < rows.items + rows.count; row++) {
+    for (const report_row_t *row = rows.items; row < rows.items + rows.count; row++) {
         phrase_t algorithm = {""};
         phrase_add(&algorithm, "%s%s", row->underlying ? "underlying:" : "", row->algorithm);
         phrase_t notes = row->notes;

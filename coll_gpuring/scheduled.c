@@ -75,6 +75,8 @@ static bool prepare(operation_t *operation)
     scheduled->is_queued = call->form != FORM_PERSISTENT;
     if (scheduled->is_queued) {
         TAILQ_INSERT_TAIL(&call->module->queue, scheduled, queue);
+    } else {
+        TAILQ_INSERT_TAIL(&call->module->persistent, scheduled, queue);
     }
     engine_unlock();
     return check_own_block(call) && list_ragged_blocks(scheduled, call) &&
@@ -130,11 +132,11 @@ static bool make_plan(operation_t *operation)
 }
 
 /* Only its own peers: those of another call may start that one only when this one is complete. */
-static bool peers_are_connected(scheduled_t *scheduled, const channel_t *channel)
+static bool peers_are_connected(scheduled_t *scheduled, const team_t *team)
 {
     for (; scheduled->peers_met < scheduled->plan->peer_count; scheduled->peers_met++) {
         const int rank = scheduled->plan->peers[scheduled->peers_met];
-        if (needs_peer(scheduled, rank) && channel->peers[rank].endpoint == NULL) {
+        if (needs_peer(scheduled, rank) && team->peers[rank].endpoint == NULL) {
             return false;
         }
     }
@@ -153,15 +155,15 @@ static tiling_t tiling_of(const operation_t *operation)
                                tile_bytes);
 }
 
-static bool vet(const void *context, const offer_header_t *header)
+static bool vet(const void *context, const envelope_t *envelope)
 {
     const operation_t *operation = context;
     ompi_communicator_t *comm = operation->call->comm;
-    if (header->call != operation->scheduled.place) {
-        history_explain_stray(&operation->call->module->history, comm, header);
+    if (envelope->call != operation->scheduled.place) {
+        history_explain_stray(&operation->call->module->history, comm, envelope);
         return false;
     }
-    return signatures_agree(comm, header->rank, &header->signature, ompi_comm_rank(comm),
+    return signatures_agree(comm, envelope->rank, &envelope->signature, ompi_comm_rank(comm),
                             &operation->signature);
 }
 
@@ -180,8 +182,8 @@ static bool execute(operation_t *operation)
         operation->result_offset = tiling_offset(&tiling, ompi_comm_rank(call->comm));
     }
     scheduled->round += call->form == FORM_PERSISTENT;
-    const job_t job = {
-        .channel = wireup_channel(call->module->wireup),
+    const task_t task = {
+        .team = wireup_team(call->module->wireup),
         .call = scheduled->place,
         .round = scheduled->round,
         .signature = operation->signature,
@@ -189,7 +191,7 @@ static bool execute(operation_t *operation)
         .context = operation,
         .plan = scheduled->plan,
         .tiling = tiling,
-        .window = scheduled->decision.choice.window,
+        .pipelining = scheduled->decision.choice.pipelining,
         .reduction = operation->routing.reduction,
         .buffers = {[BUFFER_INPUT] = {input->address, input_is_one_block(call), input->exportable,
                                       buffers == BUFFERS_FOREIGN_INPUT, input->displacements},
@@ -200,12 +202,11 @@ static bool execute(operation_t *operation)
         .in_place = call->in_place,
         .never_bounces = settings.strict && call->payload_bytes > settings.small_bytes,
         .gpu = call_gpu(call),
-        .batches_receives = scheduled->decision.choice.schedule.algorithm->offers_at_once &&
-                            wireup_topology(call->module->wireup)->nodes.clusters == 1,
+        .mapping = settings.tuning.model.mapping,
     };
     scheduled->executing = true;
     range_switch(&operation->phase_range, scheduled->decision.choice.schedule.algorithm->name);
-    return execution_start(&scheduled->execution, &job);
+    return execution_start(&scheduled->execution, &task);
 }
 
 /* Goes as far as it can through the wire-up, the planning and the start of the execution. */
@@ -230,7 +231,7 @@ static bool approach(operation_t *operation)
         return true;
     }
     return (scheduled->plan != NULL || make_plan(operation)) &&
-           (!peers_are_connected(scheduled, wireup_channel(module->wireup)) || execute(operation));
+           (!peers_are_connected(scheduled, wireup_team(module->wireup)) || execute(operation));
 }
 
 static void leave_queue(operation_t *operation)
@@ -253,16 +254,16 @@ static bool advance(operation_t *operation, bool *busy, bool *done)
     }
     const module_t *module = operation->call->module;
     const scheduled_t *oldest = TAILQ_FIRST(&module->queue);
-    channel_t *channel = scheduled->execution.job.channel;
-    if (channel != NULL) {
-        channel->oldest_call = oldest != NULL ? oldest->place : module->scheduled_calls + 1;
+    team_t *team = scheduled->execution.task.team;
+    if (team != NULL) {
+        team->oldest_call = oldest != NULL ? oldest->place : module->scheduled_calls + 1;
     }
     /* Persistent calls may start in any order, so none of them may wait for another's scratch. */
     const bool urgent = !scheduled->is_queued || scheduled == oldest;
     if (!execution_progress(&scheduled->execution, urgent, busy)) {
         return false;
     }
-    *done = execution_is_complete(&scheduled->execution);
+    *done = scheduled->execution.is_complete;
     if (*done) {
         execution_end(&scheduled->execution);
         scheduled->executing = false;
@@ -302,10 +303,10 @@ static bool abandon(operation_t *operation)
     engine_lock();
     if (module->wireup != NULL) {
         wireup_abandon(module->wireup);
-        if (wireup_channel(module->wireup) != NULL) {
+        if (wireup_team(module->wireup) != NULL) {
             const uint64_t place =
                 scheduled->place > 0 ? scheduled->place : module->scheduled_calls + 1;
-            channel_fail(wireup_channel(module->wireup), place, cause.text);
+            team_fail(wireup_team(module->wireup), place, cause.text);
         }
     }
     const bool drained = !scheduled->executing || execution_end(&scheduled->execution);
@@ -319,9 +320,36 @@ static bool abandon(operation_t *operation)
     return drained;
 }
 
+static bool persistent_call_is_freed(const void *context, uint64_t call)
+{
+    const module_t *module = context;
+    const scheduled_t *scheduled;
+    TAILQ_FOREACH (scheduled, &module->persistent, queue) {
+        if (scheduled->place == call) {
+            return false;
+        }
+    }
+    return call <= module->scheduled_calls;
+}
+
+/* The next round drops a round's late notices, and the last round has no next. */
+static void forget_persistent(operation_t *operation)
+{
+    module_t *module = operation->call->module;
+    engine_lock();
+    TAILQ_REMOVE(&module->persistent, &operation->scheduled, queue);
+    if (module->wireup != NULL && wireup_team(module->wireup) != NULL) {
+        team_drop_persistent_notices(wireup_team(module->wireup), persistent_call_is_freed, module);
+    }
+    engine_unlock();
+}
+
 static bool release(operation_t *operation)
 {
     scheduled_t *scheduled = &operation->scheduled;
+    if (operation->call->form == FORM_PERSISTENT && scheduled->place > 0) {
+        forget_persistent(operation);
+    }
     if (scheduled->plan != NULL) {
         engine_lock();
         planner_give_back(operation->call->module->planner, scheduled->plan);

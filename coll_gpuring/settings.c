@@ -72,6 +72,13 @@ static bool parse_number(char *text, void *value)
     return parse_positive(text, value);
 }
 
+static bool parse_number_or_auto(char *text, void *value)
+{
+    *(double *)value = 0;
+    return strcmp(text, "auto") == 0 || parse_positive(text, value) ||
+           FAIL("%s, nor auto", fault_cause());
+}
+
 static bool parse_seconds(char *text, void *value)
 {
     *(double *)value = 0;
@@ -141,23 +148,32 @@ const setting_t setting_table[] = {
      "Fold floating-point operands in rank order, rounding after each: 0 or 1"},
     {"strict", "0", parse_switch, OWN(strict),
      "Fail a call above small_bytes whose GPU buffers would go through the host: 0 or 1"},
+    {"mapping", "1", parse_switch, AT(tuning.model.mapping),
+     "Kernels write into the pools of the other GPUs in the node; with 0, UCX moves all data"},
+    {"tcp_as_rdma", "0", parse_switch, AT(tcp_as_rdma),
+     "For tests: use a TCP network as if it were RDMA, so that UCX is given GPU memory: 0 or 1"},
     {"pod", "", parse_label, OWN(pod),
      "This process's label for the group of nodes that share a fast fabric. By default, the leaf "
      "switch in SLURM_TOPOLOGY_ADDR"},
-    {"scratch_bytes", "64m", parse_scratch, AT(tuning.scratch_bytes),
+    {"scratch_bytes", "128m", parse_scratch, AT(tuning.scratch_bytes),
      "Size of each scratch pool: one on every GPU in use, and one in host memory"},
     {"tile_bytes", "auto", parse_tile, AT(tuning.tile_bytes),
      "Size of the tiles that a vector is pipelined in, or auto"},
     {"channels", "auto", parse_channels, AT(tuning.channels),
      "Rings that the ring algorithm runs side by side, or auto"},
-    LINK_SETTINGS("peer", LINK_PEER, "8", "200", "between GPUs that have peer access"),
-    LINK_SETTINGS("host", LINK_HOST, "11", "12", "inside a node whose GPUs lack peer access"),
-    LINK_SETTINGS("rdma", LINK_RDMA, "14", "12", "between nodes through one RDMA NIC"),
-    LINK_SETTINGS("socket", LINK_SOCKET, "30", "1.2", "between nodes through one NIC over TCP"),
-    LINK_SETTINGS("pod", LINK_POD, "18", "6", "between pods through one NIC, at best"),
+    {"peer_latency", "auto", parse_number_or_auto, AT(tuning.model.links[LINK_PEER].latency),
+     "Cost model: microseconds that a message takes between GPUs that have peer access, or auto"},
+    {"peer_bandwidth", "auto", parse_number_or_auto, AT(tuning.model.links[LINK_PEER].bandwidth),
+     "Cost model: GB/s between GPUs that have peer access, or auto for the kind of link"},
+    LINK_SETTINGS("host", LINK_HOST, "16", "12", "inside a node whose GPUs lack peer access"),
+    LINK_SETTINGS("rdma", LINK_RDMA, "18", "47", "between nodes through one RDMA NIC"),
+    LINK_SETTINGS("socket", LINK_SOCKET, "40", "1.2", "between nodes through one NIC over TCP"),
+    LINK_SETTINGS("pod", LINK_POD, "22", "24", "between pods through one NIC, at best"),
     {"message_gap", "2", parse_number, AT(tuning.model.gap),
      "Cost model: microseconds for which every message, however short, occupies its link"},
-    {"reduce_bandwidth", "500", parse_number, AT(tuning.model.reduce_bandwidth),
+    {"launch_latency", "10", parse_number, AT(tuning.model.launch),
+     "Cost model: microseconds that a launch takes with the wait for it"},
+    {"reduce_bandwidth", "1000", parse_number, AT(tuning.model.reduce_bandwidth),
      "Cost model: GB/s at which an operand is reduced"},
 };
 

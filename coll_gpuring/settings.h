@@ -16,7 +16,7 @@ typedef enum {
 } report_setting_t;
 
 enum {
-    SETTING_COUNT = 28
+    SETTING_COUNT = 31
 };
 
 /* A hash of each value that all ranks must share. */
@@ -33,7 +33,7 @@ typedef struct {
     size_t small_bytes;
     rules_t rules;
     uint64_t pod; /* a hash of the label, or 0 for none */
-    bool check, reproducible, strict;
+    bool check, reproducible, strict, tcp_as_rdma;
     double watchdog, timeout; /* seconds; 0 for never */
     tuning_t tuning;
     fingerprints_t fingerprints;

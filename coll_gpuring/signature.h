@@ -2,9 +2,10 @@
 #ifndef GPURING_SIGNATURE_H
 #define GPURING_SIGNATURE_H
 
-#include "engine/offers.h"
+#include "cuda/reduction.h"
 #include "ompi.h"
 #include "settings.h"
+#include "transport/envelope.h"
 
 /* A rank's account of one of its calls. */
 typedef struct {

@@ -17,11 +17,13 @@ static gpu_t *gpu_of(const stand_in_t *stand_in)
     (IN_CONTEXT(gpu_of(&(staging)->send), step(&(staging)->send, ##__VA_ARGS__)) && \
      IN_CONTEXT(gpu_of(&(staging)->receive), step(&(staging)->receive, ##__VA_ARGS__)))
 
-static bool borrow(const stand_in_t *stand_in, lease_t *lease, memory_kind_t kind, size_t bytes)
+static bool borrow(const stand_in_t *stand_in, allocation_t *allocation, memory_kind_t kind,
+                   size_t bytes)
 {
-    site_t *site = site_of(gpu_of(stand_in));
-    return site != NULL && (stand_in->lasting ? lease_take_apart(lease, site, kind, bytes)
-                                              : lease_take(lease, site, kind, bytes, true));
+    resources_t *resources = resources_of(gpu_of(stand_in));
+    return resources != NULL &&
+           (stand_in->lasting ? allocation_take_apart(allocation, resources, kind, bytes)
+                              : allocation_take(allocation, resources, kind, bytes, true));
 }
 
 static bool upload_typemaps(stand_in_t *stand_in)
@@ -289,7 +291,7 @@ void staging_drain(staging_t *staging)
     (void)ON_BOTH(staging, drain); /* a context that cannot be entered runs nothing any more */
 }
 
-/* The leases must leave their pools' lists even if the context has failed. */
+/* The allocations must leave their pools' lists even if the context has failed. */
 static bool release(stand_in_t *stand_in)
 {
     if (stand_in->stream == NULL && stand_in->packed.memory == NULL) {
@@ -300,10 +302,10 @@ static bool release(stand_in_t *stand_in)
     if (stand_in->stream != NULL) {
         stream_release(stand_in->stream);
     }
-    bool ok = mirror_release(&stand_in->spread);
-    ok &= lease_return(&stand_in->packed);
-    ok &= lease_return(&stand_in->device_loops);
-    ok &= lease_return(&stand_in->shifted);
+    const bool ok = mirror_release(&stand_in->spread);
+    allocation_return(&stand_in->packed);
+    allocation_return(&stand_in->device_loops);
+    allocation_return(&stand_in->shifted);
     typemaps_release(&stand_in->typemaps);
     free(stand_in->displacements);
     return entered && gpu_leave(gpu_of(stand_in)) && ok;

@@ -6,6 +6,7 @@
 #define GPURING_STAGING_H
 
 #include "call.h"
+#include "memory/pool.h"
 #include "mirror.h"
 #include "packing.h"
 
@@ -15,13 +16,13 @@ typedef struct {
     ptrdiff_t *displacements; /* of a v variant's blocks from there, unless they are packed */
     bool exportable;          /* UCX may be given it */
 
-    bool lasting;     /* it is a persistent call's, and so stays out of the pools */
-    stream_t *stream; /* NULL for host memory */
-    lease_t packed;   /* a packed copy, if one is needed */
+    bool lasting;        /* it is a persistent call's, and so stays out of the pools */
+    stream_t *stream;    /* NULL for host memory */
+    allocation_t packed; /* a packed copy, if one is needed */
     typemaps_t typemaps;
-    lease_t device_loops;
-    lease_t shifted; /* a piece of a result that moves within its buffer */
-    mirror_t spread; /* the packed copy again, laid out like the argument, if that is needed */
+    allocation_t device_loops;
+    allocation_t shifted; /* a piece of a result that moves within its buffer */
+    mirror_t spread;      /* the packed copy again, laid out like the argument, if that is needed */
     bool spread_is_stale;
 } stand_in_t;
 

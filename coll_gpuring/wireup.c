@@ -1,18 +1,20 @@
 #include "wireup.h"
 
 #include "component.h"
+#include "cuda/links.h"
 #include "letters.h"
 #include "support/fault.h"
 
 typedef struct {
     place_t place;
     uint64_t process;
-    uint64_t channel; /* 0 if the rank could not start UCX */
+    uint64_t team; /* 0 if the rank could not start UCX */
     uint32_t address_bytes[ADDRESS_KINDS];
-    uint32_t nics, sockets;
+    uint32_t nics;
+    bool sockets, wide_segments, pcie;
     union {
         claim_t claim;
-        char start_failure[sizeof(claim_t)]; /* without a channel */
+        char start_failure[sizeof(claim_t)]; /* without a team */
     };
 } card_t;
 
@@ -25,7 +27,7 @@ struct wireup {
     letters_t letters;
     bool lent_cards; /* to Open MPI, for ever */
     topology_t *topology;
-    channel_t *channel;
+    team_t *team;
 };
 
 static const card_t *card_of(const wireup_t *wireup, int rank)
@@ -49,20 +51,22 @@ static uint64_t own_pod(void)
 static bool write_card(wireup_t *wireup, gpu_t *gpu)
 {
     card_t *card = &wireup->cards[0];
-    if (!gpu_island(gpu, &card->place.island) ||
-        !offers_start(own_process_name(), ranks_on_own_node())) {
+    gpu_links_t links;
+    if (!gpu_find_links(gpu, &links) || !transport_start(own_process_name(), ranks_on_own_node())) {
         return false;
     }
-    wireup->channel = channel_open(wireup->rank, wireup->size);
-    if (wireup->channel == NULL) {
+    wireup->team = team_open(wireup->rank, wireup->size);
+    if (wireup->team == NULL) {
         return false;
     }
-    *card = (card_t){{own_pod(), text_hash(own_node_name()), card->place.island},
+    *card = (card_t){{own_pod(), text_hash(own_node_name()), links.island, links.identity},
                      worker.process,
-                     wireup->channel->name,
+                     wireup->team->name,
                      {(uint32_t)worker.address_bytes[0], (uint32_t)worker.address_bytes[1]},
                      (uint32_t)worker.nics,
-                     worker.sockets,
+                     worker.sockets && !settings.tcp_as_rdma,
+                     worker.wide_segments,
+                     links.lacks_nvlink,
                      {card->claim}};
     return true;
 }
@@ -98,7 +102,7 @@ void wireup_destroy(wireup_t *wireup)
     }
     free(wireup->letters.items);
     topology_destroy(wireup->topology);
-    channel_close(wireup->channel);
+    team_close(wireup->team);
     free(wireup);
 }
 
@@ -133,10 +137,12 @@ static bool read_cards(wireup_t *wireup)
     }
     bool islands_known = true;
     bool sockets = false;
+    int wide_segments = 0;
+    bool pcie = false;
     uint32_t nics = UINT32_MAX;
     for (int rank = 0; rank < wireup->size; rank++) {
         const card_t *card = card_of(wireup, rank);
-        if (card->channel == 0 && wireup->size > 1) {
+        if (card->team == 0 && wireup->size > 1) {
             return FAIL("rank %d failed: %s", rank, card->start_failure);
         }
         if (!claims_agree(wireup->comm, rank, &card->claim, wireup->rank,
@@ -144,7 +150,9 @@ static bool read_cards(wireup_t *wireup)
             return false;
         }
         islands_known &= card->place.island != 0;
-        sockets |= card->sockets != 0;
+        sockets |= card->sockets;
+        wide_segments += card->wide_segments;
+        pcie |= card->pcie;
         nics = LESSER(nics, card->nics);
     }
 
@@ -160,6 +168,12 @@ static bool read_cards(wireup_t *wireup)
     }
     wireup->topology->nics = (int)GREATER(nics, 1);
     wireup->topology->sockets = sockets;
+    wireup->topology->wide_segments = wide_segments == wireup->size;
+    /* A message for several NICs would leave a wide segment whole, and not fit a narrow one. */
+    if (sockets && wide_segments > 0) {
+        wireup->topology->nics = 1;
+    }
+    wireup->topology->pcie = pcie;
     return true;
 }
 
@@ -171,15 +185,15 @@ static address_kind_t address_kind_for(const wireup_t *wireup, int rank)
 
 bool wireup_meet(wireup_t *wireup, int rank)
 {
-    peer_t *peer = &wireup->channel->peers[rank];
-    if (peer->channel != 0) {
+    peer_t *peer = &wireup->team->peers[rank];
+    if (peer->team != 0) {
         return true;
     }
     const card_t *card = card_of(wireup, rank);
     const address_kind_t kind = address_kind_for(wireup, rank);
-    peer->channel = card->channel;
+    peer->team = card->team;
     peer->in_node = kind == ADDRESS_IN_NODE;
-    peer->socket = kind == ADDRESS_NETWORK && (card->sockets || worker.sockets);
+    peer->socket = kind == ADDRESS_NETWORK && (card->sockets || wireup->cards[0].sockets);
 
     void *address = allocate(card->address_bytes[kind], 1);
     if (address == NULL || !swap(wireup, rank, address, card->address_bytes[kind], rank,
@@ -193,7 +207,7 @@ bool wireup_meet(wireup_t *wireup, int rank)
 static bool connect_to(void *context, const letter_t *letter)
 {
     wireup_t *wireup = context;
-    peer_t *peer = &wireup->channel->peers[letter->rank];
+    peer_t *peer = &wireup->team->peers[letter->rank];
     peer->endpoint =
         worker_connect(card_of(wireup, letter->rank)->process, letter->incoming, peer->in_node);
     free(letter->incoming);
@@ -211,12 +225,18 @@ bool wireup_progress(wireup_t *wireup)
     return wireup->cards_known == wireup->size ? read_cards(wireup) : double_cards(wireup);
 }
 
+bool wireup_shares_gpu(const wireup_t *wireup, int rank)
+{
+    const uint64_t own = wireup->cards[0].place.gpu;
+    return rank != wireup->rank && own != 0 && card_of(wireup, rank)->place.gpu == own;
+}
+
 const topology_t *wireup_topology(const wireup_t *wireup)
 {
     return wireup->topology;
 }
 
-channel_t *wireup_channel(const wireup_t *wireup)
+team_t *wireup_team(const wireup_t *wireup)
 {
-    return wireup->channel;
+    return wireup->team;
 }

@@ -7,9 +7,9 @@
 #define GPURING_WIREUP_H
 
 #include "algorithms/topology.h"
-#include "engine/offers.h"
-#include "engine/site.h"
+#include "cuda/gpu.h"
 #include "signature.h"
+#include "transport/protocol.h"
 
 typedef struct wireup wireup_t;
 
@@ -31,7 +31,10 @@ bool wireup_progress(wireup_t *wireup);
 /* NULL until all cards have arrived. */
 const topology_t *wireup_topology(const wireup_t *wireup);
 
+/* As of the first call. The cards must have arrived. */
+bool wireup_shares_gpu(const wireup_t *wireup, int rank);
+
 /* A communicator of one rank has none. */
-channel_t *wireup_channel(const wireup_t *wireup);
+team_t *wireup_team(const wireup_t *wireup);
 
 #endif

@@ -23,7 +23,7 @@ check "uneven nodes in pods" uneven
 settings() {
     OMPI_MCA_coll_gpuring_tile_bytes=64k plan bcast 1m --nodes 2x1 --algorithm ring \
         --set rdma_bandwidth=1 --set rdma_latency=2 &&
-        prints '^\* ring +1.08 ms +1 +1 MiB +16 +64 KiB' # 16 * (2 + 65.536) microseconds
+        prints '^\* ring +1.09 ms +1 +1 MiB +16 +64 KiB' # 16 * (2 + 65.536) microseconds, and a launch
 }
 check "settings come from --set and from the environment" settings
 
@@ -59,11 +59,48 @@ check "the payload of a gather or scatter is one block" one_block
 
 batches() {
     plan alltoall 3k --nodes 3 --algorithm pairwise --rank 1 &&
-        prints '1  offer +input\[2048:3072\] to rank 2; before 3$' &&
-        prints '2  combine output\[0:1024\] = rank 0; before 3$' &&
-        prints '3  batch ends; before 5, 6$' && prints '5  offer +input\[0:1024\] to rank 0'
+        prints '^ +0  offer +input\[2048:3072\] to rank 2$' && prints '^ +1  combine output\[0:1024\] = rank 0$' &&
+        prints '^ +1  offer +input\[0:1024\] to rank 0$' && prints '^ +2  combine output\[2048:3072\] = rank 2$'
 }
 check "a plan with batches" batches
+
+gib_in_few_launches() {
+    local collective
+    for collective in allreduce allgather reduce_scatter bcast reduce; do
+        plan $collective 1g --nodes 8 && awk '$1 == "per" { found = $3 <= 160 } END { exit !found }' "$output" || return
+    done
+    plan allreduce 1024t --nodes 8 && prints 'too many launches to count'
+}
+check "1 GiB on 8 GPUs takes at most 160 launches" gib_in_few_launches
+
+# Where bytes are dear, two steps beat sending the whole vector to everyone. Where launches are, not.
+links() {
+    plan allreduce 256k --nodes 8 && prints '^choice: mesh_oneshot' &&
+        plan allreduce 256k --nodes 8 --link pcie && prints '^choice: mesh$' &&
+        plan allreduce 4m --nodes 8 && prints '^choice: mesh$' &&
+        plan allreduce 4m --nodes 8 --ranks-per-gpu 8 && prints '^choice: mesh_oneshot'
+}
+check "the link and shared GPUs steer the choice" links
+
+# As gpuring-bench --tune wrote it in the first release. Each figure holds, whatever the link.
+first_tuning_file() {
+    local name value link
+    while read -r name _ value; do
+        export "OMPI_MCA_$name=$value"
+    done <<'END'
+coll_gpuring_peer_latency = 30
+coll_gpuring_peer_bandwidth = 2
+coll_gpuring_host_latency = 30
+coll_gpuring_host_bandwidth = 2
+coll_gpuring_message_gap = 1
+coll_gpuring_reduce_bandwidth = 9
+END
+    for link in nvlink pcie; do
+        # 30 + 524.288 microseconds, and a launch
+        plan bcast 1m --nodes 2 --link $link && prints '^\* ring +564 us' || return
+    done
+}
+check "an old tuning file keeps its meaning" first_tuning_file
 
 # A ring of four sends 6 messages per rank, and those of two ranks leave a node.
 picture() {
@@ -105,6 +142,8 @@ for layout in 8x 0x4 4++1 -3 2x2x2 1048576x1048576 ''; do
 done
 check "pods that do not add up" refuses '--pods "2\+3".*5 nodes.*has 4' bcast 1m --nodes 4x2 --pods 2+3
 check "a rank out of range" refuses '--rank "8".*0 to 7' bcast 1m --nodes 4x2 --rank 8
+check "an unknown link" refuses '--link "sata"' bcast 1m --nodes 2 --link sata
+check "more ranks on a GPU than there are" refuses '--ranks-per-gpu "3".*1 to 2' bcast 1m --nodes 2 --ranks-per-gpu 3
 check "an unknown algorithm" refuses '--algorithm "rign"' bcast 1m --nodes 2 --algorithm rign
 check "an unknown setting" refuses '--set: "speed"' bcast 1m --nodes 2 --set speed=1
 check "an unknown option" refuses '--nodez is not an option' bcast 1m --nodez 2

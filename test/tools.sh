@@ -58,7 +58,7 @@ tunes() {
     local file=$scratch/tuned.conf
     unset OMPI_MCA_coll_gpuring_small_bytes
     job 2 "${bench[@]}" --max 1m --tune "$file" && lacks '^i?bcast +underlying' &&
-        [[ $(grep -c '^coll_gpuring_' "$file") == 6 ]] &&
+        [[ $(grep -c '^coll_gpuring_' "$file") == 7 ]] &&
         OMPI_MCA_mca_base_param_files=$file job 2 "${bench[@]}" --max 64k &&
         OMPI_MCA_mca_base_param_files=$file ompi_info --param coll gpuring \
             --parsable >"$output" &&
@@ -89,14 +89,16 @@ alone() {
 }
 check "the doctor runs alone" alone
 paths() {
-    launch 3 "$doctor" && prints '^ok +allreduce +4 MiB of GPU memory on 3 ranks' || return
-    if ucx_has_cuda; then
-        prints '^ok +paths +rank 1: mapped to 0, 2$'
-    else
-        prints '^warning +UCX .*without CUDA' && prints 'rank 0: bounced to 1-2 \(UCX has no CUDA'
-    fi
+    launch 3 -x GPURING_SIM_DEVICES=2 "$doctor" && prints '^ok +allreduce +4 MiB of GPU memory on 3 ranks' &&
+        prints '^ok +paths +rank 0: mapped to 1-2' || return
+    [[ $device != sim ]] || { prints 'rank 0: .*shares its GPU with 2$' && prints 'rank 1: mapped to 0, 2$'; }
 }
-check "it names the path to each peer" with_device paths
+check "it names the path to each peer, and who shares a GPU" with_device paths
+bounces() {
+    launch 3 -x UCX_TLS=sm,tcp --mca coll_gpuring_mapping 0 "$doctor" &&
+        prints '^warning +UCX .*without CUDA' && prints 'rank 0: bounced to 1-2 \(UCX has no CUDA'
+}
+check "and why data bounces" with_device bounces
 send() {
     OMPI_MCA_opal_cuda_support=0 launch 1 --mca accelerator null "$doctor" && prints '^warning +MPI_Send' &&
         prints 'PyTorch' && prints 'PETSc' && prints 'GROMACS'

@@ -1,6 +1,7 @@
 noinst_LTLIBRARIES += libplan.la
-libplan_la_SOURCES = %D%/plan/layout.c %D%/plan/layout.h %D%/plan/simulation.c %D%/plan/simulation.h
-libplan_la_LIBADD = libalgorithms.la
+libplan_la_SOURCES = %D%/plan/counts.c %D%/plan/counts.h \
+    %D%/plan/layout.c %D%/plan/layout.h %D%/plan/simulation.c %D%/plan/simulation.h
+libplan_la_LIBADD = liblayout.la libalgorithms.la
 
 noinst_LTLIBRARIES += libtools.la
 libtools_la_SOURCES = %D%/common/device.c %D%/common/device.h %D%/common/options.c %D%/common/options.h

@@ -20,9 +20,10 @@ enum {
 #define SERVES_EXCHANGES (SERVES(ALLTOALL) | SERVES(ALLTOALLV))
 #define SERVES_ALL (SERVES_UNROOTED | SERVES_ROOTED | SERVES_EXCHANGES)
 
-/* A schedule for a group of two or more, and the cost of one tile of it. */
+/* A schedule for a group of two or more, its length, and the cost of one tile of it. */
 typedef struct {
     void (*build)(plan_builder_t *plan, group_t group, blocks_t blocks);
+    int (*rounds)(group_t group); /* given only the group's size and nodes */
     void (*cost)(cost_t *cost, const fabric_t *fabric);
 } stage_t;
 
@@ -58,11 +59,10 @@ typedef struct algorithm {
      */
     stage_t reduce_scatter, allreduce, reduce, gather;
     exchange_stage_t exchange;
-    int most_members;  /* of a reduction, and of an exchange unless it is forced; 0 for any */
-    bool needs_nodes;  /* it cannot be a level of a hierarchy */
-    bool has_channels; /* it obeys group_t.channels */
-    /* No offer waits for a peer's last receives, so a reader may put them off until all can run. */
-    bool offers_at_once;
+    int most_members;     /* of a reduction, and of an exchange unless it is forced; 0 for any */
+    bool needs_nodes;     /* it cannot be a level of a hierarchy */
+    bool has_channels;    /* it obeys group_t.channels */
+    bool folds_one_block; /* a member holds no partial result but that of its own block */
     order_t order;
 
     /* A composite one has a hierarchy instead, of `levels` levels if it has the choice. */

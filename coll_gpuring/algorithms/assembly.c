@@ -55,7 +55,7 @@ static bool assemble(plan_builder_t *builder, const topology_t *topology,
         return FAIL("out of host memory for a plan");
     }
     if (forwards != request->collective) {
-        plan_reverse(builder, 0);
+        plan_reverse(builder, 0, schedule_rounds_from(topology, &request->schedule, forwards, 0));
     }
     const contract_t contract = contract_of(plan, request);
     return plan_lower(builder, &contract, plan);

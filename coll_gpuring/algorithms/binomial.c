@@ -9,9 +9,11 @@ static int subtree_end(group_t group, int top)
 static void binomial_reduce(plan_builder_t *plan, group_t group, blocks_t blocks)
 {
     for (int distance = 1; group.self + distance < subtree_end(group, group.self); distance *= 2) {
+        plan_begin_round(plan, doublings(distance));
         plan_reduce_from(plan, neighbour(group, distance), blocks.whole);
     }
     if (group.self > 0) {
+        plan_begin_round(plan, doublings(lowest_bit(group.self)));
         plan_offer(plan, neighbour(group, -lowest_bit(group.self)), blocks.whole);
     }
 }
@@ -29,10 +31,12 @@ static void gather(plan_builder_t *plan, group_t group, blocks_t blocks)
     const int end = subtree_end(group, group.self);
     for (int distance = 1; group.self + distance < end; distance *= 2) {
         const int child = group.self + distance;
+        plan_begin_round(plan, doublings(distance));
         plan_receive(plan, member(group, child),
                      block_run(blocks, child, subtree_end(group, child)));
     }
     if (group.self > 0) {
+        plan_begin_round(plan, doublings(lowest_bit(group.self)));
         plan_offer(plan, neighbour(group, -lowest_bit(group.self)),
                    block_run(blocks, group.self, end));
     }
@@ -50,6 +54,6 @@ static void gather_cost(cost_t *cost, const fabric_t *fabric)
 const algorithm_t algorithm_binomial = {
     .name = "binomial",
     .collectives = SERVES_ROOTED | SERVES(ALLREDUCE),
-    .reduce = {binomial_reduce, binomial_reduce_cost},
-    .gather = {gather, gather_cost},
+    .reduce = {binomial_reduce, logarithmic_rounds, binomial_reduce_cost},
+    .gather = {gather, logarithmic_rounds, gather_cost},
 };

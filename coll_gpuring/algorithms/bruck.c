@@ -51,6 +51,7 @@ static void reduce_scatter(plan_builder_t *plan, group_t group, blocks_t blocks,
     for (int distance = 1; distance < group.size; distance *= 2) {
         const int ahead = direction * distance;
         const int count = blocks_per_step(group.size, distance);
+        plan_begin_round(plan, doublings(distance));
         step_on_comb(plan, plan_offer, neighbour(group, ahead), blocks,
                      (comb_t){group.self + ahead, 2 * ahead, count});
         step_on_comb(plan, plan_reduce_from, neighbour(group, -ahead), blocks,
@@ -77,6 +78,7 @@ static void gather(plan_builder_t *plan, group_t group, blocks_t blocks, int dir
         }
         const comb_t comb = {direction * sender, 2 * direction * distance,
                              (group.size - 1 - sender) / (2 * distance) + 1};
+        plan_begin_round(plan, doublings(group.size) - 1 - doublings(distance));
         step_on_comb(plan, self == sender ? plan_offer : plan_receive,
                      member(group, direction * (self ^ distance)), blocks, comb);
     }
@@ -108,6 +110,19 @@ static void nb_gather_cost(cost_t *cost, const fabric_t *fabric)
                                .inward = true};
         cost_add_rounds(cost, fabric, 1, round);
     }
+}
+
+static void reduce(plan_builder_t *plan, group_t group, blocks_t blocks, int direction)
+{
+    reduce_scatter(plan, group, blocks, direction);
+    const int gathering = plan_mark(plan);
+    gather(plan, group, blocks, direction);
+    plan_delay(plan, gathering, logarithmic_rounds(group));
+}
+
+static int two_passes(group_t group)
+{
+    return 2 * logarithmic_rounds(group);
 }
 
 static void reduce_cost(cost_t *cost, const fabric_t *fabric)
@@ -144,8 +159,7 @@ static void nb_reduce_scatter(plan_builder_t *plan, group_t group, blocks_t bloc
 
 static void nb_reduce(plan_builder_t *plan, group_t group, blocks_t blocks)
 {
-    reduce_scatter(plan, group, blocks, UPWARDS);
-    gather(plan, group, blocks, UPWARDS);
+    reduce(plan, group, blocks, UPWARDS);
 }
 
 static void nb_gather(plan_builder_t *plan, group_t group, blocks_t blocks)
@@ -165,9 +179,7 @@ static void nhr_reduce_scatter(plan_builder_t *plan, group_t group, blocks_t blo
 
 static void nhr_reduce(plan_builder_t *plan, group_t group, blocks_t blocks)
 {
-    blocks = interleaved(plan, blocks);
-    reduce_scatter(plan, group, blocks, DOWNWARDS);
-    gather(plan, group, blocks, DOWNWARDS);
+    reduce(plan, group, interleaved(plan, blocks), DOWNWARDS);
 }
 
 static void nhr_allreduce(plan_builder_t *plan, group_t group, blocks_t blocks)
@@ -183,16 +195,16 @@ static void nhr_allreduce_cost(cost_t *cost, const fabric_t *fabric)
 const algorithm_t algorithm_nb = {
     .name = "nb",
     .collectives = SERVES_UNROOTED | SERVES_ROOTED,
-    .reduce_scatter = {nb_reduce_scatter, reduce_scatter_cost},
-    .reduce = {nb_reduce, reduce_cost},
-    .gather = {nb_gather, nb_gather_cost},
+    .reduce_scatter = {nb_reduce_scatter, logarithmic_rounds, reduce_scatter_cost},
+    .reduce = {nb_reduce, two_passes, reduce_cost},
+    .gather = {nb_gather, logarithmic_rounds, nb_gather_cost},
 };
 
 const algorithm_t algorithm_nhr = {
     .name = "nhr",
     .collectives = SERVES_UNROOTED | SERVES_ROOTED,
-    .reduce_scatter = {nhr_reduce_scatter, reduce_scatter_cost},
-    .allreduce = {nhr_allreduce, nhr_allreduce_cost},
-    .reduce = {nhr_reduce, reduce_cost},
-    .gather = {nhr_gather, gather_cost},
+    .reduce_scatter = {nhr_reduce_scatter, logarithmic_rounds, reduce_scatter_cost},
+    .allreduce = {nhr_allreduce, two_passes, nhr_allreduce_cost},
+    .reduce = {nhr_reduce, two_passes, reduce_cost},
+    .gather = {nhr_gather, logarithmic_rounds, gather_cost},
 };

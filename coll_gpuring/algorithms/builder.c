@@ -3,12 +3,17 @@
 static void add_step(plan_builder_t *plan, step_kind_t kind, const int *ranks, int count,
                      range_t range)
 {
-    const step_t step = {kind, {plan->ranges.count, 0}, {plan->peers.count, count}};
+    const step_t step = {kind, plan->round, {plan->ranges.count, 0}, {plan->peers.count, count}};
     plan->failed |= !ARRAY_PUSH(plan->steps, step);
     for (int i = 0; i < count; i++) {
         plan->failed |= !ARRAY_PUSH(plan->peers, ranks[i] == plan->rank ? PEER_SELF : ranks[i]);
     }
     plan_extend(plan, range);
+}
+
+void plan_begin_round(plan_builder_t *plan, int round)
+{
+    plan->round = round;
 }
 
 void plan_offer(plan_builder_t *plan, int peer, range_t range)
@@ -50,22 +55,19 @@ void plan_extend(plan_builder_t *plan, range_t range)
     }
 }
 
-void plan_begin_batch(plan_builder_t *plan)
-{
-    add_step(plan, STEP_BEGIN_BATCH, NULL, 0, (range_t){0, 0});
-}
-
-void plan_begin_lane(plan_builder_t *plan)
-{
-    add_step(plan, STEP_BEGIN_LANE, NULL, 0, (range_t){0, 0});
-}
-
 int plan_mark(const plan_builder_t *plan)
 {
     return plan->steps.count;
 }
 
-static void mirror_step(plan_builder_t *plan, step_t step)
+void plan_delay(plan_builder_t *plan, int begin, int rounds)
+{
+    for (int i = begin; i < plan->steps.count; i++) {
+        plan->steps.items[i].round += rounds;
+    }
+}
+
+static void mirror_step(plan_builder_t *plan, step_t step, int rounds)
 {
     /* Each rank starts with the operand after its own, so that they do not all serve one reader. */
     int start = 0;
@@ -78,22 +80,23 @@ static void mirror_step(plan_builder_t *plan, step_t step)
         const int peer = step.peers.first + (start + i) % step.peers.count;
         if (plan->peers.items[peer] != PEER_SELF) {
             const step_kind_t kind = step.kind == STEP_OFFER ? STEP_RECEIVE : STEP_OFFER;
-            plan->failed |= !ARRAY_PUSH(plan->steps, (step_t){kind, step.ranges, {peer, 1}});
+            const step_t mirrored = {kind, rounds - 1 - step.round, step.ranges, {peer, 1}};
+            plan->failed |= !ARRAY_PUSH(plan->steps, mirrored);
         }
     }
 }
 
-void plan_mirror(plan_builder_t *plan, int begin, int end)
+void plan_mirror(plan_builder_t *plan, int begin, int end, int rounds)
 {
     for (int i = end - 1; i >= begin && !plan->failed; i--) {
-        mirror_step(plan, plan->steps.items[i]);
+        mirror_step(plan, plan->steps.items[i], rounds);
     }
 }
 
-void plan_reverse(plan_builder_t *plan, int begin)
+void plan_reverse(plan_builder_t *plan, int begin, int rounds)
 {
     const int end = plan_mark(plan);
-    plan_mirror(plan, begin, end);
+    plan_mirror(plan, begin, end, rounds);
     if (begin < end && !plan->failed) {
         step_t *steps = plan->steps.items;
         memmove(&steps[begin], &steps[end], (size_t)(plan->steps.count - end) * sizeof *steps);

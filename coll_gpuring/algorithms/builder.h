@@ -3,7 +3,8 @@
  * in order on one vector; lowering.h then chooses the buffers and infers what may overlap.
  *
  * Errors are sticky, so no call needs checking. Steps on an empty range are dropped. Two ranks
- * must list the messages that go from one to the other in the same order.
+ * must list the messages that go from one to the other in the same order, and in the same round.
+ * What a rank receives in one round, it can offer from the next round on.
  */
 #ifndef GPURING_ALGORITHMS_BUILDER_H
 #define GPURING_ALGORITHMS_BUILDER_H
@@ -15,18 +16,18 @@ typedef enum {
     STEP_OFFER,
     STEP_RECEIVE,
     STEP_REDUCE,
-    STEP_BEGIN_BATCH,
-    STEP_BEGIN_LANE,
 } step_kind_t;
 
 typedef struct {
     step_kind_t kind;
+    int round;
     slice_t ranges;
     slice_t peers; /* for a reduction, its operands in order, with PEER_SELF among them */
 } step_t;
 
 typedef struct {
     int rank;
+    int round; /* of the messages that are listed next */
     bool failed;
     ARRAY(step_t) steps;
     ARRAY(range_t) ranges;
@@ -35,6 +36,9 @@ typedef struct {
 } plan_builder_t;
 
 typedef void step_fn(plan_builder_t *plan, int peer, range_t range);
+
+/* The messages from here on travel in this round. Every stage counts its own rounds, from 0. */
+void plan_begin_round(plan_builder_t *plan, int round);
 
 void plan_offer(plan_builder_t *plan, int peer, range_t range);
 
@@ -50,24 +54,21 @@ void plan_reduce_all(plan_builder_t *plan, const int *ranks, int count, range_t 
 /* Adds a range to the last step, whose ranges travel as one message. */
 void plan_extend(plan_builder_t *plan, range_t range);
 
-/* The messages from here on wait until the lane's earlier ones have finished. Not reversible. */
-void plan_begin_batch(plan_builder_t *plan);
-
-/* The batches from here on do not wait for those before. */
-void plan_begin_lane(plan_builder_t *plan);
-
 /* Names the point before the next step. */
 int plan_mark(const plan_builder_t *plan);
+
+/* Moves the steps since a mark behind an earlier stage that has this many rounds. */
+void plan_delay(plan_builder_t *plan, int begin, int rounds);
 
 /*
  * Appends the reversal of the steps between two marks: they run backwards, offers become receives,
  * and receives and reductions become offers. That turns reduce_scatter into allgather, reduce into
- * bcast, and gather into scatter.
+ * bcast, and gather into scatter. The first round becomes the last of `rounds`.
  */
-void plan_mirror(plan_builder_t *plan, int begin, int end);
+void plan_mirror(plan_builder_t *plan, int begin, int end, int rounds);
 
 /* Replaces the steps since a mark with their reversal. */
-void plan_reverse(plan_builder_t *plan, int begin);
+void plan_reverse(plan_builder_t *plan, int begin, int rounds);
 
 /* Zeroed memory that lasts as long as the builder, or NULL. */
 void *plan_temporary(plan_builder_t *plan, int count, size_t item_bytes);

@@ -8,9 +8,11 @@
 static void fold_along(plan_builder_t *plan, group_t group, blocks_t blocks)
 {
     if (plan->rank > 0) {
+        plan_begin_round(plan, plan->rank - 1);
         plan_reduce_all(plan, (const int[]){plan->rank - 1, plan->rank}, 2, blocks.whole);
     }
     if (plan->rank < group.size - 1) {
+        plan_begin_round(plan, plan->rank);
         plan_offer(plan, plan->rank + 1, blocks.whole);
     }
 }
@@ -18,6 +20,7 @@ static void fold_along(plan_builder_t *plan, group_t group, blocks_t blocks)
 static void hand_over(plan_builder_t *plan, group_t group, int owner, range_t range)
 {
     const int last = group.size - 1;
+    plan_begin_round(plan, last);
     if (plan->rank == last && owner != last) {
         plan_offer(plan, owner, range);
     } else if (plan->rank == owner && owner != last) {
@@ -27,7 +30,7 @@ static void hand_over(plan_builder_t *plan, group_t group, int owner, range_t ra
 
 static void chain_allreduce(plan_builder_t *plan, group_t group, blocks_t blocks)
 {
-    build_there_and_back(plan, (stage_t){.build = fold_along}, group, blocks);
+    build_there_and_back(plan, (stage_t){fold_along, .rounds = linear_rounds}, group, blocks);
 }
 
 static void chain_reduce(plan_builder_t *plan, group_t group, blocks_t blocks)
@@ -42,6 +45,16 @@ static void chain_reduce_scatter(plan_builder_t *plan, group_t group, blocks_t b
     for (int i = 0; i < group.size; i++) {
         hand_over(plan, group, member(group, i), block(blocks, i));
     }
+}
+
+static int allreduce_rounds(group_t group)
+{
+    return 2 * linear_rounds(group);
+}
+
+static int hand_over_rounds(group_t group)
+{
+    return linear_rounds(group) + 1;
 }
 
 /* The costs are those of ranks that fill one node after the other, and of root 0. */
@@ -74,9 +87,9 @@ static void reduce_scatter_cost(cost_t *cost, const fabric_t *fabric)
 const algorithm_t algorithm_chain = {
     .name = "chain",
     .collectives = SERVES(ALLREDUCE) | SERVES(REDUCE) | SERVES(REDUCE_SCATTER),
-    .allreduce = {chain_allreduce, allreduce_cost},
-    .reduce = {chain_reduce, reduce_cost},
-    .reduce_scatter = {chain_reduce_scatter, reduce_scatter_cost},
+    .allreduce = {chain_allreduce, allreduce_rounds, allreduce_cost},
+    .reduce = {chain_reduce, hand_over_rounds, reduce_cost},
+    .reduce_scatter = {chain_reduce_scatter, hand_over_rounds, reduce_scatter_cost},
     .needs_nodes = true,
     .order = ORDER_BY_RANK_ROUNDING_EACH,
 };

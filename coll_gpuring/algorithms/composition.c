@@ -178,10 +178,14 @@ static void build_level(composition_t *c, const task_t *task)
                               root_cluster};
         build_level(c, &above);
     }
+    plan_delay(plan, after,
+               stage_rounds_in(c->schedule->levels[task->level], REDUCE_SCATTER, tier));
 
+    const int rounds = schedule_rounds_from(c->topology, c->schedule, c->collective, task->level);
     if (c->collective == ALLREDUCE) {
-        plan_mirror(plan, before, after);
+        plan_mirror(plan, before, after, rounds);
     } else if (c->collective == REDUCE && cluster == root_cluster) {
+        plan_begin_round(plan, rounds - 1);
         gather_on_root(c, group, blocks, task->root - start);
     }
 }

@@ -2,10 +2,95 @@
 
 #include "support/array.h"
 
+/* What `auto` stands for, in microseconds and GB/s. docs/settings.md has their sources. */
+enum {
+    SIGNAL_LATENCY = 2,
+    NVLINK_BANDWIDTH = 370,
+    PCIE_BANDWIDTH = 24,
+    OWN_GPU_BANDWIDTH = 1400,
+    CONTEXT_SWITCH_LATENCY = 50,
+};
+
+enum {
+    MESSAGE_BYTES = 1 << 20, /* the host folds it while it is in the cache */
+    /*
+     * Room in a segment for the headers. It is no multiple of the page, or every copy out of UCX's
+     * buffer would have the same page offsets, of which some halve the speed of memcpy.
+     */
+    SEGMENT_MARGIN_BYTES = 43 * TILING_GRAIN,
+    MESSAGES_PER_FORWARDING = 64,
+};
+
+double model_launch(const model_t *model, const topology_t *topology)
+{
+    if (topology->ranks_per_gpu == 1) {
+        return model->launch * 1e-6;
+    }
+    return topology->ranks_per_gpu * (model->launch + CONTEXT_SWITCH_LATENCY) * 1e-6;
+}
+
+double model_reduction(const model_t *model, const topology_t *topology, double operand_bytes)
+{
+    return seconds_for(operand_bytes, model->reduce_bandwidth / topology->ranks_per_gpu);
+}
+
+/*
+ * Over TCP a message costs system calls, and UCX copies it once more unless it fits a segment. But
+ * UCX spreads only longer ones over several NICs. And a node forwards a message only when it has
+ * all of it.
+ */
+size_t model_message_bytes(const topology_t *topology, size_t call_bytes)
+{
+    const size_t nodes = (size_t)topology->nodes.clusters;
+    if (!topology->sockets || nodes == 1) {
+        return MESSAGE_BYTES;
+    }
+    if (topology->nics > 1) {
+        return (size_t)2 * SOCKET_SEGMENT_BYTES - SEGMENT_MARGIN_BYTES;
+    }
+    const bool is_long =
+        call_bytes >= (nodes - 2) * MESSAGES_PER_FORWARDING * WIDE_SOCKET_SEGMENT_BYTES;
+    const size_t segment =
+        topology->wide_segments && is_long ? WIDE_SOCKET_SEGMENT_BYTES : SOCKET_SEGMENT_BYTES;
+    return segment - SEGMENT_MARGIN_BYTES;
+}
+
+double model_network_seconds(const model_t *model, const topology_t *topology, double bytes,
+                             double bandwidth)
+{
+    const double messages = topology->sockets ? bytes / SOCKET_SEGMENT_BYTES : 1;
+    return GREATER(messages, 1) * model->gap * 1e-6 + seconds_for(bytes, bandwidth);
+}
+
+static double usual_peer_bandwidth(const model_t *model, const topology_t *topology)
+{
+    /* Data for TCP passes through the host, and the work in a node should overlap with it there. */
+    if (topology->sockets && topology->nodes.clusters > 1) {
+        return model->links[LINK_HOST].bandwidth;
+    }
+    const int sharers = topology->ranks_per_gpu;
+    if (sharers >= topology->nodes.largest && sharers > 1) {
+        return (double)OWN_GPU_BANDWIDTH / sharers;
+    }
+    return (double)(topology->pcie ? PCIE_BANDWIDTH : NVLINK_BANDWIDTH) / sharers;
+}
+
+static link_t peer_link(const model_t *model, const topology_t *topology)
+{
+    link_t link = model->links[LINK_PEER];
+    if (link.latency == 0) {
+        link.latency = model_launch(model, topology) * 1e6 + SIGNAL_LATENCY;
+    }
+    if (link.bandwidth == 0) {
+        link.bandwidth = usual_peer_bandwidth(model, topology);
+    }
+    return link;
+}
+
 link_t model_link(const model_t *model, const topology_t *topology, reach_t reach)
 {
     if (reach == SAME_NODE) {
-        return model->links[topology->split_nodes ? LINK_HOST : LINK_PEER];
+        return topology->split_nodes ? model->links[LINK_HOST] : peer_link(model, topology);
     }
     link_t link = model->links[topology->sockets ? LINK_SOCKET : LINK_RDMA];
     if (reach == OTHER_POD) {
@@ -119,8 +204,7 @@ fabric_t fabric_mirrored(const fabric_t *fabric)
 /* What one round asks of each resource, in seconds. */
 typedef struct {
     double link, nic, reducer;
-    double until_arrival, flight;
-    double operand_bytes;
+    double launch_gap, flight;
 } demand_t;
 
 static demand_t demand_of(const fabric_t *fabric, round_t round)
@@ -130,10 +214,10 @@ static demand_t demand_of(const fabric_t *fabric, round_t round)
     demand_t demand = {0};
     if (round.inside > 0) {
         const link_t link = model_link(fabric->model, fabric->topology, SAME_NODE);
-        demand.link =
-            round.inside * fabric->groups_per_rank * (gap + seconds_for(bytes, link.bandwidth));
+        const double spans = round.inside * fabric->groups_per_rank;
+        demand.launch_gap = fabric->model->mapping ? gap : 0;
+        demand.link = spans * (gap - demand.launch_gap + seconds_for(bytes, link.bandwidth));
         demand.flight = GREATER(link.latency * 1e-6 - gap, 0);
-        demand.until_arrival = demand.link + demand.flight;
     }
     if (round.outside > 0) {
         const link_t link =
@@ -145,15 +229,15 @@ static demand_t demand_of(const fabric_t *fabric, round_t round)
                                                               : 1;
         const double nics = LESSER(fabric->topology->nics, usable);
         const link_t near = model_link(fabric->model, fabric->topology, SAME_POD);
-        const double seconds = seconds_for(bytes * (1 - round.in_pod), link.bandwidth) +
-                               seconds_for(bytes * round.in_pod, near.bandwidth);
-        demand.nic = round.outside * fabric->groups_per_node / nics * (gap + seconds);
+        const double bandwidth =
+            1 / ((1 - round.in_pod) / link.bandwidth + round.in_pod / near.bandwidth);
+        demand.nic = round.outside * fabric->groups_per_node / nics *
+                     model_network_seconds(fabric->model, fabric->topology, bytes, bandwidth);
         demand.flight = GREATER(link.latency * 1e-6 - gap, 0);
-        demand.until_arrival = GREATER(demand.until_arrival, demand.nic + demand.flight);
     }
     if (!fabric->mirrored) {
-        demand.operand_bytes = round.reduced * fabric->groups_per_rank * bytes;
-        demand.reducer = seconds_for(demand.operand_bytes, fabric->model->reduce_bandwidth);
+        demand.reducer = model_reduction(fabric->model, fabric->topology,
+                                         round.reduced * fabric->groups_per_rank * bytes);
     }
     return demand;
 }
@@ -162,7 +246,8 @@ void cost_add_path(cost_t *cost, const fabric_t *fabric, double count, round_t r
 {
     const demand_t demand = demand_of(fabric, round);
     cost->steps += round.inside + round.outside > 0 ? count : 0;
-    cost->path += count * (demand.until_arrival + demand.reducer);
+    cost->path +=
+        count * (demand.reducer + demand.launch_gap + demand.link + demand.nic + demand.flight);
 }
 
 void cost_add_load(cost_t *cost, const fabric_t *fabric, double count, round_t round)
@@ -177,12 +262,12 @@ void cost_add_load(cost_t *cost, const fabric_t *fabric, double count, round_t r
         }
     }
     cost->flight = GREATER(cost->flight, count > 0 ? demand.flight : 0);
-    if (count * round.outside > 0) {
-        cost->longest_network_message =
-            GREATER(cost->longest_network_message, round.share * fabric->bytes);
-    }
+    cost->launch_gap = GREATER(cost->launch_gap, count > 0 ? demand.launch_gap : 0);
     cost->reduce_load += count * demand.reducer;
-    cost->operand_bytes += count * demand.operand_bytes;
+
+    /* A span from the node lands in the window. One for the network may need room at both ends. */
+    const double spans = round.inside + (round.outside > 0 ? 2 * round.outside / round.ranks : 0);
+    cost->edge_bytes += count * spans * fabric->groups_per_rank * round.share * fabric->bytes;
 }
 
 void cost_add_rounds(cost_t *cost, const fabric_t *fabric, double count, round_t round)
@@ -191,17 +276,28 @@ void cost_add_rounds(cost_t *cost, const fabric_t *fabric, double count, round_t
     cost_add_load(cost, fabric, count, round);
 }
 
-double cost_period(const cost_t *cost)
+double cost_seconds(const cost_t *cost, const pipelining_t *pipelining, size_t tiles)
 {
-    double period = cost->reduce_load;
-    for (int direction = INBOUND; direction <= OUTBOUND; direction++) {
-        period = GREATER(period, GREATER(cost->link_load[direction], cost->nic_load[direction]));
-    }
-    return period;
+    const double launches = pipelining->stride; /* that a further tile adds */
+    const double link =
+        GREATER(cost->link_load[INBOUND], cost->link_load[OUTBOUND]) + launches * cost->launch_gap;
+    const double nic = GREATER(cost->nic_load[INBOUND], cost->nic_load[OUTBOUND]);
+    const double load = GREATER(GREATER(link, nic), cost->reduce_load);
+    const double first =
+        GREATER(cost->path, cost->reduce_load + GREATER(link, nic) + cost->flight) + cost->launch;
+
+    /* The pipelines share the resources, and each uses them one after the other. */
+    const size_t later_in_pipeline = (tiles - 1) / (size_t)pipelining->pipelines;
+    const double cycles = cost->reduce_load + link + nic + launches * cost->flight;
+    const double by_resources = (double)(tiles - 1) * GREATER(load, launches * cost->launch);
+    const double by_pipelines = (double)later_in_pipeline * cycles;
+    return first + GREATER(by_resources, by_pipelines);
 }
 
-double cost_seconds(const cost_t *cost, double tiles)
+double cost_pool_bytes(const cost_t *cost, const pipelining_t *pipelining, size_t tiles)
 {
-    const double period = cost_period(cost);
-    return GREATER(cost->path, period + cost->flight) + (tiles - 1) * period;
+    const size_t slots = pipelining_slots(pipelining);
+    const size_t depth = pipelining_depth(pipelining, (int)cost->steps + 1);
+    return (double)LESSER(tiles, slots) * cost->edge_bytes +
+           (double)LESSER(tiles, depth) * cost->scratch_bytes;
 }

@@ -1,14 +1,17 @@
 /*
  * The cost model. A message of x bytes holds a link for gap + x / bandwidth and arrives after
  * latency + x / bandwidth. Each rank has one link inside its node, the ranks of a node share its
- * NICs, and links are full duplex.
+ * NICs, and links are full duplex. The latency includes the sender's launch and its wait. What one
+ * launch writes to the peers in a node counts as one message, and what goes to other nodes follows.
  *
  * An algorithm states the cost of one tile as a few rounds. The first tile then takes the critical
- * path, and every further tile as long as it keeps the busiest link or the reducer occupied.
+ * path, and every further tile as long as it keeps the busiest link, the reducer or the host
+ * occupied, or its pipeline.
  */
 #ifndef GPURING_ALGORITHMS_COST_H
 #define GPURING_ALGORITHMS_COST_H
 
+#include "algorithms/pipelining.h"
 #include "algorithms/topology.h"
 
 typedef enum {
@@ -20,11 +23,7 @@ typedef enum {
     LINK_COUNT,
 } link_kind_t;
 
-enum {
-    SOCKET_SEGMENT_BYTES = 64 << 10 /* UCX's */
-};
-
-/* In microseconds and GB/s, as the settings give them. */
+/* In microseconds and GB/s, as the settings give them. The peer link has 0 for `auto`. */
 typedef struct {
     double latency, bandwidth;
 } link_t;
@@ -33,6 +32,8 @@ typedef struct {
     link_t links[LINK_COUNT];
     double gap;
     double reduce_bandwidth;
+    double launch; /* with its wait */
+    bool mapping;  /* kernels write to the peers in a node */
 } model_t;
 
 typedef enum {
@@ -42,6 +43,18 @@ typedef enum {
 } reach_t;
 
 link_t model_link(const model_t *model, const topology_t *topology, reach_t reach);
+
+/* In seconds, as are the next. Ranks that share a GPU take turns on it. */
+double model_launch(const model_t *model, const topology_t *topology);
+
+double model_reduction(const model_t *model, const topology_t *topology, double operand_bytes);
+
+/* The size of the messages that the spans of a call of this size are cut into. */
+size_t model_message_bytes(const topology_t *topology, size_t call_bytes);
+
+/* For how long a span occupies a NIC. */
+double model_network_seconds(const model_t *model, const topology_t *topology, double bytes,
+                             double bandwidth);
 
 static inline double seconds_for(double bytes, double bandwidth)
 {
@@ -90,10 +103,10 @@ typedef struct {
     double path;   /* seconds, as are the loads */
     double flight; /* of the last message, after it has left its link */
     double link_load[2], nic_load[2], reduce_load;
-    double network_bytes[2]; /* of the busiest node */
-    double longest_network_message;
-    double operand_bytes; /* that the busiest rank receives in order to reduce them */
-    double transit_bytes; /* of scratch, for blocks that it passes on */
+    double network_bytes[2];   /* of the busiest node */
+    double launch, launch_gap; /* the second is for how long a launch holds the link */
+    double edge_bytes;         /* of the pool, for the busiest rank's edges */
+    double scratch_bytes;      /* and for its partial results and the blocks that it passes on */
 } cost_t;
 
 /* Every member sends to the one `distance` places on. */
@@ -129,9 +142,9 @@ fabric_t fabric_mirrored(const fabric_t *fabric);
 /* How far apart two members may be whose numbers differ in the bit `distance` and below. */
 reach_t fabric_reach(const fabric_t *fabric, int distance);
 
-/* The time between two tiles. */
-double cost_period(const cost_t *cost);
+double cost_seconds(const cost_t *cost, const pipelining_t *pipelining, size_t tiles);
 
-double cost_seconds(const cost_t *cost, double tiles);
+/* How much of a pool the busiest rank takes. */
+double cost_pool_bytes(const cost_t *cost, const pipelining_t *pipelining, size_t tiles);
 
 #endif

@@ -102,6 +102,7 @@ void compose_exchange(plan_builder_t *builder, const topology_t *topology,
         plan->block_owner[outgoing_block(&route, seat)] = topology->rank_at[seat];
         plan->block_owner[incoming_block(&route, seat)] = topology->rank_at[seat];
     }
+    int rounds = 0;
     for (int level = 0; level < hierarchy->levels; level++) {
         const int size = schedule_group_size(topology, hierarchy, level);
         route.digit_value[level + 1] = route.digit_value[level] * size;
@@ -111,7 +112,11 @@ void compose_exchange(plan_builder_t *builder, const topology_t *topology,
                                            .pod = members_in_pod(&route, level, size),
                                            .route = &route,
                                            .level = level};
-        plan_begin_lane(builder);
+        const int begin = plan_mark(builder);
+        plan_begin_round(builder, 0);
         request->schedule.levels[level]->exchange.build(&exchange);
+        plan_delay(builder, begin, rounds);
+        /* Below the top, all groups are alike and in one lane, so all end in the same round. */
+        rounds += size > 1 ? builder->round + 1 : 0;
     }
 }

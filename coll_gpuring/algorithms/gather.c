@@ -16,13 +16,15 @@ typedef struct {
 } holders_t;
 
 static void gather_among(plan_builder_t *builder, const algorithm_t *algorithm, holders_t holders,
-                         int first, int size)
+                         int first, int size, int rounds_before)
 {
+    const int begin = plan_mark(builder);
     const position_t *cuts = &holders.cuts[first];
     const group_t group = {
         .size = size, .self = holders.self - first, .ranks = &holders.ranks[first], .channels = 1};
     stage_build(builder, algorithm, GATHER, group,
                 (blocks_t){{cuts[0], cuts[size]}, size, cuts, NULL});
+    plan_delay(builder, begin, rounds_before);
 }
 
 static holders_t keep_first_members(holders_t holders, const tier_t *tier)
@@ -53,15 +55,18 @@ void compose_gather(plan_builder_t *builder, const topology_t *topology,
     const schedule_t *schedule = &request->schedule;
     const int top = schedule->hierarchy.levels - 1;
     holders_t holders = {size, lineup.self, lineup.ranks, cuts};
+    int rounds = 0;
     for (int level = 0; level < top; level++) {
         const tier_t *tier = &lineup.tiers[level];
         const int cluster = tier_cluster_of(tier, holders.self);
         gather_among(builder, schedule->levels[level], holders, tier->start[cluster],
-                     tier_size(tier, cluster));
+                     tier_size(tier, cluster), rounds);
+        rounds +=
+            stage_rounds_in(schedule->levels[level], GATHER, schedule->hierarchy.tiers[level]);
         if (holders.self != tier->start[cluster]) {
             return;
         }
         holders = keep_first_members(holders, tier);
     }
-    gather_among(builder, schedule->levels[top], holders, 0, holders.count);
+    gather_among(builder, schedule->levels[top], holders, 0, holders.count, rounds);
 }

@@ -42,6 +42,12 @@ static inline int highest_bit(int value)
     return 1 << (31 - __builtin_clz((unsigned)value));
 }
 
+/* How often 1 must be doubled to reach `value`, which is positive. */
+static inline int doublings(int value)
+{
+    return value == 1 ? 0 : 32 - __builtin_clz((unsigned)value - 1);
+}
+
 static inline int member(group_t group, int index)
 {
     return group.ranks[wrap(group.first + index, group.size)];

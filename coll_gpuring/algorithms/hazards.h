@@ -1,53 +1,41 @@
 /*
- * Infers the order of a plan's ops from what they read and write. The axis is cut into cells at
- * every boundary that a step uses; each cell of each buffer remembers its last writer and the
- * readers since.
+ * Finds the earliest moment at which an op may run, from what the ops before it read and write. The
+ * axis is cut into cells at every boundary that a step uses, and each cell of each buffer remembers
+ * from when on it may be read, and from when on it may be written.
  */
 #ifndef GPURING_ALGORITHMS_HAZARDS_H
 #define GPURING_ALGORITHMS_HAZARDS_H
 
 #include "algorithms/plan.h"
-#include "support/array.h"
+
+/* A step and a wave in one number, which orders them. The next moment is the next wave. */
+typedef int moment_t;
 
 enum {
-    NONE = -1
+    WAVES_PER_STEP = 256
 };
 
-typedef struct {
-    int writer;
-    int readers; /* the head of a chain in `reads` */
-} history_t;
+static inline moment_t moment_of_step(int step)
+{
+    return step * WAVES_PER_STEP;
+}
 
 typedef struct {
-    int op;
-    int next;
-} read_t;
+    moment_t readable, writable;
+} cell_history_t;
 
-typedef struct {
-    int before, after;
-} precedence_t;
-
+/* Zeroed but for its cells, it knows of no access. */
 typedef struct {
     int cells;
     bool failed;
-    history_t *history[BUFFER_COUNT]; /* per cell */
-    ARRAY(read_t) reads;
-    ARRAY(precedence_t) order;
-    ARRAY(int) last_successor; /* per op, so that each precedence is listed once */
+    cell_history_t *history[BUFFER_COUNT];
 } hazards_t;
 
-/* The calls after this one concern the next op. */
-void hazards_begin_op(hazards_t *hazards);
+cell_history_t hazards_of(const hazards_t *hazards, buffer_t buffer, int cell);
 
-void hazards_read(hazards_t *hazards, buffer_t buffer, int cell);
-void hazards_write(hazards_t *hazards, buffer_t buffer, int cell);
-void hazards_follow(hazards_t *hazards, int op);
-
-/* Follows every op from `first` on. */
-void hazards_follow_all(hazards_t *hazards, int first);
-
-/* Fills in the plan's successors and predecessor counts. */
-bool hazards_apply(const hazards_t *hazards, plan_t *plan);
+/* The cell is read until just before `end`. */
+void hazards_note_read(hazards_t *hazards, buffer_t buffer, int cell, moment_t end);
+void hazards_note_write(hazards_t *hazards, buffer_t buffer, int cell, moment_t moment);
 
 void hazards_release(hazards_t *hazards);
 

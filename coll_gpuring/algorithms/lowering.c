@@ -5,7 +5,7 @@
 
 /* The latest value of one cell. */
 typedef struct {
-    int carrier; /* the combine that last covered it, or NONE */
+    int carrier; /* the combine that last covered it, or NO_OP */
     uint8_t holder;
     bool offered;
 } value_t;
@@ -28,9 +28,8 @@ typedef struct {
     ARRAY(op_t) ops;
     ARRAY(piece_t) pieces;
     ARRAY(edge_t) edges;
-    int rescue;      /* the copy of an input that the output overwrites, or NONE */
-    int batch_begin; /* its first op */
-    int gate;        /* what the batch's messages wait for, or NONE */
+    int first_step;       /* of the rank's messages, and so of its plain copies too */
+    moment_t output_free; /* once an input that the output overwrites has been copied */
 } lowering_t;
 
 /* As a combine's target: wherever each cell is now. */
@@ -114,25 +113,32 @@ static bool cut_into_cells(lowering_t *state, const plan_builder_t *builder, con
     for (int cell = 0; state->values != NULL && cell < cells; cell++) {
         const bool in_output = contract->buffers == BUFFERS_IN_PLACE &&
                                contains(contract->output, cell_range(state, cell));
-        state->values[cell] = (value_t){NONE, in_output ? BUFFER_OUTPUT : BUFFER_INPUT, false};
+        state->values[cell] = (value_t){NO_OP, in_output ? BUFFER_OUTPUT : BUFFER_INPUT, false};
     }
     return state->first_cells != NULL && state->values != NULL;
 }
 
 /* Returns the new op's index. */
-static int begin_op(lowering_t *state, op_kind_t kind, const int *peers, int count)
+static int begin_op(lowering_t *state, op_kind_t kind, const int *peers, int count, moment_t moment)
 {
     const int index = state->ops.count;
     const op_t op = {.kind = kind,
                      .pieces = {state->pieces.count, 0},
                      .edges = {state->edges.count, count},
-                     .carrier = NONE};
+                     .step = moment / WAVES_PER_STEP,
+                     .wave = moment % WAVES_PER_STEP,
+                     .carrier = NO_OP,
+                     .next_offer = NO_OP};
     state->failed |= !ARRAY_PUSH(state->ops, op);
     for (int i = 0; i < count; i++) {
         state->failed |= !ARRAY_PUSH(state->edges, (edge_t){.peer = peers[i], .op = index});
     }
-    hazards_begin_op(&state->hazards);
     return index;
+}
+
+static moment_t moment_of_op(const lowering_t *state, int index)
+{
+    return moment_of_step(state->ops.items[index].step) + state->ops.items[index].wave;
 }
 
 static void add_piece(lowering_t *state, op_t *op, piece_t piece)
@@ -148,27 +154,47 @@ static void add_piece(lowering_t *state, op_t *op, piece_t piece)
     }
 }
 
-static int add_combine(lowering_t *state, span_t span, const int *peers, int count, buffer_t target)
+static moment_t earliest_moment(const lowering_t *state, span_t span, bool reads_local,
+                                buffer_t target, int step)
 {
-    const int index = begin_op(state, OP_COMBINE, peers, count);
-    if (state->failed) {
-        return NONE;
+    moment_t moment = moment_of_step(step);
+    if (target == BUFFER_OUTPUT) {
+        moment = GREATER(moment, state->output_free);
     }
+    FOR_EACH_CELL (cell, state, span) {
+        if (reads_local) {
+            const buffer_t holder = state->values[cell].holder;
+            const moment_t readable = hazards_of(&state->hazards, holder, cell).readable;
+            moment = GREATER(moment, readable);
+        }
+        if (target != BUFFER_UNMOVED) {
+            const moment_t writable = hazards_of(&state->hazards, target, cell).writable;
+            moment = GREATER(moment, writable);
+        }
+    }
+    return moment;
+}
+
+/* It runs no earlier than `step`. */
+static int add_combine(lowering_t *state, span_t span, const int *peers, int count, buffer_t target,
+                       int step)
+{
     const bool reads_local = count > 1 || peers[0] == PEER_SELF;
-    FOR_EACH_CELL(cell, state, span)
-    {
+    const moment_t moment = earliest_moment(state, span, reads_local, target, step);
+    const int index = begin_op(state, OP_COMBINE, peers, count, moment);
+    if (state->failed) {
+        return NO_OP;
+    }
+    FOR_EACH_CELL (cell, state, span) {
         value_t *value = &state->values[cell];
         const uint8_t to = target == BUFFER_UNMOVED ? value->holder : (uint8_t)target;
         const uint8_t from = reads_local ? value->holder : to;
         add_piece(state, &state->ops.items[index], (piece_t){cell_range(state, cell), from, to});
         if (reads_local) {
-            hazards_read(&state->hazards, from, cell);
-        }
-        if (target == BUFFER_OUTPUT) {
-            hazards_follow(&state->hazards, state->rescue);
+            hazards_note_read(&state->hazards, from, cell, moment + 1);
         }
         if (target != BUFFER_UNMOVED) {
-            hazards_write(&state->hazards, to, cell);
+            hazards_note_write(&state->hazards, to, cell, moment);
             *value = (value_t){.holder = to};
         }
         value->carrier = index;
@@ -176,47 +202,59 @@ static int add_combine(lowering_t *state, span_t span, const int *peers, int cou
     return index;
 }
 
-/* The combine whose result is exactly the span's present value, in the same order; or NONE. */
+static int add_copy(lowering_t *state, span_t span, buffer_t target)
+{
+    return add_combine(state, span, only_self, 1, target, state->first_step);
+}
+
+/* The combine whose result is exactly the span's present value, in the same order; or NO_OP. */
 static int find_carrier(const lowering_t *state, span_t span)
 {
     const int carrier = state->values[span.first_cells[0]].carrier;
-    if (carrier == NONE) {
-        return NONE;
+    if (carrier == NO_OP) {
+        return NO_OP;
     }
     const slice_t pieces = state->ops.items[carrier].pieces;
     const piece_t *piece = &state->pieces.items[pieces.first];
     const piece_t *end = piece + pieces.count;
     position_t next = piece->range.begin;
-    FOR_EACH_CELL(cell, state, span)
-    {
+    FOR_EACH_CELL (cell, state, span) {
         if (state->values[cell].carrier != carrier || piece == end || state->cuts[cell] != next) {
-            return NONE;
+            return NO_OP;
         }
         next = state->cuts[cell + 1];
         if (next == piece->range.end && ++piece < end) {
             next = piece->range.begin;
         }
     }
-    return piece == end ? carrier : NONE;
+    return piece == end ? carrier : NO_OP;
 }
 
-static void add_offer(lowering_t *state, span_t span, int peer)
+static void add_offer(lowering_t *state, span_t span, int peer, int step)
 {
     int carrier = find_carrier(state, span);
-    if (carrier == NONE) {
-        carrier = add_combine(state, span, only_self, 1, BUFFER_UNMOVED);
+    if (carrier == NO_OP || state->ops.items[carrier].step != step) {
+        carrier = add_combine(state, span, only_self, 1, BUFFER_UNMOVED, step);
     }
-    const int index = begin_op(state, OP_OFFER, &peer, 1);
     if (state->failed) {
         return;
     }
-    state->ops.items[index].carrier = carrier;
-    state->ops.items[index].pieces = state->ops.items[carrier].pieces;
-    hazards_follow(&state->hazards, carrier);
-    FOR_EACH_CELL(cell, state, span)
-    {
-        hazards_read(&state->hazards, state->values[cell].holder, cell);
-        state->values[cell].offered = true;
+    const int index = begin_op(state, OP_OFFER, &peer, 1, moment_of_op(state, carrier));
+    if (state->failed) {
+        return;
+    }
+    op_t *ops = state->ops.items;
+    ops[index].carrier = carrier;
+    ops[index].pieces = ops[carrier].pieces;
+    int last = carrier;
+    while (ops[last].next_offer != NO_OP) {
+        last = ops[last].next_offer;
+    }
+    ops[last].next_offer = index;
+    FOR_EACH_CELL (cell, state, span) {
+        value_t *value = &state->values[cell];
+        hazards_note_read(&state->hazards, value->holder, cell, moment_of_step(step + 2));
+        value->offered = true;
     }
 }
 
@@ -228,8 +266,7 @@ static buffer_t choose_target(const lowering_t *state, span_t span, bool reducin
 {
     bool ruled_out[BUFFER_COUNT] = {false};
     ruled_out[BUFFER_OUTPUT] = state->contract->buffers == BUFFERS_FOREIGN_OUTPUT;
-    FOR_EACH_CELL(cell, state, span)
-    {
+    FOR_EACH_CELL (cell, state, span) {
         ruled_out[BUFFER_OUTPUT] |= !contains(state->contract->output, cell_range(state, cell));
         ruled_out[state->values[cell].holder] |= reducing && state->values[cell].offered;
     }
@@ -238,41 +275,44 @@ static buffer_t choose_target(const lowering_t *state, span_t span, bool reducin
                                         : BUFFER_SPARE;
 }
 
+static int peer_of(const plan_builder_t *builder, step_t step)
+{
+    return builder->peers.items[step.peers.first];
+}
+
+/* Nothing goes to a rank that has the whole result already. */
+static bool is_needed(const lowering_t *state, const plan_builder_t *builder, step_t step)
+{
+    const int reader = step.kind == STEP_OFFER ? peer_of(builder, step) : builder->rank;
+    return step.ranges.count > 0 && reader != state->contract->source;
+}
+
+/* A round's messages leave at the end of the step of that number, and are read in the next. */
+static int step_number(step_t step)
+{
+    return step.kind == STEP_OFFER ? step.round : step.round + 1;
+}
+
+static int find_first_step(const lowering_t *state, const plan_builder_t *builder)
+{
+    int first = INT_MAX;
+    for (int i = 0; i < builder->steps.count; i++) {
+        if (is_needed(state, builder, builder->steps.items[i])) {
+            first = LESSER(first, step_number(builder->steps.items[i]));
+        }
+    }
+    return first == INT_MAX ? 0 : first;
+}
+
 static void add_message(lowering_t *state, const plan_builder_t *builder, step_t step)
 {
-    const int *peers = &builder->peers.items[step.peers.first];
-    const int reader = step.kind == STEP_OFFER ? peers[0] : builder->rank;
-    if (step.ranges.count == 0 || reader == state->contract->source) {
-        return;
-    }
     const span_t span = {&builder->ranges.items[step.ranges.first],
                          &state->first_cells[step.ranges.first], step.ranges.count};
     if (step.kind == STEP_OFFER) {
-        add_offer(state, span, reader);
+        add_offer(state, span, peer_of(builder, step), step_number(step));
     } else {
-        const buffer_t target = choose_target(state, span, step.kind == STEP_REDUCE);
-        add_combine(state, span, peers, step.peers.count, target);
-    }
-    hazards_follow(&state->hazards, state->gate);
-}
-
-/* An empty combine joins two batches, which would otherwise need the product of their sizes. */
-static void begin_batch(lowering_t *state)
-{
-    state->gate = begin_op(state, OP_COMBINE, only_self, 1);
-    hazards_follow_all(&state->hazards, state->batch_begin);
-    state->batch_begin = state->gate;
-}
-
-static void add_step(lowering_t *state, const plan_builder_t *builder, step_t step)
-{
-    if (step.kind == STEP_BEGIN_LANE) {
-        state->gate = NONE;
-        state->batch_begin = state->ops.count;
-    } else if (step.kind == STEP_BEGIN_BATCH) {
-        begin_batch(state);
-    } else {
-        add_message(state, builder, step);
+        add_combine(state, span, &builder->peers.items[step.peers.first], step.peers.count,
+                    choose_target(state, span, step.kind == STEP_REDUCE), step_number(step));
     }
 }
 
@@ -302,12 +342,13 @@ static void load_input(lowering_t *state, const plan_builder_t *builder)
     }
     const int first = first_cell(state, input);
     const span_t span = {&input, &first, 1};
-    const int copy = add_combine(state, span, only_self, 1, choose_target(state, span, false));
-    state->rescue = contract->overwrites_input ? copy : NONE;
+    const int copy = add_copy(state, span, choose_target(state, span, false));
+    if (contract->overwrites_input && !state->failed) {
+        state->output_free = moment_of_op(state, copy) + 1;
+    }
     if (foreign) {
-        FOR_EACH_CELL(cell, state, span)
-        {
-            state->values[cell].carrier = NONE;
+        FOR_EACH_CELL (cell, state, span) {
+            state->values[cell].carrier = NO_OP;
         }
     }
 }
@@ -319,7 +360,7 @@ static bool is_on_whole(const plan_builder_t *builder, step_t step, range_t whol
 
 /*
  * A vector that is offered whole and then reduced in place must be copied, before or after. Before
- * is better: peers can map the copy, and the result does not wait until they have read it.
+ * is better: the result then does not wait until the peers have fetched the vector.
  */
 static void set_input_aside(lowering_t *state, const plan_builder_t *builder)
 {
@@ -333,7 +374,7 @@ static void set_input_aside(lowering_t *state, const plan_builder_t *builder)
     if (state->contract->buffers == BUFFERS_IN_PLACE && offers > 0 &&
         offers == builder->steps.count - 1 && steps[offers].kind == STEP_REDUCE) {
         const int first = first_cell(state, input);
-        add_combine(state, (span_t){&input, &first, 1}, only_self, 1, BUFFER_SCRATCH);
+        add_copy(state, (span_t){&input, &first, 1}, BUFFER_SCRATCH);
     }
 }
 
@@ -348,75 +389,47 @@ static void store_output(lowering_t *state)
             run.end = state->cuts[++cell];
         }
         if (run.begin < run.end) {
-            add_combine(state, (span_t){&run, &first, 1}, only_self, 1, BUFFER_OUTPUT);
+            add_copy(state, (span_t){&run, &first, 1}, BUFFER_OUTPUT);
         } else {
             cell++;
         }
     }
 }
 
-/* Numbers the messages to and from each peer, and lists the peers and the incoming edges. */
-static bool index_edges(plan_t *plan)
+static void note_buffers(plan_t *plan)
 {
-    const int ranks = plan->ranks;
-    struct {
-        int sent, received, first_incoming;
-    } *with = allocate((size_t)ranks, sizeof *with);
-    if (with == NULL) {
-        return false;
-    }
-    for (int i = 0; i < plan->edge_count; i++) {
-        edge_t *edge = &plan->edges[i];
-        if (edge->peer != PEER_SELF) {
-            const bool outgoing = plan->ops[edge->op].kind == OP_OFFER;
-            plan->peer_count += with[edge->peer].sent + with[edge->peer].received == 0;
-            plan->incoming_count += !outgoing;
-            edge->sequence = outgoing ? with[edge->peer].sent++ : with[edge->peer].received++;
-        }
-    }
-    plan->peers = allocate((size_t)plan->peer_count, sizeof *plan->peers);
-    plan->incoming = allocate((size_t)plan->incoming_count, sizeof *plan->incoming);
-    const bool allocated = plan->peers != NULL && plan->incoming != NULL;
-
-    for (int rank = 0, peers = 0, incoming = 0; allocated && rank < ranks; rank++) {
-        if (with[rank].sent + with[rank].received > 0) {
-            plan->peers[peers++] = rank;
-        }
-        with[rank].first_incoming = incoming;
-        incoming += with[rank].received;
-    }
-    for (int i = 0; allocated && i < plan->edge_count; i++) {
-        const edge_t edge = plan->edges[i];
-        if (edge.peer != PEER_SELF && plan->ops[edge.op].kind == OP_COMBINE) {
-            plan->incoming[with[edge.peer].first_incoming + edge.sequence] = i;
-        }
-    }
-    free(with);
-    return allocated;
-}
-
-static void note_buffers(plan_t *plan, int pieces)
-{
-    for (int i = 0; i < pieces; i++) {
-        const piece_t piece = plan->pieces[i];
-        plan->uses[piece.from] = plan->uses[piece.to] = true;
-        if (piece.to >= BUFFER_SCRATCH) {
+    int first_step = INT_MAX; /* that use scratch */
+    int end_step = 0;
+    for (int i = 0; i < plan->op_count; i++) {
+        const op_t *op = &plan->ops[i];
+        for (int p = 0; op->kind == OP_COMBINE && p < op->pieces.count; p++) {
+            const piece_t piece = plan->pieces[op->pieces.first + p];
+            plan->uses[piece.from] = plan->uses[piece.to] = true;
+            if (piece.from < BUFFER_SCRATCH && piece.to < BUFFER_SCRATCH) {
+                continue;
+            }
             const range_t known = plan->scratch.end > 0 ? plan->scratch : piece.range;
             plan->scratch = (range_t){LESSER(known.begin, piece.range.begin),
                                       GREATER(known.end, piece.range.end)};
+            first_step = LESSER(first_step, op->step);
+            end_step = GREATER(end_step, op->step + (op->next_offer != NO_OP ? 2 : 1));
+            plan->scratch_steps = end_step - first_step;
         }
     }
 }
 
 bool plan_lower(const plan_builder_t *builder, const contract_t *contract, plan_t *plan)
 {
-    lowering_t state = {.contract = contract, .rescue = NONE, .gate = NONE};
+    lowering_t state = {.contract = contract};
     bool ok = !builder->failed && cut_into_cells(&state, builder, plan);
     if (ok) {
+        state.first_step = find_first_step(&state, builder);
         load_input(&state, builder);
         set_input_aside(&state, builder);
         for (int i = 0; i < builder->steps.count && !state.failed; i++) {
-            add_step(&state, builder, builder->steps.items[i]);
+            if (is_needed(&state, builder, builder->steps.items[i])) {
+                add_message(&state, builder, builder->steps.items[i]);
+            }
         }
         store_output(&state);
     }
@@ -425,12 +438,15 @@ bool plan_lower(const plan_builder_t *builder, const contract_t *contract, plan_
     plan->pieces = state.pieces.items;
     plan->edges = state.edges.items;
     plan->edge_count = state.edges.count;
-    note_buffers(plan, state.pieces.count);
     free(state.cuts);
     free(state.values);
     free(state.first_cells);
 
-    ok = ok && !state.failed && hazards_apply(&state.hazards, plan);
     hazards_release(&state.hazards);
-    return (ok && index_edges(plan)) || FAIL("out of host memory for a plan");
+
+    if (!ok || state.failed || state.hazards.failed || !plan_index(plan)) {
+        return FAIL("out of host memory for a plan");
+    }
+    note_buffers(plan);
+    return true;
 }

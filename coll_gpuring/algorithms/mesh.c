@@ -29,6 +29,43 @@ static void mesh_cost(cost_t *cost, const fabric_t *fabric)
     cost_add_rounds(cost, fabric, 1, mesh_round(fabric, 1.0 / fabric->size));
 }
 
+/* The root owns no block. If it did, it would receive that block's operands besides the result. */
+static void mesh_reduce(plan_builder_t *plan, group_t group, blocks_t blocks)
+{
+    const int owners = group.size - 1;
+    for (int distance = 1; distance < group.size; distance++) {
+        const int owner = wrap(group.self + distance, group.size);
+        if (owner > 0) {
+            plan_offer(plan, member(group, owner), part(blocks.whole, owner - 1, owners));
+        }
+    }
+    if (group.self > 0) {
+        const range_t own = part(blocks.whole, group.self - 1, owners);
+        reduce_from_all(plan, group, own);
+        plan_begin_round(plan, 1);
+        plan_offer(plan, member(group, 0), own);
+        return;
+    }
+    plan_begin_round(plan, 1);
+    for (int owner = 1; owner < group.size; owner++) {
+        plan_receive(plan, member(group, owner), part(blocks.whole, owner - 1, owners));
+    }
+}
+
+static int two_rounds(group_t group)
+{
+    (void)group;
+    return 2;
+}
+
+/* The results take just the links that the first round leaves idle: those into the root. */
+static void mesh_reduce_cost(cost_t *cost, const fabric_t *fabric)
+{
+    const double share = 1.0 / (fabric->size - 1);
+    cost_add_rounds(cost, fabric, 1, mesh_round(fabric, share));
+    cost_add_path(cost, fabric, 1, copying(star_round(fabric, share)));
+}
+
 static void oneshot_allreduce(plan_builder_t *plan, group_t group, blocks_t blocks)
 {
     for (int distance = 1; distance < group.size; distance++) {
@@ -87,17 +124,18 @@ static void mesh_exchange_cost(cost_t *cost, const fabric_t *fabric)
 const algorithm_t algorithm_mesh = {
     .name = "mesh",
     .collectives = SERVES_REDUCTIONS | SERVES_EXCHANGES,
-    .reduce_scatter = {mesh_reduce_scatter, mesh_cost},
+    .reduce_scatter = {mesh_reduce_scatter, one_round, mesh_cost},
+    .reduce = {mesh_reduce, two_rounds, mesh_reduce_cost},
     .exchange = {mesh_exchange, mesh_exchange_cost},
     .most_members = PLAN_MAX_SOURCES,
+    .folds_one_block = true,
     .order = ORDER_BY_RANK,
-    .offers_at_once = true,
 };
 
 const algorithm_t algorithm_mesh_oneshot = {
     .name = "mesh_oneshot",
     .collectives = SERVES(ALLREDUCE),
-    .allreduce = {oneshot_allreduce, oneshot_cost},
+    .allreduce = {oneshot_allreduce, one_round, oneshot_cost},
     .most_members = PLAN_MAX_SOURCES,
     .order = ORDER_BY_RANK,
 };
@@ -105,9 +143,8 @@ const algorithm_t algorithm_mesh_oneshot = {
 const algorithm_t algorithm_star = {
     .name = "star",
     .collectives = SERVES_ROOTED,
-    .reduce = {star_reduce, star_cost},
-    .gather = {gather, gather_cost},
+    .reduce = {star_reduce, one_round, star_cost},
+    .gather = {gather, one_round, gather_cost},
     .most_members = PLAN_MAX_SOURCES,
     .order = ORDER_BY_RANK,
-    .offers_at_once = true,
 };

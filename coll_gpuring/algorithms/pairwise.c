@@ -1,6 +1,6 @@
 /*
- * Alltoall in batches. At distance d, every member sends to the one d places on, and a batch of
- * distances finishes before the next begins. That bounds the messages that meet at one port.
+ * Alltoall in batches. At distance d, every member sends to the one d places on, and each batch of
+ * distances is a round. That bounds the messages that meet at one port.
  */
 #include "algorithms/algorithm.h"
 
@@ -19,11 +19,8 @@ static bool is_among(slice_t members, int member)
 static void run_lane(const exchange_group_t *exchange, slice_t members, slice_t left_out, int batch)
 {
     const int self = exchange->self - members.first;
-    plan_begin_lane(exchange->plan);
     for (int distance = 1; distance < members.count; distance++) {
-        if (distance > 1 && (distance - 1) % batch == 0) {
-            plan_begin_batch(exchange->plan);
-        }
+        plan_begin_round(exchange->plan, (distance - 1) / batch);
         const int ahead = members.first + wrap(self + distance, members.count);
         const int behind = members.first + wrap(self - distance, members.count);
         if (!is_among(left_out, ahead)) {

@@ -24,12 +24,18 @@ static void pipeline_reduce_scatter(plan_builder_t *plan, group_t group, blocks_
             cuts[i] = block_run(blocks, row, row + i).end;
         }
         const blocks_t row_blocks = {{cuts[0], cuts[width]}, width, cuts, NULL};
-        stage_build(plan, &algorithm_mesh, REDUCE_SCATTER, neighbours, row_blocks);
+        plan_begin_round(plan, round);
+        algorithm_mesh.reduce_scatter.build(plan, neighbours, row_blocks);
         if (round > 0) {
             plan_offer(plan, neighbour(group, +width), block(blocks, row + width + local));
             plan_reduce_from(plan, neighbour(group, -width), block(blocks, row + local));
         }
     }
+}
+
+static int pipeline_rounds(group_t group)
+{
+    return group.nodes->clusters;
 }
 
 static void pipeline_cost(cost_t *cost, const fabric_t *fabric)
@@ -51,6 +57,6 @@ const algorithm_t algorithm_pipeline = {
     .name = "pipeline",
     .collectives = SERVES_UNROOTED,
     .obstacle = pipeline_obstacle,
-    .reduce_scatter = {pipeline_reduce_scatter, pipeline_cost},
+    .reduce_scatter = {pipeline_reduce_scatter, pipeline_rounds, pipeline_cost},
     .needs_nodes = true,
 };

@@ -11,6 +11,86 @@ bool plan_cut_axis(plan_t *plan, int blocks)
     return plan->block_owner != NULL;
 }
 
+/* Numbers the messages to and from each peer, and lists the peers and the incoming edges. */
+static bool index_edges(plan_t *plan)
+{
+    const int ranks = plan->ranks;
+    struct {
+        int sent, received, first_incoming, partner;
+    } *with = allocate((size_t)ranks, sizeof *with);
+    if (with == NULL) {
+        return false;
+    }
+    for (int i = 0; i < plan->edge_count; i++) {
+        edge_t *edge = &plan->edges[i];
+        if (edge->peer != PEER_SELF) {
+            const bool outgoing = plan->ops[edge->op].kind == OP_OFFER;
+            plan->peer_count += with[edge->peer].sent + with[edge->peer].received == 0;
+            plan->incoming_count += !outgoing;
+            edge->sequence = outgoing ? with[edge->peer].sent++ : with[edge->peer].received++;
+        }
+    }
+    plan->peers = allocate((size_t)plan->peer_count, sizeof *plan->peers);
+    plan->incoming = allocate((size_t)plan->incoming_count, sizeof *plan->incoming);
+    const bool allocated = plan->peers != NULL && plan->incoming != NULL;
+
+    for (int rank = 0, peers = 0, incoming = 0; allocated && rank < ranks; rank++) {
+        if (with[rank].sent + with[rank].received > 0) {
+            with[rank].partner = peers;
+            plan->peers[peers++] = rank;
+        }
+        with[rank].first_incoming = incoming;
+        incoming += with[rank].received;
+    }
+    for (int i = 0; allocated && i < plan->edge_count; i++) {
+        edge_t *edge = &plan->edges[i];
+        if (edge->peer == PEER_SELF) {
+            continue;
+        }
+        edge->partner = with[edge->peer].partner;
+        if (plan->ops[edge->op].kind == OP_COMBINE) {
+            plan->incoming[with[edge->peer].first_incoming + edge->sequence] = i;
+        }
+    }
+    free(with);
+    return allocated;
+}
+
+/* A counting sort, which keeps the order within a step. */
+static bool index_steps(plan_t *plan)
+{
+    int first = INT_MAX;
+    int last = 0;
+    for (int i = 0; i < plan->op_count; i++) {
+        first = LESSER(first, plan->ops[i].step);
+        last = GREATER(last, plan->ops[i].step);
+        plan->waves = GREATER(plan->waves, plan->ops[i].wave + 1);
+    }
+    plan->steps = plan->op_count > 0 ? (slice_t){first, last - first + 1} : (slice_t){0, 0};
+    int *starts = plan->step_starts = allocate((size_t)plan->steps.count + 2, sizeof *starts);
+    plan->by_step = allocate((size_t)plan->op_count, sizeof *plan->by_step);
+    if (starts == NULL || plan->by_step == NULL) {
+        return false;
+    }
+    for (int i = 0; i < plan->op_count; i++) {
+        starts[plan->ops[i].step - first + 2] += plan->ops[i].kind == OP_COMBINE;
+    }
+    for (int i = 2; i <= plan->steps.count; i++) {
+        starts[i] += starts[i - 1];
+    }
+    for (int i = 0; i < plan->op_count; i++) {
+        if (plan->ops[i].kind == OP_COMBINE) {
+            plan->by_step[starts[plan->ops[i].step - first + 1]++] = i;
+        }
+    }
+    return true;
+}
+
+bool plan_index(plan_t *plan)
+{
+    return index_edges(plan) && index_steps(plan);
+}
+
 void plan_destroy(plan_t *plan)
 {
     if (plan == NULL) {
@@ -19,11 +99,19 @@ void plan_destroy(plan_t *plan)
     free(plan->ops);
     free(plan->pieces);
     free(plan->edges);
-    free(plan->successors);
+    free(plan->by_step);
+    free(plan->step_starts);
     free(plan->incoming);
     free(plan->peers);
     free(plan->block_owner);
     free(plan);
+}
+
+int plan_find_peer(const plan_t *plan, int rank)
+{
+    int index;
+    PARTITION_POINT(index, plan->peer_count, plan->peers[index] < rank);
+    return index < plan->peer_count && plan->peers[index] == rank ? index : -1;
 }
 
 int plan_find_incoming(const plan_t *plan, int peer, int sequence)

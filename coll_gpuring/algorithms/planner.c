@@ -51,16 +51,10 @@ void planner_destroy(planner_t *planner)
     free(planner);
 }
 
-size_t planner_size_class(size_t bytes)
-{
-    const int bits = bytes == 0 ? 0 : 64 - __builtin_clzll(bytes);
-    return round_up(bytes, (size_t)1 << GREATER(bits - 3, 0));
-}
-
 decision_t planner_decide(planner_t *planner, collective_t collective, size_t bytes,
                           const rule_t *rule, order_t order)
 {
-    bytes = planner_size_class(bytes);
+    bytes = size_class(bytes);
     for (int i = 0; i < planner->decisions.count; i++) {
         const cached_decision_t *cached = &planner->decisions.items[i];
         if (cached->bytes == bytes && cached->collective == collective && cached->rule == rule &&
@@ -73,7 +67,8 @@ decision_t planner_decide(planner_t *planner, collective_t collective, size_t by
         planner->topology, planner->tuning, collective, bytes, rule, order};
     const choice_t choice = select_schedule(&question);
     phrase_t summary = schedule_name(&choice.schedule);
-    phrase_add(&summary, " %d %zu", choice.schedule.channels, choice.tile_bytes);
+    phrase_add(&summary, " %d %zu %d", choice.schedule.channels, choice.tile_bytes,
+               choice.pipelining.pipelines);
     const cached_decision_t fresh = {
         collective, bytes, rule, order, {choice, (uint32_t)text_hash(summary.text)}};
     if (planner->decisions.count == CACHED) {

@@ -15,14 +15,12 @@ typedef struct {
 planner_t *planner_create(const topology_t *topology, const tuning_t *tuning);
 void planner_destroy(planner_t *planner);
 
+/* The sizes of one size_class share a choice. */
 decision_t planner_decide(planner_t *planner, collective_t collective, size_t bytes,
                           const rule_t *rule, order_t order);
 
 /* The plan stays valid until it is given back. NULL on failure. */
 const plan_t *planner_borrow(planner_t *planner, const plan_request_t *request);
 void planner_give_back(planner_t *planner, const plan_t *plan);
-
-/* Sizes within a quarter of one another share a choice, which is made for this size. */
-size_t planner_size_class(size_t bytes);
 
 #endif

@@ -31,6 +31,27 @@ static int across(cube_t cube, int distance)
     return member(cube.group, first_member(cube, cube.self ^ distance));
 }
 
+static int fold_rounds(group_t group)
+{
+    return group.size != highest_bit(group.size);
+}
+
+static int cube_rounds(group_t group)
+{
+    return doublings(highest_bit(group.size));
+}
+
+static int halving_rounds(group_t group)
+{
+    return fold_rounds(group) + cube_rounds(group);
+}
+
+/* For the stages that end by undoing the fold. */
+static int unfolding_rounds(group_t group)
+{
+    return halving_rounds(group) + fold_rounds(group);
+}
+
 static void fold(plan_builder_t *plan, cube_t cube, range_t whole)
 {
     if (!cube.active) {
@@ -76,6 +97,7 @@ static void halve(plan_builder_t *plan, group_t group, blocks_t blocks)
     fold(plan, cube, blocks.whole);
     for (int distance = 1; cube.active && distance < cube.size; distance *= 2) {
         const int peer = across(cube, distance);
+        plan_begin_round(plan, fold_rounds(group) + doublings(distance));
         plan_offer(plan, peer, kept(blocks.whole, cube.self ^ distance, 2 * distance));
         plan_reduce_from(plan, peer, kept(blocks.whole, cube.self, 2 * distance));
     }
@@ -89,16 +111,26 @@ static void halve_cost(cost_t *cost, const fabric_t *fabric)
     }
 }
 
-static const stage_t halving = {halve, halve_cost};
+static const stage_t halving = {halve, halving_rounds, halve_cost};
 
 static void rhd_allreduce(plan_builder_t *plan, group_t group, blocks_t blocks)
 {
     build_there_and_back(plan, halving, group, blocks);
 }
 
+static int rhd_allreduce_rounds(group_t group)
+{
+    return 2 * halving_rounds(group);
+}
+
 static void rhd_allreduce_cost(cost_t *cost, const fabric_t *fabric)
 {
     cost_there_and_back(cost, halving, fabric);
+}
+
+static int rhd_reduce_rounds(group_t group)
+{
+    return halving_rounds(group) + cube_rounds(group);
 }
 
 /* After halving, the finished parts retrace the halving's steps towards corner 0. */
@@ -108,6 +140,7 @@ static void rhd_reduce(plan_builder_t *plan, group_t group, blocks_t blocks)
     halve(plan, group, blocks);
     for (int distance = cube.size / 2; cube.active && distance > 0; distance /= 2) {
         const range_t finished = kept(blocks.whole, cube.self | distance, 2 * distance);
+        plan_begin_round(plan, rhd_reduce_rounds(group) - 1 - doublings(distance));
         if (cube.self < distance) {
             plan_receive(plan, across(cube, distance), finished);
         } else if (cube.self < 2 * distance) {
@@ -140,9 +173,11 @@ static void rhd_reduce_scatter(plan_builder_t *plan, group_t group, blocks_t blo
     fold(plan, cube, blocks.whole);
     for (int distance = cube.size / 2; cube.active && distance > 0; distance /= 2) {
         const int peer = across(cube, distance);
+        plan_begin_round(plan, halving_rounds(group) - 1 - doublings(distance));
         plan_offer(plan, peer, blocks_around(cube, blocks, cube.self ^ distance, distance));
         plan_reduce_from(plan, peer, blocks_around(cube, blocks, cube.self, distance));
     }
+    plan_begin_round(plan, halving_rounds(group));
     if (!cube.active) {
         plan_receive(plan, neighbour(group, -1), block(blocks, group.self));
     } else if (cube.self < cube.folded) {
@@ -172,10 +207,11 @@ static void recursive_doubling(plan_builder_t *plan, group_t group, blocks_t blo
         /* Both compute the result, so both must put the same operand on the left. */
         const int operands[] = {across(cube, cube.self & distance),
                                 across(cube, ~cube.self & distance)};
+        plan_begin_round(plan, fold_rounds(group) + doublings(distance));
         plan_offer(plan, across(cube, distance), blocks.whole);
         plan_reduce_all(plan, operands, LENGTH(operands), blocks.whole);
     }
-    plan_mirror(plan, before_fold, after_fold);
+    plan_mirror(plan, before_fold, after_fold, unfolding_rounds(group));
 }
 
 static void recursive_doubling_cost(cost_t *cost, const fabric_t *fabric)
@@ -191,13 +227,13 @@ static void recursive_doubling_cost(cost_t *cost, const fabric_t *fabric)
 const algorithm_t algorithm_rhd = {
     .name = "rhd",
     .collectives = SERVES_REDUCTIONS,
-    .reduce_scatter = {rhd_reduce_scatter, rhd_reduce_scatter_cost},
-    .allreduce = {rhd_allreduce, rhd_allreduce_cost},
-    .reduce = {rhd_reduce, rhd_reduce_cost},
+    .reduce_scatter = {rhd_reduce_scatter, unfolding_rounds, rhd_reduce_scatter_cost},
+    .allreduce = {rhd_allreduce, rhd_allreduce_rounds, rhd_allreduce_cost},
+    .reduce = {rhd_reduce, rhd_reduce_rounds, rhd_reduce_cost},
 };
 
 const algorithm_t algorithm_recursive_doubling = {
     .name = "recursive_doubling",
     .collectives = SERVES(ALLREDUCE),
-    .allreduce = {recursive_doubling, recursive_doubling_cost},
+    .allreduce = {recursive_doubling, unfolding_rounds, recursive_doubling_cost},
 };

@@ -1,5 +1,5 @@
 /* Rings and chains. They visit one node after the other, whatever the ranks' numbers. */
-#include "algorithms/algorithm.h"
+#include "algorithms/stage.h"
 
 typedef struct {
     group_t group;
@@ -55,6 +55,7 @@ static void run_rings(plan_builder_t *plan, group_t group, blocks_t blocks, int 
         lanes[i] = (lane_t){ring, i % directions == 0 ? +1 : -1, own_place(ring)};
     }
     for (int step = 0; step < group.size - 1; step++) {
+        plan_begin_round(plan, step);
         for (int i = 0; i < count; i++) {
             const lane_t lane = lanes[i];
             const int next = member_at(lane.ring, lane.self + lane.direction);
@@ -70,11 +71,13 @@ static void run_rings(plan_builder_t *plan, group_t group, blocks_t blocks, int 
 /*
  * Adds a walk through all members to the critical path; each hop is a round of `lanes` messages. A
  * walk that starts anywhere on a ring may cross every boundary, and one along a chain all but one.
+ * Lanes share their launches, so with several, the slowest link can hold up every step.
  */
 static void cost_of_walk(cost_t *cost, const fabric_t *fabric, double share, int lanes, bool ring)
 {
     const int most = fabric->size - 1;
-    const int nodes = fabric->nodes.count > 1 ? LESSER(fabric->nodes.count - !ring, most) : 0;
+    const int crossings = lanes > 1 ? most : LESSER(fabric->nodes.count - !ring, most);
+    const int nodes = fabric->nodes.count > 1 ? crossings : 0;
     const int pods = fabric->pods.count > 1 ? LESSER(fabric->pods.count - !ring, nodes) : 0;
     const int hops[] = {[SAME_NODE] = most - nodes, [SAME_POD] = nodes - pods, [OTHER_POD] = pods};
     for (reach_t reach = SAME_NODE; reach <= OTHER_POD; reach++) {
@@ -121,10 +124,13 @@ static void double_ring_cost(cost_t *cost, const fabric_t *fabric)
 
 static void chain_reduce(plan_builder_t *plan, group_t group, blocks_t blocks)
 {
-    if (group.self < group.size - 1) {
+    const int behind = group.size - 1 - group.self; /* members */
+    if (behind > 0) {
+        plan_begin_round(plan, behind - 1);
         plan_reduce_from(plan, neighbour(group, +1), blocks.whole);
     }
     if (group.self > 0) {
+        plan_begin_round(plan, behind);
         plan_offer(plan, neighbour(group, -1), blocks.whole);
     }
 }
@@ -140,9 +146,11 @@ static void chain_gather(plan_builder_t *plan, group_t group, blocks_t blocks)
 {
     for (int owner = group.self; owner < group.size; owner++) {
         if (owner > group.self) {
+            plan_begin_round(plan, owner - group.self - 1);
             plan_receive(plan, neighbour(group, +1), block(blocks, owner));
         }
         if (group.self > 0) {
+            plan_begin_round(plan, owner - group.self);
             plan_offer(plan, neighbour(group, -1), block(blocks, owner));
         }
     }
@@ -160,14 +168,14 @@ static void chain_gather_cost(cost_t *cost, const fabric_t *fabric)
 const algorithm_t algorithm_ring = {
     .name = "ring",
     .collectives = SERVES_UNROOTED | SERVES_ROOTED,
-    .reduce_scatter = {ring_reduce_scatter, ring_cost},
-    .reduce = {chain_reduce, chain_cost},
-    .gather = {chain_gather, chain_gather_cost},
+    .reduce_scatter = {ring_reduce_scatter, linear_rounds, ring_cost},
+    .reduce = {chain_reduce, linear_rounds, chain_cost},
+    .gather = {chain_gather, linear_rounds, chain_gather_cost},
     .has_channels = true,
 };
 
 const algorithm_t algorithm_double_ring = {
     .name = "double_ring",
     .collectives = SERVES_UNROOTED,
-    .reduce_scatter = {double_ring_reduce_scatter, double_ring_cost},
+    .reduce_scatter = {double_ring_reduce_scatter, linear_rounds, double_ring_cost},
 };

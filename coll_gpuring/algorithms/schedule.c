@@ -10,6 +10,28 @@ int schedule_group_size(const topology_t *topology, const hierarchy_t *hierarchy
     return level == 0 ? topology->size : hierarchy->tiers[level - 1]->clusters;
 }
 
+int schedule_rounds_from(const topology_t *topology, const schedule_t *schedule,
+                         collective_t collective, int level)
+{
+    const hierarchy_t *hierarchy = &schedule->hierarchy;
+    const algorithm_t *algorithm = schedule->levels[level];
+    if (level == hierarchy->levels - 1) {
+        const group_t top = {.size = schedule_group_size(topology, hierarchy, level),
+                             .nodes = level == 0 ? &topology->nodes : NULL};
+        return stage_rounds(algorithm, collective, top);
+    }
+    const tier_t *tier = hierarchy->tiers[level];
+    const int above = schedule_rounds_from(topology, schedule, collective, level + 1);
+    const int up = stage_rounds_in(algorithm, collective == GATHER ? GATHER : REDUCE_SCATTER, tier);
+    if (collective == ALLREDUCE) {
+        return up + above + up;
+    }
+    if (collective == REDUCE) {
+        return up + above + stage_rounds_in(&algorithm_star, GATHER, tier);
+    }
+    return up + above;
+}
+
 bool schedule_equal(const schedule_t *a, const schedule_t *b)
 {
     return a->algorithm == b->algorithm && a->hierarchy.levels == b->hierarchy.levels &&
@@ -73,6 +95,21 @@ static double imbalance(const topology_t *topology, const hierarchy_t *hierarchy
     return (1 - (double)tier->smallest / units) / (1 - 1.0 / tier->clusters);
 }
 
+/* Results lie in scratch if they are not the rank's to keep, or if their operand is still offered.
+ */
+static double partial_result_bytes(const fabric_t *fabric, const algorithm_t *algorithm,
+                                   collective_t collective)
+{
+    const bool offers_whole_vectors = !stage_exists(algorithm, REDUCE_SCATTER);
+    if (fabric->mirrored || (collective == ALLREDUCE && !offers_whole_vectors)) {
+        return 0;
+    }
+    if (algorithm->folds_one_block) {
+        return fabric->bytes / GREATER(fabric->nodes.smallest - 1, 1);
+    }
+    return fabric->bytes * fabric->groups_per_rank;
+}
+
 /* Above the first level, every strip has a group. */
 static void add_reduction_level(cost_t *cost, fabric_t fabric, const schedule_t *schedule,
                                 int level, collective_t collective)
@@ -85,6 +122,8 @@ static void add_reduction_level(cost_t *cost, fabric_t fabric, const schedule_t 
         fabric.groups_per_rank *= (double)tier->largest / tier->smallest;
         fabric.groups_per_node = fabric.groups_per_rank * fabric.topology->nodes.smallest;
     }
+    const double scratch = partial_result_bytes(&fabric, algorithm, collective);
+    cost->scratch_bytes = GREATER(cost->scratch_bytes, scratch);
     if (collective == REDUCE_SCATTER) {
         fabric.bytes *= imbalance(fabric.topology, hierarchy, level);
     }
@@ -109,6 +148,9 @@ static void add_gather_level(cost_t *cost, fabric_t fabric, const schedule_t *sc
         const tier_t *seats = level == 0 ? &topology->nodes : &topology->pod_seats;
         fabric.bytes *= (double)seats->largest / topology->size;
     }
+    if (schedule->algorithm != &algorithm_star) {
+        cost->scratch_bytes = GREATER(cost->scratch_bytes, fabric.bytes);
+    }
     fabric.bytes *= imbalance(topology, &schedule->hierarchy, level);
     stage_cost(cost, schedule->levels[level], GATHER, &fabric);
 }
@@ -118,10 +160,9 @@ static void add_exchange_level(cost_t *cost, fabric_t fabric, const schedule_t *
 {
     if (level > 0) {
         fabric.groups_per_node = fabric.topology->nodes.largest;
-        /* Blocks arrive packed, lie among those in transit and those that stay, and leave packed.
-         */
-        cost->transit_bytes += 4 * fabric.bytes;
     }
+    /* For the input of a call in place. Blocks in transit lie beyond those of the output. */
+    cost->scratch_bytes += level == 1 ? 2 * fabric.bytes : fabric.bytes;
     stage_cost(cost, schedule->levels[level], ALLTOALL, &fabric);
 }
 
@@ -136,7 +177,7 @@ cost_t schedule_cost(const topology_t *topology, const model_t *model, const sch
                             .groups_per_rank = 1,
                             .groups_per_node = 1,
                             .mirrored = forwards != collective};
-    cost_t cost = {0};
+    cost_t cost = {.launch = model_launch(model, topology)};
     for (int level = 0; level < schedule->hierarchy.levels; level++) {
         const fabric_t fabric = fabric_of_level(&whole, &schedule->hierarchy, level);
         if (collective_is_exchange(forwards)) {

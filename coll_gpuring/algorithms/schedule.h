@@ -26,6 +26,13 @@ plan_t *schedule_plan(const topology_t *topology, const plan_request_t *request)
 cost_t schedule_cost(const topology_t *topology, const model_t *model, const schedule_t *schedule,
                      collective_t collective, double tile_bytes);
 
+/*
+ * The rounds that a level takes, and all those above it. For a collective that runs forwards, and
+ * is no exchange.
+ */
+int schedule_rounds_from(const topology_t *topology, const schedule_t *schedule,
+                         collective_t collective, int level);
+
 /* The size of the largest group at a level. */
 int schedule_group_size(const topology_t *topology, const hierarchy_t *hierarchy, int level);
 

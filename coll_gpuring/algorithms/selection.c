@@ -1,5 +1,6 @@
 #include "algorithms/selection.h"
 
+#include <assert.h>
 #include <math.h>
 
 #include "algorithms/stage.h"
@@ -7,13 +8,18 @@
 
 enum {
     LEAST_TILE_BYTES = 16 << 10,
-    LEAST_WINDOW = 4,
+    MOST_TILES_PER_PIPELINE = 32,  /* that hold scratch at once */
+    SOCKET_BLOCK_BYTES = 32 << 10, /* of a tile, per rank: below this, messages cost too much */
+    SOCKET_TILES = 16,
 };
+
+/* The model is too rough for a gain below this to be worth a further pipeline's memory. */
+static const double LEAST_GAIN = 1.02;
 
 /* Costs that are equal on paper differ in rounding; the registry's order must still decide. */
 static bool beats(const choice_t *a, const choice_t *b)
 {
-    return a->seconds < b->seconds * (1 - 1e-9);
+    return a->price < b->price * (1 - 1e-9);
 }
 
 static void keep_better(choice_t *best, choice_t candidate)
@@ -24,44 +30,84 @@ static void keep_better(choice_t *best, choice_t candidate)
 }
 
 /*
- * TCP copies a message at both ends, which overlaps the link only if it is short. But it must be
- * longer than a segment for UCX to spread it over several NICs.
+ * TCP serves the connections that share a NIC in bursts, and a cycle waits for the last of them. So
+ * such a call needs enough tiles. Where nodes forward the data, every hop waits anew, which
+ * bench/network finds to cost this much.
  */
-static double longest_message(const topology_t *topology)
+static const double FORWARDING_IN_BURSTS = 1.2;
+
+static bool shares_sockets(const topology_t *topology, const schedule_t *schedule)
 {
-    return !topology->sockets    ? INFINITY
-           : topology->nics == 1 ? SOCKET_SEGMENT_BYTES / 2
-                                 : SOCKET_SEGMENT_BYTES * 2;
+    return topology->sockets && topology->nodes.clusters > 1 &&
+           topology->nodes.largest > topology->nics &&
+           (schedule->hierarchy.levels > 1 || schedule->algorithm->needs_nodes);
+}
+
+static size_t longest_tile(const question_t *question, const schedule_t *schedule)
+{
+    if (!shares_sockets(question->topology, schedule)) {
+        return SIZE_MAX;
+    }
+    const size_t share = question->bytes / SOCKET_TILES;
+    const size_t least = (size_t)question->topology->size * SOCKET_BLOCK_BYTES;
+    return GREATER(share, least);
+}
+
+static int stride_for(collective_t collective, const cost_t *cost)
+{
+    /* Its rounds exist to bound the messages under way, so they must not overlap. */
+    if (collective_is_exchange(collective) && cost->steps > 1) {
+        return (int)cost->steps + 1;
+    }
+    return cost->scratch_bytes > 0 ? (int)cost->steps / MOST_TILES_PER_PIPELINE + 1 : 1;
+}
+
+/* A call takes at most half of the pool, so that the next one can start beside it. */
+static bool fits_pool(const question_t *question, const cost_t *cost,
+                      const pipelining_t *pipelining, size_t tiles)
+{
+    const double alignment_margin = 1.01;
+    return alignment_margin * cost_pool_bytes(cost, pipelining, tiles) <=
+           (double)question->tuning->scratch_bytes / 2;
 }
 
 static choice_t with_tiles(const question_t *question, const schedule_t *schedule,
                            size_t tile_bytes, bool *fits)
 {
-    const double tiles = (double)divide_up(question->bytes, tile_bytes);
-    const double bytes = (double)question->bytes / tiles;
-    const cost_t cost = schedule_cost(question->topology, &question->tuning->model, schedule,
-                                      question->collective, bytes);
+    const size_t tiles = divide_up(question->bytes, tile_bytes);
+    const cost_t cost =
+        schedule_cost(question->topology, &question->tuning->model, schedule, question->collective,
+                      (double)question->bytes / (double)tiles);
+    pipelining_t pipelining = {USUAL_PIPELINES, stride_for(question->collective, &cost),
+                               model_message_bytes(question->topology, question->bytes),
+                               question->topology->nodes.clusters == 1};
+    /* A user's tile size may leave room for just one. */
+    if (question->tuning->tile_bytes > 0 && !fits_pool(question, &cost, &pipelining, tiles)) {
+        pipelining.pipelines = 1;
+    }
+    const double network_bytes = GREATER(cost.network_bytes[INBOUND], cost.network_bytes[OUTBOUND]);
+    choice_t choice = {.schedule = *schedule,
+                       .tile_bytes = tile_bytes,
+                       .pipelining = pipelining,
+                       .seconds = cost_seconds(&cost, &pipelining, tiles),
+                       .steps = cost.steps,
+                       .network_bytes = (double)tiles * network_bytes};
+    *fits = fits_pool(question, &cost, &pipelining, tiles);
 
-    /* A tile needs room for partial results, for packed offers, and for the operands it fetches. */
-    const double scratch = 2 * bytes + cost.operand_bytes + cost.transit_bytes;
-    *fits = LEAST_WINDOW * scratch <= (double)question->tuning->scratch_bytes &&
-            cost.longest_network_message <= longest_message(question->topology);
-
-    /* Without a root, a tile keeps its place in every rank's window for the whole critical path. */
-    const double windows = collective_has_root(question->collective) ? 0 : tiles / MAX_WINDOW;
-    const double seconds = cost_seconds(&cost, tiles);
-
-    /* Twice the tiles that cover the critical path, since real links jitter. */
-    const double period = cost_period(&cost);
-    const double window = period > 0 ? 2 * cost.path / period + 2 : LEAST_WINDOW;
-    return (choice_t){
-        .schedule = *schedule,
-        .tile_bytes = tile_bytes,
-        .window = (int)LESSER(GREATER(window, LEAST_WINDOW), MAX_WINDOW),
-        .seconds = GREATER(seconds, windows * cost.path),
-        .steps = cost.steps,
-        .network_bytes = tiles * GREATER(cost.network_bytes[INBOUND], cost.network_bytes[OUTBOUND]),
-    };
+    while (++pipelining.pipelines <= MOST_PIPELINES &&
+           fits_pool(question, &cost, &pipelining, tiles)) {
+        const double seconds = cost_seconds(&cost, &pipelining, tiles);
+        if (seconds * LEAST_GAIN < choice.seconds) {
+            choice.pipelining = pipelining;
+            choice.seconds = seconds;
+        }
+    }
+    choice.price = choice.seconds + (double)(tiles - 1) * pipelining.stride * cost.launch / 2;
+    if (shares_sockets(question->topology, schedule) && question->topology->nodes.clusters > 2 &&
+        collective_has_root(question->collective) && tiles > 1) {
+        choice.price *= FORWARDING_IN_BURSTS;
+    }
+    return choice;
 }
 
 choice_t predict_schedule(const question_t *question, const schedule_t *schedule, size_t tile_bytes)
@@ -78,10 +124,11 @@ static choice_t with_best_tiles(const question_t *question, const schedule_t *sc
     size_t tile_bytes = GREATER(forced > 0 ? forced : LEAST_TILE_BYTES, blocks * TILING_GRAIN);
     bool fits;
     choice_t best = with_tiles(question, schedule, tile_bytes, &fits);
-    while (forced == 0 && fits && tile_bytes < question->bytes) {
+    while (forced == 0 && fits && tile_bytes < question->bytes &&
+           2 * tile_bytes <= longest_tile(question, schedule)) {
         tile_bytes *= 2;
         const choice_t larger = with_tiles(question, schedule, tile_bytes, &fits);
-        /* Of equal times, take the fewer tiles. */
+        /* Of equal prices, take the fewer tiles. */
         if (fits && !beats(&best, &larger)) {
             best = larger;
         }
@@ -146,7 +193,7 @@ static choice_t best_flat(const question_t *question, const algorithm_t *algorit
     const int forced = question->tuning->channels;
     const int useful =
         topology->nodes.clusters > 1 ? LESSER(topology->nics, topology->nodes.smallest) : 1;
-    choice_t best = {.seconds = INFINITY};
+    choice_t best = {.price = INFINITY};
     for (schedule.channels = GREATER(forced, 1);
          schedule.channels <= (forced > 0 ? forced : useful); schedule.channels++) {
         keep_better(&best, with_best_tiles(question, &schedule));
@@ -184,7 +231,7 @@ static choice_t best_levels(const question_t *question, const algorithm_t *algor
     }
 
     for (int level = hierarchy.levels - 1; level >= 0; level--) {
-        choice_t best = {.schedule = schedule, .seconds = INFINITY};
+        choice_t best = {.schedule = schedule, .price = INFINITY};
         for (const algorithm_t *const *row = algorithms; is_free[level] && *row != NULL; row++) {
             if (level_obstacle(question, &hierarchy, level, *row) == NULL &&
                 !floods(question, *row,
@@ -211,7 +258,7 @@ static choice_t best_composite(const question_t *question, const algorithm_t *al
     const topology_t *topology = question->topology;
     const int least = GREATER(named_levels(question), 2);
     const int most = named_levels(question) < 2 && topology->pods.clusters > 1 ? MAX_LEVELS : least;
-    choice_t best = {.seconds = INFINITY};
+    choice_t best = {.price = INFINITY};
     for (int levels = least; levels <= most; levels++) {
         const hierarchy_t hierarchy = algorithm->hierarchy(topology, levels);
         if (tier_obstacle(question, hierarchy) == NULL) {
@@ -250,7 +297,7 @@ static choice_t best_of_all(question_t question)
     /* On one node, or with one rank on each, a hierarchy would only repeat a flat algorithm. */
     const bool layered = topology->nodes.clusters > 1 &&
                          (topology->nodes.largest > 1 || topology->pods.clusters > 1);
-    choice_t best = {.seconds = INFINITY};
+    choice_t best = {.price = INFINITY};
     for (const algorithm_t *const *row = algorithms; *row != NULL; row++) {
         if (((*row)->collectives & SERVES(question.collective)) &&
             (layered || algorithm_is_flat(*row)) && obstacle_to(&question, *row) == NULL &&
@@ -260,6 +307,16 @@ static choice_t best_of_all(question_t question)
         }
     }
     return best;
+}
+
+/* For long blocks the flat exchanges are all alike, so short blocks decide. */
+static choice_t best_at_any_size(question_t question)
+{
+    question_t short_blocks = question;
+    short_blocks.bytes = (size_t)question.topology->size * TILING_GRAIN;
+    const algorithm_t *algorithm = best_of_all(short_blocks).schedule.algorithm;
+    assert(algorithm != NULL); /* pairwise serves any layout */
+    return best_of(&question, algorithm);
 }
 
 choice_t select_schedule(const question_t *question)
@@ -274,7 +331,8 @@ choice_t select_schedule(const question_t *question)
     if (forced != NULL && obstacle == NULL) {
         return best_of(&shared, forced);
     }
-    choice_t best = best_of_all(shared);
+    choice_t best =
+        question->collective == ALLTOALLV ? best_at_any_size(shared) : best_of_all(shared);
     best.refused = forced;
     best.obstacle = obstacle;
     return best;

@@ -5,10 +5,6 @@
 #include "algorithms/rules.h"
 #include "algorithms/schedule.h"
 
-enum {
-    MAX_WINDOW = 32
-};
-
 typedef struct {
     model_t model;
     size_t scratch_bytes;
@@ -28,11 +24,17 @@ typedef struct {
 typedef struct {
     schedule_t schedule;
     size_t tile_bytes;
-    int window; /* tiles in flight */
+    pipelining_t pipelining;
 
     /* Predictions. */
     double seconds, steps;
     double network_bytes; /* through the busiest node's NICs, in the busier direction */
+
+    /*
+     * What the choice minimises: the time, and the issuing half of each further launch. Even where
+     * that hides behind a transfer, the application and the other calls pay for it.
+     */
+    double price;
 
     /* What the rule asked for that cannot be had, and why; otherwise NULL. */
     const algorithm_t *refused;

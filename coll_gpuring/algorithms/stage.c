@@ -23,11 +23,27 @@ bool stage_exists(const algorithm_t *algorithm, collective_t collective)
     return !algorithm->needs_nodes && (own_stage(algorithm, collective).build != NULL || derived);
 }
 
+int one_round(group_t group)
+{
+    (void)group;
+    return 1;
+}
+
+int logarithmic_rounds(group_t group)
+{
+    return doublings(group.size);
+}
+
+int linear_rounds(group_t group)
+{
+    return group.size - 1;
+}
+
 void build_there_and_back(plan_builder_t *plan, stage_t stage, group_t group, blocks_t blocks)
 {
     const int there = plan_mark(plan);
     stage.build(plan, group, blocks);
-    plan_mirror(plan, there, plan_mark(plan));
+    plan_mirror(plan, there, plan_mark(plan), 2 * stage.rounds(group));
 }
 
 void cost_there_and_back(cost_t *cost, stage_t stage, const fabric_t *fabric)
@@ -43,6 +59,7 @@ void stage_build(plan_builder_t *plan, const algorithm_t *algorithm, collective_
     if (group.size == 1) {
         return;
     }
+    plan_begin_round(plan, 0);
     const stage_t own = own_stage(algorithm, collective);
     if (own.build != NULL) {
         own.build(plan, group, blocks);
@@ -50,13 +67,63 @@ void stage_build(plan_builder_t *plan, const algorithm_t *algorithm, collective_
         build_there_and_back(plan, base_stage(algorithm), group, blocks);
     } else if (collective == REDUCE) {
         algorithm->reduce_scatter.build(plan, group, blocks);
+        plan_begin_round(plan, algorithm->reduce_scatter.rounds(group));
         algorithm_star.gather.build(plan, group, blocks);
     } else {
         algorithm->reduce.build(plan, group, equal_blocks(blocks.whole, group.size));
         const int scatter = plan_mark(plan);
         algorithm_binomial.gather.build(plan, group, blocks);
-        plan_reverse(plan, scatter);
+        plan_reverse(plan, scatter, stage_rounds(algorithm, collective, group));
     }
+}
+
+int stage_rounds(const algorithm_t *algorithm, collective_t collective, group_t group)
+{
+    if (group.size == 1) {
+        return 0;
+    }
+    const stage_t own = own_stage(algorithm, collective);
+    if (own.build != NULL) {
+        return own.rounds(group);
+    }
+    if (collective == ALLREDUCE) {
+        return 2 * base_stage(algorithm).rounds(group);
+    }
+    if (collective == REDUCE) {
+        return algorithm->reduce_scatter.rounds(group) + algorithm_star.gather.rounds(group);
+    }
+    return algorithm->reduce.rounds(group) + algorithm_binomial.gather.rounds(group);
+}
+
+int stage_rounds_in(const algorithm_t *algorithm, collective_t collective, const tier_t *tier)
+{
+    /* A smaller group may take longer, as in rhd if its size is not a power of two. */
+    int most = 0;
+    for (int size = tier->smallest; size <= tier->largest; size++) {
+        const int rounds = stage_rounds(algorithm, collective, (group_t){.size = size});
+        most = GREATER(most, rounds);
+    }
+    return most;
+}
+
+/* The root sends nothing while reducing, and no other member sends more than half of the scatter.
+ */
+static void cost_reduce_and_scatter(cost_t *cost, const algorithm_t *algorithm,
+                                    const fabric_t *fabric)
+{
+    const fabric_t back = fabric_mirrored(fabric);
+    const int direction = fabric->mirrored ? INBOUND : OUTBOUND;
+    cost_t reduce = {0};
+    cost_t scatter = {0};
+    algorithm->reduce.cost(&reduce, fabric);
+    algorithm_binomial.gather.cost(&scatter, &back);
+
+    algorithm->reduce.cost(cost, fabric);
+    algorithm_binomial.gather.cost(cost, &back);
+    cost->link_load[direction] -=
+        LESSER(reduce.link_load[direction], scatter.link_load[direction] / 2);
+    cost->nic_load[direction] -=
+        LESSER(reduce.nic_load[direction], scatter.nic_load[direction] / 2);
 }
 
 void stage_cost(cost_t *cost, const algorithm_t *algorithm, collective_t collective,
@@ -76,8 +143,6 @@ void stage_cost(cost_t *cost, const algorithm_t *algorithm, collective_t collect
         algorithm->reduce_scatter.cost(cost, fabric);
         algorithm_star.gather.cost(cost, fabric);
     } else {
-        const fabric_t scatter = fabric_mirrored(fabric);
-        algorithm->reduce.cost(cost, fabric);
-        algorithm_binomial.gather.cost(cost, &scatter);
+        cost_reduce_and_scatter(cost, algorithm, fabric);
     }
 }

@@ -12,8 +12,17 @@ bool stage_exists(const algorithm_t *algorithm, collective_t collective);
 /* For any but an exchange, which has no blocks_t. */
 void stage_build(plan_builder_t *plan, const algorithm_t *algorithm, collective_t collective,
                  group_t group, blocks_t blocks);
+int stage_rounds(const algorithm_t *algorithm, collective_t collective, group_t group);
 void stage_cost(cost_t *cost, const algorithm_t *algorithm, collective_t collective,
                 const fabric_t *fabric);
+
+/* The most that the group of any of the tier's clusters takes, so that all go on together. */
+int stage_rounds_in(const algorithm_t *algorithm, collective_t collective, const tier_t *tier);
+
+/* For the stages that take one round, one per doubling of the distance, or one per other member. */
+int one_round(group_t group);
+int logarithmic_rounds(group_t group);
+int linear_rounds(group_t group);
 
 /* Runs a stage and then its reversal, which makes an allreduce of reduce_scatter or reduce. */
 void build_there_and_back(plan_builder_t *plan, stage_t stage, group_t group, blocks_t blocks);

@@ -62,11 +62,16 @@ tiling_t tiling_create_exchange(const plan_t *plan, size_t bytes, const size_t *
     return tiling;
 }
 
-size_t tiling_slice(const tiling_t *tiling, const plan_t *plan, size_t tile, int block)
+static size_t bytes_on_axis(const tiling_t *tiling, const plan_t *plan, int block)
 {
     /* Only the axis of an exchange goes on after the input's blocks. */
     const buffer_t side = block < tiling->blocks ? BUFFER_INPUT : BUFFER_OUTPUT;
-    const size_t bytes = block_bytes(tiling, side, plan->block_owner[block]);
+    return block_bytes(tiling, side, plan->block_owner[block]);
+}
+
+size_t tiling_slice(const tiling_t *tiling, const plan_t *plan, size_t tile, int block)
+{
+    const size_t bytes = bytes_on_axis(tiling, plan, block);
     const size_t before = tile * tiling->slice_bytes;
     return before >= bytes ? 0 : LESSER(bytes - before, tiling->slice_bytes);
 }
@@ -103,4 +108,37 @@ size_t tiling_op_bytes(const tiling_t *tiling, const plan_t *plan, size_t tile, 
         }
     }
     return bytes;
+}
+
+/* Only a block's last slice differs from its first. Though shorter, rounding may give a part more.
+ */
+size_t tiling_range_capacity(const tiling_t *tiling, const plan_t *plan, range_t range)
+{
+    size_t capacity = 0;
+    while (range.begin < range.end) {
+        range_t again = range;
+        const extent_t first = tiling_take(tiling, plan, 0, &range);
+        size_t last_bytes = 0;
+        if (tiling->tiles > 1) {
+            const size_t last = bytes_on_axis(tiling, plan, first.block) / tiling->slice_bytes;
+            last_bytes = tiling_take(tiling, plan, last, &again).bytes;
+        }
+        capacity += GREATER(first.bytes, last_bytes);
+    }
+    return capacity;
+}
+
+/* The two ends may cut the span into different pieces, so adjacent pieces count as one. */
+size_t tiling_op_capacity(const tiling_t *tiling, const plan_t *plan, const op_t *op)
+{
+    const piece_t *pieces = &plan->pieces[op->pieces.first];
+    size_t capacity = 0;
+    for (int i = 0; i < op->pieces.count;) {
+        range_t range = pieces[i++].range;
+        while (i < op->pieces.count && pieces[i].range.begin == range.end) {
+            range.end = pieces[i++].range.end;
+        }
+        capacity += tiling_range_capacity(tiling, plan, range);
+    }
+    return capacity;
 }

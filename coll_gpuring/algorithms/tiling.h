@@ -56,4 +56,10 @@ extent_t tiling_take(const tiling_t *tiling, const plan_t *plan, size_t tile, ra
 
 size_t tiling_op_bytes(const tiling_t *tiling, const plan_t *plan, size_t tile, const op_t *op);
 
+/* Room for the range in any tile. It is 0 only if the range is empty in all. */
+size_t tiling_range_capacity(const tiling_t *tiling, const plan_t *plan, range_t range);
+
+/* The same for an op's span. Both ends of a message get the same. */
+size_t tiling_op_capacity(const tiling_t *tiling, const plan_t *plan, const op_t *op);
+
 #endif

@@ -113,13 +113,39 @@ static bool find_tiers(topology_t *topology, const seat_t *seats)
     return true;
 }
 
+static int compare_gpus(const void *a, const void *b)
+{
+    return COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
+}
+
+static bool count_ranks_per_gpu(topology_t *topology, const place_t *places)
+{
+    uint64_t *gpus = allocate((size_t)topology->size, sizeof *gpus);
+    if (gpus == NULL) {
+        return false;
+    }
+    int known = 0;
+    for (int rank = 0; rank < topology->size; rank++) {
+        if (places[rank].gpu != 0) {
+            gpus[known++] = places[rank].gpu;
+        }
+    }
+    qsort(gpus, (size_t)known, sizeof *gpus, compare_gpus);
+    for (int i = 1, run = 1; i < known; i++) {
+        run = gpus[i] == gpus[i - 1] ? run + 1 : 1;
+        topology->ranks_per_gpu = GREATER(topology->ranks_per_gpu, run);
+    }
+    free(gpus);
+    return true;
+}
+
 topology_t *topology_create(const place_t *places, int size)
 {
     topology_t *topology = allocate(1, sizeof *topology);
     if (topology == NULL) {
         return NULL;
     }
-    *topology = (topology_t){.size = size, .nics = 1};
+    *topology = (topology_t){.size = size, .ranks_per_gpu = 1, .nics = 1};
     topology->rank_at = allocate((size_t)size, sizeof *topology->rank_at);
     topology->seat_of = allocate((size_t)size, sizeof *topology->seat_of);
     seat_t *seats = allocate((size_t)size, sizeof *seats);
@@ -135,7 +161,7 @@ topology_t *topology_create(const place_t *places, int size)
             topology->rank_at[seat] = seats[seat].rank;
             topology->seat_of[seats[seat].rank] = seat;
         }
-        ok = find_tiers(topology, seats);
+        ok = find_tiers(topology, seats) && count_ranks_per_gpu(topology, places);
     }
     free(seats);
     if (!ok) {

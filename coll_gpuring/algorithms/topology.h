@@ -5,11 +5,18 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+/* Of UCX's TCP transport: its default, and what gpuring asks for where there is one NIC. */
+enum {
+    SOCKET_SEGMENT_BYTES = 64 << 10,
+    WIDE_SOCKET_SEGMENT_BYTES = 512 << 10
+};
+
 /* Equal labels mean the same place; their values mean nothing. */
 typedef struct {
     uint64_t pod;
     uint64_t node;
     uint64_t island; /* GPUs of a node that have peer access to one another */
+    uint64_t gpu;    /* 0 if the rank has none yet */
 } place_t;
 
 /* Consecutive units, gathered into clusters. */
@@ -30,12 +37,16 @@ typedef struct {
     tier_t pod_seats;  /* the pods again, of seats */
     tier_t equal_pods; /* of nodes: the pods, cut into the largest equal parts */
 
-    bool split_nodes; /* some node has several islands */
-    int nics;         /* of the node that has the fewest */
-    bool sockets;     /* some rank has no RDMA network */
+    bool split_nodes;   /* some node has several islands */
+    bool pcie;          /* some GPU has no NVLink */
+    int ranks_per_gpu;  /* of the GPU that has the most */
+    int nics;           /* of the node that has the fewest */
+    bool sockets;       /* some rank has no RDMA network */
+    bool wide_segments; /* all ranks have them, if so */
 } topology_t;
 
-/* With one NIC per node and an RDMA network, until the caller says otherwise. NULL on failure. */
+/* With NVLink, one NIC per node and an RDMA network, until the caller says otherwise. NULL on
+ * failure. */
 topology_t *topology_create(const place_t *places, int size);
 void topology_destroy(topology_t *topology);
 

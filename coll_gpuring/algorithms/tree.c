@@ -11,6 +11,7 @@ enum {
 /* Members, by their number in the group. */
 typedef struct {
     int top, parent, children[2];
+    int children_round, parent_round; /* in which the data climbs from the ones and to the other */
 } family_t;
 
 /* The second tree is the first with its vertices mirrored, or shifted if the size is odd. */
@@ -22,7 +23,12 @@ static int holder(int tree, int vertex, int size)
     return size % 2 == 0 ? size - 1 - vertex : wrap(vertex + 1, size);
 }
 
-/* Vertices are numbered in order, so a vertex's height is its lowest bit. */
+/* Vertices are numbered in order, so a vertex's height is its lowest bit. Vertex 0 is the top. */
+static int height(int vertex, int size)
+{
+    return doublings(vertex > 0 ? lowest_bit(vertex) : size);
+}
+
 static family_t family_in(int tree, group_t group)
 {
     const int size = group.size;
@@ -41,7 +47,9 @@ static family_t family_in(int tree, group_t group)
     }
     return (family_t){holder(tree, 0, size),
                       holder(tree, parent, size),
-                      {holder(tree, left, size), holder(tree, right, size)}};
+                      {holder(tree, left, size), holder(tree, right, size)},
+                      height(vertex, size) - 1,
+                      height(parent, size) - 1};
 }
 
 static void climb(plan_builder_t *plan, group_t group, family_t family, range_t half)
@@ -53,8 +61,10 @@ static void climb(plan_builder_t *plan, group_t group, family_t family, range_t 
             operands[count++] = member(group, family.children[i]);
         }
     }
+    plan_begin_round(plan, family.children_round);
     plan_reduce_all(plan, operands, count, half);
     if (family.parent != ABSENT) {
+        plan_begin_round(plan, family.parent_round);
         plan_offer(plan, member(group, family.parent), half);
     }
 }
@@ -67,6 +77,11 @@ static void climb_both(plan_builder_t *plan, group_t group, blocks_t blocks)
     }
 }
 
+static int tree_reduce_rounds(group_t group)
+{
+    return logarithmic_rounds(group) + (group.size > 2);
+}
+
 /* The root leaves its place in the second tree, with its children, and becomes that tree's top. */
 static void tree_reduce(plan_builder_t *plan, group_t group, blocks_t blocks)
 {
@@ -74,11 +89,18 @@ static void tree_reduce(plan_builder_t *plan, group_t group, blocks_t blocks)
     for (int i = 0; i < 2; i++) {
         second.children[i] = second.children[i] == 0 ? ABSENT : second.children[i];
     }
-    second.parent = group.self == 0 ? ABSENT : group.self == second.top ? 0 : second.parent;
+    const int last_round = tree_reduce_rounds(group) - 1;
+    if (group.self == 0) {
+        second.parent = ABSENT;
+    } else if (group.self == second.top) {
+        second.parent = 0;
+        second.parent_round = last_round;
+    }
 
     climb(plan, group, family_in(0, group), part(blocks.whole, 0, 2));
     climb(plan, group, second, part(blocks.whole, 1, 2));
     if (group.self == 0) {
+        plan_begin_round(plan, last_round);
         plan_reduce_from(plan, member(group, second.top), part(blocks.whole, 1, 2));
     }
 }
@@ -119,11 +141,16 @@ static void tree_reduce_cost(cost_t *cost, const fabric_t *fabric)
                   last);
 }
 
-static const stage_t climbing = {climb_both, climb_cost};
+static const stage_t climbing = {climb_both, logarithmic_rounds, climb_cost};
 
 static void tree_allreduce(plan_builder_t *plan, group_t group, blocks_t blocks)
 {
     build_there_and_back(plan, climbing, group, blocks);
+}
+
+static int tree_allreduce_rounds(group_t group)
+{
+    return 2 * logarithmic_rounds(group);
 }
 
 static void tree_allreduce_cost(cost_t *cost, const fabric_t *fabric)
@@ -134,6 +161,6 @@ static void tree_allreduce_cost(cost_t *cost, const fabric_t *fabric)
 const algorithm_t algorithm_tree = {
     .name = "tree",
     .collectives = SERVES_REDUCTIONS,
-    .allreduce = {tree_allreduce, tree_allreduce_cost},
-    .reduce = {tree_reduce, tree_reduce_cost},
+    .allreduce = {tree_allreduce, tree_allreduce_rounds, tree_allreduce_cost},
+    .reduce = {tree_reduce, tree_reduce_rounds, tree_reduce_cost},
 };

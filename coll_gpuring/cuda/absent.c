@@ -5,6 +5,8 @@
 #include <dlfcn.h>
 #include <pthread.h>
 
+#include "cuda/ipc.h"
+#include "cuda/links.h"
 #include "cuda/stream.h"
 #include "support/fault.h"
 
@@ -50,9 +52,9 @@ bool gpu_leave(gpu_t *gpu)
     return gpu == NULL || refuse();
 }
 
-bool gpu_island(gpu_t *gpu, uint64_t *island)
+bool gpu_find_links(gpu_t *gpu, gpu_links_t *links)
 {
-    *island = 0;
+    *links = (gpu_links_t){0};
     return gpu == NULL || refuse();
 }
 
@@ -63,7 +65,8 @@ void gpu_forget_all(void)
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 /* NOLINTBEGIN(misc-unused-parameters) */
 /* clang-format off */
-bool gpu_is_primary(gpu_t *gpu, bool *primary) { return refuse(); }
+void ipc_export(void *allocation, ipc_handle_t *handle) {}
+char *ipc_import(const ipc_handle_t *handle) { return NULL; }
 bool gpu_has_predecessor(const gpu_t *gpu) { return false; }
 bool gpu_allocate(memory_kind_t kind, size_t bytes, void **memory) { return refuse(); }
 bool gpu_free(memory_kind_t kind, void *memory) { return refuse(); }

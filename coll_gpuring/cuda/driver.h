@@ -13,9 +13,10 @@
     X(cuGetErrorName) X(cuGetErrorString) X(cuPointerGetAttributes) \
     X(cuDeviceGet) X(cuDeviceGetAttribute) X(cuDeviceGetCount) X(cuDeviceCanAccessPeer) \
     X(cuDeviceGetPCIBusId) X(cuDevicePrimaryCtxRetain) X(cuDevicePrimaryCtxRelease) \
+    X(cuIpcGetMemHandle) X(cuIpcOpenMemHandle) \
     X(cuCtxGetDevice) X(cuCtxGetId) X(cuCtxPushCurrent) X(cuCtxPopCurrent) \
     X(cuMemAlloc) X(cuMemFree) X(cuMemHostAlloc) X(cuMemFreeHost) X(cuMemcpyAsync) \
-    X(cuMemcpyPeerAsync) X(cuDevicePrimaryCtxGetState) X(cuStreamQuery) \
+    X(cuMemcpyPeerAsync) X(cuDeviceGetUuid) X(cuStreamQuery) \
     X(cuModuleLoadData) X(cuModuleUnload) X(cuModuleGetFunction) X(cuLaunchKernel) \
     X(cuCtxGetStreamPriorityRange) X(cuStreamCreateWithPriority) \
     X(cuStreamSynchronize) X(cuStreamWaitEvent) \

@@ -110,19 +110,6 @@ bool gpu_leave(gpu_t *gpu)
     return gpu == NULL || CUDA(cuCtxPopCurrent, &ours);
 }
 
-/* Retaining an inactive primary context would make it. */
-bool gpu_is_primary(gpu_t *gpu, bool *primary)
-{
-    unsigned flags;
-    int active;
-    CUcontext context = NULL;
-    const bool ok = CUDA(cuDevicePrimaryCtxGetState, gpu->device, &flags, &active) &&
-                    (!active || (CUDA(cuDevicePrimaryCtxRetain, &context, gpu->device) &&
-                                 CUDA(cuDevicePrimaryCtxRelease, gpu->device)));
-    *primary = context == gpu->context;
-    return ok;
-}
-
 bool gpu_has_predecessor(const gpu_t *gpu)
 {
     const gpu_t *earlier = gpu->next;
@@ -149,32 +136,6 @@ bool gpu_free(memory_kind_t kind, void *memory)
 {
     return kind == MEMORY_PINNED ? CUDA(cuMemFreeHost, memory)
                                  : CUDA(cuMemFree, (CUdeviceptr)memory);
-}
-
-bool gpu_island(gpu_t *gpu, uint64_t *island)
-{
-    *island = 0;
-    CUdevice own = gpu != NULL ? gpu->device : 0;
-    if (gpu == NULL && (!driver_load() || driver.cuCtxGetDevice(&own) != CUDA_SUCCESS)) {
-        return true;
-    }
-    int count;
-    if (!CUDA(cuDeviceGetCount, &count)) {
-        return false;
-    }
-    /* Ordinals differ between processes; bus addresses do not. */
-    for (int ordinal = 0; ordinal < count && count > 1; ordinal++) {
-        CUdevice other;
-        int reachable = 1;
-        char bus[32];
-        if (!CUDA(cuDeviceGet, &other, ordinal) ||
-            (other != own && !CUDA(cuDeviceCanAccessPeer, &reachable, own, other)) ||
-            !CUDA(cuDeviceGetPCIBusId, bus, sizeof bus, other)) {
-            return false;
-        }
-        *island ^= reachable ? text_hash(bus) : 0;
-    }
-    return true;
 }
 
 void gpu_forget_all(void)

@@ -31,8 +31,6 @@ static inline bool gpu_leave_after(gpu_t *gpu, bool succeeded)
 /* Evaluates the step, which is true if it succeeds, in the GPU's context. */
 #define IN_CONTEXT(gpu, step) (gpu_enter(gpu) && gpu_leave_after(gpu, step))
 
-bool gpu_is_primary(gpu_t *gpu, bool *primary);
-
 /* Whether gpuring has met another context on the same device before, as it has after a reset. */
 bool gpu_has_predecessor(const gpu_t *gpu);
 
@@ -45,13 +43,6 @@ typedef enum {
 /* In the current context. */
 bool gpu_allocate(memory_kind_t kind, size_t bytes, void **memory);
 bool gpu_free(memory_kind_t kind, void *memory);
-
-/*
- * Names the GPUs that this one reaches by peer access, alike in every process of the node that
- * sees the same ones. Without a GPU given, it takes that of the current context. The name is 0 if
- * there is none, or if the process sees no other GPU and so cannot tell.
- */
-bool gpu_island(gpu_t *gpu, uint64_t *island);
 
 /*
  * Makes no CUDA call: the application may have destroyed its contexts, and peers may still have

@@ -1,8 +1,8 @@
 #include "engine/execution.h"
 
+#include <assert.h>
 #include <sched.h>
 
-#include "engine/edges.h"
 #include "support/clock.h"
 #include "support/fault.h"
 
@@ -10,96 +10,108 @@ enum {
     DRAIN_SECONDS = 5
 };
 
-bool execution_start(execution_t *execution, const job_t *job)
+bool execution_start(execution_t *execution, const task_t *task)
 {
-    *execution = (execution_t){.job = *job};
-    job_t *own = &execution->job;
-    own->site = site_of(job->gpu);
-    if (own->site == NULL || (job->channel != NULL && !site_is_direct(own->site, &own->direct))) {
+    /* No count of messages is this high, so the first turn looks at those that came early. */
+    *execution = (execution_t){.task = *task, .messages_seen = UINT64_MAX};
+    if (!layout_create(&execution->layout, &execution->task) ||
+        !reservation_begin(&execution->reservation, &execution->layout)) {
         return false;
     }
-    own->maps = job->gpu != NULL && own->direct && worker_is_recent();
-    return true;
-}
-
-static size_t lane_of(const execution_t *execution, size_t tile)
-{
-    return tile % (size_t)execution->job.window;
-}
-
-/* Every rank opens tiles in order, so that if each can open its oldest, one completes. */
-static bool open_tiles(execution_t *execution, bool urgent, bool *opened_any)
-{
-    const size_t end =
-        LESSER(execution->oldest + (size_t)execution->job.window, execution->job.tiling.tiles);
-    while (execution->next < end) {
-        const bool insists = urgent && execution->next == execution->oldest;
-        if (execution->pools_full && !insists && execution->returns_seen == leases_returned()) {
-            break;
-        }
-        const size_t lane = lane_of(execution, execution->next);
-        if (execution->lanes[lane] == NULL) {
-            execution->lanes[lane] = tile_create(&execution->job);
-        }
-        bool opened = false;
-        if (execution->lanes[lane] == NULL ||
-            !tile_open(execution->lanes[lane], execution->next, insists, &opened)) {
-            return false;
-        }
-        execution->open[lane] = opened;
-        execution->pools_full = !opened;
-        execution->returns_seen = leases_returned();
-        execution->next += opened;
-        *opened_any |= opened;
+    const int count = (int)LESSER((size_t)task->pipelining.pipelines, task->tiling.tiles);
+    execution->pipelines = allocate((size_t)count, sizeof *execution->pipelines);
+    bool ok = execution->pipelines != NULL;
+    while (ok && execution->pipeline_count < count) {
+        const int index = execution->pipeline_count++;
+        ok = pipeline_create(&execution->pipelines[index], &execution->reservation, index);
     }
-    return true;
+    return ok;
 }
 
-static bool is_suspect(const job_t *job, const offer_header_t *header)
+static bool is_over(const task_t *task, const envelope_t *envelope)
 {
-    return header->call == job->call
-               ? memcmp(&header->signature, &job->signature, sizeof job->signature) != 0
-               : header->round == 0 && header->call < job->channel->oldest_call;
+    if (envelope->call == task->call) {
+        return envelope->round < task->round;
+    }
+    return envelope->round == 0 && envelope->call < task->team->oldest_call;
 }
 
-/* Hands the offers in the inbox to their tiles. Those for later tiles and calls stay there. */
+static bool is_suspect(const task_t *task, const envelope_t *envelope)
+{
+    if (envelope->call == task->call) {
+        return memcmp(&envelope->signature, &task->signature, sizeof task->signature) != 0;
+    }
+    return is_over(task, envelope);
+}
+
+/* Consumes one of this task's messages. */
+static bool accept_message(execution_t *execution, message_t *message)
+{
+    const task_t *task = &execution->task;
+    const int rank = message->envelope.rank;
+    const int partner = plan_find_peer(task->plan, rank);
+    int pipeline = 0;
+    if (message->kind == MESSAGE_SIGNAL) {
+        pipeline = (int)message->signal.pipeline;
+    } else if (message->kind != MESSAGE_ARRIVAL) {
+        pipeline = pipeline_of(&task->pipelining, message->offer.tile);
+    }
+    if (partner < 0 || pipeline >= execution->pipeline_count) {
+        message_release(message, NULL);
+        return FAIL("rank %d sent more data than this call has: do its counts differ?", rank);
+    }
+
+    if (!message_is_notice(message)) {
+        if (message->offer.from_host) {
+            reservation_note_host(&execution->reservation, partner);
+        }
+        return pipeline_accept_offer(&execution->pipelines[pipeline], message);
+    }
+    bool ok = true;
+    if (message->kind == MESSAGE_SIGNAL) {
+        assert(task->gpu != NULL); /* the host has no window, and writes to none */
+        signals_accept(&execution->pipelines[pipeline].signals, partner, message->signal.cycles);
+    } else {
+        ok = reservation_accept(&execution->reservation, partner, &message->arrival);
+    }
+    return message_release(message, NULL) && ok;
+}
+
+/* Takes this task's messages out of the inbox, and the notices of calls that are over. */
 static bool deliver(execution_t *execution)
 {
-    const job_t *job = &execution->job;
-    channel_t *channel = job->channel;
-    execution->arrivals_seen = channel->arrivals;
-    for (message_t **link = &channel->inbox; *link != NULL;) {
-        message_t *message = *link;
-        if (is_suspect(job, &message->header) && !job->vet(job->context, &message->header)) {
-            return false;
-        }
-        if (message->header.call != job->call || message->header.round != job->round ||
-            message->header.tile >= execution->next) {
-            link = &message->next;
+    const task_t *task = &execution->task;
+    team_t *team = task->team;
+    execution->messages_seen = team->messages_received;
+    for (message_t *message = TAILQ_FIRST(&team->inbox), *next; message != NULL; message = next) {
+        next = TAILQ_NEXT(message, link);
+        const envelope_t *envelope = &message->envelope;
+        if (message_is_notice(message) && is_over(task, envelope)) {
+            TAILQ_REMOVE(&team->inbox, message, link);
+            message_release(message, NULL);
             continue;
         }
-        const size_t lane = lane_of(execution, message->header.tile);
-        if (message->header.tile < execution->oldest || !execution->open[lane]) {
-            return FAIL("rank %d sent more data than this call has: do its counts differ?",
-                        message->header.rank);
-        }
-        *link = message->next;
-        channel->inbox_end = *link == NULL ? link : channel->inbox_end;
-        if (!tile_accept(execution->lanes[lane], message)) {
+        if (is_suspect(task, envelope) && !task->vet(task->context, envelope)) {
             return false;
+        }
+        if (envelope->call == task->call && envelope->round == task->round) {
+            TAILQ_REMOVE(&team->inbox, message, link);
+            if (!accept_message(execution, message)) {
+                return false;
+            }
         }
     }
     return true;
 }
 
-static bool check_peers(const job_t *job)
+static bool check_peers(const task_t *task)
 {
-    if (!channel_check(job->channel, job->call, job->round)) {
+    if (!team_check(task->team, task->call, task->round)) {
         return false;
     }
-    for (int i = 0; worker_has_failures() && i < job->plan->peer_count; i++) {
-        const int rank = job->plan->peers[i];
-        const endpoint_t *endpoint = job->channel->peers[rank].endpoint;
+    for (int i = 0; worker_has_failures() && i < task->plan->peer_count; i++) {
+        const int rank = task->plan->peers[i];
+        const endpoint_t *endpoint = task->team->peers[rank].endpoint;
         const ucs_status_t failure = endpoint != NULL ? endpoint->failure : UCS_OK;
         if (failure != UCS_OK) {
             return FAIL("the UCX connection to rank %d failed: %s", rank,
@@ -109,102 +121,91 @@ static bool check_peers(const job_t *job)
     return true;
 }
 
-static bool advance_tiles(execution_t *execution, bool *busy)
+static bool receive(execution_t *execution, bool *busy)
 {
-    for (size_t index = execution->oldest; index < execution->next; index++) {
-        const size_t lane = lane_of(execution, index);
-        tile_t *tile = execution->lanes[lane];
-        if (execution->open[lane] && !tile_progress(tile, busy)) {
-            return false;
-        }
-        if (execution->open[lane] && tile->unfinished == 0) {
-            execution->open[lane] = false;
-            execution->paths |= tile->paths;
-            execution->overflows +=
-                tile->leases[MEMORY_NEAR].overflow || tile->leases[MEMORY_PINNED].overflow;
-            *busy = true;
-            if (!tile_close(tile)) {
-                return false;
-            }
-        }
-        execution->oldest += index == execution->oldest && !execution->open[lane];
+    const task_t *task = &execution->task;
+    if (task->team == NULL) {
+        return true;
     }
-    return true;
+    return transport_progress(busy) && check_peers(task) &&
+           (execution->messages_seen == task->team->messages_received || deliver(execution));
 }
 
 /* What was just read may be no longer the data, if its sender has failed and returned. */
-static bool confirm(const job_t *job)
+static bool confirm(const task_t *task)
 {
     bool busy = false;
-    return offers_progress(&busy) && channel_check(job->channel, job->call, job->round);
+    return task->team == NULL ||
+           (transport_progress(&busy) && team_check(task->team, task->call, task->round));
 }
 
 bool execution_progress(execution_t *execution, bool urgent, bool *busy)
 {
-    const job_t *job = &execution->job;
-    bool opened = false;
-    if (!open_tiles(execution, urgent, &opened)) {
+    reservation_t *reservation = &execution->reservation;
+    if (!receive(execution, busy) || !reservation_progress(reservation, urgent, busy)) {
         return false;
     }
-    if (job->channel != NULL) {
-        if (!offers_progress(busy) || !check_peers(job)) {
-            return false;
-        }
-        const bool has_news = opened || execution->arrivals_seen != job->channel->arrivals;
-        if (has_news && !deliver(execution)) {
-            return false;
-        }
+    if (!reservation_is_complete(reservation)) {
+        return true;
     }
-    return advance_tiles(execution, busy) &&
-           (job->channel == NULL || !execution_is_complete(execution) || confirm(job));
+    bool is_complete = true;
+    for (int i = 0; i < execution->pipeline_count; i++) {
+        if (!pipeline_progress(&execution->pipelines[i], busy)) {
+            return false;
+        }
+        is_complete &= pipeline_is_complete(&execution->pipelines[i]);
+    }
+    if (!is_complete) {
+        return true;
+    }
+    execution->paths = reservation_note_paths(reservation);
+    execution->overflows = reservation_overflows(reservation) ? execution->task.tiling.tiles : 0;
+    execution->is_complete = confirm(&execution->task);
+    return execution->is_complete;
 }
 
 void execution_mark_awaited(const execution_t *execution, bool *awaited)
 {
-    const plan_t *plan = execution->job.plan;
-    const size_t lane = lane_of(execution, execution->oldest);
-    for (int i = 0; execution->open[lane] && i < plan->edge_count; i++) {
-        const edge_state_t *edge = &execution->lanes[lane]->edges[i];
-        const bool incoming = plan->ops[plan->edges[i].op].kind == OP_COMBINE;
-        if (edge->under_way || (incoming && !edge->arrived)) {
-            awaited[plan->edges[i].peer] = true;
-        }
+    if (!reservation_is_complete(&execution->reservation)) {
+        reservation_mark_awaited(&execution->reservation, awaited);
+        return;
+    }
+    for (int i = 0; i < execution->pipeline_count; i++) {
+        pipeline_mark_awaited(&execution->pipelines[i], awaited);
     }
 }
 
-/* UCX cannot cancel a transfer. A fetch needs nothing more from its sender's plan, so it ends. */
-static bool drain(tile_t *tile, double deadline)
+static bool is_fetching(const execution_t *execution)
 {
-    if (tile->stream != NULL) {
-        stream_drain(tile->stream);
+    for (int i = 0; i < execution->pipeline_count; i++) {
+        if (pipeline_is_fetching(&execution->pipelines[i])) {
+            return true;
+        }
     }
-    for (edges_settle(tile); tile->fetches > 0 && clock_seconds() < deadline; edges_settle(tile)) {
+    return false;
+}
+
+/* UCX cannot cancel a transfer. A fetch needs nothing more from its sender's plan, so it ends. */
+static bool await_fetches(const execution_t *execution)
+{
+    const double deadline = clock_seconds() + DRAIN_SECONDS;
+    while (is_fetching(execution) && clock_seconds() < deadline) {
         bool busy = false;
-        offers_progress(&busy);
+        transport_progress(&busy);
         sched_yield();
     }
-    return tile->fetches == 0;
+    return !is_fetching(execution);
 }
 
 bool execution_end(execution_t *execution)
 {
-    const bool failed = !execution_is_complete(execution);
-    const double deadline = failed ? clock_seconds() + DRAIN_SECONDS : 0;
-    bool drained = true;
-    for (int lane = 0; lane < execution->job.window; lane++) {
-        tile_t *tile = execution->lanes[lane];
-        if (tile == NULL) {
-            continue;
-        }
-        if (failed) {
-            drained &= drain(tile, deadline);
-            if (tile->sends + tile->fetches > 0) {
-                worker.has_orphans = true;
-                continue; /* abandoned with its scratch, since UCX still refers to both */
-            }
-            tile_close(tile);
-        }
-        tile_destroy(tile);
+    const bool drained = execution->is_complete || await_fetches(execution);
+    bool has_orphans = false;
+    for (int i = 0; i < execution->pipeline_count; i++) {
+        has_orphans |= !pipeline_destroy(&execution->pipelines[i]);
     }
+    free(execution->pipelines);
+    reservation_release(&execution->reservation, !execution->is_complete, has_orphans);
+    layout_release(&execution->layout);
     return drained;
 }

@@ -22,6 +22,13 @@ static inline size_t round_up(size_t value, size_t multiple)
     return divide_up(value, multiple) * multiple;
 }
 
+/* Rounds up to three significant bits, which adds at most a quarter. */
+static inline size_t size_class(size_t bytes)
+{
+    const int bits = bytes == 0 ? 0 : 64 - __builtin_clzll(bytes);
+    return round_up(bytes, (size_t)1 << GREATER(bits - 3, 0));
+}
+
 /* Binary search: leaves in `index` the first of [0, count] at which `is_before` stops holding. */
 #define PARTITION_POINT(index, count, is_before)   \
     do {                                           \
@@ -50,6 +57,11 @@ static inline size_t round_up(size_t value, size_t multiple)
 /* NULL if it is empty. */
 #define ARRAY_LAST(array) \
     ((array).count > 0 && (array).items != NULL ? &(array).items[(array).count - 1] : NULL)
+
+/* `item` points to each in turn. The array must not grow meanwhile. */
+#define ARRAY_FOR_EACH(item, array)                          \
+    for (__typeof__(*(array).items) *(item) = (array).items; \
+         (item) != NULL && (item) < (array).items + (array).count; (item)++)
 
 /* Returns false, with the array unchanged, if memory runs out. */
 #define ARRAY_PUSH(array, ...)                                                                \

@@ -7,7 +7,7 @@
 #include "support.h"
 
 #undef IN_CONTEXT /* gpu.h has its own */
-#include "cuda/stream.h"
+#include "cuda/driver.h"
 #include "gpuring_sim.h"
 
 #include <dlfcn.h>
@@ -297,6 +297,36 @@ TEST(a_flush_orders_folds)
     expect_device_bytes(arena + written, BYTES, GUARD);
 }
 
+static __typeof__(cuStreamCreateWithPriority) *create_stream;
+static CUstream last_stream;
+
+static CUresult create_and_note_stream(CUstream *stream, unsigned flags, int priority)
+{
+    const CUresult result = create_stream(stream, flags, priority);
+    last_stream = *stream;
+    return result;
+}
+
+TEST(streams_have_the_highest_priority)
+{
+    location_t location;
+    assert_true(gpu_locate((void *)new_device_buffer(KERNEL_VECTOR_BYTES, 1), &location));
+    create_stream = driver.cuStreamCreateWithPriority;
+    driver.cuStreamCreateWithPriority = create_and_note_stream;
+    stream_t *stream = stream_acquire(location.gpu);
+    driver.cuStreamCreateWithPriority = create_stream;
+    assert_non_null(stream);
+
+    int least;
+    int greatest;
+    int priority;
+    OK(cuCtxGetStreamPriorityRange(&least, &greatest));
+    OK(cuStreamGetPriority(last_stream, &priority));
+    assert_int_not_equal(least, greatest);
+    assert_int_equal(priority, greatest);
+    stream_release(stream);
+}
+
 TEST(kernels_are_loaded_when_a_gpu_is_met)
 {
     __typeof__(gpuring_sim_fail) *fail_calls =
@@ -341,6 +371,8 @@ int main(void)
     const struct CMUnitTest kernels[] = {
         cmocka_unit_test(blocks_follow_the_work),
         cmocka_unit_test_setup_teardown(a_flush_orders_folds, enter_context, leave_context),
+        cmocka_unit_test_setup_teardown(streams_have_the_highest_priority, enter_context,
+                                        leave_context),
         cmocka_unit_test_setup_teardown(kernels_are_loaded_when_a_gpu_is_met, enter_context,
                                         leave_context),
         FOR_EACH_REDUCTION(REDUCTION_TEST)};

@@ -1,40 +1,85 @@
-/* Prints what a warm call asks of each rank's GPU, for a script to judge. */
+/* Prints what a warm call asks of each rank's GPU, and of UCX, for a script to judge. */
+#include <dlfcn.h>
 #include <stdio.h>
+#include <ucp/api/ucp.h>
 
 #include "trial.h"
 
-static const char *const names[] = {"launches", "copies",   "waits",     "allocations",
-                                    "imports",  "overlaps", "h2d_bytes", "d2h_bytes"};
+static const char *const names[] = {"launches",
+                                    "copies",
+                                    "waits",
+                                    "allocations",
+                                    "frees",
+                                    "imports",
+                                    "kernel_loads",
+                                    "overlaps",
+                                    "h2d_bytes",
+                                    "d2h_bytes",
+                                    "peer_read_bytes",
+                                    "peer_written_bytes",
+                                    "peer_narrow_bytes",
+                                    "local_read_bytes",
+                                    "local_written_bytes"};
 static uint64_t costs[COUNT_OF(names)];
+static unsigned long messages, registrations;
 
+/* These stand between gpuring and UCX. A send that fails at once is tried again, and counts then.
+ */
+__attribute__((visibility("default"))) ucs_status_ptr_t
+ucp_am_send_nbx(ucp_ep_h ep, unsigned id, const void *header, size_t header_length,
+                const void *buffer, size_t count, const ucp_request_param_t *param)
+{
+    __typeof__(ucp_am_send_nbx) *real = (__typeof__(real))dlsym(RTLD_NEXT, "ucp_am_send_nbx");
+    ucs_status_ptr_t request = real(ep, id, header, header_length, buffer, count, param);
+    messages += !UCS_PTR_IS_ERR(request);
+    return request;
+}
+
+__attribute__((visibility("default"))) ucs_status_t
+ucp_mem_map(ucp_context_h context, const ucp_mem_map_params_t *params, ucp_mem_h *memh_p)
+{
+    __typeof__(ucp_mem_map) *real = (__typeof__(real))dlsym(RTLD_NEXT, "ucp_mem_map");
+    registrations++;
+    return real(context, params, memh_p);
+}
+
+/* A real GPU has no counters. */
 static void before(void)
 {
     CUDA_OK(cuCtxSynchronize());
+    messages = registrations = 0;
     for (int i = 0; i < COUNT_OF(names); i++) {
-        costs[i] = device_counter(names[i]);
+        costs[i] = device_counter_or(names[i], 0);
     }
 }
 
 static void after(void)
 {
     for (int i = 0; i < COUNT_OF(names); i++) {
-        costs[i] = device_counter(names[i]) - costs[i];
+        costs[i] = device_counter_or(names[i], 0) - costs[i];
     }
 }
 
-static void measure(function_t function, int count, bool in_place)
+static void measure(trial_t trial)
 {
-    run_t *run = trial_prepare((trial_t){function, MPI_COMM_WORLD, count, .in_place = in_place,
-                                         .input = DEVICE, .output = DEVICE, .before = before,
-                                         .after = after});
+    trial.comm = MPI_COMM_WORLD;
+    trial.input = trial.output = DEVICE;
+    trial.before = before;
+    trial.after = after;
+    run_t *run = trial_prepare(trial);
+    unsigned long cold_registrations = 0;
     for (int round = 0; round < 2; round++) {
+        cold_registrations = registrations;
         trial_start(run);
         trial_finish(run);
     }
     trial_free(run);
-    char line[256];
-    int length = snprintf(line, sizeof line, "costs %s in_place=%d rank=%d",
-                          function_names[function], in_place, world_rank);
+    char line[640];
+    int length = snprintf(line, sizeof line,
+                          "costs %s in_place=%d rank=%d messages=%lu registrations=%lu "
+                          "cold_registrations=%lu",
+                          function_names[trial.function], trial.in_place, world_rank, messages,
+                          registrations, cold_registrations);
     for (int i = 0; i < COUNT_OF(names); i++) {
         length += snprintf(line + length, sizeof line - (size_t)length, " %s=%llu", names[i],
                            (unsigned long long)costs[i]);
@@ -42,32 +87,84 @@ static void measure(function_t function, int count, bool in_place)
     puts(line);
 }
 
-static void measure_all(int count)
-{
-    for (function_t function = 0; function < FUNCTION_COUNT; function++) {
-        measure(function, count, false);
-    }
-    measure(ALLREDUCE, count, true);
-    measure(ALLGATHER, count, true);
-}
-
 static void tiny(void)
 {
-    measure(ALLREDUCE, 4, false);
+    measure((trial_t){ALLREDUCE, .count = 4});
 }
 
 static void small(void)
 {
-    measure_all(1000);
+    for (function_t function = 0; function < FUNCTION_COUNT; function++) {
+        measure((trial_t){function, .count = 1000});
+    }
+    measure((trial_t){ALLREDUCE, .count = 1000, .in_place = true});
+    measure((trial_t){ALLGATHER, .count = 1000, .in_place = true});
 }
 
 static void large(void)
 {
-    measure(ALLREDUCE, 1 << 20, false);
+    measure((trial_t){ALLREDUCE, .count = 1 << 20});
+}
+
+static int vector_count(void)
+{
+    const char *bytes = getenv("VECTOR_BYTES");
+    EXPECT(bytes != NULL, "set VECTOR_BYTES");
+    return (int)(strtol(bytes, NULL, 10) / (long)sizeof(int32_t));
+}
+
+static void measure_five(trial_t model, int count)
+{
+    const function_t functions[] = {ALLREDUCE, ALLGATHER, REDUCE_SCATTER_BLOCK, BCAST, REDUCE};
+    for (int i = 0; i < COUNT_OF(functions); i++) {
+        const bool by_block = functions[i] == ALLGATHER || functions[i] == REDUCE_SCATTER_BLOCK;
+        model.function = functions[i];
+        model.count = by_block ? count / world_size : count;
+        measure(model);
+    }
+}
+
+static void five(void)
+{
+    measure_five((trial_t){.form = BLOCKING}, vector_count());
+}
+
+static void five_in_every_form(void)
+{
+    for (form_t form = 0; form < FORM_COUNT; form++) {
+        measure_five((trial_t){.form = form}, vector_count());
+    }
+}
+
+/* No two blocks, and neither buffer, are aligned alike. */
+static void five_misaligned(void)
+{
+    measure_five((trial_t){.input_offset = 4, .output_offset = 8}, vector_count() + world_size);
+}
+
+/* A persistent call does not wait for room, so the report would show it if one had none. */
+static void two_at_once(void)
+{
+    const trial_t trial = {ALLREDUCE,       MPI_COMM_WORLD,   vector_count(),    .in_place = true,
+                           .input = DEVICE, .output = DEVICE, .form = PERSISTENT};
+    run_t *runs[] = {trial_prepare(trial), trial_prepare(trial)};
+    for (int i = 0; i < COUNT_OF(runs); i++) {
+        trial_start(runs[i]);
+    }
+    for (int i = COUNT_OF(runs) - 1; i >= 0; i--) {
+        trial_finish(runs[i]);
+        trial_free(runs[i]);
+    }
 }
 
 int main(int argc, char **argv)
 {
-    const test_t tests[] = {{"tiny", tiny}, {"small", small}, {"large", large}};
+    const test_t tests[] = {{"tiny", tiny},
+                            {"small", small},
+                            {"large", large},
+                            {"five", five},
+                            {"five_in_every_form", five_in_every_form},
+                            {"five_misaligned", five_misaligned},
+                            {"two_at_once", two_at_once}};
     return run_tests(argc, argv, tests, COUNT_OF(tests));
 }

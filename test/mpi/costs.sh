@@ -1,51 +1,94 @@
 # shellcheck shell=bash source=test/tap.sh
 # What a warm call asks of the GPU on each path, by the software device's counters.
 . "$(dirname "$0")/../tap.sh"
+# shellcheck source=test/mpi/counts.sh
+. "$TEST_SOURCE/mpi/counts.sh"
 
-# costs SIZE PATH CONDITION RANKS [OPTION...]: every call takes the path, and on every rank its
-# counters meet the condition, which is in awk.
-costs() {
-    [[ $2 != mapped && $2 != direct ]] || ucx_has_cuda || skip "this UCX has no CUDA support"
-    job "${@:4}" "$TEST_BUILD/test/mpi/costs" "$1" && prints "^allreduce .* device +$2( |$)" &&
-        sed -n 's/^costs [a-z_]* //p' "$output" | while read -ra counters; do
-            awk "END { exit !($3) }" "${counters[@]}" /dev/null ||
-                ! echo "not met: ${counters[*]}" || return
-        done && prints '^costs allreduce'
-}
-mib=$((1 << 20))
-warm='allocations + imports == 0'
-on_gpus="$warm && h2d_bytes + d2h_bytes == 0"
+export GPURING_SIM_DEVICES=8
 ring=(--mca coll_gpuring_algorithm ring)
 tiles=(--mca coll_gpuring_tile_bytes 1m)
+unmapped=(--mca coll_gpuring_mapping 0)
 no_cuda=(-x 'UCX_TLS=sm,tcp')
 
 check "staged: a copy down and a copy up" with_sim \
     costs tiny staged "$warm && copies == 2 && launches == 0 && waits == 2" 2
 
-# A copy to several places at once is a launch. A rank that is late merges steps, and does less.
 for ranks in 2 4 8; do
-    check "mapped, small, $ranks ranks: a copy to the pool, and one kernel" with_sim \
+    check "mapped, small, $ranks ranks: write to the peers, and finish" with_sim \
         costs small mapped "$on_gpus && copies + launches <= 2 && waits <= 2" "$ranks"
 done
-check "mapped, 4 MiB: pack, reduce and gather" with_sim \
-    costs large mapped "$on_gpus && launches >= 2 && launches + copies <= 3 && waits <= 3" 4
+check "mapped, although UCX lacks CUDA" with_device costs large mapped "$on_gpus" 2 "${no_cuda[@]}"
 check "mapped, 4 MiB, without NVLink" with_sim costs large mapped "$on_gpus" 4 -x GPURING_SIM_NVLINKS=0
-check "mapped, four tiles: they overlap" with_sim \
-    costs large mapped "$on_gpus && launches >= 8 && launches + copies <= 12 && overlaps >= 3" 4 "${tiles[@]}" \
+check "mapped, four tiles: two pipelines overlap" with_sim \
+    costs large mapped "$on_gpus && launches == 8 && copies == 0 && overlaps > 0" 4 "${tiles[@]}" \
     --mca coll_gpuring_algorithm mesh
 
-# The tile overflows the pool, which is all that peers map. UCX makes six of the copies.
-check "direct: a ring reduces three blocks, and packs three more" with_sim \
-    costs large direct 'h2d_bytes + d2h_bytes == 0 && launches + copies <= 12 && waits <= 12' 4 \
-    "${ring[@]}" --mca coll_gpuring_scratch_bytes 1m --mca coll_gpuring_tile_bytes 4m
+# chooses ALGORITHM BYTES OPTION...: for an allreduce on four ranks.
+chooses() {
+    job 4 -x VECTOR_BYTES="$2" "${@:3}" "$TEST_BUILD/test/mpi/costs" five && prints "^allreduce +$1 "
+}
+links_are_found() {
+    chooses mesh_oneshot $((mib / 2)) && chooses mesh $((mib / 2)) -x GPURING_SIM_NVLINKS=0
+}
+sharing_is_found() {
+    chooses mesh $((4 * mib)) && chooses mesh_oneshot $((4 * mib)) -x GPURING_SIM_DEVICES=1
+}
+check "the model learns whether the GPUs have NVLink" with_sim links_are_found
+check "and whether ranks share one" with_sim sharing_is_found
+
+# the_five TEST BYTES LAUNCHES: on 8 GPUs, with the settings that users have.
+the_five() {
+    local function bound
+    unset OMPI_MCA_coll_gpuring_small_bytes
+    costs "$1" mapped "$on_gpus && launches + copies <= $3 && peer_read_bytes == 0" 8 -x VECTOR_BYTES="$2" &&
+        all_meet "local_read_bytes + local_written_bytes <= 4 * $2 && peer_narrow_bytes <= 16 * 14" || return
+    for bound in allreduce=1.75 allgather=0.875 reduce_scatter_block=0.875 bcast=1 reduce=1; do
+        all_meet "peer_written_bytes <= 1.02 * ${bound#*=} * $2" "${bound%=*}" || return
+    done
+    all_meet "peer_written_bytes >= 1.74 * $2" allreduce &&
+        as_planned 0 "$2" all --nodes 8 && as_planned 5 "$2" all --nodes 8
+}
+check "the five at 1 MiB, in every form" with_sim the_five five_in_every_form $mib 3
+check "the five at 1 MiB store 128 bits to peers at any alignment" with_sim the_five five_misaligned $mib 3
+at_64_mib() {
+    [[ -z ${GPURING_TEST_BRIEF-} ]] || skip "GPURING_TEST_BRIEF is set"
+    "$@"
+}
+check "the five at 64 MiB" with_sim at_64_mib the_five five $((64 * mib)) 16
+two_at_once() {
+    job 8 -x VECTOR_BYTES=$((64 * mib)) "$TEST_BUILD/test/mpi/costs" two_at_once && all_take mapped && lacks overflow
+}
+check "two calls of 64 MiB at once stay mapped" with_device at_64_mib two_at_once
+
+# Many tiles, with relays, waves and empty steps.
+planned() {
+    local settings=(--mca coll_gpuring_algorithm "$1" --mca coll_gpuring_tile_bytes 24k) rank
+    costs five mapped "$on_gpus && peer_read_bytes == 0" "$2" -x VECTOR_BYTES=168000 "${settings[@]}" || return
+    for ((rank = 0; rank < $2; rank++)); do
+        as_planned $rank 168000 all --nodes "$2" --algorithm "$1" --set tile_bytes=24k || return
+    done
+}
+for algorithm in mesh ring tree rhd nhr; do
+    check "gpuring-plan counts the launches and messages of $algorithm" with_sim planned $algorithm 6
+done
+
+# UCX makes six of the copies.
+check "direct: a ring reduces three blocks, and receives three more in place" with_sim \
+    costs large direct "$on_gpus && launches == 3 && copies <= 6" 4 "${unmapped[@]}" "${ring[@]}" \
+    --mca coll_gpuring_tile_bytes 4m
+overflow_is_kept() {
+    job 4 "${ring[@]}" --mca coll_gpuring_scratch_bytes 1m --mca coll_gpuring_tile_bytes 4m \
+        "$TEST_BUILD/test/mpi/costs" large && prints '^allreduce .* overflow tiles' && all_meet "$warm"
+}
+check "memory outside the pool is kept for the next call" with_sim overflow_is_kept
 
 check "bounced, small: a copy down, and one kernel" with_sim \
-    costs tiny bounced "$warm && copies <= 1 && launches == 1 && waits <= 2" 4 "${no_cuda[@]}" \
+    costs tiny bounced "$warm && copies <= 1 && launches == 1 && waits <= 2" 4 "${unmapped[@]}" "${no_cuda[@]}" \
     --mca coll_gpuring_route all
 # A rank receives six blocks of 1 MiB. Of the six that it sends, two are forwarded from the host.
 check "bounced, four tiles: they overlap, and cross the bus no more than they must" with_sim \
     costs large bounced "$warm && h2d_bytes == 6 * $mib && d2h_bytes == 4 * $mib && overlaps > 0 &&
-        launches >= 4 && launches + copies <= 28 && waits <= 28" 4 "${no_cuda[@]}" "${ring[@]}" "${tiles[@]}"
+        launches + copies == 16" 4 "${unmapped[@]}" "${no_cuda[@]}" "${ring[@]}" "${tiles[@]}"
 
 profiled() {
     local profiler=$TEST_BUILD/test/mpi/.libs/profiler.so

@@ -104,6 +104,60 @@ static void all_get_the_error(void)
     EXPECT(sum_despite(forgiving_comm(), "") == MPI_SUCCESS, "another communicator failed too");
 }
 
+static buffer_t values_of(int rank)
+{
+    buffer_t buffer = buffer_create(DEVICE, COUNT * sizeof(int32_t), 0);
+    for (size_t i = 0; i < COUNT; i++) {
+        ((int32_t *)buffer.expected)[i] = value_at(rank, i);
+    }
+    return buffer;
+}
+
+/*
+ * Rank 0 queues its write into the victim's window, and stalls until the victim has timed out. The
+ * software device runs that write only when rank 0 waits for it. By then rank 2 has written for the
+ * victim's next call, which has yet to read that.
+ */
+static void late_write(void)
+{
+    MPI_Comm all = forgiving_comm();
+    MPI_Comm failing;
+    MPI_Comm healthy;
+    MPI_Comm_split(all, world_rank < 2, 0, &failing);
+    MPI_Comm_split(all, world_rank > 0, -world_rank, &healthy);
+    run_trial((trial_t){BCAST, failing, COUNT, .input = DEVICE, .output = DEVICE});
+    run_trial((trial_t){BCAST, healthy, COUNT, .input = DEVICE, .output = DEVICE});
+    buffer_t buffer = values_of(world_rank);
+    buffer_upload(&buffer);
+    CUDA_OK(cuCtxSynchronize());
+
+    MPI_Request request;
+    if (world_rank == 0) {
+        usleep(300000);
+        MPI_Ibcast(buffer.data, COUNT, MPI_INT, 0, failing, &request);
+        sleep(3);
+        CUDA_OK(cuCtxSynchronize());
+        MPI_Wait(&request, MPI_STATUS_IGNORE);
+    } else if (world_rank == VICTIM) {
+        MPI_Ibcast(buffer.data, COUNT, MPI_INT, 0, failing, &request);
+        const int status = MPI_Wait(&request, MPI_STATUS_IGNORE);
+        buffer = values_of(2);
+        MPI_Ibcast(buffer.data, COUNT, MPI_INT, 0, healthy, &request);
+        MPI_Send(NULL, 0, MPI_INT, 2, 0, MPI_COMM_WORLD);
+        sleep(2);
+        EXPECT(MPI_Wait(&request, MPI_STATUS_IGNORE) == MPI_SUCCESS, "the next call failed too");
+        static int32_t received[COUNT];
+        buffer_download(&buffer, received);
+        EXPECT(memcmp(received, buffer.expected, sizeof received) == 0,
+               "the late write got through");
+        expect_error(status, "no progress");
+    } else {
+        MPI_Recv(NULL, 0, MPI_INT, VICTIM, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+        MPI_Ibcast(buffer.data, COUNT, MPI_INT, 0, healthy, &request);
+        MPI_Wait(&request, MPI_STATUS_IGNORE);
+    }
+}
+
 static void sum_until_it_fails(void (*sabotage)(void))
 {
     MPI_Comm comm = forgiving_comm();
@@ -146,11 +200,9 @@ static void link_is_cut(void)
 int main(int argc, char **argv)
 {
     const test_t tests[] = {
-        {"every_warm_call", every_warm_call},
-        {"one_cold_call", one_cold_call},
-        {"all_get_the_error", all_get_the_error},
-        {"rank_is_killed", rank_is_killed},
-        {"link_is_cut", link_is_cut},
+        {"every_warm_call", every_warm_call},     {"one_cold_call", one_cold_call},
+        {"all_get_the_error", all_get_the_error}, {"late_write", late_write},
+        {"rank_is_killed", rank_is_killed},       {"link_is_cut", link_is_cut},
     };
     return run_tests(argc, argv, tests, COUNT_OF(tests));
 }

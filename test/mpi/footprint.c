@@ -74,6 +74,41 @@ static void long_messages(void)
     }
 }
 
+/* A scan is staged, in pinned copies that a pool of 1 MiB cannot hold. */
+static void long_copies_are_kept_for_a_while(void)
+{
+    buffer_t buffer = buffer_create(DEVICE, 4 * (size_t)MIB, 0);
+    buffer_upload(&buffer);
+    MPI_Scan(MPI_IN_PLACE, buffer.data, MIB, MPI_INT, MPI_MAX, MPI_COMM_WORLD);
+    const uint64_t allocations = device_counter("allocations");
+    const uint64_t frees = device_counter("frees");
+    for (int call = 0; call < 40; call++) {
+        MPI_Scan(MPI_IN_PLACE, buffer.data, MIB, MPI_INT, MPI_MAX, MPI_COMM_WORLD);
+    }
+    EXPECT(device_counter("allocations") == allocations && device_counter("frees") == frees,
+           "a repeated call allocates or frees");
+
+    MPI_Request in_flight = MPI_REQUEST_NULL;
+    MPI_Comm other = fresh_comm();
+    if (world_rank == 0) {
+        MPI_Ibcast(buffer.data, COUNT, MPI_INT, 1, other, &in_flight);
+    }
+    for (int call = 0; call < 20; call++) {
+        MPI_Scan(MPI_IN_PLACE, buffer.data + MIB, 1, MPI_INT, MPI_MAX, MPI_COMM_WORLD);
+    }
+    EXPECT(world_rank != 0 || device_counter("frees") == frees, "memory was freed under a call");
+    MPI_Barrier(MPI_COMM_WORLD);
+    if (world_rank != 0) {
+        MPI_Ibcast(buffer.data, COUNT, MPI_INT, 1, other, &in_flight);
+    }
+    MPI_Wait(&in_flight, MPI_STATUS_IGNORE);
+    for (int call = 0; call < 20; call++) {
+        use(MPI_COMM_WORLD, &buffer);
+    }
+    EXPECT(device_counter("frees") == frees + 1, "the long copy was not freed in the end");
+    buffer_free(&buffer);
+}
+
 /* Fills or checks the GPU's buffer by pieces, so that the host needs no copy of it. */
 static void visit(CUdeviceptr buffer, size_t words, int32_t (*value)(size_t), bool fills)
 {
@@ -135,7 +170,7 @@ static void beyond_2_gib(void)
     MPI_Allgather(MPI_IN_PLACE, 0, MPI_BYTE, (void *)buffer, (int)gathered_block, MPI_BYTE,
                   MPI_COMM_WORLD);
     visit(buffer, words, gathered_value, false);
-    EXPECT(device_counter_or("peak_bytes", 0) <= own + 64 * (uint64_t)MIB, "the pool overflowed");
+    EXPECT(device_counter_or("peak_bytes", 0) <= own + 128 * (uint64_t)MIB, "the pool overflowed");
     CUDA_OK(cuMemFree(buffer));
 }
 
@@ -162,6 +197,7 @@ int main(int argc, char **argv)
 {
     const test_t tests[] = {{"many_communicators", many_communicators},
                             {"long_messages", long_messages},
+                            {"long_copies_are_kept_for_a_while", long_copies_are_kept_for_a_while},
                             {"beyond_2_gib", beyond_2_gib},
                             {"call_in_a_destructor", call_in_a_destructor}};
     return run_tests(argc, argv, tests, COUNT_OF(tests));

@@ -10,6 +10,9 @@ if [[ -z ${TESTBED_HOSTS-} ]]; then
 fi
 . "$(dirname "$0")/../tap.sh"
 
+# shellcheck source=test/mpi/counts.sh
+. "$TEST_SOURCE/mpi/counts.sh"
+
 export UCX_NET_DEVICES=net1
 
 # across LAYOUT PLACEMENT COMMAND ARGUMENT [ARGUMENT...]: inserts the rank count after the command's
@@ -35,6 +38,35 @@ for algorithm in double_ring binomial mesh nhr pipeline; do
     check "$algorithm on 2+2+2 by node, device buffers" across 2+2+2 node matrix "$algorithm" device
 done
 check "ahc on 2+3, device buffers" across 2+3 slot matrix ahc device
+
+# As on a cluster: kernels write inside a node, and UCX is given GPU memory between the nodes.
+as_over_rdma() {
+    ucx_has_cuda || skip "this UCX has no CUDA support"
+    across "$1" node matrix "$2" device --mca coll_gpuring_tcp_as_rdma 1 "${@:4}" &&
+        prints "^allreduce +$2 .* device +$3( |$)" && lacks bounced
+}
+check "GPU memory between hosts: hierarchical on 2+2" with_device as_over_rdma 2+2 hierarchical 'mapped\+direct'
+check "GPU memory between hosts: mesh on 3+2" with_device as_over_rdma 3+2 mesh 'mapped\+direct'
+check "GPU memory between hosts: rhd on 3+2" with_device as_over_rdma 3+2 rhd 'mapped\+direct'
+check "GPU memory between hosts, and through UCX inside them" with_device \
+    as_over_rdma 2+2 hierarchical direct --mca coll_gpuring_mapping 0
+registered_once() {
+    costs large "$1" "$warm && cold_registrations > 0" "${@:2}" --mca coll_gpuring_tcp_as_rdma 1
+}
+registers() {
+    across 2+2 slot registered_once "mapped+$(ucx_has_cuda && echo direct || echo bounced)"
+}
+check "a pool is registered once" with_device registers
+
+few_launches() {
+    export GPURING_SIM_DEVICES=8
+    unset OMPI_MCA_coll_gpuring_small_bytes
+    job "${@:2}" -x VECTOR_BYTES="$1" "$TEST_BUILD/test/mpi/costs" five &&
+        prints '^allreduce .* mapped\+bounced' && all_meet "$warm && launches + copies <= 48" || return
+    # Credit for the eager messages comes back in messages too, which gpuring-plan leaves out.
+    as_planned 0 "$1" launches --nodes 4+4 --network socket
+}
+check "16 MiB on 4+4 takes few launches" with_sim across 4+4 slot few_launches $((16 * mib))
 
 # shows PATTERN RANKS OPTION...: a job on host buffers whose report has the pattern.
 shows() {

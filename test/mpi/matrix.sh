@@ -38,6 +38,13 @@ else
     full_matrix
 fi
 
+through_ucx() {
+    matrix "$@" --mca coll_gpuring_mapping 0 && lacks mapped
+}
+check "ring without mapping" through_ucx ring 3 "device mixed"
+check "rhd without mapping" through_ucx rhd 5 "device mixed"
+check "mesh without mapping" through_ucx mesh 4 "device mixed"
+
 automatic() {
     job "$@" "$TEST_BUILD/test/mpi/matrix" host device mixed && prints '^allreduce +underlying:small'
 }
@@ -52,8 +59,8 @@ requests() {
 }
 check "every collective takes a schedule in its other two forms" with_device requests
 
-# Each tile is larger than the pool, so all of them overflow.
+# A tile is larger than the pool, so there is no room for a window.
 check "a pool that is too small" with_device job 3 --mca coll_gpuring_scratch_bytes 1m \
     --mca coll_gpuring_tile_bytes 4m "$TEST_BUILD/test/mpi/devices" ranks_differ_in_memory
-check "a pool with room for one tile at a time" with_device job 3 --mca coll_gpuring_scratch_bytes 1m \
+check "a pool with room for one pipeline" with_device job 3 --mca coll_gpuring_scratch_bytes 1m \
     --mca coll_gpuring_tile_bytes 256k "$TEST_BUILD/test/mpi/devices" ranks_differ_in_memory

@@ -63,7 +63,7 @@ check "requests are completed in reverse" job 3 ./requests waits_in_reverse
 check "a first call does not block" job 3 ./requests first_call_does_not_block
 check "a first call waits only for its own peers" \
     job 4 --mca coll_gpuring_algorithm bcast:ring ./requests first_call_waits_for_its_own_peers
-for scratch_bytes in 1m 64m; do
+for scratch_bytes in 1m 128m; do
     check "many requests in any order, with $scratch_bytes of scratch" \
         job 3 --mca coll_gpuring_scratch_bytes "$scratch_bytes" ./requests many_in_flight persistent_in_any_order
 done
@@ -74,7 +74,6 @@ check "a failed request is an error of its communicator" \
 
 # Each rank sees only its own GPU, as ordinal 0. The arguments are options for rank 1 alone.
 isolated() {
-    ucx_has_cuda || skip "this UCX has no CUDA support"
     local run=(-x LD_LIBRARY_PATH ./devices ranks_share_a_gpu)
     job 1 -x CUDA_VISIBLE_DEVICES=0 "${run[@]}" : -n 1 -x CUDA_VISIBLE_DEVICES=1 "$@" "${run[@]}" : \
         -n 1 -x CUDA_VISIBLE_DEVICES=2 "${run[@]}"

@@ -39,7 +39,7 @@ differs_unchecked() {
 }
 check "and the watchdog names it without checking" differs_unchecked
 check "the same value may be spelt differently" job 1 ./mismatches one_sum : \
-    -n 1 "${exported[@]}" env OMPI_MCA_coll_gpuring_scratch_bytes=65536k ./mismatches one_sum
+    -n 1 "${exported[@]}" env OMPI_MCA_coll_gpuring_scratch_bytes=131072k ./mismatches one_sum
 
 check "the timeout names a rank that skips a call" errs 6 "${timeout[@]}" "${ring[@]}" ./mismatches rank_skips
 check "also with checking" errs 4 "${timeout[@]}" "${checking[@]}" -x SHORT=1 ./mismatches rank_skips
@@ -55,7 +55,7 @@ warns_once() {
 check "a slow rank is reported once per call, and is no error" warns_once
 check "time outside MPI does not count" job 3 "${timeout[@]}" ./mismatches all_compute
 
-no_cuda=(-x 'UCX_TLS=sm,tcp')
+no_cuda=(-x 'UCX_TLS=sm,tcp' --mca coll_gpuring_mapping 0)
 every_warm_call() {
     errs 3 "$@" ./faults every_warm_call && prints '^calls: [1-9][0-9]+$'
 }
@@ -80,6 +80,8 @@ all_fail() {
 check "device memory runs out" with_sim all_fail cuMemAlloc 'cuMemAlloc failed: out of memory'
 check "pinned memory runs out" with_sim all_fail cuMemHostAlloc 'cuMemHostAlloc failed: out of memory' "${no_cuda[@]}"
 check "a rank fails before it has met any other" with_sim all_fail cuPointerGetAttributes cuPointerGetAttributes
+check "a window that a peer writes after a failure is not used again" with_sim \
+    errs 3 --mca coll_gpuring_timeout 1 ./faults late_write
 staged_fails() {
     stops 'cuMemHostAlloc failed: out of memory' 4 --mca coll_gpuring_small_bytes 1m \
         -x FAILURE=cuMemHostAlloc -x CAUSE=memory ./faults all_get_the_error && prints 'rank 1 failed: cuMemHostAlloc'
@@ -98,6 +100,8 @@ long_messages() {
     job 3 "${small_pool[@]}" ./footprint long_messages && lacks overflow
 }
 check "long messages stay within a pool of 1 MiB" with_sim long_messages
+check "a long copy is kept while it is used, and freed between calls" with_sim \
+    job 2 "${small_pool[@]}" ./footprint long_copies_are_kept_for_a_while
 overflows() {
     job 2 "${small_pool[@]}" --mca coll_gpuring_tile_bytes 2m "${ring[@]}" ./costs large &&
         prints '^allreduce .* 4 overflow tiles'
@@ -137,7 +141,6 @@ check "strict: so does a long staged one" with_device \
     stops 'strict forbids .*underlying:user_operator' 5 "${strict[@]}" --mca coll_gpuring_small_bytes 0 ./datatypes user_operator
 check "strict: a short one does not" with_sim job 2 "${strict[@]}" "${no_cuda[@]}" ./costs tiny
 strict_with_ipc() {
-    ucx_has_cuda || skip "this UCX has no CUDA support"
     job 2 "${strict[@]}" ./costs large &&
         stops 'strict forbids .* CUDA IPC failed' 2 "${strict[@]}" -x GPURING_SIM_FAIL=cuIpcOpenMemHandle ./costs large
 }

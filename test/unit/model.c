@@ -1,6 +1,7 @@
 /* The cost model: against the textbook formulas, and against a simulation of the real plans. */
 #include <math.h>
 
+#include "plan/counts.h"
 #include "plan/simulation.h"
 #include "unit.h"
 
@@ -57,12 +58,13 @@ static void expect_ratio(double ratio, double least, double most, const char *wh
     }
 }
 
-/* Of one tile on eight ranks behind a switch, where a message costs nothing but its latency. */
+/* Of one tile on eight ranks behind a switch, where a message costs nothing but its latency. The
+ * last step is a launch that sends nothing. */
 static void closed_forms_are_the_textbook_ones(void **state)
 {
     (void)state;
     const double p = 8, log_p = 3, f = (p - 1) / p, n = 1 << 20;
-    const double alpha = 8e-6, beta = 1e-9 / 200, gamma = 1e-9 / 500;
+    const double alpha = 12e-6, beta = 1e-9 / 370, gamma = 1e-9 / 1000, launch = 10e-6;
     const double optimal = 2 * f * n * beta + f * n * gamma;
     const struct {
         const char *algorithm;
@@ -75,6 +77,7 @@ static void closed_forms_are_the_textbook_ones(void **state)
         {"ring", BCAST, p - 1, (p - 1) * (alpha + n * beta)},
         {"mesh", ALLREDUCE, 2, 2 * alpha + optimal},
         {"mesh_oneshot", ALLREDUCE, 1, alpha + (p - 1) * n * (beta + gamma)},
+        {"mesh", BCAST, 2, 2 * (alpha + n * beta)},
         {"star", BCAST, 1, alpha + (p - 1) * n * beta},
         {"binomial", BCAST, log_p, log_p * (alpha + n * beta)},
         {"recursive_doubling", ALLREDUCE, log_p, log_p * (alpha + n * (beta + gamma))},
@@ -98,8 +101,8 @@ static void closed_forms_are_the_textbook_ones(void **state)
         const question_t question = {topology,  &settings.tuning,     rows[i].collective,
                                      (size_t)n, settings.rules.rules, ORDER_ANY};
         const choice_t choice = select_schedule(&question);
-        expect_ratio(choice.seconds / rows[i].seconds, 0.9999, 1.0001, "model/formula", &question,
-                     &choice);
+        expect_ratio(choice.seconds / (rows[i].seconds + launch), 0.9999, 1.0001, "model/formula",
+                     &question, &choice);
         expect_ratio(choice.steps / rows[i].steps, 1, 1, "steps/formula", &question, &choice);
     }
     topology_destroy(topology);
@@ -229,14 +232,17 @@ static int most_under_way(const char *rule, const char *nodes, const char *pods,
     return most;
 }
 
-static void a_batch_finishes_before_the_next(void **state)
+/* A rank begins a batch once it has received the one before, whose sends may still be under way. */
+static void batches_bound_the_messages_under_way(void **state)
 {
     (void)state;
     assert_int_equal(most_under_way("mesh", "5x8", NULL, true), 39);
-    assert_int_equal(most_under_way("pairwise", "5x8", NULL, true), 1);
-    assert_int_equal(most_under_way("grouped_mesh", "5x8", NULL, true), 16);
-    assert_int_equal(most_under_way("grouped_mesh", "5x8", "3+2", true), 16);
-    assert_int_equal(most_under_way("grouped_mesh", "5x8", "3+2", false), 4);
+    assert_int_equal(most_under_way("pairwise", "40", NULL, true), 1);
+    assert_int_equal(most_under_way("grouped_mesh", "40", NULL, true), 16);
+    assert_in_range(most_under_way("pairwise", "5x8", NULL, true), 1, 2);
+    assert_in_range(most_under_way("grouped_mesh", "5x8", NULL, true), 16, 32);
+    assert_in_range(most_under_way("grouped_mesh", "5x8", "3+2", true), 16, 32);
+    assert_in_range(most_under_way("grouped_mesh", "5x8", "3+2", false), 4, 8);
 }
 
 static void an_exchange_is_chosen_at_any_size(void **state)
@@ -251,7 +257,8 @@ static void an_exchange_is_chosen_at_any_size(void **state)
 
     const choice_t ragged = choice_for(topology, &automatic, ALLTOALLV, 0);
     assert_ptr_equal(ragged.schedule.algorithm, &algorithm_grouped_mesh);
-    assert_int_equal(ragged.tile_bytes, 8 << 20); /* four tiles, twice each, fill the scratch */
+    assert_int_equal(ragged.tile_bytes,
+                     8 << 20); /* two tiles, three times each, fit half the pool */
     assert_int_equal(choice_for(topology, &automatic, ALLTOALLV, 100).tile_bytes, 8 << 20);
     topology_destroy(topology);
 }
@@ -274,6 +281,58 @@ static void the_constants_steer_the_choice(void **state)
     topology->nics = 4;
     assert_true(choice_for(topology, &settings, ALLREDUCE, 1 << 30).schedule.channels > 1);
     topology_destroy(topology);
+}
+
+/* With H100s' figures, which are the defaults. An allreduce sends 2 (p - 1) / p of the vector. */
+static void a_large_allreduce_nears_the_links_bound(void **state)
+{
+    (void)state;
+    const double gib = 1 << 30;
+    const double nvlink_bound = 2 * 7.0 / 8 * gib / 370e9;
+    const double nic_bound = 2 * 15.0 / 16 * gib / (8 * 47e9);
+    const struct {
+        const char *nodes, *pool;
+        double bound, most;
+    } cases[] = {{"8", "128m", nvlink_bound, 1.25},
+                 {"16x8", "128m", nic_bound, 1.75},
+                 {"16x8", "256m", nic_bound, 1.35}};
+    for (int i = 0; i < LENGTH(cases); i++) {
+        settings_t settings = settings_with("auto");
+        assert_true(setting_apply(setting_named("scratch_bytes"), cases[i].pool, &settings));
+        topology_t *topology = topology_of(cases[i].nodes, NULL, false);
+        topology->nics = 8;
+        const question_t question = {topology, &settings.tuning, ALLREDUCE, 1 << 30,
+                                     NULL,     ORDER_ANY};
+        const choice_t choice = select_schedule(&question);
+        expect_ratio(choice.seconds / cases[i].bound, 1, cases[i].most, "model/bound", &question,
+                     &choice);
+        expect_ratio(slowest(&question, &choice) / cases[i].bound, 1, cases[i].most,
+                     "simulation/bound", &question, &choice);
+        topology_destroy(topology);
+    }
+}
+
+static void the_choice_takes_at_most_half_of_the_pool(void **state)
+{
+    (void)state;
+    const settings_t settings = settings_with("auto");
+    for (int i = 0; i < 2 * LENGTH(machines); i++) {
+        topology_t *topology = topology_of(machines[i / 2].nodes, machines[i / 2].pods, false);
+        topology->nics = machines[i / 2].nics;
+        for (collective_t collective = 0; collective < COLLECTIVE_COUNT; collective++) {
+            const question_t question = {topology,   &settings.tuning,
+                                         collective, (size_t)(i % 2 == 0 ? 48 : 512) << 20,
+                                         NULL,       ORDER_ANY};
+            const choice_t choice = select_schedule(&question);
+            for (int rank = 0; rank < topology->size; rank++) {
+                counts_t counts;
+                assert_true(count_call(&question, &choice, rank, 0, &counts));
+                expect_ratio((double)counts.pool_bytes / (double)settings.tuning.scratch_bytes, 0,
+                             0.5, "memory/pool", &question, &choice);
+            }
+        }
+        topology_destroy(topology);
+    }
 }
 
 static void what_cannot_apply_falls_back(void **state)
@@ -311,9 +370,11 @@ int main(void)
         cmocka_unit_test(closed_forms_are_the_textbook_ones),
         cmocka_unit_test(closed_forms_follow_the_simulation),
         cmocka_unit_test(the_choice_meets_the_network_bound),
-        cmocka_unit_test(a_batch_finishes_before_the_next),
+        cmocka_unit_test(batches_bound_the_messages_under_way),
         cmocka_unit_test(an_exchange_is_chosen_at_any_size),
         cmocka_unit_test(the_constants_steer_the_choice),
+        cmocka_unit_test(a_large_allreduce_nears_the_links_bound),
+        cmocka_unit_test(the_choice_takes_at_most_half_of_the_pool),
         cmocka_unit_test(what_cannot_apply_falls_back),
     };
     return cmocka_run_group_tests_name("model", tests, NULL, NULL);

@@ -173,6 +173,7 @@ static void write_the_input(world_t *world)
 static void read_stale_scratch(world_t *world)
 {
     piece_of(world, nth_op(world, OP_COMBINE, 2, 0))->from = BUFFER_SPARE;
+    world->plans[1]->scratch_steps++;
 }
 
 static void misdirect_an_offer(world_t *world)
@@ -180,16 +181,40 @@ static void misdirect_an_offer(world_t *world)
     world->plans[1]->edges[nth_op(world, OP_OFFER, 1, 0)->edges.first].sequence = 99;
 }
 
-static void drop_a_dependency(world_t *world)
+/* Lists the ops again, as lowering would have done. */
+static void reindex(plan_t *plan)
 {
-    plan_t *plan = world->plans[1];
-    op_t *offer = nth_op(world, OP_OFFER, 1, 1);
-    plan->ops[plan->successors[offer->successors.first + --offer->successors.count]].predecessors--;
+    free(plan->peers);
+    free(plan->incoming);
+    free(plan->by_step);
+    free(plan->step_starts);
+    plan->peer_count = plan->incoming_count = 0;
+    assert_true(plan_index(plan));
 }
 
-static void wait_for_ever(world_t *world)
+static void overwrite_an_offered_span(world_t *world)
 {
-    nth_op(world, OP_COMBINE, 2, 0)->predecessors++;
+    const op_t *offer = nth_op(world, OP_OFFER, 1, 1);
+    op_t *receive = nth_op(world, OP_COMBINE, 2, 1);
+    assert_int_equal(receive->step, offer->step + 1);
+    *piece_of(world, receive) = *piece_of(world, offer);
+}
+
+static void read_in_the_step_of_the_offer(world_t *world)
+{
+    nth_op(world, OP_COMBINE, 2, 0)->step--;
+    nth_op(world, OP_OFFER, 1, 1)->step--;
+    reindex(world->plans[1]);
+}
+
+static void leave_an_offer_out(world_t *world)
+{
+    nth_op(world, OP_COMBINE, 2, 0)->next_offer = NO_OP;
+}
+
+static void release_the_scratch_early(world_t *world)
+{
+    world->plans[1]->scratch_steps--;
 }
 
 static void drop_own_contribution(world_t *world)
@@ -258,8 +283,10 @@ static void planted_faults_are_found(void **state)
         {"ring", write_the_input, "input is overwritten"},
         {"ring", read_stale_scratch, "read before it is written"},
         {"ring", misdirect_an_offer, "no reader"},
-        {"ring", drop_a_dependency, "race"},
-        {"ring", wait_for_ever, "deadlock"},
+        {"ring", overwrite_an_offered_span, "race"},
+        {"ring", read_in_the_step_of_the_offer, "step after its offer"},
+        {"ring", leave_an_offer_out, "exactly once"},
+        {"reduce_scatter:ring", release_the_scratch_early, "still in use"},
         {"ring", drop_own_contribution, "lacks a contribution"},
         {"recursive_doubling", reduce_the_input_again, "lacks a contribution"},
         {"recursive_doubling", swap_the_operands, "different orders"},
@@ -292,6 +319,7 @@ static void planted_faults_are_found(void **state)
 static void repeat_the_neighbour(plan_builder_t *plan, group_t group, blocks_t blocks)
 {
     for (int step = 1; step < group.size; step++) {
+        plan_begin_round(plan, step - 1);
         plan_offer(plan, neighbour(group, +1), blocks.whole);
         plan_reduce_from(plan, neighbour(group, -1), blocks.whole);
     }
@@ -300,7 +328,8 @@ static void repeat_the_neighbour(plan_builder_t *plan, group_t group, blocks_t b
 static void a_wrong_schedule_is_found(void **state)
 {
     (void)state;
-    const algorithm_t wrong = {.name = "wrong", .allreduce = {repeat_the_neighbour, NULL}};
+    const algorithm_t wrong = {.name = "wrong",
+                               .allreduce = {repeat_the_neighbour, linear_rounds, NULL}};
     const schedule_t schedule = {&wrong, {.levels = 1}, {&wrong}, 1};
     topology_t *topology = topology_of("3", NULL, false);
     world_t world = world_create(topology, &schedule, ALLREDUCE, 0, 0);

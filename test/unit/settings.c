@@ -28,7 +28,7 @@ static void defaults(void **state)
     assert_true(settings.priority > 78); /* coll/cuda's */
     assert_int_equal(settings.route, ROUTE_AUTO);
     assert_int_equal(settings.small_bytes, 16384);
-    assert_int_equal(settings.tuning.scratch_bytes, 64 << 20);
+    assert_int_equal(settings.tuning.scratch_bytes, 128 << 20);
     assert_string_equal(forced(ALLREDUCE, 1), "auto");
     accept("small_bytes", "1");
     accept("small_bytes", " ");
@@ -184,7 +184,7 @@ static void only_shared_values_are_compared(void **state)
     (void)state;
     const fingerprints_t usual = settings.fingerprints;
     accept("report", "1");
-    accept("scratch_bytes", "65536K");
+    accept("scratch_bytes", "131072K");
     assert_string_equal(fingerprints_compare(&usual, &settings.fingerprints).text, "");
     accept("algorithm", "ring");
     accept("rdma_latency", "15");

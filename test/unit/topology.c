@@ -14,14 +14,15 @@ static void expect_ints(const int *actual, const int *expected, size_t bytes)
 static void seats_group_islands_nodes_and_pods(void **state)
 {
     (void)state;
-    const place_t places[] = {{9, 50, 1}, {3, 20, 1}, {9, 40, 1},
-                              {9, 50, 2}, {3, 20, 1}, {9, 50, 1}};
+    const place_t places[] = {{9, 50, 1, 7}, {3, 20, 1, 0}, {9, 40, 1, 0},
+                              {9, 50, 2, 8}, {3, 20, 1, 0}, {9, 50, 1, 7}};
     topology_t *topology = topology_create(places, LENGTH(places));
     EXPECT_INTS(topology->rank_at, 0, 5, 3, 2, 1, 4);
     EXPECT_INTS(topology->nodes.start, 0, 3, 4, 6);
     EXPECT_INTS(topology->pods.start, 0, 2, 3);
     EXPECT_INTS(topology->pod_seats.start, 0, 4, 6);
     assert_true(topology->split_nodes);
+    assert_int_equal(topology->ranks_per_gpu, 2); /* the three without a GPU share none */
     topology_destroy(topology);
 }
 

@@ -23,7 +23,8 @@ topology_t *random_topology(unsigned short seed[3], int most)
     const uint64_t pods = 1 + (uint64_t)nrand48(seed) % 4;
     for (int rank = 0; rank < size; rank++) {
         const uint64_t node = (uint64_t)(nrand48(seed) % nodes);
-        places[rank] = (place_t){node * node % 7 % pods, node, (uint64_t)nrand48(seed) % 2};
+        places[rank] = (place_t){
+            .pod = node * node % 7 % pods, .node = node, .island = (uint64_t)nrand48(seed) % 2};
     }
     topology_t *topology = topology_create(places, size);
     assert_non_null(topology);

@@ -15,9 +15,7 @@ typedef struct {
     range_t input, output;
     bool in_place;
     symbol_t *memory; /* see place_of */
-    int *waiting;
-    int *partner; /* per edge, the peer's op */
-    bool *done;
+    int *partner;     /* per edge, the peer's op */
 } rank_state_t;
 
 typedef struct {
@@ -174,12 +172,7 @@ static void set_up_rank(proof_t *proof, int rank)
                             .in_place = proof->world->buffers[rank] == BUFFERS_IN_PLACE,
                             .memory = zeroed(BUFFER_COUNT * proof->atoms, sizeof(symbol_t))};
     (exchanges(proof) ? fill_blocks : fill_vector)(proof, rank);
-    state->waiting = zeroed(plan->op_count, sizeof *state->waiting);
-    state->done = zeroed(plan->op_count, sizeof *state->done);
     state->partner = zeroed(plan->edge_count, sizeof *state->partner);
-    for (int i = 0; i < plan->op_count; i++) {
-        state->waiting[i] = plan->ops[i].predecessors;
-    }
     memset(state->partner, -1, (size_t)plan->edge_count * sizeof *state->partner);
 }
 
@@ -192,9 +185,6 @@ typedef struct {
 
 static walk_t walk(const proof_t *proof, const plan_t *plan, int op)
 {
-    if (plan->ops[op].pieces.count == 0) {
-        return (walk_t){0};
-    }
     const piece_t *first = &plan->pieces[plan->ops[op].pieces.first];
     return (walk_t){proof, first, first + plan->ops[op].pieces.count,
                     atom_at(proof, first->range.begin)};
@@ -224,6 +214,10 @@ static void pair_offer(proof_t *proof, int rank, int edge_index)
     }
     reader->partner[incoming] = edge.op;
     sender->partner[edge_index] = reader->plan->edges[incoming].op;
+    REQUIRE(proof,
+            reader->plan->ops[sender->partner[edge_index]].step ==
+                sender->plan->ops[edge.op].step + 1,
+            "a span is not read in the step after its offer");
 
     walk_t sent = walk(proof, sender->plan, edge.op);
     walk_t read = walk(proof, reader->plan, sender->partner[edge_index]);
@@ -268,58 +262,81 @@ static bool writes(const plan_t *plan, const op_t *op, const piece_t *piece)
            !(op->edges.count == 1 && reads_local(plan, op) && piece->from == piece->to);
 }
 
-/* Sets of ops, as bits. */
-typedef struct {
-    int words;
-    uint64_t *ancestors;         /* per op */
-    uint64_t *readers, *writers; /* per place in memory */
-} precedence_t;
-
-static void check_access(proof_t *proof, const precedence_t *order, int op, int memory, bool write)
+static int64_t moment_of(int step, int wave)
 {
-    const size_t place = (size_t)memory * (size_t)order->words;
-    const uint64_t *ancestors = &order->ancestors[(size_t)op * (size_t)order->words];
-    for (int w = 0; w < order->words; w++) {
-        const uint64_t conflicts =
-            order->writers[place + w] | (write ? order->readers[place + w] : 0);
-        REQUIRE(proof, (conflicts & ~ancestors[w]) == 0, "two ops race on the same memory");
-    }
-    (write ? order->writers : order->readers)[place + op / 64] |= 1ULL << op % 64;
+    return (int64_t)step << 16 | wave;
 }
 
+/* The executor finds ops only through these lists. */
+static void check_lists(proof_t *proof, const plan_t *plan)
+{
+    int *listed = zeroed(plan->op_count, sizeof *listed);
+    for (int step = 0; step < plan->steps.count; step++) {
+        for (int i = plan->step_starts[step]; i < plan->step_starts[step + 1]; i++) {
+            const int index = plan->by_step[i];
+            const op_t *op = &plan->ops[index];
+            listed[index] += op->kind == OP_COMBINE && op->step == plan->steps.first + step &&
+                             op->wave < plan->waves;
+            FOR_EACH_OFFER (offer, plan, index) {
+                const op_t *carried = &plan->ops[offer];
+                listed[offer] += carried->kind == OP_OFFER && carried->carrier == index &&
+                                 carried->step == op->step && carried->wave == op->wave;
+            }
+        }
+    }
+    for (int i = 0; i < plan->op_count; i++) {
+        REQUIRE(proof, listed[i] == 1, "an op does not run exactly once, with its carrier");
+    }
+    free(listed);
+}
+
+/* The moments of a place's last write, and of the end of its last read. */
+typedef struct {
+    int64_t written, read;
+} access_t;
+
+/*
+ * The ops of one wave run at once. An offer may still be read while the next step runs, and a
+ * peer's data may land in a result's place as soon as its wave begins.
+ */
 static void check_order(proof_t *proof, const rank_state_t *state)
 {
     const plan_t *plan = state->plan;
-    const int words = plan->op_count / 64 + 1;
-    const precedence_t order = {words, zeroed(plan->op_count * words, sizeof(uint64_t)),
-                                zeroed(BUFFER_COUNT * proof->atoms * words, sizeof(uint64_t)),
-                                zeroed(BUFFER_COUNT * proof->atoms * words, sizeof(uint64_t))};
+    access_t *accesses = zeroed(BUFFER_COUNT * proof->atoms, sizeof *accesses);
+    memset(accesses, -1, (size_t)BUFFER_COUNT * (size_t)proof->atoms * sizeof *accesses);
+    int first_scratch_step = INT_MAX;
+    int last_scratch_step = -1;
     for (int i = 0; i < plan->op_count; i++) {
         const op_t *op = &plan->ops[i];
-        uint64_t *ancestors = &order.ancestors[(size_t)i * (size_t)words];
-        ancestors[i / 64] |= 1ULL << i % 64;
-        for (int s = 0; s < op->successors.count; s++) {
-            const int successor = plan->successors[op->successors.first + s];
-            for (int w = 0; w < words; w++) {
-                order.ancestors[successor * words + w] |= ancestors[w];
-            }
-        }
-        REQUIRE(proof,
-                op->kind != OP_OFFER || (ancestors[op->carrier / 64] >> op->carrier % 64 & 1),
-                "an offer does not wait for its carrier");
+        const int64_t moment = moment_of(op->step, op->wave);
         for (walk_t at = walk(proof, plan, i); walking(&at); advance(&at)) {
-            if (op->kind == OP_OFFER || reads_local(plan, op)) {
-                const int buffer = op->kind == OP_OFFER ? at.piece->to : at.piece->from;
-                check_access(proof, &order, i, place_of(proof, state, buffer, at.atom), false);
+            access_t *source = &accesses[place_of(proof, state, at.piece->from, at.atom)];
+            access_t *result = &accesses[place_of(proof, state, at.piece->to, at.atom)];
+            if (op->kind == OP_OFFER) {
+                REQUIRE(proof, result->written <= moment, "two ops race on the same memory");
+                result->read = GREATER(result->read, moment_of(op->step + 2, 0) - 1);
+            } else if (reads_local(plan, op)) {
+                REQUIRE(proof, source->written < moment, "two ops race on the same memory");
             }
             if (writes(plan, op, at.piece)) {
-                check_access(proof, &order, i, place_of(proof, state, at.piece->to, at.atom), true);
+                REQUIRE(proof, result->written < moment && result->read < moment,
+                        "two ops race on the same memory");
+                result->written = moment;
+            }
+            if (op->kind == OP_COMBINE && reads_local(plan, op)) {
+                source->read = GREATER(source->read, moment);
+            }
+            if (at.piece->to >= BUFFER_SCRATCH ||
+                (op->kind == OP_COMBINE && at.piece->from >= BUFFER_SCRATCH)) {
+                first_scratch_step = LESSER(first_scratch_step, op->step);
+                last_scratch_step = GREATER(last_scratch_step, op->step + (op->kind == OP_OFFER));
             }
         }
     }
-    free(order.ancestors);
-    free(order.readers);
-    free(order.writers);
+    REQUIRE(proof,
+            last_scratch_step < 0 || last_scratch_step - first_scratch_step < plan->scratch_steps,
+            "a later tile would get scratch that is still in use");
+    free(accesses);
 }
 
 static void check_buffers(proof_t *proof, int rank)
@@ -350,26 +367,13 @@ static void check_buffers(proof_t *proof, int rank)
     }
 }
 
-static void finish(rank_state_t *state, int op)
-{
-    const slice_t successors = state->plan->ops[op].successors;
-    state->done[op] = true;
-    for (int i = 0; i < successors.count; i++) {
-        state->waiting[state->plan->successors[successors.first + i]]--;
-    }
-}
-
-/* Runs a combine if it and all the offers that it reads are ready; only then do those complete. */
-static bool try_combine(proof_t *proof, rank_state_t *state, int index)
+static void combine(proof_t *proof, rank_state_t *state, int index)
 {
     const op_t *op = &state->plan->ops[index];
     const edge_t *edges = &state->plan->edges[op->edges.first];
     const int *offers = &state->partner[op->edges.first];
     walk_t remote[PLAN_MAX_SOURCES];
     for (int i = 0; i < op->edges.count; i++) {
-        if (edges[i].peer != PEER_SELF && proof->ranks[edges[i].peer].waiting[offers[i]] > 0) {
-            return false;
-        }
         remote[i] = edges[i].peer == PEER_SELF
                         ? walk(proof, state->plan, index)
                         : walk(proof, proof->ranks[edges[i].peer].plan, offers[i]);
@@ -391,30 +395,28 @@ static bool try_combine(proof_t *proof, rank_state_t *state, int index)
         }
         state->memory[place_of(proof, state, at.piece->to, at.atom)] = result;
     }
-    for (int i = 0; i < op->edges.count; i++) {
-        if (edges[i].peer != PEER_SELF) {
-            finish(&proof->ranks[edges[i].peer], offers[i]);
-        }
-    }
-    finish(state, index);
-    return true;
 }
 
+/* All ranks take a step together. An offered span is intact throughout the next, as was checked. */
 static void run(proof_t *proof)
 {
-    bool stuck = true;
-    for (bool moved = true; moved;) {
-        moved = stuck = false;
+    int end = 0;
+    for (int rank = 0; rank < proof->world->size; rank++) {
+        const slice_t steps = proof->ranks[rank].plan->steps;
+        end = GREATER(end, steps.first + steps.count);
+    }
+    for (int step = 0; step < end; step++) {
         for (int rank = 0; rank < proof->world->size; rank++) {
-            rank_state_t *state = &proof->ranks[rank];
-            for (int i = 0; i < state->plan->op_count; i++) {
-                moved |= !state->done[i] && state->waiting[i] == 0 &&
-                         state->plan->ops[i].kind == OP_COMBINE && try_combine(proof, state, i);
-                stuck |= !state->done[i];
+            const plan_t *plan = proof->ranks[rank].plan;
+            const int own = step - plan->steps.first;
+            if (own < 0 || own >= plan->steps.count) {
+                continue;
+            }
+            for (int i = plan->step_starts[own]; i < plan->step_starts[own + 1]; i++) {
+                combine(proof, &proof->ranks[rank], plan->by_step[i]);
             }
         }
     }
-    REQUIRE(proof, !stuck, "the plans deadlock");
 }
 
 static void check_deliveries(proof_t *proof)
@@ -462,6 +464,7 @@ const char *world_flaw(const world_t *world)
     for (int rank = 0; rank < world->size && proof.flaw == NULL; rank++) {
         set_up_rank(&proof, rank);
         check_buffers(&proof, rank);
+        check_lists(&proof, proof.ranks[rank].plan);
         check_order(&proof, &proof.ranks[rank]);
     }
     if (proof.flaw == NULL) {
@@ -473,9 +476,7 @@ const char *world_flaw(const world_t *world)
     }
     for (int rank = 0; rank < world->size; rank++) {
         free(proof.ranks[rank].memory);
-        free(proof.ranks[rank].waiting);
         free(proof.ranks[rank].partner);
-        free(proof.ranks[rank].done);
     }
     free(proof.cuts);
     return proof.flaw;

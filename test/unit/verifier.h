@@ -26,8 +26,8 @@ void world_destroy(world_t *world);
 /*
  * NULL if all of this holds, or else what does not:
  * - every offer has one reader, whose span is the same, or in an exchange has as many blocks;
- * - ops that touch the same memory are ordered, so every legal order gives the same result;
- * - the plans finish although an offer completes only when its reader has run;
+ * - ops that touch the same memory lie in different waves, far enough apart for any transfer;
+ * - a span is read in the step after its offer, so a launch waits for nothing that depends on it;
  * - no input is written, and nothing is read before it is written or written outside its buffer;
  * - each result has each contribution exactly once, folded alike on every rank;
  * - an exchange brings every block to its place, also where one buffer is input and output.

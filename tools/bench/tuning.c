@@ -47,6 +47,10 @@ typedef struct {
     double latency, bandwidth, gap;
 } fit_t;
 
+typedef struct {
+    double launch_latency, reduce_bandwidth;
+} gpu_fit_t;
+
 /* The ranks that give the same number form a pair. All pairs work at once, as in a collective. */
 static bool fit_pairs(const arguments_t *arguments, int pair, fit_t *fit)
 {
@@ -90,28 +94,28 @@ static void print_link(FILE *file, const char *kind, const char *other_kind, fit
 }
 
 static void print_settings(FILE *file, const char *remark, fit_t inside, fit_t between,
-                           double reduce_bandwidth)
+                           gpu_fit_t own)
 {
     fprintf(file, "# gpuring's cost model, in microseconds and GB/s, from gpuring-bench --tune\n%s",
             remark);
     print_link(file, "peer", "host", inside);
     print_link(file, "rdma", "socket", between);
     fprintf(file, "coll_gpuring_message_gap = %.4g\n", inside.gap > 0 ? inside.gap : between.gap);
-    fprintf(file, "coll_gpuring_reduce_bandwidth = %.4g\n", reduce_bandwidth);
+    fprintf(file, "coll_gpuring_launch_latency = %.4g\n", own.launch_latency);
+    fprintf(file, "coll_gpuring_reduce_bandwidth = %.4g\n", own.reduce_bandwidth);
 }
 
 /* An earlier file stays whole until the new one is. */
-static bool save(const char *path, const char *remark, fit_t inside, fit_t between,
-                 double reduce_bandwidth)
+static bool save(const char *path, const char *remark, fit_t inside, fit_t between, gpu_fit_t own)
 {
-    print_settings(stdout, remark, inside, between, reduce_bandwidth);
+    print_settings(stdout, remark, inside, between, own);
     char *draft;
     if (asprintf(&draft, "%s.new", path) < 0) {
         return FAIL("out of host memory");
     }
     FILE *file = fopen(draft, "w");
     if (file != NULL) {
-        print_settings(file, remark, inside, between, reduce_bandwidth);
+        print_settings(file, remark, inside, between, own);
     }
     const bool saved = (file != NULL && fclose(file) == 0 && rename(draft, path) == 0) ||
                        FAIL("--tune \"%s\": %s", path, strerror(errno));
@@ -157,7 +161,11 @@ bool tune(const arguments_t *arguments, MPI_Comm node, const char *remark)
     between.bandwidth *= (double)crossing / (double)arguments->nics;
     const trial_t fold = {&subject_kernel,   MPI_COMM_SELF, GREATER(arguments->most_bytes, 1 << 20),
                           arguments->memory, BY_MPI,        arguments->budget};
+    trial_t launch = fold;
+    launch.bytes = SHORT_BYTES;
     result_t folded;
-    return trial_run(&fold, &folded) &&
-           save(arguments->tuning_file, remark, inside, between, folded.algorithm_bandwidth);
+    result_t launched;
+    return trial_run(&fold, &folded) && trial_run(&launch, &launched) &&
+           save(arguments->tuning_file, remark, inside, between,
+                (gpu_fit_t){launched.timing.seconds * 1e6, folded.algorithm_bandwidth});
 }

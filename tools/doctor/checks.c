@@ -133,24 +133,22 @@ verdict_t check_ucx(MPI_Comm comm, memory_t memory)
     findings_t findings = {0};
     inquire(comm, 0, &findings);
     const bool lacks = memory != IN_HOST && !findings.ucx_has_cuda;
-    return verdict_of(lacks ? WARNING : FINE,
-                      phrase_of("%s%s", findings.ucx_version,
-                                findings.ucx_has_cuda ? ", with CUDA"
-                                : lacks               ? ", without CUDA"
-                                                      : ""),
-                      lacks ? "GPU data will be bounced through the host. Build gpuring with\n"
-                              "--with-ucx=DIR for a UCX with CUDA, pass LD_LIBRARY_PATH on to the\n"
-                              "ranks, and keep cuda in UCX_TLS if that is set."
-                            : "");
+    return verdict_of(
+        lacks ? WARNING : FINE,
+        phrase_of("%s%s", findings.ucx_version,
+                  findings.ucx_has_cuda ? ", with CUDA"
+                  : lacks               ? ", without CUDA"
+                                        : ""),
+        lacks ? "GPU data between nodes will be bounced through the host. Build gpuring\n"
+                "with --with-ucx=DIR for a UCX with CUDA, pass LD_LIBRARY_PATH on to\n"
+                "the ranks, and keep cuda in UCX_TLS if that is set."
+              : "");
 }
 
 verdict_t check_paths(MPI_Comm comm, memory_t memory)
 {
-    /* The first exchange finds out what cannot be mapped. */
-    for (int round = 0; round < 2; round++) {
-        if (!meet_all(comm, memory)) {
-            return failure();
-        }
+    if (!meet_all(comm, memory)) {
+        return failure();
     }
     const int ranks = size_of(comm);
     findings_t *peers = must_allocate(ranks, sizeof *peers);
@@ -174,6 +172,15 @@ verdict_t check_paths(MPI_Comm comm, memory_t memory)
             verdict.level = WARNING;
         }
         phrase_add_clause(&verdict.text, clause.text);
+    }
+    bool shares_gpu = false;
+    for (int rank = 0; rank < ranks; rank++) {
+        alike[rank] = peers[rank].shares_gpu;
+        shares_gpu |= alike[rank];
+    }
+    if (shares_gpu) {
+        phrase_add_clause(&verdict.text,
+                          phrase_of("shares its GPU with %s", list_ranks(alike, ranks).text).text);
     }
     free(peers);
     free(alike);

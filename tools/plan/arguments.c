@@ -11,7 +11,7 @@ static const char usage[] =
     "Usage: gpuring-plan COLLECTIVE SIZE --nodes LAYOUT [OPTION...]\n"
     "\n"
     "Shows what gpuring's cost model predicts for each algorithm, and which it would\n"
-    "choose. It needs no MPI job and no GPU.\n"
+    "choose, with that call's launches and messages. It needs no MPI job and no GPU.\n"
     "\n"
     "  COLLECTIVE          allgather, allreduce, alltoall, alltoallv, bcast, gather,\n"
     "                      reduce, reduce_scatter or scatter\n"
@@ -21,6 +21,8 @@ static const char usage[] =
     "  --pods LAYOUT       nodes per pod, in the same form (default: one pod)\n"
     "  --nics COUNT        NICs per node (default: 1)\n"
     "  --network KIND      rdma (the default) or socket\n"
+    "  --link KIND         between a node's GPUs: nvlink (the default) or pcie\n"
+    "  --ranks-per-gpu N   ranks that share a GPU (default: 1)\n"
     "  --placement KIND    block (the default), or cyclic over the nodes\n"
     "  --root RANK         of a rooted collective (default: 0)\n"
     "  --algorithm RULES   as coll_gpuring_algorithm\n"
@@ -38,6 +40,8 @@ typedef enum {
     PODS,
     NICS,
     NETWORK,
+    LINK,
+    RANKS_PER_GPU,
     PLACEMENT,
     ROOT,
     RANK,
@@ -56,6 +60,8 @@ static const struct option options[OPTION_COUNT + 1] = {
     [PODS] = {"pods", required_argument, NULL, PODS},
     [NICS] = {"nics", required_argument, NULL, NICS},
     [NETWORK] = {"network", required_argument, NULL, NETWORK},
+    [LINK] = {"link", required_argument, NULL, LINK},
+    [RANKS_PER_GPU] = {"ranks-per-gpu", required_argument, NULL, RANKS_PER_GPU},
     [PLACEMENT] = {"placement", required_argument, NULL, PLACEMENT},
     [ROOT] = {"root", required_argument, NULL, ROOT},
     [RANK] = {"rank", required_argument, NULL, RANK},
@@ -114,13 +120,14 @@ static bool collect(int count, char **words, const char **given, settings_t *set
 
 typedef struct {
     sizes_t nodes, pods;
-    long nics, root, rank;
-    int sockets, cyclic;
+    long nics, ranks_per_gpu, root, rank;
+    int sockets, pcie, cyclic;
 } machine_t;
 
 static bool interpret(option_t option, char *text, machine_t *machine, arguments_t *arguments)
 {
     static const char *const networks[] = {"rdma", "socket", NULL};
+    static const char *const links[] = {"nvlink", "pcie", NULL};
     static const char *const placements[] = {"block", "cyclic", NULL};
     switch (option) {
     case COLLECTIVE:
@@ -140,6 +147,10 @@ static bool interpret(option_t option, char *text, machine_t *machine, arguments
         return parse_integer(text, 1, 64, &machine->nics);
     case NETWORK:
         return parse_word(text, networks, &machine->sockets);
+    case LINK:
+        return parse_word(text, links, &machine->pcie);
+    case RANKS_PER_GPU:
+        return parse_integer(text, 1, sizes_total(&machine->nodes), &machine->ranks_per_gpu);
     case PLACEMENT:
         return parse_word(text, placements, &machine->cyclic);
     case ROOT:
@@ -186,7 +197,7 @@ bool parse_arguments(int count, char **words, arguments_t *arguments)
         return true;
     }
 
-    machine_t machine = {.nics = 1, .rank = -1};
+    machine_t machine = {.nics = 1, .ranks_per_gpu = 1, .rank = -1};
     if (interpret_all(given, &machine, arguments)) {
         arguments->topology = layout_topology(&machine.nodes, &machine.pods, machine.cyclic);
     }
@@ -197,6 +208,9 @@ bool parse_arguments(int count, char **words, arguments_t *arguments)
     }
     arguments->topology->nics = (int)machine.nics;
     arguments->topology->sockets = machine.sockets;
+    arguments->topology->wide_segments = machine.nics == 1;
+    arguments->topology->pcie = machine.pcie;
+    arguments->topology->ranks_per_gpu = (int)machine.ranks_per_gpu;
     arguments->root = (int)machine.root;
     arguments->rank = (int)machine.rank;
     arguments->svg = given[SVG];

@@ -53,7 +53,8 @@ topology_t *layout_topology(const sizes_t *nodes, const sizes_t *pods, bool cycl
     }
     for (int node = 0, rank = 0, pod = 0, in_pod = 0; node < nodes->count; node++) {
         for (int local = 0; local < nodes->items[node]; local++) {
-            places[rank++] = (place_t){(uint64_t)pod, (uint64_t)node, (uint64_t)local};
+            places[rank++] =
+                (place_t){.pod = (uint64_t)pod, .node = (uint64_t)node, .island = (uint64_t)local};
         }
         if (pod < pods->count && ++in_pod == pods->items[pod]) {
             in_pod = 0;

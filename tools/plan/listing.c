@@ -63,14 +63,8 @@ static void print_span(const view_t *view, const op_t *op, bool source)
 static void print_op(const view_t *view, const op_t *op)
 {
     const edge_t *edges = &view->plan->edges[op->edges.first];
-    if (op->pieces.count == 0) {
-        printf("batch ends");
-        return;
-    }
-    const piece_t *piece = &view->plan->pieces[op->pieces.first];
-    const bool carries =
-        op->edges.count == 1 && edges[0].peer == PEER_SELF && piece->from == piece->to;
-    printf("%s ", op->kind == OP_OFFER ? "offer  " : "combine");
+    const bool carries = plan_is_relay(view->plan, op);
+    printf("%4d  %s ", op->step, op->kind == OP_OFFER ? "offer  " : "combine");
     print_span(view, op, false);
     if (op->kind == OP_OFFER) {
         printf(" to rank %d", edges[0].peer);
@@ -85,6 +79,7 @@ static void print_op(const view_t *view, const op_t *op)
             printf("rank %d", edges[i].peer);
         }
     }
+    putchar('\n');
 }
 
 bool print_listing(const question_t *question, const choice_t *choice, int rank, int root)
@@ -97,15 +92,14 @@ bool print_listing(const question_t *question, const choice_t *choice, int rank,
     printf("%s, by %s\nrank %d's plan, with the bytes of the vector that tile 1 of %zu covers\n\n",
            describe_question(question).text, describe_schedule(&choice->schedule).text, rank,
            view.tiling.tiles);
-    for (int i = 0; i < plan->op_count; i++) {
-        const op_t *op = &plan->ops[i];
-        printf("%4d  ", i);
-        print_op(&view, op);
-        for (int s = 0; s < op->successors.count; s++) {
-            printf("%s%d", s == 0 ? "; before " : ", ", plan->successors[op->successors.first + s]);
+    printf("step\n");
+    for (int i = 0; i < plan->step_starts[plan->steps.count]; i++) {
+        print_op(&view, &plan->ops[plan->by_step[i]]);
+        FOR_EACH_OFFER (offer, plan, plan->by_step[i]) {
+            print_op(&view, &plan->ops[offer]);
         }
-        putchar('\n');
     }
+    putchar('\n');
     plan_destroy(plan);
     return true;
 }

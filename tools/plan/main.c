@@ -61,12 +61,13 @@ static bool answer(const arguments_t *arguments)
         return true;
     }
     if (arguments->rank >= 0) {
-        return print_listing(&question, &choice, arguments->rank, arguments->root);
+        return print_listing(&question, &choice, arguments->rank, arguments->root) &&
+               print_counts(&question, &choice, arguments->rank, arguments->root);
     }
     print_table(&question, &choice,
                 settings->route != ROUTE_AUTO || question.order != ORDER_ANY ||
                     collective == ALLTOALLV || payload > settings->small_bytes);
-    return true;
+    return print_counts(&question, &choice, -1, arguments->root);
 }
 
 int main(int argc, char **argv)

@@ -15,6 +15,9 @@ phrase_t describe_schedule(const schedule_t *schedule);
 /* The schedule that a job would use. */
 choice_t choice_of_job(const question_t *question);
 
+/* Of one rank, or if that is -1 the most of any. */
+bool print_counts(const question_t *question, const choice_t *choice, int rank, int root);
+
 void print_table(const question_t *question, const choice_t *chosen, bool by_schedule);
 bool print_listing(const question_t *question, const choice_t *choice, int rank, int root);
 void draw_timeline(FILE *svg, const question_t *question, const choice_t *choice,

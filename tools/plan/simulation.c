@@ -8,8 +8,8 @@ enum {
 
 /* At equal times they happen in this order. */
 typedef enum {
-    EVENT_DONE,
-    EVENT_ARRIVED,
+    EVENT_UNBLOCKS, /* one of the things that a cycle waits for has happened */
+    EVENT_WRITTEN,  /* one of its launch's parts has finished */
     EVENT_READY,
     EVENT_REACHES_READER
 } event_kind_t;
@@ -17,28 +17,33 @@ typedef enum {
 typedef struct {
     double time;
     event_kind_t kind;
-    int tile, op, rank;
+    int rank, pipeline, cycle;
     int activity;
 } event_t;
 
 typedef struct {
+    int blockers; /* the cycle before, spans to come, and slots that are still in use */
+    int parts;    /* of the launch, that have not finished */
+} cycle_state_t;
+
+typedef struct {
     plan_t *plan;
     int node;
-    int *blockers;   /* per tile and op: predecessors, and messages to come */
-    int *unfinished; /* per tile */
-    int oldest, next;
-    double link_free[2], reducer_free;
+    cycle_state_t *cycles[MOST_PIPELINES]; /* from the plan's first step on */
+    int unfinished_cycles;
+    double link_free[2], reducer_free, host_free;
     double *nic_free; /* its NIC's two directions */
 } rank_t;
 
 typedef struct {
     const question_t *question;
-    int window;
+    pipelining_t pipelining;
     tiling_t tiling;
     rank_t *ranks;
     double *nic_free;
     size_t *node_bytes; /* per node and direction */
     ARRAY(event_t) heap;
+    work_list_t work;
     simulation_t *result;
     bool failed;
 } machine_t;
@@ -61,11 +66,16 @@ tiling_t tiling_for(const question_t *question, const choice_t *choice, const pl
 
 static bool precedes(const event_t *a, const event_t *b)
 {
-    return a->time != b->time   ? a->time < b->time
-           : a->kind != b->kind ? a->kind < b->kind
-           : a->tile != b->tile ? a->tile < b->tile
-           : a->op != b->op     ? a->op < b->op
-                                : a->rank < b->rank;
+    if (a->time != b->time) {
+        return a->time < b->time;
+    }
+    const int left[] = {(int)a->kind, a->cycle, a->pipeline, a->rank, a->activity};
+    const int right[] = {(int)b->kind, b->cycle, b->pipeline, b->rank, b->activity};
+    int i = 0;
+    while (i < LENGTH(left) - 1 && left[i] == right[i]) {
+        i++;
+    }
+    return left[i] < right[i];
 }
 
 static void post(machine_t *machine, event_t event, event_kind_t kind, double time)
@@ -102,25 +112,39 @@ static event_t take_earliest(machine_t *machine)
     return earliest;
 }
 
-static void unblock(machine_t *machine, event_t event)
+/* NULL if the rank has no such cycle. */
+static cycle_state_t *state_of(const machine_t *machine, event_t event)
 {
     const rank_t *rank = &machine->ranks[event.rank];
-    if (--rank->blockers[event.tile * rank->plan->op_count + event.op] == 0) {
-        post(machine, event, EVENT_READY, event.time);
+    const cycle_t end =
+        pipeline_end(&machine->pipelining, rank->plan, &machine->tiling, event.pipeline);
+    if (event.cycle >= end) {
+        return NULL;
+    }
+    return &rank->cycles[event.pipeline][event.cycle - rank->plan->steps.first];
+}
+
+/* The same pipeline, on some rank and some cycles later. */
+static event_t later(event_t event, int rank, int cycles)
+{
+    event.rank = rank;
+    event.cycle += cycles;
+    return event;
+}
+
+static void add_blocker(machine_t *machine, event_t event)
+{
+    cycle_state_t *state = state_of(machine, event);
+    if (state != NULL) {
+        state->blockers++;
     }
 }
 
-static void open_tiles(machine_t *machine, int index, double time)
+static void unblock(machine_t *machine, event_t event)
 {
-    rank_t *rank = &machine->ranks[index];
-    const int tiles = (int)machine->tiling.tiles;
-    while (rank->oldest < rank->next && rank->unfinished[rank->oldest] == 0) {
-        rank->oldest++;
-    }
-    for (; rank->next < LESSER(tiles, rank->oldest + machine->window); rank->next++) {
-        for (int op = 0; op < rank->plan->op_count; op++) {
-            unblock(machine, (event_t){.time = time, .tile = rank->next, .op = op, .rank = index});
-        }
+    cycle_state_t *state = state_of(machine, event);
+    if (state != NULL && --state->blockers == 0) {
+        post(machine, event, EVENT_READY, event.time);
     }
 }
 
@@ -148,72 +172,163 @@ static double *port(rank_t *rank, const rank_t *other, int direction)
     return rank->node == other->node ? &rank->link_free[direction] : &rank->nic_free[direction];
 }
 
-static void start_op(machine_t *machine, event_t event)
+static bool is_written(const machine_t *machine, int sender, int reader)
+{
+    return machine->question->tuning->model.mapping &&
+           machine->ranks[sender].node == machine->ranks[reader].node;
+}
+
+static double flight(const machine_t *machine, int sender, int reader)
+{
+    const link_t link = link_between(machine, &machine->ranks[sender], &machine->ranks[reader]);
+    return GREATER(link.latency - machine->question->tuning->model.gap, 0) * 1e-6;
+}
+
+static bool reuses_slot(const machine_t *machine, const work_t *work)
+{
+    return work->tile + pipelining_slots(&machine->pipelining) < machine->tiling.tiles;
+}
+
+static void list_work(machine_t *machine, event_t event)
+{
+    machine->failed |=
+        !cycle_list_work(&machine->pipelining, machine->ranks[event.rank].plan, &machine->tiling,
+                         event.pipeline, event.cycle, &machine->work);
+}
+
+static void send_span(machine_t *machine, event_t event, const work_t *work, int peer, double gap)
+{
+    const question_t *question = machine->question;
+    rank_t *rank = &machine->ranks[event.rank];
+    const rank_t *reader = &machine->ranks[peer];
+    const double bandwidth = link_between(machine, rank, reader).bandwidth;
+    double duration = gap + seconds_for((double)work->bytes, bandwidth);
+    if (rank->node != reader->node) {
+        duration = model_network_seconds(&question->tuning->model, question->topology,
+                                         (double)work->bytes, bandwidth);
+        machine->node_bytes[2 * rank->node + OUTBOUND] += work->bytes;
+        machine->node_bytes[2 * reader->node + INBOUND] += work->bytes;
+    }
+    const double start = reserve(port(rank, reader, OUTBOUND), event.time, duration);
+    event.activity = machine->result->activities.count;
+    machine->failed |= !ARRAY_PUSH(machine->result->activities,
+                                   (activity_t){event.rank, peer, work->tile, work->bytes, start,
+                                                start + duration, start + duration});
+    post(machine, event, EVENT_REACHES_READER, start);
+}
+
+/* Returns when the reducer has finished with it. */
+static double fold(machine_t *machine, event_t event, const work_t *work)
+{
+    rank_t *rank = &machine->ranks[event.rank];
+    const int operands = rank->plan->ops[work->op].edges.count - 1;
+    if (operands == 0) {
+        return event.time;
+    }
+    const double duration =
+        model_reduction(&machine->question->tuning->model, machine->question->topology,
+                        (double)work->bytes * operands);
+    const double start = reserve(&rank->reducer_free, event.time, duration);
+    machine->failed |= !ARRAY_PUSH(machine->result->activities,
+                                   (activity_t){event.rank, PEER_SELF, work->tile, work->bytes,
+                                                start, start + duration, start + duration});
+    return start + duration;
+}
+
+/* The launch folds, and then writes to the peers in the node. */
+static void launch(machine_t *machine, event_t event)
 {
     const model_t *model = &machine->question->tuning->model;
     rank_t *rank = &machine->ranks[event.rank];
-    const op_t *op = &rank->plan->ops[event.op];
-    activity_t activity = {
-        event.rank, PEER_SELF, (size_t)event.tile,
-        .bytes = tiling_op_bytes(&machine->tiling, rank->plan, (size_t)event.tile, op)};
-    if (activity.bytes == 0 || (op->kind == OP_COMBINE && op->edges.count == 1)) {
-        post(machine, event, EVENT_DONE, event.time);
-        return;
+    cycle_state_t *state = state_of(machine, event);
+    list_work(machine, event);
+    if (machine->work.count > 0) {
+        event.time =
+            reserve(&rank->host_free, event.time, model_launch(model, machine->question->topology));
     }
+    ARRAY_FOR_EACH (work, machine->work) {
+        event.time = fold(machine, event, work);
+    }
+    state->parts = 1;
+    post(machine, event, EVENT_WRITTEN, event.time);
 
-    event.activity = machine->result->activities.count;
-    double duration =
-        seconds_for((double)activity.bytes * (op->edges.count - 1), model->reduce_bandwidth);
-    if (op->kind == OP_COMBINE) {
-        activity.start = reserve(&rank->reducer_free, event.time, duration);
-        post(machine, event, EVENT_DONE, activity.start + duration);
-    } else {
-        activity.peer = rank->plan->edges[op->edges.first].peer;
-        const rank_t *peer = &machine->ranks[activity.peer];
-        duration = model->gap * 1e-6 +
-                   seconds_for((double)activity.bytes, link_between(machine, rank, peer).bandwidth);
-        activity.start = reserve(port(rank, peer, OUTBOUND), event.time, duration);
-        post(machine, event, EVENT_REACHES_READER, activity.start);
-        if (rank->node != peer->node) {
-            machine->node_bytes[2 * rank->node + OUTBOUND] += activity.bytes;
-            machine->node_bytes[2 * peer->node + INBOUND] += activity.bytes;
+    ARRAY_FOR_EACH (work, machine->work) {
+        FOR_EACH_OFFER (offer, rank->plan, work->op) {
+            const int reader = plan_offer_edge(rank->plan, offer)->peer;
+            if (!is_written(machine, event.rank, reader)) {
+                continue;
+            }
+            if (state->parts++ == 1) {
+                reserve(&rank->link_free[OUTBOUND], event.time, model->gap * 1e-6);
+            }
+            send_span(machine, event, work, reader, 0);
         }
     }
-    activity.arrival = activity.end = activity.start + duration;
-    machine->failed |= !ARRAY_PUSH(machine->result->activities, activity);
 }
 
-/* A message cuts through to its reader's link, and waits only if that is busy. */
+/* A span cuts through to its reader's link, and waits only if that is busy. */
 static void receive(machine_t *machine, event_t event)
 {
     activity_t *activity = &machine->result->activities.items[event.activity];
-    const rank_t *sender = &machine->ranks[event.rank];
-    rank_t *reader = &machine->ranks[activity->peer];
     const double duration = activity->end - activity->start;
-    const double flight =
-        link_between(machine, sender, reader).latency - machine->question->tuning->model.gap;
-    activity->arrival = reserve(port(reader, sender, INBOUND), event.time, duration) + duration +
-                        GREATER(flight, 0) * 1e-6;
-    post(machine, event, EVENT_DONE, activity->arrival);
-
-    const edge_t *edge = &sender->plan->edges[sender->plan->ops[event.op].edges.first];
-    event.op = reader->plan->edges[plan_find_incoming(reader->plan, event.rank, edge->sequence)].op;
-    event.rank = activity->peer;
-    post(machine, event, EVENT_ARRIVED, activity->arrival);
+    double *link = port(&machine->ranks[activity->peer], &machine->ranks[event.rank], INBOUND);
+    const double landed = reserve(link, event.time, duration) + duration;
+    activity->arrival = landed + flight(machine, event.rank, activity->peer);
+    if (is_written(machine, event.rank, activity->peer)) {
+        post(machine, event, EVENT_WRITTEN, landed);
+    } else {
+        post(machine, later(event, activity->peer, 1), EVENT_UNBLOCKS, activity->arrival);
+        post(machine, later(event, event.rank, 2), EVENT_UNBLOCKS, activity->arrival);
+    }
 }
 
-static void finish_op(machine_t *machine, event_t event)
+/* After the launch, the host signals the peers in the node, and sends to the others. */
+static void finish_part(machine_t *machine, event_t event)
 {
-    rank_t *rank = &machine->ranks[event.rank];
-    const slice_t successors = rank->plan->ops[event.op].successors;
-    for (int i = 0; i < successors.count; i++) {
-        event.op = rank->plan->successors[successors.first + i];
-        unblock(machine, event);
+    if (--state_of(machine, event)->parts > 0) {
+        return;
     }
-    if (--rank->unfinished[event.tile] == 0) {
-        open_tiles(machine, event.rank, event.time);
+    const model_t *model = &machine->question->tuning->model;
+    const plan_t *plan = machine->ranks[event.rank].plan;
+    list_work(machine, event);
+    ARRAY_FOR_EACH (work, machine->work) {
+        FOR_EACH_OFFER (offer, plan, work->op) {
+            const int reader = plan_offer_edge(plan, offer)->peer;
+            if (is_written(machine, event.rank, reader)) {
+                post(machine, later(event, reader, 1), EVENT_UNBLOCKS,
+                     event.time + flight(machine, event.rank, reader));
+            } else {
+                send_span(machine, event, work, reader, model->gap * 1e-6);
+            }
+        }
+        const slice_t sources = plan->ops[work->op].edges;
+        for (int i = 0; reuses_slot(machine, work) && i < sources.count; i++) {
+            const int writer = plan->edges[sources.first + i].peer;
+            if (writer != PEER_SELF && is_written(machine, writer, event.rank)) {
+                post(machine, later(event, writer, 1), EVENT_UNBLOCKS,
+                     event.time + flight(machine, event.rank, writer));
+            }
+        }
     }
-    machine->result->seconds = event.time;
+    post(machine, later(event, event.rank, 1), EVENT_UNBLOCKS, event.time);
+    machine->ranks[event.rank].unfinished_cycles--;
+    machine->result->seconds = event.time + model_launch(model, machine->question->topology);
+}
+
+static void count_blockers(machine_t *machine, event_t event)
+{
+    const plan_t *plan = machine->ranks[event.rank].plan;
+    add_blocker(machine, event);
+    list_work(machine, event);
+    ARRAY_FOR_EACH (work, machine->work) {
+        FOR_EACH_OFFER (offer, plan, work->op) {
+            const int reader = plan_offer_edge(plan, offer)->peer;
+            add_blocker(machine, later(event, reader, 1));
+            if (!is_written(machine, event.rank, reader) || reuses_slot(machine, work)) {
+                add_blocker(machine, later(event, event.rank, 2));
+            }
+        }
+    }
 }
 
 static bool set_up_rank(machine_t *machine, const choice_t *choice, int index, int root)
@@ -230,36 +345,43 @@ static bool set_up_rank(machine_t *machine, const choice_t *choice, int index, i
         &machine->nic_free[2 * (size_t)(rank->node * topology->nics + local % topology->nics)];
 
     machine->tiling = tiling_for(machine->question, choice, plan);
-    const size_t tiles = machine->tiling.tiles;
-    if ((double)tiles * plan->op_count * topology->size > MOST_STATES) {
+    if ((double)machine->tiling.tiles * plan->op_count * topology->size > MOST_STATES) {
         return FAIL("the schedule has too many steps to simulate");
     }
-    rank->blockers = allocate(tiles * (size_t)plan->op_count, sizeof *rank->blockers);
-    rank->unfinished = allocate(tiles, sizeof *rank->unfinished);
-    for (size_t tile = 0; rank->blockers != NULL && rank->unfinished != NULL && tile < tiles;
-         tile++) {
-        int *blockers = &rank->blockers[tile * (size_t)plan->op_count];
-        rank->unfinished[tile] = plan->op_count;
-        for (int op = 0; op < plan->op_count; op++) {
-            blockers[op] = plan->ops[op].predecessors + 1; /* and the tile's opening */
-        }
-        for (int i = 0; i < plan->incoming_count; i++) {
-            const int op = plan->edges[plan->incoming[i]].op;
-            blockers[op] += tiling_op_bytes(&machine->tiling, plan, tile, &plan->ops[op]) > 0;
+    for (int pipeline = 0; pipeline < machine->pipelining.pipelines; pipeline++) {
+        const cycle_t cycles =
+            pipeline_end(&machine->pipelining, plan, &machine->tiling, pipeline) -
+            plan->steps.first;
+        rank->unfinished_cycles += (int)cycles;
+        rank->cycles[pipeline] = allocate((size_t)cycles, sizeof(cycle_state_t));
+        if (rank->cycles[pipeline] == NULL) {
+            return false;
         }
     }
-    return rank->blockers != NULL && rank->unfinished != NULL;
+    return true;
+}
+
+static void start_pipeline(machine_t *machine, int rank, int pipeline)
+{
+    const event_t first = {
+        .rank = rank, .pipeline = pipeline, .cycle = machine->ranks[rank].plan->steps.first};
+    for (event_t event = first; state_of(machine, event) != NULL; event.cycle++) {
+        count_blockers(machine, event);
+    }
+    post(machine, first, EVENT_UNBLOCKS, 0);
 }
 
 static bool run(machine_t *machine)
 {
     const topology_t *topology = machine->question->topology;
     for (int rank = 0; rank < topology->size; rank++) {
-        open_tiles(machine, rank, 0);
+        for (int pipeline = 0; pipeline < machine->pipelining.pipelines; pipeline++) {
+            start_pipeline(machine, rank, pipeline);
+        }
     }
-    static void (*const handlers[])(machine_t *, event_t) = {[EVENT_DONE] = finish_op,
-                                                             [EVENT_ARRIVED] = unblock,
-                                                             [EVENT_READY] = start_op,
+    static void (*const handlers[])(machine_t *, event_t) = {[EVENT_UNBLOCKS] = unblock,
+                                                             [EVENT_WRITTEN] = finish_part,
+                                                             [EVENT_READY] = launch,
                                                              [EVENT_REACHES_READER] = receive};
     while (machine->heap.count > 0 && !machine->failed) {
         const event_t event = take_earliest(machine);
@@ -273,8 +395,7 @@ static bool run(machine_t *machine)
             GREATER(result->most_received, machine->node_bytes[2 * node + INBOUND]);
     }
     for (int rank = 0; rank < topology->size && !machine->failed; rank++) {
-        if (machine->ranks[rank].plan->op_count > 0 &&
-            (size_t)machine->ranks[rank].oldest < result->tiles) {
+        if (machine->ranks[rank].unfinished_cycles > 0) {
             return FAIL("the schedule deadlocks on rank %d", rank);
         }
     }
@@ -287,7 +408,7 @@ bool simulate(const question_t *question, const choice_t *choice, int root, simu
     const size_t nodes = (size_t)topology->nodes.clusters;
     *result = (simulation_t){0};
     machine_t machine = {.question = question,
-                         .window = choice->window,
+                         .pipelining = choice->pipelining,
                          .ranks = allocate((size_t)topology->size, sizeof(rank_t)),
                          .nic_free = allocate(2 * nodes * (size_t)topology->nics, sizeof(double)),
                          .node_bytes = allocate(2 * nodes, sizeof(size_t)),
@@ -300,12 +421,14 @@ bool simulate(const question_t *question, const choice_t *choice, int root, simu
 
     for (int rank = 0; machine.ranks != NULL && rank < topology->size; rank++) {
         plan_destroy(machine.ranks[rank].plan);
-        free(machine.ranks[rank].blockers);
-        free(machine.ranks[rank].unfinished);
+        for (int pipeline = 0; pipeline < MOST_PIPELINES; pipeline++) {
+            free(machine.ranks[rank].cycles[pipeline]);
+        }
     }
     free(machine.ranks);
     free(machine.nic_free);
     free(machine.node_bytes);
     free(machine.heap.items);
+    free(machine.work.items);
     return ok;
 }

@@ -1,6 +1,6 @@
 /*
- * Runs every rank's real plan, tile by tile, on the machine that the cost model assumes. It is what
- * the model's closed forms are tested against, and what the timelines show.
+ * Runs every rank's real plan, cycle by cycle, on the machine that the cost model assumes. It is
+ * what the model's closed forms are tested against, and what the timelines show.
  */
 #ifndef GPURING_PLAN_SIMULATION_H
 #define GPURING_PLAN_SIMULATION_H

@@ -1,6 +1,10 @@
 #include "output.h"
 
-#include "algorithms/planner.h"
+#include "counts.h"
+
+enum {
+    MOST_RANKS_COUNTED = 32
+};
 
 phrase_t describe_question(const question_t *question)
 {
@@ -30,13 +34,44 @@ phrase_t describe_schedule(const schedule_t *schedule)
 choice_t choice_of_job(const question_t *question)
 {
     question_t rounded = *question;
-    rounded.bytes = planner_size_class(question->bytes);
+    rounded.bytes = size_class(question->bytes);
     const choice_t choice = select_schedule(&rounded);
     choice_t exact = predict_schedule(question, &choice.schedule, choice.tile_bytes);
-    exact.window = choice.window;
+    exact.pipelining = choice.pipelining;
     exact.refused = choice.refused;
     exact.obstacle = choice.obstacle;
     return exact;
+}
+
+/* Of many ranks, the first and last seats from the root on stand for all. */
+static int nth_counted_rank(const topology_t *topology, int root, int nth)
+{
+    const int counted = LESSER(topology->size, MOST_RANKS_COUNTED);
+    return topology->rank_at[wrap(topology->seat_of[root] + nth - counted / 2, topology->size)];
+}
+
+bool print_counts(const question_t *question, const choice_t *choice, int rank, int root)
+{
+    if (!can_count(question, choice)) {
+        printf("per rank: too many launches to count\n");
+        return true;
+    }
+    const topology_t *topology = question->topology;
+    const int ranks = rank >= 0 ? 1 : LESSER(topology->size, MOST_RANKS_COUNTED);
+    counts_t most = {0};
+    for (int i = 0; i < ranks; i++) {
+        counts_t counts;
+        if (!count_call(question, choice, rank >= 0 ? rank : nth_counted_rank(topology, root, i),
+                        root, &counts)) {
+            return false;
+        }
+        most = (counts_t){GREATER(most.launches, counts.launches),
+                          GREATER(most.messages, counts.messages),
+                          GREATER(most.pool_bytes, counts.pool_bytes)};
+    }
+    printf("per rank: %zu launches, %zu messages and %s of the pool, for a warm call on GPUs\n",
+           most.launches, most.messages, format_bytes((double)most.pool_bytes).text);
+    return true;
 }
 
 static void print_row(const question_t *question, const choice_t *choice, bool chosen)

@@ -1,4 +1,4 @@
-#include "engine/worker.h"
+#include "transport/worker.h"
 
 #include <dlfcn.h>
 #include <sched.h>
@@ -9,6 +9,7 @@
 #define asm __asm__
 #include <ucs/debug/log_def.h>
 
+#include "algorithms/topology.h"
 #include "support/array.h"
 #include "support/clock.h"
 #include "support/fault.h"
@@ -51,8 +52,14 @@ static bool prefer_for_shared_memory(ucp_config_t *config, const char *name, int
 static bool widen_segments(ucp_config_t *config)
 {
     return prefer_for_shared_memory(config, "SEG_SIZE", SHARED_SEGMENT_BYTES) &&
-           prefer_for_shared_memory(config, "FIFO_SIZE", 64) &&
+           prefer_for_shared_memory(config, "FIFO_SIZE", SHARED_SEGMENTS) &&
            prefer_for_shared_memory(config, "RX_BUFS_GROW", 128);
+}
+
+static bool widen_socket_segments(ucp_config_t *config)
+{
+    return UCX(ucp_config_modify, config, "TCP_RX_SEG_SIZE",
+               phrase_of("%d", WIDE_SOCKET_SEGMENT_BYTES).text);
 }
 
 /*
@@ -74,6 +81,7 @@ static bool create_context(int ranks_on_node)
                          prefer(config, "UCX_RNDV_FRAG_SIZE", "host:512K,cuda:256K") &&
                          (ranks_on_node > 2 || prefer(config, "UCX_MAX_RNDV_RAILS", "4")) &&
                          (!worker_is_recent() || widen_segments(config)) &&
+                         (!worker.wide_segments || widen_socket_segments(config)) &&
                          UCX(ucp_init, &params, config, &worker.context);
     ucp_config_release(config);
     return created;
@@ -114,6 +122,22 @@ static bool count_nics(void)
     return printed || FAIL("out of host memory while listing UCX's devices");
 }
 
+/* UCX spreads only messages of several segments over its NICs, which it lists only once it runs. */
+static bool create_context_for_nics(int ranks_on_node)
+{
+    worker.wide_segments = worker_is_recent() && getenv("UCX_TCP_RX_SEG_SIZE") == NULL;
+    if (!create_context(ranks_on_node) || !count_nics()) {
+        return false;
+    }
+    if (!worker.wide_segments || !worker.sockets || worker.nics == 1) {
+        return true;
+    }
+    ucp_cleanup(worker.context);
+    worker.context = NULL;
+    worker.wide_segments = false;
+    return create_context(ranks_on_node);
+}
+
 static bool query_address(address_kind_t kind)
 {
     ucp_worker_attr_t attributes = {
@@ -142,7 +166,7 @@ bool worker_start(uint64_t process, int ranks_on_node)
     const ucp_worker_params_t params = {.field_mask = UCP_WORKER_PARAM_FIELD_THREAD_MODE,
                                         .thread_mode = UCS_THREAD_MODE_SERIALIZED};
     worker.process = process;
-    const bool started = load_ucx() && create_context(ranks_on_node) && count_nics() &&
+    const bool started = load_ucx() && create_context_for_nics(ranks_on_node) &&
                          UCX(ucp_worker_create, worker.context, &params, &worker.handle) &&
                          query_address(ADDRESS_IN_NODE) && query_address(ADDRESS_NETWORK);
     if (!started) {
@@ -205,15 +229,29 @@ endpoint_t *worker_connect(uint64_t process, const void *address, bool in_node)
     return UCX(ucp_ep_create, worker.handle, &params, &endpoint->handle) ? endpoint : NULL;
 }
 
-bool worker_set_handler(message_id_t id, ucp_am_recv_callback_t callback)
+bool worker_on_message(am_id_t id, ucp_am_recv_callback_t callback, void *argument)
 {
     const ucp_am_handler_param_t param = {
         .field_mask = UCP_AM_HANDLER_PARAM_FIELD_ID | UCP_AM_HANDLER_PARAM_FIELD_FLAGS |
-                      UCP_AM_HANDLER_PARAM_FIELD_CB,
+                      UCP_AM_HANDLER_PARAM_FIELD_CB | UCP_AM_HANDLER_PARAM_FIELD_ARG,
         .id = id,
         .flags = UCP_AM_FLAG_WHOLE_MSG | UCP_AM_FLAG_PERSISTENT_DATA,
-        .cb = callback};
+        .cb = callback,
+        .arg = argument};
     return UCX(ucp_worker_set_am_recv_handler, worker.handle, &param);
+}
+
+static ucs_status_t on_notice(void *handler, const void *header, size_t header_bytes, void *payload,
+                              size_t bytes, const ucp_am_recv_param_t *param)
+{
+    (void)payload, (void)bytes, (void)param;
+    ((notice_handler_fn *)handler)(header, header_bytes);
+    return UCS_OK;
+}
+
+bool worker_on_notice(am_id_t id, notice_handler_fn *handler)
+{
+    return worker_on_message(id, on_notice, (void *)handler);
 }
 
 static void on_notice_sent(void *request, ucs_status_t status, void *copy)
@@ -223,7 +261,7 @@ static void on_notice_sent(void *request, ucs_status_t status, void *copy)
     ucp_request_free(request);
 }
 
-bool worker_notify(endpoint_t *endpoint, message_id_t id, const void *notice, size_t bytes)
+bool worker_notify(endpoint_t *endpoint, am_id_t id, const void *notice, size_t bytes)
 {
     /* It usually leaves at once, and then needs no copy. */
     const ucp_request_param_t at_once = {.op_attr_mask = UCP_OP_ATTR_FLAG_FORCE_IMM_CMPL};

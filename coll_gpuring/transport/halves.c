@@ -1,4 +1,4 @@
-#include "engine/halves.h"
+#include "transport/halves.h"
 
 #include "support/array.h"
 #include "support/fault.h"
@@ -7,7 +7,6 @@ enum {
     LEAST_BYTES = 64 << 10,
     /* To reduce the half that was put, the reader must draw it out of the sender's cache. */
     LEAST_REDUCED_BYTES = 256 << 10,
-    PAGE_BYTES = 4096
 };
 
 /* Memory that the other end may access. Only as much of the key travels as there is. */
@@ -39,8 +38,7 @@ static size_t first_half(size_t bytes)
 bool halves_pay(const peer_t *peer, size_t bytes, bool is_reduced)
 {
     const size_t least = is_reduced ? LEAST_REDUCED_BYTES : LEAST_BYTES;
-    return peer->in_node && bytes >= least && worker_is_recent() &&
-           !nearness_favours_copy(&peer->endpoint->nearness, bytes);
+    return peer->in_node && bytes >= least && worker_is_recent();
 }
 
 /* Returns its length in `length`. */
@@ -63,21 +61,25 @@ static bool open_memory(transfer_t *transfer, const void *address, size_t bytes,
     return key_bytes <= sizeof opening->key || FAIL("UCX made a key of %zu bytes", key_bytes);
 }
 
-bool halves_close(transfer_t *transfer)
+bool halves_close(transfer_t *transfer, endpoint_t *endpoint)
 {
-    ucp_mem_h memory = transfer->opened;
-    transfer->opened = NULL;
-    return memory == NULL || UCX(ucp_mem_unmap, worker.context, memory);
+    const bool answered = transfer->opening == NULL || message_release(transfer->opening, endpoint);
+    return (transfer->opened == NULL || UCX(ucp_mem_unmap, worker.context, transfer->opened)) &&
+           answered;
 }
 
-bool halves_offer(const peer_t *peer, transfer_t *transfer, const void *data, size_t bytes)
+bool halves_offer(const peer_t *peer, transfer_t *transfer)
 {
     opening_t opening;
     opening.source = opening.skipped = 0;
     size_t length;
-    transfer->data = data;
-    return open_memory(transfer, data, bytes, &opening, &length) &&
-           offer_send_opening(peer, transfer, bytes, &opening, length);
+    if (open_memory(transfer, transfer->region.address, transfer->region.bytes, &opening,
+                    &length) &&
+        offer_send_opening(peer, transfer, &opening, length)) {
+        return true;
+    }
+    transfer_finish(transfer, UCS_ERR_CANCELED);
+    return false;
 }
 
 static void finish_half(transfer_t *transfer, ucs_status_t status)
@@ -109,7 +111,7 @@ static void tell_reader(endpoint_t *endpoint, uint64_t token, ucs_status_t statu
 {
     const put_notice_t notice = {token, status};
     /* If this fails, so has the endpoint, which reports itself. */
-    (void)worker_notify(endpoint, MESSAGE_PUT_DONE, &notice, sizeof notice);
+    (void)worker_notify(endpoint, AM_PUT_DONE, &notice, sizeof notice);
 }
 
 static void on_flushed(void *request, ucs_status_t status, void *access)
@@ -129,7 +131,7 @@ static ucs_status_ptr_t put(access_t *access, const opening_t *target)
 {
     const transfer_t *transfer = (const transfer_t *)target->source;
     ucp_ep_h handle = access->endpoint->handle;
-    const ucs_status_t status = transfer->data == NULL
+    const ucs_status_t status = transfer->owner == NULL
                                     ? UCS_ERR_CANCELED
                                     : ucp_ep_rkey_unpack(handle, target->key, &access->key);
     if (status != UCS_OK) {
@@ -137,8 +139,8 @@ static ucs_status_ptr_t put(access_t *access, const opening_t *target)
     }
     const ucp_request_param_t unwatched = {.op_attr_mask = UCP_OP_ATTR_FIELD_MEMORY_TYPE,
                                            .memory_type = UCS_MEMORY_TYPE_HOST};
-    ucs_status_ptr_t request = ucp_put_nbx(handle, transfer->data + target->skipped, target->bytes,
-                                           target->address, access->key, &unwatched);
+    ucs_status_ptr_t request = ucp_put_nbx(handle, transfer->region.address + target->skipped,
+                                           target->bytes, target->address, access->key, &unwatched);
     if (UCS_PTR_IS_PTR(request)) {
         ucp_request_free(request);
     }
@@ -146,34 +148,28 @@ static ucs_status_ptr_t put(access_t *access, const opening_t *target)
     return UCS_PTR_IS_ERR(request) ? request : ucp_ep_flush_nbx(handle, &param);
 }
 
-static ucs_status_t on_put_request(void *unused, const void *header, size_t header_bytes,
-                                   void *payload, size_t bytes, const ucp_am_recv_param_t *param)
+static void on_put_request(const void *header, size_t header_bytes)
 {
-    (void)unused, (void)payload, (void)bytes, (void)param;
     opening_t target;
     memcpy(&target, header, LESSER(header_bytes, sizeof target));
     endpoint_t *endpoint = worker_endpoint(target.process);
     access_t *access = malloc(sizeof *access);
     if (access == NULL) {
         tell_reader(endpoint, target.token, UCS_ERR_NO_MEMORY);
-        return UCS_OK;
+        return;
     }
     *access = (access_t){NULL, endpoint, target.token};
     ucs_status_ptr_t request = put(access, &target);
     if (!UCS_PTR_IS_PTR(request)) {
         on_flushed(NULL, UCS_PTR_STATUS(request), access);
     }
-    return UCS_OK;
 }
 
-static ucs_status_t on_put_done(void *unused, const void *header, size_t header_bytes,
-                                void *payload, size_t bytes, const ucp_am_recv_param_t *param)
+static void on_put_done(const void *header, size_t header_bytes)
 {
-    (void)unused, (void)payload, (void)bytes, (void)param;
     put_notice_t notice;
     memcpy(&notice, header, LESSER(header_bytes, sizeof notice));
     finish_half((transfer_t *)notice.token, (ucs_status_t)notice.status);
-    return UCS_OK;
 }
 
 static void get(access_t *access, const opening_t *source, char *destination, size_t bytes)
@@ -189,23 +185,24 @@ static void get(access_t *access, const opening_t *source, char *destination, si
     }
 }
 
-bool halves_fetch(const message_t *message, endpoint_t *endpoint, transfer_t *transfer,
-                  char *destination)
+bool halves_fetch(message_t *message, endpoint_t *endpoint, transfer_t *transfer)
 {
     const opening_t *source = message->payload;
+    char *destination = transfer->region.address;
     const size_t own = first_half(message->bytes);
     opening_t target;
     target.source = source->token;
     target.skipped = own;
     size_t length;
+    transfer->opening = message;
     access_t *access = allocate(1, sizeof *access);
     if (access == NULL ||
         !open_memory(transfer, destination + own, message->bytes - own, &target, &length) ||
-        !worker_notify(endpoint, MESSAGE_PUT_REQUEST, &target, length)) {
+        !worker_notify(endpoint, AM_PUT_REQUEST, &target, length)) {
         free(access);
+        transfer_finish(transfer, UCS_ERR_CANCELED);
         return false;
     }
-    transfer->status = UCS_OK;
     transfer->halves = 2;
     *access = (access_t){NULL, endpoint, (uintptr_t)transfer};
     get(access, source, destination, own);
@@ -214,6 +211,6 @@ bool halves_fetch(const message_t *message, endpoint_t *endpoint, transfer_t *tr
 
 bool halves_start(void)
 {
-    return worker_set_handler(MESSAGE_PUT_REQUEST, on_put_request) &&
-           worker_set_handler(MESSAGE_PUT_DONE, on_put_done);
+    return worker_on_notice(AM_PUT_REQUEST, on_put_request) &&
+           worker_on_notice(AM_PUT_DONE, on_put_done);
 }

@@ -1,15 +1,15 @@
 /*
- * The process's UCP worker and its endpoints, which all communicators share. The engine is not
- * thread-safe by itself: callers of this file, offers.h and execution.h hold one lock.
+ * The process's UCP worker and its endpoints, which all communicators share. Neither the
+ * transport nor the engine is thread-safe by itself: their callers hold one lock.
  */
-#ifndef GPURING_ENGINE_WORKER_H
-#define GPURING_ENGINE_WORKER_H
+#ifndef GPURING_TRANSPORT_WORKER_H
+#define GPURING_TRANSPORT_WORKER_H
 
 #include <stdbool.h>
 #include <stdint.h>
 #include <ucp/api/ucp.h>
 
-#include "engine/nearness.h"
+#include "algorithms/pipelining.h"
 
 typedef enum {
     ADDRESS_IN_NODE,
@@ -18,21 +18,24 @@ typedef enum {
 } address_kind_t;
 
 enum {
-    SHARED_SEGMENT_BYTES = (32 << 10) + 256 /* with room for the headers */
+    SHARED_SEGMENT_BYTES = SHORT_MESSAGE_BYTES + 256, /* with room for the headers */
+    SHARED_SEGMENTS = 64,                             /* that a reader's queue goes round */
 };
 
-/* The active messages of offers.h, mapping.h and halves.h. */
+/* The active messages. */
 typedef enum {
-    MESSAGE_OFFER,
-    MESSAGE_SPOT,
-    MESSAGE_ANSWER,
-    MESSAGE_CREDIT,
-    MESSAGE_FAILURE,
-    MESSAGE_POOL,
-    MESSAGE_UNMAPPABLE,
-    MESSAGE_PUT_REQUEST,
-    MESSAGE_PUT_DONE,
-} message_id_t;
+    AM_OFFER,
+    AM_ARRIVAL,
+    AM_SIGNAL,
+    AM_CREDIT,
+    AM_FAILURE,
+    AM_VERDICT,
+    AM_WARM_UP,
+    AM_OPENING,
+    AM_ANSWER,
+    AM_PUT_REQUEST,
+    AM_PUT_DONE,
+} am_id_t;
 
 typedef struct {
     ucp_context_h context;
@@ -41,8 +44,9 @@ typedef struct {
     ucp_address_t *address[ADDRESS_KINDS];
     size_t address_bytes[ADDRESS_KINDS];
     int nics;
-    bool sockets;     /* there is no RDMA network */
-    bool has_orphans; /* transfers of a failed call, which may never end */
+    bool sockets;       /* there is no RDMA network */
+    bool wide_segments; /* of its TCP transport */
+    bool has_orphans;   /* transfers of a failed call, which may never end */
 } worker_t;
 
 typedef struct {
@@ -52,10 +56,8 @@ typedef struct {
     ucs_status_t failure;
     size_t unacknowledged; /* bytes that we sent unasked, and the peer may still hold */
     size_t consumed;       /* bytes of the peer's that we are done with, and have yet to tell it */
-    nearness_t nearness;
-
-    uint64_t pools_shown; /* a bit for each of ours */
-    bool unmappable;      /* one of the two cannot map the other's device memory */
+    bool is_warm;          /* the pages of its shared segments have been touched */
+    bool unmappable;       /* one of the two cannot map the other's device memory */
 } endpoint_t;
 
 extern worker_t worker;
@@ -71,10 +73,13 @@ endpoint_t *worker_connect(uint64_t process, const void *address, bool in_node);
 /* NULL if not connected. */
 endpoint_t *worker_endpoint(uint64_t process);
 
-bool worker_set_handler(message_id_t id, ucp_am_recv_callback_t callback);
+bool worker_on_message(am_id_t id, ucp_am_recv_callback_t callback, void *argument);
 
-/* Sends a message that is all header, and that nobody waits for. */
-bool worker_notify(endpoint_t *endpoint, message_id_t id, const void *notice, size_t bytes);
+/* A notice is a message that is all header, and whose sender waits for nothing. It lies unaligned.
+ */
+typedef void notice_handler_fn(const void *notice, size_t bytes);
+bool worker_on_notice(am_id_t id, notice_handler_fn *handler);
+bool worker_notify(endpoint_t *endpoint, am_id_t id, const void *notice, size_t bytes);
 
 /* For a transfer with a callback, which the caller adds. */
 static inline ucp_request_param_t watched_request(void *user_data, bool on_gpu)
@@ -91,7 +96,7 @@ bool worker_register(void *address, size_t bytes, ucp_mem_h *memory);
 /* Whether any endpoint has ever failed. */
 bool worker_has_failures(void);
 
-/* From 1.21 on, ucp_rkey_ptr maps device memory, and puts inside a node take one copy. */
+/* From 1.21 on, puts inside a node take one copy. */
 bool worker_is_recent(void);
 
 bool worker_supports_cuda(void);

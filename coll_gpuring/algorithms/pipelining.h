@@ -1,0 +1,84 @@
+/*
+ * Says which steps of which tiles run together. Tiles are dealt out to a few pipelines in turn. A
+ * pipeline advances in cycles, and in each, every tile that it has under way takes its next step:
+ *
+ *     cycle      0    1    2    3    4
+ *     tile 0   step 0 1    2
+ *     tile 2     step 0    1    2
+ *     tile 4          step 0    1    2
+ *
+ * On a GPU a cycle is one launch. While one pipeline waits for its peers, another runs. All of this
+ * follows from facts that the ranks share, so a cycle has the same number on all of them, and waits
+ * only for cycles of lower numbers.
+ */
+#ifndef GPURING_ALGORITHMS_PIPELINING_H
+#define GPURING_ALGORITHMS_PIPELINING_H
+
+#include "algorithms/tiling.h"
+#include "support/array.h"
+
+enum {
+    USUAL_PIPELINES = 2,
+    MOST_PIPELINES = 4,
+    /* A span of two such messages is quicker through shared memory than by the system's single
+     * copy. */
+    SHORT_MESSAGE_BYTES = 32 << 10,
+};
+
+typedef struct {
+    int pipelines;
+    int stride;           /* cycles from one tile of a pipeline to the next */
+    size_t message_bytes; /* a longer span travels as several messages */
+    bool in_one_node;
+} pipelining_t;
+
+typedef int64_t cycle_t;
+
+/* The size of the messages that a span of this size is cut into, and that the host folds. */
+static inline size_t pipelining_portion_bytes(const pipelining_t *pipelining, size_t span_bytes)
+{
+    const bool is_short = pipelining->in_one_node && span_bytes <= (size_t)2 * SHORT_MESSAGE_BYTES;
+    return is_short ? SHORT_MESSAGE_BYTES : pipelining->message_bytes;
+}
+
+static inline int pipeline_of(const pipelining_t *pipelining, size_t tile)
+{
+    return (int)(tile % (size_t)pipelining->pipelines);
+}
+
+static inline cycle_t cycle_of(const pipelining_t *pipelining, size_t tile, int step)
+{
+    return (cycle_t)(tile / (size_t)pipelining->pipelines) * pipelining->stride + step;
+}
+
+/* How many tiles need some memory at once, if each needs it for this many steps. */
+static inline size_t pipelining_depth(const pipelining_t *pipelining, int steps)
+{
+    return (size_t)pipelining->pipelines * divide_up((size_t)steps, (size_t)pipelining->stride);
+}
+
+/* An edge's data is written in one step and read in the next. Tile t uses slot t modulo this. */
+static inline size_t pipelining_slots(const pipelining_t *pipelining)
+{
+    return pipelining_depth(pipelining, 2);
+}
+
+/* A rank's cycles in a pipeline begin with its plan's first step, and end before this one. */
+cycle_t pipeline_end(const pipelining_t *pipelining, const plan_t *plan, const tiling_t *tiling,
+                     int pipeline);
+
+/* One combine of one tile. */
+typedef struct {
+    int op;
+    size_t tile;
+    size_t bytes; /* never 0 */
+} work_t;
+
+typedef ARRAY(work_t) work_list_t;
+
+/* Replaces the list's items with a cycle's combines, sorted by wave. Each op is there at most once.
+ */
+bool cycle_list_work(const pipelining_t *pipelining, const plan_t *plan, const tiling_t *tiling,
+                     int pipeline, cycle_t cycle, work_list_t *list);
+
+#endif

@@ -1,0 +1,21 @@
+/* How a rank's GPU is connected to the others of its node, for the cost model. */
+#ifndef GPURING_CUDA_LINKS_H
+#define GPURING_CUDA_LINKS_H
+
+#include "cuda/gpu.h"
+
+/* All zero if the rank has no GPU yet. */
+typedef struct {
+    uint64_t identity; /* a hash of its UUID */
+    /*
+     * Names the GPUs that it reaches by peer access, alike in every process of the node that sees
+     * the same ones. It is 0 if the process sees no other GPU, and so cannot tell.
+     */
+    uint64_t island;
+    bool lacks_nvlink; /* false also if NVML cannot tell */
+} gpu_links_t;
+
+/* Without a GPU given, it takes that of the current context. */
+bool gpu_find_links(gpu_t *gpu, gpu_links_t *links);
+
+#endif

@@ -1,0 +1,140 @@
+#include "engine/addresses.h"
+
+#include <assert.h>
+
+static uintptr_t scratch_address(const layout_t *layout, buffer_t buffer, size_t tile,
+                                 const extent_t *extent)
+{
+    const task_t *task = layout->task;
+    const plan_t *plan = task->plan;
+    const size_t index =
+        tile % layout->scratch_tiles * plan_scratch_buffers(plan) + (buffer - BUFFER_SCRATCH);
+    const uintptr_t begin = layout->memory[MEMORY_NEAR] +
+                            layout->slots * layout->slot_bytes[MEMORY_NEAR] +
+                            index * layout->scratch_bytes;
+    if (plan_in_one_block(plan, plan->scratch)) {
+        range_t all = plan->scratch;
+        return begin + extent->offset - tiling_take(&task->tiling, plan, tile, &all).offset;
+    }
+    return begin + layout->block_offsets[extent->block] + extent->offset;
+}
+
+static uintptr_t address_in(const layout_t *layout, buffer_t buffer, size_t tile,
+                            const extent_t *extent)
+{
+    if (buffer >= BUFFER_SCRATCH) {
+        return scratch_address(layout, buffer, tile, extent);
+    }
+    const task_t *task = layout->task;
+    const user_buffer_t *user = &task->buffers[buffer];
+    const uintptr_t address =
+        (uintptr_t)user->address + tile * task->tiling.slice_bytes + extent->offset;
+    const int rank = task->plan->block_owner[extent->block];
+    if (user->own_block_only) {
+        return address;
+    }
+    if (user->displacements != NULL) {
+        return address + (uintptr_t)user->displacements[rank];
+    }
+    return address + tiling_offset_in(&task->tiling, buffer, rank);
+}
+
+/* Sets `next` to the bytes that lie in one piece and one block, or to none at the span's end. */
+static void take_extent(runs_t *runs)
+{
+    const task_t *task = runs->layout->task;
+    run_t *next = &runs->next;
+    next->offset += next->bytes;
+    next->bytes = 0;
+    while (next->bytes == 0 &&
+           (runs->rest.begin < runs->rest.end || runs->piece < runs->last_piece)) {
+        if (runs->rest.begin == runs->rest.end) {
+            runs->rest = (++runs->piece)->range;
+        }
+        const extent_t extent = tiling_take(&task->tiling, task->plan, runs->tile, &runs->rest);
+        if (extent.bytes == 0) {
+            continue;
+        }
+        next->bytes = extent.bytes;
+        next->from_buffer = runs->piece->from;
+        next->to_buffer = runs->piece->to;
+        next->from = next->to = address_in(runs->layout, next->to_buffer, runs->tile, &extent);
+        if (next->from_buffer != next->to_buffer) {
+            next->from = address_in(runs->layout, next->from_buffer, runs->tile, &extent);
+        }
+    }
+}
+
+void runs_begin(runs_t *runs, const layout_t *layout, int op, size_t tile)
+{
+    const plan_t *plan = layout->task->plan;
+    const slice_t pieces = plan->ops[op].pieces;
+    const piece_t *first = &plan->pieces[pieces.first];
+    *runs = (runs_t){layout, tile, first, first + pieces.count - 1, .rest = first->range};
+    take_extent(runs);
+}
+
+bool runs_next(runs_t *runs, run_t *run)
+{
+    *run = runs->next;
+    while (run->bytes > 0) {
+        take_extent(runs);
+        if (runs->next.bytes == 0 || !run_result_continues(run, &runs->next) ||
+            !run_source_continues(run, &runs->next)) {
+            return true;
+        }
+        run->bytes += runs->next.bytes;
+    }
+    return false;
+}
+
+static size_t slot_of(const layout_t *layout, size_t tile)
+{
+    return tile % pipelining_slots(&layout->task->pipelining);
+}
+
+static uintptr_t slot_address(const layout_t *layout, memory_kind_t kind, size_t tile)
+{
+    return layout->memory[kind] + slot_of(layout, tile) * layout->slot_bytes[kind];
+}
+
+uintptr_t layout_edge_address(const layout_t *layout, int edge, size_t tile)
+{
+    const plan_t *plan = layout->task->plan;
+    const edge_place_t *place = &layout->edges[edge];
+    const partner_t *partner = layout_partner(layout, edge);
+    const bool outbound = plan_is_outbound(plan, &plan->edges[edge]);
+    const int op = outbound ? plan->ops[plan->edges[edge].op].carrier : plan->edges[edge].op;
+    assert(layout->ops[op].capacity > 0);
+    switch (place->area) {
+    case AREA_WINDOW:
+        if (outbound) {
+            return partner->window + slot_of(layout, tile) * partner->window_slot_bytes +
+                   place->window_offset;
+        }
+        return layout->window + slot_of(layout, tile) * layout->window_slot_bytes +
+               partner->window_offset + place->window_offset;
+    case AREA_RESULT:
+    case AREA_SOURCE: {
+        runs_t runs;
+        runs_begin(&runs, layout, op, tile);
+        return place->area == AREA_RESULT ? runs.next.to : runs.next.from;
+    }
+    default:
+        return slot_address(layout, (memory_kind_t)place->area, tile) + place->offset;
+    }
+}
+
+uintptr_t layout_packed_destination(const layout_t *layout, int op, memory_kind_t kind, size_t tile)
+{
+    const plan_t *plan = layout->task->plan;
+    const size_t offset = layout->ops[op].packed[kind];
+    if (offset == NOT_PACKED) {
+        return 0;
+    }
+    const slice_t sources = plan->ops[op].edges;
+    const edge_place_t *source = &layout->edges[sources.first];
+    const bool lands_there = sources.count == 1 && plan->edges[sources.first].peer != PEER_SELF &&
+                             source->area == (area_t)kind && source->offset == offset;
+    return lands_there ? 0 : slot_address(layout, kind, tile) + offset;
+}

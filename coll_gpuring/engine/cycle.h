@@ -1,0 +1,42 @@
+/*
+ * The arithmetic of a pipeline's cycle. A GPU waits for all of the cycle's data, and runs it as one
+ * launch. The host folds each message as it comes, and passes that portion on at once.
+ */
+#ifndef GPURING_ENGINE_CYCLE_H
+#define GPURING_ENGINE_CYCLE_H
+
+#include "engine/pipeline.h"
+
+/* Some bytes of a span. */
+typedef struct {
+    size_t offset, bytes;
+} portion_t;
+
+typedef struct {
+    /* When the cycle's work has been listed. */
+    bool (*open)(pipeline_t *pipeline);
+    /* A portion of an operand has come. If it is still in an eager message, this takes that over.
+     */
+    bool (*land)(pipeline_t *pipeline, int edge, portion_t portion, message_t *eager);
+    /* Sets `finished` when all results have been passed on. */
+    bool (*advance)(pipeline_t *pipeline, bool *busy, bool *finished);
+} cycle_runner_t;
+
+extern const cycle_runner_t cycle_on_gpu, cycle_on_host;
+
+static inline const task_t *task_of(const pipeline_t *pipeline)
+{
+    return pipeline->layout->task;
+}
+
+static inline const work_t *work_of_edge(const pipeline_t *pipeline, int edge)
+{
+    return pipeline->ops[task_of(pipeline)->plan->edges[edge].op].work;
+}
+
+static inline endpoint_t *sender_of(const pipeline_t *pipeline, const message_t *message)
+{
+    return task_of(pipeline)->team->peers[message->envelope.rank].endpoint;
+}
+
+#endif

@@ -1,0 +1,93 @@
+/*
+ * Decides where a task's data lies in transit. A span for a mapped peer is written straight into
+ * that peer's window. UCX uses a span where it lies if it can. Otherwise the span's combine also
+ * writes a packed copy: in the pool, or on the bounced path in pinned memory, which kernels reach
+ * directly. Operands that arrive as messages land in memory of the same kind.
+ *
+ * Each such place has a few slots, which the tiles use in turn. Nothing here calls CUDA or UCX, so
+ * gpuring-plan can lay a call out too.
+ */
+#ifndef GPURING_ENGINE_LAYOUT_H
+#define GPURING_ENGINE_LAYOUT_H
+
+#include "engine/task.h"
+
+/* One of the plan's peers. */
+typedef struct {
+    int rank;
+    bool in_node, socket;
+    path_t inbound, outbound;
+    size_t inbound_bytes, outbound_bytes; /* at most, per tile; 0 if no data goes that way */
+    size_t window_offset;                 /* of its part of a slot of this rank's window */
+
+    /* This rank's part of its window, if the outbound path is mapped. */
+    uintptr_t window;
+    size_t window_slot_bytes;
+} partner_t;
+
+typedef enum {
+    AREA_NEAR = MEMORY_NEAR,
+    AREA_PINNED = MEMORY_PINNED,
+    AREA_WINDOW, /* the reader's */
+    AREA_RESULT, /* where the combine leaves its result */
+    AREA_SOURCE, /* in the input, of which the result is a mere copy */
+} area_t;
+
+typedef struct {
+    area_t area;
+    size_t offset;        /* in a slot of near or pinned memory */
+    size_t window_offset; /* in the writer's part of the reader's window */
+} edge_place_t;
+
+#define NOT_PACKED SIZE_MAX
+
+typedef struct {
+    size_t capacity;
+    size_t packed[MEMORY_KINDS]; /* where in a slot a combine's result has a copy in one run */
+} op_place_t;
+
+typedef struct {
+    const task_t *task;
+    partner_t *partners;
+    op_place_t *ops;
+    edge_place_t *edges;
+    size_t *block_offsets; /* in scratch */
+
+    size_t slots;
+    size_t window_slot_bytes, slot_bytes[MEMORY_KINDS];
+    size_t scratch_tiles, scratch_bytes; /* the bytes of one tile in one of the two buffers */
+
+    /* The caller provides these. */
+    uintptr_t window, memory[MEMORY_KINDS];
+} layout_t;
+
+/* Measures the spans. The task must stay in place. Release it even if this fails. */
+bool layout_create(layout_t *layout, const task_t *task);
+void layout_release(layout_t *layout);
+
+/* Gives every partner in the node a part of the window, and returns the window's size. */
+size_t layout_divide_window(layout_t *layout);
+
+/* Places the edges according to the partners' paths. It can be repeated if those change. */
+void layout_place(layout_t *layout);
+size_t layout_memory_bytes(const layout_t *layout, memory_kind_t kind);
+
+static inline partner_t *layout_partner(const layout_t *layout, int edge)
+{
+    return &layout->partners[layout->task->plan->edges[edge].partner];
+}
+
+static inline bool layout_is_mapped(const layout_t *layout, int edge)
+{
+    return layout->edges[edge].area == AREA_WINDOW;
+}
+
+static inline bool partner_has_data(const partner_t *partner)
+{
+    return partner->inbound_bytes + partner->outbound_bytes > 0;
+}
+
+/* A GPU gives UCX whole spans, except over TCP. The host forwards each part as it is folded. */
+size_t layout_message_bytes(const layout_t *layout, const partner_t *partner, size_t span_bytes);
+
+#endif

@@ -1,0 +1,164 @@
+#include "engine/pipeline.h"
+
+#include <assert.h>
+
+#include "engine/messages.h"
+#include "support/fault.h"
+#include "transport/halves.h"
+
+bool pipeline_create(pipeline_t *pipeline, const reservation_t *reservation, int index)
+{
+    const task_t *task = reservation->layout->task;
+    const plan_t *plan = task->plan;
+    pipeline->reservation = reservation;
+    pipeline->layout = reservation->layout;
+    pipeline->index = index;
+    pipeline->cycle = plan->steps.first;
+    pipeline->end = pipeline_end(&task->pipelining, plan, &task->tiling, index);
+    TAILQ_INIT(&pipeline->offers);
+    TAILQ_INIT(&pipeline->copying);
+    transfers_init(&pipeline->transfers);
+
+    const size_t ops = (size_t)plan->op_count * sizeof *pipeline->ops;
+    const size_t edges = (size_t)plan->edge_count * sizeof *pipeline->missing;
+    pipeline->ops = allocate(1, ops + edges);
+    if (pipeline->ops == NULL) {
+        return false;
+    }
+    pipeline->missing = (size_t *)(pipeline->ops + plan->op_count);
+    if (task->gpu == NULL) {
+        return true;
+    }
+    pipeline->stream = stream_acquire(task->gpu);
+    return pipeline->stream != NULL && signals_create(&pipeline->signals, plan);
+}
+
+bool pipeline_destroy(pipeline_t *pipeline)
+{
+    if (pipeline->stream != NULL) {
+        stream_release(pipeline->stream);
+    }
+    messages_discard(&pipeline->copying);
+    messages_discard(&pipeline->offers);
+    for (transfer_t *transfer;
+         (transfer = transfers_take_finished(&pipeline->transfers)) != NULL;) {
+        (void)halves_close(transfer, NULL); /* the first fault stands */
+        transfer_destroy(transfer);
+    }
+    const bool is_quiet = TAILQ_EMPTY(&pipeline->transfers.under_way);
+    transfers_disown(&pipeline->transfers);
+
+    for (int i = 0; pipeline->ops != NULL && i < task_of(pipeline)->plan->op_count; i++) {
+        free(pipeline->ops[i].operands);
+    }
+    free(pipeline->ops);
+    free(pipeline->work.items);
+    signals_release(&pipeline->signals);
+    rows_release(&pipeline->rows);
+    return is_quiet;
+}
+
+bool pipeline_accept_offer(pipeline_t *pipeline, message_t *message)
+{
+    TAILQ_INSERT_TAIL(&pipeline->offers, message, link);
+    pipeline->has_news = true;
+    return messages_find_edge(pipeline, message) >= 0;
+}
+
+static bool open_cycle(pipeline_t *pipeline)
+{
+    const task_t *task = task_of(pipeline);
+    if (!cycle_list_work(&task->pipelining, task->plan, &task->tiling, pipeline->index,
+                         pipeline->cycle, &pipeline->work)) {
+        return false;
+    }
+    ARRAY_FOR_EACH (work, pipeline->work) {
+        pipeline->ops[work->op].work = work;
+        const slice_t sources = task->plan->ops[work->op].edges;
+        for (int edge = sources.first; edge < sources.first + sources.count; edge++) {
+            if (task->plan->edges[edge].peer != PEER_SELF &&
+                !layout_is_mapped(pipeline->layout, edge)) {
+                pipeline->missing[edge] = work->bytes;
+                pipeline->missing_bytes += work->bytes;
+            }
+        }
+    }
+    pipeline->is_open = pipeline->has_news = true;
+    return true;
+}
+
+static void close_cycle(pipeline_t *pipeline)
+{
+    assert(pipeline->missing_bytes == 0);
+    ARRAY_FOR_EACH (work, pipeline->work) {
+        pipeline->ops[work->op].work = NULL;
+    }
+    pipeline->is_open = false;
+    pipeline->cycle++;
+}
+
+/* Sets `finished` at the end of a cycle. */
+static bool take_turn(pipeline_t *pipeline, const cycle_runner_t *runner, bool *busy,
+                      bool *finished)
+{
+    if (!messages_collect(pipeline, runner, busy)) {
+        return false;
+    }
+    if (!pipeline->is_open) {
+        if (pipeline->cycle == pipeline->end || pipeline->sends[pipeline->cycle % 2] > 0) {
+            return true;
+        }
+        *busy = true;
+        if (!open_cycle(pipeline) || !runner->open(pipeline)) {
+            return false;
+        }
+    }
+    return (!pipeline->has_news || messages_fetch(pipeline, runner, busy)) &&
+           runner->advance(pipeline, busy, finished);
+}
+
+bool pipeline_progress(pipeline_t *pipeline, bool *busy)
+{
+    const cycle_runner_t *runner = pipeline->stream != NULL ? &cycle_on_gpu : &cycle_on_host;
+    bool finished;
+    do {
+        finished = false;
+        if (!take_turn(pipeline, runner, busy, &finished)) {
+            return false;
+        }
+        if (finished) {
+            close_cycle(pipeline);
+            *busy = true;
+        }
+    } while (finished || (pipeline->is_open && pipeline->has_news) ||
+             !TAILQ_EMPTY(&pipeline->transfers.finished));
+    return true;
+}
+
+bool pipeline_is_fetching(const pipeline_t *pipeline)
+{
+    const transfer_t *transfer;
+    TAILQ_FOREACH (transfer, &pipeline->transfers.under_way, link) {
+        if (!transfer->is_send) {
+            return true;
+        }
+    }
+    return false;
+}
+
+void pipeline_mark_awaited(const pipeline_t *pipeline, bool *awaited)
+{
+    const plan_t *plan = task_of(pipeline)->plan;
+    for (int i = 0; i < plan->edge_count; i++) {
+        if (pipeline->missing[i] > 0) {
+            awaited[plan->edges[i].peer] = true;
+        }
+    }
+    for (int i = 0; pipeline->signals.missing > 0 && i < plan->peer_count; i++) {
+        awaited[plan->peers[i]] |= signals_await(&pipeline->signals, i);
+    }
+    const transfer_t *transfer;
+    TAILQ_FOREACH (transfer, &pipeline->transfers.under_way, link) {
+        awaited[plan->edges[transfer->edge].peer] = true;
+    }
+}

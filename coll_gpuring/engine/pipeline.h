@@ -1,0 +1,74 @@
+/*
+ * Runs one of a task's pipelines (algorithms/pipelining.h), a cycle at a time:
+ *
+ * 1. It waits for its sends of the cycle before last, whose memory it is about to use again.
+ * 2. It fetches the cycle's offers, which the peers sent at the end of their previous cycle.
+ * 3. It runs the combines, and passes their results on.
+ *
+ * A GPU and the host differ only in the third (cycle.h).
+ */
+#ifndef GPURING_ENGINE_PIPELINE_H
+#define GPURING_ENGINE_PIPELINE_H
+
+#include "cuda/stream.h"
+#include "engine/reservation.h"
+#include "engine/rows.h"
+#include "engine/signals.h"
+
+/* Of the present cycle. */
+typedef struct {
+    const work_t *work;   /* NULL if the cycle has none for this op */
+    size_t bytes_to_fold; /* on the host */
+    uint8_t
+        *operands; /* on the host, if several come as messages: how many have, for each portion */
+} op_state_t;
+
+typedef struct {
+    const reservation_t *reservation;
+    layout_t *layout;
+    int index;
+    cycle_t cycle, end;
+    bool is_open; /* the cycle's work is listed */
+    work_list_t work;
+    op_state_t *ops;
+    size_t *missing;      /* per edge, the bytes that have yet to land */
+    size_t missing_bytes; /* their sum */
+
+    message_queue_t offers; /* that have not been fetched */
+    bool has_news;          /* some of them may be due */
+    transfers_t transfers;
+    int sends[2]; /* under way, from even and from odd cycles */
+
+    /* On the host. */
+    int wave;
+    int work_begun, work_finished;
+
+    /* On a GPU. */
+    stream_t *stream;
+    rows_t rows;
+    bool is_launched;
+    signals_t signals;
+    message_queue_t copying; /* eager offers, whose data the stream is yet to copy */
+} pipeline_t;
+
+/* It starts zeroed, and must stay in place. Destroy it even if this fails. */
+bool pipeline_create(pipeline_t *pipeline, const reservation_t *reservation, int index);
+
+/* Waits for its stream. False if it leaves transfers behind, as it may after a failure. */
+bool pipeline_destroy(pipeline_t *pipeline);
+
+/* Takes over the message. */
+bool pipeline_accept_offer(pipeline_t *pipeline, message_t *message);
+
+/* Does all that can be done without waiting, once the reservation is complete. */
+bool pipeline_progress(pipeline_t *pipeline, bool *busy);
+
+static inline bool pipeline_is_complete(const pipeline_t *pipeline)
+{
+    return pipeline->cycle == pipeline->end && pipeline->sends[0] + pipeline->sends[1] == 0;
+}
+
+bool pipeline_is_fetching(const pipeline_t *pipeline);
+void pipeline_mark_awaited(const pipeline_t *pipeline, bool *awaited);
+
+#endif

@@ -1,0 +1,358 @@
+#include "engine/reservation.h"
+
+#include "support/fault.h"
+#include "transport/mapping.h"
+#include "transport/registration.h"
+
+#define FOR_EACH_PARTNER(partner, layout)            \
+    for (partner_t * (partner) = (layout)->partners; \
+         (partner) < (layout)->partners + (layout)->task->plan->peer_count; (partner)++)
+
+static bool exchanges_arrivals(const reservation_t *reservation, const partner_t *partner)
+{
+    return reservation->news != NULL && partner->in_node && partner_has_data(partner);
+}
+
+/* Over a socket, or without IPC, UCX would stage device memory in small synchronous copies. */
+static bool find_reason_to_bounce(const task_t *task, const partner_t *partner, const char **reason)
+{
+    *reason = NULL;
+    if (task->gpu == NULL) {
+        return true;
+    }
+    if (partner->socket) {
+        *reason = "the network is TCP";
+    } else if (peer_of(task, partner)->endpoint->unmappable) {
+        *reason = "CUDA IPC failed";
+    }
+    return *reason != NULL || find_obstacle_to_ucx(task->gpu, reason);
+}
+
+/* For the data of one direction, which is not written into a window. */
+static bool take_ucx_path(const task_t *task, const partner_t *partner, path_t *path)
+{
+    const char *reason;
+    if (!find_reason_to_bounce(task, partner, &reason)) {
+        return false;
+    }
+    if (reason != NULL && task->never_bounces) {
+        return FAIL("coll_gpuring_strict forbids moving GPU data through the host, to or from rank "
+                    "%d: %s",
+                    partner->rank, reason);
+    }
+    *path = reason != NULL ? PATH_BOUNCED : PATH_DIRECT;
+    peer_of(task, partner)->last_obstacle = reason;
+    return true;
+}
+
+/* Until a partner in the node has arrived, it is taken to be mapped. */
+static bool assume_path(const reservation_t *reservation, const partner_t *partner, size_t bytes,
+                        path_t *path)
+{
+    if (bytes == 0) {
+        return true;
+    }
+    *path = PATH_MAPPED;
+    return exchanges_arrivals(reservation, partner) ||
+           take_ucx_path(reservation->layout->task, partner, path);
+}
+
+bool reservation_begin(reservation_t *reservation, layout_t *layout)
+{
+    const task_t *task = layout->task;
+    reservation->layout = layout;
+    reservation->resources = resources_of(task->gpu);
+    if (reservation->resources == NULL) {
+        return false;
+    }
+    if (task->gpu != NULL && task->mapping) {
+        reservation->news = allocate((size_t)task->plan->peer_count, sizeof *reservation->news);
+        if (reservation->news == NULL) {
+            return false;
+        }
+    }
+    FOR_EACH_PARTNER (partner, layout) {
+        partner->in_node = peer_of(task, partner)->in_node;
+        partner->socket = peer_of(task, partner)->socket;
+        if (!assume_path(reservation, partner, partner->inbound_bytes, &partner->inbound) ||
+            !assume_path(reservation, partner, partner->outbound_bytes, &partner->outbound)) {
+            return false;
+        }
+    }
+    layout_place(layout);
+    return true;
+}
+
+static void return_memory(reservation_t *reservation)
+{
+    for (memory_kind_t kind = 0; kind < MEMORY_KINDS; kind++) {
+        allocation_return(&reservation->memory[kind]);
+    }
+}
+
+/* Takes both kinds or neither. */
+static bool take_memory(reservation_t *reservation, bool urgent, bool *taken)
+{
+    layout_t *layout = reservation->layout;
+    *taken = true;
+    for (memory_kind_t kind = 0; *taken && kind < MEMORY_KINDS; kind++) {
+        allocation_t *allocation = &reservation->memory[kind];
+        const size_t bytes = layout_memory_bytes(layout, kind);
+        if (bytes > 0 &&
+            !allocation_take(allocation, reservation->resources, kind, bytes, urgent)) {
+            return false;
+        }
+        layout->memory[kind] = (uintptr_t)allocation->memory;
+        *taken = bytes == 0 || allocation->memory != NULL;
+    }
+    if (!*taken) {
+        return_memory(reservation);
+    }
+    return true;
+}
+
+/* Peers map only the pool. So an urgent call for whose window it has no room goes without. */
+static bool take_window_and_memory(reservation_t *reservation, bool urgent, bool *taken)
+{
+    layout_t *layout = reservation->layout;
+    const size_t bytes = reservation->news != NULL ? layout_divide_window(layout) : 0;
+    if (bytes > 0 &&
+        !allocation_take(&reservation->window, reservation->resources, MEMORY_NEAR, bytes, false)) {
+        return false;
+    }
+    layout->window = (uintptr_t)reservation->window.memory;
+    *taken = bytes == 0 || layout->window != 0 || urgent;
+    if (*taken && !take_memory(reservation, urgent, taken)) {
+        return false;
+    }
+    if (!*taken) {
+        allocation_return(&reservation->window);
+    }
+    return true;
+}
+
+/* The ranks of an alltoallv share no signature of their counts, so they compare them in pairs. */
+static size_t bytes_with(const task_t *task, const partner_t *partner, buffer_t side)
+{
+    const tiling_t *tiling = &task->tiling;
+    if (tiling->received_offsets == NULL) {
+        return side == BUFFER_INPUT ? partner->outbound_bytes : partner->inbound_bytes;
+    }
+    return tiling_offset_in(tiling, side, partner->rank + 1) -
+           tiling_offset_in(tiling, side, partner->rank);
+}
+
+static bool announce(const reservation_t *reservation, const partner_t *partner)
+{
+    const layout_t *layout = reservation->layout;
+    const task_t *task = layout->task;
+    const allocation_t *window = &reservation->window;
+    arrival_t arrival = {.resources = task->gpu != NULL ? resources_id(reservation->resources) : 0,
+                         .bytes_to_send = bytes_with(task, partner, BUFFER_INPUT),
+                         .bytes_to_receive = bytes_with(task, partner, BUFFER_OUTPUT)};
+    if (window->memory != NULL) {
+        arrival.pool = window->pool->id;
+        arrival.handle = *pool_ipc_handle(window->pool);
+        arrival.window_offset =
+            (size_t)(window->memory - window->pool->memory) + partner->window_offset;
+        arrival.slot_bytes = layout->window_slot_bytes;
+    }
+    const envelope_t envelope = envelope_for(task, partner);
+    return arrival_send(peer_of(task, partner), &envelope, &arrival);
+}
+
+static bool announce_to_all(const reservation_t *reservation)
+{
+    FOR_EACH_PARTNER (partner, reservation->layout) {
+        if (exchanges_arrivals(reservation, partner) && !announce(reservation, partner)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+bool reservation_accept(reservation_t *reservation, int index, const arrival_t *arrival)
+{
+    const task_t *task = reservation->layout->task;
+    partner_t *partner = &reservation->layout->partners[index];
+    if (arrival->bytes_to_send != bytes_with(task, partner, BUFFER_OUTPUT) ||
+        arrival->bytes_to_receive != bytes_with(task, partner, BUFFER_INPUT)) {
+        return FAIL("rank %d sent data that does not fit this call: do its counts differ?",
+                    partner->rank);
+    }
+    if (reservation->news == NULL) {
+        return announce(reservation, partner);
+    }
+    reservation->news[index] = (partner_news_t){true, arrival->resources};
+    if (arrival->pool == 0 || partner->outbound_bytes == 0) {
+        return true;
+    }
+    char *pool;
+    if (!mapping_open(peer_of(task, partner)->endpoint, resources_id(reservation->resources),
+                      arrival, &pool)) {
+        return false;
+    }
+    partner->window = pool != NULL ? (uintptr_t)pool + arrival->window_offset : 0;
+    partner->window_slot_bytes = arrival->slot_bytes;
+    return true;
+}
+
+void reservation_note_host(reservation_t *reservation, int partner)
+{
+    if (reservation->news != NULL) {
+        reservation->news[partner].has_arrived = true;
+    }
+}
+
+/* Whether the partner writes into this rank's window. */
+static mapping_verdict_t verdict_of(const reservation_t *reservation, const partner_t *partner)
+{
+    const layout_t *layout = reservation->layout;
+    const partner_news_t *news = &reservation->news[partner - layout->partners];
+    if (!news->has_arrived) {
+        return VERDICT_PENDING;
+    }
+    if (news->resources == 0 || layout->window == 0 || partner->inbound_bytes == 0) {
+        return VERDICT_UNMAPPED;
+    }
+    return mapping_verdict(peer_of(layout->task, partner)->endpoint, news->resources,
+                           reservation->window.pool->id);
+}
+
+static bool correct_path(reservation_t *reservation, const partner_t *partner, bool is_mapped,
+                         path_t *path)
+{
+    if (*path != PATH_MAPPED || is_mapped) {
+        return true;
+    }
+    reservation->paths_changed = true;
+    return take_ucx_path(reservation->layout->task, partner, path);
+}
+
+static bool settle_paths(reservation_t *reservation, bool *settled)
+{
+    const layout_t *layout = reservation->layout;
+    *settled = false;
+    for (; reservation->partners_settled < layout->task->plan->peer_count;
+         reservation->partners_settled++) {
+        partner_t *partner = &layout->partners[reservation->partners_settled];
+        if (!exchanges_arrivals(reservation, partner)) {
+            continue;
+        }
+        const mapping_verdict_t verdict = verdict_of(reservation, partner);
+        if (verdict == VERDICT_PENDING) {
+            return true;
+        }
+        if (!correct_path(reservation, partner, verdict == VERDICT_MAPPED, &partner->inbound) ||
+            !correct_path(reservation, partner, partner->window != 0, &partner->outbound)) {
+            return false;
+        }
+    }
+    *settled = true;
+    return true;
+}
+
+/* TCP registers nothing. */
+static void register_pools(reservation_t *reservation)
+{
+    unsigned paths = 0;
+    FOR_EACH_PARTNER (partner, reservation->layout) {
+        paths |= !partner->in_node && !partner->socket ? partner->inbound | partner->outbound : 0;
+    }
+    for (memory_kind_t kind = 0; kind < MEMORY_KINDS; kind++) {
+        const pool_t *pool = reservation->memory[kind].pool;
+        if (pool != NULL && (paths & (kind == MEMORY_PINNED ? PATH_BOUNCED : PATH_DIRECT))) {
+            reservation->registrations[kind] = registration_of(pool);
+        }
+    }
+}
+
+/* Sets `done` at the end of the present stage. */
+static bool advance(reservation_t *reservation, bool urgent, bool *done)
+{
+    switch (reservation->stage) {
+    case RESERVATION_WANTS_ROOM:
+        return take_window_and_memory(reservation, urgent, done) &&
+               (!*done || announce_to_all(reservation));
+    case RESERVATION_AWAITS_PARTNERS:
+        if (!settle_paths(reservation, done)) {
+            return false;
+        }
+        if (*done && reservation->paths_changed) {
+            return_memory(reservation);
+            layout_place(reservation->layout);
+        }
+        return true;
+    default:
+        *done = true;
+        return !reservation->paths_changed || take_memory(reservation, urgent, done);
+    }
+}
+
+bool reservation_progress(reservation_t *reservation, bool urgent, bool *busy)
+{
+    if (reservation->found_no_room && !urgent &&
+        reservation->returns_seen == allocations_returned()) {
+        return true;
+    }
+    reservation->found_no_room = false;
+    while (!reservation_is_complete(reservation)) {
+        bool done = false;
+        if (!advance(reservation, urgent, &done)) {
+            return false;
+        }
+        if (!done) {
+            reservation->found_no_room = reservation->stage != RESERVATION_AWAITS_PARTNERS;
+            reservation->returns_seen = allocations_returned();
+            return true;
+        }
+        *busy = true;
+        if (++reservation->stage == RESERVATION_COMPLETE) {
+            register_pools(reservation);
+        }
+    }
+    return true;
+}
+
+void reservation_mark_awaited(const reservation_t *reservation, bool *awaited)
+{
+    FOR_EACH_PARTNER (partner, reservation->layout) {
+        awaited[partner->rank] |= exchanges_arrivals(reservation, partner) &&
+                                  verdict_of(reservation, partner) == VERDICT_PENDING;
+    }
+}
+
+unsigned reservation_note_paths(const reservation_t *reservation)
+{
+    const task_t *task = reservation->layout->task;
+    unsigned paths = 0;
+    FOR_EACH_PARTNER (partner, reservation->layout) {
+        if (!partner_has_data(partner)) {
+            continue;
+        }
+        peer_t *peer = peer_of(task, partner);
+        peer->last_path = GREATER(partner->inbound, partner->outbound); /* the slower */
+        if (peer->last_path != PATH_BOUNCED) {
+            peer->last_obstacle = NULL;
+        }
+        paths |= partner->inbound | partner->outbound;
+        paths |= task->gpu != NULL && peer->endpoint->unmappable ? PATH_UNMAPPABLE : 0;
+    }
+    return paths;
+}
+
+bool reservation_overflows(const reservation_t *reservation)
+{
+    const bool lacks_window = reservation->window.bytes > 0 && reservation->window.memory == NULL;
+    return lacks_window || reservation->memory[MEMORY_NEAR].block != NULL ||
+           reservation->memory[MEMORY_PINNED].block != NULL;
+}
+
+void reservation_release(reservation_t *reservation, bool has_failed, bool has_orphans)
+{
+    (has_failed ? allocation_abandon : allocation_return)(&reservation->window);
+    for (memory_kind_t kind = 0; kind < MEMORY_KINDS; kind++) {
+        (has_orphans ? allocation_abandon : allocation_return)(&reservation->memory[kind]);
+    }
+    free(reservation->news);
+}

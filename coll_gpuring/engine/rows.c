@@ -1,0 +1,194 @@
+#include "engine/rows.h"
+
+#include "cuda/batch.h"
+#include "support/fault.h"
+
+static void add_address(rows_t *rows, slice_t *list, uintptr_t address)
+{
+    if (ARRAY_PUSH(rows->addresses, address)) {
+        list->count++;
+    } else {
+        rows->failed = true;
+    }
+}
+
+static slice_t begin_list(const rows_t *rows)
+{
+    return (slice_t){rows->addresses.count, 0};
+}
+
+static void add_addresses(rows_t *rows, slice_t *list, slice_t others, size_t offset)
+{
+    for (int i = 0; i < others.count; i++) {
+        const uintptr_t address = rows->addresses.items[others.first + i] + offset;
+        add_address(rows, list, address);
+    }
+}
+
+static void add_row(rows_t *rows, row_t row)
+{
+    row.follows = rows->rows.count == rows->independent_from;
+    rows->failed |= !ARRAY_PUSH(rows->rows, row);
+}
+
+/* Windows come first, since the kernel aligns its stores with the first destination. */
+static slice_t list_copies(rows_t *rows, const layout_t *layout, const work_t *work, size_t offset)
+{
+    const plan_t *plan = layout->task->plan;
+    slice_t list = begin_list(rows);
+    FOR_EACH_OFFER (offer, plan, work->op) {
+        const int edge = plan->ops[offer].edges.first;
+        if (layout_is_mapped(layout, edge)) {
+            add_address(rows, &list, layout_edge_address(layout, edge, work->tile) + offset);
+        }
+    }
+    for (memory_kind_t kind = 0; kind < MEMORY_KINDS; kind++) {
+        const uintptr_t packed = layout_packed_destination(layout, work->op, kind, work->tile);
+        if (packed != 0) {
+            add_address(rows, &list, packed + offset);
+        }
+    }
+    return list;
+}
+
+static bool is_foreign(const task_t *task, buffer_t buffer)
+{
+    return buffer < BUFFER_SCRATCH && task->buffers[buffer].foreign;
+}
+
+static void add_combine(rows_t *rows, const layout_t *layout, const work_t *work, const run_t *run)
+{
+    const task_t *task = layout->task;
+    const slice_t edges = task->plan->ops[work->op].edges;
+    row_t row = {.sources = begin_list(rows),
+                 .bytes = run->bytes,
+                 .is_far = is_foreign(task, run->from_buffer) || is_foreign(task, run->to_buffer)};
+    uintptr_t source = 0;
+    for (int edge = edges.first; edge < edges.first + edges.count; edge++) {
+        source = task->plan->edges[edge].peer == PEER_SELF
+                     ? run->from
+                     : layout_edge_address(layout, edge, work->tile) + run->offset;
+        add_address(rows, &row.sources, source);
+    }
+    row.destinations = list_copies(rows, layout, work, run->offset);
+    if (edges.count > 1 || source != run->to) {
+        add_address(rows, &row.destinations, run->to);
+        row.result = row.is_far ? 0 : run->to;
+    }
+    if (row.destinations.count > 0) {
+        add_row(rows, row);
+    }
+}
+
+/* Leaves the row its first bytes, and returns the index of a new one with the rest. */
+static int split_row(rows_t *rows, int index, size_t bytes)
+{
+    row_t rest = rows->rows.items[index];
+    rest.offset += bytes;
+    rest.bytes -= bytes;
+    rows->rows.items[index].bytes = bytes;
+    add_row(rows, rest);
+    return rows->rows.count - 1;
+}
+
+/* Gives the row's first bytes, or all, further destinations. Returns how many bytes got them. */
+static size_t widen_row(rows_t *rows, int index, slice_t copies, size_t copies_offset, size_t bytes)
+{
+    if (bytes < rows->rows.items[index].bytes) {
+        split_row(rows, index, bytes);
+    }
+    row_t *row = &rows->rows.items[index];
+    slice_t destinations = begin_list(rows);
+    add_addresses(rows, &destinations, copies, copies_offset - row->offset);
+    add_addresses(rows, &destinations, row->destinations, 0);
+    row->destinations = destinations;
+    return row->bytes;
+}
+
+/* The row that computes this address, or -1. Then `until` is lowered to the next that one does. */
+static int find_producer(const rows_t *rows, uintptr_t address, uintptr_t *until)
+{
+    for (int i = rows->independent_from; i < rows->rows.count; i++) {
+        const row_t *row = &rows->rows.items[i];
+        const uintptr_t begin = row->result + row->offset;
+        if (row->result != 0 && begin <= address && address < begin + row->bytes) {
+            return i;
+        }
+        if (row->result != 0 && address < begin) {
+            *until = LESSER(*until, begin);
+        }
+    }
+    return -1;
+}
+
+static void add_relay(rows_t *rows, const layout_t *layout, const work_t *work, const run_t *run)
+{
+    const slice_t copies = list_copies(rows, layout, work, run->offset);
+    slice_t source = begin_list(rows);
+    add_address(rows, &source, run->from);
+    for (size_t done = 0; copies.count > 0 && done < run->bytes && !rows->failed;) {
+        const uintptr_t address = run->from + done;
+        uintptr_t until = run->from + run->bytes;
+        const int index = find_producer(rows, address, &until);
+        if (index < 0) {
+            add_row(rows, (row_t){copies, source, .offset = done, .bytes = until - address});
+            done = until - run->from;
+            continue;
+        }
+        const row_t row = rows->rows.items[index];
+        if (row.destinations.count + copies.count > BATCH_ROW_DESTINATIONS) {
+            rows->independent_from = rows->rows.count;
+        } else if (row.result + row.offset < address) {
+            split_row(rows, index, address - (row.result + row.offset));
+        } else {
+            done += widen_row(rows, index, copies, done, run->bytes - done);
+        }
+    }
+}
+
+bool rows_make(rows_t *rows, const layout_t *layout, const work_list_t *work)
+{
+    const plan_t *plan = layout->task->plan;
+    rows->rows.count = rows->addresses.count = rows->independent_from = 0;
+    int wave = 0;
+    ARRAY_FOR_EACH (item, *work) {
+        const op_t *op = &plan->ops[item->op];
+        const bool is_late_relay = op->wave > 0 && plan_is_relay(plan, op);
+        if (op->wave > wave && !is_late_relay) {
+            wave = op->wave;
+            rows->independent_from = rows->rows.count;
+        }
+        runs_t runs;
+        runs_begin(&runs, layout, item->op, item->tile);
+        for (run_t run; runs_next(&runs, &run);) {
+            (is_late_relay ? add_relay : add_combine)(rows, layout, item, &run);
+        }
+    }
+    return !rows->failed || FAIL("out of host memory for a launch");
+}
+
+void rows_release(rows_t *rows)
+{
+    ARRAY_CLEAR(rows->rows);
+    ARRAY_CLEAR(rows->addresses);
+}
+
+int rows_count_launches(const rows_t *rows)
+{
+    int launches = 0;
+    int batch_rows = 0;
+    int batch_addresses = 0;
+    ARRAY_FOR_EACH (row, rows->rows) {
+        const int addresses = row->sources.count + row->destinations.count;
+        if (row->follows ||
+            (!row->is_far && !batch_has_room(batch_rows, batch_addresses, addresses))) {
+            batch_rows = batch_addresses = 0;
+        }
+        launches += row->is_far || batch_rows == 0;
+        if (!row->is_far) {
+            batch_rows++;
+            batch_addresses += addresses;
+        }
+    }
+    return launches;
+}

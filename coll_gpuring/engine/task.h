@@ -1,0 +1,48 @@
+#ifndef GPURING_ENGINE_TASK_H
+#define GPURING_ENGINE_TASK_H
+
+#include "algorithms/pipelining.h"
+#include "cuda/gpu.h"
+#include "cuda/reduction.h"
+#include "transport/envelope.h"
+
+typedef struct {
+    char *address;
+    bool own_block_only; /* otherwise it has the whole vector */
+    bool exportable;     /* UCX may be given it */
+    bool foreign;        /* the task's kernels cannot reach it */
+    /* Per rank, in bytes from `address`; NULL if the blocks follow one another. */
+    const ptrdiff_t *displacements;
+} user_buffer_t;
+
+/* A plan bound to one call's buffers. */
+typedef struct {
+    struct team *team; /* NULL if the plan has no peers */
+    uint64_t call;
+    uint32_t round; /* of a persistent call, from 1; otherwise 0 */
+    signature_t signature;
+    /* Judges a message whose signature is not the same, or an offer whose call is over. */
+    bool (*vet)(const void *context, const envelope_t *envelope);
+    const void *context;
+
+    const plan_t *plan;
+    tiling_t tiling;
+    pipelining_t pipelining;
+    reduction_t reduction;
+    user_buffer_t buffers[2]; /* BUFFER_INPUT and BUFFER_OUTPUT */
+    bool in_place;            /* they overlap */
+    gpu_t *gpu;               /* where the arithmetic runs; NULL for the host */
+    bool mapping;             /* the GPUs of a node write into one another's pools */
+    bool never_bounces;       /* but fails instead */
+} task_t;
+
+/* How data moves between two ranks. */
+typedef enum {
+    PATH_NONE = 0,
+    PATH_MAPPED = 1,
+    PATH_DIRECT = 2,
+    PATH_BOUNCED = 4,
+    PATH_UNMAPPABLE = 8, /* no path, but the reason why the first was not taken */
+} path_t;
+
+#endif

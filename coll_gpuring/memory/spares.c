@@ -1,0 +1,115 @@
+#include "memory/spares.h"
+
+#include "support/array.h"
+#include "support/fault.h"
+#include "support/text.h"
+
+enum {
+    HOST_ALIGNMENT = 256,
+    MOST_IDLE_CALLS = 16
+};
+
+bool memory_obtain(const gpu_t *gpu, memory_kind_t kind, size_t bytes, char **memory)
+{
+    if (gpu != NULL) {
+        return gpu_allocate(kind, bytes, (void **)memory);
+    }
+    *memory = aligned_alloc(HOST_ALIGNMENT, round_up(bytes, HOST_ALIGNMENT));
+    return *memory != NULL ||
+           FAIL("out of host memory for %s of scratch", format_bytes((double)bytes).text);
+}
+
+static void remove_idle(spares_t *spares, block_t *block)
+{
+    LIST_REMOVE(block, link);
+    spares->idle_bytes -= block->bytes;
+}
+
+static bool free_idle(spares_t *spares, size_t kept_bytes, int least_idle_calls)
+{
+    bool ok = true;
+    for (block_t *block = LIST_FIRST(&spares->idle), *next; block != NULL; block = next) {
+        next = LIST_NEXT(block, link);
+        if (spares->idle_bytes > kept_bytes && block->idle_calls >= least_idle_calls) {
+            remove_idle(spares, block);
+            ok &= gpu_free(spares->kind, block->memory);
+            free(block);
+        }
+    }
+    return ok;
+}
+
+/* The smallest that is large enough, unless a small request would tie up a large block. */
+static block_t *find_idle(const spares_t *spares, size_t bytes)
+{
+    block_t *best = NULL;
+    block_t *block;
+    LIST_FOREACH (block, &spares->idle, link) {
+        const bool suits = bytes <= block->bytes && block->bytes / 4 <= bytes;
+        if (suits && (best == NULL || block->bytes < best->bytes)) {
+            best = block;
+        }
+    }
+    return best;
+}
+
+/* If memory has run out, the risk of a free is the lesser evil. */
+static bool obtain_or_make_room(spares_t *spares, block_t *block)
+{
+    if (memory_obtain(spares->gpu, spares->kind, block->bytes, &block->memory)) {
+        return true;
+    }
+    return spares->idle_bytes > 0 && free_idle(spares, 0, 0) &&
+           memory_obtain(spares->gpu, spares->kind, block->bytes, &block->memory);
+}
+
+block_t *spares_take(spares_t *spares, size_t bytes)
+{
+    block_t *block = find_idle(spares, bytes);
+    if (block != NULL) {
+        remove_idle(spares, block);
+        return block;
+    }
+    block = allocate(1, sizeof *block);
+    if (block == NULL) {
+        return NULL;
+    }
+    block->bytes = size_class(bytes); /* so that a slowly growing payload needs few blocks */
+    if (!obtain_or_make_room(spares, block)) {
+        free(block);
+        return NULL;
+    }
+    return block;
+}
+
+void spares_keep(spares_t *spares, block_t *block)
+{
+    if (spares->gpu == NULL) {
+        free(block->memory);
+        free(block);
+        return;
+    }
+    block->idle_calls = 0;
+    LIST_INSERT_HEAD(&spares->idle, block, link);
+    spares->idle_bytes += block->bytes;
+}
+
+bool spares_trim(spares_t *spares, size_t kept_bytes)
+{
+    if (spares->idle_bytes <= kept_bytes) {
+        return true;
+    }
+    block_t *block;
+    LIST_FOREACH (block, &spares->idle, link) {
+        block->idle_calls++;
+    }
+    return IN_CONTEXT(spares->gpu, free_idle(spares, kept_bytes, MOST_IDLE_CALLS));
+}
+
+void spares_forget(spares_t *spares)
+{
+    for (block_t *block = LIST_FIRST(&spares->idle), *next; block != NULL; block = next) {
+        next = LIST_NEXT(block, link);
+        free(block);
+    }
+}

@@ -1,0 +1,27 @@
+/* What every message of a call begins with. */
+#ifndef GPURING_TRANSPORT_ENVELOPE_H
+#define GPURING_TRANSPORT_ENVELOPE_H
+
+#include <stdint.h>
+
+/* What all ranks of a call must agree on. The transport only carries it, and it has no padding. */
+typedef struct {
+    uint64_t bytes;
+    uint32_t counts;   /* a hash, if they vary by rank */
+    uint32_t schedule; /* a hash of the schedule and the tile size, once they are known */
+    uint32_t elements; /* a bit for each basic type */
+    int32_t root;
+    int16_t type, op; /* Open MPI's Fortran handles */
+    uint16_t reduction;
+    uint8_t function, form;
+} signature_t;
+
+typedef struct {
+    uint64_t team;  /* the reader's name for it */
+    uint64_t call;  /* its sequence number */
+    uint32_t round; /* of a persistent call, from 1; otherwise 0 */
+    int32_t rank;   /* the sender's */
+    signature_t signature;
+} envelope_t;
+
+#endif

@@ -1,0 +1,72 @@
+/*
+ * The messages of a call. An offer carries a part of a span, or the means to fetch it. Inside a
+ * node, GPUs write their spans into one another's windows, and the ranks only exchange notices of
+ * that: an arrival at the start of the call, and a signal after each launch.
+ */
+#ifndef GPURING_TRANSPORT_MESSAGE_H
+#define GPURING_TRANSPORT_MESSAGE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <sys/queue.h>
+
+#include "cuda/ipc.h"
+#include "transport/envelope.h"
+
+typedef struct {
+    uint64_t tile;
+    uint64_t span_bytes;
+    uint64_t offset; /* of this part */
+    int32_t sequence;
+    uint32_t from_host; /* the sender has no GPU, and so may never send an arrival */
+} offer_t;
+
+typedef struct {
+    uint64_t resources; /* the sender's GPU context; 0 for the host */
+    uint64_t pool;      /* 0 if it has no window */
+    ipc_handle_t handle;
+    uint64_t window_offset; /* in the pool, of the part that the arrival's reader is to write */
+    uint64_t slot_bytes;    /* from there to its part of the next slot */
+    uint64_t bytes_to_send, bytes_to_receive; /* which both must see alike */
+} arrival_t;
+
+/* The sender has written all that these cycles write, and read all that they read. */
+typedef struct {
+    int64_t pipeline;
+    int64_t cycles;
+} signal_t;
+
+typedef enum {
+    /* Offers, by their protocol. */
+    MESSAGE_EAGER,
+    MESSAGE_RENDEZVOUS,
+    MESSAGE_HALVES,
+    /* Notices. One may come when its call is over, and is then of no use. */
+    MESSAGE_ARRIVAL,
+    MESSAGE_SIGNAL,
+} message_kind_t;
+
+/* One that has been received. */
+typedef struct message {
+    TAILQ_ENTRY(message) link;
+    message_kind_t kind;
+    envelope_t envelope;
+    union {
+        offer_t offer;
+        arrival_t arrival;
+        signal_t signal;
+    };
+    size_t bytes; /* of an offer's part */
+    void
+        *payload; /* its data, in UCX's memory and unaligned, UCX's handle, or halves.c's opening */
+    uint64_t token; /* for the answer to an opening */
+} message_t;
+
+typedef TAILQ_HEAD(message_queue, message) message_queue_t;
+
+static inline bool message_is_notice(const message_t *message)
+{
+    return message->kind == MESSAGE_ARRIVAL || message->kind == MESSAGE_SIGNAL;
+}
+
+#endif

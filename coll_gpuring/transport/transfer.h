@@ -1,0 +1,60 @@
+/* A send or a fetch that UCX is working on. */
+#ifndef GPURING_TRANSPORT_TRANSFER_H
+#define GPURING_TRANSPORT_TRANSFER_H
+
+#include "transport/message.h"
+#include "transport/worker.h"
+
+/* Memory that UCX reads or writes. */
+typedef struct {
+    char *address;
+    size_t bytes;
+    bool on_gpu;
+    ucp_mem_h registration; /* of the pool that it lies in, or NULL */
+} region_t;
+
+typedef struct {
+    envelope_t envelope;
+    offer_t offer;
+} offer_header_t;
+
+typedef struct transfers transfers_t;
+
+typedef struct transfer {
+    TAILQ_ENTRY(transfer) link;
+    transfers_t *owner; /* NULL once its call has failed */
+    bool is_send;
+    int edge; /* in the owner's plan */
+    offer_header_t header;
+    region_t region;
+    ucs_status_t status;
+
+    /* For halves.h. */
+    ucp_mem_h opened;
+    message_t *opening; /* the reader answers it at the end */
+    int halves;         /* that the reader still waits for */
+    bool asked_again;
+} transfer_t;
+
+struct transfers {
+    TAILQ_HEAD(, transfer) under_way, finished;
+};
+
+void transfers_init(transfers_t *transfers);
+
+/* It counts as under way. NULL on failure. */
+transfer_t *transfer_create(transfers_t *owner);
+
+void transfer_finish(transfer_t *transfer, ucs_status_t status);
+
+/* NULL if none has finished. The caller destroys it. */
+transfer_t *transfers_take_finished(transfers_t *transfers);
+void transfer_destroy(transfer_t *transfer);
+
+/* UCX cannot cancel a transfer. Those that are under way stay, and belong to nobody. */
+void transfers_disown(transfers_t *transfers);
+
+/* For a UCX call on the transfer's region. The caller adds the callback. */
+ucp_request_param_t transfer_request(transfer_t *transfer);
+
+#endif

@@ -1,0 +1,123 @@
+#include "counts.h"
+
+#include "engine/rows.h"
+#include "engine/signals.h"
+#include "simulation.h"
+
+enum {
+    MOST_SPANS = 1 << 18
+};
+
+/* Nothing is accessed, so the memory only needs addresses that lie apart. */
+static uintptr_t address_of_area(int number)
+{
+    return (uintptr_t)number << 56;
+}
+
+static task_t task_for(const question_t *question, const choice_t *choice, const plan_t *plan)
+{
+    static char any_gpu;
+    const collective_t collective = question->collective;
+    return (task_t){
+        .plan = plan,
+        .tiling = tiling_for(question, choice, plan),
+        .pipelining = choice->pipelining,
+        .buffers = {{(char *)address_of_area(1), collective == ALLGATHER || collective == GATHER,
+                     .exportable = true},
+                    {(char *)address_of_area(2),
+                     collective == REDUCE_SCATTER || collective == SCATTER, .exportable = true}},
+        .in_place = collective == BCAST,
+        .gpu = (gpu_t *)&any_gpu,
+        .mapping = question->tuning->model.mapping};
+}
+
+static void lay_out(layout_t *layout, const topology_t *topology, int rank, counts_t *counts)
+{
+    for (int i = 0; i < layout->task->plan->peer_count; i++) {
+        partner_t *partner = &layout->partners[i];
+        partner->in_node =
+            topology_node_of(topology, partner->rank) == topology_node_of(topology, rank);
+        partner->socket = !partner->in_node && topology->sockets;
+        path_t path = partner->socket ? PATH_BOUNCED : PATH_DIRECT;
+        if (partner->in_node && layout->task->mapping) {
+            path = PATH_MAPPED;
+            counts->messages += partner_has_data(partner); /* the arrival */
+        }
+        partner->inbound = partner->inbound_bytes > 0 ? path : PATH_NONE;
+        partner->outbound = partner->outbound_bytes > 0 ? path : PATH_NONE;
+        partner->window = address_of_area(3);
+    }
+    const size_t window_bytes = layout->task->mapping ? layout_divide_window(layout) : 0;
+    layout_place(layout);
+    layout->window = address_of_area(4);
+    layout->memory[MEMORY_NEAR] = address_of_area(5);
+    layout->memory[MEMORY_PINNED] = address_of_area(6);
+    counts->pool_bytes = window_bytes + layout_memory_bytes(layout, MEMORY_NEAR);
+}
+
+static size_t count_offers(const layout_t *layout, const work_list_t *work)
+{
+    const plan_t *plan = layout->task->plan;
+    size_t offers = 0;
+    ARRAY_FOR_EACH (item, *work) {
+        FOR_EACH_OFFER (offer, plan, item->op) {
+            const int edge = plan->ops[offer].edges.first;
+            const size_t most =
+                layout_message_bytes(layout, layout_partner(layout, edge), item->bytes);
+            offers += layout_is_mapped(layout, edge) ? 0 : divide_up(item->bytes, most);
+        }
+    }
+    return offers;
+}
+
+static bool count_pipeline(layout_t *layout, int pipeline, counts_t *counts)
+{
+    const task_t *task = layout->task;
+    const cycle_t end = pipeline_end(&task->pipelining, task->plan, &task->tiling, pipeline);
+    work_list_t work = {0};
+    rows_t rows = {0};
+    signals_t signals;
+    bool ok = signals_create(&signals, task->plan);
+    for (cycle_t cycle = task->plan->steps.first; ok && cycle < end; cycle++) {
+        ok =
+            cycle_list_work(&task->pipelining, task->plan, &task->tiling, pipeline, cycle, &work) &&
+            rows_make(&rows, layout, &work) && signals_open_cycle(&signals, layout, cycle, &work);
+        counts->launches += (size_t)rows_count_launches(&rows);
+        counts->messages += (size_t)signals.owed.count + count_offers(layout, &work);
+    }
+    free(work.items);
+    signals_release(&signals);
+    rows_release(&rows);
+    return ok;
+}
+
+bool can_count(const question_t *question, const choice_t *choice)
+{
+    const double tiles = (double)divide_up(question->bytes, choice->tile_bytes);
+    const topology_t *topology = question->topology;
+    const int spans =
+        collective_has_blocks(question->collective) ? topology->size : topology->nodes.largest;
+    return tiles * (choice->steps + spans) <= MOST_SPANS;
+}
+
+bool count_call(const question_t *question, const choice_t *choice, int rank, int root,
+                counts_t *counts)
+{
+    *counts = (counts_t){0};
+    plan_t *plan = plan_for(question, choice, rank, root);
+    if (plan == NULL) {
+        return false;
+    }
+    const task_t task = task_for(question, choice, plan);
+    layout_t layout;
+    bool ok = layout_create(&layout, &task);
+    if (ok) {
+        lay_out(&layout, question->topology, rank, counts);
+    }
+    for (int pipeline = 0; ok && pipeline < task.pipelining.pipelines; pipeline++) {
+        ok = count_pipeline(&layout, pipeline, counts);
+    }
+    layout_release(&layout);
+    plan_destroy(plan);
+    return ok;
+}
