@@ -22,6 +22,7 @@ static const char usage[] =
     "  --method KIND       mpi (the default); staged, for copies through pinned memory\n"
     "                      around calls on host buffers; or nccl\n"
     "  --seconds TIME      to spend on each size (default: 0.1)\n"
+    "  --cold              time the first 15 calls of each size, without a warm-up\n"
     "  --csv               print CSV instead of a table\n"
     "  --kernel            compare MPI_Reduce_local with a copy, on rank 0\n"
     "  --tune FILE         fit gpuring's cost model, and write an MCA parameter file\n"
@@ -39,6 +40,7 @@ typedef enum {
     METHOD,
     SECONDS,
     NICS,
+    COLD,
     CSV,
     KERNEL,
     TUNE,
@@ -56,6 +58,7 @@ static const struct option options[OPTION_COUNT + 1] = {
     {"method", required_argument, NULL, METHOD},
     {"seconds", required_argument, NULL, SECONDS},
     {"nics", required_argument, NULL, NICS},
+    {"cold", no_argument, NULL, COLD},
     {"csv", no_argument, NULL, CSV},
     {"kernel", no_argument, NULL, KERNEL},
     {"tune", required_argument, NULL, TUNE},
@@ -163,6 +166,9 @@ bool parse_arguments(int count, char **words, arguments_t *arguments)
         if (!ok) {
             return FAIL("--%s \"%.64s\": %s", options[*option].name, given[*option], fault_cause());
         }
+    }
+    if (given[COLD] != NULL) {
+        arguments->budget = 0;
     }
     const int modes = arguments->kernel + (given[TUNE] != NULL) + (arguments->method != BY_MPI);
     return expect_no_more_arguments(count, words) &&

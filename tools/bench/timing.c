@@ -4,6 +4,7 @@
 
 enum {
     LEAST_REPEATS = 5,
+    COLD_REPEATS = 15,
     MOST_REPEATS = 5000
 };
 
@@ -31,6 +32,10 @@ static bool slowest_median(MPI_Comm comm, bool (*step)(void *), void *context, t
 bool time_step(MPI_Comm comm, double budget, bool (*step)(void *context), void *context,
                timing_t *timing)
 {
+    if (budget == 0) {
+        timing->repeats = COLD_REPEATS;
+        return slowest_median(comm, step, context, timing);
+    }
     /* The second pass warms up what takes many calls, such as a transport's ring of buffers. */
     timing->repeats = LEAST_REPEATS;
     for (int pass = 0; pass < 2; pass++) {

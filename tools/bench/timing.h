@@ -10,8 +10,9 @@ typedef struct {
 } timing_t;
 
 /*
- * Warms the step up, and repeats it for about `budget` seconds, each time after a barrier. A rank
- * that fails returns at once, so the caller must end the job.
+ * Warms the step up, and repeats it for about `budget` seconds, each time after a barrier. With a
+ * budget of 0, it times the step's first few runs instead. A rank that fails returns at once, so
+ * the caller must end the job.
  */
 bool time_step(MPI_Comm comm, double budget, bool (*step)(void *context), void *context,
                timing_t *timing);
