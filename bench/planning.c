@@ -4,7 +4,7 @@
 
 #include "plan/layout.h"
 #include "plan/simulation.h"
-#include "settings.h"
+#include "settings/settings.h"
 #include "support/clock.h"
 #include "support/fault.h"
 

@@ -1,9 +1,9 @@
 /* Each entry point stores its parameters in a call_t, from which they can be passed on again. */
 #include "collectives.h"
 
+#include "call/buffer_usage.h"
 #include "dispatch.h"
-#include "forwarded.h"
-#include "meaning.h"
+#include "routes/underlying.h"
 #include "shortcut.h"
 
 /* NOLINTBEGIN(bugprone-macro-parentheses) */

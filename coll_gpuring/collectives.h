@@ -2,7 +2,7 @@
 #ifndef GPURING_COLLECTIVES_H
 #define GPURING_COLLECTIVES_H
 
-#include "call.h"
+#include "call/call.h"
 
 #define ENTRY_POINT(name) __typeof__(*(MODULE_FUNCTION(name))NULL) gpuring_##name;
 ALL_ENTRY_POINTS

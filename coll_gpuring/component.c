@@ -1,20 +1,18 @@
 /* The MCA component: registers the settings, decides whether gpuring takes part, and tears down. */
-#include "component.h"
-
 #include <unistd.h>
 
+#include "comm/progress.h"
+#include "comm/state.h"
 #include "cuda/ordinary.h"
-#include "help.h"
 #include "memory/pool.h"
 #include "module.h"
-#include "progress.h"
-#include "report.h"
+#include "ompi/help.h"
+#include "ompi/selection.h"
 #include "request.h"
-#include "stock.h"
+#include "routes/report.h"
+#include "settings/current.h"
 #include "support/fault.h"
 #include "version.h"
-
-settings_t settings;
 
 /* For loader.c. */
 __attribute__((visibility("default"))) extern const coll_component_t gpuring_component;

@@ -1,10 +1,10 @@
 #include "dispatch.h"
 
+#include "call/reductions.h"
 #include "collectives.h"
-#include "component.h"
-#include "reductions.h"
-#include "report.h"
 #include "request.h"
+#include "routes/report.h"
+#include "settings/current.h"
 
 /*
  * Open MPI creates communicators with such calls. It makes them from a progress callback, in an

@@ -1,8 +1,8 @@
-#include "module.h"
+#include "comm/state.h"
 
+#include "comm/progress.h"
 #include "engine/task.h"
 #include "inquiry.h"
-#include "progress.h"
 
 bool gpuring_inquire(MPI_Comm comm, int peer, findings_t *findings)
 {

@@ -6,7 +6,7 @@ libsupport_la_SOURCES = %D%/support/array.h %D%/support/clock.h %D%/support/faul
     %D%/support/fault.h %D%/support/launch.h %D%/support/symbols.c %D%/support/symbols.h \
     %D%/support/text.c %D%/support/text.h
 libsupport_la_LIBADD = -ldl
-libalgorithms_la_SOURCES = %D%/settings.c %D%/settings.h
+libalgorithms_la_SOURCES = %D%/settings/settings.c %D%/settings/settings.h
 libalgorithms_la_LIBADD = libsupport.la
 include %D%/algorithms/local.mk
 
@@ -40,17 +40,25 @@ mca_coll_gpuring_la_LDFLAGS = -module -avoid-version -Wl,-z,defs
 mca_coll_gpuring_la_LIBADD = libsupport.la
 
 component_la_SOURCES = \
-    %D%/agreement.c %D%/agreement.h %D%/alarms.c %D%/alarms.h %D%/argument.c %D%/argument.h \
-    %D%/call.h %D%/collectives.c %D%/collectives.h %D%/component.c %D%/component.h %D%/dispatch.c \
-    %D%/dispatch.h %D%/errors.c %D%/errors.h %D%/forwarded.c %D%/forwarded.h %D%/functions.h \
-    %D%/help.c %D%/help.h %D%/history.c %D%/history.h %D%/identity.c %D%/identity.h %D%/inquiry.c \
-    %D%/inquiry.h %D%/letters.c %D%/letters.h %D%/local.c %D%/local.h %D%/meaning.c %D%/meaning.h \
-    %D%/mirror.c %D%/mirror.h %D%/module.c %D%/module.h %D%/ompi.h %D%/operation.c %D%/operation.h \
-    %D%/packing.c %D%/packing.h %D%/progress.c %D%/progress.h %D%/reductions.c %D%/reductions.h \
-    %D%/report.c %D%/report.h %D%/request.c %D%/request.h %D%/route.h %D%/scheduled.c \
-    %D%/scheduled.h %D%/shortcut.h %D%/signature.c %D%/signature.h %D%/staging.c %D%/staging.h \
-    %D%/stock.c %D%/stock.h %D%/typemaps.c %D%/typemaps.h %D%/watchdog.c %D%/watchdog.h \
-    %D%/wireup.c %D%/wireup.h
+    %D%/collectives.c %D%/collectives.h %D%/component.c %D%/dispatch.c %D%/dispatch.h \
+    %D%/inquiry.c %D%/inquiry.h %D%/module.c %D%/module.h %D%/request.c %D%/request.h \
+    %D%/shortcut.h \
+    %D%/routes/local.c %D%/routes/local.h %D%/routes/operation.c %D%/routes/operation.h \
+    %D%/routes/report.c %D%/routes/report.h %D%/routes/route.h %D%/routes/scheduled.c \
+    %D%/routes/scheduled.h %D%/routes/underlying.c %D%/routes/underlying.h \
+    %D%/staging/mirror.c %D%/staging/mirror.h %D%/staging/packing.c %D%/staging/packing.h \
+    %D%/staging/staging.c %D%/staging/staging.h %D%/staging/typemaps.c %D%/staging/typemaps.h \
+    %D%/diagnosis/agreement.c %D%/diagnosis/agreement.h %D%/diagnosis/errors.c \
+    %D%/diagnosis/errors.h %D%/diagnosis/underlying_call.c %D%/diagnosis/underlying_call.h \
+    %D%/diagnosis/watchdog.c %D%/diagnosis/watchdog.h \
+    %D%/comm/alarms.c %D%/comm/alarms.h %D%/comm/history.c %D%/comm/history.h %D%/comm/identity.c \
+    %D%/comm/identity.h %D%/comm/oob.c %D%/comm/oob.h %D%/comm/progress.c %D%/comm/progress.h \
+    %D%/comm/state.c %D%/comm/state.h %D%/comm/wireup.c %D%/comm/wireup.h \
+    %D%/call/argument.c %D%/call/argument.h %D%/call/buffer_usage.c %D%/call/buffer_usage.h \
+    %D%/call/call.h %D%/call/functions.h %D%/call/reductions.c %D%/call/reductions.h \
+    %D%/call/signature.c %D%/call/signature.h \
+    %D%/ompi/help.c %D%/ompi/help.h %D%/ompi/ompi.h %D%/ompi/selection.c %D%/ompi/selection.h \
+    %D%/settings/current.c %D%/settings/current.h
 component_la_CPPFLAGS = $(AM_CPPFLAGS) $(UCX_CPPFLAGS) $(OMPI_CPPFLAGS) $(OMPI_INTERNAL_CPPFLAGS) \
     -idirafter $(top_srcdir)/config/stand-ins
 # UCX is loaded late; see worker.c.

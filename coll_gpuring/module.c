@@ -1,31 +1,11 @@
 #include "module.h"
 
 #include "collectives.h"
-#include "component.h"
-#include "errors.h"
-#include "help.h"
-#include "progress.h"
-
-static LIST_HEAD(, module) connected;
-
-bool module_connect(module_t *module, const claim_t *claim, gpu_t *gpu)
-{
-    module->wireup = wireup_begin(module->station.comm, claim, gpu);
-    if (module->wireup == NULL) {
-        return false;
-    }
-    LIST_INSERT_HEAD(&connected, module, connected);
-    return true;
-}
-
-const module_t *connected_module_of(const ompi_communicator_t *comm)
-{
-    const module_t *module = LIST_FIRST(&connected);
-    while (module != NULL && module->station.comm != comm) {
-        module = LIST_NEXT(module, connected);
-    }
-    return module;
-}
+#include "comm/progress.h"
+#include "comm/state.h"
+#include "diagnosis/errors.h"
+#include "ompi/help.h"
+#include "settings/current.h"
 
 /* Ranks that all take themselves for a bcast's root may notice only now. */
 static void look_for_strays(module_t *module)
@@ -41,22 +21,6 @@ static void look_for_strays(module_t *module)
     show_call(HELP_CALL_WAS_WRONG, comm, "freeing the communicator", 0);
     if (module->errors_are_fatal) {
         stop_job();
-    }
-}
-
-static void disconnect(module_t *module)
-{
-    LIST_REMOVE(module, connected);
-    planner_destroy(module->planner);
-    wireup_destroy(module->wireup);
-    module->planner = NULL;
-    module->wireup = NULL;
-}
-
-void modules_disconnect(void)
-{
-    while (!LIST_EMPTY(&connected)) {
-        disconnect(LIST_FIRST(&connected));
     }
 }
 
@@ -79,7 +43,7 @@ static void module_destruct(module_t *module)
     if (module->wireup != NULL) {
         const bool entered = engine_enter();
         look_for_strays(module);
-        disconnect(module);
+        module_disconnect(module);
         engine_leave(entered);
     }
     station_close(&module->station);

@@ -2,7 +2,7 @@
 
 #include <stdatomic.h>
 
-#include "progress.h"
+#include "comm/progress.h"
 #include "support/fault.h"
 
 typedef struct request {

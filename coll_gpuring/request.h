@@ -2,7 +2,7 @@
 #ifndef GPURING_REQUEST_H
 #define GPURING_REQUEST_H
 
-#include "operation.h"
+#include "routes/operation.h"
 
 /* Starts it too, unless the call is persistent. Returns an MPI or Open MPI status. */
 int request_create(const call_t *call, const routing_t *routing, ompi_request_t **handle);

@@ -6,9 +6,10 @@
 #ifndef GPURING_SHORTCUT_H
 #define GPURING_SHORTCUT_H
 
-#include "call.h"
+#include "call/call.h"
+#include "call/reductions.h"
+#include "comm/state.h"
 #include "cuda/ordinary.h"
-#include "reductions.h"
 
 static inline bool is_known_as_host(const void *address, const ompi_datatype_t *type,
                                     bool asks_driver)

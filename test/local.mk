@@ -17,8 +17,9 @@ UNIT_TESTS = %D%/unit/schedules %D%/unit/model %D%/unit/topology %D%/unit/settin
 MPI_TESTS = %D%/mpi/programs.sh %D%/mpi/matrix.sh %D%/mpi/hosts.sh %D%/mpi/usage.sh \
     %D%/property/property.sh %D%/property/soak.sh %D%/mpi/safety.sh %D%/mpi/costs.sh %D%/mpi/languages.sh %D%/half/half.sh %D%/threads.sh %D%/tools.sh
 TESTS = $(MPI_TESTS) $(UNIT_TESTS) %D%/device/device.sh %D%/device/sass.sh %D%/plan.sh \
+    %D%/layers.sh %D%/verdicts.sh
+EXTRA_DIST += %D%/device/sass.awk %D%/device/sass.sh %D%/confine %D%/layers.sh %D%/verdict.awk \
     %D%/verdicts.sh
-EXTRA_DIST += %D%/device/sass.awk %D%/device/sass.sh %D%/confine %D%/verdict.awk %D%/verdicts.sh
 EXTRA_DIST += %D%/fuzz %D%/mpi/counts.sh %D%/site %D%/tap.sh %D%/testbed %D%/tsan.supp %D%/device/device.sh %D%/plan.sh $(MPI_TESTS)
 
 check_PROGRAMS += $(UNIT_TESTS)

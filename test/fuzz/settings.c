@@ -1,7 +1,7 @@
 /* For libFuzzer. The first byte picks the setting, and the rest is its text. */
 #include <assert.h>
 
-#include "settings.h"
+#include "settings/settings.h"
 #include "support/fault.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);

@@ -9,7 +9,7 @@
 
 #include <cmocka.h>
 
-#include "settings.h"
+#include "settings/settings.h"
 #include "support/fault.h"
 
 /* As gpuring-plan takes them; `pods` may be NULL. */

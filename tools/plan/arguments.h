@@ -1,7 +1,7 @@
 #ifndef GPURING_PLAN_ARGUMENTS_H
 #define GPURING_PLAN_ARGUMENTS_H
 
-#include "settings.h"
+#include "settings/settings.h"
 
 typedef struct {
     settings_t settings;

@@ -1,0 +1,167 @@
+#include "call/argument.h"
+
+#include "support/array.h"
+#include "support/fault.h"
+
+enum {
+    RUNS_AT_ONCE = 256
+};
+
+static part_t part_at(const argument_t *argument, int index)
+{
+    if (argument->retained != NULL) {
+        return argument->retained[index];
+    }
+    /* The underlying component uses even the type of an empty part. */
+    ompi_datatype_t *type = argument->types != NULL ? argument->types[index] : argument->type;
+    part_t part = {.type = type != NULL ? type : MPI_BYTE, .index = index};
+    const size_t count =
+        argument->counts != 0 ? COUNT_AT(argument->counts, index) : argument->elements;
+    if (count == 0 || (argument->neighbourhood != NULL &&
+                       neighbour_is_absent(argument->neighbourhood, index, argument->outgoing))) {
+        return part;
+    }
+    part.count = count;
+    const ptrdiff_t unit = argument->types != NULL ? 1 : type_extent(part.type);
+    const ptrdiff_t units =
+        argument->byte_displacements != 0 ? PLACE_AT(argument->byte_displacements, index)
+        : argument->displacements != 0    ? PLACE_AT(argument->displacements, index)
+                                          : (ptrdiff_t)count * index;
+    part.address = displaced(argument->address, units * unit);
+    return part;
+}
+
+size_t argument_part_bytes(const argument_t *argument, int index)
+{
+    const part_t part = part_at(argument, index);
+    return part.count * packed_element_bytes(argument, part.type);
+}
+
+bool parts_next(parts_t *parts, part_t *part)
+{
+    const stretch_t stretch = parts->stretch;
+    while (parts->index < parts->argument->parts) {
+        *part = part_at(parts->argument, parts->index++);
+        const size_t element = packed_element_bytes(parts->argument, part->type);
+        const size_t start = parts->offset;
+        parts->offset += part->count * element;
+
+        const size_t first = GREATER(start, stretch.first);
+        const size_t end = LESSER(parts->offset, stretch.first + stretch.bytes);
+        if (first < end) {
+            const ptrdiff_t skipped = (ptrdiff_t)((first - start) / element);
+            part->address = displaced(part->address, skipped * type_extent(part->type));
+            part->count = (end - first) / element;
+            part->offset = first;
+            return true;
+        }
+    }
+    return false;
+}
+
+void part_widen_bounds(part_t part, uintptr_t *lowest, uintptr_t *end)
+{
+    const opal_datatype_t *type = &part.type->super;
+    const ptrdiff_t reach = (ptrdiff_t)(part.count - 1) * type_extent(part.type);
+    const char *first = displaced(part.address, type->true_lb + LESSER(reach, 0));
+    const char *beyond = displaced(part.address, type->true_ub + GREATER(reach, 0));
+    *lowest = LESSER(*lowest, (uintptr_t)first);
+    *end = GREATER(*end, (uintptr_t)beyond);
+}
+
+bool part_for_each_run(part_t part, run_fn *visit, void *context)
+{
+    opal_convertor_t convertor;
+    OBJ_CONSTRUCT(&convertor, opal_convertor_t);
+    bool ok = opal_convertor_copy_and_prepare_for_send(ompi_mpi_local_convertor, &part.type->super,
+                                                       part.count, part.address, 0,
+                                                       &convertor) == OPAL_SUCCESS ||
+              FAIL("Open MPI could not walk the datatype");
+    for (int last = 0; ok && last == 0;) {
+        struct iovec runs[RUNS_AT_ONCE];
+        uint32_t run_count = RUNS_AT_ONCE;
+        size_t bytes;
+        last = opal_convertor_raw(&convertor, runs, &run_count, &bytes);
+        ok = last >= 0 || FAIL("Open MPI could not walk the datatype");
+        for (uint32_t i = 0; ok && i < run_count; i++) {
+            ok = runs[i].iov_len == 0 || visit(context, runs[i].iov_base, runs[i].iov_len);
+        }
+    }
+    OBJ_DESTRUCT(&convertor);
+    return ok;
+}
+
+typedef struct {
+    argument_t *argument;
+    bool begun;
+} survey_t;
+
+static bool locate_run(void *context, char *address, size_t bytes)
+{
+    (void)bytes;
+    survey_t *survey = context;
+    location_t *whole = &survey->argument->location;
+    location_t here;
+    if (!gpu_locate(address, &here)) {
+        return false;
+    }
+    survey->argument->scattered |= survey->begun && here.gpu != whole->gpu;
+    survey->begun = true;
+    whole->gpu = whole->gpu != NULL ? whole->gpu : here.gpu;
+    whole->exportable &= here.exportable;
+    return true;
+}
+
+/* Only with absolute addresses may one datatype reach into several objects. */
+bool argument_for_each_object(const argument_t *argument, run_fn *visit, void *context)
+{
+    parts_t parts = parts_of(argument);
+    bool ok = true;
+    for (part_t part; ok && parts_next(&parts, &part);) {
+        ok = argument->address == MPI_BOTTOM ? part_for_each_run(part, visit, context)
+                                             : visit(context, part_first_byte(part), 1);
+    }
+    return ok;
+}
+
+static char *find_sole_run(const argument_t *argument)
+{
+    const bool is_simple = argument->bytes > 0 && argument->parts == 1 && argument->counts == 0 &&
+                           argument->neighbourhood == NULL && !argument->padded &&
+                           argument->address != MPI_BOTTOM;
+    const part_t whole = {(char *)argument->address, argument->elements, .type = argument->type};
+    return is_simple && part_is_dense(whole) ? part_first_byte(whole) : NULL;
+}
+
+bool argument_locate(argument_t *argument)
+{
+    argument->sole_run = find_sole_run(argument);
+    if (argument->sole_run != NULL) {
+        return gpu_locate(argument->sole_run, &argument->location);
+    }
+    argument->location.exportable = true;
+    return argument_for_each_object(argument, locate_run, &(survey_t){argument, false});
+}
+
+bool argument_retain(argument_t *argument)
+{
+    if (argument->parts == 0) {
+        return true;
+    }
+    part_t *parts = allocate((size_t)argument->parts, sizeof *parts);
+    for (int i = 0; parts != NULL && i < argument->parts; i++) {
+        parts[i] = part_at(argument, i);
+        OBJ_RETAIN(parts[i].type);
+    }
+    argument->retained = parts;
+    return parts != NULL;
+}
+
+void argument_release(argument_t *argument)
+{
+    for (int i = 0; argument->retained != NULL && i < argument->parts; i++) {
+        OBJ_RELEASE(argument->retained[i].type);
+    }
+    free(argument->retained);
+    argument->retained = NULL;
+}

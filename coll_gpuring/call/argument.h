@@ -1,0 +1,118 @@
+/* One of a call's two buffers, described in the same way whichever MPI function takes it. */
+#ifndef GPURING_CALL_ARGUMENT_H
+#define GPURING_CALL_ARGUMENT_H
+
+#include "cuda/gpu.h"
+#include "ompi/ompi.h"
+
+/* Bytes of an argument's packed form, which is its parts one after the other. Whole elements. */
+typedef struct {
+    size_t first, bytes;
+} stretch_t;
+
+/* Elements of one datatype that follow one another. */
+typedef struct {
+    char *address;
+    size_t count;
+    ompi_datatype_t *type;
+    int index;
+    size_t offset; /* in the packed form */
+} part_t;
+
+typedef struct {
+    /* As passed. What the function does not have is zero; what is not significant is anything. */
+    const void *address;
+    count_t count;
+    counts_t counts;
+    places_t displacements; /* in bytes if there are `types`, and otherwise in elements */
+    byte_places_t byte_displacements;
+    ompi_datatype_t *type;
+    ompi_datatype_t *const *types;
+
+    /* What they mean. */
+    int parts;       /* 0 if the buffer is not significant on this rank */
+    size_t elements; /* of each part, unless there are `counts` */
+    /* If the parts belong to the neighbours in a process topology, some of whom may be absent. */
+    const ompi_communicator_t *neighbourhood;
+    bool outgoing;
+    bool padded; /* pairs keep their padding when packed, so that they can be reduced */
+    size_t bytes;
+    stretch_t read, written;
+
+    location_t location; /* a GPU, if any of it is on one */
+    bool scattered;      /* it lies in several places */
+    char *sole_run;      /* where it begins, if it is simply one run of memory; otherwise NULL */
+    part_t *retained;
+} argument_t;
+
+static inline size_t type_bytes(const ompi_datatype_t *type)
+{
+    return type->super.size;
+}
+
+static inline ptrdiff_t type_extent(const ompi_datatype_t *type)
+{
+    return type->super.ub - type->super.lb;
+}
+
+static inline size_t packed_element_bytes(const argument_t *argument, const ompi_datatype_t *type)
+{
+    return argument->padded ? (size_t)type_extent(type) : type_bytes(type);
+}
+
+/* The address may be MPI_BOTTOM, to which C does not let us add. */
+static inline char *displaced(const void *address, ptrdiff_t bytes)
+{
+    return (char *)((uintptr_t)address + (uintptr_t)bytes);
+}
+
+static inline char *part_first_byte(part_t part)
+{
+    return displaced(part.address, part.type->super.true_lb);
+}
+
+/* Whether its bytes are one run of memory, in order. */
+static inline bool part_is_dense(part_t part)
+{
+    return ompi_datatype_is_contiguous_memory_layout(part.type, part.count > 1 ? 2 : 1);
+}
+
+/* Moves the bounds apart until they enclose the part. */
+void part_widen_bounds(part_t part, uintptr_t *lowest, uintptr_t *end);
+
+/* Calls back for each run of memory in a part, in order, until that fails. */
+typedef bool run_fn(void *context, char *address, size_t bytes);
+bool part_for_each_run(part_t part, run_fn *visit, void *context);
+
+typedef struct {
+    const argument_t *argument;
+    stretch_t stretch;
+    int index;
+    size_t offset;
+} parts_t;
+
+/* Walks through what the parts have within the stretch, and skips those that have nothing. */
+static inline parts_t parts_within(const argument_t *argument, stretch_t stretch)
+{
+    return (parts_t){.argument = argument, .stretch = stretch};
+}
+
+static inline parts_t parts_of(const argument_t *argument)
+{
+    return parts_within(argument, (stretch_t){0, SIZE_MAX});
+}
+
+bool parts_next(parts_t *parts, part_t *part);
+
+size_t argument_part_bytes(const argument_t *argument, int index);
+
+/* Calls back for at least one run in each allocation that the argument may reach into. */
+bool argument_for_each_object(const argument_t *argument, run_fn *visit, void *context);
+
+bool argument_locate(argument_t *argument);
+
+/* Lets it outlive the caller's arrays and datatypes. Release it even if this fails. */
+bool argument_retain(argument_t *argument);
+void argument_release(argument_t *argument);
+
+#endif

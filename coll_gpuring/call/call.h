@@ -1,0 +1,71 @@
+/* One collective call, described in the same way whichever MPI function made it. */
+#ifndef GPURING_CALL_CALL_H
+#define GPURING_CALL_CALL_H
+
+#include "algorithms/collective.h"
+#include "call/argument.h"
+#include "call/functions.h"
+
+#define NO_SCHEDULE COLLECTIVE_COUNT
+
+typedef enum {
+    FORM_BLOCKING,
+    FORM_NONBLOCKING,
+    FORM_PERSISTENT,
+    FORM_COUNT
+} form_t;
+
+typedef enum {
+    NO_FUNCTION,
+#define NAME_ID(name, ...) ID_##name,
+    FOR_EACH_FUNCTION(NAME_ID)
+#undef NAME_ID
+} function_id_t;
+
+typedef struct call call_t;
+typedef struct module module_t; /* comm/state.h */
+
+typedef struct {
+    const char *names[FORM_COUNT]; /* in lower case, without "MPI_" */
+    function_id_t id;
+    collective_t collective;
+    void (*describe)(call_t *call);
+    /* Passes the call to the underlying component. Returns an Open MPI status. */
+    int (*forward)(const call_t *call, ompi_request_t **request);
+} function_t;
+
+struct call {
+    const function_t *function;
+    form_t form;
+    ompi_communicator_t *comm;
+    module_t *module;
+    ompi_info_t *info;
+
+    argument_t send, receive;
+    int root;        /* 0 where there is none */
+    ompi_op_t *op;   /* NULL where there is none; the operands' datatype is receive.type */
+    counts_t shares; /* the counts of a reduce_scatter */
+
+    /* The function's meaning fills in these, and the arguments' second halves. */
+    bool in_place; /* one argument is not significant, and the other stands for both */
+    /* Alike on all ranks of an intracommunicator if the function has schedules, save alltoallv. */
+    size_t vector_bytes;
+    size_t payload_bytes; /* what the settings' sizes refer to */
+
+    /* From 1, alike on all ranks. 0 if it is one that not all ranks see, or not in order. */
+    uint64_t number;
+};
+
+static inline const char *call_name(const call_t *call)
+{
+    return call->function->names[call->form];
+}
+
+/* The GPU that the call's arithmetic runs on, or NULL. */
+static inline gpu_t *call_gpu(const call_t *call)
+{
+    return call->receive.location.gpu != NULL ? call->receive.location.gpu
+                                              : call->send.location.gpu;
+}
+
+#endif

@@ -1,0 +1,164 @@
+#include "call/signature.h"
+
+#include <inttypes.h>
+
+#include "call/call.h"
+#include "settings/current.h"
+#include "support/fault.h"
+
+enum {
+    NOT_PREDEFINED = -1,
+    MOST_RANKS_NAMED = 4
+};
+
+/* The basic types in a datatype. Bytes and packed data match anything, and give 0. */
+static uint32_t elements_of(const ompi_datatype_t *type)
+{
+    const uint32_t used = type->super.bdt_used >> OPAL_DATATYPE_FIRST_TYPE;
+    return (used & 1U << (OPAL_DATATYPE_UINT1 - OPAL_DATATYPE_FIRST_TYPE)) != 0 ? 0 : used;
+}
+
+static uint32_t hash_counts(const call_t *call)
+{
+    const bool gathers = call->function->collective == ALLGATHER && call->receive.counts != 0;
+    const int blocks = call->shares != 0 || gathers ? ompi_comm_size(call->comm) : 0;
+    uint64_t hash = 0;
+    for (int rank = 0; rank < blocks; rank++) {
+        const size_t bytes =
+            gathers ? argument_part_bytes(&call->receive, rank) : COUNT_AT(call->shares, rank);
+        hash = hash_bytes(hash, &bytes, sizeof bytes);
+    }
+    return (uint32_t)hash;
+}
+
+signature_t signature_of(const call_t *call, reduction_t reduction)
+{
+    const collective_t collective = call->function->collective;
+    const bool shares_size = collective == NO_SCHEDULE ? call->op != NULL : collective != ALLTOALLV;
+    signature_t signature = {.bytes = shares_size ? call->payload_bytes : 0,
+                             .counts = hash_counts(call),
+                             .root = call->root,
+                             .type = NOT_PREDEFINED,
+                             .reduction = (uint16_t)reduction,
+                             .function = (uint8_t)call->function->id,
+                             .form = (uint8_t)call->form};
+    const argument_t *typed =
+        call->op != NULL || call->receive.bytes > 0 ? &call->receive : &call->send;
+    if (signature.bytes > 0) {
+        signature.elements = elements_of(typed->type);
+        signature.type =
+            (int16_t)(ompi_datatype_is_predefined(typed->type) ? typed->type->d_f_to_c_index
+                                                               : NOT_PREDEFINED);
+    }
+    if (call->op != NULL) {
+        signature.op =
+            (int16_t)(ompi_op_is_intrinsic(call->op) ? call->op->o_f_to_c_index : NOT_PREDEFINED);
+    }
+    return signature;
+}
+
+static phrase_t describe_function(const signature_t *signature)
+{
+#define QUOTE_NAME(name, ...) #name,
+    static const char *const names[] = {"", FOR_EACH_FUNCTION(QUOTE_NAME)};
+    const char *name = names[signature->function % LENGTH(names)];
+    return signature->form == FORM_NONBLOCKING
+               ? phrase_of("MPI_I%s", name)
+               : phrase_of("MPI_%c%s%s", name[0] - 'a' + 'A', name + 1,
+                           signature->form == FORM_PERSISTENT ? "_init" : "");
+}
+
+static phrase_t describe_op(const signature_t *signature)
+{
+    return signature->op == NOT_PREDEFINED ? phrase_of("a user's operator")
+                                           : phrase_of("%s", PMPI_Op_f2c(signature->op)->o_name);
+}
+
+static phrase_t describe_type(const signature_t *signature)
+{
+    return signature->type == NOT_PREDEFINED
+               ? phrase_of("a derived datatype")
+               : phrase_of("%s", PMPI_Type_f2c(signature->type)->name);
+}
+
+static phrase_t describe_size(const signature_t *signature)
+{
+    const size_t element =
+        signature->type == NOT_PREDEFINED ? 0 : type_bytes(PMPI_Type_f2c(signature->type));
+    return element == 0
+               ? phrase_of("%" PRIu64 " bytes", signature->bytes)
+               : phrase_of("%" PRIu64 " x %s (%" PRIu64 " bytes)", signature->bytes / element,
+                           describe_type(signature).text, signature->bytes);
+}
+
+static phrase_t describe_root(const signature_t *signature)
+{
+    return phrase_of("root %d", signature->root);
+}
+
+static bool both_known_and_differ(uint32_t a, uint32_t b)
+{
+    return a != 0 && b != 0 && a != b;
+}
+
+bool signatures_agree(ompi_communicator_t *comm, int rank, const signature_t *theirs,
+                      int other_rank, const signature_t *other)
+{
+    if (theirs->function == NO_FUNCTION || other->function == NO_FUNCTION) {
+        return true;
+    }
+    const bool kernels_differ = theirs->reduction != other->reduction;
+    const bool types_differ = both_known_and_differ(theirs->elements, other->elements) ||
+                              (kernels_differ && theirs->type != other->type);
+    phrase_t (*const describe)(const signature_t *) =
+        theirs->function != other->function || theirs->form != other->form ? describe_function
+        : theirs->op != other->op                                          ? describe_op
+        : types_differ                                                     ? describe_type
+        : theirs->bytes != other->bytes                                    ? describe_size
+        : theirs->root != other->root                                      ? describe_root
+                                                                           : NULL;
+    if (describe != NULL) {
+        const char *verb = describe == describe_function ? "called" : "passed";
+        return FAIL("%s %s %s, rank %d %s %s", describe_rank(comm, rank).text, verb,
+                    describe(theirs).text, other_rank, verb, describe(other).text);
+    }
+    const char *difference = kernels_differ                    ? "passed another operator"
+                             : theirs->counts != other->counts ? "passed other counts"
+                             : both_known_and_differ(theirs->schedule, other->schedule)
+                                 ? "chose another schedule"
+                                 : NULL;
+    return difference == NULL ||
+           FAIL("%s %s than rank %d", describe_rank(comm, rank).text, difference, other_rank);
+}
+
+bool claims_agree(ompi_communicator_t *comm, int rank, const claim_t *theirs, int other_rank,
+                  const claim_t *other)
+{
+    const phrase_t differing = fingerprints_compare(&theirs->settings, &other->settings);
+    if (differing.text[0] != '\0') {
+        return FAIL("%s and rank %d differ in %s", describe_rank(comm, rank).text, other_rank,
+                    differing.text);
+    }
+    return theirs->number != other->number ||
+           signatures_agree(comm, rank, &theirs->signature, other_rank, &other->signature);
+}
+
+phrase_t describe_rank(ompi_communicator_t *comm, int rank)
+{
+    return phrase_of("rank %d on %s", rank, node_name_of(comm, rank).text);
+}
+
+phrase_t describe_ranks(ompi_communicator_t *comm, const bool *marked)
+{
+    phrase_t list = {""};
+    int count = 0;
+    for (int rank = 0; rank < ompi_comm_size(comm); rank++) {
+        if (marked[rank] && ++count <= MOST_RANKS_NAMED) {
+            phrase_list(&list, describe_rank(comm, rank).text);
+        }
+    }
+    if (count > MOST_RANKS_NAMED) {
+        phrase_add(&list, " and %d more", count - MOST_RANKS_NAMED);
+    }
+    return list;
+}

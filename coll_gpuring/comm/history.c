@@ -1,0 +1,19 @@
+#include "comm/history.h"
+
+#include <inttypes.h>
+
+#include "support/fault.h"
+
+void history_explain_stray(const history_t *history, ompi_communicator_t *comm,
+                           const envelope_t *stray)
+{
+    const past_call_t *past = &history->calls[stray->call % HISTORY_LENGTH];
+    if (past->number != 0 && past->place == stray->call &&
+        !signatures_agree(comm, stray->rank, &stray->signature, ompi_comm_rank(comm),
+                          &past->signature)) {
+        fault_record("in call %" PRIu64 ", %s", past->number, fault_cause());
+    } else {
+        fault_record("%s sent data that no call of rank %d took: do their calls or counts differ?",
+                     describe_rank(comm, stray->rank).text, ompi_comm_rank(comm));
+    }
+}

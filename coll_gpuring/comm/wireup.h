@@ -1,0 +1,40 @@
+/*
+ * Connects a communicator without blocking, by point-to-point messages (oob.h). First all
+ * ranks gather one short card from each, which gives the topology. After that, two ranks swap their
+ * UCX addresses when a plan first joins them. All functions need the engine locked.
+ */
+#ifndef GPURING_COMM_WIREUP_H
+#define GPURING_COMM_WIREUP_H
+
+#include "algorithms/topology.h"
+#include "call/signature.h"
+#include "cuda/gpu.h"
+#include "transport/protocol.h"
+
+typedef struct wireup wireup_t;
+
+/* The claim and the GPU, which may be NULL, are the first call's. Returns NULL on failure. */
+wireup_t *wireup_begin(ompi_communicator_t *comm, const claim_t *claim, gpu_t *gpu);
+void wireup_destroy(wireup_t *wireup);
+
+/* After a failure: stops waiting for messages. */
+void wireup_abandon(wireup_t *wireup);
+
+void wireup_mark_awaited(const wireup_t *wireup, bool *awaited);
+
+/* Begins to connect a peer, unless that has begun. The peer must do the same, at some time. */
+bool wireup_meet(wireup_t *wireup, int rank);
+
+/* Advances what the two functions above began. A peer is connected once it has an endpoint. */
+bool wireup_progress(wireup_t *wireup);
+
+/* NULL until all cards have arrived. */
+const topology_t *wireup_topology(const wireup_t *wireup);
+
+/* As of the first call. The cards must have arrived. */
+bool wireup_shares_gpu(const wireup_t *wireup, int rank);
+
+/* A communicator of one rank has none. */
+team_t *wireup_team(const wireup_t *wireup);
+
+#endif

@@ -1,0 +1,35 @@
+#include "diagnosis/errors.h"
+
+#include <inttypes.h>
+
+#include "support/fault.h"
+
+static phrase_t describe_call(const char *name, uint64_t number)
+{
+    return number == 0 ? phrase_of("%s", name) : phrase_of("%s, call %" PRIu64, name, number);
+}
+
+void show_call(const char *topic, ompi_communicator_t *comm, const char *name, uint64_t number)
+{
+    help_show(HELP_ABOUT_CALL, topic, describe_call(name, number).text, comm->c_name,
+              ompi_comm_rank(comm), own_node_name(), fault_cause());
+}
+
+int error_from_fault(ompi_communicator_t *comm, const char *name, uint64_t number)
+{
+    show_call(HELP_CALL_FAILED, comm, name, number);
+    phrase_t text = phrase_of("gpuring %s on %s: %s", describe_call(name, number).text,
+                              comm->c_name, fault_cause());
+    text.text[MPI_MAX_ERROR_STRING - 1] = '\0';
+    int code;
+    return PMPI_Add_error_code(MPI_ERR_OTHER, &code) == MPI_SUCCESS &&
+                   PMPI_Add_error_string(code, text.text) == MPI_SUCCESS
+               ? code
+               : MPI_ERR_OTHER;
+}
+
+void stop_for_call(ompi_communicator_t *comm, const char *name, uint64_t number)
+{
+    show_call(HELP_CALL_STUCK, comm, name, number);
+    stop_job();
+}

@@ -1,0 +1,165 @@
+#include "diagnosis/watchdog.h"
+
+#include <math.h>
+#include <stdatomic.h>
+
+#include "call/reductions.h"
+#include "comm/progress.h"
+#include "diagnosis/errors.h"
+#include "diagnosis/underlying_call.h"
+#include "settings/current.h"
+#include "support/clock.h"
+#include "support/fault.h"
+
+static const double look_seconds = 0.02;
+/* A longer pause means that the application was computing, and the call had no chance. */
+static const double longest_pause_seconds = 1;
+
+static bool registered;
+
+bool watch_is_due(watch_t *watch)
+{
+    const double now = clock_coarse_seconds();
+    watch->last_look = watch->last_look == 0 ? now : watch->last_look;
+    if (now - watch->last_look < look_seconds) {
+        return false;
+    }
+    watch->idle += LESSER(now - watch->last_look, longest_pause_seconds);
+    watch->last_look = now;
+    return true;
+}
+
+void watch_reset(watch_t *watch, station_t *station)
+{
+    if (watch->roll_call_ends > 0) {
+        roll_call_end(station);
+    }
+    *watch = (watch_t){.warned = watch->warned};
+}
+
+static double roll_call_seconds(ompi_communicator_t *comm)
+{
+    return 1 + ompi_comm_size(comm) / 4096.0;
+}
+
+static phrase_t describe_awaited(const suspect_t *suspect)
+{
+    ompi_communicator_t *comm = suspect->station->comm;
+    bool *awaited = calloc((size_t)ompi_comm_size(comm), sizeof *awaited);
+    if (suspect->mark_awaited == NULL || awaited == NULL) {
+        free(awaited);
+        return phrase_of("in Open MPI's own algorithm");
+    }
+    suspect->mark_awaited(suspect->context, awaited);
+    const phrase_t ranks = describe_ranks(comm, awaited);
+    free(awaited);
+    return phrase_of("for %s", ranks.text[0] != '\0' ? ranks.text : "its GPU or an earlier call");
+}
+
+static bool is_overdue(const watch_t *watch, double limit, double delay)
+{
+    return limit > 0 && watch->idle >= limit + delay;
+}
+
+static bool conclude(watch_t *watch, const suspect_t *suspect, phrase_t finding)
+{
+    ompi_communicator_t *comm = suspect->station->comm;
+    const bool fails = is_overdue(watch, settings.timeout, 0);
+    phrase_t cause =
+        phrase_of("no progress for %g s", fails ? settings.timeout : settings.watchdog);
+    phrase_add_clause(&cause, finding.text);
+    phrase_add_clause(
+        &cause,
+        phrase_of("rank %d waits %s", ompi_comm_rank(comm), describe_awaited(suspect).text).text);
+    fault_record("%s", cause.text);
+    if (!fails && !watch->warned) {
+        show_call(HELP_CALL_WAITS, comm, suspect->name, suspect->claim.number);
+    }
+    watch->warned = true;
+    return !fails;
+}
+
+bool watch_inspect(watch_t *watch, const suspect_t *suspect)
+{
+    station_t *station = suspect->station;
+    bool called = false;
+    if (!alarm_check(station, &suspect->claim, suspect->scheduled,
+                     suspect->persistent ? UINT64_MAX : suspect->claim.number, &called)) {
+        return false;
+    }
+    watch->warned |= called; /* the rank that calls the roll speaks for all */
+    if (watch->roll_call_ends > 0) {
+        if (watch->idle < watch->roll_call_ends && !roll_call_is_complete(station)) {
+            return true;
+        }
+        watch->roll_call_ends = 0;
+        return conclude(watch, suspect, roll_call_end(station));
+    }
+
+    /* Higher ranks hold back, so that few ask, and not all ask all. */
+    const double delay = 0.05 * log2(1 + ompi_comm_rank(station->comm)) +
+                         (called ? 2 * roll_call_seconds(station->comm) : 0);
+    if (!is_overdue(watch, settings.timeout, delay) &&
+        (watch->warned || !is_overdue(watch, settings.watchdog, delay))) {
+        return true;
+    }
+    if (roll_call_begin(station, &suspect->claim)) {
+        watch->roll_call_ends = watch->idle + roll_call_seconds(station->comm);
+        return true;
+    }
+    return conclude(watch, suspect, (phrase_t){""});
+}
+
+/* This thread is inside the call, which cannot be made to return. */
+static void watch_forwarded_call(void)
+{
+    forwarding_t *forwarding = own_forwarding();
+    if (!is_inside_underlying(forwarding) || !watch_is_due(&forwarding->watch)) {
+        return;
+    }
+    const call_t *call = forwarding->call;
+    const uint64_t number = call != NULL ? call->number : forwarding->station->calls;
+    suspect_t suspect = {forwarding->station, forwarding->name,
+                         .claim = {number, .settings = settings.fingerprints}};
+    if (call != NULL && number != 0) {
+        suspect.claim.signature = signature_of(
+            call, call->op != NULL ? reduction_for(call->op, call->receive.type) : REDUCTION_NONE);
+    }
+    if (!watch_inspect(&forwarding->watch, &suspect)) {
+        alarm_raise(forwarding->station, number, false);
+        stop_for_call(forwarding->station->comm, forwarding->name, number);
+    }
+}
+
+static int look_around(void)
+{
+    /* It runs inside every short call's wait, where even a look at the clock would show. */
+    static atomic_uint turns; /* approximate under threads */
+    const unsigned turn = atomic_load_explicit(&turns, memory_order_relaxed) + 1;
+    atomic_store_explicit(&turns, turn, memory_order_relaxed);
+    if (turn % 4 != 0) {
+        return 0;
+    }
+    static _Thread_local double next_look;
+    const double now = clock_coarse_seconds();
+    if (now >= next_look && !engine_is_held()) {
+        next_look = now + look_seconds;
+        alarms_poll();
+        watch_forwarded_call();
+    }
+    return 0;
+}
+
+bool watchdog_start(void)
+{
+    registered = registered || opal_progress_register_lp(look_around) == OPAL_SUCCESS;
+    return registered;
+}
+
+void watchdog_stop(void)
+{
+    if (registered) {
+        opal_progress_unregister(look_around);
+        registered = false;
+    }
+}

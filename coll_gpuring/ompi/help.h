@@ -1,0 +1,61 @@
+/*
+ * The messages for users, as formats. They are in no help file, since Open MPI 6 reads none, and
+ * 4.1 with PMIx 4 often loses those that it relays.
+ */
+#ifndef GPURING_OMPI_HELP_H
+#define GPURING_OMPI_HELP_H
+
+/* clang-format off */
+#define HELP_BAD_SETTING \
+    "gpuring cannot use a setting, so the job will stop.\n" \
+    "\n" \
+    "  %s\n" \
+    "\n" \
+    "\"ompi_info --param coll gpuring\" describes every setting.\n"
+
+#define HELP_UNKNOWN_SETTING \
+    "gpuring has no setting coll_gpuring_%s, and ignores it.\n" \
+    "\n" \
+    "The names that may follow \"coll_gpuring_\" are:\n" \
+    "%s\n"
+
+#define HELP_ANOTHER_BUILD \
+    "gpuring was built for this release of Open MPI, but for one that was configured\n" \
+    "differently: %s has another size. The job will stop.\n" \
+    "\n" \
+    "Build gpuring again, with --with-ompi=DIR naming this installation.\n"
+
+#define HELP_NOTHING_UNDERNEATH \
+    "gpuring cannot take part, because there is no component below it.\n" \
+    "\n" \
+    "It needs the stock components for the calls that it does not schedule. Give\n" \
+    "\"--mca coll gpuring\" with no other name, which loads them all, and keep\n" \
+    "coll_gpuring_priority (now %d) above their priorities.\n"
+
+#define HELP_CALL_FAILED \
+    "gpuring could not complete a collective call.\n"
+
+#define HELP_CALL_STUCK \
+    "A collective call has failed, but cannot return: a transfer or Open MPI's own\n" \
+    "algorithm could still write to its buffers. The job will stop.\n"
+
+#define HELP_CALL_WAITS \
+    "gpuring has waited for a long time, and goes on waiting. This is no error if a\n" \
+    "rank is just slow. coll_gpuring_timeout=SECONDS would make it one.\n"
+
+#define HELP_CALL_WAS_WRONG \
+    "The ranks disagreed in a collective call that has returned, so its result is\n" \
+    "wrong.\n"
+
+#define HELP_ABOUT_CALL \
+    "%s\n" \
+    "  Call:          %s\n" \
+    "  Communicator:  %s\n" \
+    "  Rank:          %d, on %s\n" \
+    "  Cause:         %s\n"
+/* clang-format on */
+
+/* In a frame, and in one write. */
+void help_show(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+#endif

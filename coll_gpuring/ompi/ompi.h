@@ -1,0 +1,168 @@
+/* Open MPI's internal headers, and all that depends on its version. */
+#ifndef GPURING_OMPI_OMPI_H
+#define GPURING_OMPI_OMPI_H
+
+#include <ompi_config.h>
+
+#include <mpi.h>
+#include <ompi/communicator/communicator.h>
+#include <ompi/datatype/ompi_datatype.h>
+#include <ompi/mca/coll/base/base.h>
+#include <ompi/mca/coll/base/coll_base_util.h>
+#include <ompi/mca/coll/coll.h>
+#include <ompi/mca/pml/pml.h>
+#include <ompi/mca/topo/base/base.h>
+#include <ompi/op/op.h>
+#include <ompi/proc/proc.h>
+#include <ompi/request/request.h>
+#include <ompi/runtime/mpiruntime.h>
+#include <opal/datatype/opal_convertor.h>
+#include <opal/datatype/opal_datatype_internal.h>
+#include <opal/mca/base/base.h>
+#include <opal/runtime/opal_progress.h>
+#include <opal/util/argv.h>
+
+#include "support/text.h"
+
+#if OMPI_MAJOR_VERSION == 4
+typedef mca_coll_base_component_2_0_0_t coll_component_t;
+#define COLL_COMPONENT_VERSION MCA_COLL_BASE_VERSION_2_0_0
+#elif OMPI_MAJOR_VERSION == 5
+typedef mca_coll_base_component_2_4_0_t coll_component_t;
+#define COLL_COMPONENT_VERSION MCA_COLL_BASE_VERSION_2_4_0
+#else
+typedef mca_coll_base_component_3_0_0_t coll_component_t;
+#define COLL_COMPONENT_VERSION MCA_COLL_BASE_VERSION_3_0_0
+#endif
+
+/* Counts and displacements, as a module gets them. An array that is not given is 0. */
+#if OMPI_MAJOR_VERSION < 6
+typedef int count_t;
+typedef const int *counts_t, *places_t;
+typedef const MPI_Aint *byte_places_t;
+#define COUNT_AT(counts, index) ((size_t)(counts)[index])
+#define PLACE_AT(places, index) ((ptrdiff_t)(places)[index])
+
+/* Open MPI installs what the module lists, once it is enabled. */
+#define INSTALL_FUNCTION(comm, module, name, function) ((module)->coll_##name = (function))
+#else
+typedef size_t count_t;
+typedef ompi_count_array_t counts_t;
+typedef ompi_disp_array_t places_t, byte_places_t;
+#define COUNT_AT(counts, index) ompi_count_array_get(counts, (size_t)(index))
+#define PLACE_AT(places, index) ompi_disp_array_get(places, (size_t)(index))
+
+#define INSTALL_FUNCTION(comm, module, name, function) \
+    MCA_COLL_INSTALL_API(comm, name, function, module, "gpuring")
+#endif
+
+/* The name of a class whose size is not what the headers say, or NULL. */
+static inline const char *class_of_another_size(void)
+{
+#define UNLESS_SIZE_FITS(T) OBJ_CLASS(T)->cls_sizeof != sizeof(T) ? #T:
+    return UNLESS_SIZE_FITS(mca_coll_base_module_t) UNLESS_SIZE_FITS(ompi_communicator_t)
+        UNLESS_SIZE_FITS(ompi_datatype_t) UNLESS_SIZE_FITS(ompi_op_t) UNLESS_SIZE_FITS(ompi_group_t)
+            UNLESS_SIZE_FITS(ompi_coll_base_nbc_request_t) UNLESS_SIZE_FITS(opal_convertor_t) NULL;
+}
+
+/* The type of one of a module's functions. */
+#define MODULE_FUNCTION(name) __typeof__(((mca_coll_base_module_t *)NULL)->coll_##name)
+
+static inline bool op_is_in_c(const ompi_op_t *op)
+{
+#if OMPI_MAJOR_VERSION == 4
+    if ((op->o_flags & OMPI_OP_FLAGS_CXX_FUNC) != 0) {
+        return false;
+    }
+#endif
+    return (op->o_flags & (OMPI_OP_FLAGS_FORTRAN_FUNC | OMPI_OP_FLAGS_JAVA_FUNC)) == 0;
+}
+
+static inline int neighbour_count(ompi_communicator_t *comm, bool outgoing)
+{
+    int in = 0;
+    int out = 0;
+    mca_topo_base_neighbor_count(comm, &in, &out);
+    return outgoing ? out : in;
+}
+
+/* Whether a neighbour is MPI_PROC_NULL, as beyond the edge of a grid. */
+static inline bool neighbour_is_absent(const ompi_communicator_t *comm, int index, bool outgoing)
+{
+    if (OMPI_COMM_IS_CART(comm)) {
+        const mca_topo_base_comm_cart_t *grid = comm->c_topo->mtc.cart;
+        const int axis = index / 2;
+        return !grid->periods[axis] &&
+               grid->coords[axis] == (index % 2 == 0 ? 0 : grid->dims[axis] - 1);
+    }
+    const mca_topo_base_comm_dist_graph_t *graph = comm->c_topo->mtc.dist_graph;
+    return OMPI_COMM_IS_DIST_GRAPH(comm) &&
+           (outgoing ? graph->out : graph->in)[index] == MPI_PROC_NULL;
+}
+
+/* Unique among all processes that can share a communicator. */
+static inline uint64_t process_name(opal_process_name_t name)
+{
+    return (uint64_t)name.jobid << 32 | name.vpid;
+}
+
+static inline uint64_t own_process_name(void)
+{
+    return process_name(OPAL_PROC_MY_NAME);
+}
+
+static inline uint64_t process_name_of(const ompi_communicator_t *comm, int rank)
+{
+    return process_name(ompi_group_get_proc_name(comm->c_local_group, rank));
+}
+
+/* -1 for a process of another job. */
+static inline int world_rank_of(const ompi_communicator_t *comm, int rank)
+{
+    const opal_process_name_t name = ompi_group_get_proc_name(comm->c_local_group, rank);
+    return name.jobid == OPAL_PROC_MY_NAME.jobid ? (int)name.vpid : -1;
+}
+
+static inline uint32_t context_id_of(ompi_communicator_t *comm)
+{
+#if OMPI_MAJOR_VERSION == 4
+    return ompi_comm_get_cid(comm);
+#else
+    return ompi_comm_get_local_cid(comm);
+#endif
+}
+
+/* It may have to ask the launcher. */
+static inline phrase_t node_name_of(ompi_communicator_t *comm, int rank)
+{
+    char *name = opal_get_proc_hostname(&ompi_comm_peer_lookup(comm, rank)->super);
+    const phrase_t copy = phrase_of("%s", name != NULL ? name : "an unknown node");
+#if OMPI_MAJOR_VERSION > 4
+    free(name);
+#endif
+    return copy;
+}
+
+static inline const char *own_node_name(void)
+{
+    return opal_process_info.nodename;
+}
+
+static inline int ranks_on_own_node(void)
+{
+    return (int)opal_process_info.num_local_peers + 1;
+}
+
+static inline int own_world_rank(void)
+{
+    return (int)OPAL_PROC_MY_NAME.vpid;
+}
+
+/* Ends the whole job, also while MPI_Init is still running. */
+static inline _Noreturn void stop_job(void)
+{
+    ompi_rte_abort(1, NULL);
+    abort();
+}
+
+#endif

@@ -1,0 +1,58 @@
+#include "ompi/selection.h"
+
+#include "ompi/ompi.h"
+#include "support/text.h"
+
+/* Registers the components that the real framework lacks, in a copy of it, and moves them over. */
+static int load_the_rest(mca_base_framework_t *framework, const char *excluded)
+{
+    /* These only stage GPU buffers again, and touch even those that are not significant. */
+    phrase_t loaded = {"cuda,accelerator,"};
+    mca_base_component_list_item_t *item;
+    OPAL_LIST_FOREACH (item, &framework->framework_components, mca_base_component_list_item_t) {
+        phrase_add(&loaded, "%s,", item->cli_component->mca_component_name);
+    }
+    mca_base_framework_t rest = *framework;
+    if (asprintf(&rest.framework_selection, "^%s%s", loaded.text, excluded) < 0) {
+        return OMPI_ERR_OUT_OF_RESOURCE;
+    }
+    OBJ_CONSTRUCT(&rest.framework_components, opal_list_t);
+    OBJ_CONSTRUCT(&rest.framework_failed_components, opal_list_t);
+    const int status = mca_base_framework_components_register(&rest, MCA_BASE_REGISTER_DEFAULT);
+
+    /* At the front, behind Open MPI's walk through this list, so that none registers twice. */
+    opal_list_t *components = &framework->framework_components;
+    opal_list_join(components, opal_list_get_first(components), &rest.framework_components);
+    opal_list_t *failed = &framework->framework_failed_components;
+    opal_list_join(failed, opal_list_get_end(failed), &rest.framework_failed_components);
+
+    OBJ_DESTRUCT(&rest.framework_components);
+    OBJ_DESTRUCT(&rest.framework_failed_components);
+    free(rest.framework_selection);
+    return status;
+}
+
+int stock_complete_selection(const char *excluded, bool *names_gpuring)
+{
+    mca_base_framework_t *framework = &ompi_coll_base_framework;
+    bool includes;
+    char **names = NULL;
+    const int status =
+        mca_base_component_parse_requested(framework->framework_selection, &includes, &names);
+    if (status != OPAL_SUCCESS) {
+        return status;
+    }
+    const int count = includes ? opal_argv_count(names) : 0;
+    *names_gpuring = false;
+    for (int i = 0; i < count; i++) {
+        *names_gpuring |= strcmp(names[i], "gpuring") == 0;
+    }
+    opal_argv_free(names);
+    if (!*names_gpuring || count > 1) {
+        return OMPI_SUCCESS;
+    }
+    /* Otherwise Open MPI would filter them out again when it opens the framework. */
+    free(framework->framework_selection);
+    framework->framework_selection = NULL;
+    return load_the_rest(framework, excluded);
+}

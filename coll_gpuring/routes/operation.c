@@ -1,0 +1,186 @@
+#include "routes/operation.h"
+
+#include "diagnosis/errors.h"
+#include "routes/report.h"
+#include "settings/current.h"
+#include "support/clock.h"
+#include "support/fault.h"
+
+static atomic_int operations_running;
+
+static void tell_other_ranks(const call_t *call, const routing_t *routing)
+{
+    const bool scheduled = routing->route == &route_scheduled;
+    if (scheduled) {
+        call->module->failed = true;
+    }
+    alarm_raise(&call->module->station, call->number, scheduled);
+}
+
+int fail_call(const call_t *call, const routing_t *routing)
+{
+    tell_other_ranks(call, routing);
+    return error_from_fault(call->comm, call_name(call), call->number);
+}
+
+claim_t operation_claim(const operation_t *operation)
+{
+    return (claim_t){operation->call->number, operation->signature, settings.fingerprints};
+}
+
+static void enter(operation_t *operation, phase_t phase)
+{
+    const char *const names[] = {[PHASE_LOAD] = "load",
+                                 [PHASE_RUN] = operation->routing.route->name,
+                                 [PHASE_STORE] = "store",
+                                 [PHASE_OVER] = NULL};
+    if (operation_is_over(operation) != (phase == PHASE_OVER)) {
+        operations_running += phase == PHASE_OVER ? -1 : 1;
+    }
+    operation->phase = phase;
+    range_switch(&operation->phase_range, names[phase]);
+    if (phase == PHASE_OVER) {
+        range_switch(&operation->call_range, NULL);
+        watch_reset(&operation->watch, &operation->call->module->station);
+    }
+}
+
+static void fail(operation_t *operation)
+{
+    const call_t *call = operation->call;
+    const route_t *route = operation->routing.route;
+    const phrase_t cause = phrase_of("%s", fault_cause());
+    /* First, since peers that wait for this rank may be what its transfers wait for. */
+    tell_other_ranks(call, &operation->routing);
+    agreement_release(&operation->agreement);
+    const bool is_quiet = route->abandon == NULL || route->abandon(operation);
+    staging_drain(&operation->staging);
+    fault_record("%s", cause.text); /* and not what went wrong in its wake */
+    if (!is_quiet) {
+        stop_for_call(call->comm, call_name(call), call->number);
+    }
+    operation->status = error_from_fault(call->comm, call_name(call), call->number);
+    enter(operation, PHASE_OVER);
+}
+
+static bool begin_agreement(operation_t *operation)
+{
+    const claim_t claim = operation_claim(operation);
+    return agreement_begin(&operation->agreement, operation->call, &claim);
+}
+
+int operation_prepare(operation_t *operation, const call_t *call, const routing_t *routing)
+{
+    *operation = (operation_t){.call = call, .routing = *routing, .phase = PHASE_OVER};
+    if (call->number != 0) {
+        operation->signature = signature_of(call, routing->reduction);
+    }
+    if ((settings.check && call->number != 0 && !begin_agreement(operation)) ||
+        !routing->route->prepare(operation)) {
+        fail(operation);
+    }
+    return operation->status;
+}
+
+/* A free may wait for the GPU, so no call may be waiting for this rank meanwhile. */
+static bool trim_memory(gpu_t *gpu)
+{
+    if (gpu == NULL || operations_running > 0) {
+        return true;
+    }
+    resources_t *resources = resources_of(gpu);
+    return resources != NULL && resources_trim(resources);
+}
+
+int operation_release(operation_t *operation)
+{
+    const call_t *call = operation->call;
+    agreement_release(&operation->agreement);
+    const bool released = operation->routing.route->release(operation);
+    const bool ok = staging_release(&operation->staging) && released && trim_memory(call_gpu(call));
+    return ok || operation->status != MPI_SUCCESS
+               ? MPI_SUCCESS
+               : error_from_fault(call->comm, call_name(call), call->number);
+}
+
+void operation_start(operation_t *operation)
+{
+    operation->start_time = is_reported(operation->call) ? clock_seconds() : 0;
+    operation->status = MPI_SUCCESS;
+    range_switch(&operation->call_range, call_name(operation->call));
+    enter(operation, PHASE_LOAD);
+    if (!staging_load(&operation->staging)) {
+        fail(operation);
+    }
+}
+
+/* Sets `done` at the end of the present phase. */
+static bool step(operation_t *operation, bool *busy, bool *done)
+{
+    if (!agreement_progress(&operation->agreement, operation->call)) {
+        return false;
+    }
+    const phase_t gate = operation_takes_tags(operation) ? PHASE_STORE : PHASE_RUN;
+    if (operation->phase == gate && !agreement_is_reached(&operation->agreement)) {
+        return true;
+    }
+    if (operation->phase != PHASE_RUN) {
+        return staging_poll(&operation->staging, done);
+    }
+    return operation->routing.route->progress(operation, busy, done) &&
+           (!*done || operation->status != MPI_SUCCESS ||
+            staging_store(&operation->staging, operation->result_offset));
+}
+
+static void mark_awaited(const void *context, bool *awaited)
+{
+    const operation_t *operation = context;
+    letters_mark_ranks(&operation->agreement.letters, awaited);
+    if (operation->routing.route->mark_awaited != NULL) {
+        operation->routing.route->mark_awaited(operation, awaited);
+    }
+}
+
+/* False if it has waited for too long, or in vain. */
+static bool keep_watch(operation_t *operation, bool busy)
+{
+    const call_t *call = operation->call;
+    if (busy) {
+        watch_reset(&operation->watch, &call->module->station);
+    }
+    if (busy || !watch_is_due(&operation->watch)) {
+        return true;
+    }
+    const bool is_underlying = operation->routing.fallback != NULL &&
+                               operation->phase == PHASE_RUN &&
+                               agreement_is_reached(&operation->agreement);
+    const suspect_t suspect = {&call->module->station,
+                               call_name(call),
+                               operation_claim(operation),
+                               operation->routing.route == &route_scheduled,
+                               call->form == FORM_PERSISTENT,
+                               is_underlying ? NULL : mark_awaited,
+                               operation};
+    return watch_inspect(&operation->watch, &suspect);
+}
+
+bool operation_progress(operation_t *operation)
+{
+    bool busy = false;
+    while (!operation_is_over(operation)) {
+        bool done = false;
+        if (!step(operation, &busy, &done) || (!done && !keep_watch(operation, busy))) {
+            fail(operation);
+            return true;
+        }
+        if (!done) {
+            return busy;
+        }
+        busy = true;
+        enter(operation, operation->phase + 1);
+        if (operation_is_over(operation) && is_reported(operation->call)) {
+            report_add(operation, clock_seconds() - operation->start_time);
+        }
+    }
+    return busy;
+}

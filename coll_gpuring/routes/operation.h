@@ -1,0 +1,67 @@
+/*
+ * A call on its way: its stand-ins are loaded, its route runs, and the result is stored. All three
+ * call forms are this: a blocking call waits for it, and a persistent one starts it many times.
+ */
+#ifndef GPURING_ROUTES_OPERATION_H
+#define GPURING_ROUTES_OPERATION_H
+
+#include "cuda/ranges.h"
+#include "diagnosis/agreement.h"
+#include "routes/local.h"
+#include "routes/scheduled.h"
+#include "routes/underlying.h"
+#include "staging/staging.h"
+
+typedef enum {
+    PHASE_LOAD,
+    PHASE_RUN,
+    PHASE_STORE,
+    PHASE_OVER,
+} phase_t;
+
+/* It must stay in place until it is released, and so must its call. */
+struct operation {
+    const call_t *call;
+    routing_t routing;
+    staging_t staging;
+    signature_t signature;
+    agreement_t agreement;
+    watch_t watch;
+    phase_t phase;
+    int status; /* once it is over: MPI's or Open MPI's */
+    double start_time;
+    profiler_range_t call_range, phase_range;
+    size_t result_offset; /* where the route leaves the result in the packed receive buffer */
+    union {
+        scheduled_t scheduled;
+        forwarded_t forwarded;
+        local_t local;
+    };
+};
+
+/* These two return an MPI status. Release it even if it could not be prepared. */
+int operation_prepare(operation_t *operation, const call_t *call, const routing_t *routing);
+int operation_release(operation_t *operation);
+
+void operation_start(operation_t *operation);
+
+/* Returns whether anything happened. It blocks only in the underlying component's blocking call. */
+bool operation_progress(operation_t *operation);
+
+static inline bool operation_is_over(const operation_t *operation)
+{
+    return operation->phase == PHASE_OVER;
+}
+
+/* libnbc takes its tags in call order, so it must get such a call before its start returns. */
+static inline bool operation_takes_tags(const operation_t *operation)
+{
+    return operation->routing.fallback != NULL && operation->call->form == FORM_NONBLOCKING;
+}
+
+claim_t operation_claim(const operation_t *operation);
+
+/* Tells the other ranks and the user of the fault. Returns an MPI status. */
+int fail_call(const call_t *call, const routing_t *routing);
+
+#endif

@@ -1,0 +1,191 @@
+#include "routes/report.h"
+
+#include <inttypes.h>
+#include <pthread.h>
+
+#include "engine/task.h"
+#include "settings/current.h"
+
+enum {
+    ON_HOST = 1,
+    ON_DEVICE = 2
+};
+enum {
+    PATH_STAGED = 16,
+    PATH_LOCAL = 32
+};
+
+typedef struct {
+    const char *collective;
+    const char *algorithm; /* or the reason for a fallback */
+    bool underlying;
+    uint64_t calls, bytes, overflows;
+    double seconds;
+    unsigned memories, paths;
+    phrase_t notes;
+} report_row_t;
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static ARRAY(report_row_t) rows;
+static bool prints, incomplete;
+static int world_rank;
+
+void report_begin(void)
+{
+    world_rank = own_world_rank();
+    prints = settings.report == REPORT_EVERY_RANK ||
+             (settings.report == REPORT_FIRST_RANK && world_rank == 0);
+}
+
+bool is_reported(const call_t *call)
+{
+    return prints && call->function->id != ID_barrier;
+}
+
+static int compare_rows(const void *left, const void *right)
+{
+    const report_row_t *a = left;
+    const report_row_t *b = right;
+    const int order = strcmp(a->collective, b->collective);
+    return order != 0                       ? order
+           : a->underlying != b->underlying ? COMPARE(a->underlying, b->underlying)
+                                            : strcmp(a->algorithm, b->algorithm);
+}
+
+static report_row_t *row_like(const report_row_t *key)
+{
+    for (int i = 0; i < rows.count; i++) {
+        if (compare_rows(&rows.items[i], key) == 0) {
+            return &rows.items[i];
+        }
+    }
+    return ARRAY_PUSH(rows, *key) ? &rows.items[rows.count - 1] : NULL;
+}
+
+static void note(report_row_t *row, const phrase_t *text)
+{
+    if (text->text[0] != '\0' && strstr(row->notes.text, text->text) == NULL) {
+        phrase_add_clause(&row->notes, text->text);
+    }
+}
+
+static void note_choice(report_row_t *row, const choice_t *choice)
+{
+    const schedule_t *schedule = &choice->schedule;
+    phrase_t detail = {""};
+    if (schedule->algorithm == &algorithm_hierarchical) {
+        detail = schedule_name(schedule);
+    } else if (schedule->channels > 1) {
+        phrase_add(&detail, "%d channels", schedule->channels);
+    }
+    note(row, &detail);
+    if (choice->refused != NULL) {
+        phrase_t refusal = {""};
+        phrase_add(&refusal, "not %s: %s", choice->refused->name, choice->obstacle);
+        note(row, &refusal);
+    }
+}
+
+static unsigned memory_of(const argument_t *argument)
+{
+    return argument->bytes == 0 ? 0 : argument->location.gpu != NULL ? ON_DEVICE : ON_HOST;
+}
+
+void report_add(const operation_t *operation, double seconds)
+{
+    const call_t *call = operation->call;
+    const char *fallback = operation->routing.fallback;
+    const scheduled_t *scheduled =
+        operation->routing.route == &route_scheduled ? &operation->scheduled : NULL;
+    const report_row_t key = {call_name(call),
+                              scheduled != NULL
+                                  ? scheduled->decision.choice.schedule.algorithm->name
+                              : fallback != NULL ? fallback
+                                                 : "kernel",
+                              .underlying = fallback != NULL};
+    pthread_mutex_lock(&lock);
+    report_row_t *row = row_like(&key);
+    incomplete |= row == NULL;
+    if (row != NULL) {
+        row->calls++;
+        row->bytes += call->payload_bytes;
+        row->seconds += seconds;
+        row->memories |= memory_of(&call->send) | memory_of(&call->receive);
+        if (fallback != NULL) {
+            row->paths |= call_gpu(call) != NULL ? PATH_STAGED : 0;
+        } else if (ompi_comm_size(call->comm) == 1) {
+            row->paths |= PATH_LOCAL;
+        }
+        if (scheduled != NULL) {
+            row->paths |= scheduled->execution.paths;
+            row->overflows += scheduled->execution.overflows;
+            if (scheduled->execution.paths & PATH_UNMAPPABLE) {
+                note(row, &(phrase_t){"CUDA IPC failed with a peer"});
+            }
+            note_choice(row, &scheduled->decision.choice);
+        }
+    }
+    pthread_mutex_unlock(&lock);
+}
+
+static phrase_t name_flags(unsigned flags, const char *const *names, int count)
+{
+    phrase_t phrase = {""};
+    for (int bit = 0; bit < count; bit++) {
+        if (flags & 1U << bit && names[bit] != NULL) {
+            phrase_add(&phrase, "%s%s", phrase.text[0] == '\0' ? "" : "+", names[bit]);
+        }
+    }
+    return flags == 0 ? (phrase_t){"-"} : phrase;
+}
+
+static void print_table(FILE *stream)
+{
+    static const char *const memories[] = {"host", "device"};
+    static const char *const paths[] = {"mapped", "direct", "bounced", NULL, "staged", "local"};
+
+    fprintf(stream, "gpuring report for rank %d%s\n", world_rank,
+            incomplete        ? " (some calls are missing: out of memory)"
+            : rows.count == 0 ? ": no calls"
+                              : "");
+    if (rows.count == 0) {
+        return;
+    }
+    qsort(rows.items, (size_t)rows.count, sizeof *rows.items, compare_rows);
+    fprintf(stream, "%-25s  %-28s %8s %14s %10s  %-11s  %-7s  %s\n", "collective", "algorithm",
+            "calls", "bytes", "seconds", "memory", "path", "notes");
+    for (const report_row_t *row = rows.items; row < rows.items + rows.count; row++) {
+        phrase_t algorithm = {""};
+        phrase_add(&algorithm, "%s%s", row->underlying ? "underlying:" : "", row->algorithm);
+        phrase_t notes = row->notes;
+        if (row->overflows > 0) {
+            phrase_add_clause(&notes, phrase_of("%" PRIu64 " overflow tiles", row->overflows).text);
+        }
+        const bool noted = notes.text[0] != '\0';
+        fprintf(stream, "%-25s  %-28s %8" PRIu64 " %14" PRIu64 " %10.6f  %-11s  %-*s%s%s\n",
+                row->collective, algorithm.text, row->calls, row->bytes, row->seconds,
+                name_flags(row->memories, memories, LENGTH(memories)).text, noted ? 7 : 0,
+                name_flags(row->paths, paths, LENGTH(paths)).text, noted ? "  " : "", notes.text);
+    }
+}
+
+void report_end(void)
+{
+    if (prints) {
+        /* In one write, so that the tables of several ranks do not interleave. */
+        char *text = NULL;
+        size_t bytes;
+        FILE *stream = open_memstream(&text, &bytes);
+        if (stream != NULL) {
+            print_table(stream);
+        }
+        if (stream != NULL && fclose(stream) == 0) {
+            fputs(text, stderr);
+        } else {
+            print_table(stderr);
+        }
+        free(text);
+    }
+    ARRAY_CLEAR(rows);
+    prints = false;
+}

@@ -1,0 +1,37 @@
+/* The ways that a call can take, and the choice among them. */
+#ifndef GPURING_ROUTES_ROUTE_H
+#define GPURING_ROUTES_ROUTE_H
+
+#include "call/call.h"
+#include "comm/state.h"
+#include "cuda/reduction.h"
+
+typedef struct operation operation_t;
+
+typedef struct {
+    const char *name; /* of its first phase, for profilers */
+    /* Once, in the order of the communicator's calls. It reserves the operation's staging. */
+    bool (*prepare)(operation_t *operation);
+    /* While the stand-ins are loaded, until it sets `done`. Sets `busy` if anything happened. */
+    bool (*progress)(operation_t *operation, bool *busy, bool *done);
+    /* Optional. Marks the ranks that it is waiting for. */
+    void (*mark_awaited)(const operation_t *operation, bool *awaited);
+    /* Optional. After any failure. False if something may still write to the call's buffers. */
+    bool (*abandon)(operation_t *operation);
+    /* Once, also if it was prepared only in part. */
+    bool (*release)(operation_t *operation);
+} route_t;
+
+/* Through a schedule, through the underlying component, and through one kernel. */
+extern const route_t route_scheduled, route_forwarded, route_local;
+
+typedef struct {
+    const route_t *route;
+    const char *fallback; /* why it goes to the underlying component, or NULL */
+    const rule_t *rule;
+    reduction_t reduction;
+    order_t order;
+    bool miscomputed; /* by Open MPI's own arithmetic */
+} routing_t;
+
+#endif

@@ -1,0 +1,363 @@
+#include "routes/operation.h"
+
+#include "comm/progress.h"
+#include "settings/current.h"
+#include "support/fault.h"
+
+static collective_t collective_of(const call_t *call)
+{
+    return call->function->collective;
+}
+
+static size_t block_bytes(const call_t *call, const argument_t *argument, int rank)
+{
+    return call->shares != 0
+               ? COUNT_AT(call->shares, rank) * packed_element_bytes(argument, argument->type)
+           : argument->counts != 0 ? argument_part_bytes(argument, rank)
+                                   : argument->bytes / (size_t)ompi_comm_size(call->comm);
+}
+
+static bool list_offsets(const call_t *call, const argument_t *argument, size_t **list)
+{
+    const int size = ompi_comm_size(call->comm);
+    size_t *offsets = *list = allocate((size_t)size + 1, sizeof *offsets);
+    for (int rank = 0; offsets != NULL && rank < size; rank++) {
+        offsets[rank + 1] = offsets[rank] + block_bytes(call, argument, rank);
+    }
+    return offsets != NULL;
+}
+
+static bool list_ragged_blocks(scheduled_t *scheduled, const call_t *call)
+{
+    if (collective_of(call) == ALLTOALLV) {
+        return list_offsets(call, call->in_place ? &call->receive : &call->send,
+                            &scheduled->offsets) &&
+               list_offsets(call, &call->receive, &scheduled->received_offsets);
+    }
+    return (call->shares == 0 && call->receive.counts == 0) ||
+           list_offsets(call, &call->receive, &scheduled->offsets);
+}
+
+static bool input_is_one_block(const call_t *call)
+{
+    return collective_of(call) == ALLGATHER || collective_of(call) == GATHER;
+}
+
+static bool output_is_one_block(const call_t *call)
+{
+    return collective_of(call) == REDUCE_SCATTER || collective_of(call) == SCATTER;
+}
+
+/* MPI forbids it, and Open MPI does not check. The schedule would run past a buffer's end. */
+static bool check_own_block(const call_t *call)
+{
+    if (call->op != NULL || call->send.parts == 0 || call->receive.parts == 0) {
+        return true;
+    }
+    const int rank = ompi_comm_rank(call->comm);
+    const size_t sent =
+        input_is_one_block(call) ? call->send.bytes : block_bytes(call, &call->send, rank);
+    const size_t received =
+        output_is_one_block(call) ? call->receive.bytes : block_bytes(call, &call->receive, rank);
+    return sent == received ||
+           FAIL("it sends %zu bytes, but receives %zu from itself", sent, received);
+}
+
+static bool prepare(operation_t *operation)
+{
+    const call_t *call = operation->call;
+    scheduled_t *scheduled = &operation->scheduled;
+    engine_lock();
+    scheduled->place = ++call->module->scheduled_calls;
+    history_add(&call->module->history,
+                (past_call_t){scheduled->place, call->number, operation->signature});
+    call->module->errors_are_fatal = call->comm->error_handler == MPI_ERRORS_ARE_FATAL;
+    scheduled->is_queued = call->form != FORM_PERSISTENT;
+    if (scheduled->is_queued) {
+        TAILQ_INSERT_TAIL(&call->module->queue, scheduled, queue);
+    } else {
+        TAILQ_INSERT_TAIL(&call->module->persistent, scheduled, queue);
+    }
+    engine_unlock();
+    return check_own_block(call) && list_ragged_blocks(scheduled, call) &&
+           staging_reserve_packed(&operation->staging, call, operation->routing.reduction);
+}
+
+/* Arithmetic runs on the output's GPU if it has one, so at most one buffer is out of its reach. */
+static buffers_t buffers_of(const call_t *call)
+{
+    gpu_t *gpu = call_gpu(call);
+    return call->in_place                                                 ? BUFFERS_IN_PLACE
+           : call->send.bytes > 0 && call->send.location.gpu != gpu       ? BUFFERS_FOREIGN_INPUT
+           : call->receive.bytes > 0 && call->receive.location.gpu != gpu ? BUFFERS_FOREIGN_OUTPUT
+                                                                          : BUFFERS_SEPARATE;
+}
+
+/* The ranks of an alltoallv have no size in common. */
+static size_t shared_bytes(const call_t *call)
+{
+    return collective_of(call) == ALLTOALLV ? 0 : call->vector_bytes;
+}
+
+/* Both ends of an alltoallv's edge know if it is empty, so a sparse one needs few endpoints. */
+static bool needs_peer(const scheduled_t *scheduled, int rank)
+{
+    return scheduled->received_offsets == NULL ||
+           scheduled->offsets[rank] < scheduled->offsets[rank + 1] ||
+           scheduled->received_offsets[rank] < scheduled->received_offsets[rank + 1];
+}
+
+static bool make_plan(operation_t *operation)
+{
+    const call_t *call = operation->call;
+    scheduled_t *scheduled = &operation->scheduled;
+    module_t *module = call->module;
+    if (module->planner == NULL) {
+        module->planner = planner_create(wireup_topology(module->wireup), &settings.tuning);
+        if (module->planner == NULL) {
+            return false;
+        }
+    }
+    scheduled->decision = planner_decide(module->planner, collective_of(call), shared_bytes(call),
+                                         operation->routing.rule, operation->routing.order);
+    operation->signature.schedule = scheduled->decision.fingerprint;
+    const plan_request_t request = {collective_of(call), scheduled->decision.choice.schedule,
+                                    ompi_comm_rank(call->comm), call->root, buffers_of(call)};
+    const plan_t *plan = scheduled->plan = planner_borrow(module->planner, &request);
+    bool ok = plan != NULL;
+    for (int i = 0; ok && i < plan->peer_count; i++) {
+        ok = !needs_peer(scheduled, plan->peers[i]) || wireup_meet(module->wireup, plan->peers[i]);
+    }
+    return ok;
+}
+
+/* Only its own peers: those of another call may start that one only when this one is complete. */
+static bool peers_are_connected(scheduled_t *scheduled, const team_t *team)
+{
+    for (; scheduled->peers_met < scheduled->plan->peer_count; scheduled->peers_met++) {
+        const int rank = scheduled->plan->peers[scheduled->peers_met];
+        if (needs_peer(scheduled, rank) && team->peers[rank].endpoint == NULL) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static tiling_t tiling_of(const operation_t *operation)
+{
+    const call_t *call = operation->call;
+    const scheduled_t *scheduled = &operation->scheduled;
+    const size_t tile_bytes = scheduled->decision.choice.tile_bytes;
+    return collective_is_exchange(collective_of(call))
+               ? tiling_create_exchange(scheduled->plan, shared_bytes(call), scheduled->offsets,
+                                        scheduled->received_offsets, tile_bytes)
+               : tiling_create(scheduled->plan->blocks, call->vector_bytes, scheduled->offsets,
+                               tile_bytes);
+}
+
+static bool vet(const void *context, const envelope_t *envelope)
+{
+    const operation_t *operation = context;
+    ompi_communicator_t *comm = operation->call->comm;
+    if (envelope->call != operation->scheduled.place) {
+        history_explain_stray(&operation->call->module->history, comm, envelope);
+        return false;
+    }
+    return signatures_agree(comm, envelope->rank, &envelope->signature, ompi_comm_rank(comm),
+                            &operation->signature);
+}
+
+static bool execute(operation_t *operation)
+{
+    const call_t *call = operation->call;
+    scheduled_t *scheduled = &operation->scheduled;
+    const tiling_t tiling = tiling_of(operation);
+    const stand_in_t *output = &operation->staging.receive;
+    const stand_in_t *input =
+        call->in_place && call->send.parts == 0 ? output : &operation->staging.send;
+    const buffers_t buffers = buffers_of(call);
+
+    /* In place, the block is reduced where it lies, and the store moves it to the front. */
+    if (call->in_place && collective_of(call) == REDUCE_SCATTER) {
+        operation->result_offset = tiling_offset(&tiling, ompi_comm_rank(call->comm));
+    }
+    scheduled->round += call->form == FORM_PERSISTENT;
+    const task_t task = {
+        .team = wireup_team(call->module->wireup),
+        .call = scheduled->place,
+        .round = scheduled->round,
+        .signature = operation->signature,
+        .vet = vet,
+        .context = operation,
+        .plan = scheduled->plan,
+        .tiling = tiling,
+        .pipelining = scheduled->decision.choice.pipelining,
+        .reduction = operation->routing.reduction,
+        .buffers = {[BUFFER_INPUT] = {input->address, input_is_one_block(call), input->exportable,
+                                      buffers == BUFFERS_FOREIGN_INPUT, input->displacements},
+                    [BUFFER_OUTPUT] = {displaced(output->address,
+                                                 (ptrdiff_t)operation->result_offset),
+                                       output_is_one_block(call), output->exportable,
+                                       buffers == BUFFERS_FOREIGN_OUTPUT, output->displacements}},
+        .in_place = call->in_place,
+        .never_bounces = settings.strict && call->payload_bytes > settings.small_bytes,
+        .gpu = call_gpu(call),
+        .mapping = settings.tuning.model.mapping,
+    };
+    scheduled->executing = true;
+    range_switch(&operation->phase_range, scheduled->decision.choice.schedule.algorithm->name);
+    return execution_start(&scheduled->execution, &task);
+}
+
+/* Goes as far as it can through the wire-up, the planning and the start of the execution. */
+static bool approach(operation_t *operation)
+{
+    const call_t *call = operation->call;
+    scheduled_t *scheduled = &operation->scheduled;
+    module_t *module = call->module;
+    if (module->failed) {
+        return FAIL("an earlier call failed on this communicator, which cannot be used any more");
+    }
+    if (module->wireup == NULL) {
+        const claim_t claim = operation_claim(operation);
+        if (!module_connect(module, &claim, call_gpu(call))) {
+            return false;
+        }
+    }
+    if (!wireup_progress(module->wireup)) {
+        return false;
+    }
+    if (wireup_topology(module->wireup) == NULL) {
+        return true;
+    }
+    return (scheduled->plan != NULL || make_plan(operation)) &&
+           (!peers_are_connected(scheduled, wireup_team(module->wireup)) || execute(operation));
+}
+
+static void leave_queue(operation_t *operation)
+{
+    scheduled_t *scheduled = &operation->scheduled;
+    if (scheduled->is_queued) {
+        TAILQ_REMOVE(&operation->call->module->queue, scheduled, queue);
+        scheduled->is_queued = false;
+    }
+}
+
+static bool advance(operation_t *operation, bool *busy, bool *done)
+{
+    scheduled_t *scheduled = &operation->scheduled;
+    if (!scheduled->executing && !approach(operation)) {
+        return false;
+    }
+    if (!scheduled->executing) {
+        return true;
+    }
+    const module_t *module = operation->call->module;
+    const scheduled_t *oldest = TAILQ_FIRST(&module->queue);
+    team_t *team = scheduled->execution.task.team;
+    if (team != NULL) {
+        team->oldest_call = oldest != NULL ? oldest->place : module->scheduled_calls + 1;
+    }
+    /* Persistent calls may start in any order, so none of them may wait for another's scratch. */
+    const bool urgent = !scheduled->is_queued || scheduled == oldest;
+    if (!execution_progress(&scheduled->execution, urgent, busy)) {
+        return false;
+    }
+    *done = scheduled->execution.is_complete;
+    if (*done) {
+        execution_end(&scheduled->execution);
+        scheduled->executing = false;
+        leave_queue(operation);
+        progress_linger();
+    }
+    return true;
+}
+
+static bool progress(operation_t *operation, bool *busy, bool *done)
+{
+    engine_lock();
+    const bool ok = IN_CONTEXT(call_gpu(operation->call), advance(operation, busy, done));
+    engine_unlock();
+    return ok;
+}
+
+static void mark_awaited(const operation_t *operation, bool *awaited)
+{
+    engine_lock();
+    if (operation->scheduled.executing) {
+        execution_mark_awaited(&operation->scheduled.execution, awaited);
+    } else if (operation->call->module->wireup != NULL) {
+        wireup_mark_awaited(operation->call->module->wireup, awaited);
+    }
+    engine_unlock();
+}
+
+static bool abandon(operation_t *operation)
+{
+    const call_t *call = operation->call;
+    module_t *module = call->module;
+    scheduled_t *scheduled = &operation->scheduled;
+    const phrase_t cause = phrase_of("%s", fault_cause());
+
+    const bool entered = gpu_enter(call_gpu(call));
+    engine_lock();
+    if (module->wireup != NULL) {
+        wireup_abandon(module->wireup);
+        if (wireup_team(module->wireup) != NULL) {
+            const uint64_t place =
+                scheduled->place > 0 ? scheduled->place : module->scheduled_calls + 1;
+            team_fail(wireup_team(module->wireup), place, cause.text);
+        }
+    }
+    const bool drained = !scheduled->executing || execution_end(&scheduled->execution);
+    scheduled->executing = false;
+    leave_queue(operation);
+    progress_linger();
+    engine_unlock();
+    if (entered) {
+        gpu_leave(call_gpu(call));
+    }
+    return drained;
+}
+
+static bool persistent_call_is_freed(const void *context, uint64_t call)
+{
+    const module_t *module = context;
+    const scheduled_t *scheduled;
+    TAILQ_FOREACH (scheduled, &module->persistent, queue) {
+        if (scheduled->place == call) {
+            return false;
+        }
+    }
+    return call <= module->scheduled_calls;
+}
+
+/* The next round drops a round's late notices, and the last round has no next. */
+static void forget_persistent(operation_t *operation)
+{
+    module_t *module = operation->call->module;
+    engine_lock();
+    TAILQ_REMOVE(&module->persistent, &operation->scheduled, queue);
+    if (module->wireup != NULL && wireup_team(module->wireup) != NULL) {
+        team_drop_persistent_notices(wireup_team(module->wireup), persistent_call_is_freed, module);
+    }
+    engine_unlock();
+}
+
+static bool release(operation_t *operation)
+{
+    scheduled_t *scheduled = &operation->scheduled;
+    if (operation->call->form == FORM_PERSISTENT && scheduled->place > 0) {
+        forget_persistent(operation);
+    }
+    if (scheduled->plan != NULL) {
+        engine_lock();
+        planner_give_back(operation->call->module->planner, scheduled->plan);
+        engine_unlock();
+    }
+    free(scheduled->offsets);
+    free(scheduled->received_offsets);
+    return true;
+}
+
+const route_t route_scheduled = {"plan", prepare, progress, mark_awaited, abandon, release};

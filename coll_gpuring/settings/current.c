@@ -1,0 +1,3 @@
+#include "settings/current.h"
+
+settings_t settings;

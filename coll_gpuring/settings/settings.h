@@ -1,0 +1,66 @@
+/* The settings, their defaults and their parser. Free of Open MPI, so that tools can share them. */
+#ifndef GPURING_SETTINGS_SETTINGS_H
+#define GPURING_SETTINGS_SETTINGS_H
+
+#include "algorithms/selection.h"
+
+typedef enum {
+    ROUTE_AUTO,
+    ROUTE_DEVICE,
+    ROUTE_ALL
+} route_setting_t;
+typedef enum {
+    REPORT_NONE,
+    REPORT_FIRST_RANK,
+    REPORT_EVERY_RANK
+} report_setting_t;
+
+enum {
+    SETTING_COUNT = 31
+};
+
+/* A hash of each value that all ranks must share. */
+typedef struct {
+    uint16_t of[SETTING_COUNT];
+} fingerprints_t;
+
+typedef struct {
+    bool enable;
+    int priority;
+    phrase_t exclude;
+    int route;  /* route_setting_t */
+    int report; /* report_setting_t */
+    size_t small_bytes;
+    rules_t rules;
+    uint64_t pod; /* a hash of the label, or 0 for none */
+    bool check, reproducible, strict, tcp_as_rdma;
+    double watchdog, timeout; /* seconds; 0 for never */
+    tuning_t tuning;
+    fingerprints_t fingerprints;
+} settings_t;
+
+typedef struct {
+    const char *name; /* after "coll_gpuring_" */
+    const char *default_text;
+    bool (*parse)(char *text, void *value);
+    size_t offset;       /* of the value in settings_t */
+    size_t shared_bytes; /* its size, or 0 if ranks may differ in it */
+    const char *help;
+} setting_t;
+
+#define SETTING_VARIABLE_PREFIX "OMPI_MCA_coll_gpuring_"
+
+extern const setting_t setting_table[SETTING_COUNT];
+
+const setting_t *setting_named(const char *name);
+phrase_t setting_names(void);
+
+/* Blank text means the default. On failure, the fault quotes the setting and says what is valid. */
+bool setting_apply(const setting_t *setting, const char *text, settings_t *settings);
+
+bool settings_reset(settings_t *settings);
+
+/* The full names of the settings that differ. */
+phrase_t fingerprints_compare(const fingerprints_t *a, const fingerprints_t *b);
+
+#endif
