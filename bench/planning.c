@@ -25,7 +25,7 @@ void __libc_free(void *memory);
 static void *counted(void *memory)
 {
     in_use += malloc_usable_size(memory);
-    peak = GREATER(peak, in_use);
+    peak = MAX(peak, in_use);
     return memory;
 }
 

@@ -3,7 +3,7 @@
 
 static int subtree_end(group_t group, int top)
 {
-    return top == 0 ? group.size : LESSER(top + lowest_bit(top), group.size);
+    return top == 0 ? group.size : MIN(top + lowest_bit(top), group.size);
 }
 
 static void binomial_reduce(plan_builder_t *plan, group_t group, blocks_t blocks)
@@ -45,7 +45,7 @@ static void gather(plan_builder_t *plan, group_t group, blocks_t blocks)
 static void gather_cost(cost_t *cost, const fabric_t *fabric)
 {
     for (int distance = 1; distance < fabric->size; distance *= 2) {
-        const double share = (double)LESSER(distance, fabric->size - distance) / fabric->size;
+        const double share = (double)MIN(distance, fabric->size - distance) / fabric->size;
         cost_add_rounds(cost, fabric, 1,
                         copying(hop_round(fabric, fabric_reach(fabric, distance), share)));
     }

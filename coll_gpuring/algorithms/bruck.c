@@ -100,8 +100,8 @@ static void nb_gather_cost(cost_t *cost, const fabric_t *fabric)
     const int size = fabric->size;
     const int near = fabric->nodes.smallest;
     for (int distance = 1; distance < size; distance *= 2) {
-        const int readers = LESSER(LESSER(distance, size - distance), near);
-        const int outside = GREATER(readers - GREATER(near - distance, 0), 0);
+        const int readers = MIN(MIN(distance, size - distance), near);
+        const int outside = MAX(readers - MAX(near - distance, 0), 0);
         const round_t round = {.share = (double)blocks_per_step(size, distance) / size,
                                .inside = distance < fabric->nodes.largest,
                                .outside = outside,

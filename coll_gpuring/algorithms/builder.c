@@ -106,7 +106,7 @@ void plan_reverse(plan_builder_t *plan, int begin, int rounds)
 
 void *plan_temporary(plan_builder_t *plan, int count, size_t item_bytes)
 {
-    void *memory = calloc((size_t)GREATER(count, 1), item_bytes);
+    void *memory = calloc((size_t)MAX(count, 1), item_bytes);
     if (memory == NULL || !ARRAY_PUSH(plan->temporaries, memory)) {
         free(memory);
         plan->failed = true;

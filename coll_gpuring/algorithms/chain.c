@@ -80,8 +80,8 @@ static void reduce_scatter_cost(cost_t *cost, const fabric_t *fabric)
     /* The last rank sends the blocks instead of the vector, not on top of it. */
     cost_t blocks = {0};
     cost_add_load(&blocks, &scatter, 1, gather_round(&scatter));
-    cost->link_load[OUTBOUND] = GREATER(cost->link_load[OUTBOUND], blocks.link_load[OUTBOUND]);
-    cost->nic_load[OUTBOUND] = GREATER(cost->nic_load[OUTBOUND], blocks.nic_load[OUTBOUND]);
+    cost->link_load[OUTBOUND] = MAX(cost->link_load[OUTBOUND], blocks.link_load[OUTBOUND]);
+    cost->nic_load[OUTBOUND] = MAX(cost->nic_load[OUTBOUND], blocks.nic_load[OUTBOUND]);
 }
 
 const algorithm_t algorithm_chain = {

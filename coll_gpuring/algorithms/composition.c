@@ -60,7 +60,7 @@ static void arrange_blocks(composition_t *c, int *owners)
     const int64_t places = c->digit_value[0] / clusters * c->strips[0].count;
     int64_t *unsorted = plan_temporary(c->builder, size, sizeof *unsorted);
     c->keys = plan_temporary(c->builder, size, sizeof *c->keys);
-    int *next = plan_temporary(c->builder, (int)LESSER(places + 1, INT_MAX), sizeof *next);
+    int *next = plan_temporary(c->builder, (int)MIN(places + 1, INT_MAX), sizeof *next);
     if (c->builder->failed) {
         return;
     }

@@ -59,7 +59,7 @@ double model_network_seconds(const model_t *model, const topology_t *topology, d
                              double bandwidth)
 {
     const double messages = topology->sockets ? bytes / SOCKET_SEGMENT_BYTES : 1;
-    return GREATER(messages, 1) * model->gap * 1e-6 + seconds_for(bytes, bandwidth);
+    return MAX(messages, 1) * model->gap * 1e-6 + seconds_for(bytes, bandwidth);
 }
 
 static double usual_peer_bandwidth(const model_t *model, const topology_t *topology)
@@ -94,8 +94,8 @@ link_t model_link(const model_t *model, const topology_t *topology, reach_t reac
     }
     link_t link = model->links[topology->sockets ? LINK_SOCKET : LINK_RDMA];
     if (reach == OTHER_POD) {
-        link.latency = GREATER(link.latency, model->links[LINK_POD].latency);
-        link.bandwidth = LESSER(link.bandwidth, model->links[LINK_POD].bandwidth);
+        link.latency = MAX(link.latency, model->links[LINK_POD].latency);
+        link.bandwidth = MIN(link.bandwidth, model->links[LINK_POD].bandwidth);
     }
     return link;
 }
@@ -119,8 +119,8 @@ reach_t fabric_reach(const fabric_t *fabric, int distance)
 
 round_t shift_round(const fabric_t *fabric, int distance, double share)
 {
-    const int nearest = LESSER(distance, fabric->size - distance);
-    const int leaving = spans_nodes(fabric) ? LESSER(nearest, fabric->nodes.largest) : 0;
+    const int nearest = MIN(distance, fabric->size - distance);
+    const int leaving = spans_nodes(fabric) ? MIN(nearest, fabric->nodes.largest) : 0;
     return (round_t){.share = share,
                      .inside = leaving < fabric->nodes.largest,
                      .outside = leaving,
@@ -217,7 +217,7 @@ static demand_t demand_of(const fabric_t *fabric, round_t round)
         const double spans = round.inside * fabric->groups_per_rank;
         demand.launch_gap = fabric->model->mapping ? gap : 0;
         demand.link = spans * (gap - demand.launch_gap + seconds_for(bytes, link.bandwidth));
-        demand.flight = GREATER(link.latency * 1e-6 - gap, 0);
+        demand.flight = MAX(link.latency * 1e-6 - gap, 0);
     }
     if (round.outside > 0) {
         const link_t link =
@@ -227,13 +227,13 @@ static demand_t demand_of(const fabric_t *fabric, round_t round)
         const double usable = !fabric->topology->sockets      ? owners
                               : bytes >= SOCKET_SEGMENT_BYTES ? fabric->topology->nics
                                                               : 1;
-        const double nics = LESSER(fabric->topology->nics, usable);
+        const double nics = MIN(fabric->topology->nics, usable);
         const link_t near = model_link(fabric->model, fabric->topology, SAME_POD);
         const double bandwidth =
             1 / ((1 - round.in_pod) / link.bandwidth + round.in_pod / near.bandwidth);
         demand.nic = round.outside * fabric->groups_per_node / nics *
                      model_network_seconds(fabric->model, fabric->topology, bytes, bandwidth);
-        demand.flight = GREATER(link.latency * 1e-6 - gap, 0);
+        demand.flight = MAX(link.latency * 1e-6 - gap, 0);
     }
     if (!fabric->mirrored) {
         demand.reducer = model_reduction(fabric->model, fabric->topology,
@@ -261,8 +261,8 @@ void cost_add_load(cost_t *cost, const fabric_t *fabric, double count, round_t r
                 count * round.outside * fabric->groups_per_node * round.share * fabric->bytes;
         }
     }
-    cost->flight = GREATER(cost->flight, count > 0 ? demand.flight : 0);
-    cost->launch_gap = GREATER(cost->launch_gap, count > 0 ? demand.launch_gap : 0);
+    cost->flight = MAX(cost->flight, count > 0 ? demand.flight : 0);
+    cost->launch_gap = MAX(cost->launch_gap, count > 0 ? demand.launch_gap : 0);
     cost->reduce_load += count * demand.reducer;
 
     /* A span from the node lands in the window. One for the network may need room at both ends. */
@@ -280,24 +280,24 @@ double cost_seconds(const cost_t *cost, const pipelining_t *pipelining, size_t t
 {
     const double launches = pipelining->stride; /* that a further tile adds */
     const double link =
-        GREATER(cost->link_load[INBOUND], cost->link_load[OUTBOUND]) + launches * cost->launch_gap;
-    const double nic = GREATER(cost->nic_load[INBOUND], cost->nic_load[OUTBOUND]);
-    const double load = GREATER(GREATER(link, nic), cost->reduce_load);
+        MAX(cost->link_load[INBOUND], cost->link_load[OUTBOUND]) + launches * cost->launch_gap;
+    const double nic = MAX(cost->nic_load[INBOUND], cost->nic_load[OUTBOUND]);
+    const double load = MAX(MAX(link, nic), cost->reduce_load);
     const double first =
-        GREATER(cost->path, cost->reduce_load + GREATER(link, nic) + cost->flight) + cost->launch;
+        MAX(cost->path, cost->reduce_load + MAX(link, nic) + cost->flight) + cost->launch;
 
     /* The pipelines share the resources, and each uses them one after the other. */
     const size_t later_in_pipeline = (tiles - 1) / (size_t)pipelining->pipelines;
     const double cycles = cost->reduce_load + link + nic + launches * cost->flight;
-    const double by_resources = (double)(tiles - 1) * GREATER(load, launches * cost->launch);
+    const double by_resources = (double)(tiles - 1) * MAX(load, launches * cost->launch);
     const double by_pipelines = (double)later_in_pipeline * cycles;
-    return first + GREATER(by_resources, by_pipelines);
+    return first + MAX(by_resources, by_pipelines);
 }
 
 double cost_pool_bytes(const cost_t *cost, const pipelining_t *pipelining, size_t tiles)
 {
     const size_t slots = pipelining_slots(pipelining);
     const size_t depth = pipelining_depth(pipelining, (int)cost->steps + 1);
-    return (double)LESSER(tiles, slots) * cost->edge_bytes +
-           (double)LESSER(tiles, depth) * cost->scratch_bytes;
+    return (double)MIN(tiles, slots) * cost->edge_bytes +
+           (double)MIN(tiles, depth) * cost->scratch_bytes;
 }

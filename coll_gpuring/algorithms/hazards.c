@@ -25,7 +25,7 @@ void hazards_note_read(hazards_t *hazards, buffer_t buffer, int cell, moment_t e
 {
     cell_history_t *history = history_of(hazards, buffer, cell);
     if (history != NULL) {
-        history->writable = GREATER(history->writable, end);
+        history->writable = MAX(history->writable, end);
     }
 }
 

@@ -159,17 +159,17 @@ static moment_t earliest_moment(const lowering_t *state, span_t span, bool reads
 {
     moment_t moment = moment_of_step(step);
     if (target == BUFFER_OUTPUT) {
-        moment = GREATER(moment, state->output_free);
+        moment = MAX(moment, state->output_free);
     }
     FOR_EACH_CELL (cell, state, span) {
         if (reads_local) {
             const buffer_t holder = state->values[cell].holder;
             const moment_t readable = hazards_of(&state->hazards, holder, cell).readable;
-            moment = GREATER(moment, readable);
+            moment = MAX(moment, readable);
         }
         if (target != BUFFER_UNMOVED) {
             const moment_t writable = hazards_of(&state->hazards, target, cell).writable;
-            moment = GREATER(moment, writable);
+            moment = MAX(moment, writable);
         }
     }
     return moment;
@@ -298,7 +298,7 @@ static int find_first_step(const lowering_t *state, const plan_builder_t *builde
     int first = INT_MAX;
     for (int i = 0; i < builder->steps.count; i++) {
         if (is_needed(state, builder, builder->steps.items[i])) {
-            first = LESSER(first, step_number(builder->steps.items[i]));
+            first = MIN(first, step_number(builder->steps.items[i]));
         }
     }
     return first == INT_MAX ? 0 : first;
@@ -409,10 +409,10 @@ static void note_buffers(plan_t *plan)
                 continue;
             }
             const range_t known = plan->scratch.end > 0 ? plan->scratch : piece.range;
-            plan->scratch = (range_t){LESSER(known.begin, piece.range.begin),
-                                      GREATER(known.end, piece.range.end)};
-            first_step = LESSER(first_step, op->step);
-            end_step = GREATER(end_step, op->step + (op->next_offer != NO_OP ? 2 : 1));
+            plan->scratch =
+                (range_t){MIN(known.begin, piece.range.begin), MAX(known.end, piece.range.end)};
+            first_step = MIN(first_step, op->step);
+            end_step = MAX(end_step, op->step + (op->next_offer != NO_OP ? 2 : 1));
             plan->scratch_steps = end_step - first_step;
         }
     }

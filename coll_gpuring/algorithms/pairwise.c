@@ -35,8 +35,8 @@ static void run_lane(const exchange_group_t *exchange, slice_t members, slice_t 
 static void cost_of_lane(cost_t *cost, const fabric_t *fabric, round_t all, int members, int batch)
 {
     const double batches = (double)divide_up((size_t)members - 1, (size_t)batch);
-    all.inside /= GREATER(batches, 1);
-    all.outside /= GREATER(batches, 1);
+    all.inside /= MAX(batches, 1);
+    all.outside /= MAX(batches, 1);
     cost_add_rounds(cost, fabric, batches, all);
 }
 

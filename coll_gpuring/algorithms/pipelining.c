@@ -31,8 +31,7 @@ bool cycle_list_work(const pipelining_t *pipelining, const plan_t *plan, const t
                      int pipeline, cycle_t cycle, work_list_t *list)
 {
     const cycle_t past_last_step = cycle - (plan->steps.first + plan->steps.count - 1);
-    const size_t finished =
-        divide_up((size_t)GREATER(past_last_step, 0), (size_t)pipelining->stride);
+    const size_t finished = divide_up((size_t)MAX(past_last_step, 0), (size_t)pipelining->stride);
     const size_t oldest = (size_t)pipeline + finished * (size_t)pipelining->pipelines;
 
     list->count = 0;

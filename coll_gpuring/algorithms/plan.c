@@ -62,9 +62,9 @@ static bool index_steps(plan_t *plan)
     int first = INT_MAX;
     int last = 0;
     for (int i = 0; i < plan->op_count; i++) {
-        first = LESSER(first, plan->ops[i].step);
-        last = GREATER(last, plan->ops[i].step);
-        plan->waves = GREATER(plan->waves, plan->ops[i].wave + 1);
+        first = MIN(first, plan->ops[i].step);
+        last = MAX(last, plan->ops[i].step);
+        plan->waves = MAX(plan->waves, plan->ops[i].wave + 1);
     }
     plan->steps = plan->op_count > 0 ? (slice_t){first, last - first + 1} : (slice_t){0, 0};
     int *starts = plan->step_starts = allocate((size_t)plan->steps.count + 2, sizeof *starts);

@@ -190,7 +190,7 @@ static void rhd_reduce_scatter_cost(cost_t *cost, const fabric_t *fabric)
     const int corners = highest_bit(fabric->size);
     cost_add_rounds(cost, fabric, folds(fabric), fold_round(fabric, 1));
     for (int distance = 1; distance < corners; distance *= 2) {
-        const int blocks = distance + LESSER(distance, fabric->size - corners);
+        const int blocks = distance + MIN(distance, fabric->size - corners);
         cost_add_rounds(cost, fabric, 1,
                         cube_round(fabric, distance, (double)blocks / fabric->size));
     }

@@ -76,16 +76,16 @@ static void run_rings(plan_builder_t *plan, group_t group, blocks_t blocks, int 
 static void cost_of_walk(cost_t *cost, const fabric_t *fabric, double share, int lanes, bool ring)
 {
     const int most = fabric->size - 1;
-    const int crossings = lanes > 1 ? most : LESSER(fabric->nodes.count - !ring, most);
+    const int crossings = lanes > 1 ? most : MIN(fabric->nodes.count - !ring, most);
     const int nodes = fabric->nodes.count > 1 ? crossings : 0;
-    const int pods = fabric->pods.count > 1 ? LESSER(fabric->pods.count - !ring, nodes) : 0;
+    const int pods = fabric->pods.count > 1 ? MIN(fabric->pods.count - !ring, nodes) : 0;
     const int hops[] = {[SAME_NODE] = most - nodes, [SAME_POD] = nodes - pods, [OTHER_POD] = pods};
     for (reach_t reach = SAME_NODE; reach <= OTHER_POD; reach++) {
         round_t hop = hop_round(fabric, reach, share);
         hop.inside *= lanes;
         hop.outside *= lanes;
         hop.reduced *= lanes;
-        hop.ranks = LESSER(lanes, fabric->nodes.largest);
+        hop.ranks = MIN(lanes, fabric->nodes.largest);
         cost_add_path(cost, fabric, hops[reach], hop);
     }
 }
@@ -97,7 +97,7 @@ static void cost_of_rings(cost_t *cost, const fabric_t *fabric, int directions)
     step.inside *= lanes;
     step.outside *= lanes;
     step.reduced *= lanes;
-    step.ranks = LESSER(lanes, fabric->nodes.largest);
+    step.ranks = MIN(lanes, fabric->nodes.largest);
     cost_add_load(cost, fabric, fabric->size - 1, step);
     cost_of_walk(cost, fabric, step.share, lanes, true);
 }

@@ -54,12 +54,12 @@ phrase_t schedule_name(const schedule_t *schedule)
 /* How a group falls into the tier's clusters, if each member stands for `per` of its units. */
 static grouping_t grouping_of(const tier_t *tier, int members, int per)
 {
-    const int largest = LESSER(GREATER(tier->largest / per, 1), members);
+    const int largest = MIN(MAX(tier->largest / per, 1), members);
     const bool equal = tier->smallest == tier->largest;
     const int count = members * per == tier->start[tier->clusters]
                           ? tier->clusters
                           : (members + largest - 1) / largest;
-    return (grouping_t){count, count > 1 ? GREATER(tier->smallest / per, 1) : largest, largest,
+    return (grouping_t){count, count > 1 ? MAX(tier->smallest / per, 1) : largest, largest,
                         equal ? lowest_bit(largest) : 1};
 }
 
@@ -105,7 +105,7 @@ static double partial_result_bytes(const fabric_t *fabric, const algorithm_t *al
         return 0;
     }
     if (algorithm->folds_one_block) {
-        return fabric->bytes / GREATER(fabric->nodes.smallest - 1, 1);
+        return fabric->bytes / MAX(fabric->nodes.smallest - 1, 1);
     }
     return fabric->bytes * fabric->groups_per_rank;
 }
@@ -123,7 +123,7 @@ static void add_reduction_level(cost_t *cost, fabric_t fabric, const schedule_t 
         fabric.groups_per_node = fabric.groups_per_rank * fabric.topology->nodes.smallest;
     }
     const double scratch = partial_result_bytes(&fabric, algorithm, collective);
-    cost->scratch_bytes = GREATER(cost->scratch_bytes, scratch);
+    cost->scratch_bytes = MAX(cost->scratch_bytes, scratch);
     if (collective == REDUCE_SCATTER) {
         fabric.bytes *= imbalance(fabric.topology, hierarchy, level);
     }
@@ -149,7 +149,7 @@ static void add_gather_level(cost_t *cost, fabric_t fabric, const schedule_t *sc
         fabric.bytes *= (double)seats->largest / topology->size;
     }
     if (schedule->algorithm != &algorithm_star) {
-        cost->scratch_bytes = GREATER(cost->scratch_bytes, fabric.bytes);
+        cost->scratch_bytes = MAX(cost->scratch_bytes, fabric.bytes);
     }
     fabric.bytes *= imbalance(topology, &schedule->hierarchy, level);
     stage_cost(cost, schedule->levels[level], GATHER, &fabric);

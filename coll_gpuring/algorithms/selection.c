@@ -50,7 +50,7 @@ static size_t longest_tile(const question_t *question, const schedule_t *schedul
     }
     const size_t share = question->bytes / SOCKET_TILES;
     const size_t least = (size_t)question->topology->size * SOCKET_BLOCK_BYTES;
-    return GREATER(share, least);
+    return MAX(share, least);
 }
 
 static int stride_for(collective_t collective, const cost_t *cost)
@@ -85,7 +85,7 @@ static choice_t with_tiles(const question_t *question, const schedule_t *schedul
     if (question->tuning->tile_bytes > 0 && !fits_pool(question, &cost, &pipelining, tiles)) {
         pipelining.pipelines = 1;
     }
-    const double network_bytes = GREATER(cost.network_bytes[INBOUND], cost.network_bytes[OUTBOUND]);
+    const double network_bytes = MAX(cost.network_bytes[INBOUND], cost.network_bytes[OUTBOUND]);
     choice_t choice = {.schedule = *schedule,
                        .tile_bytes = tile_bytes,
                        .pipelining = pipelining,
@@ -121,7 +121,7 @@ static choice_t with_best_tiles(const question_t *question, const schedule_t *sc
     const size_t blocks =
         collective_has_blocks(question->collective) ? (size_t)question->topology->size : 1;
     const size_t forced = question->tuning->tile_bytes;
-    size_t tile_bytes = GREATER(forced > 0 ? forced : LEAST_TILE_BYTES, blocks * TILING_GRAIN);
+    size_t tile_bytes = MAX(forced > 0 ? forced : LEAST_TILE_BYTES, blocks * TILING_GRAIN);
     bool fits;
     choice_t best = with_tiles(question, schedule, tile_bytes, &fits);
     while (forced == 0 && fits && tile_bytes < question->bytes &&
@@ -192,10 +192,10 @@ static choice_t best_flat(const question_t *question, const algorithm_t *algorit
     }
     const int forced = question->tuning->channels;
     const int useful =
-        topology->nodes.clusters > 1 ? LESSER(topology->nics, topology->nodes.smallest) : 1;
+        topology->nodes.clusters > 1 ? MIN(topology->nics, topology->nodes.smallest) : 1;
     choice_t best = {.price = INFINITY};
-    for (schedule.channels = GREATER(forced, 1);
-         schedule.channels <= (forced > 0 ? forced : useful); schedule.channels++) {
+    for (schedule.channels = MAX(forced, 1); schedule.channels <= (forced > 0 ? forced : useful);
+         schedule.channels++) {
         keep_better(&best, with_best_tiles(question, &schedule));
     }
     return best;
@@ -256,7 +256,7 @@ static int named_levels(const question_t *question)
 static choice_t best_composite(const question_t *question, const algorithm_t *algorithm)
 {
     const topology_t *topology = question->topology;
-    const int least = GREATER(named_levels(question), 2);
+    const int least = MAX(named_levels(question), 2);
     const int most = named_levels(question) < 2 && topology->pods.clusters > 1 ? MAX_LEVELS : least;
     choice_t best = {.price = INFINITY};
     for (int levels = least; levels <= most; levels++) {
@@ -278,7 +278,7 @@ static const char *obstacle_to(const question_t *question, const algorithm_t *al
     if (obstacle != NULL) {
         return obstacle;
     }
-    const int levels = GREATER(named_levels(question), 2);
+    const int levels = MAX(named_levels(question), 2);
     return algorithm_is_flat(algorithm)
                ? size_obstacle(question, algorithm, topology->size)
                : tier_obstacle(question, algorithm->hierarchy(topology, levels));
@@ -324,7 +324,7 @@ choice_t select_schedule(const question_t *question)
     question_t shared = *question;
     if (question->collective == ALLTOALLV) {
         /* More than any tile, so that the slices come out as long as the scratch allows. */
-        shared.bytes = GREATER(question->tuning->scratch_bytes, question->tuning->tile_bytes);
+        shared.bytes = MAX(question->tuning->scratch_bytes, question->tuning->tile_bytes);
     }
     const algorithm_t *forced = shared.rule != NULL ? shared.rule->algorithm : NULL;
     const char *obstacle = forced != NULL ? obstacle_to(&shared, forced) : NULL;

@@ -101,7 +101,7 @@ int stage_rounds_in(const algorithm_t *algorithm, collective_t collective, const
     int most = 0;
     for (int size = tier->smallest; size <= tier->largest; size++) {
         const int rounds = stage_rounds(algorithm, collective, (group_t){.size = size});
-        most = GREATER(most, rounds);
+        most = MAX(most, rounds);
     }
     return most;
 }
@@ -121,9 +121,8 @@ static void cost_reduce_and_scatter(cost_t *cost, const algorithm_t *algorithm,
     algorithm->reduce.cost(cost, fabric);
     algorithm_binomial.gather.cost(cost, &back);
     cost->link_load[direction] -=
-        LESSER(reduce.link_load[direction], scatter.link_load[direction] / 2);
-    cost->nic_load[direction] -=
-        LESSER(reduce.nic_load[direction], scatter.nic_load[direction] / 2);
+        MIN(reduce.link_load[direction], scatter.link_load[direction] / 2);
+    cost->nic_load[direction] -= MIN(reduce.nic_load[direction], scatter.nic_load[direction] / 2);
 }
 
 void stage_cost(cost_t *cost, const algorithm_t *algorithm, collective_t collective,

@@ -23,7 +23,7 @@ static size_t block_bytes(const tiling_t *tiling, buffer_t buffer, int rank)
 
 static size_t longest_slice(size_t tile_bytes, size_t blocks)
 {
-    return round_up(divide_up(tile_bytes, GREATER(blocks, 1)), TILING_GRAIN);
+    return round_up(divide_up(tile_bytes, MAX(blocks, 1)), TILING_GRAIN);
 }
 
 tiling_t tiling_create(int blocks, size_t bytes, const size_t *offsets, size_t tile_bytes)
@@ -32,13 +32,13 @@ tiling_t tiling_create(int blocks, size_t bytes, const size_t *offsets, size_t t
     size_t longest = block_bytes(&tiling, BUFFER_INPUT, 0);
     size_t filled = (size_t)blocks;
     for (int rank = 0; offsets != NULL && rank < blocks; rank++) {
-        longest = GREATER(longest, block_bytes(&tiling, BUFFER_INPUT, rank));
+        longest = MAX(longest, block_bytes(&tiling, BUFFER_INPUT, rank));
         filled -= block_bytes(&tiling, BUFFER_INPUT, rank) == 0;
     }
     const size_t tiles =
         bytes <= tile_bytes ? 1 : divide_up(longest, longest_slice(tile_bytes, filled));
-    tiling.slice_bytes = round_up(divide_up(longest, GREATER(tiles, 1)), TILING_GRAIN);
-    tiling.tiles = divide_up(longest, GREATER(tiling.slice_bytes, 1));
+    tiling.slice_bytes = round_up(divide_up(longest, MAX(tiles, 1)), TILING_GRAIN);
+    tiling.tiles = divide_up(longest, MAX(tiling.slice_bytes, 1));
     return tiling;
 }
 
@@ -55,8 +55,8 @@ tiling_t tiling_create_exchange(const plan_t *plan, size_t bytes, const size_t *
                        .slice_bytes = longest_slice(tile_bytes, (size_t)plan->ranks)};
     size_t longest = 0;
     for (int rank = 0; rank < plan->ranks; rank++) {
-        longest = GREATER(longest, block_bytes(&tiling, BUFFER_INPUT, rank));
-        longest = GREATER(longest, block_bytes(&tiling, BUFFER_OUTPUT, rank));
+        longest = MAX(longest, block_bytes(&tiling, BUFFER_INPUT, rank));
+        longest = MAX(longest, block_bytes(&tiling, BUFFER_OUTPUT, rank));
     }
     tiling.tiles = divide_up(longest, tiling.slice_bytes);
     return tiling;
@@ -73,7 +73,7 @@ size_t tiling_slice(const tiling_t *tiling, const plan_t *plan, size_t tile, int
 {
     const size_t bytes = bytes_on_axis(tiling, plan, block);
     const size_t before = tile * tiling->slice_bytes;
-    return before >= bytes ? 0 : LESSER(bytes - before, tiling->slice_bytes);
+    return before >= bytes ? 0 : MIN(bytes - before, tiling->slice_bytes);
 }
 
 /* Never decreases with the position, so ranges that are disjoint on the axis are so in memory. */
@@ -83,7 +83,7 @@ static size_t cut(size_t slice_bytes, position_t position, position_t block_leng
         return position == 0 ? 0 : slice_bytes;
     }
     const size_t exact = slice_bytes * position / block_length;
-    return LESSER((exact + TILING_GRAIN / 2) / TILING_GRAIN * TILING_GRAIN, slice_bytes);
+    return MIN((exact + TILING_GRAIN / 2) / TILING_GRAIN * TILING_GRAIN, slice_bytes);
 }
 
 extent_t tiling_take(const tiling_t *tiling, const plan_t *plan, size_t tile, range_t *range)
@@ -91,7 +91,7 @@ extent_t tiling_take(const tiling_t *tiling, const plan_t *plan, size_t tile, ra
     const position_t length = plan->block_length;
     const position_t block = range->begin / length;
     const position_t origin = block * length;
-    const position_t end = LESSER(range->end - origin, length);
+    const position_t end = MIN(range->end - origin, length);
     const size_t slice_bytes = tiling_slice(tiling, plan, tile, (int)block);
     const size_t offset = cut(slice_bytes, range->begin - origin, length);
     range->begin = origin + end;
@@ -123,7 +123,7 @@ size_t tiling_range_capacity(const tiling_t *tiling, const plan_t *plan, range_t
             const size_t last = bytes_on_axis(tiling, plan, first.block) / tiling->slice_bytes;
             last_bytes = tiling_take(tiling, plan, last, &again).bytes;
         }
-        capacity += GREATER(first.bytes, last_bytes);
+        capacity += MAX(first.bytes, last_bytes);
     }
     return capacity;
 }

@@ -42,7 +42,7 @@ static void sort_seats(seat_t *seats, int size)
             int lowest = seats[begin].rank;
             for (; end < size && compare_labels(&seats[begin], &seats[end], level + 1) == 0;
                  end++) {
-                lowest = LESSER(lowest, seats[end].rank);
+                lowest = MIN(lowest, seats[end].rank);
             }
             for (int i = begin; i < end; i++) {
                 seats[i].label[level] = (uint64_t)lowest;
@@ -66,8 +66,8 @@ static bool tier_begin(tier_t *tier, int most_clusters)
 static void tier_end_cluster(tier_t *tier, int end)
 {
     const int size = end - tier->start[tier->clusters];
-    tier->smallest = tier->clusters == 0 ? size : LESSER(tier->smallest, size);
-    tier->largest = GREATER(tier->largest, size);
+    tier->smallest = tier->clusters == 0 ? size : MIN(tier->smallest, size);
+    tier->largest = MAX(tier->largest, size);
     tier->start[++tier->clusters] = end;
 }
 
@@ -133,7 +133,7 @@ static bool count_ranks_per_gpu(topology_t *topology, const place_t *places)
     qsort(gpus, (size_t)known, sizeof *gpus, compare_gpus);
     for (int i = 1, run = 1; i < known; i++) {
         run = gpus[i] == gpus[i - 1] ? run + 1 : 1;
-        topology->ranks_per_gpu = GREATER(topology->ranks_per_gpu, run);
+        topology->ranks_per_gpu = MAX(topology->ranks_per_gpu, run);
     }
     free(gpus);
     return true;

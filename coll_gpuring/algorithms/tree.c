@@ -40,7 +40,7 @@ static family_t family_in(int tree, group_t group)
     int right = highest_bit(size - 1);
     if (vertex > 0) {
         const int above = (vertex - bit) | 2 * bit;
-        const int room = LESSER(bit / 2, size - 1 - vertex);
+        const int room = MIN(bit / 2, size - 1 - vertex);
         parent = above < size ? above : vertex - bit;
         left = bit > 1 ? vertex - bit / 2 : ABSENT;
         right = room > 0 ? vertex + highest_bit(room) : ABSENT;
@@ -119,12 +119,12 @@ static void climb_cost(cost_t *cost, const fabric_t *fabric)
     /* Each edge carries a half; the two trees' edges meet at a member, or at a node's boundary. */
     const bool aligned = fabric->nodes.alignment == fabric->nodes.largest;
     round_t load = shift_round(fabric, 1, 0.5);
-    load.reduced = LESSER(fabric->size, 4) / 2.0;
+    load.reduced = MIN(fabric->size, 4) / 2.0;
     load.inside *= load.reduced;
-    const int crossings = aligned ? LESSER(fabric->nodes.count, 3)
-                                  : LESSER(2 * (fabric->size - fabric->nodes.largest), 4);
+    const int crossings =
+        aligned ? MIN(fabric->nodes.count, 3) : MIN(2 * (fabric->size - fabric->nodes.largest), 4);
     load.outside *= fabric->nodes.largest == 1 ? load.reduced : crossings;
-    load.ranks = LESSER(fabric->nodes.largest, 2);
+    load.ranks = MIN(fabric->nodes.largest, 2);
     cost_add_load(cost, fabric, 1, load);
 }
 

@@ -46,8 +46,8 @@ bool parts_next(parts_t *parts, part_t *part)
         const size_t start = parts->offset;
         parts->offset += part->count * element;
 
-        const size_t first = GREATER(start, stretch.first);
-        const size_t end = LESSER(parts->offset, stretch.first + stretch.bytes);
+        const size_t first = MAX(start, stretch.first);
+        const size_t end = MIN(parts->offset, stretch.first + stretch.bytes);
         if (first < end) {
             const ptrdiff_t skipped = (ptrdiff_t)((first - start) / element);
             part->address = displaced(part->address, skipped * type_extent(part->type));
@@ -63,10 +63,10 @@ void part_widen_bounds(part_t part, uintptr_t *lowest, uintptr_t *end)
 {
     const opal_datatype_t *type = &part.type->super;
     const ptrdiff_t reach = (ptrdiff_t)(part.count - 1) * type_extent(part.type);
-    const char *first = displaced(part.address, type->true_lb + LESSER(reach, 0));
-    const char *beyond = displaced(part.address, type->true_ub + GREATER(reach, 0));
-    *lowest = LESSER(*lowest, (uintptr_t)first);
-    *end = GREATER(*end, (uintptr_t)beyond);
+    const char *first = displaced(part.address, type->true_lb + MIN(reach, 0));
+    const char *beyond = displaced(part.address, type->true_ub + MAX(reach, 0));
+    *lowest = MIN(*lowest, (uintptr_t)first);
+    *end = MAX(*end, (uintptr_t)beyond);
 }
 
 bool part_for_each_run(part_t part, run_fn *visit, void *context)

@@ -64,7 +64,7 @@ static int poll_worker(void)
     }
     bool busy = false;
     transport_progress(&busy); /* its failure persists, and the next call reports it */
-    pause_length = busy ? 0 : LESSER(2 * pause_length + 1, LONGEST_PAUSE);
+    pause_length = busy ? 0 : MIN(2 * pause_length + 1, LONGEST_PAUSE);
     atomic_store_explicit(&pause_left, pause_length, memory_order_relaxed);
     engine_unlock();
     return busy;

@@ -123,7 +123,7 @@ static bool swap(wireup_t *wireup, int from, void *incoming, size_t incoming_byt
 static bool double_cards(wireup_t *wireup)
 {
     const int known = wireup->cards_known;
-    const int count = LESSER(known, wireup->size - known);
+    const int count = MIN(known, wireup->size - known);
     const size_t bytes = (size_t)count * sizeof(card_t);
     wireup->cards_known += count;
     return swap(wireup, wrap(wireup->rank + known, wireup->size), &wireup->cards[known], bytes,
@@ -153,7 +153,7 @@ static bool read_cards(wireup_t *wireup)
         sockets |= card->sockets;
         wide_segments += card->wide_segments;
         pcie |= card->pcie;
-        nics = LESSER(nics, card->nics);
+        nics = MIN(nics, card->nics);
     }
 
     place_t *places = allocate((size_t)wireup->size, sizeof *places);
@@ -166,7 +166,7 @@ static bool read_cards(wireup_t *wireup)
     if (wireup->topology == NULL) {
         return false;
     }
-    wireup->topology->nics = (int)GREATER(nics, 1);
+    wireup->topology->nics = (int)MAX(nics, 1);
     wireup->topology->sockets = sockets;
     wireup->topology->wide_segments = wide_segments == wireup->size;
     /* A message for several NICs would leave a wide segment whole, and not fit a narrow one. */

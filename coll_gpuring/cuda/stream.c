@@ -196,9 +196,9 @@ bool stream_copy_far(stream_t *stream, void *to, const void *from, size_t bytes)
 bool stream_repack(stream_t *stream, const repacking_t *task)
 {
     const size_t words = task->bytes / task->width;
-    const size_t threads = LESSER(round_up(words, WARP_THREADS), KERNEL_THREADS);
+    const size_t threads = MIN(round_up(words, WARP_THREADS), KERNEL_THREADS);
     const size_t filling = (size_t)stream->gpu->multiprocessors * BLOCKS_PER_MULTIPROCESSOR;
-    const size_t blocks = LESSER(divide_up(words, threads), filling);
+    const size_t blocks = MIN(divide_up(words, threads), filling);
     stream->unsubmitted = true;
     return launch(stream, stream->gpu->repack_kernel, task,
                   (geometry_t){(unsigned)blocks, 1, (unsigned)threads});

@@ -24,7 +24,7 @@ bool watch_is_due(watch_t *watch)
     if (now - watch->last_look < look_seconds) {
         return false;
     }
-    watch->idle += LESSER(now - watch->last_look, longest_pause_seconds);
+    watch->idle += MIN(now - watch->last_look, longest_pause_seconds);
     watch->last_look = now;
     return true;
 }

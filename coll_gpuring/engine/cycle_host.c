@@ -16,8 +16,8 @@ static void fold_run(const pipeline_t *pipeline, const work_t *work, const run_t
 {
     const layout_t *layout = pipeline->layout;
     const plan_t *plan = layout->task->plan;
-    const size_t begin = GREATER(run->offset, portion.offset);
-    const size_t end = LESSER(run->offset + run->bytes, portion.offset + portion.bytes);
+    const size_t begin = MAX(run->offset, portion.offset);
+    const size_t end = MIN(run->offset + run->bytes, portion.offset + portion.bytes);
     if (begin >= end) {
         return;
     }
@@ -99,7 +99,7 @@ static bool run_local_copy(pipeline_t *pipeline, const work_t *work)
                           task_of(pipeline)->plan->ops[work->op].next_offer == NO_OP;
     const size_t most = is_whole ? work->bytes : portion_bytes(pipeline, work);
     for (size_t offset = 0; offset < work->bytes; offset += most) {
-        const portion_t portion = {offset, LESSER(most, work->bytes - offset)};
+        const portion_t portion = {offset, MIN(most, work->bytes - offset)};
         fold(pipeline, work, portion, (payload_t){0});
         if (!pass_on(pipeline, work, portion)) {
             return false;
@@ -186,7 +186,7 @@ static bool land(pipeline_t *pipeline, int edge, portion_t landed, message_t *ea
     const size_t most = portion_bytes(pipeline, work);
     bool ok = true;
     for (size_t done = 0; ok && done < landed.bytes; done += most) {
-        const portion_t portion = {landed.offset + done, LESSER(most, landed.bytes - done)};
+        const portion_t portion = {landed.offset + done, MIN(most, landed.bytes - done)};
         const payload_t payload = {edge,
                                    eager != NULL ? (const char *)eager->payload + done : NULL};
         ok = land_portion(pipeline, work, portion, payload);

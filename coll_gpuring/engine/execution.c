@@ -18,7 +18,7 @@ bool execution_start(execution_t *execution, const task_t *task)
         !reservation_begin(&execution->reservation, &execution->layout)) {
         return false;
     }
-    const int count = (int)LESSER((size_t)task->pipelining.pipelines, task->tiling.tiles);
+    const int count = (int)MIN((size_t)task->pipelining.pipelines, task->tiling.tiles);
     execution->pipelines = allocate((size_t)count, sizeof *execution->pipelines);
     bool ok = execution->pipelines != NULL;
     while (ok && execution->pipeline_count < count) {

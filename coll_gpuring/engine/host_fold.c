@@ -102,7 +102,7 @@ static const method_t *method_for(simd_t simd, reduction_t reduction)
 {
     const bool might_fuse =
         reduction == REDUCTION_prod_complex_f32 || reduction == REDUCTION_prod_complex_f64;
-    return &methods[might_fuse ? LESSER(simd, SIMD_AVX2) : simd][reduction];
+    return &methods[might_fuse ? MIN(simd, SIMD_AVX2) : simd][reduction];
 }
 
 /* Into the first destination, which is written last because it may be any of the sources. */
@@ -151,7 +151,7 @@ static void reduce(const method_t *method, const fold_t *fold)
 {
     size_t chunk = first_chunk_bytes(fold);
     for (size_t offset = 0; offset < fold->bytes; offset += chunk, chunk = CHUNK_BYTES) {
-        const size_t bytes = LESSER(fold->bytes - offset, chunk);
+        const size_t bytes = MIN(fold->bytes - offset, chunk);
         if (method->widen != NULL) {
             reduce_half_chunk(method, fold, offset, bytes);
         } else {

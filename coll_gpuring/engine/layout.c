@@ -42,7 +42,7 @@ static void measure_scratch(layout_t *layout)
     }
     layout->scratch_bytes = round_up(bytes, TILING_GRAIN);
     layout->scratch_tiles =
-        LESSER(task->tiling.tiles, pipelining_depth(&task->pipelining, plan->scratch_steps));
+        MIN(task->tiling.tiles, pipelining_depth(&task->pipelining, plan->scratch_steps));
 }
 
 bool layout_create(layout_t *layout, const task_t *task)
@@ -54,7 +54,7 @@ bool layout_create(layout_t *layout, const task_t *task)
     const size_t offsets = plan->scratch_steps > 0 ? (size_t)plan->blocks * sizeof(size_t) : 0;
     *layout = (layout_t){.task = task,
                          .partners = allocate(1, partners + ops + edges + offsets),
-                         .slots = LESSER(task->tiling.tiles, pipelining_slots(&task->pipelining))};
+                         .slots = MIN(task->tiling.tiles, pipelining_slots(&task->pipelining))};
     if (layout->partners == NULL) {
         return false;
     }

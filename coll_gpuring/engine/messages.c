@@ -63,7 +63,7 @@ static bool send_along(pipeline_t *pipeline, int edge, const work_t *work, porti
                               task->plan->edges[edge].sequence, task->gpu == NULL}};
     const size_t end = portion.offset + portion.bytes;
     for (offer_t *offer = &header.offer; offer->offset < end; offer->offset += most) {
-        const portion_t message = {offer->offset, LESSER(most, end - offer->offset)};
+        const portion_t message = {offer->offset, MIN(most, end - offer->offset)};
         if (!send_message(pipeline, edge, header, region_of(pipeline, edge, work->tile, message),
                           in_halves)) {
             return false;

@@ -331,7 +331,7 @@ unsigned reservation_note_paths(const reservation_t *reservation)
             continue;
         }
         peer_t *peer = peer_of(task, partner);
-        peer->last_path = GREATER(partner->inbound, partner->outbound); /* the slower */
+        peer->last_path = MAX(partner->inbound, partner->outbound); /* the slower */
         if (peer->last_path != PATH_BOUNCED) {
             peer->last_obstacle = NULL;
         }

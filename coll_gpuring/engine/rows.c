@@ -115,7 +115,7 @@ static int find_producer(const rows_t *rows, uintptr_t address, uintptr_t *until
             return i;
         }
         if (row->result != 0 && address < begin) {
-            *until = LESSER(*until, begin);
+            *until = MIN(*until, begin);
         }
     }
     return -1;

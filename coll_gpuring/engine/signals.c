@@ -20,14 +20,14 @@ void signals_release(signals_t *signals)
 static void await_cycles(signals_t *signals, int partner, cycle_t cycles)
 {
     const bool was_awaited = signals_await(signals, partner);
-    signals->partners[partner].awaited = GREATER(signals->partners[partner].awaited, cycles);
+    signals->partners[partner].awaited = MAX(signals->partners[partner].awaited, cycles);
     signals->missing += signals_await(signals, partner) - was_awaited;
 }
 
 void signals_accept(signals_t *signals, int partner, cycle_t cycles)
 {
     const bool was_awaited = signals_await(signals, partner);
-    signals->partners[partner].finished = GREATER(signals->partners[partner].finished, cycles);
+    signals->partners[partner].finished = MAX(signals->partners[partner].finished, cycles);
     signals->missing += signals_await(signals, partner) - was_awaited;
 }
 

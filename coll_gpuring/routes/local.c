@@ -50,9 +50,9 @@ static bool queue(operation_t *operation)
     }
     resources_t *resources = resources_of(call_gpu(operation->call));
     bool ok = resources != NULL && allocation_take(&operation->local.piece, resources, MEMORY_NEAR,
-                                                   LESSER(bytes, PIECE_BYTES), true);
+                                                   MIN(bytes, PIECE_BYTES), true);
     for (size_t offset = 0; ok && offset < bytes; offset += PIECE_BYTES) {
-        ok = queue_piece(operation, offset, LESSER(bytes - offset, PIECE_BYTES));
+        ok = queue_piece(operation, offset, MIN(bytes - offset, PIECE_BYTES));
     }
     return ok;
 }

@@ -15,7 +15,7 @@ enum {
 static bool joins(addresses_t *piece, addresses_t next)
 {
     const bool is_near = piece->begin <= next.begin && next.begin <= piece->end + WIDEST_GAP;
-    piece->end = is_near ? GREATER(piece->end, next.end) : piece->end;
+    piece->end = is_near ? MAX(piece->end, next.end) : piece->end;
     return is_near;
 }
 

@@ -234,9 +234,9 @@ static bool shift(stand_in_t *stand_in, size_t offset, size_t bytes)
         return stream_copy(stand_in->stream, front, front + offset, bytes);
     }
     bool ok = stand_in->shifted.memory != NULL ||
-              borrow(stand_in, &stand_in->shifted, MEMORY_NEAR, LESSER(bytes, SHIFT_BYTES));
+              borrow(stand_in, &stand_in->shifted, MEMORY_NEAR, MIN(bytes, SHIFT_BYTES));
     for (size_t done = 0; ok && done < bytes; done += SHIFT_BYTES) {
-        const size_t piece = LESSER(bytes - done, SHIFT_BYTES);
+        const size_t piece = MIN(bytes - done, SHIFT_BYTES);
         ok =
             stream_copy(stand_in->stream, stand_in->shifted.memory, front + offset + done, piece) &&
             stream_copy(stand_in->stream, front + done, stand_in->shifted.memory, piece);

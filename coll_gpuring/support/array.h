@@ -6,10 +6,9 @@
 #include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h> /* MIN and MAX */
 
 #define LENGTH(array) ((int)(sizeof(array) / sizeof((array)[0])))
-#define LESSER(a, b) ((a) < (b) ? (a) : (b))
-#define GREATER(a, b) ((a) > (b) ? (a) : (b))
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 
 static inline size_t divide_up(size_t value, size_t divisor)
@@ -26,7 +25,7 @@ static inline size_t round_up(size_t value, size_t multiple)
 static inline size_t size_class(size_t bytes)
 {
     const int bits = bytes == 0 ? 0 : 64 - __builtin_clzll(bytes);
-    return round_up(bytes, (size_t)1 << GREATER(bits - 3, 0));
+    return round_up(bytes, (size_t)1 << MAX(bits - 3, 0));
 }
 
 /* Binary search: leaves in `index` the first of [0, count] at which `is_before` stops holding. */

@@ -55,7 +55,7 @@ static bool open_memory(transfer_t *transfer, const void *address, size_t bytes,
     opening->address = (uintptr_t)address;
     opening->bytes = bytes;
     opening->token = (uintptr_t)transfer;
-    memcpy(opening->key, key, LESSER(key_bytes, sizeof opening->key));
+    memcpy(opening->key, key, MIN(key_bytes, sizeof opening->key));
     ucp_rkey_buffer_release(key);
     *length = offsetof(opening_t, key) + key_bytes;
     return key_bytes <= sizeof opening->key || FAIL("UCX made a key of %zu bytes", key_bytes);
@@ -151,7 +151,7 @@ static ucs_status_ptr_t put(access_t *access, const opening_t *target)
 static void on_put_request(const void *header, size_t header_bytes)
 {
     opening_t target;
-    memcpy(&target, header, LESSER(header_bytes, sizeof target));
+    memcpy(&target, header, MIN(header_bytes, sizeof target));
     endpoint_t *endpoint = worker_endpoint(target.process);
     access_t *access = malloc(sizeof *access);
     if (access == NULL) {
@@ -168,7 +168,7 @@ static void on_put_request(const void *header, size_t header_bytes)
 static void on_put_done(const void *header, size_t header_bytes)
 {
     put_notice_t notice;
-    memcpy(&notice, header, LESSER(header_bytes, sizeof notice));
+    memcpy(&notice, header, MIN(header_bytes, sizeof notice));
     finish_half((transfer_t *)notice.token, (ucs_status_t)notice.status);
 }
 

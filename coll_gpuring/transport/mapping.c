@@ -28,7 +28,7 @@ static const mapping_t *find(const mappings_t *mappings, mapping_t key)
 static void on_verdict(const void *header, size_t header_bytes)
 {
     mapping_t verdict = {0};
-    memcpy(&verdict, header, LESSER(header_bytes, sizeof verdict));
+    memcpy(&verdict, header, MIN(header_bytes, sizeof verdict));
     lost_verdict |= !ARRAY_PUSH(verdicts, verdict);
     endpoint_t *endpoint = worker_endpoint(verdict.process);
     if (endpoint != NULL && verdict.address == 0) {

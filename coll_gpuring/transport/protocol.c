@@ -48,7 +48,7 @@ static bool lost_message;
 static size_t credit_for(const endpoint_t *endpoint, size_t bytes)
 {
     const size_t segment = endpoint->in_node ? SHARED_SEGMENT_BYTES : (size_t)NETWORK_SEGMENT_BYTES;
-    return GREATER(bytes, segment);
+    return MAX(bytes, segment);
 }
 
 /* Whether it was put in an inbox. */
@@ -70,7 +70,7 @@ static bool post(const message_t *received)
 static bool read_header(void *to, size_t bytes, const void *header, size_t header_bytes)
 {
     lost_message |= header_bytes != bytes;
-    memcpy(to, header, LESSER(bytes, header_bytes));
+    memcpy(to, header, MIN(bytes, header_bytes));
     return header_bytes == bytes;
 }
 
@@ -94,7 +94,7 @@ static ucs_status_t on_offer(void *unused, const void *header, size_t header_byt
 static void on_opening(const void *header, size_t header_bytes)
 {
     opening_notice_t notice;
-    if (!read_header(&notice, sizeof notice, header, LESSER(header_bytes, sizeof notice))) {
+    if (!read_header(&notice, sizeof notice, header, MIN(header_bytes, sizeof notice))) {
         return;
     }
     const size_t opening_bytes = header_bytes - sizeof notice;
@@ -156,7 +156,7 @@ static ucs_status_t on_warm_up(void *unused, const void *header, size_t header_b
 static void on_credit(const void *header, size_t header_bytes)
 {
     credit_t credit = {0};
-    memcpy(&credit, header, LESSER(header_bytes, sizeof credit));
+    memcpy(&credit, header, MIN(header_bytes, sizeof credit));
     endpoint_t *endpoint = worker_endpoint(credit.process);
     if (endpoint != NULL) {
         endpoint->unacknowledged -= credit.bytes;

@@ -30,7 +30,7 @@ team_t *team_named(uint64_t name)
 static void on_failure(const void *header, size_t header_bytes)
 {
     failure_notice_t notice = {0};
-    memcpy(&notice, header, LESSER(header_bytes, sizeof notice - 1));
+    memcpy(&notice, header, MIN(header_bytes, sizeof notice - 1));
     team_t *team = team_named(notice.team);
     if (team != NULL && notice.failure.call < team->failure.call) {
         team->failure = notice.failure;

@@ -118,7 +118,7 @@ static bool count_nics(void)
     }
     free(text);
     worker.sockets = rdma == 0;
-    worker.nics = GREATER(worker.sockets ? tcp : rdma, 1);
+    worker.nics = MAX(worker.sockets ? tcp : rdma, 1);
     return printed || FAIL("out of host memory while listing UCX's devices");
 }
 

@@ -191,7 +191,7 @@ static void the_choice_meets_the_network_bound(void **state)
                                          ? 1 - (double)near / topology->size
                                          : bounds[collective];
                 const simulation_t simulation = simulated(&question, &choice, root);
-                const double most = (double)GREATER(simulation.most_sent, simulation.most_received);
+                const double most = (double)MAX(simulation.most_sent, simulation.most_received);
                 expect_ratio(most / (double)question.bytes / bound, 0.999, 1.01, "bytes/bound",
                              &question, &choice);
                 expect_ratio(choice.network_bytes / (most * bounds[collective] / bound), 0.99, 1.01,
@@ -225,7 +225,7 @@ static int most_under_way(const char *rule, const char *nodes, const char *pods,
                      same_pod == (tier_cluster_of(tier, topology->seat_of[other->rank]) ==
                                   tier_cluster_of(tier, topology->seat_of[other->peer]));
         }
-        most = GREATER(most, count);
+        most = MAX(most, count);
     }
     free(simulation.activities.items);
     topology_destroy(topology);

@@ -55,7 +55,7 @@ static void ragged_counts_are_covered_once(void **state)
             cuts[i] = (position_t)nrand48(seed) % cuts[1];
         }
         const int cut_count = sort_positions(cuts, CUTS);
-        const size_t tile_bytes = (size_t)1024 << (GREATER(scale - 14, 0) + draw % 2);
+        const size_t tile_bytes = (size_t)1024 << (MAX(scale - 14, 0) + draw % 2);
 
         const tiling_t ragged = tiling_create(blocks, offsets[blocks], offsets, tile_bytes);
         cover(&ragged, &plan, cuts, cut_count);
@@ -104,7 +104,7 @@ static size_t follow_edge(const end_t *ends, int rank, int edge)
     const int incoming = plan_find_incoming(reader->plan, rank, offer.sequence);
     assert_true(incoming >= 0);
     size_t total = 0;
-    for (size_t tile = 0; tile < GREATER(ends[rank].tiling.tiles, reader->tiling.tiles); tile++) {
+    for (size_t tile = 0; tile < MAX(ends[rank].tiling.tiles, reader->tiling.tiles); tile++) {
         assert_int_equal(message_bytes(&ends[rank], tile, edge),
                          message_bytes(reader, tile, incoming));
         total += message_bytes(reader, tile, incoming);
@@ -118,8 +118,8 @@ static void check_end(const end_t *ends, int ranks, int rank, size_t tile_bytes)
     const size_t slice = (tile_bytes + 128 * (size_t)ranks - 1) / (128 * (size_t)ranks) * 128;
     size_t longest = 0;
     for (int peer = 0; peer < ranks; peer++) {
-        longest = GREATER(longest, end->sent[peer + 1] - end->sent[peer]);
-        longest = GREATER(longest, end->received[peer + 1] - end->received[peer]);
+        longest = MAX(longest, end->sent[peer + 1] - end->sent[peer]);
+        longest = MAX(longest, end->received[peer + 1] - end->received[peer]);
         assert_int_equal(tiling_offset_in(&end->tiling, BUFFER_OUTPUT, peer), end->received[peer]);
     }
     assert_int_equal(end->tiling.slice_bytes, slice);
@@ -160,7 +160,7 @@ static void both_ends_of_an_edge_agree(void **state)
         topology_t *topology = random_topology(seed, MOST_BLOCKS);
         const int ranks = topology->size;
         const int scale = 1 + draw % 34;
-        const size_t tile_bytes = (size_t)1024 << GREATER(scale - 12, 0);
+        const size_t tile_bytes = (size_t)1024 << MAX(scale - 12, 0);
         const choice_t choice = choice_for(topology, &settings[draw % 3], ALLTOALLV, 0);
         end_t ends[MOST_BLOCKS] = {{0}};
         draw_counts(ends, ranks, draw % MOST_BLOCKS, scale, seed);

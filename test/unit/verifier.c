@@ -314,7 +314,7 @@ static void check_order(proof_t *proof, const rank_state_t *state)
             access_t *result = &accesses[place_of(proof, state, at.piece->to, at.atom)];
             if (op->kind == OP_OFFER) {
                 REQUIRE(proof, result->written <= moment, "two ops race on the same memory");
-                result->read = GREATER(result->read, moment_of(op->step + 2, 0) - 1);
+                result->read = MAX(result->read, moment_of(op->step + 2, 0) - 1);
             } else if (reads_local(plan, op)) {
                 REQUIRE(proof, source->written < moment, "two ops race on the same memory");
             }
@@ -324,12 +324,12 @@ static void check_order(proof_t *proof, const rank_state_t *state)
                 result->written = moment;
             }
             if (op->kind == OP_COMBINE && reads_local(plan, op)) {
-                source->read = GREATER(source->read, moment);
+                source->read = MAX(source->read, moment);
             }
             if (at.piece->to >= BUFFER_SCRATCH ||
                 (op->kind == OP_COMBINE && at.piece->from >= BUFFER_SCRATCH)) {
-                first_scratch_step = LESSER(first_scratch_step, op->step);
-                last_scratch_step = GREATER(last_scratch_step, op->step + (op->kind == OP_OFFER));
+                first_scratch_step = MIN(first_scratch_step, op->step);
+                last_scratch_step = MAX(last_scratch_step, op->step + (op->kind == OP_OFFER));
             }
         }
     }
@@ -403,7 +403,7 @@ static void run(proof_t *proof)
     int end = 0;
     for (int rank = 0; rank < proof->world->size; rank++) {
         const slice_t steps = proof->ranks[rank].plan->steps;
-        end = GREATER(end, steps.first + steps.count);
+        end = MAX(end, steps.first + steps.count);
     }
     for (int step = 0; step < end; step++) {
         for (int rank = 0; rank < proof->world->size; rank++) {

@@ -42,8 +42,8 @@ bool time_step(MPI_Comm comm, double budget, bool (*step)(void *context), void *
         if (!slowest_median(comm, step, context, timing)) {
             return false;
         }
-        const double affordable = budget / (2 - pass) / GREATER(timing->seconds, 1e-9);
-        timing->repeats = (int)LESSER(GREATER(affordable, LEAST_REPEATS), MOST_REPEATS);
+        const double affordable = budget / (2 - pass) / MAX(timing->seconds, 1e-9);
+        timing->repeats = (int)MIN(MAX(affordable, LEAST_REPEATS), MOST_REPEATS);
     }
     return slowest_median(comm, step, context, timing);
 }

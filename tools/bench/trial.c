@@ -39,7 +39,7 @@ static bool list_blocks(call_t *call)
 static bool allocate_buffers(const run_t *run, call_t *call, memory_t memory)
 {
     /* Open MPI wants an output from the first rank of an exscan, and may write to it. */
-    const size_t output = GREATER(run->output_length, (size_t)call->count);
+    const size_t output = MAX(run->output_length, (size_t)call->count);
     return memory_allocate(memory, run->input_length * sizeof(float), &call->input) &&
            memory_allocate(memory, output * sizeof(float), &call->output);
 }

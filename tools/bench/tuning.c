@@ -61,7 +61,7 @@ static bool fit_pairs(const arguments_t *arguments, int pair, fit_t *fit)
     }
     link_t link = {.bytes = SHORT_BYTES};
     MPI_Comm_split(pairs, pair, 0, &link.pair);
-    const size_t long_bytes = LESSER(GREATER(arguments->most_bytes, 1 << 20), 1 << 30);
+    const size_t long_bytes = MIN(MAX(arguments->most_bytes, 1 << 20), 1 << 30);
     timing_t short_trip;
     timing_t long_trip;
     timing_t many;
@@ -75,9 +75,9 @@ static bool fit_pairs(const arguments_t *arguments, int pair, fit_t *fit)
         return false;
     }
     /* Noise must not make a long message seem free. */
-    const double transfer = GREATER(long_trip.seconds - short_trip.seconds, long_trip.seconds / 2);
+    const double transfer = MAX(long_trip.seconds - short_trip.seconds, long_trip.seconds / 2);
     *fit = (fit_t){short_trip.seconds / 2 * 1e6, 2 * (double)long_bytes / transfer * 1e-9,
-                   LESSER(many.seconds / BURST, short_trip.seconds / 2) * 1e6};
+                   MIN(many.seconds / BURST, short_trip.seconds / 2) * 1e6};
     MPI_Comm_free(&link.pair);
     MPI_Comm_free(&pairs);
     return memory_free(arguments->memory, link.buffer);
@@ -143,7 +143,7 @@ bool tune(const arguments_t *arguments, MPI_Comm node, const char *remark)
     const int number = node_number(node, seat);
     int sizes[2] = {number == 0 ? seats : 0, number == 1 ? seats : 0};
     MPI_Allreduce(MPI_IN_PLACE, sizes, 2, MPI_INT, MPI_MAX, MPI_COMM_WORLD);
-    const int crossing = LESSER(sizes[0], sizes[1]);
+    const int crossing = MIN(sizes[0], sizes[1]);
     if (sizes[0] + sizes[1] == 1) {
         return FAIL("--tune needs at least two ranks");
     }
@@ -159,7 +159,7 @@ bool tune(const arguments_t *arguments, MPI_Comm node, const char *remark)
         return true;
     }
     between.bandwidth *= (double)crossing / (double)arguments->nics;
-    const trial_t fold = {&subject_kernel,   MPI_COMM_SELF, GREATER(arguments->most_bytes, 1 << 20),
+    const trial_t fold = {&subject_kernel,   MPI_COMM_SELF, MAX(arguments->most_bytes, 1 << 20),
                           arguments->memory, BY_MPI,        arguments->budget};
     trial_t launch = fold;
     launch.bytes = SHORT_BYTES;

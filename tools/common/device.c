@@ -68,7 +68,7 @@ bool device_open(int local_rank, device_t *device)
         !CUDA(cuDeviceGetCount, &device->count)) {
         return false;
     }
-    device->ordinal = local_rank % GREATER(device->count, 1);
+    device->ordinal = local_rank % MAX(device->count, 1);
     int handle;
     void *context;
     is_open = CUDA(cuDeviceGet, &handle, device->ordinal) &&
@@ -94,7 +94,7 @@ static bool allocate_in(memory_t memory, size_t bytes, void **address)
 
 bool memory_allocate(memory_t memory, size_t bytes, void **address)
 {
-    return allocate_in(memory, round_up(GREATER(bytes, 1), PAGE_BYTES), address) ||
+    return allocate_in(memory, round_up(MAX(bytes, 1), PAGE_BYTES), address) ||
            FAIL("%s, for %s", fault_cause(), format_bytes((double)bytes).text);
 }
 

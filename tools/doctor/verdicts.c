@@ -26,7 +26,7 @@ void *must_allocate(int count, size_t item_bytes)
 void verdict_print(const char *subject, const verdict_t *verdict, const char *ranks)
 {
     static const char *const levels[] = {[FINE] = "ok", [WARNING] = "warning", [FAULT] = "FAULT"};
-    worst = GREATER(worst, verdict->level);
+    worst = MAX(worst, verdict->level);
     if (verdict->level == UNSAID) {
         return;
     }
@@ -89,7 +89,7 @@ level_t verdict_share(const char *subject, verdict_t verdict)
         for (int other = 1; other < ranks; other++) {
             MPI_Recv(&all[other], sizeof *all, MPI_BYTE, other, 0, MPI_COMM_WORLD,
                      MPI_STATUS_IGNORE);
-            level = GREATER(level, (int)all[other].level);
+            level = MAX(level, (int)all[other].level);
         }
         print_alike(subject, all, ranks);
         for (int other = 1; other < ranks; other++) {
@@ -97,7 +97,7 @@ level_t verdict_share(const char *subject, verdict_t verdict)
         }
         free(all);
     }
-    worst = GREATER(worst, (level_t)level);
+    worst = MAX(worst, (level_t)level);
     return level;
 }
 

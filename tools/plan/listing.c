@@ -49,7 +49,7 @@ static void print_span(const view_t *view, const op_t *op, bool source)
             }
         }
     }
-    for (int i = 0; i < LESSER(count, MOST_RUNS_SHOWN); i++) {
+    for (int i = 0; i < MIN(count, MOST_RUNS_SHOWN); i++) {
         printf("%s%s[%zu:%zu]", i > 0 ? "+" : "", buffer_names[runs[i].buffer], runs[i].begin,
                runs[i].end);
     }

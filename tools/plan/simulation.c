@@ -162,7 +162,7 @@ static link_t link_between(const machine_t *machine, const rank_t *a, const rank
 /* Takes a resource as soon as it is free, and returns when that is. */
 static double reserve(double *free_from, double time, double duration)
 {
-    const double start = GREATER(*free_from, time);
+    const double start = MAX(*free_from, time);
     *free_from = start + duration;
     return start;
 }
@@ -181,7 +181,7 @@ static bool is_written(const machine_t *machine, int sender, int reader)
 static double flight(const machine_t *machine, int sender, int reader)
 {
     const link_t link = link_between(machine, &machine->ranks[sender], &machine->ranks[reader]);
-    return GREATER(link.latency - machine->question->tuning->model.gap, 0) * 1e-6;
+    return MAX(link.latency - machine->question->tuning->model.gap, 0) * 1e-6;
 }
 
 static bool reuses_slot(const machine_t *machine, const work_t *work)
@@ -390,9 +390,8 @@ static bool run(machine_t *machine)
     simulation_t *result = machine->result;
     result->tiles = machine->tiling.tiles;
     for (int node = 0; node < topology->nodes.clusters; node++) {
-        result->most_sent = GREATER(result->most_sent, machine->node_bytes[2 * node + OUTBOUND]);
-        result->most_received =
-            GREATER(result->most_received, machine->node_bytes[2 * node + INBOUND]);
+        result->most_sent = MAX(result->most_sent, machine->node_bytes[2 * node + OUTBOUND]);
+        result->most_received = MAX(result->most_received, machine->node_bytes[2 * node + INBOUND]);
     }
     for (int rank = 0; rank < topology->size && !machine->failed; rank++) {
         if (machine->ranks[rank].unfinished_cycles > 0) {

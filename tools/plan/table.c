@@ -46,7 +46,7 @@ choice_t choice_of_job(const question_t *question)
 /* Of many ranks, the first and last seats from the root on stand for all. */
 static int nth_counted_rank(const topology_t *topology, int root, int nth)
 {
-    const int counted = LESSER(topology->size, MOST_RANKS_COUNTED);
+    const int counted = MIN(topology->size, MOST_RANKS_COUNTED);
     return topology->rank_at[wrap(topology->seat_of[root] + nth - counted / 2, topology->size)];
 }
 
@@ -57,7 +57,7 @@ bool print_counts(const question_t *question, const choice_t *choice, int rank, 
         return true;
     }
     const topology_t *topology = question->topology;
-    const int ranks = rank >= 0 ? 1 : LESSER(topology->size, MOST_RANKS_COUNTED);
+    const int ranks = rank >= 0 ? 1 : MIN(topology->size, MOST_RANKS_COUNTED);
     counts_t most = {0};
     for (int i = 0; i < ranks; i++) {
         counts_t counts;
@@ -65,9 +65,8 @@ bool print_counts(const question_t *question, const choice_t *choice, int rank, 
                         root, &counts)) {
             return false;
         }
-        most = (counts_t){GREATER(most.launches, counts.launches),
-                          GREATER(most.messages, counts.messages),
-                          GREATER(most.pool_bytes, counts.pool_bytes)};
+        most = (counts_t){MAX(most.launches, counts.launches), MAX(most.messages, counts.messages),
+                          MAX(most.pool_bytes, counts.pool_bytes)};
     }
     printf("per rank: %zu launches, %zu messages and %s of the pool, for a warm call on GPUs\n",
            most.launches, most.messages, format_bytes((double)most.pool_bytes).text);
