@@ -23,22 +23,22 @@
     }
 
 /* The body of a blocking entry point. A call on the shortcut still has to be counted. */
-#define SHORTCUT_OR(otherwise, function, signature, collective, forwarding, asks_driver) \
-    forwarding_t *entry = forwarding;                                                    \
-    if (is_inside_underlying(entry) ||                                                   \
-        !takes_shortcut(&CALL(function, signature, FORM_BLOCKING, NULL), collective,     \
-                        asks_driver)) {                                                  \
-        return otherwise;                                                                \
-    }                                                                                    \
-    module_t *own = (module_t *)module;                                                  \
-    station_count_call(&own->station);                                                   \
-    entry->station = &own->station;                                                      \
-    entry->name = #function;                                                             \
-    return forwarding_end(                                                               \
+#define SHORTCUT_OR(otherwise, function, signature, collective, this_thread, asks_driver) \
+    underlying_call_t *entry = this_thread;                                               \
+    if (is_inside_underlying(entry) ||                                                    \
+        !takes_shortcut(&CALL(function, signature, FORM_BLOCKING, NULL), collective,      \
+                        asks_driver)) {                                                   \
+        return otherwise;                                                                 \
+    }                                                                                     \
+    module_t *own = (module_t *)module;                                                   \
+    station_count_call(&own->station);                                                    \
+    entry->station = &own->station;                                                       \
+    entry->name = #function;                                                              \
+    return underlying_call_end(                                                           \
         entry, own->underlying.function(signature(NAME) comm, own->underlying.function##_module))
 
-#define DEFINE_FUNCTION(name, signature, meaning, collective)                                     \
-    static int forward_##name(const call_t *call, ompi_request_t **request)                       \
+#define DEFINE_FUNCTION(name, signature, usage, collective)                                       \
+    static int underlying_##name(const call_t *call, ompi_request_t **request)                    \
     {                                                                                             \
         switch (call->form) {                                                                     \
         case FORM_BLOCKING:                                                                       \
@@ -53,14 +53,14 @@
     static const function_t function_##name = {{#name, "i" #name, #name "_init"},                 \
                                                ID_##name,                                         \
                                                collective,                                        \
-                                               describe_##meaning,                                \
-                                               forward_##name};                                   \
+                                               describe_##usage,                                  \
+                                               underlying_##name};                                \
                                                                                                   \
     __attribute__((noinline)) static int any_##name(signature(DECLARE) ompi_communicator_t *comm, \
                                                     mca_coll_base_module_t *module)               \
     {                                                                                             \
         SHORTCUT_OR(dispatch(&CALL(name, signature, FORM_BLOCKING, NULL), NULL), name, signature, \
-                    collective, own_forwarding(), true);                                          \
+                    collective, own_underlying_call(), true);                                     \
     }                                                                                             \
                                                                                                   \
     /* The commonest case again, which calls nothing else and so saves no registers. */           \
@@ -71,7 +71,7 @@
             return any_##name(signature(NAME) comm, module);                                      \
         }                                                                                         \
         SHORTCUT_OR(any_##name(signature(NAME) comm, module), name, signature, collective,        \
-                    &sole_forwarding, false);                                                     \
+                    &sole_underlying_call, false);                                                \
     }                                                                                             \
                                                                                                   \
     int gpuring_i##name(signature(DECLARE) ompi_communicator_t *comm, ompi_request_t **request,   \
@@ -88,14 +88,14 @@
 
 FOR_EACH_FUNCTION(DEFINE_FUNCTION)
 
-static int forward_reduce_local(const call_t *call, ompi_request_t **request)
+static int underlying_reduce_local(const call_t *call, ompi_request_t **request)
 {
     (void)request;
     return UNDERLYING(reduce_local, LIKE_ALLREDUCE(PASS));
 }
 
 const function_t function_reduce_local = {
-    {"reduce_local"}, NO_FUNCTION, NO_SCHEDULE, describe_reduce_local, forward_reduce_local};
+    {"reduce_local"}, NO_FUNCTION, NO_SCHEDULE, describe_reduce_local, underlying_reduce_local};
 
 int gpuring_reduce_local(LIKE_ALLREDUCE(DECLARE) mca_coll_base_module_t *module)
 {

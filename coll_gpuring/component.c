@@ -55,7 +55,7 @@ static int component_register(void)
     }
     /* A malformed list is reported later, with the others: this function also runs in ompi_info. */
     const bool excludes = apply(setting_named("exclude"));
-    return stock_complete_selection(excludes ? settings.exclude.text : "", &named_in_selection);
+    return load_underlying_components(excludes ? settings.exclude.text : "", &named_in_selection);
 }
 
 static void let_rank_0_speak(void)

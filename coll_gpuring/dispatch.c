@@ -67,7 +67,7 @@ static routing_t routing_of(const call_t *call)
             rules_match(&settings.rules, call->function->collective, call->payload_bytes);
     }
     routing.fallback = fallback_reason(call, &routing);
-    routing.route = routing.fallback != NULL                   ? &route_forwarded
+    routing.route = routing.fallback != NULL                   ? &route_underlying
                     : call->function == &function_reduce_local ? &route_local
                                                                : &route_scheduled;
     return routing;
@@ -118,8 +118,8 @@ static int run_blocking(const call_t *call, const routing_t *routing)
 
 int dispatch(call_t *call, ompi_request_t **request)
 {
-    if (is_inside_underlying(own_forwarding())) {
-        return call->function->forward(call, request);
+    if (is_inside_underlying(own_underlying_call())) {
+        return call->function->call_underlying(call, request);
     }
     call->function->describe(call);
     if (is_empty_everywhere(call)) {
@@ -136,5 +136,5 @@ int dispatch(call_t *call, ompi_request_t **request)
     }
     const bool as_it_is = routing.fallback != NULL && call_gpu(call) == NULL &&
                           !routing.miscomputed && !settings.check && !is_reported(call);
-    return as_it_is ? forward(call, NULL) : run_blocking(call, &routing);
+    return as_it_is ? call_underlying(call, NULL) : run_blocking(call, &routing);
 }

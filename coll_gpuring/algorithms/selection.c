@@ -202,7 +202,7 @@ static choice_t best_flat(const question_t *question, const algorithm_t *algorit
 }
 
 /* What a free level runs until it is settled: something in few steps, for groups of any size. */
-static const algorithm_t *stand_in(collective_t collective)
+static const algorithm_t *provisional_algorithm(collective_t collective)
 {
     return collective_is_exchange(collective)          ? &algorithm_grouped_mesh
            : collective_forwards(collective) == GATHER ? &algorithm_binomial
@@ -227,7 +227,8 @@ static choice_t best_levels(const question_t *question, const algorithm_t *algor
             refusal = (choice_t){.refused = wanted, .obstacle = obstacle};
         }
         is_free[level] = wanted == NULL || obstacle != NULL;
-        schedule.levels[level] = is_free[level] ? stand_in(question->collective) : wanted;
+        schedule.levels[level] =
+            is_free[level] ? provisional_algorithm(question->collective) : wanted;
     }
 
     for (int level = hierarchy.levels - 1; level >= 0; level--) {

@@ -1,5 +1,5 @@
 /*
- * What each MPI function reads and writes of its two buffers. A function shares its meaning with
+ * What each MPI function reads and writes of its two buffers. A function shares its usage with
  * its v and w variants. They use only the arguments that are significant on this rank.
  */
 #ifndef GPURING_CALL_BUFFER_USAGE_H

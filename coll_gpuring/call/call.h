@@ -31,7 +31,7 @@ typedef struct {
     collective_t collective;
     void (*describe)(call_t *call);
     /* Passes the call to the underlying component. Returns an Open MPI status. */
-    int (*forward)(const call_t *call, ompi_request_t **request);
+    int (*call_underlying)(const call_t *call, ompi_request_t **request);
 } function_t;
 
 struct call {
@@ -46,7 +46,7 @@ struct call {
     ompi_op_t *op;   /* NULL where there is none; the operands' datatype is receive.type */
     counts_t shares; /* the counts of a reduce_scatter */
 
-    /* The function's meaning fills in these, and the arguments' second halves. */
+    /* The function's `describe` fills in these, and the arguments' second halves. */
     bool in_place; /* one argument is not significant, and the other stands for both */
     /* Alike on all ranks of an intracommunicator if the function has schedules, save alltoallv. */
     size_t vector_bytes;

@@ -38,7 +38,7 @@
 #define LIKE_REDUCE_SCATTER(P) \
     OPERANDS(P) P(counts_t, shares, shares) TYPE(P, receive) OPERATOR_OF(P)
 
-/* X(name, signature, its meaning in buffer_usage.h, the collective whose schedules serve it) */
+/* X(name, signature, its usage in buffer_usage.h, the collective whose schedules serve it) */
 #define FOR_EACH_FUNCTION(X) \
     X(allgather,            LIKE_ALLGATHER,          allgather,          ALLGATHER) \
     X(allgatherv,           LIKE_ALLGATHERV,         allgather,          ALLGATHER) \

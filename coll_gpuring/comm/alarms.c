@@ -12,7 +12,7 @@ enum {
 
 typedef enum {
     SCHEDULED_FAILURE,
-    FORWARDED_FAILURE,
+    UNDERLYING_FAILURE,
     QUESTION,
     ANSWER
 } kind_t;
@@ -32,7 +32,7 @@ typedef struct {
 /* The engine's lock guards these, and the stations. */
 static LIST_HEAD(, station) stations;
 static ompi_communicator_t *world;
-static letters_t outgoing;
+static oob_messages_t outgoing;
 static ARRAY(void *) sent_notes;
 /* Failures on communicators that this rank has freed, or is only about to finish creating. */
 static note_t homeless[64];
@@ -42,7 +42,7 @@ static unsigned homeless_count;
 static bool record(station_t *station, const note_t *note)
 {
     const bool scheduled = note->kind == SCHEDULED_FAILURE;
-    alarm_t *alarm = scheduled ? &station->scheduled_alarm : &station->forwarded_alarm;
+    alarm_t *alarm = scheduled ? &station->scheduled_alarm : &station->underlying_alarm;
     if (alarm->number != 0 &&
         (scheduled ? alarm->number <= note->number : alarm->number >= note->number)) {
         return false;
@@ -76,7 +76,7 @@ void station_close(station_t *station)
     LIST_REMOVE(station, others);
     if (station->comm == world) {
         world = NULL;
-        sent_notes.count = letters_forget(&outgoing) ? sent_notes.count : 0;
+        sent_notes.count = oob_forget(&outgoing) ? sent_notes.count : 0;
     }
     free(station->roll_call.presence);
     engine_leave(entered);
@@ -111,7 +111,7 @@ static const note_t *keep(const note_t *note)
 static void send_note(const note_t *kept, int world_rank)
 {
     if (kept != NULL && world_rank >= 0) {
-        (void)letter_send(&outgoing, world, TAG_ALARM, world_rank, kept, sizeof *kept);
+        (void)oob_send(&outgoing, world, TAG_ALARM, world_rank, kept, sizeof *kept);
     }
 }
 
@@ -191,7 +191,7 @@ void alarms_poll(void)
     const bool entered = engine_enter();
     for (int read = 0; world != NULL && read < MOST_READ_AT_ONCE && read_next_note(); read++) {
     }
-    (void)letters_collect(&outgoing, NULL, NULL);
+    (void)oob_collect(&outgoing, NULL, NULL);
     if (outgoing.count == 0) {
         free_sent_notes();
     }
@@ -201,7 +201,7 @@ void alarms_poll(void)
 void alarm_raise(station_t *station, uint64_t number, bool scheduled)
 {
     const phrase_t fault = phrase_of("%s", fault_cause());
-    note_t note = {station->identity, number, scheduled ? SCHEDULED_FAILURE : FORWARDED_FAILURE,
+    note_t note = {station->identity, number, scheduled ? SCHEDULED_FAILURE : UNDERLYING_FAILURE,
                    ompi_comm_rank(station->comm), .cause = ""};
     snprintf(note.cause, sizeof note.cause, "%s", fault_cause());
     const bool entered = engine_enter();
@@ -218,7 +218,7 @@ bool alarm_check(station_t *station, const claim_t *claim, bool scheduled, uint6
     const bool entered = engine_enter();
     station->stalled = *claim;
     *called = claim->number != 0 && station->number_called == claim->number;
-    const alarm_t *alarm = scheduled ? &station->scheduled_alarm : &station->forwarded_alarm;
+    const alarm_t *alarm = scheduled ? &station->scheduled_alarm : &station->underlying_alarm;
     const bool applies = scheduled ? alarm->number <= latest : alarm->number == claim->number;
     const bool ok =
         alarm->number == 0 || !applies || FAIL("rank %d failed: %s", alarm->rank, alarm->cause);

@@ -38,7 +38,7 @@ typedef struct station {
     ompi_communicator_t *comm;
     uint64_t identity; /* alike on all its ranks; 0 if it has none */
     LIST_ENTRY(station) others;
-    alarm_t scheduled_alarm, forwarded_alarm;
+    alarm_t scheduled_alarm, underlying_alarm;
     claim_t stalled;        /* this rank's latest call that has had to wait */
     uint64_t number_called; /* by another rank's roll call */
     roll_call_t roll_call;

@@ -8,7 +8,7 @@ void history_explain_stray(const history_t *history, ompi_communicator_t *comm,
                            const envelope_t *stray)
 {
     const past_call_t *past = &history->calls[stray->call % HISTORY_LENGTH];
-    if (past->number != 0 && past->place == stray->call &&
+    if (past->number != 0 && past->sequence == stray->call &&
         !signatures_agree(comm, stray->rank, &stray->signature, ompi_comm_rank(comm),
                           &past->signature)) {
         fault_record("in call %" PRIu64 ", %s", past->number, fault_cause());

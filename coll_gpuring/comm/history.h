@@ -9,8 +9,8 @@ enum {
 };
 
 typedef struct {
-    uint64_t place;  /* among the scheduled calls */
-    uint64_t number; /* among all */
+    uint64_t sequence; /* its number among the scheduled calls */
+    uint64_t number;   /* among all */
     signature_t signature;
 } past_call_t;
 
@@ -20,7 +20,7 @@ typedef struct {
 
 static inline void history_add(history_t *history, past_call_t call)
 {
-    history->calls[call.place % HISTORY_LENGTH] = call;
+    history->calls[call.sequence % HISTORY_LENGTH] = call;
 }
 
 /* Leaves the explanation as the fault. */

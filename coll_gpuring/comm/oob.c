@@ -2,87 +2,88 @@
 
 #include "support/fault.h"
 
-static bool add(letters_t *letters, int status, letter_t letter)
+static bool add(oob_messages_t *pending, int status, oob_message_t message)
 {
     if (status != OMPI_SUCCESS) {
-        return FAIL("Open MPI could not post a message with rank %d: %s", letter.rank,
+        return FAIL("Open MPI could not post a message with rank %d: %s", message.rank,
                     opal_strerror(status));
     }
-    letters->items[letters->count++] = letter;
+    pending->items[pending->count++] = message;
     return true;
 }
 
 /* First, since a message that has been posted cannot be taken back. */
-static bool make_room(letters_t *letters)
+static bool make_room(oob_messages_t *pending)
 {
-    return array_make_room(&letters->items, letters->count, &letters->capacity, sizeof(letter_t)) ||
+    return array_make_room(&pending->items, pending->count, &pending->capacity,
+                           sizeof(oob_message_t)) ||
            FAIL("out of host memory for a message");
 }
 
-bool letter_send(letters_t *letters, ompi_communicator_t *comm, tag_t tag, int rank,
-                 const void *data, size_t bytes)
+bool oob_send(oob_messages_t *pending, ompi_communicator_t *comm, tag_t tag, int rank,
+              const void *data, size_t bytes)
 {
-    if (!make_room(letters)) {
+    if (!make_room(pending)) {
         return false;
     }
     ompi_request_t *request = NULL;
     const int status = MCA_PML_CALL(
         isend(data, bytes, MPI_BYTE, rank, tag, MCA_PML_BASE_SEND_STANDARD, comm, &request));
-    return add(letters, status, (letter_t){request, rank, NULL});
+    return add(pending, status, (oob_message_t){request, rank, NULL});
 }
 
-bool letter_expect(letters_t *letters, ompi_communicator_t *comm, tag_t tag, int rank, void *data,
-                   size_t bytes)
+bool oob_receive(oob_messages_t *pending, ompi_communicator_t *comm, tag_t tag, int rank,
+                 void *data, size_t bytes)
 {
-    if (!make_room(letters)) {
+    if (!make_room(pending)) {
         return false;
     }
     ompi_request_t *request = NULL;
     const int status = MCA_PML_CALL(irecv(data, bytes, MPI_BYTE, rank, tag, comm, &request));
-    return add(letters, status, (letter_t){request, rank, data});
+    return add(pending, status, (oob_message_t){request, rank, data});
 }
 
-bool letters_collect(letters_t *letters, bool (*read)(void *context, const letter_t *letter),
-                     void *context)
+bool oob_collect(oob_messages_t *pending, bool (*read)(void *context, const oob_message_t *message),
+                 void *context)
 {
-    for (int i = letters->count - 1; i >= 0; i--) {
-        letter_t letter = letters->items[i];
-        if (!REQUEST_COMPLETE(letter.request)) {
+    for (int i = pending->count - 1; i >= 0; i--) {
+        oob_message_t message = pending->items[i];
+        if (!REQUEST_COMPLETE(message.request)) {
             continue;
         }
         opal_atomic_rmb();
-        letters->items[i] = letters->items[--letters->count];
-        const int error = letter.request->req_status.MPI_ERROR;
-        ompi_request_free(&letter.request);
+        pending->items[i] = pending->items[--pending->count];
+        const int error = message.request->req_status.MPI_ERROR;
+        ompi_request_free(&message.request);
         if (error != MPI_SUCCESS) {
-            return FAIL("a message with rank %d failed with MPI error %d", letter.rank, error);
+            return FAIL("a message with rank %d failed with MPI error %d", message.rank, error);
         }
-        if (read != NULL && letter.incoming != NULL && !read(context, &letter)) {
+        if (read != NULL && message.incoming != NULL && !read(context, &message)) {
             return false;
         }
     }
     return true;
 }
 
-void letters_forget_last(letters_t *letters)
+void oob_forget_last(oob_messages_t *pending)
 {
-    ompi_request_free(&letters->items[--letters->count].request);
+    ompi_request_free(&pending->items[--pending->count].request);
 }
 
-bool letters_forget(letters_t *letters)
+bool oob_forget(oob_messages_t *pending)
 {
     bool all_complete = true;
-    while (letters->count > 0) {
-        all_complete &= REQUEST_COMPLETE(letters->items[letters->count - 1].request);
-        letters_forget_last(letters);
+    while (pending->count > 0) {
+        all_complete &= REQUEST_COMPLETE(pending->items[pending->count - 1].request);
+        oob_forget_last(pending);
     }
-    ARRAY_CLEAR(*letters);
+    ARRAY_CLEAR(*pending);
     return all_complete;
 }
 
-void letters_mark_ranks(const letters_t *letters, bool *marked)
+void oob_mark_ranks(const oob_messages_t *pending, bool *marked)
 {
-    for (int i = 0; i < letters->count; i++) {
-        marked[letters->items[i].rank] = true;
+    for (int i = 0; i < pending->count; i++) {
+        marked[pending->items[i].rank] = true;
     }
 }

@@ -1,4 +1,7 @@
-/* Short messages through Open MPI's point-to-point layer, which no application can receive. */
+/*
+ * Out-of-band messages: short ones that travel through Open MPI's point-to-point layer rather than
+ * UCX, with tags that no application can receive.
+ */
 #ifndef GPURING_COMM_OOB_H
 #define GPURING_COMM_OOB_H
 
@@ -16,27 +19,27 @@ typedef struct {
     ompi_request_t *request;
     int rank;
     void *incoming; /* NULL for a send */
-} letter_t;
+} oob_message_t;
 
 /* Those that are under way. Zeroed, it has none. */
-typedef ARRAY(letter_t) letters_t;
+typedef ARRAY(oob_message_t) oob_messages_t;
 
-bool letter_send(letters_t *letters, ompi_communicator_t *comm, tag_t tag, int rank,
-                 const void *data, size_t bytes);
-bool letter_expect(letters_t *letters, ompi_communicator_t *comm, tag_t tag, int rank, void *data,
-                   size_t bytes);
+bool oob_send(oob_messages_t *pending, ompi_communicator_t *comm, tag_t tag, int rank,
+              const void *data, size_t bytes);
+bool oob_receive(oob_messages_t *pending, ompi_communicator_t *comm, tag_t tag, int rank,
+                 void *data, size_t bytes);
 
 /* Takes out all that are complete, and calls back for each that was expected, if there is a `read`.
  */
-bool letters_collect(letters_t *letters, bool (*read)(void *context, const letter_t *letter),
-                     void *context);
+bool oob_collect(oob_messages_t *pending, bool (*read)(void *context, const oob_message_t *message),
+                 void *context);
 
 /* Leaves the last one to Open MPI, whose request would otherwise keep the communicator alive. */
-void letters_forget_last(letters_t *letters);
+void oob_forget_last(oob_messages_t *pending);
 
 /* Likewise all. Returns whether there were none, for otherwise their data must stay for ever. */
-bool letters_forget(letters_t *letters);
+bool oob_forget(oob_messages_t *pending);
 
-void letters_mark_ranks(const letters_t *letters, bool *marked);
+void oob_mark_ranks(const oob_messages_t *pending, bool *marked);
 
 #endif

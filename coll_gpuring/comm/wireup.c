@@ -16,23 +16,23 @@ typedef struct {
         claim_t claim;
         char start_failure[sizeof(claim_t)]; /* without a team */
     };
-} card_t;
+} rank_info_t;
 
 struct wireup {
     ompi_communicator_t *comm;
     int rank, size;
-    card_t *cards; /* this rank's, then those of the following ranks */
-    int cards_known;
+    rank_info_t *infos; /* this rank's, then those of the following ranks */
+    int infos_known;
     phrase_t start_failure;
-    letters_t letters;
-    bool lent_cards; /* to Open MPI, for ever */
+    oob_messages_t oob;
+    bool lent_infos; /* to Open MPI, for ever */
     topology_t *topology;
     team_t *team;
 };
 
-static const card_t *card_of(const wireup_t *wireup, int rank)
+static const rank_info_t *info_of(const wireup_t *wireup, int rank)
 {
-    return &wireup->cards[wrap(rank - wireup->rank, wireup->size)];
+    return &wireup->infos[wrap(rank - wireup->rank, wireup->size)];
 }
 
 /* Slurm gives the switches from the root down, and then the node. */
@@ -48,9 +48,9 @@ static uint64_t own_pod(void)
     return text_hash(switches.text);
 }
 
-static bool write_card(wireup_t *wireup, gpu_t *gpu)
+static bool write_own_info(wireup_t *wireup, gpu_t *gpu)
 {
-    card_t *card = &wireup->cards[0];
+    rank_info_t *info = &wireup->infos[0];
     gpu_links_t links;
     if (!gpu_find_links(gpu, &links) || !transport_start(own_process_name(), ranks_on_own_node())) {
         return false;
@@ -59,48 +59,48 @@ static bool write_card(wireup_t *wireup, gpu_t *gpu)
     if (wireup->team == NULL) {
         return false;
     }
-    *card = (card_t){{own_pod(), text_hash(own_node_name()), links.island, links.identity},
-                     worker.process,
-                     wireup->team->name,
-                     {(uint32_t)worker.address_bytes[0], (uint32_t)worker.address_bytes[1]},
-                     (uint32_t)worker.nics,
-                     worker.sockets && !settings.tcp_as_rdma,
-                     worker.wide_segments,
-                     links.lacks_nvlink,
-                     {card->claim}};
+    *info = (rank_info_t){{own_pod(), text_hash(own_node_name()), links.island, links.identity},
+                          worker.process,
+                          wireup->team->name,
+                          {(uint32_t)worker.address_bytes[0], (uint32_t)worker.address_bytes[1]},
+                          (uint32_t)worker.nics,
+                          worker.sockets && !settings.tcp_as_rdma,
+                          worker.wide_segments,
+                          links.lacks_nvlink,
+                          {info->claim}};
     return true;
 }
 
 wireup_t *wireup_begin(ompi_communicator_t *comm, const claim_t *claim, gpu_t *gpu)
 {
     wireup_t *wireup = allocate(1, sizeof *wireup);
-    card_t *cards = allocate((size_t)ompi_comm_size(comm), sizeof *cards);
-    if (wireup == NULL || cards == NULL) {
+    rank_info_t *infos = allocate((size_t)ompi_comm_size(comm), sizeof *infos);
+    if (wireup == NULL || infos == NULL) {
         free(wireup);
-        free(cards);
+        free(infos);
         return NULL;
     }
-    *wireup = (wireup_t){comm, ompi_comm_rank(comm), ompi_comm_size(comm), cards, .cards_known = 1};
-    cards[0].claim = *claim;
-    /* A rank that cannot start still sends its card, so that the others fail instead of waiting. */
-    if (wireup->size > 1 && !write_card(wireup, gpu)) {
+    *wireup = (wireup_t){comm, ompi_comm_rank(comm), ompi_comm_size(comm), infos, .infos_known = 1};
+    infos[0].claim = *claim;
+    /* A rank that cannot start still sends its info, so that the others fail instead of waiting. */
+    if (wireup->size > 1 && !write_own_info(wireup, gpu)) {
         wireup->start_failure = phrase_of("%s", fault_cause());
-        snprintf(cards[0].start_failure, sizeof cards[0].start_failure, "%s", fault_cause());
+        snprintf(infos[0].start_failure, sizeof infos[0].start_failure, "%s", fault_cause());
     }
     return wireup;
 }
 
 void wireup_abandon(wireup_t *wireup)
 {
-    wireup->lent_cards |= !letters_forget(&wireup->letters);
+    wireup->lent_infos |= !oob_forget(&wireup->oob);
 }
 
 void wireup_destroy(wireup_t *wireup)
 {
-    if (!wireup->lent_cards && wireup->letters.count == 0) {
-        free(wireup->cards);
+    if (!wireup->lent_infos && wireup->oob.count == 0) {
+        free(wireup->infos);
     }
-    free(wireup->letters.items);
+    free(wireup->oob.items);
     topology_destroy(wireup->topology);
     team_close(wireup->team);
     free(wireup);
@@ -108,29 +108,28 @@ void wireup_destroy(wireup_t *wireup)
 
 void wireup_mark_awaited(const wireup_t *wireup, bool *awaited)
 {
-    letters_mark_ranks(&wireup->letters, awaited);
+    oob_mark_ranks(&wireup->oob, awaited);
 }
 
 static bool swap(wireup_t *wireup, int from, void *incoming, size_t incoming_bytes, int to,
                  const void *outgoing, size_t outgoing_bytes)
 {
-    return letter_expect(&wireup->letters, wireup->comm, TAG_WIREUP, from, incoming,
-                         incoming_bytes) &&
-           letter_send(&wireup->letters, wireup->comm, TAG_WIREUP, to, outgoing, outgoing_bytes);
+    return oob_receive(&wireup->oob, wireup->comm, TAG_WIREUP, from, incoming, incoming_bytes) &&
+           oob_send(&wireup->oob, wireup->comm, TAG_WIREUP, to, outgoing, outgoing_bytes);
 }
 
 /* One round of Bruck's allgather. */
-static bool double_cards(wireup_t *wireup)
+static bool double_known_infos(wireup_t *wireup)
 {
-    const int known = wireup->cards_known;
+    const int known = wireup->infos_known;
     const int count = MIN(known, wireup->size - known);
-    const size_t bytes = (size_t)count * sizeof(card_t);
-    wireup->cards_known += count;
-    return swap(wireup, wrap(wireup->rank + known, wireup->size), &wireup->cards[known], bytes,
-                wrap(wireup->rank - known, wireup->size), wireup->cards, bytes);
+    const size_t bytes = (size_t)count * sizeof(rank_info_t);
+    wireup->infos_known += count;
+    return swap(wireup, wrap(wireup->rank + known, wireup->size), &wireup->infos[known], bytes,
+                wrap(wireup->rank - known, wireup->size), wireup->infos, bytes);
 }
 
-static bool read_cards(wireup_t *wireup)
+static bool read_infos(wireup_t *wireup)
 {
     if (wireup->start_failure.text[0] != '\0') {
         return FAIL("%s", wireup->start_failure.text);
@@ -141,24 +140,24 @@ static bool read_cards(wireup_t *wireup)
     bool pcie = false;
     uint32_t nics = UINT32_MAX;
     for (int rank = 0; rank < wireup->size; rank++) {
-        const card_t *card = card_of(wireup, rank);
-        if (card->team == 0 && wireup->size > 1) {
-            return FAIL("rank %d failed: %s", rank, card->start_failure);
+        const rank_info_t *info = info_of(wireup, rank);
+        if (info->team == 0 && wireup->size > 1) {
+            return FAIL("rank %d failed: %s", rank, info->start_failure);
         }
-        if (!claims_agree(wireup->comm, rank, &card->claim, wireup->rank,
-                          &wireup->cards[0].claim)) {
+        if (!claims_agree(wireup->comm, rank, &info->claim, wireup->rank,
+                          &wireup->infos[0].claim)) {
             return false;
         }
-        islands_known &= card->place.island != 0;
-        sockets |= card->sockets;
-        wide_segments += card->wide_segments;
-        pcie |= card->pcie;
-        nics = MIN(nics, card->nics);
+        islands_known &= info->place.island != 0;
+        sockets |= info->sockets;
+        wide_segments += info->wide_segments;
+        pcie |= info->pcie;
+        nics = MIN(nics, info->nics);
     }
 
     place_t *places = allocate((size_t)wireup->size, sizeof *places);
     for (int rank = 0; places != NULL && rank < wireup->size; rank++) {
-        places[rank] = card_of(wireup, rank)->place;
+        places[rank] = info_of(wireup, rank)->place;
         places[rank].island = islands_known ? places[rank].island : 0;
     }
     wireup->topology = places != NULL ? topology_create(places, wireup->size) : NULL;
@@ -179,7 +178,7 @@ static bool read_cards(wireup_t *wireup)
 
 static address_kind_t address_kind_for(const wireup_t *wireup, int rank)
 {
-    return card_of(wireup, rank)->place.node == wireup->cards[0].place.node ? ADDRESS_IN_NODE
+    return info_of(wireup, rank)->place.node == wireup->infos[0].place.node ? ADDRESS_IN_NODE
                                                                             : ADDRESS_NETWORK;
 }
 
@@ -189,46 +188,46 @@ bool wireup_meet(wireup_t *wireup, int rank)
     if (peer->team != 0) {
         return true;
     }
-    const card_t *card = card_of(wireup, rank);
+    const rank_info_t *info = info_of(wireup, rank);
     const address_kind_t kind = address_kind_for(wireup, rank);
-    peer->team = card->team;
+    peer->team = info->team;
     peer->in_node = kind == ADDRESS_IN_NODE;
-    peer->socket = kind == ADDRESS_NETWORK && (card->sockets || wireup->cards[0].sockets);
+    peer->socket = kind == ADDRESS_NETWORK && (info->sockets || wireup->infos[0].sockets);
 
-    void *address = allocate(card->address_bytes[kind], 1);
-    if (address == NULL || !swap(wireup, rank, address, card->address_bytes[kind], rank,
+    void *address = allocate(info->address_bytes[kind], 1);
+    if (address == NULL || !swap(wireup, rank, address, info->address_bytes[kind], rank,
                                  worker.address[kind], worker.address_bytes[kind])) {
         return false;
     }
-    letters_forget_last(&wireup->letters); /* no call waits for that send */
+    oob_forget_last(&wireup->oob); /* no call waits for that send */
     return true;
 }
 
-static bool connect_to(void *context, const letter_t *letter)
+static bool connect_to(void *context, const oob_message_t *message)
 {
     wireup_t *wireup = context;
-    peer_t *peer = &wireup->team->peers[letter->rank];
+    peer_t *peer = &wireup->team->peers[message->rank];
     peer->endpoint =
-        worker_connect(card_of(wireup, letter->rank)->process, letter->incoming, peer->in_node);
-    free(letter->incoming);
-    return peer->endpoint != NULL || FAIL("%s, for rank %d", fault_cause(), letter->rank);
+        worker_connect(info_of(wireup, message->rank)->process, message->incoming, peer->in_node);
+    free(message->incoming);
+    return peer->endpoint != NULL || FAIL("%s, for rank %d", fault_cause(), message->rank);
 }
 
 bool wireup_progress(wireup_t *wireup)
 {
-    if (!letters_collect(&wireup->letters, wireup->topology != NULL ? connect_to : NULL, wireup)) {
+    if (!oob_collect(&wireup->oob, wireup->topology != NULL ? connect_to : NULL, wireup)) {
         return false;
     }
-    if (wireup->topology != NULL || wireup->letters.count > 0) {
+    if (wireup->topology != NULL || wireup->oob.count > 0) {
         return true;
     }
-    return wireup->cards_known == wireup->size ? read_cards(wireup) : double_cards(wireup);
+    return wireup->infos_known == wireup->size ? read_infos(wireup) : double_known_infos(wireup);
 }
 
 bool wireup_shares_gpu(const wireup_t *wireup, int rank)
 {
-    const uint64_t own = wireup->cards[0].place.gpu;
-    return rank != wireup->rank && own != 0 && card_of(wireup, rank)->place.gpu == own;
+    const uint64_t own = wireup->infos[0].place.gpu;
+    return rank != wireup->rank && own != 0 && info_of(wireup, rank)->place.gpu == own;
 }
 
 const topology_t *wireup_topology(const wireup_t *wireup)

@@ -1,7 +1,7 @@
 /*
- * Connects a communicator without blocking, by point-to-point messages (oob.h). First all
- * ranks gather one short card from each, which gives the topology. After that, two ranks swap their
- * UCX addresses when a plan first joins them. All functions need the engine locked.
+ * Connects a communicator without blocking, by out-of-band messages (oob.h). First all
+ * ranks gather a short rank info from each, which gives the topology. After that, two ranks swap
+ * their UCX addresses when a plan first joins them. All functions need the engine locked.
  */
 #ifndef GPURING_COMM_WIREUP_H
 #define GPURING_COMM_WIREUP_H
@@ -28,10 +28,10 @@ bool wireup_meet(wireup_t *wireup, int rank);
 /* Advances what the two functions above began. A peer is connected once it has an endpoint. */
 bool wireup_progress(wireup_t *wireup);
 
-/* NULL until all cards have arrived. */
+/* NULL until all rank infos have arrived. */
 const topology_t *wireup_topology(const wireup_t *wireup);
 
-/* As of the first call. The cards must have arrived. */
+/* As of the first call. The rank infos must have arrived. */
 bool wireup_shares_gpu(const wireup_t *wireup, int rank);
 
 /* A communicator of one rank has none. */

@@ -69,10 +69,10 @@ bool agreement_begin(agreement_t *agreement, const call_t *call, const claim_t *
     bool ok = true;
     for (int distance = 1; ok && distance < size; distance++) {
         const int rank = (ompi_comm_rank(call->comm) + distance) % size;
-        ok = letter_expect(&agreement->letters, call->comm, TAG_AGREEMENT, rank,
-                           &statements[size + rank], sizeof *statements) &&
-             letter_send(&agreement->letters, call->comm, TAG_AGREEMENT, rank, &statements[rank],
-                         sizeof *statements);
+        ok = oob_receive(&agreement->oob, call->comm, TAG_AGREEMENT, rank, &statements[size + rank],
+                         sizeof *statements) &&
+             oob_send(&agreement->oob, call->comm, TAG_AGREEMENT, rank, &statements[rank],
+                      sizeof *statements);
     }
     return ok;
 }
@@ -131,10 +131,10 @@ bool agreement_progress(agreement_t *agreement, const call_t *call)
     if (agreement_is_reached(agreement)) {
         return true;
     }
-    if (!letters_collect(&agreement->letters, NULL, NULL)) {
+    if (!oob_collect(&agreement->oob, NULL, NULL)) {
         return false;
     }
-    if (agreement->letters.count > 0) {
+    if (agreement->oob.count > 0) {
         return true;
     }
     const statement_t *heard = agreement->statements + ompi_comm_size(call->comm);
@@ -149,7 +149,7 @@ bool agreement_progress(agreement_t *agreement, const call_t *call)
 /* What is still expected must be received, or the next call would take it for its own. */
 void agreement_release(agreement_t *agreement)
 {
-    if (agreement->statements != NULL && letters_forget(&agreement->letters)) {
+    if (agreement->statements != NULL && oob_forget(&agreement->oob)) {
         free(agreement->statements);
     }
     agreement->statements = NULL;

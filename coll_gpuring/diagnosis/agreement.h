@@ -14,7 +14,7 @@ typedef struct statement statement_t;
 /* Zeroed, it has been reached. */
 typedef struct {
     statement_t *statements; /* those for each rank, and then those from each */
-    letters_t letters;
+    oob_messages_t oob;
 } agreement_t;
 
 /* In the order of the communicator's calls. */

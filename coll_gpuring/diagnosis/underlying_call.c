@@ -1,9 +1,9 @@
 #include "diagnosis/underlying_call.h"
 
-forwarding_t sole_forwarding;
-_Thread_local forwarding_t thread_forwarding;
+underlying_call_t sole_underlying_call;
+_Thread_local underlying_call_t thread_underlying_call;
 
-int forwarding_end_watched(forwarding_t *own, int status)
+int underlying_call_end_watched(underlying_call_t *own, int status)
 {
     watch_reset(&own->watch, own->station);
     own->watch.warned = false;

@@ -13,30 +13,30 @@ typedef struct {
     const char *name;
     const call_t *call; /* NULL on the shortcut */
     watch_t watch;
-} forwarding_t;
+} underlying_call_t;
 
-extern forwarding_t sole_forwarding;
-extern _Thread_local forwarding_t thread_forwarding;
+extern underlying_call_t sole_underlying_call;
+extern _Thread_local underlying_call_t thread_underlying_call;
 
 /* A thread's own variable takes a call to find, which shows in the shortest collectives. */
-static inline forwarding_t *own_forwarding(void)
+static inline underlying_call_t *own_underlying_call(void)
 {
-    return opal_using_threads() ? &thread_forwarding : &sole_forwarding;
+    return opal_using_threads() ? &thread_underlying_call : &sole_underlying_call;
 }
 
-static inline bool is_inside_underlying(const forwarding_t *own)
+static inline bool is_inside_underlying(const underlying_call_t *own)
 {
     return own->station != NULL;
 }
 
 /* Passes the status on. */
-int forwarding_end_watched(forwarding_t *own, int status);
+int underlying_call_end_watched(underlying_call_t *own, int status);
 
 /* Inlined for the shortcut. */
-static inline int forwarding_end(forwarding_t *own, int status)
+static inline int underlying_call_end(underlying_call_t *own, int status)
 {
     if (own->watch.last_look != 0) {
-        return forwarding_end_watched(own, status);
+        return underlying_call_end_watched(own, status);
     }
     own->station = NULL;
     return status;

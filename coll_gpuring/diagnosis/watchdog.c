@@ -111,23 +111,23 @@ bool watch_inspect(watch_t *watch, const suspect_t *suspect)
 }
 
 /* This thread is inside the call, which cannot be made to return. */
-static void watch_forwarded_call(void)
+static void watch_underlying_call(void)
 {
-    forwarding_t *forwarding = own_forwarding();
-    if (!is_inside_underlying(forwarding) || !watch_is_due(&forwarding->watch)) {
+    underlying_call_t *own = own_underlying_call();
+    if (!is_inside_underlying(own) || !watch_is_due(&own->watch)) {
         return;
     }
-    const call_t *call = forwarding->call;
-    const uint64_t number = call != NULL ? call->number : forwarding->station->calls;
-    suspect_t suspect = {forwarding->station, forwarding->name,
+    const call_t *call = own->call;
+    const uint64_t number = call != NULL ? call->number : own->station->calls;
+    suspect_t suspect = {own->station, own->name,
                          .claim = {number, .settings = settings.fingerprints}};
     if (call != NULL && number != 0) {
         suspect.claim.signature = signature_of(
             call, call->op != NULL ? reduction_for(call->op, call->receive.type) : REDUCTION_NONE);
     }
-    if (!watch_inspect(&forwarding->watch, &suspect)) {
-        alarm_raise(forwarding->station, number, false);
-        stop_for_call(forwarding->station->comm, forwarding->name, number);
+    if (!watch_inspect(&own->watch, &suspect)) {
+        alarm_raise(own->station, number, false);
+        stop_for_call(own->station->comm, own->name, number);
     }
 }
 
@@ -145,7 +145,7 @@ static int look_around(void)
     if (now >= next_look && !engine_is_held()) {
         next_look = now + look_seconds;
         alarms_poll();
-        watch_forwarded_call();
+        watch_underlying_call();
     }
     return 0;
 }

@@ -32,7 +32,7 @@ static int load_the_rest(mca_base_framework_t *framework, const char *excluded)
     return status;
 }
 
-int stock_complete_selection(const char *excluded, bool *names_gpuring)
+int load_underlying_components(const char *excluded, bool *names_gpuring)
 {
     mca_base_framework_t *framework = &ompi_coll_base_framework;
     bool includes;

@@ -10,9 +10,9 @@ static bool prepare(operation_t *operation)
                                   operation->routing.reduction);
 }
 
-static bool is_near(const operation_t *operation, const stand_in_t *stand_in)
+static bool is_near(const operation_t *operation, const staging_buffer_t *buffer)
 {
-    return stand_in->argument->location.gpu == call_gpu(operation->call);
+    return buffer->argument->location.gpu == call_gpu(operation->call);
 }
 
 static stream_t *stream_of(const operation_t *operation)
@@ -23,12 +23,12 @@ static stream_t *stream_of(const operation_t *operation)
 
 static bool queue_piece(const operation_t *operation, size_t offset, size_t bytes)
 {
-    const stand_in_t *stand_ins[] = {&operation->staging.send, &operation->staging.receive};
+    const staging_buffer_t *buffers[] = {&operation->staging.send, &operation->staging.receive};
     stream_t *stream = stream_of(operation);
-    void *operands[LENGTH(stand_ins)];
-    for (int i = 0; i < LENGTH(stand_ins); i++) {
-        char *home = stand_ins[i]->address + offset;
-        operands[i] = is_near(operation, stand_ins[i]) ? home : operation->local.piece.memory;
+    void *operands[LENGTH(buffers)];
+    for (int i = 0; i < LENGTH(buffers); i++) {
+        char *home = buffers[i]->address + offset;
+        operands[i] = is_near(operation, buffers[i]) ? home : operation->local.piece.memory;
         if (operands[i] != home && !stream_copy_far(stream, operands[i], home, bytes)) {
             return false;
         }

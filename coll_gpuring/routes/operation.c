@@ -135,7 +135,7 @@ static bool step(operation_t *operation, bool *busy, bool *done)
 static void mark_awaited(const void *context, bool *awaited)
 {
     const operation_t *operation = context;
-    letters_mark_ranks(&operation->agreement.letters, awaited);
+    oob_mark_ranks(&operation->agreement.oob, awaited);
     if (operation->routing.route->mark_awaited != NULL) {
         operation->routing.route->mark_awaited(operation, awaited);
     }

@@ -1,6 +1,7 @@
 /*
- * A call on its way: its stand-ins are loaded, its route runs, and the result is stored. All three
- * call forms are this: a blocking call waits for it, and a persistent one starts it many times.
+ * A call on its way: its staging buffers are loaded, its route runs, and the result is stored. All
+ * three call forms are this: a blocking call waits for it, and a persistent one starts it many
+ * times.
  */
 #ifndef GPURING_ROUTES_OPERATION_H
 #define GPURING_ROUTES_OPERATION_H
@@ -34,7 +35,7 @@ struct operation {
     size_t result_offset; /* where the route leaves the result in the packed receive buffer */
     union {
         scheduled_t scheduled;
-        forwarded_t forwarded;
+        underlying_t underlying;
         local_t local;
     };
 };

@@ -12,7 +12,7 @@ typedef struct {
     const char *name; /* of its first phase, for profilers */
     /* Once, in the order of the communicator's calls. It reserves the operation's staging. */
     bool (*prepare)(operation_t *operation);
-    /* While the stand-ins are loaded, until it sets `done`. Sets `busy` if anything happened. */
+    /* Once the staging buffers are loaded, until it sets `done`. Sets `busy` on any progress. */
     bool (*progress)(operation_t *operation, bool *busy, bool *done);
     /* Optional. Marks the ranks that it is waiting for. */
     void (*mark_awaited)(const operation_t *operation, bool *awaited);
@@ -23,7 +23,7 @@ typedef struct {
 } route_t;
 
 /* Through a schedule, through the underlying component, and through one kernel. */
-extern const route_t route_scheduled, route_forwarded, route_local;
+extern const route_t route_scheduled, route_underlying, route_local;
 
 typedef struct {
     const route_t *route;

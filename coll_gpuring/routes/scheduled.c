@@ -68,9 +68,9 @@ static bool prepare(operation_t *operation)
     const call_t *call = operation->call;
     scheduled_t *scheduled = &operation->scheduled;
     engine_lock();
-    scheduled->place = ++call->module->scheduled_calls;
+    scheduled->sequence = ++call->module->scheduled_calls;
     history_add(&call->module->history,
-                (past_call_t){scheduled->place, call->number, operation->signature});
+                (past_call_t){scheduled->sequence, call->number, operation->signature});
     call->module->errors_are_fatal = call->comm->error_handler == MPI_ERRORS_ARE_FATAL;
     scheduled->is_queued = call->form != FORM_PERSISTENT;
     if (scheduled->is_queued) {
@@ -159,7 +159,7 @@ static bool vet(const void *context, const envelope_t *envelope)
 {
     const operation_t *operation = context;
     ompi_communicator_t *comm = operation->call->comm;
-    if (envelope->call != operation->scheduled.place) {
+    if (envelope->call != operation->scheduled.sequence) {
         history_explain_stray(&operation->call->module->history, comm, envelope);
         return false;
     }
@@ -172,8 +172,8 @@ static bool execute(operation_t *operation)
     const call_t *call = operation->call;
     scheduled_t *scheduled = &operation->scheduled;
     const tiling_t tiling = tiling_of(operation);
-    const stand_in_t *output = &operation->staging.receive;
-    const stand_in_t *input =
+    const staging_buffer_t *output = &operation->staging.receive;
+    const staging_buffer_t *input =
         call->in_place && call->send.parts == 0 ? output : &operation->staging.send;
     const buffers_t buffers = buffers_of(call);
 
@@ -184,7 +184,7 @@ static bool execute(operation_t *operation)
     scheduled->round += call->form == FORM_PERSISTENT;
     const task_t task = {
         .team = wireup_team(call->module->wireup),
-        .call = scheduled->place,
+        .call = scheduled->sequence,
         .round = scheduled->round,
         .signature = operation->signature,
         .vet = vet,
@@ -256,7 +256,7 @@ static bool advance(operation_t *operation, bool *busy, bool *done)
     const scheduled_t *oldest = TAILQ_FIRST(&module->queue);
     team_t *team = scheduled->execution.task.team;
     if (team != NULL) {
-        team->oldest_call = oldest != NULL ? oldest->place : module->scheduled_calls + 1;
+        team->oldest_call = oldest != NULL ? oldest->sequence : module->scheduled_calls + 1;
     }
     /* Persistent calls may start in any order, so none of them may wait for another's scratch. */
     const bool urgent = !scheduled->is_queued || scheduled == oldest;
@@ -304,9 +304,9 @@ static bool abandon(operation_t *operation)
     if (module->wireup != NULL) {
         wireup_abandon(module->wireup);
         if (wireup_team(module->wireup) != NULL) {
-            const uint64_t place =
-                scheduled->place > 0 ? scheduled->place : module->scheduled_calls + 1;
-            team_fail(wireup_team(module->wireup), place, cause.text);
+            const uint64_t sequence =
+                scheduled->sequence > 0 ? scheduled->sequence : module->scheduled_calls + 1;
+            team_fail(wireup_team(module->wireup), sequence, cause.text);
         }
     }
     const bool drained = !scheduled->executing || execution_end(&scheduled->execution);
@@ -325,7 +325,7 @@ static bool persistent_call_is_freed(const void *context, uint64_t call)
     const module_t *module = context;
     const scheduled_t *scheduled;
     TAILQ_FOREACH (scheduled, &module->persistent, queue) {
-        if (scheduled->place == call) {
+        if (scheduled->sequence == call) {
             return false;
         }
     }
@@ -347,7 +347,7 @@ static void forget_persistent(operation_t *operation)
 static bool release(operation_t *operation)
 {
     scheduled_t *scheduled = &operation->scheduled;
-    if (operation->call->form == FORM_PERSISTENT && scheduled->place > 0) {
+    if (operation->call->form == FORM_PERSISTENT && scheduled->sequence > 0) {
         forget_persistent(operation);
     }
     if (scheduled->plan != NULL) {

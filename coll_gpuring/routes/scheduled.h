@@ -6,7 +6,8 @@
 #include "routes/route.h"
 
 typedef struct scheduled {
-    uint64_t place; /* among the communicator's scheduled calls, from 1; 0 until it is prepared */
+    /* Its number among the communicator's scheduled calls, from 1; 0 until it is prepared. */
+    uint64_t sequence;
     uint32_t round; /* how often a persistent call has been started */
     bool is_queued;
     TAILQ_ENTRY(scheduled) queue;

@@ -5,18 +5,18 @@
 #include "settings/current.h"
 #include "support/fault.h"
 
-int forward(const call_t *call, ompi_request_t **request)
+int call_underlying(const call_t *call, ompi_request_t **request)
 {
-    forwarding_t *own = own_forwarding();
+    underlying_call_t *own = own_underlying_call();
     if (is_inside_underlying(own)) {
-        return call->function->forward(call, request);
+        return call->function->call_underlying(call, request);
     }
     own->station = &call->module->station;
     own->name = call_name(call);
     own->call = call;
-    const int status = call->function->forward(call, request);
+    const int status = call->function->call_underlying(call, request);
     own->call = NULL;
-    return forwarding_end(own, status);
+    return underlying_call_end(own, status);
 }
 
 static void fold_pair(ompi_op_t *op, const void *in, void *inout, int count, ompi_datatype_t *type)
@@ -35,24 +35,24 @@ static void fold_pair(ompi_op_t *op, const void *in, void *inout, int count, omp
     }
 FOR_EACH_CORRECTED(DEFINE_CORRECTED) /* NOLINT(readability-non-const-parameter) */
 
-static bool correct_operator(forwarded_t *forwarded, const ompi_op_t *op)
+static bool correct_operator(underlying_t *underlying, const ompi_op_t *op)
 {
 #define CHOOSE_CORRECTED(name) op == MPI_##name ? corrected_##name:
     MPI_User_function *function = FOR_EACH_CORRECTED(CHOOSE_CORRECTED) NULL;
     return function == NULL ||
-           PMPI_Op_create(function, true, &forwarded->corrected_op) == MPI_SUCCESS ||
+           PMPI_Op_create(function, true, &underlying->corrected_op) == MPI_SUCCESS ||
            FAIL("Open MPI could not make an operator");
 }
 
-static int forward_stand_ins(operation_t *operation)
+static int call_with_staging_buffers(operation_t *operation)
 {
-    forwarded_t *forwarded = &operation->forwarded;
+    underlying_t *underlying = &operation->underlying;
     call_t call = *operation->call;
     call.send.address = operation->staging.send.address;
     call.receive.address = operation->staging.receive.address;
-    call.op = forwarded->corrected_op != NULL ? forwarded->corrected_op : call.op;
-    const int status = forward(&call, &forwarded->request);
-    forwarded->request = status == OMPI_SUCCESS ? forwarded->request : NULL;
+    call.op = underlying->corrected_op != NULL ? underlying->corrected_op : call.op;
+    const int status = call_underlying(&call, &underlying->request);
+    underlying->request = status == OMPI_SUCCESS ? underlying->request : NULL;
     return status;
 }
 
@@ -66,9 +66,9 @@ static bool prepare(operation_t *operation)
     }
     const bool ok =
         staging_reserve_on_host(&operation->staging, call) &&
-        (!operation->routing.miscomputed || correct_operator(&operation->forwarded, call->op));
+        (!operation->routing.miscomputed || correct_operator(&operation->underlying, call->op));
     if (ok && call->form == FORM_PERSISTENT) {
-        operation->status = forward_stand_ins(operation);
+        operation->status = call_with_staging_buffers(operation);
     }
     return ok;
 }
@@ -81,18 +81,19 @@ static int restart(ompi_request_t **request)
 
 static bool progress(operation_t *operation, bool *busy, bool *done)
 {
-    forwarded_t *forwarded = &operation->forwarded;
-    if (!forwarded->started) {
+    underlying_t *underlying = &operation->underlying;
+    if (!underlying->started) {
         *busy = true;
-        operation->status = operation->call->form == FORM_PERSISTENT ? restart(&forwarded->request)
-                                                                     : forward_stand_ins(operation);
+        operation->status = operation->call->form == FORM_PERSISTENT
+                                ? restart(&underlying->request)
+                                : call_with_staging_buffers(operation);
     }
-    const bool has_request = operation->status == OMPI_SUCCESS && forwarded->request != NULL;
-    *done = !has_request || REQUEST_COMPLETE(forwarded->request);
-    forwarded->started = !*done;
+    const bool has_request = operation->status == OMPI_SUCCESS && underlying->request != NULL;
+    *done = !has_request || REQUEST_COMPLETE(underlying->request);
+    underlying->started = !*done;
     if (*done && has_request) {
         opal_atomic_rmb();
-        operation->status = forwarded->request->req_status.MPI_ERROR;
+        operation->status = underlying->request->req_status.MPI_ERROR;
     }
     return true;
 }
@@ -100,19 +101,19 @@ static bool progress(operation_t *operation, bool *busy, bool *done)
 /* The underlying component's requests cannot be cancelled. */
 static bool abandon(operation_t *operation)
 {
-    const forwarded_t *forwarded = &operation->forwarded;
-    return !forwarded->started || REQUEST_COMPLETE(forwarded->request);
+    const underlying_t *underlying = &operation->underlying;
+    return !underlying->started || REQUEST_COMPLETE(underlying->request);
 }
 
 static bool release(operation_t *operation)
 {
-    forwarded_t *forwarded = &operation->forwarded;
-    if (forwarded->corrected_op != NULL) {
-        OBJ_RELEASE(forwarded->corrected_op);
+    underlying_t *underlying = &operation->underlying;
+    if (underlying->corrected_op != NULL) {
+        OBJ_RELEASE(underlying->corrected_op);
     }
-    return forwarded->request == NULL || ompi_request_free(&forwarded->request) == OMPI_SUCCESS ||
+    return underlying->request == NULL || ompi_request_free(&underlying->request) == OMPI_SUCCESS ||
            FAIL("the underlying component could not free its request");
 }
 
-const route_t route_forwarded = {"underlying", prepare, progress, .abandon = abandon,
-                                 .release = release};
+const route_t route_underlying = {"underlying", prepare, progress, .abandon = abandon,
+                                  .release = release};

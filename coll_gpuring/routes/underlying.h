@@ -1,4 +1,4 @@
-/* The route through the underlying component, which gets stand-ins in host memory. */
+/* The route through the underlying component, which gets staging buffers in host memory. */
 #ifndef GPURING_ROUTES_UNDERLYING_H
 #define GPURING_ROUTES_UNDERLYING_H
 
@@ -9,9 +9,9 @@ typedef struct {
     ompi_op_t *corrected_op; /* in place of one that Open MPI miscomputes */
     ompi_request_t *request; /* the underlying component's */
     bool started;
-} forwarded_t;
+} underlying_t;
 
 /* Passes on a call as it is. Returns an Open MPI status. */
-int forward(const call_t *call, ompi_request_t **request);
+int call_underlying(const call_t *call, ompi_request_t **request);
 
 #endif

@@ -7,9 +7,9 @@ enum {
     SHIFT_BYTES = 1 << 20
 };
 
-static gpu_t *gpu_of(const stand_in_t *stand_in)
+static gpu_t *gpu_of(const staging_buffer_t *buffer)
 {
-    return stand_in->argument != NULL ? stand_in->argument->location.gpu : NULL;
+    return buffer->argument != NULL ? buffer->argument->location.gpu : NULL;
 }
 
 /* The two buffers may be on different GPUs, so each step enters its buffer's own context. */
@@ -17,47 +17,47 @@ static gpu_t *gpu_of(const stand_in_t *stand_in)
     (IN_CONTEXT(gpu_of(&(staging)->send), step(&(staging)->send, ##__VA_ARGS__)) && \
      IN_CONTEXT(gpu_of(&(staging)->receive), step(&(staging)->receive, ##__VA_ARGS__)))
 
-static bool borrow(const stand_in_t *stand_in, allocation_t *allocation, memory_kind_t kind,
+static bool borrow(const staging_buffer_t *buffer, allocation_t *allocation, memory_kind_t kind,
                    size_t bytes)
 {
-    resources_t *resources = resources_of(gpu_of(stand_in));
+    resources_t *resources = resources_of(gpu_of(buffer));
     return resources != NULL &&
-           (stand_in->lasting ? allocation_take_apart(allocation, resources, kind, bytes)
-                              : allocation_take(allocation, resources, kind, bytes, true));
+           (buffer->lasting ? allocation_take_apart(allocation, resources, kind, bytes)
+                            : allocation_take(allocation, resources, kind, bytes, true));
 }
 
-static bool upload_typemaps(stand_in_t *stand_in)
+static bool upload_typemaps(staging_buffer_t *buffer)
 {
-    const typemaps_t *typemaps = &stand_in->typemaps;
-    if (!typemaps_build(&stand_in->typemaps, stand_in->argument)) {
+    const typemaps_t *typemaps = &buffer->typemaps;
+    if (!typemaps_build(&buffer->typemaps, buffer->argument)) {
         return false;
     }
     const size_t bytes = (size_t)typemaps->loops.count * sizeof *typemaps->loops.items;
-    return bytes == 0 || (borrow(stand_in, &stand_in->device_loops, MEMORY_NEAR, bytes) &&
-                          stream_copy(stand_in->stream, stand_in->device_loops.memory,
-                                      typemaps->loops.items, bytes));
+    return bytes == 0 ||
+           (borrow(buffer, &buffer->device_loops, MEMORY_NEAR, bytes) &&
+            stream_copy(buffer->stream, buffer->device_loops.memory, typemaps->loops.items, bytes));
 }
 
-static bool reserve_copy(stand_in_t *stand_in, memory_kind_t kind)
+static bool reserve_copy(staging_buffer_t *buffer, memory_kind_t kind)
 {
-    if (!borrow(stand_in, &stand_in->packed, kind, stand_in->argument->bytes)) {
+    if (!borrow(buffer, &buffer->packed, kind, buffer->argument->bytes)) {
         return false;
     }
-    stand_in->address = stand_in->packed.memory;
-    stand_in->exportable = true;
-    return stand_in->stream == NULL || stand_in->argument->scattered || upload_typemaps(stand_in);
+    buffer->address = buffer->packed.memory;
+    buffer->exportable = true;
+    return buffer->stream == NULL || buffer->argument->scattered || upload_typemaps(buffer);
 }
 
-static bool acquire_stream(stand_in_t *stand_in)
+static bool acquire_stream(staging_buffer_t *buffer)
 {
-    stand_in->stream = gpu_of(stand_in) != NULL ? stream_acquire(gpu_of(stand_in)) : NULL;
-    return gpu_of(stand_in) == NULL || stand_in->stream != NULL;
+    buffer->stream = gpu_of(buffer) != NULL ? stream_acquire(gpu_of(buffer)) : NULL;
+    return gpu_of(buffer) == NULL || buffer->stream != NULL;
 }
 
-static bool reserve_spread(stand_in_t *stand_in)
+static bool reserve_spread(staging_buffer_t *buffer)
 {
-    const bool ok = mirror_reserve(&stand_in->spread, stand_in->argument);
-    stand_in->address = displaced(stand_in->argument->address, stand_in->spread.shift);
+    const bool ok = mirror_reserve(&buffer->spread, buffer->argument);
+    buffer->address = displaced(buffer->argument->address, buffer->spread.shift);
     return ok;
 }
 
@@ -75,20 +75,20 @@ static bool lies_packed(const argument_t *argument, uintptr_t *start)
     return true;
 }
 
-static bool reserve_on_host(stand_in_t *stand_in)
+static bool reserve_on_host(staging_buffer_t *buffer)
 {
-    if (gpu_of(stand_in) == NULL) {
+    if (gpu_of(buffer) == NULL) {
         return true;
     }
-    if (!acquire_stream(stand_in) || !reserve_copy(stand_in, MEMORY_PINNED)) {
+    if (!acquire_stream(buffer) || !reserve_copy(buffer, MEMORY_PINNED)) {
         return false;
     }
     uintptr_t start = 0;
-    if (!lies_packed(stand_in->argument, &start)) {
-        return reserve_spread(stand_in);
+    if (!lies_packed(buffer->argument, &start)) {
+        return reserve_spread(buffer);
     }
-    stand_in->address = displaced(stand_in->argument->address,
-                                  (ptrdiff_t)((uintptr_t)stand_in->packed.memory - start));
+    buffer->address =
+        displaced(buffer->argument->address, (ptrdiff_t)((uintptr_t)buffer->packed.memory - start));
     return true;
 }
 
@@ -103,59 +103,61 @@ static bool needs_copy(const argument_t *argument, size_t alignment)
     return needed;
 }
 
-static bool use_where_it_lies(stand_in_t *stand_in)
+static bool use_where_it_lies(staging_buffer_t *buffer)
 {
-    const argument_t *argument = stand_in->argument;
+    const argument_t *argument = buffer->argument;
     const bool varying = argument->parts > 0 && argument->counts != 0;
     if (varying) {
-        stand_in->displacements = allocate((size_t)argument->parts, sizeof(ptrdiff_t));
-        if (stand_in->displacements == NULL) {
+        buffer->displacements = allocate((size_t)argument->parts, sizeof(ptrdiff_t));
+        if (buffer->displacements == NULL) {
             return false;
         }
     }
     parts_t parts = parts_of(argument);
     for (part_t part; parts_next(&parts, &part);) {
-        stand_in->address = part.offset == 0 ? part_first_byte(part) : stand_in->address;
+        buffer->address = part.offset == 0 ? part_first_byte(part) : buffer->address;
         if (varying) {
-            stand_in->displacements[part.index] = part_first_byte(part) - stand_in->address;
+            buffer->displacements[part.index] = part_first_byte(part) - buffer->address;
         }
     }
     return true;
 }
 
-static bool reserve_packed(stand_in_t *stand_in, size_t alignment)
+static bool reserve_packed(staging_buffer_t *buffer, size_t alignment)
 {
-    char *run = stand_in->argument->sole_run;
+    char *run = buffer->argument->sole_run;
     if (run != NULL && (uintptr_t)run % alignment == 0) {
-        stand_in->address = run;
-        return acquire_stream(stand_in);
+        buffer->address = run;
+        return acquire_stream(buffer);
     }
-    return acquire_stream(stand_in) &&
-           (needs_copy(stand_in->argument, alignment) ? reserve_copy(stand_in, MEMORY_NEAR)
-                                                      : use_where_it_lies(stand_in));
+    return acquire_stream(buffer) &&
+           (needs_copy(buffer->argument, alignment) ? reserve_copy(buffer, MEMORY_NEAR)
+                                                    : use_where_it_lies(buffer));
 }
 
-static void stand_in_for(stand_in_t *stand_in, const argument_t *argument, const call_t *call)
+static void staging_buffer_for(staging_buffer_t *buffer, const argument_t *argument,
+                               const call_t *call)
 {
-    stand_in->argument = argument;
-    stand_in->address = (char *)argument->address;
-    stand_in->exportable = argument->location.exportable;
-    stand_in->lasting = call->form == FORM_PERSISTENT;
+    buffer->argument = argument;
+    buffer->address = (char *)argument->address;
+    buffer->exportable = argument->location.exportable;
+    buffer->lasting = call->form == FORM_PERSISTENT;
 }
 
 static void begin(staging_t *staging, const call_t *call)
 {
-    stand_in_for(&staging->send, &call->send, call);
-    stand_in_for(&staging->receive, &call->receive, call);
+    staging_buffer_for(&staging->send, &call->send, call);
+    staging_buffer_for(&staging->receive, &call->receive, call);
 }
 
 /*
- * With a lower bound, a stand-in's address lies outside its memory, and may happen to be the
+ * With a lower bound, a staging buffer's address lies outside its memory, and may happen to be the
  * other's. Open MPI would take that for a call in place.
  */
 static bool keep_apart(staging_t *staging)
 {
-    stand_in_t *moved = gpu_of(&staging->receive) != NULL ? &staging->receive : &staging->send;
+    staging_buffer_t *moved =
+        gpu_of(&staging->receive) != NULL ? &staging->receive : &staging->send;
     if (gpu_of(moved) == NULL || staging->send.address != staging->receive.address) {
         return true;
     }
@@ -179,42 +181,42 @@ bool staging_reserve_packed(staging_t *staging, const call_t *call, reduction_t 
 }
 
 /* Between the argument and the packed copy. */
-static bool repack_original(const stand_in_t *stand_in, direction_t direction, stretch_t stretch,
-                            size_t offset)
+static bool repack_original(const staging_buffer_t *buffer, direction_t direction,
+                            stretch_t stretch, size_t offset)
 {
-    const packer_t packer = {stand_in->argument, stand_in->stream, 0, &stand_in->typemaps,
-                             stand_in->device_loops.memory};
-    return repack(&packer, direction, stretch, stand_in->packed.memory + offset);
+    const packer_t packer = {buffer->argument, buffer->stream, 0, &buffer->typemaps,
+                             buffer->device_loops.memory};
+    return repack(&packer, direction, stretch, buffer->packed.memory + offset);
 }
 
-static bool repack_spread(const stand_in_t *stand_in, direction_t direction, stretch_t stretch)
+static bool repack_spread(const staging_buffer_t *buffer, direction_t direction, stretch_t stretch)
 {
-    const packer_t packer = {stand_in->argument, .shift = stand_in->spread.shift};
-    return repack(&packer, direction, stretch, stand_in->packed.memory);
+    const packer_t packer = {buffer->argument, .shift = buffer->spread.shift};
+    return repack(&packer, direction, stretch, buffer->packed.memory);
 }
 
-static bool submit(const stand_in_t *stand_in)
+static bool submit(const staging_buffer_t *buffer)
 {
-    return stand_in->stream == NULL || stream_submit(stand_in->stream);
+    return buffer->stream == NULL || stream_submit(buffer->stream);
 }
 
 /* A stream follows only its own GPU's default stream, and a scattered buffer may be on others. */
-static bool await_other_gpu(void *stand_in, char *address, size_t bytes)
+static bool await_other_gpu(void *buffer, char *address, size_t bytes)
 {
     (void)bytes;
     location_t here;
-    return gpu_locate(address, &here) && (here.gpu == NULL || here.gpu == gpu_of(stand_in) ||
+    return gpu_locate(address, &here) && (here.gpu == NULL || here.gpu == gpu_of(buffer) ||
                                           IN_CONTEXT(here.gpu, stream_await_default()));
 }
 
-static bool load(stand_in_t *stand_in)
+static bool load(staging_buffer_t *buffer)
 {
-    stand_in->spread_is_stale = mirror_exists(&stand_in->spread);
-    return (!stand_in->argument->scattered ||
-            argument_for_each_object(stand_in->argument, await_other_gpu, stand_in)) &&
-           (stand_in->stream == NULL || stream_follow_default(stand_in->stream)) &&
-           (stand_in->packed.memory == NULL ||
-            (repack_original(stand_in, PACK, stand_in->argument->read, 0) && submit(stand_in)));
+    buffer->spread_is_stale = mirror_exists(&buffer->spread);
+    return (!buffer->argument->scattered ||
+            argument_for_each_object(buffer->argument, await_other_gpu, buffer)) &&
+           (buffer->stream == NULL || stream_follow_default(buffer->stream)) &&
+           (buffer->packed.memory == NULL ||
+            (repack_original(buffer, PACK, buffer->argument->read, 0) && submit(buffer)));
 }
 
 bool staging_load(staging_t *staging)
@@ -223,36 +225,35 @@ bool staging_load(staging_t *staging)
 }
 
 /* Moves bytes to the front of their own buffer. Where the two places overlap, it goes by pieces. */
-static bool shift(stand_in_t *stand_in, size_t offset, size_t bytes)
+static bool shift(staging_buffer_t *buffer, size_t offset, size_t bytes)
 {
-    char *front = stand_in->address;
-    if (stand_in->stream == NULL) {
+    char *front = buffer->address;
+    if (buffer->stream == NULL) {
         memmove(front, front + offset, bytes);
         return true;
     }
     if (offset >= bytes) {
-        return stream_copy(stand_in->stream, front, front + offset, bytes);
+        return stream_copy(buffer->stream, front, front + offset, bytes);
     }
-    bool ok = stand_in->shifted.memory != NULL ||
-              borrow(stand_in, &stand_in->shifted, MEMORY_NEAR, MIN(bytes, SHIFT_BYTES));
+    bool ok = buffer->shifted.memory != NULL ||
+              borrow(buffer, &buffer->shifted, MEMORY_NEAR, MIN(bytes, SHIFT_BYTES));
     for (size_t done = 0; ok && done < bytes; done += SHIFT_BYTES) {
         const size_t piece = MIN(bytes - done, SHIFT_BYTES);
-        ok =
-            stream_copy(stand_in->stream, stand_in->shifted.memory, front + offset + done, piece) &&
-            stream_copy(stand_in->stream, front + done, stand_in->shifted.memory, piece);
+        ok = stream_copy(buffer->stream, buffer->shifted.memory, front + offset + done, piece) &&
+             stream_copy(buffer->stream, front + done, buffer->shifted.memory, piece);
     }
     return ok;
 }
 
-static bool store(stand_in_t *stand_in, size_t offset)
+static bool store(staging_buffer_t *buffer, size_t offset)
 {
-    const stretch_t written = stand_in->argument->written;
-    if (stand_in->packed.memory == NULL) {
+    const stretch_t written = buffer->argument->written;
+    if (buffer->packed.memory == NULL) {
         return offset == 0 || written.bytes == 0 ||
-               (shift(stand_in, offset, written.bytes) && submit(stand_in));
+               (shift(buffer, offset, written.bytes) && submit(buffer));
     }
-    return (!mirror_exists(&stand_in->spread) || repack_spread(stand_in, PACK, written)) &&
-           repack_original(stand_in, UNPACK, written, offset) && submit(stand_in);
+    return (!mirror_exists(&buffer->spread) || repack_spread(buffer, PACK, written)) &&
+           repack_original(buffer, UNPACK, written, offset) && submit(buffer);
 }
 
 bool staging_store(staging_t *staging, size_t offset)
@@ -260,13 +261,13 @@ bool staging_store(staging_t *staging, size_t offset)
     return IN_CONTEXT(gpu_of(&staging->receive), store(&staging->receive, offset));
 }
 
-static bool poll(stand_in_t *stand_in, bool *all_finished)
+static bool poll(staging_buffer_t *buffer, bool *all_finished)
 {
     bool finished = true;
-    bool ok = stand_in->stream == NULL || stream_poll(stand_in->stream, &finished);
-    if (ok && finished && stand_in->spread_is_stale) {
-        stand_in->spread_is_stale = false;
-        ok = repack_spread(stand_in, UNPACK, stand_in->argument->read);
+    bool ok = buffer->stream == NULL || stream_poll(buffer->stream, &finished);
+    if (ok && finished && buffer->spread_is_stale) {
+        buffer->spread_is_stale = false;
+        ok = repack_spread(buffer, UNPACK, buffer->argument->read);
     }
     *all_finished &= finished;
     return ok;
@@ -278,10 +279,10 @@ bool staging_poll(staging_t *staging, bool *finished)
     return ON_BOTH(staging, poll, finished);
 }
 
-static bool drain(stand_in_t *stand_in)
+static bool drain(staging_buffer_t *buffer)
 {
-    if (stand_in->stream != NULL) {
-        stream_drain(stand_in->stream);
+    if (buffer->stream != NULL) {
+        stream_drain(buffer->stream);
     }
     return true;
 }
@@ -292,23 +293,23 @@ void staging_drain(staging_t *staging)
 }
 
 /* The allocations must leave their pools' lists even if the context has failed. */
-static bool release(stand_in_t *stand_in)
+static bool release(staging_buffer_t *buffer)
 {
-    if (stand_in->stream == NULL && stand_in->packed.memory == NULL) {
-        free(stand_in->displacements); /* all else comes after one of the two */
+    if (buffer->stream == NULL && buffer->packed.memory == NULL) {
+        free(buffer->displacements); /* all else comes after one of the two */
         return true;
     }
-    const bool entered = gpu_enter(gpu_of(stand_in));
-    if (stand_in->stream != NULL) {
-        stream_release(stand_in->stream);
+    const bool entered = gpu_enter(gpu_of(buffer));
+    if (buffer->stream != NULL) {
+        stream_release(buffer->stream);
     }
-    const bool ok = mirror_release(&stand_in->spread);
-    allocation_return(&stand_in->packed);
-    allocation_return(&stand_in->device_loops);
-    allocation_return(&stand_in->shifted);
-    typemaps_release(&stand_in->typemaps);
-    free(stand_in->displacements);
-    return entered && gpu_leave(gpu_of(stand_in)) && ok;
+    const bool ok = mirror_release(&buffer->spread);
+    allocation_return(&buffer->packed);
+    allocation_return(&buffer->device_loops);
+    allocation_return(&buffer->shifted);
+    typemaps_release(&buffer->typemaps);
+    free(buffer->displacements);
+    return entered && gpu_leave(gpu_of(buffer)) && ok;
 }
 
 bool staging_release(staging_t *staging)

@@ -1,6 +1,6 @@
 /*
- * Stands in for the buffers that a route cannot use as they are, and orders the call after the
- * application's work on the default stream. It serves every function, in every form.
+ * Makes staging buffers for the arguments that a route cannot use as they are, and orders the call
+ * after the application's work on the default stream. It serves every function, in every form.
  */
 #ifndef GPURING_STAGING_STAGING_H
 #define GPURING_STAGING_STAGING_H
@@ -24,11 +24,11 @@ typedef struct {
     allocation_t shifted; /* a piece of a result that moves within its buffer */
     mirror_t spread;      /* the packed copy again, laid out like the argument, if that is needed */
     bool spread_is_stale;
-} stand_in_t;
+} staging_buffer_t;
 
 /* It starts zeroed, and must stay in place until it is released, reserved or not. */
 typedef struct {
-    stand_in_t send, receive;
+    staging_buffer_t send, receive;
 } staging_t;
 
 /* For the underlying component: in host memory, laid out as the arguments say. */
@@ -37,7 +37,7 @@ bool staging_reserve_on_host(staging_t *staging, const call_t *call);
 /* For kernels and schedules: in any memory, but each block dense, and aligned for the reduction. */
 bool staging_reserve_packed(staging_t *staging, const call_t *call, reduction_t reduction);
 
-/* Begins to fill the stand-ins with what the call reads. */
+/* Begins to fill the staging buffers with what the call reads. */
 bool staging_load(staging_t *staging);
 
 /* Begins to deliver the result, which starts `offset` bytes into the packed receive buffer. */

@@ -397,8 +397,8 @@ static void miscomputed_types_are_corrected(void)
     EXPECT(least == 1, "the minimum is %lu", least);
 }
 
-/* Both stand-ins come from the pool, 256 bytes apart, which the lower bound takes back. */
-static void stand_ins_coincide(void)
+/* Both staging buffers come from the pool, 256 bytes apart, which the lower bound takes back. */
+static void staging_buffers_coincide(void)
 {
     const int one = 1;
     const MPI_Aint lower_bound = 256;
@@ -423,7 +423,7 @@ static void stand_ins_coincide(void)
 int main(int argc, char **argv)
 {
     const test_t tests[] = {
-        {"stand_ins_coincide", stand_ins_coincide},
+        {"staging_buffers_coincide", staging_buffers_coincide},
         {"types_on_host", types_on_host},
         {"types_on_device", types_on_device},
         {"large_types", large_types},

@@ -39,7 +39,8 @@ check "one buffer lies in several places" with_device job 2 ./datatypes one_buff
 check "Open MPI's wrong arithmetic is replaced" with_device job 3 ./datatypes miscomputed_types_are_corrected
 check "a matrix product as the operator" with_device \
     shows '^allreduce +underlying:user_operator .* device +staged' 5 ./datatypes user_operator
-check "stand-ins are not taken for a call in place" with_device job 1 ./datatypes stand_ins_coincide
+check "staging buffers are not taken for a call in place" \
+    with_device job 1 ./datatypes staging_buffers_coincide
 check "doubles on 4-byte boundaries" with_device job 2 ./datatypes misaligned_elements
 check "an intercommunicator" with_device \
     shows '^bcast +underlying:intercommunicator' 5 ./datatypes intercommunicator
