@@ -1,17 +1,18 @@
 /* The MCA component: registers the settings, decides whether gpuring takes part, and tears down. */
-#include <unistd.h>
-
 #include "comm/progress.h"
 #include "comm/state.h"
 #include "cuda/ordinary.h"
 #include "memory/pool.h"
 #include "module.h"
 #include "ompi/help.h"
+#include "ompi/output.h"
 #include "ompi/selection.h"
 #include "request.h"
 #include "routes/report.h"
 #include "settings/current.h"
 #include "support/fault.h"
+#include "support/launch.h"
+#include "support/log.h"
 #include "version.h"
 
 /* For loader.c. */
@@ -58,15 +59,7 @@ static int component_register(void)
     return load_underlying_components(excludes ? settings.exclude.text : "", &named_in_selection);
 }
 
-static void let_rank_0_speak(void)
-{
-    /* Usually all ranks have the same fault, and rank 0 ends the job before the others speak. */
-    if (own_world_rank() != 0) {
-        sleep(3);
-    }
-}
-
-#define REFUSE(...) (let_rank_0_speak(), help_show(__VA_ARGS__), stop_job())
+#define REFUSE(...) (let_first_rank_speak(), help_show(__VA_ARGS__), stop_job())
 
 /* Open MPI ignores a misspelt name in silence. */
 static void warn_of_unknown_settings(void)
@@ -80,6 +73,16 @@ static void warn_of_unknown_settings(void)
         phrase_add(&name, "%.*s", (int)strcspn(start, "="), start);
         if (setting_named(name.text) == NULL) {
             help_show(HELP_UNKNOWN_SETTING, name.text, setting_names().text);
+        }
+    }
+}
+
+static void log_version_and_settings(void)
+{
+    LOG(VERBOSE_START, "version %s, for Open MPI %s", GPURING_VERSION, GPURING_OMPI_VERSION);
+    for (int i = 0; i < SETTING_COUNT; i++) {
+        if (texts[i] != NULL && strcmp(texts[i], setting_table[i].default_text) != 0) {
+            LOG(VERBOSE_START, "coll_gpuring_%s=%s", setting_table[i].name, texts[i]);
         }
     }
 }
@@ -101,6 +104,10 @@ static int component_init_query(bool progress_threads, bool mpi_threads)
             REFUSE(HELP_BAD_SETTING, fault_cause());
         }
     }
+    if (!output_open(settings.verbose)) {
+        REFUSE(HELP_BAD_SETTING, fault_cause());
+    }
+    log_version_and_settings();
     if (own_world_rank() == 0) {
         warn_of_unknown_settings();
     }
@@ -121,6 +128,7 @@ static int component_close(void)
     modules_disconnect();
     transport_stop();
     pools_release();
+    output_close();
     return OMPI_SUCCESS;
 }
 

@@ -3,8 +3,10 @@
 #include "call/reductions.h"
 #include "collectives.h"
 #include "request.h"
+#include "routes/decisions.h"
 #include "routes/report.h"
 #include "settings/current.h"
+#include "support/log.h"
 
 /*
  * Open MPI creates communicators with such calls. It makes them from a progress callback, in an
@@ -67,9 +69,13 @@ static routing_t routing_of(const call_t *call)
             rules_match(&settings.rules, call->function->collective, call->payload_bytes);
     }
     routing.fallback = fallback_reason(call, &routing);
-    routing.route = routing.fallback != NULL                   ? &route_underlying
-                    : call->function == &function_reduce_local ? &route_local
-                                                               : &route_scheduled;
+    if (routing.fallback != NULL) {
+        routing.route = &route_underlying;
+    } else if (call->function == &function_reduce_local) {
+        routing.route = &route_local;
+    } else {
+        routing.route = &route_scheduled;
+    }
     return routing;
 }
 
@@ -130,6 +136,9 @@ int dispatch(call_t *call, ompi_request_t **request)
     const routing_t routing = routing_of(call);
     if (!located) {
         return fail_call(call, &routing);
+    }
+    if (log_is_on(VERBOSE_CALLS)) {
+        log_route(call, &routing);
     }
     if (call->form != FORM_BLOCKING) {
         return request_create(call, &routing, request);

@@ -3,8 +3,8 @@ include %D%/cuda/local.mk
 # Plain C, shared by the component, the tools and the unit tests.
 noinst_LTLIBRARIES += libsupport.la libalgorithms.la
 libsupport_la_SOURCES = %D%/support/array.h %D%/support/clock.h %D%/support/fault.c \
-    %D%/support/fault.h %D%/support/launch.h %D%/support/symbols.c %D%/support/symbols.h \
-    %D%/support/text.c %D%/support/text.h
+    %D%/support/fault.h %D%/support/launch.h %D%/support/log.c %D%/support/log.h \
+    %D%/support/symbols.c %D%/support/symbols.h %D%/support/text.c %D%/support/text.h
 libsupport_la_LIBADD = -ldl
 libalgorithms_la_SOURCES = %D%/settings/settings.c %D%/settings/settings.h
 libalgorithms_la_LIBADD = libsupport.la
@@ -43,6 +43,7 @@ component_la_SOURCES = \
     %D%/collectives.c %D%/collectives.h %D%/component.c %D%/dispatch.c %D%/dispatch.h \
     %D%/inquiry.c %D%/inquiry.h %D%/module.c %D%/module.h %D%/request.c %D%/request.h \
     %D%/shortcut.h \
+    %D%/routes/decisions.c %D%/routes/decisions.h \
     %D%/routes/local.c %D%/routes/local.h %D%/routes/operation.c %D%/routes/operation.h \
     %D%/routes/report.c %D%/routes/report.h %D%/routes/route.h %D%/routes/scheduled.c \
     %D%/routes/scheduled.h %D%/routes/underlying.c %D%/routes/underlying.h \
@@ -57,7 +58,8 @@ component_la_SOURCES = \
     %D%/call/argument.c %D%/call/argument.h %D%/call/buffer_usage.c %D%/call/buffer_usage.h \
     %D%/call/call.h %D%/call/functions.h %D%/call/reductions.c %D%/call/reductions.h \
     %D%/call/signature.c %D%/call/signature.h \
-    %D%/ompi/help.c %D%/ompi/help.h %D%/ompi/ompi.h %D%/ompi/selection.c %D%/ompi/selection.h \
+    %D%/ompi/help.c %D%/ompi/help.h %D%/ompi/ompi.h %D%/ompi/output.c %D%/ompi/output.h \
+    %D%/ompi/selection.c %D%/ompi/selection.h \
     %D%/settings/current.c %D%/settings/current.h
 component_la_CPPFLAGS = $(AM_CPPFLAGS) $(UCX_CPPFLAGS) $(OMPI_CPPFLAGS) $(OMPI_INTERNAL_CPPFLAGS) \
     -idirafter $(top_srcdir)/config/stand-ins

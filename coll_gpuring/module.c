@@ -6,6 +6,7 @@
 #include "diagnosis/errors.h"
 #include "ompi/help.h"
 #include "settings/current.h"
+#include "support/log.h"
 
 /* Ranks that all take themselves for a bcast's root may notice only now. */
 static void look_for_strays(module_t *module)
@@ -69,11 +70,15 @@ static size_t shortcut_bytes(void)
         is_forced |= settings.rules.rules[i].algorithm != NULL;
     }
     const bool looks_at_calls = settings.report != REPORT_NONE || settings.check ||
-                                settings.reproducible || settings.timeout > 0;
-    return looks_at_calls                   ? 0
-           : settings.route == ROUTE_DEVICE ? SIZE_MAX
-           : is_forced                      ? 0
-                                            : settings.small_bytes;
+                                settings.reproducible || settings.timeout > 0 ||
+                                log_is_on(VERBOSE_CALLS);
+    if (looks_at_calls) {
+        return 0;
+    }
+    if (settings.route == ROUTE_DEVICE) {
+        return SIZE_MAX;
+    }
+    return is_forced ? 0 : settings.small_bytes;
 }
 
 /* A barrier has no buffer, and matters only to the checks. */

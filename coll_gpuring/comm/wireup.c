@@ -4,6 +4,7 @@
 #include "cuda/links.h"
 #include "settings/current.h"
 #include "support/fault.h"
+#include "support/log.h"
 
 typedef struct {
     place_t place;
@@ -129,6 +130,15 @@ static bool double_known_infos(wireup_t *wireup)
                 wrap(wireup->rank - known, wireup->size), wireup->infos, bytes);
 }
 
+static void log_topology(const wireup_t *wireup)
+{
+    const topology_t *topology = wireup->topology;
+    LOG(VERBOSE_START, "%s: rank %d of %d; nodes: %d; pods: %d; most ranks on one GPU: %d%s",
+        communicator_name(wireup->comm), wireup->rank, wireup->size, topology->nodes.clusters,
+        topology->pods.clusters, topology->ranks_per_gpu,
+        topology->split_nodes ? "; some GPUs of a node lack peer access" : "");
+}
+
 static bool read_infos(wireup_t *wireup)
 {
     if (wireup->start_failure.text[0] != '\0') {
@@ -173,6 +183,7 @@ static bool read_infos(wireup_t *wireup)
         wireup->topology->nics = 1;
     }
     wireup->topology->pcie = pcie;
+    log_topology(wireup);
     return true;
 }
 

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "cuda/driver.h"
+#include "support/fault.h"
 
 _Static_assert(sizeof(ipc_handle_t) == sizeof(CUipcMemHandle), "the handle is copied whole");
 
@@ -22,9 +23,11 @@ char *ipc_import(const ipc_handle_t *handle)
     CUipcMemHandle exported;
     CUdeviceptr address;
     memcpy(&exported, handle, sizeof exported);
-    if (memcmp(handle, &refused, sizeof refused) == 0 ||
-        driver.cuIpcOpenMemHandle(&address, exported, CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS) !=
-            CUDA_SUCCESS) {
+    if (memcmp(handle, &refused, sizeof refused) == 0) {
+        fault_record("cuIpcGetMemHandle failed in its process");
+        return NULL;
+    }
+    if (!CUDA(cuIpcOpenMemHandle, &address, exported, CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS)) {
         return NULL;
     }
     return (char *)address;

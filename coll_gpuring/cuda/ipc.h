@@ -9,7 +9,10 @@ typedef struct {
 /* If the driver refuses, the handle is one that no process can open. */
 void ipc_export(void *allocation, ipc_handle_t *handle);
 
-/* NULL if the driver refuses, as it does without peer access. The mapping goes with the context. */
+/*
+ * NULL, with the cause as the fault, if the driver refuses, as it does without peer access. The
+ * mapping goes with the context.
+ */
 char *ipc_import(const ipc_handle_t *handle);
 
 #endif

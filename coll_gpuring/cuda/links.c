@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 
 #include "cuda/driver.h"
+#include "support/log.h"
 #include "support/text.h"
 
 /* From NVML's ABI, whose header not every toolkit has. */
@@ -98,6 +99,8 @@ bool gpu_find_links(gpu_t *gpu, gpu_links_t *links)
     }
     links->identity = hash_bytes(0, &uuid, sizeof uuid) | 1;
     links->lacks_nvlink = lacks_nvlink(&bus_id);
+    LOG(VERBOSE_START, "GPU %d at %s, %s", (int)own, bus_id.text,
+        links->lacks_nvlink ? "without NVLink" : "taken to have NVLink");
     last_device = own;
     last_links = *links;
     return true;

@@ -23,6 +23,7 @@ typedef struct {
     /* This rank's part of its window, if the outbound path is mapped. */
     uintptr_t window;
     size_t window_slot_bytes;
+    const char *obstacle; /* why data bounces, or NULL */
 } partner_t;
 
 typedef enum {

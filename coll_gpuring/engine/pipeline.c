@@ -1,9 +1,12 @@
 #include "engine/pipeline.h"
 
 #include <assert.h>
+#include <inttypes.h>
 
 #include "engine/messages.h"
 #include "support/fault.h"
+#include "support/log.h"
+#include "support/text.h"
 #include "transport/halves.h"
 
 bool pipeline_create(pipeline_t *pipeline, const reservation_t *reservation, int index)
@@ -65,6 +68,21 @@ bool pipeline_accept_offer(pipeline_t *pipeline, message_t *message)
     return messages_find_edge(pipeline, message) >= 0;
 }
 
+static phrase_t describe_cycle(const pipeline_t *pipeline)
+{
+    return phrase_of("sequence number %" PRIu64 ", pipeline %d, cycle %" PRId64,
+                     task_of(pipeline)->call, pipeline->index, pipeline->cycle);
+}
+
+static void log_work(const pipeline_t *pipeline)
+{
+    ARRAY_FOR_EACH (work, pipeline->work) {
+        const op_t *op = &task_of(pipeline)->plan->ops[work->op];
+        log_line("%s: step %d of tile %zu combines %s; sources: %d", describe_cycle(pipeline).text,
+                 op->step, work->tile, format_bytes((double)work->bytes).text, op->edges.count);
+    }
+}
+
 static bool open_cycle(pipeline_t *pipeline)
 {
     const task_t *task = task_of(pipeline);
@@ -83,6 +101,9 @@ static bool open_cycle(pipeline_t *pipeline)
             }
         }
     }
+    if (log_is_on(VERBOSE_STEPS)) {
+        log_work(pipeline);
+    }
     pipeline->is_open = pipeline->has_news = true;
     return true;
 }
@@ -93,6 +114,7 @@ static void close_cycle(pipeline_t *pipeline)
     ARRAY_FOR_EACH (work, pipeline->work) {
         pipeline->ops[work->op].work = NULL;
     }
+    LOG(VERBOSE_STEPS, "%s: done", describe_cycle(pipeline).text);
     pipeline->is_open = false;
     pipeline->cycle++;
 }

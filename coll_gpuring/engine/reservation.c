@@ -1,5 +1,7 @@
 #include "engine/reservation.h"
 
+#include <assert.h>
+
 #include "support/fault.h"
 #include "transport/mapping.h"
 #include "transport/registration.h"
@@ -29,7 +31,7 @@ static bool find_reason_to_bounce(const task_t *task, const partner_t *partner, 
 }
 
 /* For the data of one direction, which is not written into a window. */
-static bool take_ucx_path(const task_t *task, const partner_t *partner, path_t *path)
+static bool take_ucx_path(const task_t *task, partner_t *partner, path_t *path)
 {
     const char *reason;
     if (!find_reason_to_bounce(task, partner, &reason)) {
@@ -41,12 +43,12 @@ static bool take_ucx_path(const task_t *task, const partner_t *partner, path_t *
                     partner->rank, reason);
     }
     *path = reason != NULL ? PATH_BOUNCED : PATH_DIRECT;
-    peer_of(task, partner)->last_obstacle = reason;
+    partner->obstacle = reason;
     return true;
 }
 
 /* Until a partner in the node has arrived, it is taken to be mapped. */
-static bool assume_path(const reservation_t *reservation, const partner_t *partner, size_t bytes,
+static bool assume_path(const reservation_t *reservation, partner_t *partner, size_t bytes,
                         path_t *path)
 {
     if (bytes == 0) {
@@ -188,8 +190,8 @@ bool reservation_accept(reservation_t *reservation, int index, const arrival_t *
         return true;
     }
     char *pool;
-    if (!mapping_open(peer_of(task, partner)->endpoint, resources_id(reservation->resources),
-                      arrival, &pool)) {
+    if (!mapping_open(peer_of(task, partner)->endpoint, partner->rank,
+                      resources_id(reservation->resources), arrival, &pool)) {
         return false;
     }
     partner->window = pool != NULL ? (uintptr_t)pool + arrival->window_offset : 0;
@@ -219,7 +221,7 @@ static mapping_verdict_t verdict_of(const reservation_t *reservation, const part
                            reservation->window.pool->id);
 }
 
-static bool correct_path(reservation_t *reservation, const partner_t *partner, bool is_mapped,
+static bool correct_path(reservation_t *reservation, partner_t *partner, bool is_mapped,
                          path_t *path)
 {
     if (*path != PATH_MAPPED || is_mapped) {
@@ -332,13 +334,34 @@ unsigned reservation_note_paths(const reservation_t *reservation)
         }
         peer_t *peer = peer_of(task, partner);
         peer->last_path = MAX(partner->inbound, partner->outbound); /* the slower */
-        if (peer->last_path != PATH_BOUNCED) {
-            peer->last_obstacle = NULL;
-        }
+        peer->last_obstacle = partner->obstacle;
         paths |= partner->inbound | partner->outbound;
         paths |= task->gpu != NULL && peer->endpoint->unmappable ? PATH_UNMAPPABLE : 0;
     }
     return paths;
+}
+
+const char *reservation_why_unmapped(const reservation_t *reservation, int index)
+{
+    assert(reservation_is_complete(reservation));
+    const task_t *task = reservation->layout->task;
+    const partner_t *partner = &reservation->layout->partners[index];
+    if (!partner->in_node) {
+        return "it is on another node";
+    }
+    if (task->gpu == NULL) {
+        return "this rank's buffers are on the host";
+    }
+    if (!task->mapping) {
+        return "coll_gpuring_mapping is 0";
+    }
+    if (reservation->news[index].resources == 0) {
+        return "its buffers are on the host";
+    }
+    if (peer_of(task, partner)->endpoint->unmappable) {
+        return "the driver refused";
+    }
+    return "a pool had no room for a window";
 }
 
 bool reservation_overflows(const reservation_t *reservation)

@@ -60,6 +60,9 @@ void reservation_mark_awaited(const reservation_t *reservation, bool *awaited);
 unsigned reservation_note_paths(const reservation_t *reservation);
 bool reservation_overflows(const reservation_t *reservation);
 
+/* For the log, of a partner with which some data goes through UCX. */
+const char *reservation_why_unmapped(const reservation_t *reservation, int index);
+
 /* After a failure a peer may still write the window, and orphaned transfers may use the rest. */
 void reservation_release(reservation_t *reservation, bool has_failed, bool has_orphans);
 

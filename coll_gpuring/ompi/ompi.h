@@ -21,6 +21,7 @@
 #include <opal/mca/base/base.h>
 #include <opal/runtime/opal_progress.h>
 #include <opal/util/argv.h>
+#include <opal/util/output.h>
 
 #include "support/text.h"
 
@@ -163,6 +164,11 @@ static inline _Noreturn void stop_job(void)
 {
     ompi_rte_abort(1, NULL);
     abort();
+}
+
+static inline const char *communicator_name(const ompi_communicator_t *comm)
+{
+    return comm->c_name[0] != '\0' ? comm->c_name : "an unnamed communicator";
 }
 
 #endif

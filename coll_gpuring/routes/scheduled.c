@@ -1,8 +1,10 @@
 #include "routes/operation.h"
 
 #include "comm/progress.h"
+#include "routes/decisions.h"
 #include "settings/current.h"
 #include "support/fault.h"
+#include "support/log.h"
 
 static collective_t collective_of(const call_t *call)
 {
@@ -206,7 +208,13 @@ static bool execute(operation_t *operation)
     };
     scheduled->executing = true;
     range_switch(&operation->phase_range, scheduled->decision.choice.schedule.algorithm->name);
-    return execution_start(&scheduled->execution, &task);
+    if (!execution_start(&scheduled->execution, &task)) {
+        return false;
+    }
+    if (log_is_on(VERBOSE_CALLS)) {
+        log_schedule(operation);
+    }
+    return true;
 }
 
 /* Goes as far as it can through the wire-up, the planning and the start of the execution. */
@@ -265,6 +273,9 @@ static bool advance(operation_t *operation, bool *busy, bool *done)
     }
     *done = scheduled->execution.is_complete;
     if (*done) {
+        if (log_is_on(VERBOSE_CALLS)) {
+            log_paths(operation);
+        }
         execution_end(&scheduled->execution);
         scheduled->executing = false;
         leave_queue(operation);

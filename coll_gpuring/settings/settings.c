@@ -43,6 +43,12 @@ static bool parse_priority(char *text, void *value)
     return parse_int(text, 0, 1000, value);
 }
 
+/* Users of Open MPI ask for all that there is with 100. */
+static bool parse_verbosity(char *text, void *value)
+{
+    return parse_int(text, 0, 100, value);
+}
+
 static bool parse_channels(char *text, void *value)
 {
     *(int *)value = 0;
@@ -138,6 +144,10 @@ const setting_t setting_table[] = {
      "innermost first. Names:"},
     {"report", "0", parse_report, OWN(report),
      "Print a table of the calls at MPI_Finalize: 0, 1 (rank 0's) or all (every rank's)"},
+    {"verbose", "0", parse_verbosity, OWN(verbose),
+     "Log to stderr: 1 what is found at start, 2 also each call's route, schedule and paths, 3 "
+     "also "
+     "its steps"},
     {"check", "0", parse_switch, AT(check),
      "Make the ranks compare their arguments before every call: 0 or 1"},
     {"watchdog", "60", parse_seconds, OWN(watchdog),

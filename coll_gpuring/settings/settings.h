@@ -16,7 +16,7 @@ typedef enum {
 } report_setting_t;
 
 enum {
-    SETTING_COUNT = 31
+    SETTING_COUNT = 32
 };
 
 /* A hash of each value that all ranks must share. */
@@ -28,8 +28,9 @@ typedef struct {
     bool enable;
     int priority;
     phrase_t exclude;
-    int route;  /* route_setting_t */
-    int report; /* report_setting_t */
+    int route;   /* route_setting_t */
+    int report;  /* report_setting_t */
+    int verbose; /* verbosity_t, or more */
     size_t small_bytes;
     rules_t rules;
     uint64_t pod; /* a hash of the label, or 0 for none */

@@ -2,6 +2,7 @@
 
 #include "support/array.h"
 #include "support/fault.h"
+#include "support/log.h"
 
 /* A pool, and the context that writes to it. One of them is in the named process, one in this. */
 typedef struct {
@@ -47,7 +48,8 @@ void mappings_stop(void)
     ARRAY_CLEAR(verdicts);
 }
 
-bool mapping_open(endpoint_t *endpoint, uint64_t resources, const arrival_t *arrival, char **pool)
+bool mapping_open(endpoint_t *endpoint, int rank, uint64_t resources, const arrival_t *arrival,
+                  char **pool)
 {
     mapping_t import = {endpoint->process, resources, arrival->pool, 0};
     const mapping_t *known = find(&imports, import);
@@ -58,6 +60,11 @@ bool mapping_open(endpoint_t *endpoint, uint64_t resources, const arrival_t *arr
     *pool = ipc_import(&arrival->handle);
     import.address = (uintptr_t)*pool;
     endpoint->unmappable |= *pool == NULL;
+    if (*pool != NULL) {
+        LOG(VERBOSE_START, "mapped the pool of rank %d", rank);
+    } else {
+        LOG(VERBOSE_START, "could not map the pool of rank %d: %s", rank, fault_cause());
+    }
 
     mapping_t verdict = import;
     verdict.process = worker.process;

@@ -22,9 +22,11 @@ void mappings_stop(void);
 
 /*
  * Finds the pool that an arrival names, in the current context, which is that of `resources`.
- * Leaves `pool` NULL if it cannot be mapped, and then sets `unmappable` at both ends.
+ * Leaves `pool` NULL if it cannot be mapped, and then sets `unmappable` at both ends. The rank is
+ * for the log.
  */
-bool mapping_open(endpoint_t *endpoint, uint64_t resources, const arrival_t *arrival, char **pool);
+bool mapping_open(endpoint_t *endpoint, int rank, uint64_t resources, const arrival_t *arrival,
+                  char **pool);
 
 /* Whether that context of the peer's has mapped this pool of ours. */
 mapping_verdict_t mapping_verdict(const endpoint_t *endpoint, uint64_t peer_resources,

@@ -13,6 +13,7 @@
 #include "support/array.h"
 #include "support/clock.h"
 #include "support/fault.h"
+#include "support/log.h"
 #include "support/text.h"
 
 enum {
@@ -171,8 +172,11 @@ bool worker_start(uint64_t process, int ranks_on_node)
                          query_address(ADDRESS_IN_NODE) && query_address(ADDRESS_NETWORK);
     if (!started) {
         worker_stop();
+        return false;
     }
-    return started;
+    LOG(VERBOSE_START, "UCX %s, %s CUDA support; network: %s; NICs: %d", ucp_get_version_string(),
+        worker_supports_cuda() ? "with" : "without", worker.sockets ? "TCP" : "RDMA", worker.nics);
+    return true;
 }
 
 static int compare_endpoints(const void *a, const void *b)

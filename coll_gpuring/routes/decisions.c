@@ -1,0 +1,82 @@
+#include "routes/decisions.h"
+
+#include <assert.h>
+#include <inttypes.h>
+
+#include "support/log.h"
+
+/* As errors name it. */
+static phrase_t describe_call(const call_t *call)
+{
+    phrase_t text = phrase_of("%s", call_name(call));
+    if (call->number != 0) {
+        phrase_add(&text, ", call %" PRIu64, call->number);
+    }
+    phrase_add(&text, " on %s", communicator_name(call->comm));
+    return text;
+}
+
+void log_route(const call_t *call, const routing_t *routing)
+{
+    phrase_t route = phrase_of("a schedule");
+    if (routing->fallback != NULL) {
+        route = phrase_of("underlying:%s", routing->fallback);
+    } else if (routing->route == &route_local) {
+        route = phrase_of("a kernel");
+    }
+    log_line("%s: %s %s, through %s", describe_call(call).text,
+             format_bytes((double)call->payload_bytes).text,
+             call_gpu(call) != NULL ? "on a GPU" : "on the host", route.text);
+}
+
+static phrase_t reason_for_schedule(const routing_t *routing, const choice_t *choice)
+{
+    phrase_t reason = phrase_of("the cost model's choice");
+    if (choice->refused != NULL) {
+        phrase_add(&reason, " (not %s: %s)", choice->refused->name, choice->obstacle);
+    } else if (routing->rule != NULL && routing->rule->algorithm != NULL) {
+        reason = phrase_of("as coll_gpuring_algorithm asks");
+    }
+    if (routing->order != ORDER_ANY) {
+        phrase_add(&reason, ", in the order of coll_gpuring_reproducible");
+    }
+    return reason;
+}
+
+void log_schedule(const operation_t *operation)
+{
+    const choice_t *choice = &operation->scheduled.decision.choice;
+    const task_t *task = &operation->scheduled.execution.task;
+    log_line("%s: %s, %s; tiles: %zu of up to %s; sequence number %" PRIu64,
+             describe_call(operation->call).text, schedule_name(&choice->schedule).text,
+             reason_for_schedule(&operation->routing, choice).text, task->tiling.tiles,
+             format_bytes((double)choice->tile_bytes).text, task->call);
+}
+
+static phrase_t describe_path(const execution_t *execution, int partner_index)
+{
+    const peer_t *peer = peer_of(&execution->task, &execution->layout.partners[partner_index]);
+    if (peer->last_path == PATH_MAPPED) {
+        return phrase_of("mapped");
+    }
+    const char *why_unmapped = reservation_why_unmapped(&execution->reservation, partner_index);
+    if (peer->last_path == PATH_DIRECT) {
+        return phrase_of("direct; not mapped, since %s", why_unmapped);
+    }
+    assert(peer->last_path == PATH_BOUNCED && peer->last_obstacle != NULL);
+    return phrase_of("bounced; not mapped, since %s; not direct, since %s", why_unmapped,
+                     peer->last_obstacle);
+}
+
+void log_paths(const operation_t *operation)
+{
+    const execution_t *execution = &operation->scheduled.execution;
+    assert(execution->is_complete);
+    for (int i = 0; i < execution->task.plan->peer_count; i++) {
+        const partner_t *partner = &execution->layout.partners[i];
+        if (partner_has_data(partner)) {
+            log_line("%s: path to rank %d: %s", describe_call(operation->call).text, partner->rank,
+                     describe_path(execution, i).text);
+        }
+    }
+}

@@ -1,0 +1,71 @@
+# shellcheck shell=bash source=test/tap.sh
+# coll_gpuring_verbose says what was found and decided, and why.
+. "$(dirname "$0")/../tap.sh"
+
+export GPURING_SIM_DEVICES=2
+allreduce=("$TEST_BUILD/test/mpi/costs" large) # of 4 MiB, on GPU buffers
+on_host=("$TEST_BUILD/test/mpi/matrix" host)
+call='gpuring 0: allreduce, call [0-9]+ on MPI_COMM_WORLD'
+
+# at LEVEL [OPTION...] PROGRAM...: on two ranks, without the report, which also looks at calls.
+at() {
+    reports=0 job 2 --mca coll_gpuring_verbose "$@"
+}
+
+start() {
+    at 1 --mca coll_gpuring_tile_bytes 1m "${on_host[@]}" &&
+        prints "gpuring 1: version [0-9.]+, for Open MPI $TEST_OMPI_VERSION" &&
+        prints 'coll_gpuring_tile_bytes=1m' && lacks 'coll_gpuring_route' &&
+        prints 'UCX [0-9.]+, with(out)? CUDA support; network: TCP; NICs: 1' &&
+        prints 'gpuring 1: MPI_COMM_WORLD: rank 1 of 2; nodes: 1' && lacks 'through|cycle'
+}
+check "level 1 has versions, changed settings, UCX and the topology, and no call" start
+
+gpus() {
+    at 1 -x GPURING_SIM_NVLINKS=0 "${allreduce[@]}" && prints 'GPU [01] at .*, without NVLink' &&
+        [[ $(grep -c 'gpuring 0: mapped the pool of rank 1' "$output") == 1 ]]
+}
+check "and GPUs, and each mapping once" with_sim gpus
+
+calls() {
+    at 2 --mca coll_gpuring_algorithm allreduce:rhd@1k-inf,bcast:ring "${on_host[@]}" &&
+        prints "$call: rhd, as coll_gpuring_algorithm asks" &&
+        prints "allgather, call .*, the cost model's choice" && lacks cycle
+}
+check "level 2 has each call's schedule, and who chose it" calls
+
+short_calls() {
+    at 2 "${on_host[@]}" && prints "$call: [0-9]+ B on the host, through underlying:small"
+}
+check "and the calls that would take the shortcut" short_calls
+
+# explains PATTERN OPTION...
+explains() {
+    at 2 "${@:2}" "${allreduce[@]}" && prints "$call: 4 MiB on a GPU, through a schedule" &&
+        prints "$call: path to rank 1: $1"
+}
+check "it says that a call was mapped" with_device explains mapped
+check "or why it bounced" with_device \
+    explains 'bounced; not mapped, since coll_gpuring_mapping is 0; not direct, since UCX has no CUDA support' \
+    --mca coll_gpuring_mapping 0 -x UCX_TLS=sm,tcp
+
+refused_mapping() {
+    explains 'bounced; not mapped, since the driver refused' -x GPURING_SIM_FAIL=cuIpcOpenMemHandle &&
+        prints 'could not map the pool of rank 1: cuIpcOpenMemHandle failed: .*CUDA_ERROR_'
+}
+check "with the driver's reason if a mapping failed" with_sim refused_mapping
+
+# Each rank folds half of a tile. Tile 3 is the second of pipeline 1.
+steps() {
+    at 100 --mca coll_gpuring_algorithm mesh --mca coll_gpuring_tile_bytes 1m "${allreduce[@]}" &&
+        prints "$call: .*tiles: 4 of up to 1 MiB; sequence number 1$" &&
+        prints 'sequence number 1, pipeline 1, cycle 2: step 1 of tile 3 combines 512 KiB; sources: 2' &&
+        prints 'sequence number 1, pipeline 1, cycle 3: done'
+}
+check "level 3, and any above it, has the steps" with_device steps
+
+one_rank() {
+    reports=0 job 1 -x OMPI_MCA_coll_gpuring_verbose=2 "${on_host[@]}" : \
+        -n 1 "${exported[@]}" "${on_host[@]}" && prints "$call" && lacks 'gpuring 1:'
+}
+check "one rank can log alone" one_rank
