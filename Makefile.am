@@ -4,7 +4,7 @@ ACLOCAL_AMFLAGS = -I config
 # No FMA contraction: host reductions must give the kernels' bits, and every rank the same costs.
 AM_CFLAGS = -std=c11 -pthread -ffp-contract=off -fvisibility=hidden $(WARNING_CFLAGS)
 AM_CPPFLAGS = -D_GNU_SOURCE -I$(top_srcdir)/coll_gpuring -I$(top_builddir)/coll_gpuring \
-    -I$(top_srcdir)/tools
+    -I$(top_srcdir)/tools $(ASSERTION_CPPFLAGS)
 
 CLEANFILES =
 EXTRA_DIST = autogen.sh LICENSE README.md docs/images/draw.sh scripts

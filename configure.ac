@@ -24,6 +24,10 @@ AS_IF([test "$enable_werror" = yes],
 AC_SUBST([WARNING_CFLAGS])
 AC_SUBST([WARNING_NVCCFLAGS])
 
+AC_ARG_ENABLE([debug], [AS_HELP_STRING([--enable-debug], [check assertions])])
+AS_IF([test "$enable_debug" != yes], [ASSERTION_CPPFLAGS=-DNDEBUG])
+AC_SUBST([ASSERTION_CPPFLAGS])
+
 GPURING_CHECK_OMPI
 GPURING_CHECK_UCX
 GPURING_CHECK_CUDA

@@ -1,5 +1,6 @@
 #include "comm/progress.h"
 
+#include <assert.h>
 #include <pthread.h>
 #include <stdatomic.h>
 
@@ -20,6 +21,7 @@ static atomic_int pause_left; /* approximate under threads, which is good enough
 
 void engine_lock(void)
 {
+    assert(!held); /* a callback that may run under the lock uses engine_enter */
     pthread_mutex_lock(&lock);
     held = true;
 }
@@ -72,6 +74,7 @@ static int poll_worker(void)
 
 void progress_linger(void)
 {
+    assert(held);
     pause_length = 0;
     atomic_store_explicit(&pause_left, 0, memory_order_relaxed);
     if (!registered && worker.handle != NULL) {

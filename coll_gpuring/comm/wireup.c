@@ -1,6 +1,9 @@
 #include "comm/wireup.h"
 
+#include <assert.h>
+
 #include "comm/oob.h"
+#include "comm/progress.h"
 #include "cuda/links.h"
 #include "settings/current.h"
 #include "support/fault.h"
@@ -33,7 +36,9 @@ struct wireup {
 
 static const rank_info_t *info_of(const wireup_t *wireup, int rank)
 {
-    return &wireup->infos[wrap(rank - wireup->rank, wireup->size)];
+    const int index = wrap(rank - wireup->rank, wireup->size);
+    assert(index < wireup->infos_known);
+    return &wireup->infos[index];
 }
 
 /* Slurm gives the switches from the root down, and then the node. */
@@ -195,6 +200,7 @@ static address_kind_t address_kind_for(const wireup_t *wireup, int rank)
 
 bool wireup_meet(wireup_t *wireup, int rank)
 {
+    assert(engine_is_held() && wireup->topology != NULL);
     peer_t *peer = &wireup->team->peers[rank];
     if (peer->team != 0) {
         return true;
@@ -226,6 +232,7 @@ static bool connect_to(void *context, const oob_message_t *message)
 
 bool wireup_progress(wireup_t *wireup)
 {
+    assert(engine_is_held());
     if (!oob_collect(&wireup->oob, wireup->topology != NULL ? connect_to : NULL, wireup)) {
         return false;
     }

@@ -12,6 +12,7 @@ enum {
 
 bool execution_start(execution_t *execution, const task_t *task)
 {
+    assert(task->team != NULL || task->plan->peer_count == 0);
     /* No count of messages is this high, so the first turn looks at those that came early. */
     *execution = (execution_t){.task = *task, .messages_seen = UINT64_MAX};
     if (!layout_create(&execution->layout, &execution->task) ||

@@ -85,6 +85,7 @@ static void log_work(const pipeline_t *pipeline)
 
 static bool open_cycle(pipeline_t *pipeline)
 {
+    assert(!pipeline->is_open && pipeline->cycle < pipeline->end);
     const task_t *task = task_of(pipeline);
     if (!cycle_list_work(&task->pipelining, task->plan, &task->tiling, pipeline->index,
                          pipeline->cycle, &pipeline->work)) {
