@@ -4,6 +4,11 @@
 #include "engine/task.h"
 #include "inquiry.h"
 
+static const char *const path_names[] = {[PATH_NONE] = NULL,
+                                         [PATH_MAPPED] = "mapped",
+                                         [PATH_DIRECT] = "direct",
+                                         [PATH_BOUNCED] = "bounced"};
+
 bool gpuring_inquire(MPI_Comm comm, int peer, findings_t *findings)
 {
     engine_lock();
@@ -15,10 +20,7 @@ bool gpuring_inquire(MPI_Comm comm, int peer, findings_t *findings)
     const team_t *team = module != NULL ? wireup_team(module->wireup) : NULL;
     if (team != NULL) {
         const peer_t *other = &team->peers[peer];
-        findings->path = other->last_path == PATH_MAPPED    ? "mapped"
-                         : other->last_path == PATH_DIRECT  ? "direct"
-                         : other->last_path == PATH_BOUNCED ? "bounced"
-                                                            : NULL;
+        findings->path = path_names[other->last_path];
         findings->obstacle = other->last_obstacle;
         findings->shares_gpu =
             wireup_topology(module->wireup) != NULL && wireup_shares_gpu(module->wireup, peer);

@@ -46,9 +46,12 @@ static bool assemble(plan_builder_t *builder, const topology_t *topology,
                      const plan_request_t *request, plan_t *plan)
 {
     const collective_t forwards = collective_forwards(request->collective);
-    compose_fn *compose = collective_is_exchange(forwards) ? compose_exchange
-                          : forwards == GATHER             ? compose_gather
-                                                           : compose_reduction;
+    compose_fn *compose = compose_reduction;
+    if (collective_is_exchange(forwards)) {
+        compose = compose_exchange;
+    } else if (forwards == GATHER) {
+        compose = compose_gather;
+    }
     plan->ranks = topology->size;
     compose(builder, topology, request, plan);
     if (builder->failed) {

@@ -46,10 +46,16 @@ static inline bool collective_reduces(collective_t collective)
 /* Allgather, bcast and scatter have no schedules of their own: they run another's backwards. */
 static inline collective_t collective_forwards(collective_t collective)
 {
-    return collective == ALLGATHER ? REDUCE_SCATTER
-           : collective == BCAST   ? REDUCE
-           : collective == SCATTER ? GATHER
-                                   : collective;
+    if (collective == ALLGATHER) {
+        return REDUCE_SCATTER;
+    }
+    if (collective == BCAST) {
+        return REDUCE;
+    }
+    if (collective == SCATTER) {
+        return GATHER;
+    }
+    return collective;
 }
 
 #endif

@@ -112,9 +112,13 @@ static bool spans_pods(const fabric_t *fabric)
 
 reach_t fabric_reach(const fabric_t *fabric, int distance)
 {
-    return !spans_nodes(fabric) || distance < fabric->nodes.alignment ? SAME_NODE
-           : !spans_pods(fabric) || distance < fabric->pods.alignment ? SAME_POD
-                                                                      : OTHER_POD;
+    if (!spans_nodes(fabric) || distance < fabric->nodes.alignment) {
+        return SAME_NODE;
+    }
+    if (!spans_pods(fabric) || distance < fabric->pods.alignment) {
+        return SAME_POD;
+    }
+    return OTHER_POD;
 }
 
 round_t shift_round(const fabric_t *fabric, int distance, double share)
@@ -224,9 +228,10 @@ static demand_t demand_of(const fabric_t *fabric, round_t round)
             model_link(fabric->model, fabric->topology, round.crosses_pods ? OTHER_POD : SAME_POD);
         const double owners = round.ranks * fabric->groups_per_node / fabric->groups_per_rank;
         /* Over TCP, UCX spreads a long message over the NICs, and sends all others on the first. */
-        const double usable = !fabric->topology->sockets      ? owners
-                              : bytes >= SOCKET_SEGMENT_BYTES ? fabric->topology->nics
-                                                              : 1;
+        double usable = owners;
+        if (fabric->topology->sockets) {
+            usable = bytes >= SOCKET_SEGMENT_BYTES ? fabric->topology->nics : 1;
+        }
         const double nics = MIN(fabric->topology->nics, usable);
         const link_t near = model_link(fabric->model, fabric->topology, SAME_POD);
         const double bandwidth =

@@ -83,12 +83,13 @@ static bool cut_at_ranges(lowering_t *state, const plan_builder_t *builder)
     if (cuts == NULL) {
         return false;
     }
-    for (int i = 0; i < builder->ranges.count + 2; i++) {
-        const range_t range = i == 0   ? contract->input
-                              : i == 1 ? contract->output
-                                       : builder->ranges.items[i - 2];
-        *cuts++ = range.begin;
-        *cuts++ = range.end;
+    *cuts++ = contract->input.begin;
+    *cuts++ = contract->input.end;
+    *cuts++ = contract->output.begin;
+    *cuts++ = contract->output.end;
+    ARRAY_FOR_EACH (range, builder->ranges) {
+        *cuts++ = range->begin;
+        *cuts++ = range->end;
     }
     const int cells = sort_positions(state->cuts, most) - 1;
     state->hazards.cells = cells;
@@ -270,9 +271,13 @@ static buffer_t choose_target(const lowering_t *state, span_t span, bool reducin
         ruled_out[BUFFER_OUTPUT] |= !contains(state->contract->output, cell_range(state, cell));
         ruled_out[state->values[cell].holder] |= reducing && state->values[cell].offered;
     }
-    return !ruled_out[BUFFER_OUTPUT]    ? BUFFER_OUTPUT
-           : !ruled_out[BUFFER_SCRATCH] ? BUFFER_SCRATCH
-                                        : BUFFER_SPARE;
+    if (!ruled_out[BUFFER_OUTPUT]) {
+        return BUFFER_OUTPUT;
+    }
+    if (!ruled_out[BUFFER_SCRATCH]) {
+        return BUFFER_SCRATCH;
+    }
+    return BUFFER_SPARE;
 }
 
 static int peer_of(const plan_builder_t *builder, step_t step)

@@ -3,9 +3,13 @@
 
 static const char *pipeline_obstacle(const topology_t *topology)
 {
-    return topology->nodes.smallest != topology->nodes.largest ? "the nodes differ in size"
-           : topology->nodes.largest > PLAN_MAX_SOURCES        ? "a node has too many ranks"
-                                                               : NULL;
+    if (topology->nodes.smallest != topology->nodes.largest) {
+        return "the nodes differ in size";
+    }
+    if (topology->nodes.largest > PLAN_MAX_SOURCES) {
+        return "a node has too many ranks";
+    }
+    return NULL;
 }
 
 static void pipeline_reduce_scatter(plan_builder_t *plan, group_t group, blocks_t blocks)

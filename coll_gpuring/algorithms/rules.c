@@ -15,9 +15,12 @@ static char *split(char *text, char separator)
 
 bool parse_collective(const char *text, collective_t *collective)
 {
-    const char *name = strcmp(text, "reduce_scatter_block") == 0 ? "reduce_scatter"
-                       : strcmp(text, "allgatherv") == 0         ? "allgather"
-                                                                 : text;
+    const char *name = text;
+    if (strcmp(text, "reduce_scatter_block") == 0) {
+        name = "reduce_scatter";
+    } else if (strcmp(text, "allgatherv") == 0) {
+        name = "allgather";
+    }
     int index;
     const bool known = parse_word(name, collective_names, &index);
     *collective = (collective_t)index;

@@ -204,9 +204,13 @@ static choice_t best_flat(const question_t *question, const algorithm_t *algorit
 /* What a free level runs until it is settled: something in few steps, for groups of any size. */
 static const algorithm_t *provisional_algorithm(collective_t collective)
 {
-    return collective_is_exchange(collective)          ? &algorithm_grouped_mesh
-           : collective_forwards(collective) == GATHER ? &algorithm_binomial
-                                                       : &algorithm_rhd;
+    if (collective_is_exchange(collective)) {
+        return &algorithm_grouped_mesh;
+    }
+    if (collective_forwards(collective) == GATHER) {
+        return &algorithm_binomial;
+    }
+    return &algorithm_rhd;
 }
 
 /* The levels' costs nearly add up, so each free level is settled by itself, from the top down. */

@@ -2,10 +2,16 @@
 
 static stage_t own_stage(const algorithm_t *algorithm, collective_t collective)
 {
-    return collective == ALLREDUCE ? algorithm->allreduce
-           : collective == REDUCE  ? algorithm->reduce
-           : collective == GATHER  ? algorithm->gather
-                                   : algorithm->reduce_scatter;
+    if (collective == ALLREDUCE) {
+        return algorithm->allreduce;
+    }
+    if (collective == REDUCE) {
+        return algorithm->reduce;
+    }
+    if (collective == GATHER) {
+        return algorithm->gather;
+    }
+    return algorithm->reduce_scatter;
 }
 
 /* The stage that the others are derived from. */

@@ -23,10 +23,12 @@ static part_t part_at(const argument_t *argument, int index)
     }
     part.count = count;
     const ptrdiff_t unit = argument->types != NULL ? 1 : type_extent(part.type);
-    const ptrdiff_t units =
-        argument->byte_displacements != 0 ? PLACE_AT(argument->byte_displacements, index)
-        : argument->displacements != 0    ? PLACE_AT(argument->displacements, index)
-                                          : (ptrdiff_t)count * index;
+    ptrdiff_t units = (ptrdiff_t)count * index;
+    if (argument->byte_displacements != 0) {
+        units = PLACE_AT(argument->byte_displacements, index);
+    } else if (argument->displacements != 0) {
+        units = PLACE_AT(argument->displacements, index);
+    }
     part.address = displaced(argument->address, units * unit);
     return part;
 }

@@ -124,10 +124,16 @@ static bool has_another_truth(const ompi_datatype_t *type)
 /* On 0 and any one true value, the bitwise operators are the logical ones. */
 static int keeping_truth(int op)
 {
-    return op == OMPI_land   ? OMPI_band
-           : op == OMPI_lor  ? OMPI_bor
-           : op == OMPI_lxor ? OMPI_bxor
-                             : op;
+    if (op == OMPI_land) {
+        return OMPI_band;
+    }
+    if (op == OMPI_lor) {
+        return OMPI_bor;
+    }
+    if (op == OMPI_lxor) {
+        return OMPI_bxor;
+    }
+    return op;
 }
 
 static bool compares(int op)

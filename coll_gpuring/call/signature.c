@@ -101,32 +101,52 @@ static bool both_known_and_differ(uint32_t a, uint32_t b)
     return a != 0 && b != 0 && a != b;
 }
 
+typedef phrase_t describe_fn(const signature_t *signature);
+
+/* What describes the first argument in which they differ, or NULL. */
+static describe_fn *differing_argument(const signature_t *a, const signature_t *b)
+{
+    if (a->function != b->function || a->form != b->form) {
+        return describe_function;
+    }
+    if (a->op != b->op) {
+        return describe_op;
+    }
+    if (both_known_and_differ(a->elements, b->elements) ||
+        (a->reduction != b->reduction && a->type != b->type)) {
+        return describe_type;
+    }
+    if (a->bytes != b->bytes) {
+        return describe_size;
+    }
+    return a->root != b->root ? describe_root : NULL;
+}
+
+/* A difference whose two values would mean nothing to the user, or NULL. */
+static const char *differing_hash(const signature_t *a, const signature_t *b)
+{
+    if (a->reduction != b->reduction) {
+        return "passed another operator";
+    }
+    if (a->counts != b->counts) {
+        return "passed other counts";
+    }
+    return both_known_and_differ(a->schedule, b->schedule) ? "chose another schedule" : NULL;
+}
+
 bool signatures_agree(ompi_communicator_t *comm, int rank, const signature_t *theirs,
                       int other_rank, const signature_t *other)
 {
     if (theirs->function == NO_FUNCTION || other->function == NO_FUNCTION) {
         return true;
     }
-    const bool kernels_differ = theirs->reduction != other->reduction;
-    const bool types_differ = both_known_and_differ(theirs->elements, other->elements) ||
-                              (kernels_differ && theirs->type != other->type);
-    phrase_t (*const describe)(const signature_t *) =
-        theirs->function != other->function || theirs->form != other->form ? describe_function
-        : theirs->op != other->op                                          ? describe_op
-        : types_differ                                                     ? describe_type
-        : theirs->bytes != other->bytes                                    ? describe_size
-        : theirs->root != other->root                                      ? describe_root
-                                                                           : NULL;
+    describe_fn *describe = differing_argument(theirs, other);
     if (describe != NULL) {
         const char *verb = describe == describe_function ? "called" : "passed";
         return FAIL("%s %s %s, rank %d %s %s", describe_rank(comm, rank).text, verb,
                     describe(theirs).text, other_rank, verb, describe(other).text);
     }
-    const char *difference = kernels_differ                    ? "passed another operator"
-                             : theirs->counts != other->counts ? "passed other counts"
-                             : both_known_and_differ(theirs->schedule, other->schedule)
-                                 ? "chose another schedule"
-                                 : NULL;
+    const char *difference = differing_hash(theirs, other);
     return difference == NULL ||
            FAIL("%s %s than rank %d", describe_rank(comm, rank).text, difference, other_rank);
 }

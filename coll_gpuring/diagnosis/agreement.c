@@ -20,10 +20,16 @@ static bool has_private_counts(const call_t *call)
 /* An argument has a block per rank, or one that is the root's. */
 static uint64_t block_bytes(const call_t *call, const argument_t *argument, int rank)
 {
-    return argument->parts == 0    ? 0
-           : argument->counts != 0 ? argument_part_bytes(argument, rank)
-           : rank == call->root    ? argument->bytes
-                                   : 0;
+    if (argument->parts == 0) {
+        return 0;
+    }
+    if (argument->counts != 0) {
+        return argument_part_bytes(argument, rank);
+    }
+    if (rank == call->root) {
+        return argument->bytes;
+    }
+    return 0;
 }
 
 static uint64_t hash_block(int from, int to, uint64_t bytes)

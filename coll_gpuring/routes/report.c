@@ -47,9 +47,13 @@ static int compare_rows(const void *left, const void *right)
     const report_row_t *a = left;
     const report_row_t *b = right;
     const int order = strcmp(a->collective, b->collective);
-    return order != 0                       ? order
-           : a->underlying != b->underlying ? COMPARE(a->underlying, b->underlying)
-                                            : strcmp(a->algorithm, b->algorithm);
+    if (order != 0) {
+        return order;
+    }
+    if (a->underlying != b->underlying) {
+        return COMPARE(a->underlying, b->underlying);
+    }
+    return strcmp(a->algorithm, b->algorithm);
 }
 
 static report_row_t *row_like(const report_row_t *key)
@@ -88,7 +92,13 @@ static void note_choice(report_row_t *row, const choice_t *choice)
 
 static unsigned memory_of(const argument_t *argument)
 {
-    return argument->bytes == 0 ? 0 : argument->location.gpu != NULL ? ON_DEVICE : ON_HOST;
+    if (argument->bytes == 0) {
+        return 0;
+    }
+    if (argument->location.gpu != NULL) {
+        return ON_DEVICE;
+    }
+    return ON_HOST;
 }
 
 void report_add(const operation_t *operation, double seconds)
@@ -97,12 +107,12 @@ void report_add(const operation_t *operation, double seconds)
     const char *fallback = operation->routing.fallback;
     const scheduled_t *scheduled =
         operation->routing.route == &route_scheduled ? &operation->scheduled : NULL;
-    const report_row_t key = {call_name(call),
-                              scheduled != NULL
-                                  ? scheduled->decision.choice.schedule.algorithm->name
-                              : fallback != NULL ? fallback
-                                                 : "kernel",
-                              .underlying = fallback != NULL};
+    report_row_t key = {call_name(call), "kernel", .underlying = fallback != NULL};
+    if (scheduled != NULL) {
+        key.algorithm = scheduled->decision.choice.schedule.algorithm->name;
+    } else if (fallback != NULL) {
+        key.algorithm = fallback;
+    }
     pthread_mutex_lock(&lock);
     report_row_t *row = row_like(&key);
     incomplete |= row == NULL;
@@ -144,10 +154,11 @@ static void print_table(FILE *stream)
     static const char *const memories[] = {"host", "device"};
     static const char *const paths[] = {"mapped", "direct", "bounced", NULL, "staged", "local"};
 
-    fprintf(stream, "gpuring report for rank %d%s\n", world_rank,
-            incomplete        ? " (some calls are missing: out of memory)"
-            : rows.count == 0 ? ": no calls"
-                              : "");
+    const char *remark = rows.count == 0 ? ": no calls" : "";
+    if (incomplete) {
+        remark = " (some calls are missing: out of memory)";
+    }
+    fprintf(stream, "gpuring report for rank %d%s\n", world_rank, remark);
     if (rows.count == 0) {
         return;
     }

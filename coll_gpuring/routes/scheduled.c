@@ -13,10 +13,13 @@ static collective_t collective_of(const call_t *call)
 
 static size_t block_bytes(const call_t *call, const argument_t *argument, int rank)
 {
-    return call->shares != 0
-               ? COUNT_AT(call->shares, rank) * packed_element_bytes(argument, argument->type)
-           : argument->counts != 0 ? argument_part_bytes(argument, rank)
-                                   : argument->bytes / (size_t)ompi_comm_size(call->comm);
+    if (call->shares != 0) {
+        return COUNT_AT(call->shares, rank) * packed_element_bytes(argument, argument->type);
+    }
+    if (argument->counts != 0) {
+        return argument_part_bytes(argument, rank);
+    }
+    return argument->bytes / (size_t)ompi_comm_size(call->comm);
 }
 
 static bool list_offsets(const call_t *call, const argument_t *argument, size_t **list)
@@ -89,10 +92,16 @@ static bool prepare(operation_t *operation)
 static buffers_t buffers_of(const call_t *call)
 {
     gpu_t *gpu = call_gpu(call);
-    return call->in_place                                                 ? BUFFERS_IN_PLACE
-           : call->send.bytes > 0 && call->send.location.gpu != gpu       ? BUFFERS_FOREIGN_INPUT
-           : call->receive.bytes > 0 && call->receive.location.gpu != gpu ? BUFFERS_FOREIGN_OUTPUT
-                                                                          : BUFFERS_SEPARATE;
+    if (call->in_place) {
+        return BUFFERS_IN_PLACE;
+    }
+    if (call->send.bytes > 0 && call->send.location.gpu != gpu) {
+        return BUFFERS_FOREIGN_INPUT;
+    }
+    if (call->receive.bytes > 0 && call->receive.location.gpu != gpu) {
+        return BUFFERS_FOREIGN_OUTPUT;
+    }
+    return BUFFERS_SEPARATE;
 }
 
 /* The ranks of an alltoallv have no size in common. */
