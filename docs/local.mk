@@ -1,5 +1,5 @@
 dist_doc_DATA = %D%/algorithms.md %D%/architecture.md %D%/benchmarks.md %D%/contributing.md \
-    %D%/installation.md %D%/performance.md %D%/settings.md %D%/software-device.md \
+    %D%/cluster.md %D%/installation.md %D%/performance.md %D%/settings.md %D%/software-device.md \
     %D%/troubleshooting.md %D%/types.md %D%/usage.md
 
 imagedir = $(docdir)/images

@@ -1,6 +1,15 @@
 /*
  * The double binary tree. Two trees each carry half of the vector, and a member that is interior
- * in one is a leaf in the other, so both directions of every link are used.
+ * in one is a leaf in the other, so both directions of every link are used. On eight members:
+ *
+ *        first half         second half
+ *            0                   7
+ *            |                   |
+ *            4                   3
+ *         .--+--.             .--+--.
+ *         2     6             5     1
+ *       .-+-. .-+-.         .-+-. .-+-.
+ *       1   3 5   7         6   4 2   0
  */
 #include "algorithms/stage.h"
 
