@@ -102,7 +102,9 @@ static choice_t with_tiles(const question_t *question, const schedule_t *schedul
             choice.seconds = seconds;
         }
     }
-    choice.price = choice.seconds + (double)(tiles - 1) * pipelining.stride * cost.launch / 2;
+    /* Not cost.launch: waiting for a shared GPU takes time, but none of the host's. */
+    const double issuing = question->tuning->model.launch * 1e-6 / 2;
+    choice.price = choice.seconds + (double)(tiles - 1) * pipelining.stride * issuing;
     if (shares_sockets(question->topology, schedule) && question->topology->nodes.clusters > 2 &&
         collective_has_root(question->collective) && tiles > 1) {
         choice.price *= FORWARDING_IN_BURSTS;

@@ -157,46 +157,67 @@ static void closed_forms_follow_the_simulation(void **state)
     }
 }
 
-/* Whichever the root, and however the ranks are placed. */
+/* Whichever the root. */
+static void expect_network_bound(const topology_t *topology, collective_t collective, size_t bytes)
+{
+    const settings_t settings = settings_with("auto");
+    const double nodes = topology->nodes.clusters;
+    const double others = 1 - (double)topology->nodes.smallest / topology->size;
+    const double largest = topology->nodes.largest;
+    const double exchanged = largest * (1 - largest / topology->size);
+    const double bounds[] = {[ALLGATHER] = others,
+                             [ALLREDUCE] = 2 * (nodes - 1) / nodes,
+                             [ALLTOALL] = exchanged,
+                             [ALLTOALLV] = exchanged,
+                             [BCAST] = 1,
+                             [GATHER] = others,
+                             [REDUCE] = 1,
+                             [REDUCE_SCATTER] = others,
+                             [SCATTER] = others};
+    const question_t question = {topology, &settings.tuning, collective, bytes, NULL, ORDER_ANY};
+    const choice_t choice = chosen(&question);
+    for (int root = 0; root < (collective_has_root(collective) ? topology->size : 1); root++) {
+        /* A gather moves only the blocks that are not in its root's node. */
+        const int near = tier_size(&topology->nodes, topology_node_of(topology, root));
+        const double bound = collective_forwards(collective) == GATHER
+                                 ? 1 - (double)near / topology->size
+                                 : bounds[collective];
+        const simulation_t simulation = simulated(&question, &choice, root);
+        const double most = (double)MAX(simulation.most_sent, simulation.most_received);
+        expect_ratio(most / (double)question.bytes / bound, 0.999, 1.01, "bytes/bound", &question,
+                     &choice);
+        expect_ratio(choice.network_bytes / (most * bounds[collective] / bound), 0.99, 1.01,
+                     "predicted/real bytes", &question, &choice);
+    }
+}
+
+/* However the ranks are placed. */
 static void the_choice_meets_the_network_bound(void **state)
 {
     (void)state;
     const char *const layouts[] = {"2+2", "4+4", "3+1", "2+2+2", "2+2+2+2", "5x3", "8x4", "7+2"};
-    const settings_t settings = settings_with("auto");
     for (int i = 0; i < 4 * LENGTH(layouts); i++) {
         topology_t *topology = topology_of(layouts[i / 4], NULL, i % 2 == 1);
         topology->sockets = i % 4 >= 2;
-        const double nodes = topology->nodes.clusters;
-        const double others = 1 - (double)topology->nodes.smallest / topology->size;
-        const double largest = topology->nodes.largest;
-        const double exchanged = largest * (1 - largest / topology->size);
-        const double bounds[] = {[ALLGATHER] = others,
-                                 [ALLREDUCE] = 2 * (nodes - 1) / nodes,
-                                 [ALLTOALL] = exchanged,
-                                 [ALLTOALLV] = exchanged,
-                                 [BCAST] = 1,
-                                 [GATHER] = others,
-                                 [REDUCE] = 1,
-                                 [REDUCE_SCATTER] = others,
-                                 [SCATTER] = others};
         for (collective_t collective = 0; collective < COLLECTIVE_COUNT; collective++) {
-            const question_t question = {topology, &settings.tuning, collective, 32 << 20,
-                                         NULL,     ORDER_ANY};
-            const choice_t choice = chosen(&question);
-            for (int root = 0; root < (collective_has_root(collective) ? topology->size : 1);
-                 root++) {
-                /* A gather moves only the blocks that are not in its root's node. */
-                const int near = tier_size(&topology->nodes, topology_node_of(topology, root));
-                const double bound = collective_forwards(collective) == GATHER
-                                         ? 1 - (double)near / topology->size
-                                         : bounds[collective];
-                const simulation_t simulation = simulated(&question, &choice, root);
-                const double most = (double)MAX(simulation.most_sent, simulation.most_received);
-                expect_ratio(most / (double)question.bytes / bound, 0.999, 1.01, "bytes/bound",
-                             &question, &choice);
-                expect_ratio(choice.network_bytes / (most * bounds[collective] / bound), 0.99, 1.01,
-                             "predicted/real bytes", &question, &choice);
-            }
+            expect_network_bound(topology, collective, 32 << 20);
+        }
+        topology_destroy(topology);
+    }
+}
+
+/* Their launches are slow, but must not be saved at the cost of bytes on a slower network. */
+static void ranks_that_share_gpus_meet_it_over_tcp(void **state)
+{
+    (void)state;
+    const char *const layouts[] = {"2+2", "4+4", "3+1", "2+2+2", "2+2+2+2"};
+    const collective_t collectives[] = {ALLGATHER, ALLREDUCE, BCAST, REDUCE, REDUCE_SCATTER};
+    for (int i = 0; i < LENGTH(layouts); i++) {
+        topology_t *topology = topology_of(layouts[i], NULL, false);
+        topology->sockets = true;
+        topology->ranks_per_gpu = 2;
+        for (int j = 0; j < LENGTH(collectives); j++) {
+            expect_network_bound(topology, collectives[j], 4 << 20);
         }
         topology_destroy(topology);
     }
@@ -370,6 +391,7 @@ int main(void)
         cmocka_unit_test(closed_forms_are_the_textbook_ones),
         cmocka_unit_test(closed_forms_follow_the_simulation),
         cmocka_unit_test(the_choice_meets_the_network_bound),
+        cmocka_unit_test(ranks_that_share_gpus_meet_it_over_tcp),
         cmocka_unit_test(batches_bound_the_messages_under_way),
         cmocka_unit_test(an_exchange_is_chosen_at_any_size),
         cmocka_unit_test(the_constants_steer_the_choice),
