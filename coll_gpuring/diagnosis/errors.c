@@ -4,7 +4,7 @@
 
 #include "support/fault.h"
 
-static phrase_t describe_call(const char *name, uint64_t number)
+phrase_t describe_call(const char *name, uint64_t number)
 {
     return number == 0 ? phrase_of("%s", name) : phrase_of("%s, call %" PRIu64, name, number);
 }

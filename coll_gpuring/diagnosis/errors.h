@@ -5,6 +5,9 @@
 #include "ompi/help.h"
 #include "ompi/ompi.h"
 
+/* As "allreduce, call 3". */
+phrase_t describe_call(const char *name, uint64_t number);
+
 /* Prints it, and makes an error code of it for MPI_Error_string. */
 int error_from_fault(ompi_communicator_t *comm, const char *name, uint64_t number);
 

@@ -85,12 +85,6 @@ bool messages_send(pipeline_t *pipeline, const work_t *work, portion_t portion)
     return true;
 }
 
-static bool misfit(const message_t *message)
-{
-    return FAIL("rank %d sent data that does not fit this call: do its counts differ?",
-                message->envelope.rank);
-}
-
 int messages_find_edge(const pipeline_t *pipeline, const message_t *message)
 {
     const task_t *task = task_of(pipeline);
@@ -101,7 +95,7 @@ int messages_find_edge(const pipeline_t *pipeline, const message_t *message)
         cycle_of(&task->pipelining, offer->tile, op->step) < pipeline->cycle ||
         offer->span_bytes != tiling_op_bytes(&task->tiling, task->plan, offer->tile, op) ||
         offer->offset + message->bytes > offer->span_bytes) {
-        misfit(message);
+        fail_for_misfit(message->envelope.rank);
         return -1;
     }
     return edge;
@@ -121,7 +115,7 @@ static bool fetch(pipeline_t *pipeline, const cycle_runner_t *runner, int edge, 
     const portion_t portion = {message->offer.offset, message->bytes};
     endpoint_t *sender = sender_of(pipeline, message);
     if (portion.bytes > pipeline->missing[edge]) {
-        misfit(message);
+        fail_for_misfit(message->envelope.rank);
         message_release(message, NULL);
         return false;
     }

@@ -173,14 +173,18 @@ static bool announce_to_all(const reservation_t *reservation)
     return true;
 }
 
+bool fail_for_misfit(int rank)
+{
+    return FAIL("rank %d sent data that does not fit this call: do its counts differ?", rank);
+}
+
 bool reservation_accept(reservation_t *reservation, int index, const arrival_t *arrival)
 {
     const task_t *task = reservation->layout->task;
     partner_t *partner = &reservation->layout->partners[index];
     if (arrival->bytes_to_send != bytes_with(task, partner, BUFFER_OUTPUT) ||
         arrival->bytes_to_receive != bytes_with(task, partner, BUFFER_INPUT)) {
-        return FAIL("rank %d sent data that does not fit this call: do its counts differ?",
-                    partner->rank);
+        return fail_for_misfit(partner->rank);
     }
     if (reservation->news == NULL) {
         return announce(reservation, partner);

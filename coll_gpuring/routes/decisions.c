@@ -3,17 +3,13 @@
 #include <assert.h>
 #include <inttypes.h>
 
+#include "diagnosis/errors.h"
 #include "support/log.h"
 
-/* As errors name it. */
-static phrase_t describe_call(const call_t *call)
+static phrase_t call_on_communicator(const call_t *call)
 {
-    phrase_t text = phrase_of("%s", call_name(call));
-    if (call->number != 0) {
-        phrase_add(&text, ", call %" PRIu64, call->number);
-    }
-    phrase_add(&text, " on %s", communicator_name(call->comm));
-    return text;
+    return phrase_of("%s on %s", describe_call(call_name(call), call->number).text,
+                     communicator_name(call->comm));
 }
 
 void log_route(const call_t *call, const routing_t *routing)
@@ -24,7 +20,7 @@ void log_route(const call_t *call, const routing_t *routing)
     } else if (routing->route == &route_local) {
         route = phrase_of("a kernel");
     }
-    log_line("%s: %s %s, through %s", describe_call(call).text,
+    log_line("%s: %s %s, through %s", call_on_communicator(call).text,
              format_bytes((double)call->payload_bytes).text,
              call_gpu(call) != NULL ? "on a GPU" : "on the host", route.text);
 }
@@ -48,7 +44,7 @@ void log_schedule(const operation_t *operation)
     const choice_t *choice = &operation->scheduled.decision.choice;
     const task_t *task = &operation->scheduled.execution.task;
     log_line("%s: %s, %s; tiles: %zu of up to %s; sequence number %" PRIu64,
-             describe_call(operation->call).text, schedule_name(&choice->schedule).text,
+             call_on_communicator(operation->call).text, schedule_name(&choice->schedule).text,
              reason_for_schedule(&operation->routing, choice).text, task->tiling.tiles,
              format_bytes((double)choice->tile_bytes).text, task->call);
 }
@@ -75,8 +71,8 @@ void log_paths(const operation_t *operation)
     for (int i = 0; i < execution->task.plan->peer_count; i++) {
         const partner_t *partner = &execution->layout.partners[i];
         if (partner_has_data(partner)) {
-            log_line("%s: path to rank %d: %s", describe_call(operation->call).text, partner->rank,
-                     describe_path(execution, i).text);
+            log_line("%s: path to rank %d: %s", call_on_communicator(operation->call).text,
+                     partner->rank, describe_path(execution, i).text);
         }
     }
 }

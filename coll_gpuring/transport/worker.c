@@ -162,6 +162,14 @@ static bool load_ucx(void)
            FAIL("UCX could not be loaded: %s", dlerror());
 }
 
+static phrase_t describe_worker(void)
+{
+    const char *cuda = worker_supports_cuda() ? "with" : "without";
+    const char *network = worker.sockets ? "TCP" : "RDMA";
+    return phrase_of("UCX %s, %s CUDA support; network: %s; NICs: %d", ucp_get_version_string(),
+                     cuda, network, worker.nics);
+}
+
 bool worker_start(uint64_t process, int ranks_on_node)
 {
     const ucp_worker_params_t params = {.field_mask = UCP_WORKER_PARAM_FIELD_THREAD_MODE,
@@ -174,8 +182,7 @@ bool worker_start(uint64_t process, int ranks_on_node)
         worker_stop();
         return false;
     }
-    LOG(VERBOSE_START, "UCX %s, %s CUDA support; network: %s; NICs: %d", ucp_get_version_string(),
-        worker_supports_cuda() ? "with" : "without", worker.sockets ? "TCP" : "RDMA", worker.nics);
+    LOG(VERBOSE_START, "%s", describe_worker().text);
     return true;
 }
 
