@@ -6,7 +6,7 @@
 #include "plan/simulation.h"
 #include "settings/settings.h"
 #include "support/clock.h"
-#include "support/fault.h"
+#include "support/error.h"
 
 enum {
     REPEATS = 5
@@ -133,7 +133,7 @@ int main(void)
                     measure_layout("16384x1", NULL, 1, &settings.tuning) &&
                     measure_layout("16383x1", NULL, 1, &settings.tuning);
     if (!ok) {
-        fprintf(stderr, "planning: %s\n", fault_cause());
+        fprintf(stderr, "planning: %s\n", error_cause());
     }
     return !ok;
 }

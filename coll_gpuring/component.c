@@ -10,7 +10,7 @@
 #include "request.h"
 #include "routes/report.h"
 #include "settings/current.h"
-#include "support/fault.h"
+#include "support/error.h"
 #include "support/launch.h"
 #include "support/log.h"
 #include "version.h"
@@ -91,7 +91,7 @@ static int component_init_query(bool progress_threads, bool mpi_threads)
 {
     (void)progress_threads, (void)mpi_threads;
     if (!apply(setting_named("enable"))) {
-        REFUSE(HELP_BAD_SETTING, fault_cause());
+        REFUSE(HELP_BAD_SETTING, error_cause());
     }
     if (!named_in_selection && !settings.enable) {
         return OMPI_ERR_NOT_AVAILABLE;
@@ -101,11 +101,11 @@ static int component_init_query(bool progress_threads, bool mpi_threads)
     }
     for (int i = 0; i < SETTING_COUNT; i++) {
         if (!apply(&setting_table[i])) {
-            REFUSE(HELP_BAD_SETTING, fault_cause());
+            REFUSE(HELP_BAD_SETTING, error_cause());
         }
     }
     if (!output_open(settings.verbose)) {
-        REFUSE(HELP_BAD_SETTING, fault_cause());
+        REFUSE(HELP_BAD_SETTING, error_cause());
     }
     log_version_and_settings();
     if (own_world_rank() == 0) {

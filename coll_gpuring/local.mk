@@ -2,8 +2,8 @@ include %D%/cuda/local.mk
 
 # Plain C, shared by the component, the tools and the unit tests.
 noinst_LTLIBRARIES += libsupport.la libalgorithms.la
-libsupport_la_SOURCES = %D%/support/array.h %D%/support/clock.h %D%/support/fault.c \
-    %D%/support/fault.h %D%/support/launch.h %D%/support/log.c %D%/support/log.h \
+libsupport_la_SOURCES = %D%/support/array.h %D%/support/clock.h %D%/support/error.c \
+    %D%/support/error.h %D%/support/launch.h %D%/support/log.c %D%/support/log.h \
     %D%/support/symbols.c %D%/support/symbols.h %D%/support/text.c %D%/support/text.h
 libsupport_la_LIBADD = -ldl
 libalgorithms_la_SOURCES = %D%/settings/settings.c %D%/settings/settings.h
@@ -62,9 +62,9 @@ component_la_SOURCES = \
     %D%/ompi/selection.c %D%/ompi/selection.h \
     %D%/settings/current.c %D%/settings/current.h
 component_la_CPPFLAGS = $(AM_CPPFLAGS) $(UCX_CPPFLAGS) $(OMPI_CPPFLAGS) $(OMPI_INTERNAL_CPPFLAGS) \
-    -idirafter $(top_srcdir)/config/stand-ins
+    -idirafter $(top_srcdir)/config/missing-headers
 # UCX is loaded late; see worker.c.
 component_la_LDFLAGS = -module -avoid-version -Wl,-z,lazy $(UCX_RUNPATH)
 component_la_LIBADD = libengine.la liblayout.la libalgorithms.la $(OMPI_COMPONENT_LIBS) -ldl -lm
 
-EXTRA_DIST += config/derive-ompi-headers config/stand-ins
+EXTRA_DIST += config/derive-ompi-headers config/missing-headers

@@ -3,7 +3,7 @@
 #include <stdatomic.h>
 
 #include "comm/progress.h"
-#include "support/fault.h"
+#include "support/error.h"
 
 typedef struct request {
     ompi_coll_base_nbc_request_t super; /* Open MPI's bindings cast a collective's request to it */
@@ -199,7 +199,7 @@ int request_create(const call_t *call, const routing_t *routing, ompi_request_t 
 {
     request_t *request = OBJ_NEW(request_t);
     if (request == NULL) {
-        fault_record("out of host memory for a request");
+        error_set("out of host memory for a request");
         return fail_call(call, routing);
     }
     ompi_request_t *created = &request->super.super;

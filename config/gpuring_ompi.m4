@@ -63,7 +63,7 @@ $ompi_source_remedy])
 ])
 
 saved_CPPFLAGS=$CPPFLAGS
-CPPFLAGS="$CPPFLAGS $OMPI_CPPFLAGS $OMPI_INTERNAL_CPPFLAGS -idirafter $srcdir/config/stand-ins"
+CPPFLAGS="$CPPFLAGS $OMPI_CPPFLAGS $OMPI_INTERNAL_CPPFLAGS -idirafter $srcdir/config/missing-headers"
 AC_CHECK_HEADER([ompi/communicator/communicator.h], [],
     [AC_MSG_ERROR([Open MPI's internal headers do not compile; config.log says why.
 Install the packages pkg-config, libpmix-dev, libhwloc-dev and libevent-dev.])],

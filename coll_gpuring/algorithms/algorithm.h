@@ -2,11 +2,11 @@
 #ifndef GPURING_ALGORITHMS_ALGORITHM_H
 #define GPURING_ALGORITHMS_ALGORITHM_H
 
-#include "algorithms/builder.h"
-#include "algorithms/collective.h"
-#include "algorithms/cost.h"
 #include "algorithms/exchange.h"
 #include "algorithms/group.h"
+#include "algorithms/plan/builder.h"
+#include "algorithms/plan/collective.h"
+#include "algorithms/select/cost.h"
 #include "support/text.h"
 
 enum {

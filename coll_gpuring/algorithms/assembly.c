@@ -1,7 +1,7 @@
 /* Makes a plan of a schedule: composes its steps, says what the rank gives and gets, and lowers. */
 #include "algorithms/composition.h"
 
-#include "support/fault.h"
+#include "support/error.h"
 
 /* What a rank holds where the others hold the whole vector: its block, or as the root all of it. */
 static range_t own_part(const plan_t *plan, const plan_request_t *request)

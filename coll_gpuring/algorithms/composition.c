@@ -5,9 +5,9 @@
  */
 #include "algorithms/composition.h"
 
-#include "algorithms/lineup.h"
+#include "algorithms/plan/lineup.h"
+#include "algorithms/plan/strips.h"
 #include "algorithms/stage.h"
-#include "algorithms/strips.h"
 
 typedef struct {
     plan_builder_t *builder;

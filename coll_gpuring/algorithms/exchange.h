@@ -2,8 +2,8 @@
 #ifndef GPURING_ALGORITHMS_EXCHANGE_H
 #define GPURING_ALGORITHMS_EXCHANGE_H
 
-#include "algorithms/builder.h"
-#include "algorithms/topology.h"
+#include "algorithms/plan/builder.h"
+#include "algorithms/select/topology.h"
 
 typedef struct exchange_route exchange_route_t;
 

@@ -5,7 +5,7 @@
  */
 #include "algorithms/composition.h"
 
-#include "algorithms/lineup.h"
+#include "algorithms/plan/lineup.h"
 #include "algorithms/stage.h"
 
 /* The ranks that are still involved, and the boundaries of what they hold. */

@@ -4,8 +4,8 @@
 
 #include <stddef.h>
 
-#include "algorithms/plan.h"
-#include "algorithms/topology.h"
+#include "algorithms/plan/plan.h"
+#include "algorithms/select/topology.h"
 
 /* Members are numbered from the root, if there is one, and their numbers wrap around. */
 typedef struct {

@@ -1,10 +1,12 @@
 libalgorithms_la_SOURCES += \
-    %D%/algorithm.h %D%/assembly.c %D%/binomial.c %D%/bruck.c %D%/builder.c %D%/builder.h \
-    %D%/chain.c %D%/collective.c %D%/collective.h %D%/composition.c %D%/composition.h %D%/cost.c \
-    %D%/cost.h %D%/exchange.c %D%/exchange.h %D%/gather.c %D%/group.h %D%/hazards.c %D%/hazards.h \
-    %D%/hierarchical.c %D%/lineup.c %D%/lineup.h %D%/lowering.c %D%/lowering.h %D%/mesh.c \
-    %D%/pairwise.c %D%/pipeline.c %D%/pipelining.c %D%/pipelining.h \
-    %D%/plan.c %D%/plan.h %D%/planner.c %D%/planner.h %D%/registry.c \
-    %D%/rhd.c %D%/ring.c %D%/rules.c %D%/rules.h %D%/schedule.c %D%/schedule.h %D%/selection.c \
-    %D%/selection.h %D%/stage.c %D%/stage.h %D%/strips.c %D%/strips.h %D%/tiling.c %D%/tiling.h \
-    %D%/topology.c %D%/topology.h %D%/tree.c
+    %D%/algorithm.h %D%/assembly.c %D%/binomial.c %D%/bruck.c %D%/chain.c %D%/composition.c \
+    %D%/composition.h %D%/exchange.c %D%/exchange.h %D%/gather.c %D%/group.h %D%/hierarchical.c \
+    %D%/mesh.c %D%/pairwise.c %D%/pipeline.c %D%/registry.c %D%/rhd.c %D%/ring.c %D%/schedule.c \
+    %D%/schedule.h %D%/stage.c %D%/stage.h %D%/tree.c \
+    %D%/plan/builder.c %D%/plan/builder.h %D%/plan/collective.c %D%/plan/collective.h \
+    %D%/plan/hazards.c %D%/plan/hazards.h %D%/plan/lineup.c %D%/plan/lineup.h %D%/plan/lowering.c \
+    %D%/plan/lowering.h %D%/plan/pipelining.c %D%/plan/pipelining.h %D%/plan/plan.c \
+    %D%/plan/plan.h %D%/plan/strips.c %D%/plan/strips.h %D%/plan/tiling.c %D%/plan/tiling.h \
+    %D%/select/cost.c %D%/select/cost.h %D%/select/planner.c %D%/select/planner.h \
+    %D%/select/rules.c %D%/select/rules.h %D%/select/selection.c %D%/select/selection.h \
+    %D%/select/topology.c %D%/select/topology.h

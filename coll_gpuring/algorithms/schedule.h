@@ -3,7 +3,7 @@
 #define GPURING_ALGORITHMS_SCHEDULE_H
 
 #include "algorithms/algorithm.h"
-#include "algorithms/lowering.h"
+#include "algorithms/plan/lowering.h"
 
 typedef struct {
     const algorithm_t *algorithm;

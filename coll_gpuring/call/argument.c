@@ -1,7 +1,7 @@
 #include "call/argument.h"
 
 #include "support/array.h"
-#include "support/fault.h"
+#include "support/error.h"
 
 enum {
     RUNS_AT_ONCE = 256

@@ -2,7 +2,7 @@
 #ifndef GPURING_CALL_CALL_H
 #define GPURING_CALL_CALL_H
 
-#include "algorithms/collective.h"
+#include "algorithms/plan/collective.h"
 #include "call/argument.h"
 #include "call/functions.h"
 

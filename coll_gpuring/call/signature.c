@@ -4,7 +4,7 @@
 
 #include "call/call.h"
 #include "settings/current.h"
-#include "support/fault.h"
+#include "support/error.h"
 
 enum {
     NOT_PREDEFINED = -1,

@@ -4,7 +4,7 @@
 #include "comm/oob.h"
 #include "comm/progress.h"
 #include "settings/current.h"
-#include "support/fault.h"
+#include "support/error.h"
 
 enum {
     MOST_READ_AT_ONCE = 4096
@@ -147,7 +147,7 @@ static void take_answer(station_t *station, const note_t *reply)
     if (roll_call->mismatch.text[0] == '\0' &&
         !claims_agree(station->comm, reply->rank, &reply->claim, ompi_comm_rank(station->comm),
                       &roll_call->claim)) {
-        roll_call->mismatch = phrase_of("%s", fault_cause());
+        roll_call->mismatch = phrase_of("%s", error_cause());
     }
 }
 
@@ -200,16 +200,16 @@ void alarms_poll(void)
 
 void alarm_raise(station_t *station, uint64_t number, bool scheduled)
 {
-    const phrase_t fault = phrase_of("%s", fault_cause());
+    const phrase_t error = phrase_of("%s", error_cause());
     note_t note = {station->identity, number, scheduled ? SCHEDULED_FAILURE : UNDERLYING_FAILURE,
                    ompi_comm_rank(station->comm), .cause = ""};
-    snprintf(note.cause, sizeof note.cause, "%s", fault_cause());
+    snprintf(note.cause, sizeof note.cause, "%s", error_cause());
     const bool entered = engine_enter();
     if (world != NULL && station->identity != 0 && number != 0 && record(station, &note)) {
         send_to_all(station, &note);
     }
     engine_leave(entered);
-    fault_record("%s", fault.text);
+    error_set("%s", error.text);
 }
 
 bool alarm_check(station_t *station, const claim_t *claim, bool scheduled, uint64_t latest,

@@ -60,11 +60,11 @@ static inline uint64_t station_count_call(station_t *station)
 void alarms_poll(void);
 void alarms_stop(void);
 
-/* Tells all ranks of the fault, unless one has told this one. It leaves the fault as it is. */
+/* Tells all ranks of the error, unless one has told this one. It leaves the error as it is. */
 void alarm_raise(station_t *station, uint64_t number, bool scheduled);
 
 /*
- * Notes that a call is waiting. False, with the cause as the fault, if it has failed elsewhere. A
+ * Notes that a call is waiting. False, with the cause as the error, if it has failed elsewhere. A
  * scheduled one also fails with any up to `latest`. Sets `called` if another rank is calling the
  * roll.
  */

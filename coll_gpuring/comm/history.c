@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "support/fault.h"
+#include "support/error.h"
 
 void history_explain_stray(const history_t *history, ompi_communicator_t *comm,
                            const envelope_t *stray)
@@ -11,9 +11,9 @@ void history_explain_stray(const history_t *history, ompi_communicator_t *comm,
     if (past->number != 0 && past->sequence == stray->call &&
         !signatures_agree(comm, stray->rank, &stray->signature, ompi_comm_rank(comm),
                           &past->signature)) {
-        fault_record("in call %" PRIu64 ", %s", past->number, fault_cause());
+        error_set("in call %" PRIu64 ", %s", past->number, error_cause());
     } else {
-        fault_record("%s sent data that no call of rank %d took: do their calls or counts differ?",
-                     describe_rank(comm, stray->rank).text, ompi_comm_rank(comm));
+        error_set("%s sent data that no call of rank %d took: do their calls or counts differ?",
+                  describe_rank(comm, stray->rank).text, ompi_comm_rank(comm));
     }
 }

@@ -23,7 +23,7 @@ static inline void history_add(history_t *history, past_call_t call)
     history->calls[call.sequence % HISTORY_LENGTH] = call;
 }
 
-/* Leaves the explanation as the fault. */
+/* Leaves the explanation as the error. */
 void history_explain_stray(const history_t *history, ompi_communicator_t *comm,
                            const envelope_t *stray);
 

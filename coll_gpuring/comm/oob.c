@@ -1,6 +1,6 @@
 #include "comm/oob.h"
 
-#include "support/fault.h"
+#include "support/error.h"
 
 static bool add(oob_messages_t *pending, int status, oob_message_t message)
 {

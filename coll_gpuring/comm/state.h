@@ -5,7 +5,7 @@
 #include <stdatomic.h>
 #include <sys/queue.h>
 
-#include "algorithms/planner.h"
+#include "algorithms/select/planner.h"
 #include "call/functions.h"
 #include "comm/alarms.h"
 #include "comm/history.h"

@@ -6,7 +6,7 @@
 #include "comm/progress.h"
 #include "cuda/links.h"
 #include "settings/current.h"
-#include "support/fault.h"
+#include "support/error.h"
 #include "support/log.h"
 
 typedef struct {
@@ -90,8 +90,8 @@ wireup_t *wireup_begin(ompi_communicator_t *comm, const claim_t *claim, gpu_t *g
     infos[0].claim = *claim;
     /* A rank that cannot start still sends its info, so that the others fail instead of waiting. */
     if (wireup->size > 1 && !write_own_info(wireup, gpu)) {
-        wireup->start_failure = phrase_of("%s", fault_cause());
-        snprintf(infos[0].start_failure, sizeof infos[0].start_failure, "%s", fault_cause());
+        wireup->start_failure = phrase_of("%s", error_cause());
+        snprintf(infos[0].start_failure, sizeof infos[0].start_failure, "%s", error_cause());
     }
     return wireup;
 }
@@ -227,7 +227,7 @@ static bool connect_to(void *context, const oob_message_t *message)
     peer->endpoint =
         worker_connect(info_of(wireup, message->rank)->process, message->incoming, peer->in_node);
     free(message->incoming);
-    return peer->endpoint != NULL || FAIL("%s, for rank %d", fault_cause(), message->rank);
+    return peer->endpoint != NULL || FAIL("%s, for rank %d", error_cause(), message->rank);
 }
 
 bool wireup_progress(wireup_t *wireup)

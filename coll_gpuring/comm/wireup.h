@@ -6,7 +6,7 @@
 #ifndef GPURING_COMM_WIREUP_H
 #define GPURING_COMM_WIREUP_H
 
-#include "algorithms/topology.h"
+#include "algorithms/select/topology.h"
 #include "call/signature.h"
 #include "cuda/gpu.h"
 #include "transport/protocol.h"

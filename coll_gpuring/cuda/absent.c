@@ -8,7 +8,7 @@
 #include "cuda/ipc.h"
 #include "cuda/links.h"
 #include "cuda/stream.h"
-#include "support/fault.h"
+#include "support/error.h"
 
 /* From the driver's ABI. */
 enum {

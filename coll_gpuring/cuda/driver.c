@@ -1,12 +1,9 @@
 #include "cuda/driver.h"
 
-#include <dlfcn.h>
+#include "support/error.h"
+#include "support/symbols.h"
 
-#include "support/fault.h"
-
-driver_t driver;
-
-#define QUOTE(name) #name
+driver_t driver = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 static void load_once(void)
 {
@@ -14,9 +11,7 @@ static void load_once(void)
     if (library == NULL) {
         return;
     }
-#define LOAD_FUNCTION(name)                                        \
-    driver.name = (__typeof__(name) *)dlsym(library, QUOTE(name)); \
-    driver.missing = driver.name == NULL ? QUOTE(name) : driver.missing;
+#define LOAD_FUNCTION(name) LOAD_SYMBOL(library, driver, name);
     FOR_EACH_DRIVER_FUNCTION(LOAD_FUNCTION)
 }
 

@@ -4,7 +4,9 @@
 
 #include <cuda.h>
 #include <pthread.h>
+#include <sys/queue.h>
 
+#include "cuda/links.h"
 #include "cuda/stream.h"
 
 /* cuda.h renames many of them to their current versions, in these lists as anywhere else. */
@@ -28,8 +30,14 @@ typedef struct {
     FOR_EACH_DRIVER_FUNCTION(DECLARE_FUNCTION)
 #undef DECLARE_FUNCTION
     const char *missing; /* a function that an old driver lacks */
+
+    pthread_mutex_t lock;   /* for the list */
+    SLIST_HEAD(, gpu) gpus; /* the latest first */
+    CUdevice linked_device; /* the last whose links were found */
+    gpu_links_t links;
 } driver_t;
 
+/* The process has one, as it has one libcuda. */
 extern driver_t driver;
 
 /* False if the machine has no driver. */
@@ -37,11 +45,11 @@ bool driver_load(void);
 
 bool driver_check(CUresult result, const char *function);
 
-/* Calls the driver. False, with the function and the cause as the fault, if that fails. */
+/* Calls the driver. False, with the function and the cause as the error, if that fails. */
 #define CUDA(function, ...) driver_check(driver.function(__VA_ARGS__), #function)
 
 struct gpu {
-    gpu_t *next;
+    SLIST_ENTRY(gpu) link;
     CUcontext context;
     unsigned long long context_id; /* unlike the handle, never reused */
     CUdevice device;
@@ -49,7 +57,7 @@ struct gpu {
     CUfunction kernels[REDUCTION_COUNT], repack_kernel;
 
     pthread_mutex_t lock; /* for what follows */
-    stream_t *idle_streams;
+    SLIST_HEAD(, stream) idle_streams;
     int idle_count;
 };
 
@@ -59,6 +67,6 @@ struct gpu {
  */
 bool kernels_load(gpu_t *gpu);
 
-void streams_forget(stream_t *idle_streams);
+void streams_forget(gpu_t *gpu);
 
 #endif

@@ -3,18 +3,13 @@
 #include "cuda/driver.h"
 #include "cuda/ordinary.h"
 #include "support/array.h"
-#include "support/fault.h"
+#include "support/error.h"
 #include "support/text.h"
-
-static pthread_mutex_t gpus_lock = PTHREAD_MUTEX_INITIALIZER;
-static gpu_t *gpus;
 
 static gpu_t *gpu_create(CUcontext context, unsigned long long context_id, int ordinal)
 {
-    gpu_t described = {.next = gpus,
-                       .context = context,
-                       .context_id = context_id,
-                       .lock = PTHREAD_MUTEX_INITIALIZER};
+    gpu_t described = {
+        .context = context, .context_id = context_id, .lock = PTHREAD_MUTEX_INITIALIZER};
     if (!CUDA(cuDeviceGet, &described.device, ordinal) ||
         !CUDA(cuDeviceGetAttribute, &described.multiprocessors,
               CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, described.device) ||
@@ -24,7 +19,7 @@ static gpu_t *gpu_create(CUcontext context, unsigned long long context_id, int o
     gpu_t *gpu = allocate(1, sizeof *gpu);
     if (gpu != NULL) {
         *gpu = described;
-        gpus = gpu;
+        SLIST_INSERT_HEAD(&driver.gpus, gpu, link);
     }
     return gpu;
 }
@@ -43,15 +38,16 @@ static bool gpu_of(CUcontext context, int ordinal, gpu_t **gpu)
         return false;
     }
 
-    pthread_mutex_lock(&gpus_lock);
-    for (*gpu = gpus; *gpu != NULL && (*gpu)->context_id != context_id;) {
-        *gpu = (*gpu)->next;
+    pthread_mutex_lock(&driver.lock);
+    *gpu = SLIST_FIRST(&driver.gpus);
+    while (*gpu != NULL && (*gpu)->context_id != context_id) {
+        *gpu = SLIST_NEXT(*gpu, link);
     }
     const bool known = *gpu != NULL;
     if (!known) {
         *gpu = gpu_create(context, context_id, ordinal);
     }
-    pthread_mutex_unlock(&gpus_lock);
+    pthread_mutex_unlock(&driver.lock);
 
     /* The first reference stays, since it may be the only one. */
     return *gpu != NULL && (!primary || !known || CUDA(cuDevicePrimaryCtxRelease, device));
@@ -112,9 +108,9 @@ bool gpu_leave(gpu_t *gpu)
 
 bool gpu_has_predecessor(const gpu_t *gpu)
 {
-    const gpu_t *earlier = gpu->next;
+    const gpu_t *earlier = SLIST_NEXT(gpu, link);
     while (earlier != NULL && earlier->device != gpu->device) {
-        earlier = earlier->next;
+        earlier = SLIST_NEXT(earlier, link);
     }
     return earlier != NULL;
 }
@@ -129,7 +125,7 @@ bool gpu_allocate(memory_kind_t kind, size_t bytes, void **memory)
     if (kind != MEMORY_PINNED) {
         *memory = (void *)address;
     }
-    return ok || FAIL("%s, for %s", fault_cause(), format_bytes((double)bytes).text);
+    return ok || FAIL("%s, for %s", error_cause(), format_bytes((double)bytes).text);
 }
 
 bool gpu_free(memory_kind_t kind, void *memory)
@@ -140,10 +136,10 @@ bool gpu_free(memory_kind_t kind, void *memory)
 
 void gpu_forget_all(void)
 {
-    while (gpus != NULL) {
-        gpu_t *gpu = gpus;
-        gpus = gpu->next;
-        streams_forget(gpu->idle_streams);
+    while (!SLIST_EMPTY(&driver.gpus)) {
+        gpu_t *gpu = SLIST_FIRST(&driver.gpus);
+        SLIST_REMOVE_HEAD(&driver.gpus, link);
+        streams_forget(gpu);
         free(gpu);
     }
 }

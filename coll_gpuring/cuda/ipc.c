@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "cuda/driver.h"
-#include "support/fault.h"
+#include "support/error.h"
 
 _Static_assert(sizeof(ipc_handle_t) == sizeof(CUipcMemHandle), "the handle is copied whole");
 
@@ -24,7 +24,7 @@ char *ipc_import(const ipc_handle_t *handle)
     CUdeviceptr address;
     memcpy(&exported, handle, sizeof exported);
     if (memcmp(handle, &refused, sizeof refused) == 0) {
-        fault_record("cuIpcGetMemHandle failed in its process");
+        error_set("cuIpcGetMemHandle failed in its process");
         return NULL;
     }
     if (!CUDA(cuIpcOpenMemHandle, &address, exported, CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS)) {

@@ -10,7 +10,7 @@ typedef struct {
 void ipc_export(void *allocation, ipc_handle_t *handle);
 
 /*
- * NULL, with the cause as the fault, if the driver refuses, as it does without peer access. The
+ * NULL, with the cause as the error, if the driver refuses, as it does without peer access. The
  * mapping goes with the context.
  */
 char *ipc_import(const ipc_handle_t *handle);

@@ -1,9 +1,8 @@
 #include "cuda/links.h"
 
-#include <dlfcn.h>
-
 #include "cuda/driver.h"
 #include "support/log.h"
+#include "support/symbols.h"
 #include "support/text.h"
 
 /* From NVML's ABI, whose header not every toolkit has. */
@@ -13,10 +12,11 @@ enum {
 };
 
 typedef struct {
-    int (*init)(void);
-    int (*shutdown)(void);
-    int (*device_at)(const char *bus_id, void **device);
-    int (*link_state)(void *device, unsigned link, int *is_active);
+    int (*nvmlInit_v2)(void);
+    int (*nvmlShutdown)(void);
+    int (*nvmlDeviceGetHandleByPciBusId_v2)(const char *bus_id, void **device);
+    int (*nvmlDeviceGetNvLinkState)(void *device, unsigned link, int *is_active);
+    const char *missing;
 } nvml_t;
 
 typedef struct {
@@ -29,29 +29,28 @@ static bool nvml_load(nvml_t *nvml)
     if (library == NULL) {
         return false;
     }
-    nvml->init = (__typeof__(nvml->init))dlsym(library, "nvmlInit_v2");
-    nvml->shutdown = (__typeof__(nvml->shutdown))dlsym(library, "nvmlShutdown");
-    nvml->device_at =
-        (__typeof__(nvml->device_at))dlsym(library, "nvmlDeviceGetHandleByPciBusId_v2");
-    nvml->link_state = (__typeof__(nvml->link_state))dlsym(library, "nvmlDeviceGetNvLinkState");
-    return nvml->init != NULL && nvml->shutdown != NULL && nvml->device_at != NULL &&
-           nvml->link_state != NULL;
+    LOAD_SYMBOL(library, *nvml, nvmlInit_v2);
+    LOAD_SYMBOL(library, *nvml, nvmlShutdown);
+    LOAD_SYMBOL(library, *nvml, nvmlDeviceGetHandleByPciBusId_v2);
+    LOAD_SYMBOL(library, *nvml, nvmlDeviceGetNvLinkState);
+    return nvml->missing == NULL;
 }
 
 /* The driver says whether two GPUs have peer access, but not over what. */
 static bool lacks_nvlink(const bus_id_t *bus_id)
 {
-    nvml_t nvml;
-    if (!nvml_load(&nvml) || nvml.init() != NVML_SUCCESS) {
+    nvml_t nvml = {0};
+    if (!nvml_load(&nvml) || nvml.nvmlInit_v2() != NVML_SUCCESS) {
         return false;
     }
     void *device;
-    bool lacks = nvml.device_at(bus_id->text, &device) == NVML_SUCCESS;
+    bool lacks = nvml.nvmlDeviceGetHandleByPciBusId_v2(bus_id->text, &device) == NVML_SUCCESS;
     for (unsigned link = 0; lacks && link < NVML_MOST_LINKS; link++) {
         int is_active = 0;
-        lacks = nvml.link_state(device, link, &is_active) != NVML_SUCCESS || !is_active;
+        lacks =
+            nvml.nvmlDeviceGetNvLinkState(device, link, &is_active) != NVML_SUCCESS || !is_active;
     }
-    (void)nvml.shutdown(); /* the answer stands */
+    (void)nvml.nvmlShutdown(); /* the answer stands */
     return lacks;
 }
 
@@ -78,17 +77,14 @@ static bool name_island(CUdevice own, uint64_t *island)
 
 bool gpu_find_links(gpu_t *gpu, gpu_links_t *links)
 {
-    /* Starting NVML takes milliseconds, and every communicator asks. The engine's lock is held. */
-    static CUdevice last_device;
-    static gpu_links_t last_links;
-
     *links = (gpu_links_t){0};
     CUdevice own = gpu != NULL ? gpu->device : 0;
     if (gpu == NULL && (!driver_load() || driver.cuCtxGetDevice(&own) != CUDA_SUCCESS)) {
         return true;
     }
-    if (last_links.identity != 0 && last_device == own) {
-        *links = last_links;
+    /* Starting NVML takes milliseconds, and every communicator asks. The engine's lock is held. */
+    if (driver.links.identity != 0 && driver.linked_device == own) {
+        *links = driver.links;
         return true;
     }
     CUuuid uuid;
@@ -101,7 +97,7 @@ bool gpu_find_links(gpu_t *gpu, gpu_links_t *links)
     links->lacks_nvlink = lacks_nvlink(&bus_id);
     LOG(VERBOSE_START, "GPU %d at %s, %s", (int)own, bus_id.text,
         links->lacks_nvlink ? "without NVLink" : "taken to have NVLink");
-    last_device = own;
-    last_links = *links;
+    driver.linked_device = own;
+    driver.links = *links;
     return true;
 }

@@ -24,7 +24,7 @@ static bool load_module(gpu_t *gpu)
         return false;
     }
     if (!load_functions(gpu, module)) {
-        /* The next attempt loads its own. If this fails too, the first fault stands. */
+        /* The next attempt loads its own. If this fails too, the first error stands. */
         (void)driver.cuModuleUnload(module);
         return false;
     }
@@ -33,9 +33,5 @@ static bool load_module(gpu_t *gpu)
 
 bool kernels_load(gpu_t *gpu)
 {
-    if (!gpu_enter(gpu)) {
-        return false;
-    }
-    const bool loaded = load_module(gpu);
-    return gpu_leave(gpu) && loaded;
+    return IN_CONTEXT(gpu, load_module(gpu));
 }

@@ -108,24 +108,24 @@ typedef struct { f64 value, index; } f64_f64;
  * min and max are IEEE 754-2019's minimum and maximum: a NaN wins, and -0 is below +0. Operands
  * that compare equal differ at most in the sign of zero, which a bitwise operation settles.
  */
-#define DEFINE_FLOAT_OPERATORS(F, U, QUIET_NAN)                               \
-    DEFINE_BIT_CAST(bits_of_##F, U, F)                                        \
-    DEFINE_BIT_CAST(F##_from_bits, F, U)                                      \
-    OPERATOR F canonical_##F(F x)                                             \
-    {                                                                         \
-        return x == x ? x : F##_from_bits(QUIET_NAN);                         \
-    }                                                                         \
-    OPERATOR F tie_##F(F a, F b, U bits_if_equal)                             \
-    {                                                                         \
-        return F##_from_bits(a == b ? bits_if_equal : (QUIET_NAN));           \
-    }                                                                         \
-    DEFINE_OPERATOR(sum, F, canonical_##F(a + b))                             \
-    DEFINE_OPERATOR(prod, F, canonical_##F((a) * (b)))                        \
-    DEFINE_OPERATOR(min, F,                                                   \
-                    a < b   ? a                                               \
-                    : b < a ? b                                               \
-                            : tie_##F(a, b, bits_of_##F(a) | bits_of_##F(b))) \
-    DEFINE_OPERATOR(max, F, a > b ? a : b > a ? b : tie_##F(a, b, bits_of_##F(a) & bits_of_##F(b)))
+#define DEFINE_FLOAT_OPERATORS(F, U, QUIET_NAN)                                              \
+    DEFINE_BIT_CAST(bits_of_##F, U, F)                                                       \
+    DEFINE_BIT_CAST(F##_from_bits, F, U)                                                     \
+    OPERATOR F canonical_##F(F x)                                                            \
+    {                                                                                        \
+        return x == x ? x : F##_from_bits(QUIET_NAN);                                        \
+    }                                                                                        \
+    OPERATOR F choose_##F(F a, F b, bool a_wins, bool b_wins, U bits_if_equal)               \
+    {                                                                                        \
+        if (a_wins || b_wins) {                                                              \
+            return a_wins ? a : b;                                                           \
+        }                                                                                    \
+        return F##_from_bits(a == b ? bits_if_equal : (QUIET_NAN));                          \
+    }                                                                                        \
+    DEFINE_OPERATOR(sum, F, canonical_##F(a + b))                                            \
+    DEFINE_OPERATOR(prod, F, canonical_##F((a) * (b)))                                       \
+    DEFINE_OPERATOR(min, F, choose_##F(a, b, a < b, b < a, bits_of_##F(a) | bits_of_##F(b))) \
+    DEFINE_OPERATOR(max, F, choose_##F(a, b, b < a, a < b, bits_of_##F(a) & bits_of_##F(b)))
 
 /* The textbook product. Unlike C's, it does not try to recover an infinity from two NaNs. */
 #define DEFINE_COMPLEX_OPERATORS(C, F)                                    \
@@ -145,15 +145,17 @@ typedef struct { f64 value, index; } f64_f64;
     }
 
 /* The value is min's or max's, and the index is the lowest of the operands that attain it. */
-#define DEFINE_LOCATION_OPERATOR(name, V, I, attains)                       \
-    OPERATOR V##_##I name##loc_##V##_##I(V##_##I a, V##_##I b)              \
-    {                                                                       \
-        const V extreme = name##_##V(a.value, b.value);                     \
-        a.index = !attains(a.value, extreme)   ? b.index                    \
-                  : !attains(b.value, extreme) ? a.index                    \
-                                               : min_##I(a.index, b.index); \
-        a.value = extreme;                                                  \
-        return a;                                                           \
+#define DEFINE_LOCATION_OPERATOR(name, V, I, attains)          \
+    OPERATOR V##_##I name##loc_##V##_##I(V##_##I a, V##_##I b) \
+    {                                                          \
+        const V extreme = name##_##V(a.value, b.value);        \
+        if (!attains(a.value, extreme)) {                      \
+            a.index = b.index;                                 \
+        } else if (attains(b.value, extreme)) {                \
+            a.index = min_##I(a.index, b.index);               \
+        }                                                      \
+        a.value = extreme;                                     \
+        return a;                                              \
     }
 #define DEFINE_PAIR_OPERATORS(V, I, attains) \
     DEFINE_LOCATION_OPERATOR(min, V, I, attains) DEFINE_LOCATION_OPERATOR(max, V, I, attains)

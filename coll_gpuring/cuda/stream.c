@@ -3,7 +3,7 @@
 #include "cuda/batch.h"
 #include "cuda/driver.h"
 #include "support/array.h"
-#include "support/fault.h"
+#include "support/error.h"
 
 enum {
     BLOCKS_PER_MULTIPROCESSOR = 4,
@@ -11,7 +11,7 @@ enum {
 };
 
 struct stream {
-    stream_t *next_idle;
+    SLIST_ENTRY(stream) link;
     gpu_t *gpu;
     CUstream handle;
     CUevent event;
@@ -46,9 +46,11 @@ static void destroy(stream_t *stream)
 stream_t *stream_acquire(gpu_t *gpu)
 {
     pthread_mutex_lock(&gpu->lock);
-    stream_t *stream = gpu->idle_streams;
-    gpu->idle_streams = stream != NULL ? stream->next_idle : NULL;
-    gpu->idle_count -= stream != NULL;
+    stream_t *stream = SLIST_FIRST(&gpu->idle_streams);
+    if (stream != NULL) {
+        SLIST_REMOVE_HEAD(&gpu->idle_streams, link);
+        gpu->idle_count--;
+    }
     pthread_mutex_unlock(&gpu->lock);
     if (stream != NULL) {
         return stream;
@@ -80,8 +82,7 @@ void stream_release(stream_t *stream)
     pthread_mutex_lock(&gpu->lock);
     const bool is_kept = gpu->idle_count < MOST_IDLE_STREAMS;
     if (is_kept) {
-        stream->next_idle = gpu->idle_streams;
-        gpu->idle_streams = stream;
+        SLIST_INSERT_HEAD(&gpu->idle_streams, stream, link);
         gpu->idle_count++;
     }
     pthread_mutex_unlock(&gpu->lock);
@@ -90,11 +91,12 @@ void stream_release(stream_t *stream)
     }
 }
 
-void streams_forget(stream_t *idle_streams)
+void streams_forget(gpu_t *gpu)
 {
-    for (stream_t *next; idle_streams != NULL; idle_streams = next) {
-        next = idle_streams->next_idle;
-        free(idle_streams);
+    while (!SLIST_EMPTY(&gpu->idle_streams)) {
+        stream_t *stream = SLIST_FIRST(&gpu->idle_streams);
+        SLIST_REMOVE_HEAD(&gpu->idle_streams, link);
+        free(stream);
     }
 }
 
@@ -244,6 +246,6 @@ void stream_drain(stream_t *stream)
 {
     clear_batch(stream);
     stream->unsubmitted = stream->running = false;
-    /* If this fails too, the context is broken and runs nothing more. The first fault stands. */
+    /* If this fails too, the context is broken and runs nothing more. The first error stands. */
     (void)driver.cuStreamSynchronize(stream->handle);
 }

@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "support/fault.h"
+#include "support/error.h"
 
 /* Where counts vary by rank, only the two ends of a block know its length. */
 struct statement {

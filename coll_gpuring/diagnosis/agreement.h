@@ -20,7 +20,7 @@ typedef struct {
 /* In the order of the communicator's calls. */
 bool agreement_begin(agreement_t *agreement, const call_t *call, const claim_t *claim);
 
-/* False, with the difference as the fault, if the ranks disagree. */
+/* False, with the difference as the error, if the ranks disagree. */
 bool agreement_progress(agreement_t *agreement, const call_t *call);
 
 static inline bool agreement_is_reached(const agreement_t *agreement)

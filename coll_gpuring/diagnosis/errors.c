@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "support/fault.h"
+#include "support/error.h"
 
 phrase_t describe_call(const char *name, uint64_t number)
 {
@@ -12,14 +12,14 @@ phrase_t describe_call(const char *name, uint64_t number)
 void show_call(const char *topic, ompi_communicator_t *comm, const char *name, uint64_t number)
 {
     help_show(HELP_ABOUT_CALL, topic, describe_call(name, number).text, comm->c_name,
-              ompi_comm_rank(comm), own_node_name(), fault_cause());
+              ompi_comm_rank(comm), own_node_name(), error_cause());
 }
 
 int error_from_fault(ompi_communicator_t *comm, const char *name, uint64_t number)
 {
     show_call(HELP_CALL_FAILED, comm, name, number);
     phrase_t text = phrase_of("gpuring %s on %s: %s", describe_call(name, number).text,
-                              comm->c_name, fault_cause());
+                              comm->c_name, error_cause());
     text.text[MPI_MAX_ERROR_STRING - 1] = '\0';
     int code;
     return PMPI_Add_error_code(MPI_ERR_OTHER, &code) == MPI_SUCCESS &&

@@ -1,4 +1,4 @@
-/* Turns the fault into what the user sees. A call's number is 0 if it has none. */
+/* Turns the error into what the user sees. A call's number is 0 if it has none. */
 #ifndef GPURING_DIAGNOSIS_ERRORS_H
 #define GPURING_DIAGNOSIS_ERRORS_H
 
@@ -14,7 +14,7 @@ int error_from_fault(ompi_communicator_t *comm, const char *name, uint64_t numbe
 /* For a call that cannot return, since something may still write to its buffers. */
 _Noreturn void stop_for_call(ompi_communicator_t *comm, const char *name, uint64_t number);
 
-/* Prints a message that is about a call, and has the fault as its cause. */
+/* Prints a message that is about a call, and has the error as its cause. */
 void show_call(const char *topic, ompi_communicator_t *comm, const char *name, uint64_t number);
 
 #endif

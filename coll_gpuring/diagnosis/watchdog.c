@@ -9,7 +9,7 @@
 #include "diagnosis/underlying_call.h"
 #include "settings/current.h"
 #include "support/clock.h"
-#include "support/fault.h"
+#include "support/error.h"
 
 static const double look_seconds = 0.02;
 /* A longer pause means that the application was computing, and the call had no chance. */
@@ -71,7 +71,7 @@ static bool conclude(watch_t *watch, const suspect_t *suspect, phrase_t finding)
     phrase_add_clause(
         &cause,
         phrase_of("rank %d waits %s", ompi_comm_rank(comm), describe_awaited(suspect).text).text);
-    fault_record("%s", cause.text);
+    error_set("%s", cause.text);
     if (!fails && !watch->warned) {
         show_call(HELP_CALL_WAITS, comm, suspect->name, suspect->claim.number);
     }

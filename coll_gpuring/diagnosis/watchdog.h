@@ -26,7 +26,7 @@ typedef struct {
 /* For a call that has made no progress since it last asked. It is quick, and seldom true. */
 bool watch_is_due(watch_t *watch);
 
-/* When it is due. False, with the cause as the fault, if the call must fail. */
+/* When it is due. False, with the cause as the error, if the call must fail. */
 bool watch_inspect(watch_t *watch, const suspect_t *suspect);
 
 /* On progress, and at the call's end. */

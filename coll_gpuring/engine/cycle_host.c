@@ -3,7 +3,7 @@
 
 #include "engine/host_fold.h"
 #include "engine/messages.h"
-#include "support/fault.h"
+#include "support/error.h"
 
 /* An operand that is read where UCX received it. */
 typedef struct {

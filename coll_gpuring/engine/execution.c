@@ -4,7 +4,7 @@
 #include <sched.h>
 
 #include "support/clock.h"
-#include "support/fault.h"
+#include "support/error.h"
 
 enum {
     DRAIN_SECONDS = 5

@@ -1,7 +1,7 @@
 #include "engine/layout.h"
 
 #include "engine/addresses.h"
-#include "support/fault.h"
+#include "support/error.h"
 
 static void measure_edges(layout_t *layout)
 {

@@ -1,6 +1,6 @@
 #include "engine/messages.h"
 
-#include "support/fault.h"
+#include "support/error.h"
 #include "transport/halves.h"
 
 static region_t region_of(const pipeline_t *pipeline, int edge, size_t tile, portion_t portion)
@@ -178,7 +178,7 @@ static bool check_transfer(const task_t *task, const transfer_t *transfer)
     /* If the peer has given up and freed its buffer, its notice tells the true cause. */
     bool busy = false;
     return transport_progress(&busy) && team_check(task->team, task->call, task->round) &&
-           FAIL("%s, with rank %d", fault_cause(), task->plan->edges[transfer->edge].peer);
+           FAIL("%s, with rank %d", error_cause(), task->plan->edges[transfer->edge].peer);
 }
 
 static bool finish(pipeline_t *pipeline, const cycle_runner_t *runner, transfer_t *transfer)

@@ -16,7 +16,7 @@ bool messages_fetch(pipeline_t *pipeline, const cycle_runner_t *runner, bool *bu
 /* Takes note of the transfers that have finished. */
 bool messages_collect(pipeline_t *pipeline, const cycle_runner_t *runner, bool *busy);
 
-/* The edge that an offer is for, or -1 with the fault set if it fits none. */
+/* The edge that an offer is for, or -1 with the error set if it fits none. */
 int messages_find_edge(const pipeline_t *pipeline, const message_t *message);
 
 #endif

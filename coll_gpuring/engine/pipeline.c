@@ -4,7 +4,7 @@
 #include <inttypes.h>
 
 #include "engine/messages.h"
-#include "support/fault.h"
+#include "support/error.h"
 #include "support/log.h"
 #include "support/text.h"
 #include "transport/halves.h"
@@ -45,7 +45,7 @@ bool pipeline_destroy(pipeline_t *pipeline)
     messages_discard(&pipeline->offers);
     for (transfer_t *transfer;
          (transfer = transfers_take_finished(&pipeline->transfers)) != NULL;) {
-        (void)halves_close(transfer, NULL); /* the first fault stands */
+        (void)halves_close(transfer, NULL); /* the first error stands */
         transfer_destroy(transfer);
     }
     const bool is_quiet = TAILQ_EMPTY(&pipeline->transfers.under_way);

@@ -1,5 +1,5 @@
 /*
- * Runs one of a task's pipelines (algorithms/pipelining.h), a cycle at a time:
+ * Runs one of a task's pipelines (algorithms/plan/pipelining.h), a cycle at a time:
  *
  * 1. It waits for its sends of the cycle before last, whose memory it is about to use again.
  * 2. It fetches the cycle's offers, which the peers sent at the end of their previous cycle.

@@ -2,7 +2,7 @@
 
 #include <assert.h>
 
-#include "support/fault.h"
+#include "support/error.h"
 #include "transport/mapping.h"
 #include "transport/registration.h"
 

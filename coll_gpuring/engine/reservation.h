@@ -51,7 +51,7 @@ static inline bool reservation_is_complete(const reservation_t *reservation)
     return reservation->stage == RESERVATION_COMPLETE;
 }
 
-/* False, with the fault that the sizes in this rank's arrival or offer are not the call's. */
+/* False, with the error that the sizes in this rank's arrival or offer are not the call's. */
 bool fail_for_misfit(int rank);
 
 bool reservation_accept(reservation_t *reservation, int partner, const arrival_t *arrival);

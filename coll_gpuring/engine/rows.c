@@ -1,7 +1,7 @@
 #include "engine/rows.h"
 
 #include "cuda/batch.h"
-#include "support/fault.h"
+#include "support/error.h"
 
 static void add_address(rows_t *rows, slice_t *list, uintptr_t address)
 {

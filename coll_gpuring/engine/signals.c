@@ -2,7 +2,7 @@
 
 #include <assert.h>
 
-#include "support/fault.h"
+#include "support/error.h"
 
 bool signals_create(signals_t *signals, const plan_t *plan)
 {

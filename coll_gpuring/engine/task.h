@@ -1,7 +1,7 @@
 #ifndef GPURING_ENGINE_TASK_H
 #define GPURING_ENGINE_TASK_H
 
-#include "algorithms/pipelining.h"
+#include "algorithms/plan/pipelining.h"
 #include "cuda/gpu.h"
 #include "cuda/reduction.h"
 #include "transport/envelope.h"

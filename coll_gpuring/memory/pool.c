@@ -5,7 +5,7 @@
 #include <stdatomic.h>
 
 #include "support/array.h"
-#include "support/fault.h"
+#include "support/error.h"
 
 enum {
     ALLOCATION_ALIGNMENT = 256

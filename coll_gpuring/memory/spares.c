@@ -1,7 +1,7 @@
 #include "memory/spares.h"
 
 #include "support/array.h"
-#include "support/fault.h"
+#include "support/error.h"
 #include "support/text.h"
 
 enum {

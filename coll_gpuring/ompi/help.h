@@ -28,7 +28,7 @@
 #define HELP_NOTHING_UNDERNEATH \
     "gpuring cannot take part, because there is no component below it.\n" \
     "\n" \
-    "It needs the stock components for the calls that it does not schedule. Give\n" \
+    "It needs underlying components for the calls that it does not schedule. Give\n" \
     "\"--mca coll gpuring\" with no other name, which loads them all, and keep\n" \
     "coll_gpuring_priority (now %d) above their priorities.\n"
 

@@ -1,7 +1,7 @@
 #include "ompi/output.h"
 
 #include "ompi/ompi.h"
-#include "support/fault.h"
+#include "support/error.h"
 #include "support/log.h"
 
 static int stream = -1;

@@ -4,7 +4,7 @@
 #include "routes/report.h"
 #include "settings/current.h"
 #include "support/clock.h"
-#include "support/fault.h"
+#include "support/error.h"
 
 static atomic_int operations_running;
 
@@ -49,13 +49,13 @@ static void fail(operation_t *operation)
 {
     const call_t *call = operation->call;
     const route_t *route = operation->routing.route;
-    const phrase_t cause = phrase_of("%s", fault_cause());
+    const phrase_t cause = phrase_of("%s", error_cause());
     /* First, since peers that wait for this rank may be what its transfers wait for. */
     tell_other_ranks(call, &operation->routing);
     agreement_release(&operation->agreement);
     const bool is_quiet = route->abandon == NULL || route->abandon(operation);
     staging_drain(&operation->staging);
-    fault_record("%s", cause.text); /* and not what went wrong in its wake */
+    error_set("%s", cause.text); /* and not what went wrong in its wake */
     if (!is_quiet) {
         stop_for_call(call->comm, call_name(call), call->number);
     }

@@ -62,7 +62,7 @@ static inline bool operation_takes_tags(const operation_t *operation)
 
 claim_t operation_claim(const operation_t *operation);
 
-/* Tells the other ranks and the user of the fault. Returns an MPI status. */
+/* Tells the other ranks and the user of the error. Returns an MPI status. */
 int fail_call(const call_t *call, const routing_t *routing);
 
 #endif

@@ -3,7 +3,7 @@
 #include "comm/progress.h"
 #include "routes/decisions.h"
 #include "settings/current.h"
-#include "support/fault.h"
+#include "support/error.h"
 #include "support/log.h"
 
 static collective_t collective_of(const call_t *call)
@@ -317,7 +317,7 @@ static bool abandon(operation_t *operation)
     const call_t *call = operation->call;
     module_t *module = call->module;
     scheduled_t *scheduled = &operation->scheduled;
-    const phrase_t cause = phrase_of("%s", fault_cause());
+    const phrase_t cause = phrase_of("%s", error_cause());
 
     const bool entered = gpu_enter(call_gpu(call));
     engine_lock();

@@ -3,7 +3,7 @@
 #include "call/reductions.h"
 #include "engine/host_fold.h"
 #include "settings/current.h"
-#include "support/fault.h"
+#include "support/error.h"
 
 int call_underlying(const call_t *call, ompi_request_t **request)
 {

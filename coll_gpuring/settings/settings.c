@@ -1,6 +1,6 @@
 #include "settings/settings.h"
 
-#include "support/fault.h"
+#include "support/error.h"
 
 enum {
     LONGEST_TEXT = 4096
@@ -19,7 +19,7 @@ static bool parse_report(char *text, void *value)
     } else if (parse_boolean(text, &on)) {
         *(int *)value = on ? REPORT_FIRST_RANK : REPORT_NONE;
     } else {
-        return FAIL("%s, all", fault_cause());
+        return FAIL("%s, all", error_cause());
     }
     return true;
 }
@@ -53,7 +53,7 @@ static bool parse_channels(char *text, void *value)
 {
     *(int *)value = 0;
     return strcmp(text, "auto") == 0 || parse_int(text, 1, 32, value) ||
-           FAIL("%s, nor auto", fault_cause());
+           FAIL("%s, nor auto", error_cause());
 }
 
 static bool parse_size(char *text, void *value)
@@ -70,7 +70,7 @@ static bool parse_tile(char *text, void *value)
 {
     *(size_t *)value = 0;
     return strcmp(text, "auto") == 0 || parse_bytes_within(text, 1 << 10, 1 << 30, value) ||
-           FAIL("%s; or auto", fault_cause());
+           FAIL("%s; or auto", error_cause());
 }
 
 static bool parse_number(char *text, void *value)
@@ -82,14 +82,14 @@ static bool parse_number_or_auto(char *text, void *value)
 {
     *(double *)value = 0;
     return strcmp(text, "auto") == 0 || parse_positive(text, value) ||
-           FAIL("%s, nor auto", fault_cause());
+           FAIL("%s, nor auto", error_cause());
 }
 
 static bool parse_seconds(char *text, void *value)
 {
     *(double *)value = 0;
     return strcmp(text, "0") == 0 || parse_positive(text, value) ||
-           FAIL("%s, nor 0", fault_cause());
+           FAIL("%s, nor 0", error_cause());
 }
 
 static bool parse_rules(char *text, void *value)
@@ -132,12 +132,12 @@ const setting_t setting_table[] = {
      "Priority among the coll components. It must exceed that of all others that serve the same "
      "collectives"},
     {"exclude", "", parse_components, OWN(exclude),
-     "Stock coll components that --mca coll gpuring leaves out, separated by commas"},
+     "Underlying coll components that --mca coll gpuring leaves out, separated by commas"},
     {"route", "auto", parse_route, AT(route),
      "Which calls take a schedule: auto (those above small_bytes), device (those on GPU buffers; "
      "the ranks of a call must then never mix host and GPU buffers) or all"},
     {"small_bytes", "16k", parse_size, AT(small_bytes),
-     "With route=auto, the largest payload that goes to the stock components"},
+     "With route=auto, the largest payload that goes to the underlying components"},
     {"algorithm", "auto", parse_rules, AT(rules),
      "Rules [collective:]name[@MIN-MAX], separated by commas, as in "
      "allreduce:mesh@0-1m,bcast:tree. hierarchical/mesh/ring also fixes the levels' algorithms, "
@@ -224,7 +224,7 @@ bool setting_apply(const setting_t *setting, const char *text, settings_t *setti
         (uint16_t)(setting->parse == parse_rules ? hash_of_text
                                                  : hash_bytes(0, value, setting->shared_bytes));
     return valid || FAIL("coll_gpuring_%s=\"%.200s%s\": %s", setting->name, text,
-                         strnlen(text, 201) > 200 ? "..." : "", fault_cause());
+                         strnlen(text, 201) > 200 ? "..." : "", error_cause());
 }
 
 phrase_t fingerprints_compare(const fingerprints_t *a, const fingerprints_t *b)

@@ -2,7 +2,7 @@
 #ifndef GPURING_SETTINGS_SETTINGS_H
 #define GPURING_SETTINGS_SETTINGS_H
 
-#include "algorithms/selection.h"
+#include "algorithms/select/selection.h"
 
 typedef enum {
     ROUTE_AUTO,
@@ -56,7 +56,7 @@ extern const setting_t setting_table[SETTING_COUNT];
 const setting_t *setting_named(const char *name);
 phrase_t setting_names(void);
 
-/* Blank text means the default. On failure, the fault quotes the setting and says what is valid. */
+/* Blank text means the default. On failure, the error quotes the setting and says what is valid. */
 bool setting_apply(const setting_t *setting, const char *text, settings_t *settings);
 
 bool settings_reset(settings_t *settings);

@@ -4,7 +4,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "support/fault.h"
+#include "support/error.h"
 
 enum {
     WIDEST_GAP = 16 << 20, /* inside a piece, if there are several */

@@ -1,6 +1,6 @@
 #include "staging/packing.h"
 
-#include "support/fault.h"
+#include "support/error.h"
 
 enum {
     WIDEST_WORD = 16

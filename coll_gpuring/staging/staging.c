@@ -1,7 +1,7 @@
 #include "staging/staging.h"
 
 #include "call/reductions.h"
-#include "support/fault.h"
+#include "support/error.h"
 
 enum {
     SHIFT_BYTES = 1 << 20

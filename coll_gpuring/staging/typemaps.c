@@ -1,6 +1,6 @@
 #include "staging/typemaps.h"
 
-#include "support/fault.h"
+#include "support/error.h"
 
 static bool is_loop(const dt_elem_desc_t *entry)
 {

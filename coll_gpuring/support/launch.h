@@ -1,4 +1,4 @@
-/* For faults that are found before MPI_Init, when ranks cannot talk to each other. */
+/* For errors that are found before MPI_Init, when ranks cannot talk to each other. */
 #ifndef GPURING_SUPPORT_LAUNCH_H
 #define GPURING_SUPPORT_LAUNCH_H
 
@@ -15,9 +15,9 @@ static inline bool is_first_rank(void)
 }
 
 /*
- * Call it before printing a fault and exiting. Usually all ranks have the same fault, and rank 0
+ * Call it before printing an error and exiting. Usually all ranks have the same error, and rank 0
  * ends the job before the others speak. They must not exit in silence: that would kill rank 0,
- * which may be late or have no fault.
+ * which may be late or have no error.
  */
 static inline void let_first_rank_speak(void)
 {

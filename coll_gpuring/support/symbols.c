@@ -1,6 +1,5 @@
 #include "support/symbols.h"
 
-#include <dlfcn.h>
 #include <link.h>
 #include <string.h>
 

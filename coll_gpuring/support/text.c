@@ -6,7 +6,7 @@
 #include <stdio.h>
 
 #include "support/array.h"
-#include "support/fault.h"
+#include "support/error.h"
 
 void phrase_add(phrase_t *phrase, const char *format, ...)
 {

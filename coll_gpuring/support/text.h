@@ -35,7 +35,7 @@ char *text_normalise(const char *text);
 uint64_t hash_bytes(uint64_t hash, const void *data, size_t bytes);
 uint64_t text_hash(const char *text);
 
-/* The parsers take normalised text. When they fail, the fault says what would be valid. */
+/* The parsers take normalised text. When they fail, the error says what would be valid. */
 bool parse_integer(const char *text, long least, long most, long *value);
 bool parse_bytes(const char *text, size_t *bytes);
 bool parse_bytes_within(const char *text, size_t least, size_t most, size_t *bytes);

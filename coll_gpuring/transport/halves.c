@@ -1,7 +1,7 @@
 #include "transport/halves.h"
 
 #include "support/array.h"
-#include "support/fault.h"
+#include "support/error.h"
 
 enum {
     LEAST_BYTES = 64 << 10,

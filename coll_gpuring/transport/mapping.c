@@ -1,7 +1,7 @@
 #include "transport/mapping.h"
 
 #include "support/array.h"
-#include "support/fault.h"
+#include "support/error.h"
 #include "support/log.h"
 
 /* A pool, and the context that writes to it. One of them is in the named process, one in this. */
@@ -63,7 +63,7 @@ bool mapping_open(endpoint_t *endpoint, int rank, uint64_t resources, const arri
     if (*pool != NULL) {
         LOG(VERBOSE_START, "mapped the pool of rank %d", rank);
     } else {
-        LOG(VERBOSE_START, "could not map the pool of rank %d: %s", rank, fault_cause());
+        LOG(VERBOSE_START, "could not map the pool of rank %d: %s", rank, error_cause());
     }
 
     mapping_t verdict = import;

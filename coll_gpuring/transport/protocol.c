@@ -1,7 +1,7 @@
 #include "transport/protocol.h"
 
 #include "support/array.h"
-#include "support/fault.h"
+#include "support/error.h"
 #include "transport/halves.h"
 #include "transport/mapping.h"
 #include "transport/registration.h"

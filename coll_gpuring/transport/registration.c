@@ -1,7 +1,7 @@
 #include "transport/registration.h"
 
 #include "support/array.h"
-#include "support/fault.h"
+#include "support/error.h"
 
 enum {
     PROBE_BYTES = 256

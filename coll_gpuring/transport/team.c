@@ -4,7 +4,7 @@
 #include <stdio.h>
 
 #include "support/array.h"
-#include "support/fault.h"
+#include "support/error.h"
 #include "transport/protocol.h"
 
 typedef struct {
@@ -56,7 +56,7 @@ team_t *team_open(int rank, int size)
     }
     free(peers);
     free(team);
-    fault_record("out of host memory for a communicator's state");
+    error_set("out of host memory for a communicator's state");
     return NULL;
 }
 

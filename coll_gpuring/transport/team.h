@@ -53,7 +53,7 @@ void team_drop_persistent_notices(team_t *team,
 /* Tells the connected peers, who tell theirs, so that nobody waits for a rank that has given up. */
 void team_fail(team_t *team, uint64_t call, const char *cause);
 
-/* False, with that failure as the fault, if a known failure keeps this call from completing. */
+/* False, with that failure as the error, if a known failure keeps this call from completing. */
 bool team_check(const team_t *team, uint64_t call, uint32_t round);
 
 #endif

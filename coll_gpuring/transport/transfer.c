@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "support/fault.h"
+#include "support/error.h"
 
 void transfers_init(transfers_t *transfers)
 {
@@ -14,7 +14,7 @@ transfer_t *transfer_create(transfers_t *owner)
 {
     transfer_t *transfer = malloc(sizeof *transfer);
     if (transfer == NULL) {
-        fault_record("out of host memory for a transfer");
+        error_set("out of host memory for a transfer");
         return NULL;
     }
     *transfer = (transfer_t){.owner = owner};

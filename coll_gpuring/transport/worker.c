@@ -9,10 +9,10 @@
 #define asm __asm__
 #include <ucs/debug/log_def.h>
 
-#include "algorithms/topology.h"
+#include "algorithms/select/topology.h"
 #include "support/array.h"
 #include "support/clock.h"
-#include "support/fault.h"
+#include "support/error.h"
 #include "support/log.h"
 #include "support/text.h"
 
@@ -219,7 +219,7 @@ static endpoint_t *add_endpoint(uint64_t process)
     endpoint->process = process;
     if (tsearch(endpoint, &endpoint_tree, compare_endpoints) == NULL) {
         free(endpoint);
-        fault_record("out of host memory for an endpoint");
+        error_set("out of host memory for an endpoint");
         return NULL;
     }
     return endpoint;

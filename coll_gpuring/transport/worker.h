@@ -9,7 +9,7 @@
 #include <stdint.h>
 #include <ucp/api/ucp.h>
 
-#include "algorithms/pipelining.h"
+#include "algorithms/plan/pipelining.h"
 
 typedef enum {
     ADDRESS_IN_NODE,
@@ -104,7 +104,7 @@ bool worker_supports_cuda(void);
 /* UCX takes device memory for host memory if its hooks into CUDA could not be loaded. */
 bool worker_recognises_cuda(void *device_memory, size_t bytes);
 
-/* False, with the function and the cause as the fault, unless the status is UCS_OK. */
+/* False, with the function and the cause as the error, unless the status is UCS_OK. */
 bool ucx_check(ucs_status_t status, const char *function);
 
 #define UCX(function, ...) ucx_check(function(__VA_ARGS__), #function)

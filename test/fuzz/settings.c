@@ -2,7 +2,7 @@
 #include <assert.h>
 
 #include "settings/settings.h"
-#include "support/fault.h"
+#include "support/error.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
@@ -18,7 +18,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     assert(text != NULL && reset);
 
     if (!setting_apply(setting, text, &settings)) {
-        assert(strstr(fault_cause(), setting->name) != NULL);
+        assert(strstr(error_cause(), setting->name) != NULL);
     } else {
         /* What is accepted can be used. */
         const tuning_t *tuning = &settings.tuning;

@@ -23,7 +23,7 @@ static simulation_t simulated(const question_t *question, const choice_t *choice
 {
     simulation_t simulation;
     if (!simulate(question, choice, root, &simulation)) {
-        fail_msg("%s", fault_cause());
+        fail_msg("%s", error_cause());
     }
     free(simulation.activities.items);
     return simulation;

@@ -11,7 +11,7 @@ static int reset(void **state)
 static void accept(const char *name, const char *text)
 {
     if (!setting_apply(setting_named(name), text, &settings)) {
-        fail_msg("%s", fault_cause());
+        fail_msg("%s", error_cause());
     }
 }
 
@@ -149,9 +149,9 @@ static void bad_values_are_quoted_and_explained(void **state)
         assert_false(setting_apply(setting_named(cases[i][0]), cases[i][1], &settings));
         phrase_t quoted = {""};
         phrase_add(&quoted, "coll_gpuring_%s=\"%s\"", cases[i][0], cases[i][1]);
-        if (strstr(fault_cause(), quoted.text) == NULL ||
-            strstr(fault_cause(), cases[i][2]) == NULL) {
-            fail_msg("expected \"%s\" in: %s", cases[i][2], fault_cause());
+        if (strstr(error_cause(), quoted.text) == NULL ||
+            strstr(error_cause(), cases[i][2]) == NULL) {
+            fail_msg("expected \"%s\" in: %s", cases[i][2], error_cause());
         }
     }
 }
@@ -165,7 +165,7 @@ static void too_many_rules(void **state)
         memcpy(text + 3 * i, "nb,", sizeof "nb,");
     }
     assert_false(setting_apply(setting_named("algorithm"), text, &settings));
-    assert_non_null(strstr(fault_cause(), "more than 64 rules"));
+    assert_non_null(strstr(error_cause(), "more than 64 rules"));
 }
 
 static void overlong_text(void **state)
@@ -176,7 +176,7 @@ static void overlong_text(void **state)
     accept("pod", text);
     text[sizeof text - 2] = 'a';
     assert_false(setting_apply(setting_named("pod"), text, &settings));
-    assert_non_null(strstr(fault_cause(), "aaa...\": it is longer than 4096 characters"));
+    assert_non_null(strstr(error_cause(), "aaa...\": it is longer than 4096 characters"));
 }
 
 static void only_shared_values_are_compared(void **state)

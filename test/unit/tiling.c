@@ -3,7 +3,7 @@
  * any cuts of the axis, the tiles cover every byte of the vector exactly once, and the two ends
  * of an alltoallv's edge agree although each knows only its own counts.
  */
-#include "algorithms/tiling.h"
+#include "algorithms/plan/tiling.h"
 #include "unit.h"
 
 enum {

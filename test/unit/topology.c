@@ -1,5 +1,5 @@
 /* Seats and tiers, and the shapes that schedules take from them. */
-#include "algorithms/planner.h"
+#include "algorithms/select/planner.h"
 #include "plan/simulation.h"
 #include "unit.h"
 

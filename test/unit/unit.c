@@ -10,7 +10,7 @@ topology_t *topology_of(const char *nodes, const char *pods, bool cyclic)
 {
     topology_t *topology = parse_layout(nodes, pods, cyclic);
     if (topology == NULL) {
-        fail_msg("%s", fault_cause());
+        fail_msg("%s", error_cause());
     }
     return topology;
 }
@@ -36,7 +36,7 @@ settings_t settings_with(const char *rules)
     settings_t settings;
     if (!settings_reset(&settings) ||
         !setting_apply(setting_named("algorithm"), rules, &settings)) {
-        fail_msg("%s", fault_cause());
+        fail_msg("%s", error_cause());
     }
     return settings;
 }

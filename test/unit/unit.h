@@ -10,7 +10,7 @@
 #include <cmocka.h>
 
 #include "settings/settings.h"
-#include "support/fault.h"
+#include "support/error.h"
 
 /* As gpuring-plan takes them; `pods` may be NULL. */
 topology_t *topology_of(const char *nodes, const char *pods, bool cyclic);

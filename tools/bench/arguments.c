@@ -3,7 +3,7 @@
 #include "common/options.h"
 #include "nccl.h"
 #include "support/array.h"
-#include "support/fault.h"
+#include "support/error.h"
 #include "support/text.h"
 #include "version.h"
 
@@ -164,7 +164,7 @@ bool parse_arguments(int count, char **words, arguments_t *arguments)
         const bool ok = text != NULL && interpret(*option, text, arguments);
         free(text);
         if (!ok) {
-            return FAIL("--%s \"%.64s\": %s", options[*option].name, given[*option], fault_cause());
+            return FAIL("--%s \"%.64s\": %s", options[*option].name, given[*option], error_cause());
         }
     }
     if (given[COLD] != NULL) {

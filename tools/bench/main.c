@@ -5,7 +5,7 @@
 #include "common/options.h"
 #include "nccl.h"
 #include "support/array.h"
-#include "support/fault.h"
+#include "support/error.h"
 #include "support/text.h"
 #include "tuning.h"
 
@@ -49,7 +49,7 @@ static bool measure(const arguments_t *arguments, const subject_t *subject, MPI_
     show_progress(subject->name, bytes);
     const bool ok = trial_run(&trial, result);
     show_progress("", 0);
-    return ok || FAIL("%s of %zu bytes: %s", subject->name, result->bytes, fault_cause());
+    return ok || FAIL("%s of %zu bytes: %s", subject->name, result->bytes, error_cause());
 }
 
 static bool sweep(const arguments_t *arguments, const subject_t *subject)
@@ -140,13 +140,13 @@ int main(int argc, char **argv)
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &ranks);
     if (!understood && rank == 0) {
-        fprintf(stderr, "gpuring-bench: %s\nSee gpuring-bench --help\n", fault_cause());
+        fprintf(stderr, "gpuring-bench: %s\nSee gpuring-bench --help\n", error_cause());
     }
     MPI_Comm node;
     MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &node);
     setlinebuf(stdout);
     if (understood && !run(&arguments, node)) {
-        fprintf(stderr, "gpuring-bench: rank %d: %s\n", rank, fault_cause());
+        fprintf(stderr, "gpuring-bench: rank %d: %s\n", rank, error_cause());
         MPI_Abort(MPI_COMM_WORLD, EXIT_FAILURE);
     }
     MPI_Comm_free(&node);

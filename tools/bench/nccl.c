@@ -4,7 +4,8 @@
 #include <string.h>
 
 #include "common/device.h"
-#include "support/fault.h"
+#include "support/error.h"
+#include "support/symbols.h"
 
 /* From NCCL 2's ABI. */
 enum {
@@ -30,6 +31,7 @@ static struct {
 #define DECLARE(name, ...) int (*(name))(__VA_ARGS__);
     FOR_EACH_FUNCTION(DECLARE)
     const char *(*ncclGetErrorString)(int);
+    const char *missing;
 } nccl;
 
 static void *communicator;
@@ -47,13 +49,10 @@ static bool load(void)
     if (library == NULL) {
         return FAIL("NCCL was not found; put it on LD_LIBRARY_PATH: %s", dlerror());
     }
-    const char *missing = NULL;
-#define LOAD(name, ...)                                       \
-    nccl.name = (__typeof__(nccl.name))dlsym(library, #name); \
-    missing = nccl.name == NULL ? #name : missing;
+#define LOAD(name, ...) LOAD_SYMBOL(library, nccl, name);
     FOR_EACH_FUNCTION(LOAD)
     LOAD(ncclGetErrorString)
-    return missing == NULL || FAIL("NCCL lacks %s", missing);
+    return nccl.missing == NULL || FAIL("NCCL lacks %s", nccl.missing);
 }
 
 bool nccl_start(MPI_Comm comm)
@@ -68,7 +67,7 @@ bool nccl_start(MPI_Comm comm)
     }
     MPI_Bcast(&id, sizeof id, MPI_BYTE, 0, comm);
     return NCCL(ncclCommInitRank, &communicator, ranks, id, rank) ||
-           FAIL("%s. NCCL needs a GPU for each rank", fault_cause());
+           FAIL("%s. NCCL needs a GPU for each rank", error_cause());
 }
 
 bool nccl_stop(void)
@@ -91,14 +90,24 @@ bool nccl_serves(const subject_t *subject)
 #define COLLECTIVE(function, input, ...) \
     NCCL(function, input, call->output, (size_t)call->count, __VA_ARGS__, communicator, NULL)
 
+static bool queue(const subject_t *subject, const call_t *call)
+{
+    if (is(subject, "allgather")) {
+        return COLLECTIVE(ncclAllGather, call->input, NCCL_FLOAT);
+    }
+    if (is(subject, "allreduce")) {
+        return COLLECTIVE(ncclAllReduce, call->input, NCCL_FLOAT, NCCL_SUM);
+    }
+    if (is(subject, "bcast")) {
+        return COLLECTIVE(ncclBroadcast, call->output, NCCL_FLOAT, 0);
+    }
+    if (is(subject, "reduce")) {
+        return COLLECTIVE(ncclReduce, call->input, NCCL_FLOAT, NCCL_SUM, 0);
+    }
+    return COLLECTIVE(ncclReduceScatter, call->input, NCCL_FLOAT, NCCL_SUM);
+}
+
 bool nccl_run(const subject_t *subject, const call_t *call)
 {
-    const void *input = call->input;
-    const bool queued =
-        is(subject, "allgather")   ? COLLECTIVE(ncclAllGather, input, NCCL_FLOAT)
-        : is(subject, "allreduce") ? COLLECTIVE(ncclAllReduce, input, NCCL_FLOAT, NCCL_SUM)
-        : is(subject, "bcast")     ? COLLECTIVE(ncclBroadcast, call->output, NCCL_FLOAT, 0)
-        : is(subject, "reduce")    ? COLLECTIVE(ncclReduce, input, NCCL_FLOAT, NCCL_SUM, 0)
-                                   : COLLECTIVE(ncclReduceScatter, input, NCCL_FLOAT, NCCL_SUM);
-    return queued && device_synchronise();
+    return queue(subject, call) && device_synchronise();
 }

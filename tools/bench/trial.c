@@ -2,7 +2,7 @@
 
 #include "nccl.h"
 #include "support/array.h"
-#include "support/fault.h"
+#include "support/error.h"
 
 typedef struct {
     const trial_t *trial;

@@ -8,7 +8,7 @@
 #include <stdio.h>
 
 #include "support/array.h"
-#include "support/fault.h"
+#include "support/error.h"
 #include "support/text.h"
 
 enum {

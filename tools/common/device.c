@@ -3,7 +3,8 @@
 #include <dlfcn.h>
 
 #include "support/array.h"
-#include "support/fault.h"
+#include "support/error.h"
+#include "support/symbols.h"
 #include "support/text.h"
 
 enum {
@@ -32,6 +33,7 @@ enum {
 static struct {
 #define DECLARE(name, ...) int (*(name))(__VA_ARGS__);
     FOR_EACH_FUNCTION(DECLARE)
+    const char *missing;
 } driver;
 
 static bool is_open;
@@ -51,13 +53,10 @@ static bool load_driver(device_t *device)
     if (library == NULL) {
         return FAIL("there is no CUDA driver: %s", dlerror());
     }
-    const char *missing = NULL;
-#define LOAD(name, ...)                                           \
-    driver.name = (__typeof__(driver.name))dlsym(library, #name); \
-    missing = driver.name == NULL ? #name : missing;
+#define LOAD(name, ...) LOAD_SYMBOL(library, driver, name);
     FOR_EACH_FUNCTION(LOAD)
     device->is_software = dlsym(library, "gpuring_sim_counter") != NULL;
-    return missing == NULL || FAIL("the CUDA driver lacks %s", missing);
+    return driver.missing == NULL || FAIL("the CUDA driver lacks %s", driver.missing);
 }
 
 bool device_open(int local_rank, device_t *device)
@@ -95,7 +94,7 @@ static bool allocate_in(memory_t memory, size_t bytes, void **address)
 bool memory_allocate(memory_t memory, size_t bytes, void **address)
 {
     return allocate_in(memory, round_up(MAX(bytes, 1), PAGE_BYTES), address) ||
-           FAIL("%s, for %s", fault_cause(), format_bytes((double)bytes).text);
+           FAIL("%s, for %s", error_cause(), format_bytes((double)bytes).text);
 }
 
 bool memory_free(memory_t memory, void *address)

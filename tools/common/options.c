@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "support/fault.h"
+#include "support/error.h"
 
 static int help_option(const struct option *options)
 {

@@ -5,7 +5,7 @@
 
 #include "inquiry.h"
 #include "support/array.h"
-#include "support/fault.h"
+#include "support/error.h"
 #include "support/symbols.h"
 #include "version.h"
 
@@ -55,7 +55,7 @@ verdict_t check_driver(int local_rank, memory_t *memory)
     device_t device;
     *memory = device_open(local_rank, &device) ? IN_DEVICE : IN_HOST;
     if (*memory == IN_HOST) {
-        return verdict_of(device.count > 0 ? FAULT : WARNING, phrase_of("%s", fault_cause()),
+        return verdict_of(device.count > 0 ? FAULT : WARNING, phrase_of("%s", error_cause()),
                           "Only host buffers are checked. Run this on a GPU node, see what\n"
                           "nvidia-smi says there, and look at CUDA_VISIBLE_DEVICES.");
     }
@@ -111,7 +111,7 @@ static bool meet_all(MPI_Comm comm, memory_t memory)
 
 static verdict_t failure(void)
 {
-    return verdict_of(FAULT, phrase_of("%s", fault_cause()),
+    return verdict_of(FAULT, phrase_of("%s", error_cause()),
                       "The manual's page on troubleshooting explains this message.");
 }
 
@@ -133,16 +133,14 @@ verdict_t check_ucx(MPI_Comm comm, memory_t memory)
     findings_t findings = {0};
     inquire(comm, 0, &findings);
     const bool lacks = memory != IN_HOST && !findings.ucx_has_cuda;
-    return verdict_of(
-        lacks ? WARNING : FINE,
-        phrase_of("%s%s", findings.ucx_version,
-                  findings.ucx_has_cuda ? ", with CUDA"
-                  : lacks               ? ", without CUDA"
-                                        : ""),
-        lacks ? "GPU data between nodes will be bounced through the host. Build gpuring\n"
-                "with --with-ucx=DIR for a UCX with CUDA, pass LD_LIBRARY_PATH on to\n"
-                "the ranks, and keep cuda in UCX_TLS if that is set."
-              : "");
+    if (!lacks) {
+        const char *support = findings.ucx_has_cuda ? ", with CUDA" : "";
+        return verdict_of(FINE, phrase_of("%s%s", findings.ucx_version, support), "");
+    }
+    return verdict_of(WARNING, phrase_of("%s, without CUDA", findings.ucx_version),
+                      "GPU data between nodes will be bounced through the host. Build gpuring\n"
+                      "with --with-ucx=DIR for a UCX with CUDA, pass LD_LIBRARY_PATH on to\n"
+                      "the ranks, and keep cuda in UCX_TLS if that is set.");
 }
 
 verdict_t check_paths(MPI_Comm comm, memory_t memory)

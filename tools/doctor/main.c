@@ -4,7 +4,7 @@
 
 #include "checks.h"
 #include "common/options.h"
-#include "support/fault.h"
+#include "support/error.h"
 #include "support/launch.h"
 #include "version.h"
 
@@ -72,7 +72,7 @@ int main(int argc, char **argv)
     const char *given[OPTION_COUNT] = {NULL};
     if (!read_options(argc, argv, options, given, NULL, NULL) ||
         !expect_no_more_arguments(argc, argv)) {
-        fprintf(stderr, "gpuring-doctor: %s\nSee gpuring-doctor --help\n", fault_cause());
+        fprintf(stderr, "gpuring-doctor: %s\nSee gpuring-doctor --help\n", error_cause());
         return EXIT_USAGE;
     }
     if (given[SHOW_HELP] != NULL || given[SHOW_VERSION] != NULL) {

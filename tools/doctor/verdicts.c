@@ -4,7 +4,7 @@
 #include <stdio.h>
 
 #include "support/array.h"
-#include "support/fault.h"
+#include "support/error.h"
 
 static level_t worst;
 
@@ -17,7 +17,7 @@ void *must_allocate(int count, size_t item_bytes)
 {
     void *memory = allocate((size_t)count, item_bytes);
     if (memory == NULL) {
-        fprintf(stderr, "gpuring-doctor: %s\n", fault_cause());
+        fprintf(stderr, "gpuring-doctor: %s\n", error_cause());
         exit(EXIT_FAILURE);
     }
     return memory;

@@ -4,7 +4,7 @@
 
 #include "common/options.h"
 #include "layout.h"
-#include "support/fault.h"
+#include "support/error.h"
 #include "version.h"
 
 static const char usage[] =
@@ -99,7 +99,7 @@ static bool assign(const char *assignment, settings_t *settings)
     if (setting == NULL) {
         return FAIL("--set: \"%.64s\" is not one of: %s", name.text, setting_names().text);
     }
-    return setting_apply(setting, value + 1, settings) || FAIL("--set %s", fault_cause());
+    return setting_apply(setting, value + 1, settings) || FAIL("--set %s", error_cause());
 }
 
 static bool assign_if_set(void *settings, int option, const char *value)
@@ -176,7 +176,7 @@ static bool interpret_all(const char *const *given, machine_t *machine, argument
         if (!ok) {
             return FAIL("%s%s \"%.64s\": %s", option <= NODES ? "" : "--",
                         option <= NODES ? required[option] : options[option].name, given[option],
-                        fault_cause());
+                        error_cause());
         }
     }
     return true;

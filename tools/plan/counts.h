@@ -2,7 +2,7 @@
 #ifndef GPURING_PLAN_COUNTS_H
 #define GPURING_PLAN_COUNTS_H
 
-#include "algorithms/selection.h"
+#include "algorithms/select/selection.h"
 
 typedef struct {
     size_t launches;   /* and copies, except those that UCX makes */

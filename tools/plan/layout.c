@@ -1,6 +1,6 @@
 #include "layout.h"
 
-#include "support/fault.h"
+#include "support/error.h"
 #include "support/text.h"
 
 bool parse_sizes(const char *text, sizes_t *sizes)
@@ -15,7 +15,7 @@ bool parse_sizes(const char *text, sizes_t *sizes)
         long size;
         ok = (parse_integer(repeat, 1, LAYOUT_MOST_RANKS, &count) &&
               parse_integer(term, 1, LAYOUT_MOST_RANKS, &size)) ||
-             FAIL("%s; write a layout as 8x4, 4+1+3 or 2x4+3", fault_cause());
+             FAIL("%s; write a layout as 8x4, 4+1+3 or 2x4+3", error_cause());
         total += ok ? count * size : 0;
         ok = ok &&
              (total <= LAYOUT_MOST_RANKS || FAIL("that is more than %d in all", LAYOUT_MOST_RANKS));

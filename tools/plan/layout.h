@@ -2,7 +2,7 @@
 #ifndef GPURING_PLAN_LAYOUT_H
 #define GPURING_PLAN_LAYOUT_H
 
-#include "algorithms/topology.h"
+#include "algorithms/select/topology.h"
 #include "support/array.h"
 
 enum {

@@ -4,7 +4,7 @@
 #include "arguments.h"
 #include "common/options.h"
 #include "output.h"
-#include "support/fault.h"
+#include "support/error.h"
 
 enum {
     MOST_RANKS_DRAWN = 256,
@@ -35,7 +35,7 @@ static bool draw(const arguments_t *arguments, const question_t *question, const
                              simulation.activities.count)) &&
                        save_timeline(arguments->svg, question, choice, &simulation);
     free(simulation.activities.items);
-    return drawn || FAIL("--svg \"%s\": %s", arguments->svg, fault_cause());
+    return drawn || FAIL("--svg \"%s\": %s", arguments->svg, error_cause());
 }
 
 static bool answer(const arguments_t *arguments)
@@ -77,14 +77,14 @@ int main(int argc, char **argv)
         fprintf(
             stderr,
             "gpuring-plan: %s\nUsage: gpuring-plan COLLECTIVE SIZE --nodes LAYOUT; see --help\n",
-            fault_cause());
+            error_cause());
         return EXIT_USAGE;
     }
     const bool ok = (arguments.answered || answer(&arguments)) &&
                     (fflush(stdout) == 0 || FAIL("standard output: %s", strerror(errno)));
     topology_destroy(arguments.topology);
     if (!ok) {
-        fprintf(stderr, "gpuring-plan: %s\n", fault_cause());
+        fprintf(stderr, "gpuring-plan: %s\n", error_cause());
     }
     return ok ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -1,6 +1,6 @@
 #include "simulation.h"
 
-#include "support/fault.h"
+#include "support/error.h"
 
 enum {
     MOST_STATES = 1 << 24
@@ -153,10 +153,11 @@ static link_t link_between(const machine_t *machine, const rank_t *a, const rank
     const topology_t *topology = machine->question->topology;
     const bool same_pod =
         tier_cluster_of(&topology->pods, a->node) == tier_cluster_of(&topology->pods, b->node);
-    return model_link(&machine->question->tuning->model, topology,
-                      a->node == b->node ? SAME_NODE
-                      : same_pod         ? SAME_POD
-                                         : OTHER_POD);
+    const model_t *model = &machine->question->tuning->model;
+    if (a->node == b->node) {
+        return model_link(model, topology, SAME_NODE);
+    }
+    return model_link(model, topology, same_pod ? SAME_POD : OTHER_POD);
 }
 
 /* Takes a resource as soon as it is free, and returns when that is. */

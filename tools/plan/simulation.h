@@ -5,8 +5,8 @@
 #ifndef GPURING_PLAN_SIMULATION_H
 #define GPURING_PLAN_SIMULATION_H
 
-#include "algorithms/selection.h"
-#include "algorithms/tiling.h"
+#include "algorithms/plan/tiling.h"
+#include "algorithms/select/selection.h"
 
 /* A message on its sender's link, or a reduction if there is no peer. */
 typedef struct {

@@ -49,7 +49,10 @@ static void draw_axis(const canvas_t *canvas)
 {
     const double decade = pow(10, floor(log10(canvas->seconds / 4)));
     const double ticks = canvas->seconds / decade;
-    const double step = decade * (ticks > 20 ? 5 : ticks > 8 ? 2 : 1);
+    double step = decade;
+    if (ticks > 8) {
+        step *= ticks > 20 ? 5 : 2;
+    }
     const int bottom = TOP + ROW * canvas->topology->size;
     for (int tick = 0; tick * step <= canvas->seconds; tick++) {
         const double x = x_of(canvas, tick * step);
@@ -78,11 +81,16 @@ static void draw_activity(const canvas_t *canvas, const activity_t *activity)
     const bool reduces = activity->peer == PEER_SELF;
     const bool crosses = !reduces && topology_node_of(canvas->topology, activity->rank) !=
                                          topology_node_of(canvas->topology, activity->peer);
-    const char *style = reduces ? "reduce" : crosses ? "across" : "inside";
+    const char *style = "reduce";
+    int drop = 0; /* below the middle of its rank's row */
+    if (!reduces) {
+        style = crosses ? "across" : "inside";
+        drop = crosses ? BAR : -BAR;
+    }
     const double left = x_of(canvas, activity->start);
     const double right = fmax(x_of(canvas, activity->end) - 0.6, left + 1.5);
     const int middle = middle_of(canvas, activity->rank);
-    const int top = middle - BAR / 2 + (reduces ? 0 : crosses ? BAR : -BAR);
+    const int top = middle - BAR / 2 + drop;
     fprintf(canvas->svg,
             "<rect x='%.1f' y='%d' width='%.1f' height='%d' class='%s'><title>tile %zu, %s", left,
             top, right - left, BAR, style, activity->tile + 1,

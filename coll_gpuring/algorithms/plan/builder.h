@@ -6,10 +6,10 @@
  * must list the messages that go from one to the other in the same order, and in the same round.
  * What a rank receives in one round, it can offer from the next round on.
  */
-#ifndef GPURING_ALGORITHMS_BUILDER_H
-#define GPURING_ALGORITHMS_BUILDER_H
+#ifndef GPURING_ALGORITHMS_PLAN_BUILDER_H
+#define GPURING_ALGORITHMS_PLAN_BUILDER_H
 
-#include "algorithms/plan.h"
+#include "algorithms/plan/plan.h"
 #include "support/array.h"
 
 typedef enum {

@@ -1,7 +1,7 @@
-#include "algorithms/lowering.h"
+#include "algorithms/plan/lowering.h"
 
-#include "algorithms/hazards.h"
-#include "support/fault.h"
+#include "algorithms/plan/hazards.h"
+#include "support/error.h"
 
 /* The latest value of one cell. */
 typedef struct {

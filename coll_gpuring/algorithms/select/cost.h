@@ -8,11 +8,11 @@
  * path, and every further tile as long as it keeps the busiest link, the reducer or the host
  * occupied, or its pipeline.
  */
-#ifndef GPURING_ALGORITHMS_COST_H
-#define GPURING_ALGORITHMS_COST_H
+#ifndef GPURING_ALGORITHMS_SELECT_COST_H
+#define GPURING_ALGORITHMS_SELECT_COST_H
 
-#include "algorithms/pipelining.h"
-#include "algorithms/topology.h"
+#include "algorithms/plan/pipelining.h"
+#include "algorithms/select/topology.h"
 
 typedef enum {
     LINK_PEER,   /* inside a node whose GPUs all have peer access */

@@ -3,11 +3,11 @@
  * clusters together cut the range into strips, each of which has one owner in every cluster; those
  * owners form a group of the next level. With equal clusters, the strips are just the parts.
  */
-#ifndef GPURING_ALGORITHMS_STRIPS_H
-#define GPURING_ALGORITHMS_STRIPS_H
+#ifndef GPURING_ALGORITHMS_PLAN_STRIPS_H
+#define GPURING_ALGORITHMS_PLAN_STRIPS_H
 
-#include "algorithms/builder.h"
-#include "algorithms/topology.h"
+#include "algorithms/plan/builder.h"
+#include "algorithms/select/topology.h"
 
 typedef struct {
     int count;

@@ -1,8 +1,8 @@
 /* A communicator's recent choices and plans, so that a warm call computes neither. */
-#ifndef GPURING_ALGORITHMS_PLANNER_H
-#define GPURING_ALGORITHMS_PLANNER_H
+#ifndef GPURING_ALGORITHMS_SELECT_PLANNER_H
+#define GPURING_ALGORITHMS_SELECT_PLANNER_H
 
-#include "algorithms/selection.h"
+#include "algorithms/select/selection.h"
 
 typedef struct planner planner_t;
 

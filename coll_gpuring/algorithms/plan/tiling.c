@@ -1,4 +1,4 @@
-#include "algorithms/tiling.h"
+#include "algorithms/plan/tiling.h"
 
 #include "support/array.h"
 

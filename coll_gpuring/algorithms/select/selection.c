@@ -1,10 +1,10 @@
-#include "algorithms/selection.h"
+#include "algorithms/select/selection.h"
 
 #include <assert.h>
 #include <math.h>
 
+#include "algorithms/plan/tiling.h"
 #include "algorithms/stage.h"
-#include "algorithms/tiling.h"
 
 enum {
     LEAST_TILE_BYTES = 16 << 10,

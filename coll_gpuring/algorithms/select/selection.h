@@ -1,9 +1,9 @@
 /* Chooses a call's schedule and tiles. It sees only facts that all ranks share, so they agree. */
-#ifndef GPURING_ALGORITHMS_SELECTION_H
-#define GPURING_ALGORITHMS_SELECTION_H
+#ifndef GPURING_ALGORITHMS_SELECT_SELECTION_H
+#define GPURING_ALGORITHMS_SELECT_SELECTION_H
 
-#include "algorithms/rules.h"
 #include "algorithms/schedule.h"
+#include "algorithms/select/rules.h"
 
 typedef struct {
     model_t model;

@@ -1,8 +1,8 @@
 /* Turns a builder's steps into a plan: chooses a buffer for every result, and orders the ops. */
-#ifndef GPURING_ALGORITHMS_LOWERING_H
-#define GPURING_ALGORITHMS_LOWERING_H
+#ifndef GPURING_ALGORITHMS_PLAN_LOWERING_H
+#define GPURING_ALGORITHMS_PLAN_LOWERING_H
 
-#include "algorithms/builder.h"
+#include "algorithms/plan/builder.h"
 
 /* How a call's two buffers relate. It is a local fact, and does not change the messages. */
 typedef enum {

@@ -11,10 +11,10 @@
  * follows from facts that the ranks share, so a cycle has the same number on all of them, and waits
  * only for cycles of lower numbers.
  */
-#ifndef GPURING_ALGORITHMS_PIPELINING_H
-#define GPURING_ALGORITHMS_PIPELINING_H
+#ifndef GPURING_ALGORITHMS_PLAN_PIPELINING_H
+#define GPURING_ALGORITHMS_PLAN_PIPELINING_H
 
-#include "algorithms/tiling.h"
+#include "algorithms/plan/tiling.h"
 #include "support/array.h"
 
 enum {

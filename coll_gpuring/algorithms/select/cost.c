@@ -1,4 +1,4 @@
-#include "algorithms/cost.h"
+#include "algorithms/select/cost.h"
 
 #include "support/array.h"
 

@@ -1,4 +1,4 @@
-#include "algorithms/collective.h"
+#include "algorithms/plan/collective.h"
 
 const char *const collective_names[COLLECTIVE_COUNT + 1] = {
     [ALLGATHER] = "allgather", [ALLREDUCE] = "allreduce",

@@ -3,10 +3,10 @@
  * axis is cut into cells at every boundary that a step uses, and each cell of each buffer remembers
  * from when on it may be read, and from when on it may be written.
  */
-#ifndef GPURING_ALGORITHMS_HAZARDS_H
-#define GPURING_ALGORITHMS_HAZARDS_H
+#ifndef GPURING_ALGORITHMS_PLAN_HAZARDS_H
+#define GPURING_ALGORITHMS_PLAN_HAZARDS_H
 
-#include "algorithms/plan.h"
+#include "algorithms/plan/plan.h"
 
 /* A step and a wave in one number, which orders them. The next moment is the next wave. */
 typedef int moment_t;

@@ -3,11 +3,11 @@
  * a plain rotation, this splits no node, so a chain never returns and a tree stays aligned. Every
  * node begins at the root's local index, so that the first ranks of all nodes share a rail.
  */
-#ifndef GPURING_ALGORITHMS_LINEUP_H
-#define GPURING_ALGORITHMS_LINEUP_H
+#ifndef GPURING_ALGORITHMS_PLAN_LINEUP_H
+#define GPURING_ALGORITHMS_PLAN_LINEUP_H
 
-#include "algorithms/builder.h"
-#include "algorithms/topology.h"
+#include "algorithms/plan/builder.h"
+#include "algorithms/select/topology.h"
 
 typedef struct {
     int *ranks;

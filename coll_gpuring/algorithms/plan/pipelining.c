@@ -1,6 +1,6 @@
-#include "algorithms/pipelining.h"
+#include "algorithms/plan/pipelining.h"
 
-#include "support/fault.h"
+#include "support/error.h"
 
 cycle_t pipeline_end(const pipelining_t *pipelining, const plan_t *plan, const tiling_t *tiling,
                      int pipeline)

@@ -1,7 +1,7 @@
-#include "algorithms/rules.h"
+#include "algorithms/select/rules.h"
 
 #include "algorithms/stage.h"
-#include "support/fault.h"
+#include "support/error.h"
 
 /* Ends the text at the separator, and returns what follows, or NULL. */
 static char *split(char *text, char separator)
@@ -24,7 +24,7 @@ bool parse_collective(const char *text, collective_t *collective)
     int index;
     const bool known = parse_word(name, collective_names, &index);
     *collective = (collective_t)index;
-    return known || FAIL("the collective %s", fault_cause());
+    return known || FAIL("the collective %s", error_cause());
 }
 
 static bool parse_sizes(char *text, rule_t *rule)

@@ -1,7 +1,7 @@
-#include "algorithms/plan.h"
+#include "algorithms/plan/plan.h"
 
 #include "support/array.h"
-#include "support/fault.h"
+#include "support/error.h"
 
 bool plan_cut_axis(plan_t *plan, int blocks)
 {

@@ -1,6 +1,6 @@
-#include "algorithms/planner.h"
+#include "algorithms/select/planner.h"
 
-#include "support/fault.h"
+#include "support/error.h"
 
 enum {
     CACHED = 64
@@ -112,7 +112,7 @@ const plan_t *planner_borrow(planner_t *planner, const plan_request_t *request)
     cached_plan_t *place = make_room(planner);
     if (place == NULL) {
         plan_destroy(plan);
-        fault_record("out of host memory for a plan");
+        error_set("out of host memory for a plan");
         return NULL;
     }
     *place = (cached_plan_t){*request, plan, 1};

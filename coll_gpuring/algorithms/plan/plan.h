@@ -9,8 +9,8 @@
  * s + 1, and may be overwritten from step s + 2 on. So a step waits only for earlier steps, on any
  * rank, and all its ops can share a launch.
  */
-#ifndef GPURING_ALGORITHMS_PLAN_H
-#define GPURING_ALGORITHMS_PLAN_H
+#ifndef GPURING_ALGORITHMS_PLAN_PLAN_H
+#define GPURING_ALGORITHMS_PLAN_PLAN_H
 
 #include <stdbool.h>
 #include <stddef.h>

@@ -1,6 +1,6 @@
 /* The user's choice of algorithms: rules `[collective:]name[/level...][@MIN-MAX]`, with commas. */
-#ifndef GPURING_ALGORITHMS_RULES_H
-#define GPURING_ALGORITHMS_RULES_H
+#ifndef GPURING_ALGORITHMS_SELECT_RULES_H
+#define GPURING_ALGORITHMS_SELECT_RULES_H
 
 #include "algorithms/algorithm.h"
 

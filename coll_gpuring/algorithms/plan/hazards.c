@@ -1,7 +1,7 @@
-#include "algorithms/hazards.h"
+#include "algorithms/plan/hazards.h"
 
 #include "support/array.h"
-#include "support/fault.h"
+#include "support/error.h"
 
 cell_history_t hazards_of(const hazards_t *hazards, buffer_t buffer, int cell)
 {

@@ -1,4 +1,4 @@
-#include "algorithms/builder.h"
+#include "algorithms/plan/builder.h"
 
 static void add_step(plan_builder_t *plan, step_kind_t kind, const int *ranks, int count,
                      range_t range)

@@ -1,7 +1,7 @@
-#include "algorithms/topology.h"
+#include "algorithms/select/topology.h"
 
 #include "support/array.h"
-#include "support/fault.h"
+#include "support/error.h"
 
 enum {
     POD,

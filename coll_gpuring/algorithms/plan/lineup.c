@@ -1,4 +1,4 @@
-#include "algorithms/lineup.h"
+#include "algorithms/plan/lineup.h"
 
 /* Lists a tier's units, given the order of its clusters. `listed` is the tier in that order. */
 static int *list_units(plan_builder_t *plan, const tier_t *tier, const int *clusters, int root,

@@ -2,12 +2,12 @@
  * Cuts a call's vector into tiles, and maps a plan's positions to bytes. Tile t is slice t of every
  * block. Both ends of a message compute its length here, from facts that all ranks share.
  */
-#ifndef GPURING_ALGORITHMS_TILING_H
-#define GPURING_ALGORITHMS_TILING_H
+#ifndef GPURING_ALGORITHMS_PLAN_TILING_H
+#define GPURING_ALGORITHMS_PLAN_TILING_H
 
 #include <stddef.h>
 
-#include "algorithms/plan.h"
+#include "algorithms/plan/plan.h"
 
 /* Cuts fall on multiples of this: whole elements, vector loads and cache lines. */
 enum {

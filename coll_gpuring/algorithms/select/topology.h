@@ -1,6 +1,6 @@
 /* Where a communicator's ranks are: ranks form nodes, and nodes form pods. */
-#ifndef GPURING_ALGORITHMS_TOPOLOGY_H
-#define GPURING_ALGORITHMS_TOPOLOGY_H
+#ifndef GPURING_ALGORITHMS_SELECT_TOPOLOGY_H
+#define GPURING_ALGORITHMS_SELECT_TOPOLOGY_H
 
 #include <stdbool.h>
 #include <stdint.h>

@@ -1,4 +1,4 @@
-#include "algorithms/strips.h"
+#include "algorithms/plan/strips.h"
 
 #include "algorithms/group.h"
 
