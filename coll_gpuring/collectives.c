@@ -1,9 +1,7 @@
 /* Each entry point stores its parameters in a call_t, from which they can be passed on again. */
-#include "collectives.h"
+#include "coll_gpuring.h"
 
 #include "call/buffer_usage.h"
-#include "dispatch.h"
-#include "routes/underlying.h"
 #include "shortcut.h"
 
 /* NOLINTBEGIN(bugprone-macro-parentheses) */
@@ -31,8 +29,8 @@
         return otherwise;                                                                 \
     }                                                                                     \
     module_t *own = (module_t *)module;                                                   \
-    station_count_call(&own->station);                                                    \
-    entry->station = &own->station;                                                       \
+    module_count_call(own);                                                               \
+    entry->module = own;                                                                  \
     entry->name = #function;                                                              \
     return underlying_call_end(                                                           \
         entry, own->underlying.function(signature(NAME) comm, own->underlying.function##_module))

@@ -1,13 +1,10 @@
 /* The MCA component: registers the settings, decides whether gpuring takes part, and tears down. */
-#include "comm/progress.h"
-#include "comm/state.h"
+#include "coll_gpuring.h"
+#include "comm/context.h"
 #include "cuda/ordinary.h"
-#include "memory/pool.h"
-#include "module.h"
 #include "ompi/help.h"
 #include "ompi/output.h"
 #include "ompi/selection.h"
-#include "request.h"
 #include "routes/report.h"
 #include "settings/current.h"
 #include "support/error.h"
@@ -22,7 +19,7 @@ __attribute__((visibility("default"))) const size_t gpuring_component_bytes =
 
 /* All settings are registered as text, because Open MPI's own parsers accept "12abc" as 12. */
 static char *texts[SETTING_COUNT];
-static bool named_in_selection;
+static bool named_in_selection, takes_part;
 
 static bool apply(const setting_t *setting)
 {
@@ -112,23 +109,22 @@ static int component_init_query(bool progress_threads, bool mpi_threads)
         warn_of_unknown_settings();
     }
     ordinary_memory_find();
-    pools_configure(settings.tuning.scratch_bytes);
-    report_begin();
-    return watchdog_start() ? OMPI_SUCCESS : OMPI_ERR_OUT_OF_RESOURCE;
+    context_open();
+    takes_part = true;
+    return opal_progress_register_lp(watchdog_poll);
 }
 
-/* There is no fence here, because some ranks may never have started a worker. */
+/* Open MPI closes a component that has declined, too. */
 static int component_close(void)
 {
-    report_end();
-    watchdog_stop();
-    alarms_stop();
-    requests_stop();
-    progress_stop();
-    modules_disconnect();
-    transport_stop();
-    pools_release();
-    output_close();
+    if (takes_part) {
+        report_print();
+        opal_progress_unregister(watchdog_poll);
+        requests_stop();
+        context_close();
+        output_close();
+    }
+    takes_part = false;
     return OMPI_SUCCESS;
 }
 

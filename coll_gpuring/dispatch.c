@@ -1,8 +1,6 @@
-#include "dispatch.h"
+#include "coll_gpuring.h"
 
 #include "call/reductions.h"
-#include "collectives.h"
-#include "request.h"
 #include "routes/decisions.h"
 #include "routes/report.h"
 #include "settings/current.h"
@@ -131,7 +129,7 @@ int dispatch(call_t *call, ompi_request_t **request)
     if (is_empty_everywhere(call)) {
         return do_nothing(call, request);
     }
-    call->number = is_numbered(call) ? station_count_call(&call->module->station) : 0;
+    call->number = is_numbered(call) ? module_count_call(call->module) : 0;
     const bool located = argument_locate(&call->send) && argument_locate(&call->receive);
     const routing_t routing = routing_of(call);
     if (!located) {

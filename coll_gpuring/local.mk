@@ -40,11 +40,10 @@ mca_coll_gpuring_la_LDFLAGS = -module -avoid-version -Wl,-z,defs
 mca_coll_gpuring_la_LIBADD = libsupport.la
 
 component_la_SOURCES = \
-    %D%/collectives.c %D%/collectives.h %D%/component.c %D%/dispatch.c %D%/dispatch.h \
-    %D%/inquiry.c %D%/inquiry.h %D%/module.c %D%/module.h %D%/request.c %D%/request.h \
-    %D%/shortcut.h \
-    %D%/routes/decisions.c %D%/routes/decisions.h \
-    %D%/routes/local.c %D%/routes/local.h %D%/routes/operation.c %D%/routes/operation.h \
+    %D%/coll_gpuring.h %D%/collectives.c %D%/component.c %D%/dispatch.c %D%/inquiry.c \
+    %D%/inquiry.h %D%/module.c %D%/request.c %D%/shortcut.h \
+    %D%/routes/decisions.c %D%/routes/decisions.h %D%/routes/local.c %D%/routes/operation.c \
+    %D%/routes/operation.h \
     %D%/routes/report.c %D%/routes/report.h %D%/routes/route.h %D%/routes/scheduled.c \
     %D%/routes/scheduled.h %D%/routes/underlying.c %D%/routes/underlying.h \
     %D%/staging/mirror.c %D%/staging/mirror.h %D%/staging/packing.c %D%/staging/packing.h \
@@ -52,9 +51,10 @@ component_la_SOURCES = \
     %D%/diagnosis/agreement.c %D%/diagnosis/agreement.h %D%/diagnosis/errors.c \
     %D%/diagnosis/errors.h %D%/diagnosis/underlying_call.c %D%/diagnosis/underlying_call.h \
     %D%/diagnosis/watchdog.c %D%/diagnosis/watchdog.h \
-    %D%/comm/alarms.c %D%/comm/alarms.h %D%/comm/history.c %D%/comm/history.h %D%/comm/identity.c \
-    %D%/comm/identity.h %D%/comm/oob.c %D%/comm/oob.h %D%/comm/progress.c %D%/comm/progress.h \
-    %D%/comm/state.c %D%/comm/state.h %D%/comm/wireup.c %D%/comm/wireup.h \
+    %D%/comm/context.c %D%/comm/context.h %D%/comm/identity.c %D%/comm/identity.h \
+    %D%/comm/notices.c %D%/comm/notices.h %D%/comm/oob.c %D%/comm/oob.h %D%/comm/progress.c \
+    %D%/comm/roll_call.c %D%/comm/roll_call.h %D%/comm/state.c %D%/comm/state.h \
+    %D%/comm/wireup.c %D%/comm/wireup.h \
     %D%/call/argument.c %D%/call/argument.h %D%/call/buffer_usage.c %D%/call/buffer_usage.h \
     %D%/call/call.h %D%/call/functions.h %D%/call/reductions.c %D%/call/reductions.h \
     %D%/call/signature.c %D%/call/signature.h \

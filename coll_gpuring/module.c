@@ -1,8 +1,6 @@
-#include "module.h"
+#include "coll_gpuring.h"
 
-#include "collectives.h"
-#include "comm/progress.h"
-#include "comm/state.h"
+#include "comm/context.h"
 #include "diagnosis/errors.h"
 #include "ompi/help.h"
 #include "settings/current.h"
@@ -11,15 +9,18 @@
 /* Ranks that all take themselves for a bcast's root may notice only now. */
 static void look_for_strays(module_t *module)
 {
-    const team_t *team = wireup_team(module->wireup);
+    const team_t *team = module_team(module);
     bool busy = false;
-    if (module->failed || team == NULL || !transport_progress(&busy) ||
-        team_first_offer(team) == NULL || team->failure.call != UINT64_MAX) {
+    if (module->failed || team == NULL || !transport_progress(team->worker, &busy) ||
+        team_first_offer(team) == NULL) {
         return;
     }
-    ompi_communicator_t *comm = module->station.comm;
-    history_explain_stray(&module->history, comm, &team_first_offer(team)->envelope);
-    show_call(HELP_CALL_WAS_WRONG, comm, "freeing the communicator", 0);
+    notices_poll(); /* they may be of a call that has failed elsewhere, which drops them */
+    if (module->scheduled_error.sequence != 0) {
+        return;
+    }
+    module_explain_stray(module, &team_first_offer(team)->envelope);
+    show_call(HELP_CALL_WAS_WRONG, module->comm, "freeing the communicator", 0);
     if (module->errors_are_fatal) {
         stop_job();
     }
@@ -28,8 +29,6 @@ static void look_for_strays(module_t *module)
 static void module_construct(module_t *module)
 {
     memset((char *)module + sizeof module->super, 0, sizeof *module - sizeof module->super);
-    TAILQ_INIT(&module->queue);
-    TAILQ_INIT(&module->persistent);
 }
 
 static void release_module(mca_coll_base_module_t *module)
@@ -41,13 +40,12 @@ static void release_module(mca_coll_base_module_t *module)
 
 static void module_destruct(module_t *module)
 {
-    if (module->wireup != NULL) {
-        const bool entered = engine_enter();
+    if (module->comm != NULL) {
+        engine_lock();
         look_for_strays(module);
-        module_disconnect(module);
-        engine_leave(entered);
+        module_close(module);
+        engine_unlock();
     }
-    station_close(&module->station);
 #define ENTRY_POINT(name) release_module(module->underlying.name##_module);
     ALL_ENTRY_POINTS
 #undef ENTRY_POINT
@@ -105,7 +103,9 @@ static int module_enable(mca_coll_base_module_t *base, ompi_communicator_t *comm
 #undef ENTRY_POINT
 
     module->shortcut_bytes = OMPI_COMM_IS_INTER(comm) ? 0 : shortcut_bytes();
-    station_open(&module->station, comm);
+    engine_lock();
+    module_open(module, comm);
+    engine_unlock();
     return OMPI_SUCCESS;
 }
 

@@ -1,30 +1,17 @@
-#include "request.h"
+#include "coll_gpuring.h"
 
-#include <stdatomic.h>
-
-#include "comm/progress.h"
+#include "comm/context.h"
 #include "support/error.h"
 
 typedef struct request {
     ompi_coll_base_nbc_request_t super; /* Open MPI's bindings cast a collective's request to it */
-    struct request *next;
+    TAILQ_ENTRY(request) link;
     atomic_bool running; /* hands it from the thread that completes it back to the application */
     call_t call;
     operation_t operation;
 } request_t;
 
 static OBJ_CLASS_INSTANCE(request_t, ompi_coll_base_nbc_request_t, NULL, NULL);
-
-/*
- * Requests are started from within progress callbacks too, so starting one must not wait for the
- * thread that is polling. It joins `arrivals`, newest first, and that thread takes it over.
- */
-static _Atomic(request_t *) arrivals;
-static atomic_int active_count;
-static atomic_flag polling = ATOMIC_FLAG_INIT;
-static request_t *active; /* oldest first */
-static atomic_bool registered;
-static atomic_int existing_count;
 
 static void complete(request_t *request)
 {
@@ -44,40 +31,31 @@ static void complete(request_t *request)
     ompi_request_complete(handle, true);
 }
 
-static void take_over_arrivals(void)
-{
-    request_t **end = &active;
-    while (*end != NULL) {
-        end = &(*end)->next;
-    }
-    for (request_t *request = atomic_exchange(&arrivals, NULL), *older; request != NULL;
-         request = older) {
-        older = request->next;
-        request->next = *end;
-        *end = request;
-    }
-}
-
+/*
+ * Requests are started from within progress callbacks too, so starting one must not wait for the
+ * thread that is polling. It joins `started`, and that thread takes it over from there.
+ */
 static int poll_requests(void)
 {
-    if (atomic_load_explicit(&active_count, memory_order_relaxed) == 0 || engine_is_held() ||
-        atomic_flag_test_and_set(&polling)) {
+    if (atomic_load_explicit(&gpuring.requests.running, memory_order_relaxed) == 0 ||
+        engine_is_held() || atomic_exchange(&gpuring.requests.is_polled, true)) {
         return 0;
     }
-    take_over_arrivals();
+    pthread_mutex_lock(&gpuring.requests.lock);
+    TAILQ_CONCAT(&gpuring.requests.active, &gpuring.requests.started, link);
+    pthread_mutex_unlock(&gpuring.requests.lock);
     int events = 0;
-    for (request_t **link = &active; *link != NULL;) {
-        request_t *request = *link;
+    for (request_t *request = TAILQ_FIRST(&gpuring.requests.active), *next; request != NULL;
+         request = next) {
+        next = TAILQ_NEXT(request, link);
         events += operation_progress(&request->operation);
         if (operation_is_over(&request->operation)) {
-            *link = request->next;
-            active_count--;
+            TAILQ_REMOVE(&gpuring.requests.active, request, link);
+            gpuring.requests.running--;
             complete(request);
-        } else {
-            link = &request->next;
         }
     }
-    atomic_flag_clear(&polling);
+    gpuring.requests.is_polled = false;
     return events;
 }
 
@@ -100,10 +78,10 @@ static void start(request_t *request)
         complete(request);
         return;
     }
-    active_count++;
-    request->next = arrivals;
-    while (!atomic_compare_exchange_weak(&arrivals, &request->next, request)) {
-    }
+    gpuring.requests.running++;
+    pthread_mutex_lock(&gpuring.requests.lock);
+    TAILQ_INSERT_TAIL(&gpuring.requests.started, request, link);
+    pthread_mutex_unlock(&gpuring.requests.lock);
 }
 
 static int start_persistent(size_t count, ompi_request_t **handles)
@@ -149,7 +127,7 @@ static void destroy(request_t *request)
      * Open MPI makes requests for every new communicator, and even an idle progress function slows
      * all short calls. Under threads it stays, since another one may be about to need it.
      */
-    if (--existing_count == 0 && !opal_using_threads()) {
+    if (--gpuring.requests.existing == 0 && !opal_using_threads()) {
         requests_stop();
     }
 }
@@ -175,11 +153,11 @@ static int refuse_cancel(ompi_request_t *handle, int flag)
 
 static bool register_callback(void)
 {
-    if (atomic_exchange(&registered, true) ||
+    if (atomic_exchange(&gpuring.requests.has_callback, true) ||
         opal_progress_register(poll_requests) == OPAL_SUCCESS) {
         return true;
     }
-    registered = false;
+    gpuring.requests.has_callback = false;
     return FAIL("Open MPI could not register a progress function");
 }
 
@@ -212,7 +190,7 @@ int request_create(const call_t *call, const routing_t *routing, ompi_request_t 
     created->req_mpi_object.comm = call->comm;
     request->running = false;
     request->call = *call;
-    existing_count++;
+    gpuring.requests.existing++;
 
     const int status = prepare(request, routing);
     if (status != MPI_SUCCESS) {
@@ -228,7 +206,7 @@ int request_create(const call_t *call, const routing_t *routing, ompi_request_t 
 
 void requests_stop(void)
 {
-    if (atomic_exchange(&registered, false)) {
+    if (atomic_exchange(&gpuring.requests.has_callback, false)) {
         opal_progress_unregister(poll_requests);
     }
 }

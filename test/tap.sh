@@ -117,7 +117,7 @@ export LD_LIBRARY_PATH=${LD_LIBRARY_PATH-}
 # Likewise under gpuring. The job fails if UCX or the software device complains.
 job() {
     launch "$1" --mca coll gpuring --mca coll_gpuring_report "${reports-1}" "${@:2}" &&
-        sed -i '/unexpected tag-receive descriptor/d' "$output" && # alarms that came too late to matter
+        sed -i '/unexpected tag-receive descriptor/d' "$output" && # notices that came too late to matter
         lacks ' UCX +(WARN|ERROR)|^gpuring[- ]sim|gpuring software device:'
 }
 

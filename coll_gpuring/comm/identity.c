@@ -13,45 +13,47 @@ typedef struct {
     uint64_t hash, generation;
 } lineage_t;
 
-static void *lineage_tree;
-static int lineage_count;
-
 static int compare_lineages(const void *a, const void *b)
 {
     return COMPARE(((const lineage_t *)a)->hash, ((const lineage_t *)b)->hash);
 }
 
-static lineage_t *lineage_of(uint64_t hash)
+static lineage_t *lineage_of(lineages_t *lineages, uint64_t hash)
 {
     const lineage_t key = {hash, 0};
-    lineage_t **found = tfind(&key, &lineage_tree, compare_lineages);
-    if (found != NULL || lineage_count == MOST_LINEAGES) {
+    lineage_t **found = tfind(&key, &lineages->tree, compare_lineages);
+    if (found != NULL || lineages->count == MOST_LINEAGES) {
         return found != NULL ? *found : NULL;
     }
     lineage_t *lineage = malloc(sizeof *lineage);
     if (lineage == NULL ||
-        tsearch(memcpy(lineage, &key, sizeof key), &lineage_tree, compare_lineages) == NULL) {
+        tsearch(memcpy(lineage, &key, sizeof key), &lineages->tree, compare_lineages) == NULL) {
         free(lineage);
         return NULL;
     }
-    lineage_count++;
+    lineages->count++;
     return lineage;
 }
 
-uint64_t identity_assign(ompi_communicator_t *comm)
+uint64_t identity_assign(lineages_t *lineages, ompi_communicator_t *comm)
 {
+    if (OMPI_COMM_IS_INTER(comm) || !context_id_is_shared(comm)) {
+        return 0;
+    }
     uint64_t hash = context_id_of(comm);
     for (int rank = 0; rank < ompi_comm_size(comm); rank++) {
-        const uint64_t process = process_name_of(comm, rank);
-        hash = hash_bytes(hash, &process, sizeof process);
+        const int world_rank = world_rank_of(comm, rank);
+        if (world_rank < 0) {
+            return 0;
+        }
+        hash = hash_bytes(hash, &world_rank, sizeof world_rank);
     }
-    lineage_t *lineage = lineage_of(hash);
+    lineage_t *lineage = lineage_of(lineages, hash);
     return lineage != NULL ? hash + ++lineage->generation : 0;
 }
 
-void identities_forget(void)
+void lineages_release(lineages_t *lineages)
 {
-    tdestroy(lineage_tree, free);
-    lineage_tree = NULL;
-    lineage_count = 0;
+    tdestroy(lineages->tree, free);
+    *lineages = (lineages_t){0};
 }

@@ -1,15 +1,21 @@
 /*
  * Names a communicator alike on all its ranks, without a message. No name comes twice, so that a
- * late note about a freed communicator is not taken for one about its successor.
+ * late notice about a freed communicator is not taken for one about its successor.
  */
 #ifndef GPURING_COMM_IDENTITY_H
 #define GPURING_COMM_IDENTITY_H
 
 #include "ompi/ompi.h"
 
-/* Once for each intracommunicator, with the engine locked. 0 if it gets none. */
-uint64_t identity_assign(ompi_communicator_t *comm);
+/* The kinds of communicator that there have been. Zeroed, it has none. */
+typedef struct {
+    void *tree;
+    int count;
+} lineages_t;
 
-void identities_forget(void);
+/* Once for each communicator. 0 unless it is an intracommunicator within MPI_COMM_WORLD. */
+uint64_t identity_assign(lineages_t *lineages, ompi_communicator_t *comm);
+
+void lineages_release(lineages_t *lineages);
 
 #endif

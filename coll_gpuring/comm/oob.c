@@ -29,7 +29,7 @@ bool oob_send(oob_messages_t *pending, ompi_communicator_t *comm, tag_t tag, int
     ompi_request_t *request = NULL;
     const int status = MCA_PML_CALL(
         isend(data, bytes, MPI_BYTE, rank, tag, MCA_PML_BASE_SEND_STANDARD, comm, &request));
-    return add(pending, status, (oob_message_t){request, rank, NULL});
+    return add(pending, status, (oob_message_t){request, rank, (void *)data});
 }
 
 bool oob_receive(oob_messages_t *pending, ompi_communicator_t *comm, tag_t tag, int rank,
@@ -43,8 +43,8 @@ bool oob_receive(oob_messages_t *pending, ompi_communicator_t *comm, tag_t tag, 
     return add(pending, status, (oob_message_t){request, rank, data});
 }
 
-bool oob_collect(oob_messages_t *pending, bool (*read)(void *context, const oob_message_t *message),
-                 void *context)
+bool oob_collect(oob_messages_t *pending, bool (*on_complete)(void *owner, const oob_message_t *),
+                 void *owner)
 {
     for (int i = pending->count - 1; i >= 0; i--) {
         oob_message_t message = pending->items[i];
@@ -58,7 +58,7 @@ bool oob_collect(oob_messages_t *pending, bool (*read)(void *context, const oob_
         if (error != MPI_SUCCESS) {
             return FAIL("a message with rank %d failed with MPI error %d", message.rank, error);
         }
-        if (read != NULL && message.incoming != NULL && !read(context, &message)) {
+        if (on_complete != NULL && !on_complete(owner, &message)) {
             return false;
         }
     }

@@ -12,13 +12,13 @@
 typedef enum {
     TAG_WIREUP = -3,
     TAG_AGREEMENT = -4,
-    TAG_ALARM = -5
+    TAG_NOTICE = -5
 } tag_t;
 
 typedef struct {
     ompi_request_t *request;
     int rank;
-    void *incoming; /* NULL for a send */
+    void *data;
 } oob_message_t;
 
 /* Those that are under way. Zeroed, it has none. */
@@ -29,10 +29,9 @@ bool oob_send(oob_messages_t *pending, ompi_communicator_t *comm, tag_t tag, int
 bool oob_receive(oob_messages_t *pending, ompi_communicator_t *comm, tag_t tag, int rank,
                  void *data, size_t bytes);
 
-/* Takes out all that are complete, and calls back for each that was expected, if there is a `read`.
- */
-bool oob_collect(oob_messages_t *pending, bool (*read)(void *context, const oob_message_t *message),
-                 void *context);
+/* Takes out all that are complete, and calls back for each, if there is a callback. */
+bool oob_collect(oob_messages_t *pending, bool (*on_complete)(void *owner, const oob_message_t *),
+                 void *owner);
 
 /* Leaves the last one to Open MPI, whose request would otherwise keep the communicator alive. */
 void oob_forget_last(oob_messages_t *pending);

@@ -1,11 +1,8 @@
-#include "comm/progress.h"
+/* The worker's progress between calls. */
+#include "comm/context.h"
 
 #include <assert.h>
-#include <pthread.h>
-#include <stdatomic.h>
 
-#include "ompi/ompi.h"
-#include "support/array.h"
 #include "transport/protocol.h"
 
 /* Open MPI itself calls low-priority functions only every eighth time. */
@@ -13,79 +10,42 @@ enum {
     LONGEST_PAUSE = 64
 };
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static _Thread_local bool held;
-static bool registered;
-static int pause_length;
-static atomic_int pause_left; /* approximate under threads, which is good enough */
-
-void engine_lock(void)
+static void set_pause(int turns)
 {
-    assert(!held); /* a callback that may run under the lock uses engine_enter */
-    pthread_mutex_lock(&lock);
-    held = true;
-}
-
-void engine_unlock(void)
-{
-    held = false;
-    pthread_mutex_unlock(&lock);
-}
-
-bool engine_is_held(void)
-{
-    return held;
-}
-
-bool engine_enter(void)
-{
-    const bool enters = !held;
-    if (enters) {
-        engine_lock();
-    }
-    return enters;
-}
-
-void engine_leave(bool entered)
-{
-    if (entered) {
-        engine_unlock();
-    }
+    gpuring.pause_length = turns;
+    atomic_store_explicit(&gpuring.pause_left, turns, memory_order_relaxed);
 }
 
 static int poll_worker(void)
 {
-    const int left = atomic_load_explicit(&pause_left, memory_order_relaxed);
+    const int left = atomic_load_explicit(&gpuring.pause_left, memory_order_relaxed);
     if (left > 0) {
-        atomic_store_explicit(&pause_left, left - 1, memory_order_relaxed);
+        atomic_store_explicit(&gpuring.pause_left, left - 1, memory_order_relaxed);
         return 0;
     }
     /* Whoever holds the lock, perhaps this very thread, is polling the worker already. */
-    if (pthread_mutex_trylock(&lock) != 0) {
+    if (!engine_try_lock()) {
         return 0;
     }
     bool busy = false;
-    transport_progress(&busy); /* its failure persists, and the next call reports it */
-    pause_length = busy ? 0 : MIN(2 * pause_length + 1, LONGEST_PAUSE);
-    atomic_store_explicit(&pause_left, pause_length, memory_order_relaxed);
+    transport_progress(&gpuring.worker, &busy); /* an error persists, for the next call to report */
+    set_pause(busy ? 0 : MIN(2 * gpuring.pause_length + 1, LONGEST_PAUSE));
     engine_unlock();
     return busy;
 }
 
 void progress_linger(void)
 {
-    assert(held);
-    pause_length = 0;
-    atomic_store_explicit(&pause_left, 0, memory_order_relaxed);
-    if (!registered && worker.handle != NULL) {
-        registered = opal_progress_register_lp(poll_worker) == OPAL_SUCCESS;
+    assert(engine_is_held());
+    set_pause(0);
+    if (!gpuring.is_lingering && gpuring.worker.handle != NULL) {
+        gpuring.is_lingering = opal_progress_register_lp(poll_worker) == OPAL_SUCCESS;
     }
 }
 
 void progress_stop(void)
 {
-    if (registered) {
+    if (gpuring.is_lingering) {
         opal_progress_unregister(poll_worker);
-        registered = false;
     }
 }

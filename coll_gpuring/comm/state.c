@@ -1,44 +1,49 @@
 #include "comm/state.h"
 
 #include <assert.h>
+#include <inttypes.h>
 
-#include "comm/progress.h"
+#include "comm/context.h"
 
-static LIST_HEAD(, module) connected;
-
-bool module_connect(module_t *module, const claim_t *claim, gpu_t *gpu)
+void module_open(module_t *module, ompi_communicator_t *comm)
 {
-    assert(engine_is_held() && module->wireup == NULL);
-    module->wireup = wireup_begin(module->station.comm, claim, gpu);
-    if (module->wireup == NULL) {
-        return false;
-    }
-    LIST_INSERT_HEAD(&connected, module, connected);
-    return true;
-}
-
-const module_t *connected_module_of(const ompi_communicator_t *comm)
-{
-    assert(engine_is_held());
-    const module_t *module = LIST_FIRST(&connected);
-    while (module != NULL && module->station.comm != comm) {
-        module = LIST_NEXT(module, connected);
-    }
-    return module;
+    assert(engine_is_held() && module->comm == NULL);
+    module->comm = comm;
+    module->identity = identity_assign(&gpuring.lineages, comm);
+    TAILQ_INIT(&module->queue);
+    TAILQ_INIT(&module->persistent);
+    LIST_INSERT_HEAD(&gpuring.modules, module, link);
+    notices_attach(module);
 }
 
 void module_disconnect(module_t *module)
 {
-    LIST_REMOVE(module, connected);
-    planner_destroy(module->planner);
-    wireup_destroy(module->wireup);
+    if (module->wireup != NULL) {
+        planner_destroy(module->planner);
+        wireup_destroy(module->wireup);
+    }
     module->planner = NULL;
     module->wireup = NULL;
 }
 
-void modules_disconnect(void)
+void module_close(module_t *module)
 {
-    while (!LIST_EMPTY(&connected)) {
-        module_disconnect(LIST_FIRST(&connected));
+    assert(engine_is_held());
+    module_disconnect(module);
+    notices_detach(module);
+    LIST_REMOVE(module, link);
+    free(module->roll_call.is_silent);
+}
+
+void module_explain_stray(const module_t *module, const envelope_t *stray)
+{
+    const past_call_t *past = &module->history[stray->sequence % LENGTH(module->history)];
+    const int own = ompi_comm_rank(module->comm);
+    if (past->number != 0 && past->sequence == stray->sequence &&
+        !signatures_agree(module->comm, stray->rank, &stray->signature, own, &past->signature)) {
+        error_set("in call %" PRIu64 ", %s", past->number, error_cause());
+    } else {
+        error_set("%s sent data that no call of rank %d took: do their calls or counts differ?",
+                  describe_rank(module->comm, stray->rank).text, own);
     }
 }

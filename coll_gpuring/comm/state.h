@@ -2,15 +2,18 @@
 #ifndef GPURING_COMM_STATE_H
 #define GPURING_COMM_STATE_H
 
-#include <stdatomic.h>
 #include <sys/queue.h>
 
 #include "algorithms/select/planner.h"
 #include "call/functions.h"
-#include "comm/alarms.h"
-#include "comm/history.h"
+#include "comm/roll_call.h"
 #include "comm/wireup.h"
 #include "ompi/ompi.h"
+
+typedef struct {
+    uint64_t sequence, number;
+    signature_t signature;
+} past_call_t;
 
 typedef struct module {
     mca_coll_base_module_t super;
@@ -23,33 +26,49 @@ typedef struct module {
 #undef ENTRY_POINT
     } underlying;
 
-    station_t station;
-    size_t shortcut_bytes; /* the longest payload that may take it */
+    ompi_communicator_t *comm; /* NULL until it is opened */
+    uint64_t calls;            /* so far, on any route */
+    size_t shortcut_bytes;     /* the longest payload that may take it */
 
     /* The engine's lock guards the rest. */
+    LIST_ENTRY(module) link;
+    uint64_t identity; /* see identity.h */
     uint64_t scheduled_calls;
     TAILQ_HEAD(, scheduled) queue; /* those that are running and not persistent, oldest first */
     TAILQ_HEAD(, scheduled) persistent; /* those that have not been freed */
-    atomic_bool failed;    /* a scheduled call has, so this rank is out of step with the others */
-    bool errors_are_fatal; /* as of the last one */
-    history_t history;
+    bool failed;            /* a scheduled call has, so this rank is out of step with the others */
+    bool errors_are_fatal;  /* as of the last one */
+    past_call_t history[8]; /* the last scheduled calls, by their sequence numbers */
+    error_record_t scheduled_error, underlying_error; /* raised by any rank */
+    roll_call_t roll_call;
 
     /* Made by the first scheduled call. */
     wireup_t *wireup;
     planner_t *planner;
-    LIST_ENTRY(module) connected; /* among the modules that have them */
 } module_t;
 
-/* With the engine locked. */
-bool module_connect(module_t *module, const claim_t *claim, gpu_t *gpu);
+/* While the communicator is created, and destroyed. These three need the engine locked. */
+void module_open(module_t *module, ompi_communicator_t *comm);
+void module_close(module_t *module);
 
-/* Likewise. Destroys its wire-up and its planner. */
+/* Destroys its wire-up and its planner, if it has them. */
 void module_disconnect(module_t *module);
 
-/* Likewise. NULL if it has had no scheduled call. */
-const module_t *connected_module_of(const ompi_communicator_t *comm);
+/* Leaves as the error why no call has taken this message. */
+void module_explain_stray(const module_t *module, const envelope_t *stray);
 
-/* Releases the engine's state of the communicators that the application has not freed. */
-void modules_disconnect(void);
+/* NULL before the first scheduled call, and for a communicator of one rank. */
+static inline team_t *module_team(const module_t *module)
+{
+    return module->wireup != NULL ? module->wireup->team : NULL;
+}
+
+/* Only one thread at a time makes a communicator's calls, but another may answer for it. */
+static inline uint64_t module_count_call(module_t *module)
+{
+    const uint64_t number = module->calls + 1;
+    __atomic_store_n(&module->calls, number, __ATOMIC_RELAXED);
+    return number;
+}
 
 #endif

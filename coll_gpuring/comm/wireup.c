@@ -2,36 +2,20 @@
 
 #include <assert.h>
 
-#include "comm/oob.h"
-#include "comm/progress.h"
+#include "comm/context.h"
 #include "cuda/links.h"
 #include "settings/current.h"
 #include "support/error.h"
 #include "support/log.h"
 
-typedef struct {
+struct rank_info {
     place_t place;
     uint64_t process;
-    uint64_t team; /* 0 if the rank could not start UCX */
+    uint64_t team;
     uint32_t address_bytes[ADDRESS_KINDS];
     uint32_t nics;
     bool sockets, wide_segments, pcie;
-    union {
-        claim_t claim;
-        char start_failure[sizeof(claim_t)]; /* without a team */
-    };
-} rank_info_t;
-
-struct wireup {
-    ompi_communicator_t *comm;
-    int rank, size;
-    rank_info_t *infos; /* this rank's, then those of the following ranks */
-    int infos_known;
-    phrase_t start_failure;
-    oob_messages_t oob;
-    bool lent_infos; /* to Open MPI, for ever */
-    topology_t *topology;
-    team_t *team;
+    claim_t claim;
 };
 
 static const rank_info_t *info_of(const wireup_t *wireup, int rank)
@@ -56,24 +40,26 @@ static uint64_t own_pod(void)
 
 static bool write_own_info(wireup_t *wireup, gpu_t *gpu)
 {
-    rank_info_t *info = &wireup->infos[0];
+    worker_t *worker = &gpuring.worker;
     gpu_links_t links;
-    if (!gpu_find_links(gpu, &links) || !transport_start(own_process_name(), ranks_on_own_node())) {
+    if (!gpu_find_links(gpu, &links) ||
+        !transport_start(worker, own_process_name(), ranks_on_own_node())) {
         return false;
     }
-    wireup->team = team_open(wireup->rank, wireup->size);
+    wireup->team = team_open(worker, wireup->rank, wireup->size);
     if (wireup->team == NULL) {
         return false;
     }
-    *info = (rank_info_t){{own_pod(), text_hash(own_node_name()), links.island, links.identity},
-                          worker.process,
-                          wireup->team->name,
-                          {(uint32_t)worker.address_bytes[0], (uint32_t)worker.address_bytes[1]},
-                          (uint32_t)worker.nics,
-                          worker.sockets && !settings.tcp_as_rdma,
-                          worker.wide_segments,
-                          links.lacks_nvlink,
-                          {info->claim}};
+    wireup->infos[0] =
+        (rank_info_t){{own_pod(), text_hash(own_node_name()), links.island, links.identity},
+                      worker->process,
+                      wireup->team->id,
+                      {(uint32_t)worker->address_bytes[0], (uint32_t)worker->address_bytes[1]},
+                      (uint32_t)worker->nics,
+                      worker->sockets && !settings.tcp_as_rdma,
+                      worker->wide_segments,
+                      links.lacks_nvlink,
+                      wireup->infos[0].claim};
     return true;
 }
 
@@ -88,10 +74,9 @@ wireup_t *wireup_begin(ompi_communicator_t *comm, const claim_t *claim, gpu_t *g
     }
     *wireup = (wireup_t){comm, ompi_comm_rank(comm), ompi_comm_size(comm), infos, .infos_known = 1};
     infos[0].claim = *claim;
-    /* A rank that cannot start still sends its info, so that the others fail instead of waiting. */
     if (wireup->size > 1 && !write_own_info(wireup, gpu)) {
-        wireup->start_failure = phrase_of("%s", error_cause());
-        snprintf(infos[0].start_failure, sizeof infos[0].start_failure, "%s", error_cause());
+        wireup_destroy(wireup);
+        return NULL;
     }
     return wireup;
 }
@@ -110,11 +95,6 @@ void wireup_destroy(wireup_t *wireup)
     topology_destroy(wireup->topology);
     team_close(wireup->team);
     free(wireup);
-}
-
-void wireup_mark_awaited(const wireup_t *wireup, bool *awaited)
-{
-    oob_mark_ranks(&wireup->oob, awaited);
 }
 
 static bool swap(wireup_t *wireup, int from, void *incoming, size_t incoming_bytes, int to,
@@ -146,9 +126,6 @@ static void log_topology(const wireup_t *wireup)
 
 static bool read_infos(wireup_t *wireup)
 {
-    if (wireup->start_failure.text[0] != '\0') {
-        return FAIL("%s", wireup->start_failure.text);
-    }
     bool islands_known = true;
     bool sockets = false;
     int wide_segments = 0;
@@ -156,9 +133,6 @@ static bool read_infos(wireup_t *wireup)
     uint32_t nics = UINT32_MAX;
     for (int rank = 0; rank < wireup->size; rank++) {
         const rank_info_t *info = info_of(wireup, rank);
-        if (info->team == 0 && wireup->size > 1) {
-            return FAIL("rank %d failed: %s", rank, info->start_failure);
-        }
         if (!claims_agree(wireup->comm, rank, &info->claim, wireup->rank,
                           &wireup->infos[0].claim)) {
             return false;
@@ -212,8 +186,9 @@ bool wireup_meet(wireup_t *wireup, int rank)
     peer->socket = kind == ADDRESS_NETWORK && (info->sockets || wireup->infos[0].sockets);
 
     void *address = allocate(info->address_bytes[kind], 1);
-    if (address == NULL || !swap(wireup, rank, address, info->address_bytes[kind], rank,
-                                 worker.address[kind], worker.address_bytes[kind])) {
+    if (address == NULL ||
+        !swap(wireup, rank, address, info->address_bytes[kind], rank, gpuring.worker.address[kind],
+              gpuring.worker.address_bytes[kind])) {
         return false;
     }
     oob_forget_last(&wireup->oob); /* no call waits for that send */
@@ -224,9 +199,9 @@ static bool connect_to(void *context, const oob_message_t *message)
 {
     wireup_t *wireup = context;
     peer_t *peer = &wireup->team->peers[message->rank];
-    peer->endpoint =
-        worker_connect(info_of(wireup, message->rank)->process, message->incoming, peer->in_node);
-    free(message->incoming);
+    peer->endpoint = worker_connect(&gpuring.worker, info_of(wireup, message->rank)->process,
+                                    message->data, peer->in_node);
+    free(message->data);
     return peer->endpoint != NULL || FAIL("%s, for rank %d", error_cause(), message->rank);
 }
 
@@ -246,14 +221,4 @@ bool wireup_shares_gpu(const wireup_t *wireup, int rank)
 {
     const uint64_t own = wireup->infos[0].place.gpu;
     return rank != wireup->rank && own != 0 && info_of(wireup, rank)->place.gpu == own;
-}
-
-const topology_t *wireup_topology(const wireup_t *wireup)
-{
-    return wireup->topology;
-}
-
-team_t *wireup_team(const wireup_t *wireup)
-{
-    return wireup->team;
 }

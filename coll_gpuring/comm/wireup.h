@@ -8,10 +8,22 @@
 
 #include "algorithms/select/topology.h"
 #include "call/signature.h"
+#include "comm/oob.h"
 #include "cuda/gpu.h"
 #include "transport/protocol.h"
 
-typedef struct wireup wireup_t;
+typedef struct rank_info rank_info_t;
+
+typedef struct {
+    ompi_communicator_t *comm;
+    int rank, size;
+    rank_info_t *infos; /* this rank's, then those of the following ranks */
+    int infos_known;
+    oob_messages_t oob;
+    bool lent_infos;      /* to Open MPI, for ever */
+    topology_t *topology; /* NULL until all rank infos have arrived */
+    team_t *team;         /* a communicator of one rank has none */
+} wireup_t;
 
 /* The claim and the GPU, which may be NULL, are the first call's. Returns NULL on failure. */
 wireup_t *wireup_begin(ompi_communicator_t *comm, const claim_t *claim, gpu_t *gpu);
@@ -20,21 +32,13 @@ void wireup_destroy(wireup_t *wireup);
 /* After a failure: stops waiting for messages. */
 void wireup_abandon(wireup_t *wireup);
 
-void wireup_mark_awaited(const wireup_t *wireup, bool *awaited);
-
 /* Begins to connect a peer, unless that has begun. The peer must do the same, at some time. */
 bool wireup_meet(wireup_t *wireup, int rank);
 
 /* Advances what the two functions above began. A peer is connected once it has an endpoint. */
 bool wireup_progress(wireup_t *wireup);
 
-/* NULL until all rank infos have arrived. */
-const topology_t *wireup_topology(const wireup_t *wireup);
-
 /* As of the first call. The rank infos must have arrived. */
 bool wireup_shares_gpu(const wireup_t *wireup, int rank);
-
-/* A communicator of one rank has none. */
-team_t *wireup_team(const wireup_t *wireup);
 
 #endif

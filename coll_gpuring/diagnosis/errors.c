@@ -15,7 +15,7 @@ void show_call(const char *topic, ompi_communicator_t *comm, const char *name, u
               ompi_comm_rank(comm), own_node_name(), error_cause());
 }
 
-int error_from_fault(ompi_communicator_t *comm, const char *name, uint64_t number)
+int report_error(ompi_communicator_t *comm, const char *name, uint64_t number)
 {
     show_call(HELP_CALL_FAILED, comm, name, number);
     phrase_t text = phrase_of("gpuring %s on %s: %s", describe_call(name, number).text,

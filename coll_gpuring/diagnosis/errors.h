@@ -9,7 +9,7 @@
 phrase_t describe_call(const char *name, uint64_t number);
 
 /* Prints it, and makes an error code of it for MPI_Error_string. */
-int error_from_fault(ompi_communicator_t *comm, const char *name, uint64_t number);
+int report_error(ompi_communicator_t *comm, const char *name, uint64_t number);
 
 /* For a call that cannot return, since something may still write to its buffers. */
 _Noreturn void stop_for_call(ompi_communicator_t *comm, const char *name, uint64_t number);

@@ -9,7 +9,7 @@
 #include "diagnosis/watchdog.h"
 
 typedef struct {
-    station_t *station; /* NULL if there is no such call */
+    module_t *module; /* NULL if there is no such call */
     const char *name;
     const call_t *call; /* NULL on the shortcut */
     watch_t watch;
@@ -26,7 +26,7 @@ static inline underlying_call_t *own_underlying_call(void)
 
 static inline bool is_inside_underlying(const underlying_call_t *own)
 {
-    return own->station != NULL;
+    return own->module != NULL;
 }
 
 /* Passes the status on. */
@@ -38,7 +38,7 @@ static inline int underlying_call_end(underlying_call_t *own, int status)
     if (own->watch.last_look != 0) {
         return underlying_call_end_watched(own, status);
     }
-    own->station = NULL;
+    own->module = NULL;
     return status;
 }
 

@@ -4,7 +4,7 @@
 #include <stdatomic.h>
 
 #include "call/reductions.h"
-#include "comm/progress.h"
+#include "comm/context.h"
 #include "diagnosis/errors.h"
 #include "diagnosis/underlying_call.h"
 #include "settings/current.h"
@@ -14,8 +14,6 @@
 static const double look_seconds = 0.02;
 /* A longer pause means that the application was computing, and the call had no chance. */
 static const double longest_pause_seconds = 1;
-
-static bool registered;
 
 bool watch_is_due(watch_t *watch)
 {
@@ -29,10 +27,12 @@ bool watch_is_due(watch_t *watch)
     return true;
 }
 
-void watch_reset(watch_t *watch, station_t *station)
+void watch_reset(watch_t *watch, module_t *module)
 {
     if (watch->roll_call_ends > 0) {
-        roll_call_end(station);
+        engine_lock();
+        roll_call_end(module);
+        engine_unlock();
     }
     *watch = (watch_t){.warned = watch->warned};
 }
@@ -44,7 +44,7 @@ static double roll_call_seconds(ompi_communicator_t *comm)
 
 static phrase_t describe_awaited(const suspect_t *suspect)
 {
-    ompi_communicator_t *comm = suspect->station->comm;
+    ompi_communicator_t *comm = suspect->module->comm;
     bool *awaited = calloc((size_t)ompi_comm_size(comm), sizeof *awaited);
     if (suspect->mark_awaited == NULL || awaited == NULL) {
         free(awaited);
@@ -63,7 +63,7 @@ static bool is_overdue(const watch_t *watch, double limit, double delay)
 
 static bool conclude(watch_t *watch, const suspect_t *suspect, phrase_t finding)
 {
-    ompi_communicator_t *comm = suspect->station->comm;
+    ompi_communicator_t *comm = suspect->module->comm;
     const bool fails = is_overdue(watch, settings.timeout, 0);
     phrase_t cause =
         phrase_of("no progress for %g s", fails ? settings.timeout : settings.watchdog);
@@ -79,35 +79,45 @@ static bool conclude(watch_t *watch, const suspect_t *suspect, phrase_t finding)
     return !fails;
 }
 
-bool watch_inspect(watch_t *watch, const suspect_t *suspect)
+static bool inspect(watch_t *watch, const suspect_t *suspect)
 {
-    station_t *station = suspect->station;
-    bool called = false;
-    if (!alarm_check(station, &suspect->claim, suspect->scheduled,
-                     suspect->persistent ? UINT64_MAX : suspect->claim.number, &called)) {
-        return false;
+    module_t *module = suspect->module;
+    const uint64_t number = suspect->claim.number;
+    module->roll_call.waiting = suspect->claim;
+    notices_poll_own(module);
+    if (number != 0 && module->underlying_error.number == number) {
+        return fail_as_told(&module->underlying_error);
     }
+    const bool called = number != 0 && module->roll_call.asked_about == number;
     watch->warned |= called; /* the rank that calls the roll speaks for all */
     if (watch->roll_call_ends > 0) {
-        if (watch->idle < watch->roll_call_ends && !roll_call_is_complete(station)) {
+        if (watch->idle < watch->roll_call_ends && module->roll_call.unanswered > 0) {
             return true;
         }
         watch->roll_call_ends = 0;
-        return conclude(watch, suspect, roll_call_end(station));
+        return conclude(watch, suspect, roll_call_end(module));
     }
 
     /* Higher ranks hold back, so that few ask, and not all ask all. */
-    const double delay = 0.05 * log2(1 + ompi_comm_rank(station->comm)) +
-                         (called ? 2 * roll_call_seconds(station->comm) : 0);
+    const double delay = 0.05 * log2(1 + ompi_comm_rank(module->comm)) +
+                         (called ? 2 * roll_call_seconds(module->comm) : 0);
     if (!is_overdue(watch, settings.timeout, delay) &&
         (watch->warned || !is_overdue(watch, settings.watchdog, delay))) {
         return true;
     }
-    if (roll_call_begin(station, &suspect->claim)) {
-        watch->roll_call_ends = watch->idle + roll_call_seconds(station->comm);
+    if (roll_call_begin(module, &suspect->claim)) {
+        watch->roll_call_ends = watch->idle + roll_call_seconds(module->comm);
         return true;
     }
     return conclude(watch, suspect, (phrase_t){""});
+}
+
+bool watch_inspect(watch_t *watch, const suspect_t *suspect)
+{
+    engine_lock();
+    const bool ok = inspect(watch, suspect);
+    engine_unlock();
+    return ok;
 }
 
 /* This thread is inside the call, which cannot be made to return. */
@@ -118,20 +128,20 @@ static void watch_underlying_call(void)
         return;
     }
     const call_t *call = own->call;
-    const uint64_t number = call != NULL ? call->number : own->station->calls;
-    suspect_t suspect = {own->station, own->name,
+    const uint64_t number = call != NULL ? call->number : own->module->calls;
+    suspect_t suspect = {own->module, own->name,
                          .claim = {number, .settings = settings.fingerprints}};
     if (call != NULL && number != 0) {
         suspect.claim.signature = signature_of(
             call, call->op != NULL ? reduction_for(call->op, call->receive.type) : REDUCTION_NONE);
     }
-    if (!watch_inspect(&own->watch, &suspect)) {
-        alarm_raise(own->station, number, false);
-        stop_for_call(own->station->comm, own->name, number);
+    if (!inspect(&own->watch, &suspect)) {
+        error_raise(own->module, number, 0);
+        stop_for_call(own->module->comm, own->name, number);
     }
 }
 
-static int look_around(void)
+int watchdog_poll(void)
 {
     /* It runs inside every short call's wait, where even a look at the clock would show. */
     static atomic_uint turns; /* approximate under threads */
@@ -144,22 +154,10 @@ static int look_around(void)
     const double now = clock_coarse_seconds();
     if (now >= next_look && !engine_is_held()) {
         next_look = now + look_seconds;
-        alarms_poll();
+        engine_lock();
+        notices_poll();
         watch_underlying_call();
+        engine_unlock();
     }
     return 0;
-}
-
-bool watchdog_start(void)
-{
-    registered = registered || opal_progress_register_lp(look_around) == OPAL_SUCCESS;
-    return registered;
-}
-
-void watchdog_stop(void)
-{
-    if (registered) {
-        opal_progress_unregister(look_around);
-        registered = false;
-    }
 }

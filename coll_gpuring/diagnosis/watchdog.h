@@ -2,14 +2,13 @@
 #ifndef GPURING_DIAGNOSIS_WATCHDOG_H
 #define GPURING_DIAGNOSIS_WATCHDOG_H
 
-#include "comm/alarms.h"
+#include "comm/state.h"
 
 /* The call, as far as the watchdog needs it. */
 typedef struct {
-    station_t *station;
+    module_t *module;
     const char *name;
     claim_t claim;
-    bool scheduled, persistent;
     /* Optional. Marks the ranks that it waits for. */
     void (*mark_awaited)(const void *context, bool *awaited);
     const void *context;
@@ -30,10 +29,10 @@ bool watch_is_due(watch_t *watch);
 bool watch_inspect(watch_t *watch, const suspect_t *suspect);
 
 /* On progress, and at the call's end. */
-void watch_reset(watch_t *watch, station_t *station);
+void watch_reset(watch_t *watch, module_t *module);
 
-/* Hooks into Open MPI's progress loop, to read alarms and to watch its blocking calls. */
-bool watchdog_start(void);
-void watchdog_stop(void);
+/* For Open MPI's progress loop: reads notices, and watches the underlying component's blocking
+ * calls. */
+int watchdog_poll(void);
 
 #endif

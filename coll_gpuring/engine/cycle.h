@@ -34,9 +34,4 @@ static inline const work_t *work_of_edge(const pipeline_t *pipeline, int edge)
     return pipeline->ops[task_of(pipeline)->plan->edges[edge].op].work;
 }
 
-static inline endpoint_t *sender_of(const pipeline_t *pipeline, const message_t *message)
-{
-    return task_of(pipeline)->team->peers[message->envelope.rank].endpoint;
-}
-
 #endif

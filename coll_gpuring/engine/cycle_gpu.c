@@ -21,7 +21,7 @@ static bool land(pipeline_t *pipeline, int edge, portion_t portion, message_t *e
     char *place = (char *)layout_edge_address(pipeline->layout, edge, tile) + portion.offset;
     if (pipeline->layout->edges[edge].area == AREA_PINNED) {
         memcpy(place, eager->payload, portion.bytes);
-        return message_release(eager, sender_of(pipeline, eager));
+        return message_release(eager);
     }
     TAILQ_INSERT_TAIL(&pipeline->copying, eager, link);
     return stream_copy(pipeline->stream, place, eager->payload, portion.bytes);
@@ -76,11 +76,7 @@ static bool pass_on(pipeline_t *pipeline)
     ARRAY_FOR_EACH (work, pipeline->work) {
         ok = ok && messages_send(pipeline, work, (portion_t){0, work->bytes});
     }
-    while (ok && !TAILQ_EMPTY(&pipeline->copying)) {
-        message_t *eager = TAILQ_FIRST(&pipeline->copying);
-        TAILQ_REMOVE(&pipeline->copying, eager, link);
-        ok = message_release(eager, sender_of(pipeline, eager));
-    }
+    messages_discard(&pipeline->copying);
     return ok;
 }
 

@@ -191,7 +191,7 @@ static bool land(pipeline_t *pipeline, int edge, portion_t landed, message_t *ea
                                    eager != NULL ? (const char *)eager->payload + done : NULL};
         ok = land_portion(pipeline, work, portion, payload);
     }
-    return (eager == NULL || message_release(eager, sender_of(pipeline, eager))) && ok;
+    return (eager == NULL || message_release(eager)) && ok;
 }
 
 static bool advance(pipeline_t *pipeline, bool *busy, bool *finished)

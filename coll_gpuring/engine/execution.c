@@ -1,14 +1,8 @@
 #include "engine/execution.h"
 
 #include <assert.h>
-#include <sched.h>
 
-#include "support/clock.h"
 #include "support/error.h"
-
-enum {
-    DRAIN_SECONDS = 5
-};
 
 bool execution_start(execution_t *execution, const task_t *task)
 {
@@ -31,15 +25,15 @@ bool execution_start(execution_t *execution, const task_t *task)
 
 static bool is_over(const task_t *task, const envelope_t *envelope)
 {
-    if (envelope->call == task->call) {
+    if (envelope->sequence == task->sequence) {
         return envelope->round < task->round;
     }
-    return envelope->round == 0 && envelope->call < task->team->oldest_call;
+    return envelope->round == 0 && envelope->sequence < task->team->oldest_call;
 }
 
 static bool is_suspect(const task_t *task, const envelope_t *envelope)
 {
-    if (envelope->call == task->call) {
+    if (envelope->sequence == task->sequence) {
         return memcmp(&envelope->signature, &task->signature, sizeof task->signature) != 0;
     }
     return is_over(task, envelope);
@@ -58,11 +52,11 @@ static bool accept_message(execution_t *execution, message_t *message)
         pipeline = pipeline_of(&task->pipelining, message->offer.tile);
     }
     if (partner < 0 || pipeline >= execution->pipeline_count) {
-        message_release(message, NULL);
+        message_release(message);
         return FAIL("rank %d sent more data than this call has: do its counts differ?", rank);
     }
 
-    if (!message_is_notice(message)) {
+    if (!message_is_control(message)) {
         if (message->offer.from_host) {
             reservation_note_host(&execution->reservation, partner);
         }
@@ -75,27 +69,25 @@ static bool accept_message(execution_t *execution, message_t *message)
     } else {
         ok = reservation_accept(&execution->reservation, partner, &message->arrival);
     }
-    return message_release(message, NULL) && ok;
+    return message_release(message) && ok;
 }
 
-/* Takes this task's messages out of the inbox, and the notices of calls that are over. */
+/* Takes this task's messages out of the inbox, and the control messages of calls that are over. */
 static bool deliver(execution_t *execution)
 {
     const task_t *task = &execution->task;
     team_t *team = task->team;
     execution->messages_seen = team->messages_received;
-    for (message_t *message = TAILQ_FIRST(&team->inbox), *next; message != NULL; message = next) {
-        next = TAILQ_NEXT(message, link);
+    FOR_EACH_MESSAGE (message, &team->inbox) {
         const envelope_t *envelope = &message->envelope;
-        if (message_is_notice(message) && is_over(task, envelope)) {
-            TAILQ_REMOVE(&team->inbox, message, link);
-            message_release(message, NULL);
+        if (message_is_control(message) && is_over(task, envelope)) {
+            message_discard(&team->inbox, message);
             continue;
         }
         if (is_suspect(task, envelope) && !task->vet(task->context, envelope)) {
             return false;
         }
-        if (envelope->call == task->call && envelope->round == task->round) {
+        if (envelope->sequence == task->sequence && envelope->round == task->round) {
             TAILQ_REMOVE(&team->inbox, message, link);
             if (!accept_message(execution, message)) {
                 return false;
@@ -107,16 +99,12 @@ static bool deliver(execution_t *execution)
 
 static bool check_peers(const task_t *task)
 {
-    if (!team_check(task->team, task->call, task->round)) {
-        return false;
-    }
-    for (int i = 0; worker_has_failures() && i < task->plan->peer_count; i++) {
+    for (int i = 0; task->team->worker->has_broken_endpoints && i < task->plan->peer_count; i++) {
         const int rank = task->plan->peers[i];
         const endpoint_t *endpoint = task->team->peers[rank].endpoint;
-        const ucs_status_t failure = endpoint != NULL ? endpoint->failure : UCS_OK;
-        if (failure != UCS_OK) {
+        if (endpoint != NULL && endpoint->status != UCS_OK) {
             return FAIL("the UCX connection to rank %d failed: %s", rank,
-                        ucs_status_string(failure));
+                        ucs_status_string(endpoint->status));
         }
     }
     return true;
@@ -128,16 +116,8 @@ static bool receive(execution_t *execution, bool *busy)
     if (task->team == NULL) {
         return true;
     }
-    return transport_progress(busy) && check_peers(task) &&
+    return transport_progress(task->team->worker, busy) && check_peers(task) &&
            (execution->messages_seen == task->team->messages_received || deliver(execution));
-}
-
-/* What was just read may be no longer the data, if its sender has failed and returned. */
-static bool confirm(const task_t *task)
-{
-    bool busy = false;
-    return task->team == NULL ||
-           (transport_progress(&busy) && team_check(task->team, task->call, task->round));
 }
 
 bool execution_progress(execution_t *execution, bool urgent, bool *busy)
@@ -161,8 +141,8 @@ bool execution_progress(execution_t *execution, bool urgent, bool *busy)
     }
     execution->paths = reservation_note_paths(reservation);
     execution->overflows = reservation_overflows(reservation) ? execution->task.tiling.tiles : 0;
-    execution->is_complete = confirm(&execution->task);
-    return execution->is_complete;
+    execution->is_complete = true;
+    return true;
 }
 
 void execution_mark_awaited(const execution_t *execution, bool *awaited)
@@ -176,31 +156,22 @@ void execution_mark_awaited(const execution_t *execution, bool *awaited)
     }
 }
 
-static bool is_fetching(const execution_t *execution)
+bool execution_wind_down(execution_t *execution, bool is_late)
 {
+    bool busy = false;
+    if (execution->task.team != NULL) {
+        (void)transport_progress(execution->task.team->worker, &busy); /* the first error stands */
+    }
+    bool may_end = true;
     for (int i = 0; i < execution->pipeline_count; i++) {
-        if (pipeline_is_fetching(&execution->pipelines[i])) {
-            return true;
-        }
+        pipeline_t *pipeline = &execution->pipelines[i];
+        may_end &= pipeline_wind_down(pipeline) || (is_late && !pipeline_uses_buffers(pipeline));
     }
-    return false;
+    return may_end;
 }
 
-/* UCX cannot cancel a transfer. A fetch needs nothing more from its sender's plan, so it ends. */
-static bool await_fetches(const execution_t *execution)
+void execution_end(execution_t *execution)
 {
-    const double deadline = clock_seconds() + DRAIN_SECONDS;
-    while (is_fetching(execution) && clock_seconds() < deadline) {
-        bool busy = false;
-        transport_progress(&busy);
-        sched_yield();
-    }
-    return !is_fetching(execution);
-}
-
-bool execution_end(execution_t *execution)
-{
-    const bool drained = execution->is_complete || await_fetches(execution);
     bool has_orphans = false;
     for (int i = 0; i < execution->pipeline_count; i++) {
         has_orphans |= !pipeline_destroy(&execution->pipelines[i]);
@@ -208,5 +179,4 @@ bool execution_end(execution_t *execution)
     free(execution->pipelines);
     reservation_release(&execution->reservation, !execution->is_complete, has_orphans);
     layout_release(&execution->layout);
-    return drained;
 }

@@ -1,8 +1,7 @@
 /*
  * The executor. It sets memory aside for a task (reservation.c), and then runs the task's pipelines
  * cycle by cycle (pipeline.c), so that one tile's transfers overlap another's arithmetic, and the
- * memory does not grow with the message. It never blocks, except to wind up a failure. The task's
- * context must be current.
+ * memory does not grow with the message. It never blocks. The task's context must be current.
  */
 #ifndef GPURING_ENGINE_EXECUTION_H
 #define GPURING_ENGINE_EXECUTION_H
@@ -35,9 +34,12 @@ bool execution_progress(execution_t *execution, bool urgent, bool *busy);
 void execution_mark_awaited(const execution_t *execution, bool *awaited);
 
 /*
- * Releases a complete execution, or winds up a failed one. False if a peer's transfer could still
- * write to the task's buffers, which leaves nothing but to abort.
+ * After an error, until it returns true. UCX cannot cancel a transfer, so this waits for them all,
+ * or if it is late, for those in the task's buffers. The others keep their memory for ever.
  */
-bool execution_end(execution_t *execution);
+bool execution_wind_down(execution_t *execution, bool is_late);
+
+/* Once it is complete, or has been wound down. */
+void execution_end(execution_t *execution);
 
 #endif

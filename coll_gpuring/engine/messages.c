@@ -12,7 +12,7 @@ static region_t region_of(const pipeline_t *pipeline, int edge, size_t tile, por
     const bool in_pool = address - layout->memory[kind] < pipeline->reservation->memory[kind].bytes;
     const bool is_for_nic = in_pool && !layout_partner(layout, edge)->in_node;
     return (region_t){(char *)address, portion.bytes,
-                      layout->task->gpu != NULL && kind == MEMORY_NEAR,
+                      layout->task->gpu != NULL && kind == MEMORY_NEAR, in_pool,
                       is_for_nic ? pipeline->reservation->registrations[kind] : NULL};
 }
 
@@ -26,7 +26,8 @@ static int *sends_of(pipeline_t *pipeline, const transfer_t *transfer)
 static bool send_message(pipeline_t *pipeline, int edge, offer_header_t header, region_t region,
                          bool in_halves)
 {
-    transfer_t *transfer = transfer_create(&pipeline->transfers);
+    const peer_t *peer = peer_of(task_of(pipeline), layout_partner(pipeline->layout, edge));
+    transfer_t *transfer = transfer_create(&pipeline->transfers, peer->endpoint);
     if (transfer == NULL) {
         return false;
     }
@@ -35,9 +36,8 @@ static bool send_message(pipeline_t *pipeline, int edge, offer_header_t header, 
     transfer->header = header;
     transfer->region = region;
     ++*sends_of(pipeline, transfer);
-    const peer_t *peer = peer_of(task_of(pipeline), layout_partner(pipeline->layout, edge));
     if (in_halves) {
-        return halves_offer(peer, transfer);
+        return halves_offer(transfer);
     }
     offer_send(peer, transfer);
     return true;
@@ -113,28 +113,28 @@ static bool land(pipeline_t *pipeline, const cycle_runner_t *runner, int edge, p
 static bool fetch(pipeline_t *pipeline, const cycle_runner_t *runner, int edge, message_t *message)
 {
     const portion_t portion = {message->offer.offset, message->bytes};
-    endpoint_t *sender = sender_of(pipeline, message);
     if (portion.bytes > pipeline->missing[edge]) {
         fail_for_misfit(message->envelope.rank);
-        message_release(message, NULL);
+        message_release(message);
         return false;
     }
     if (message->kind == MESSAGE_EAGER) {
         return land(pipeline, runner, edge, portion, message);
     }
     if (message->kind == MESSAGE_HALVES && task_of(pipeline)->gpu != NULL) {
-        return message_ask_again(message, sender);
+        return halves_answer(message, true);
     }
-    transfer_t *transfer = transfer_create(&pipeline->transfers);
+    const peer_t *peer = peer_of(task_of(pipeline), layout_partner(pipeline->layout, edge));
+    transfer_t *transfer = transfer_create(&pipeline->transfers, peer->endpoint);
     if (transfer == NULL) {
-        message_release(message, NULL);
+        message_release(message);
         return false;
     }
     transfer->edge = edge;
     transfer->header.offer = message->offer;
     transfer->region = region_of(pipeline, edge, message->offer.tile, portion);
     if (message->kind == MESSAGE_HALVES) {
-        return halves_fetch(message, sender, transfer);
+        return halves_fetch(message, transfer);
     }
     message_fetch(message, transfer);
     return true;
@@ -152,9 +152,7 @@ bool messages_fetch(pipeline_t *pipeline, const cycle_runner_t *runner, bool *bu
 {
     const plan_t *plan = task_of(pipeline)->plan;
     pipeline->has_news = false;
-    for (message_t *message = TAILQ_FIRST(&pipeline->offers), *next; message != NULL;
-         message = next) {
-        next = TAILQ_NEXT(message, link);
+    FOR_EACH_MESSAGE (message, &pipeline->offers) {
         const int edge = plan_find_incoming(plan, message->envelope.rank, message->offer.sequence);
         if (!is_due(pipeline, edge, message)) {
             continue;
@@ -169,24 +167,12 @@ bool messages_fetch(pipeline_t *pipeline, const cycle_runner_t *runner, bool *bu
     return true;
 }
 
-static bool check_transfer(const task_t *task, const transfer_t *transfer)
-{
-    if (ucx_check(transfer->status,
-                  transfer->is_send ? "ucp_am_send_nbx" : "ucp_am_recv_data_nbx")) {
-        return true;
-    }
-    /* If the peer has given up and freed its buffer, its notice tells the true cause. */
-    bool busy = false;
-    return transport_progress(&busy) && team_check(task->team, task->call, task->round) &&
-           FAIL("%s, with rank %d", error_cause(), task->plan->edges[transfer->edge].peer);
-}
-
 static bool finish(pipeline_t *pipeline, const cycle_runner_t *runner, transfer_t *transfer)
 {
-    const task_t *task = task_of(pipeline);
-    const peer_t *peer = peer_of(task, layout_partner(pipeline->layout, transfer->edge));
-    if (!halves_close(transfer, peer->endpoint) || !check_transfer(task, transfer)) {
-        return false;
+    const char *function = transfer->is_send ? "ucp_am_send_nbx" : "ucp_am_recv_data_nbx";
+    if (!ucx_check(transfer->status, function)) {
+        const int rank = layout_partner(pipeline->layout, transfer->edge)->rank;
+        return FAIL("%s, with rank %d", error_cause(), rank);
     }
     if (!transfer->is_send) {
         const portion_t portion = {transfer->header.offer.offset, transfer->region.bytes};
@@ -204,7 +190,7 @@ bool messages_collect(pipeline_t *pipeline, const cycle_runner_t *runner, bool *
          ok && (transfer = transfers_take_finished(&pipeline->transfers)) != NULL;) {
         *busy = true;
         ok = finish(pipeline, runner, transfer);
-        transfer_destroy(transfer);
+        ok &= transfer_destroy(transfer);
     }
     return ok;
 }

@@ -7,7 +7,6 @@
 #include "support/error.h"
 #include "support/log.h"
 #include "support/text.h"
-#include "transport/halves.h"
 
 bool pipeline_create(pipeline_t *pipeline, const reservation_t *reservation, int index)
 {
@@ -36,19 +35,23 @@ bool pipeline_create(pipeline_t *pipeline, const reservation_t *reservation, int
     return pipeline->stream != NULL && signals_create(&pipeline->signals, plan);
 }
 
+bool pipeline_wind_down(pipeline_t *pipeline)
+{
+    messages_discard(&pipeline->offers);
+    for (transfer_t *transfer;
+         (transfer = transfers_take_finished(&pipeline->transfers)) != NULL;) {
+        (void)transfer_destroy(transfer); /* the first error stands */
+    }
+    return TAILQ_EMPTY(&pipeline->transfers.under_way);
+}
+
 bool pipeline_destroy(pipeline_t *pipeline)
 {
     if (pipeline->stream != NULL) {
         stream_release(pipeline->stream);
     }
     messages_discard(&pipeline->copying);
-    messages_discard(&pipeline->offers);
-    for (transfer_t *transfer;
-         (transfer = transfers_take_finished(&pipeline->transfers)) != NULL;) {
-        (void)halves_close(transfer, NULL); /* the first error stands */
-        transfer_destroy(transfer);
-    }
-    const bool is_quiet = TAILQ_EMPTY(&pipeline->transfers.under_way);
+    const bool is_quiet = pipeline_wind_down(pipeline);
     transfers_disown(&pipeline->transfers);
 
     for (int i = 0; pipeline->ops != NULL && i < task_of(pipeline)->plan->op_count; i++) {
@@ -71,7 +74,7 @@ bool pipeline_accept_offer(pipeline_t *pipeline, message_t *message)
 static phrase_t describe_cycle(const pipeline_t *pipeline)
 {
     return phrase_of("sequence number %" PRIu64 ", pipeline %d, cycle %" PRId64,
-                     task_of(pipeline)->call, pipeline->index, pipeline->cycle);
+                     task_of(pipeline)->sequence, pipeline->index, pipeline->cycle);
 }
 
 static void log_work(const pipeline_t *pipeline)
@@ -158,11 +161,11 @@ bool pipeline_progress(pipeline_t *pipeline, bool *busy)
     return true;
 }
 
-bool pipeline_is_fetching(const pipeline_t *pipeline)
+bool pipeline_uses_buffers(const pipeline_t *pipeline)
 {
     const transfer_t *transfer;
     TAILQ_FOREACH (transfer, &pipeline->transfers.under_way, link) {
-        if (!transfer->is_send) {
+        if (!transfer->region.is_ours) {
             return true;
         }
     }

@@ -68,7 +68,12 @@ static inline bool pipeline_is_complete(const pipeline_t *pipeline)
     return pipeline->cycle == pipeline->end && pipeline->sends[0] + pipeline->sends[1] == 0;
 }
 
-bool pipeline_is_fetching(const pipeline_t *pipeline);
+/* After an error: drops the offers that it holds. Returns whether its transfers have ended. */
+bool pipeline_wind_down(pipeline_t *pipeline);
+
+/* Whether a transfer under way reads or writes memory that the call must give back. */
+bool pipeline_uses_buffers(const pipeline_t *pipeline);
+
 void pipeline_mark_awaited(const pipeline_t *pipeline, bool *awaited);
 
 #endif

@@ -26,8 +26,12 @@ static bool find_reason_to_bounce(const task_t *task, const partner_t *partner, 
         *reason = "the network is TCP";
     } else if (peer_of(task, partner)->endpoint->unmappable) {
         *reason = "CUDA IPC failed";
+    } else if (probe_ucx(task->team->worker, task->resources)) {
+        *reason = task->resources->obstacle_to_ucx;
+    } else {
+        return false;
     }
-    return *reason != NULL || find_obstacle_to_ucx(task->gpu, reason);
+    return true;
 }
 
 /* For the data of one direction, which is not written into a window. */
@@ -63,10 +67,6 @@ bool reservation_begin(reservation_t *reservation, layout_t *layout)
 {
     const task_t *task = layout->task;
     reservation->layout = layout;
-    reservation->resources = resources_of(task->gpu);
-    if (reservation->resources == NULL) {
-        return false;
-    }
     if (task->gpu != NULL && task->mapping) {
         reservation->news = allocate((size_t)task->plan->peer_count, sizeof *reservation->news);
         if (reservation->news == NULL) {
@@ -101,7 +101,7 @@ static bool take_memory(reservation_t *reservation, bool urgent, bool *taken)
         allocation_t *allocation = &reservation->memory[kind];
         const size_t bytes = layout_memory_bytes(layout, kind);
         if (bytes > 0 &&
-            !allocation_take(allocation, reservation->resources, kind, bytes, urgent)) {
+            !allocation_take(allocation, layout->task->resources, kind, bytes, urgent)) {
             return false;
         }
         layout->memory[kind] = (uintptr_t)allocation->memory;
@@ -118,8 +118,8 @@ static bool take_window_and_memory(reservation_t *reservation, bool urgent, bool
 {
     layout_t *layout = reservation->layout;
     const size_t bytes = reservation->news != NULL ? layout_divide_window(layout) : 0;
-    if (bytes > 0 &&
-        !allocation_take(&reservation->window, reservation->resources, MEMORY_NEAR, bytes, false)) {
+    if (bytes > 0 && !allocation_take(&reservation->window, layout->task->resources, MEMORY_NEAR,
+                                      bytes, false)) {
         return false;
     }
     layout->window = (uintptr_t)reservation->window.memory;
@@ -149,12 +149,16 @@ static bool announce(const reservation_t *reservation, const partner_t *partner)
     const layout_t *layout = reservation->layout;
     const task_t *task = layout->task;
     const allocation_t *window = &reservation->window;
-    arrival_t arrival = {.resources = task->gpu != NULL ? resources_id(reservation->resources) : 0,
+    arrival_t arrival = {.resources = task->gpu != NULL ? task->resources->id : 0,
                          .bytes_to_send = bytes_with(task, partner, BUFFER_INPUT),
                          .bytes_to_receive = bytes_with(task, partner, BUFFER_OUTPUT)};
     if (window->memory != NULL) {
+        if (!window->pool->was_exported) {
+            ipc_export(window->pool->memory, &window->pool->ipc_handle);
+            window->pool->was_exported = true;
+        }
         arrival.pool = window->pool->id;
-        arrival.handle = *pool_ipc_handle(window->pool);
+        arrival.handle = window->pool->ipc_handle;
         arrival.window_offset =
             (size_t)(window->memory - window->pool->memory) + partner->window_offset;
         arrival.slot_bytes = layout->window_slot_bytes;
@@ -194,8 +198,8 @@ bool reservation_accept(reservation_t *reservation, int index, const arrival_t *
         return true;
     }
     char *pool;
-    if (!mapping_open(peer_of(task, partner)->endpoint, partner->rank,
-                      resources_id(reservation->resources), arrival, &pool)) {
+    if (!mapping_open(peer_of(task, partner)->endpoint, partner->rank, task->resources->id, arrival,
+                      &pool)) {
         return false;
     }
     partner->window = pool != NULL ? (uintptr_t)pool + arrival->window_offset : 0;
@@ -266,9 +270,10 @@ static void register_pools(reservation_t *reservation)
         paths |= !partner->in_node && !partner->socket ? partner->inbound | partner->outbound : 0;
     }
     for (memory_kind_t kind = 0; kind < MEMORY_KINDS; kind++) {
-        const pool_t *pool = reservation->memory[kind].pool;
+        pool_t *pool = reservation->memory[kind].pool;
         if (pool != NULL && (paths & (kind == MEMORY_PINNED ? PATH_BOUNCED : PATH_DIRECT))) {
-            reservation->registrations[kind] = registration_of(pool);
+            reservation->registrations[kind] =
+                registration_of(reservation->layout->task->team->worker, pool);
         }
     }
 }
@@ -297,8 +302,8 @@ static bool advance(reservation_t *reservation, bool urgent, bool *done)
 
 bool reservation_progress(reservation_t *reservation, bool urgent, bool *busy)
 {
-    if (reservation->found_no_room && !urgent &&
-        reservation->returns_seen == allocations_returned()) {
+    const pools_t *pools = reservation->layout->task->resources->pools;
+    if (reservation->found_no_room && !urgent && reservation->returns_seen == pools->returns) {
         return true;
     }
     reservation->found_no_room = false;
@@ -309,7 +314,7 @@ bool reservation_progress(reservation_t *reservation, bool urgent, bool *busy)
         }
         if (!done) {
             reservation->found_no_room = reservation->stage != RESERVATION_AWAITS_PARTNERS;
-            reservation->returns_seen = allocations_returned();
+            reservation->returns_seen = pools->returns;
             return true;
         }
         *busy = true;

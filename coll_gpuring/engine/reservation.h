@@ -28,7 +28,6 @@ typedef struct {
 
 typedef struct {
     layout_t *layout;
-    resources_t *resources;
     reservation_stage_t stage;
     partner_news_t *news; /* NULL unless this rank arrives */
     int partners_settled;
@@ -76,7 +75,11 @@ static inline peer_t *peer_of(const task_t *task, const partner_t *partner)
 
 static inline envelope_t envelope_for(const task_t *task, const partner_t *partner)
 {
-    return (envelope_t){peer_of(task, partner)->team, task->call, task->round, task->team->rank,
+    return (envelope_t){task->team->worker->process,
+                        peer_of(task, partner)->team,
+                        task->sequence,
+                        task->round,
+                        task->team->rank,
                         task->signature};
 }
 

@@ -18,7 +18,7 @@ typedef struct {
 /* A plan bound to one call's buffers. */
 typedef struct {
     struct team *team; /* NULL if the plan has no peers */
-    uint64_t call;
+    uint64_t sequence;
     uint32_t round; /* of a persistent call, from 1; otherwise 0 */
     signature_t signature;
     /* Judges a message whose signature is not the same, or an offer whose call is over. */
@@ -29,11 +29,12 @@ typedef struct {
     tiling_t tiling;
     pipelining_t pipelining;
     reduction_t reduction;
-    user_buffer_t buffers[2]; /* BUFFER_INPUT and BUFFER_OUTPUT */
-    bool in_place;            /* they overlap */
-    gpu_t *gpu;               /* where the arithmetic runs; NULL for the host */
-    bool mapping;             /* the GPUs of a node write into one another's pools */
-    bool never_bounces;       /* but fails instead */
+    user_buffer_t buffers[2];    /* BUFFER_INPUT and BUFFER_OUTPUT */
+    bool in_place;               /* they overlap */
+    struct resources *resources; /* of the following */
+    gpu_t *gpu;                  /* where the arithmetic runs; NULL for the host */
+    bool mapping;                /* the GPUs of a node write into one another's pools */
+    bool never_bounces;          /* but fails instead */
 } task_t;
 
 /* How data moves between two ranks. */

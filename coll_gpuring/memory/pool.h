@@ -6,18 +6,51 @@
 #ifndef GPURING_MEMORY_POOL_H
 #define GPURING_MEMORY_POOL_H
 
-#include <sys/queue.h>
+#include <pthread.h>
+#include <stdatomic.h>
 
 #include "cuda/ipc.h"
 #include "memory/spares.h"
 
 typedef struct resources resources_t;
 
-typedef struct {
+typedef struct pool {
     uint64_t id; /* from 1, and never reused */
     char *memory;
     size_t bytes;
+    bool is_on_heap;
+    TAILQ_HEAD(, allocation) allocations; /* by address */
+    size_t abandoned_bytes;
+    SLIST_ENTRY(pool) link;
+
+    /* How other processes and the NICs reach it. The transport finds that out on first need. */
+    bool was_exported, was_offered_to_nics;
+    ipc_handle_t ipc_handle;
+    void *registration;
 } pool_t;
+
+/* A process's. The owner sets the first two, and zeroes the rest. */
+typedef struct {
+    pthread_mutex_t lock;
+    size_t pool_bytes;
+    SLIST_HEAD(, resources) resources;
+    SLIST_HEAD(, pool) all; /* also those that have been replaced */
+    uint64_t last_id;
+    _Atomic uint64_t returns; /* it changes whenever there may be new room in a pool */
+} pools_t;
+
+/* The memory of one GPU, or of the host. */
+struct resources {
+    pools_t *pools;
+    gpu_t *gpu;
+    uint64_t id; /* from 1 */
+    pool_t *current[MEMORY_KINDS];
+    spares_t spares[MEMORY_KINDS];
+    SLIST_ENTRY(resources) link;
+
+    bool is_probed;              /* by the transport */
+    const char *obstacle_to_ucx; /* why UCX cannot be given this GPU's memory, or NULL */
+};
 
 /* It must not move while it is held. Zeroed, it holds nothing. */
 typedef struct allocation {
@@ -30,23 +63,16 @@ typedef struct allocation {
     TAILQ_ENTRY(allocation) link;
 } allocation_t;
 
-void pools_configure(size_t pool_bytes);
-void pools_release(void);
+void pools_release(pools_t *pools);
 
 /* `gpu` is NULL for the host. NULL on failure. */
-resources_t *resources_of(gpu_t *gpu);
-
-/* Names them among this process's, from 1. */
-uint64_t resources_id(const resources_t *resources);
+resources_t *resources_of(pools_t *pools, gpu_t *gpu);
 
 /* The pool that allocations come from now. NULL on failure. */
 pool_t *resources_pool(resources_t *resources, memory_kind_t kind);
 
 /* Only while no call is in flight. See spares_trim. */
 bool resources_trim(resources_t *resources);
-
-/* With which other processes map a pool of a GPU's own memory. */
-const ipc_handle_t *pool_ipc_handle(pool_t *pool);
 
 /*
  * If the pool has no room, an urgent allocation gets memory outside it, and any other stays empty.
@@ -64,8 +90,5 @@ void allocation_return(allocation_t *allocation);
 
 /* After a failure, for memory that a peer or UCX may still use: nobody gets it again. */
 void allocation_abandon(allocation_t *allocation);
-
-/* It changes whenever there may be new room in a pool. */
-uint64_t allocations_returned(void);
 
 #endif

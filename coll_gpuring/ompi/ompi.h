@@ -102,19 +102,9 @@ static inline bool neighbour_is_absent(const ompi_communicator_t *comm, int inde
 }
 
 /* Unique among all processes that can share a communicator. */
-static inline uint64_t process_name(opal_process_name_t name)
-{
-    return (uint64_t)name.jobid << 32 | name.vpid;
-}
-
 static inline uint64_t own_process_name(void)
 {
-    return process_name(OPAL_PROC_MY_NAME);
-}
-
-static inline uint64_t process_name_of(const ompi_communicator_t *comm, int rank)
-{
-    return process_name(ompi_group_get_proc_name(comm->c_local_group, rank));
+    return (uint64_t)OPAL_PROC_MY_NAME.jobid << 32 | OPAL_PROC_MY_NAME.vpid;
 }
 
 /* -1 for a process of another job. */
@@ -124,14 +114,15 @@ static inline int world_rank_of(const ompi_communicator_t *comm, int rank)
     return name.jobid == OPAL_PROC_MY_NAME.jobid ? (int)name.vpid : -1;
 }
 
-static inline uint32_t context_id_of(ompi_communicator_t *comm)
-{
+/* The ranks of a communicator that stems from an MPI session each have a context id of their own.
+ */
 #if OMPI_MAJOR_VERSION == 4
-    return ompi_comm_get_cid(comm);
+#define context_id_of ompi_comm_get_cid
+#define context_id_is_shared(comm) true
 #else
-    return ompi_comm_get_local_cid(comm);
+#define context_id_of ompi_comm_get_local_cid
+#define context_id_is_shared OMPI_COMM_IS_GLOBAL_INDEX
 #endif
-}
 
 /* It may have to ask the launcher. */
 static inline phrase_t node_name_of(ompi_communicator_t *comm, int rank)

@@ -46,7 +46,7 @@ void log_schedule(const operation_t *operation)
     log_line("%s: %s, %s; tiles: %zu of up to %s; sequence number %" PRIu64,
              call_on_communicator(operation->call).text, schedule_name(&choice->schedule).text,
              reason_for_schedule(&operation->routing, choice).text, task->tiling.tiles,
-             format_bytes((double)choice->tile_bytes).text, task->call);
+             format_bytes((double)choice->tile_bytes).text, task->sequence);
 }
 
 static phrase_t describe_path(const execution_t *execution, int partner_index)

@@ -1,4 +1,7 @@
+/* The route of MPI_Reduce_local when an operand is on a GPU. */
 #include "routes/operation.h"
+
+#include "comm/context.h"
 
 enum {
     PIECE_BYTES = 4 << 20
@@ -48,7 +51,7 @@ static bool queue(operation_t *operation)
         is_near(operation, &operation->staging.receive)) {
         return queue_piece(operation, 0, bytes);
     }
-    resources_t *resources = resources_of(call_gpu(operation->call));
+    resources_t *resources = resources_of(&gpuring.pools, call_gpu(operation->call));
     bool ok = resources != NULL && allocation_take(&operation->local.piece, resources, MEMORY_NEAR,
                                                    MIN(bytes, PIECE_BYTES), true);
     for (size_t offset = 0; ok && offset < bytes; offset += PIECE_BYTES) {

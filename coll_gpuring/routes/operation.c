@@ -1,26 +1,34 @@
 #include "routes/operation.h"
 
+#include <assert.h>
+
+#include "comm/context.h"
 #include "diagnosis/errors.h"
 #include "routes/report.h"
 #include "settings/current.h"
 #include "support/clock.h"
 #include "support/error.h"
 
-static atomic_int operations_running;
+/* How long a failed call waits for its peers to let go of its buffers. */
+static const double wind_down_seconds = 5;
 
-static void tell_other_ranks(const call_t *call, const routing_t *routing)
+/* The sequence number is 0 if the call has not got one. */
+static void tell_other_ranks(const call_t *call, const routing_t *routing, uint64_t sequence)
 {
-    const bool scheduled = routing->route == &route_scheduled;
-    if (scheduled) {
-        call->module->failed = true;
+    module_t *module = call->module;
+    engine_lock();
+    if (routing->route == &route_scheduled) {
+        module->failed = true;
+        sequence = sequence != 0 ? sequence : module->scheduled_calls + 1;
     }
-    alarm_raise(&call->module->station, call->number, scheduled);
+    error_raise(module, call->number, sequence);
+    engine_unlock();
 }
 
 int fail_call(const call_t *call, const routing_t *routing)
 {
-    tell_other_ranks(call, routing);
-    return error_from_fault(call->comm, call_name(call), call->number);
+    tell_other_ranks(call, routing, 0);
+    return report_error(call->comm, call_name(call), call->number);
 }
 
 claim_t operation_claim(const operation_t *operation)
@@ -33,34 +41,47 @@ static void enter(operation_t *operation, phase_t phase)
     const char *const names[] = {[PHASE_LOAD] = "load",
                                  [PHASE_RUN] = operation->routing.route->name,
                                  [PHASE_STORE] = "store",
-                                 [PHASE_OVER] = NULL};
+                                 [PHASE_WIND_DOWN] = NULL};
     if (operation_is_over(operation) != (phase == PHASE_OVER)) {
-        operations_running += phase == PHASE_OVER ? -1 : 1;
+        gpuring.operations_running += phase == PHASE_OVER ? -1 : 1;
     }
     operation->phase = phase;
     range_switch(&operation->phase_range, names[phase]);
     if (phase == PHASE_OVER) {
         range_switch(&operation->call_range, NULL);
-        watch_reset(&operation->watch, &operation->call->module->station);
+        watch_reset(&operation->watch, operation->call->module);
     }
+}
+
+static void wind_down(operation_t *operation)
+{
+    const call_t *call = operation->call;
+    const route_t *route = operation->routing.route;
+    const bool is_late = clock_seconds() - operation->start_time > wind_down_seconds;
+    const bool is_quiet = route->wind_down == NULL || route->wind_down(operation, is_late);
+    if (!is_quiet && !is_late) {
+        return;
+    }
+    staging_drain(&operation->staging);
+    *last_error() = operation->error; /* and not what went wrong in its wake */
+    if (!is_quiet) {
+        stop_for_call(call->comm, call_name(call), call->number);
+    }
+    operation->status = report_error(call->comm, call_name(call), call->number);
+    enter(operation, PHASE_OVER);
 }
 
 static void fail(operation_t *operation)
 {
-    const call_t *call = operation->call;
-    const route_t *route = operation->routing.route;
-    const phrase_t cause = phrase_of("%s", error_cause());
+    const bool is_scheduled = operation->routing.route == &route_scheduled;
     /* First, since peers that wait for this rank may be what its transfers wait for. */
-    tell_other_ranks(call, &operation->routing);
+    tell_other_ranks(operation->call, &operation->routing,
+                     is_scheduled ? operation->scheduled.sequence : 0);
+    operation->error = *last_error();
+    operation->start_time = clock_seconds();
     agreement_release(&operation->agreement);
-    const bool is_quiet = route->abandon == NULL || route->abandon(operation);
-    staging_drain(&operation->staging);
-    error_set("%s", cause.text); /* and not what went wrong in its wake */
-    if (!is_quiet) {
-        stop_for_call(call->comm, call_name(call), call->number);
-    }
-    operation->status = error_from_fault(call->comm, call_name(call), call->number);
-    enter(operation, PHASE_OVER);
+    enter(operation, PHASE_WIND_DOWN);
+    wind_down(operation);
 }
 
 static bool begin_agreement(operation_t *operation)
@@ -79,16 +100,17 @@ int operation_prepare(operation_t *operation, const call_t *call, const routing_
         !routing->route->prepare(operation)) {
         fail(operation);
     }
+    assert(operation_is_over(operation)); /* nothing has begun that would need winding down */
     return operation->status;
 }
 
 /* A free may wait for the GPU, so no call may be waiting for this rank meanwhile. */
 static bool trim_memory(gpu_t *gpu)
 {
-    if (gpu == NULL || operations_running > 0) {
+    if (gpu == NULL || gpuring.operations_running > 0) {
         return true;
     }
-    resources_t *resources = resources_of(gpu);
+    resources_t *resources = resources_of(&gpuring.pools, gpu);
     return resources != NULL && resources_trim(resources);
 }
 
@@ -100,7 +122,7 @@ int operation_release(operation_t *operation)
     const bool ok = staging_release(&operation->staging) && released && trim_memory(call_gpu(call));
     return ok || operation->status != MPI_SUCCESS
                ? MPI_SUCCESS
-               : error_from_fault(call->comm, call_name(call), call->number);
+               : report_error(call->comm, call_name(call), call->number);
 }
 
 void operation_start(operation_t *operation)
@@ -146,7 +168,7 @@ static bool keep_watch(operation_t *operation, bool busy)
 {
     const call_t *call = operation->call;
     if (busy) {
-        watch_reset(&operation->watch, &call->module->station);
+        watch_reset(&operation->watch, call->module);
     }
     if (busy || !watch_is_due(&operation->watch)) {
         return true;
@@ -154,18 +176,17 @@ static bool keep_watch(operation_t *operation, bool busy)
     const bool is_underlying = operation->routing.fallback != NULL &&
                                operation->phase == PHASE_RUN &&
                                agreement_is_reached(&operation->agreement);
-    const suspect_t suspect = {&call->module->station,
-                               call_name(call),
-                               operation_claim(operation),
-                               operation->routing.route == &route_scheduled,
-                               call->form == FORM_PERSISTENT,
-                               is_underlying ? NULL : mark_awaited,
-                               operation};
+    const suspect_t suspect = {call->module, call_name(call), operation_claim(operation),
+                               is_underlying ? NULL : mark_awaited, operation};
     return watch_inspect(&operation->watch, &suspect);
 }
 
 bool operation_progress(operation_t *operation)
 {
+    if (operation->phase == PHASE_WIND_DOWN) {
+        wind_down(operation);
+        return operation_is_over(operation);
+    }
     bool busy = false;
     while (!operation_is_over(operation)) {
         bool done = false;

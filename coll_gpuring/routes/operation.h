@@ -8,7 +8,6 @@
 
 #include "cuda/ranges.h"
 #include "diagnosis/agreement.h"
-#include "routes/local.h"
 #include "routes/scheduled.h"
 #include "routes/underlying.h"
 #include "staging/staging.h"
@@ -18,6 +17,7 @@ typedef enum {
     PHASE_RUN,
     PHASE_STORE,
     PHASE_OVER,
+    PHASE_WIND_DOWN, /* after an error, until nothing uses the call's buffers */
 } phase_t;
 
 /* It must stay in place until it is released, and so must its call. */
@@ -29,14 +29,18 @@ struct operation {
     agreement_t agreement;
     watch_t watch;
     phase_t phase;
-    int status; /* once it is over: MPI's or Open MPI's */
-    double start_time;
+    int status;           /* once it is over: MPI's or Open MPI's */
+    error_record_t error; /* that it winds down from */
+    double start_time;    /* of the call, or of its wind-down */
     profiler_range_t call_range, phase_range;
     size_t result_offset; /* where the route leaves the result in the packed receive buffer */
     union {
         scheduled_t scheduled;
         underlying_t underlying;
-        local_t local;
+        struct {
+            allocation_t piece; /* of an operand that lies elsewhere */
+            bool queued;
+        } local;
     };
 };
 

@@ -1,8 +1,8 @@
 #include "routes/report.h"
 
 #include <inttypes.h>
-#include <pthread.h>
 
+#include "comm/context.h"
 #include "engine/task.h"
 #include "settings/current.h"
 
@@ -15,7 +15,7 @@ enum {
     PATH_LOCAL = 32
 };
 
-typedef struct {
+typedef struct report_row {
     const char *collective;
     const char *algorithm; /* or the reason for a fallback */
     bool underlying;
@@ -25,21 +25,15 @@ typedef struct {
     phrase_t notes;
 } report_row_t;
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static ARRAY(report_row_t) rows;
-static bool prints, incomplete;
-static int world_rank;
-
-void report_begin(void)
+static bool prints(void)
 {
-    world_rank = own_world_rank();
-    prints = settings.report == REPORT_EVERY_RANK ||
-             (settings.report == REPORT_FIRST_RANK && world_rank == 0);
+    return settings.report == REPORT_EVERY_RANK ||
+           (settings.report == REPORT_FIRST_RANK && own_world_rank() == 0);
 }
 
 bool is_reported(const call_t *call)
 {
-    return prints && call->function->id != ID_barrier;
+    return prints() && call->function->id != ID_barrier;
 }
 
 static int compare_rows(const void *left, const void *right)
@@ -58,12 +52,12 @@ static int compare_rows(const void *left, const void *right)
 
 static report_row_t *row_like(const report_row_t *key)
 {
-    for (int i = 0; i < rows.count; i++) {
-        if (compare_rows(&rows.items[i], key) == 0) {
-            return &rows.items[i];
+    ARRAY_FOR_EACH (row, gpuring.report_rows) {
+        if (compare_rows(row, key) == 0) {
+            return row;
         }
     }
-    return ARRAY_PUSH(rows, *key) ? &rows.items[rows.count - 1] : NULL;
+    return ARRAY_PUSH(gpuring.report_rows, *key) ? ARRAY_LAST(gpuring.report_rows) : NULL;
 }
 
 static void note(report_row_t *row, const phrase_t *text)
@@ -113,9 +107,9 @@ void report_add(const operation_t *operation, double seconds)
     } else if (fallback != NULL) {
         key.algorithm = fallback;
     }
-    pthread_mutex_lock(&lock);
+    engine_lock();
     report_row_t *row = row_like(&key);
-    incomplete |= row == NULL;
+    gpuring.report_is_incomplete |= row == NULL;
     if (row != NULL) {
         row->calls++;
         row->bytes += call->payload_bytes;
@@ -135,7 +129,7 @@ void report_add(const operation_t *operation, double seconds)
             note_choice(row, &scheduled->decision.choice);
         }
     }
-    pthread_mutex_unlock(&lock);
+    engine_unlock();
 }
 
 static phrase_t name_flags(unsigned flags, const char *const *names, int count)
@@ -154,18 +148,19 @@ static void print_table(FILE *stream)
     static const char *const memories[] = {"host", "device"};
     static const char *const paths[] = {"mapped", "direct", "bounced", NULL, "staged", "local"};
 
-    const char *remark = rows.count == 0 ? ": no calls" : "";
-    if (incomplete) {
+    const char *remark = gpuring.report_rows.count == 0 ? ": no calls" : "";
+    if (gpuring.report_is_incomplete) {
         remark = " (some calls are missing: out of memory)";
     }
-    fprintf(stream, "gpuring report for rank %d%s\n", world_rank, remark);
-    if (rows.count == 0) {
+    fprintf(stream, "gpuring report for rank %d%s\n", own_world_rank(), remark);
+    if (gpuring.report_rows.count == 0) {
         return;
     }
-    qsort(rows.items, (size_t)rows.count, sizeof *rows.items, compare_rows);
+    qsort(gpuring.report_rows.items, (size_t)gpuring.report_rows.count, sizeof(report_row_t),
+          compare_rows);
     fprintf(stream, "%-25s  %-28s %8s %14s %10s  %-11s  %-7s  %s\n", "collective", "algorithm",
             "calls", "bytes", "seconds", "memory", "path", "notes");
-    for (const report_row_t *row = rows.items; row < rows.items + rows.count; row++) {
+    ARRAY_FOR_EACH (row, gpuring.report_rows) {
         phrase_t algorithm = {""};
         phrase_add(&algorithm, "%s%s", row->underlying ? "underlying:" : "", row->algorithm);
         phrase_t notes = row->notes;
@@ -180,23 +175,18 @@ static void print_table(FILE *stream)
     }
 }
 
-void report_end(void)
+/* In one write, so that the tables of several ranks do not interleave. */
+void report_print(void)
 {
-    if (prints) {
-        /* In one write, so that the tables of several ranks do not interleave. */
-        char *text = NULL;
-        size_t bytes;
-        FILE *stream = open_memstream(&text, &bytes);
-        if (stream != NULL) {
-            print_table(stream);
-        }
-        if (stream != NULL && fclose(stream) == 0) {
-            fputs(text, stderr);
-        } else {
-            print_table(stderr);
-        }
-        free(text);
+    if (!prints()) {
+        return;
     }
-    ARRAY_CLEAR(rows);
-    prints = false;
+    char *text = NULL;
+    size_t bytes;
+    FILE *stream = open_memstream(&text, &bytes);
+    print_table(stream != NULL ? stream : stderr);
+    if (stream != NULL && fclose(stream) == 0) {
+        fputs(text, stderr);
+    }
+    free(text);
 }

@@ -4,11 +4,10 @@
 
 #include "routes/operation.h"
 
-void report_begin(void);
 bool is_reported(const call_t *call);
 void report_add(const operation_t *operation, double seconds);
 
 /* Prints it, if this rank should. */
-void report_end(void);
+void report_print(void);
 
 #endif

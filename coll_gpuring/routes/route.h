@@ -16,8 +16,8 @@ typedef struct {
     bool (*progress)(operation_t *operation, bool *busy, bool *done);
     /* Optional. Marks the ranks that it is waiting for. */
     void (*mark_awaited)(const operation_t *operation, bool *awaited);
-    /* Optional. After any failure. False if something may still write to the call's buffers. */
-    bool (*abandon)(operation_t *operation);
+    /* Optional. After an error, until it says that nothing uses the call's buffers any more. */
+    bool (*wind_down)(operation_t *operation, bool is_late);
     /* Once, also if it was prepared only in part. */
     bool (*release)(operation_t *operation);
 } route_t;

@@ -1,6 +1,6 @@
 #include "routes/operation.h"
 
-#include "comm/progress.h"
+#include "comm/context.h"
 #include "routes/decisions.h"
 #include "settings/current.h"
 #include "support/error.h"
@@ -72,16 +72,17 @@ static bool prepare(operation_t *operation)
 {
     const call_t *call = operation->call;
     scheduled_t *scheduled = &operation->scheduled;
+    module_t *module = call->module;
     engine_lock();
-    scheduled->sequence = ++call->module->scheduled_calls;
-    history_add(&call->module->history,
-                (past_call_t){scheduled->sequence, call->number, operation->signature});
-    call->module->errors_are_fatal = call->comm->error_handler == MPI_ERRORS_ARE_FATAL;
+    scheduled->sequence = ++module->scheduled_calls;
+    module->history[scheduled->sequence % LENGTH(module->history)] =
+        (past_call_t){scheduled->sequence, call->number, operation->signature};
+    module->errors_are_fatal = call->comm->error_handler == MPI_ERRORS_ARE_FATAL;
     scheduled->is_queued = call->form != FORM_PERSISTENT;
     if (scheduled->is_queued) {
-        TAILQ_INSERT_TAIL(&call->module->queue, scheduled, queue);
+        TAILQ_INSERT_TAIL(&module->queue, scheduled, queue);
     } else {
-        TAILQ_INSERT_TAIL(&call->module->persistent, scheduled, queue);
+        TAILQ_INSERT_TAIL(&module->persistent, scheduled, queue);
     }
     engine_unlock();
     return check_own_block(call) && list_ragged_blocks(scheduled, call) &&
@@ -124,7 +125,7 @@ static bool make_plan(operation_t *operation)
     scheduled_t *scheduled = &operation->scheduled;
     module_t *module = call->module;
     if (module->planner == NULL) {
-        module->planner = planner_create(wireup_topology(module->wireup), &settings.tuning);
+        module->planner = planner_create(module->wireup->topology, &settings.tuning);
         if (module->planner == NULL) {
             return false;
         }
@@ -170,8 +171,8 @@ static bool vet(const void *context, const envelope_t *envelope)
 {
     const operation_t *operation = context;
     ompi_communicator_t *comm = operation->call->comm;
-    if (envelope->call != operation->scheduled.sequence) {
-        history_explain_stray(&operation->call->module->history, comm, envelope);
+    if (envelope->sequence != operation->scheduled.sequence) {
+        module_explain_stray(operation->call->module, envelope);
         return false;
     }
     return signatures_agree(comm, envelope->rank, &envelope->signature, ompi_comm_rank(comm),
@@ -194,8 +195,8 @@ static bool execute(operation_t *operation)
     }
     scheduled->round += call->form == FORM_PERSISTENT;
     const task_t task = {
-        .team = wireup_team(call->module->wireup),
-        .call = scheduled->sequence,
+        .team = call->module->wireup->team,
+        .sequence = scheduled->sequence,
         .round = scheduled->round,
         .signature = operation->signature,
         .vet = vet,
@@ -212,9 +213,13 @@ static bool execute(operation_t *operation)
                                        buffers == BUFFERS_FOREIGN_OUTPUT, output->displacements}},
         .in_place = call->in_place,
         .never_bounces = settings.strict && call->payload_bytes > settings.small_bytes,
+        .resources = resources_of(&gpuring.pools, call_gpu(call)),
         .gpu = call_gpu(call),
         .mapping = settings.tuning.model.mapping,
     };
+    if (task.resources == NULL) {
+        return false;
+    }
     scheduled->executing = true;
     range_switch(&operation->phase_range, scheduled->decision.choice.schedule.algorithm->name);
     if (!execution_start(&scheduled->execution, &task)) {
@@ -232,44 +237,50 @@ static bool approach(operation_t *operation)
     const call_t *call = operation->call;
     scheduled_t *scheduled = &operation->scheduled;
     module_t *module = call->module;
-    if (module->failed) {
-        return FAIL("an earlier call failed on this communicator, which cannot be used any more");
-    }
     if (module->wireup == NULL) {
         const claim_t claim = operation_claim(operation);
-        if (!module_connect(module, &claim, call_gpu(call))) {
-            return false;
-        }
+        module->wireup = wireup_begin(call->comm, &claim, call_gpu(call));
     }
-    if (!wireup_progress(module->wireup)) {
+    if (module->wireup == NULL || !wireup_progress(module->wireup)) {
         return false;
     }
-    if (wireup_topology(module->wireup) == NULL) {
+    if (module->wireup->topology == NULL) {
         return true;
     }
     return (scheduled->plan != NULL || make_plan(operation)) &&
-           (!peers_are_connected(scheduled, wireup_team(module->wireup)) || execute(operation));
+           (!peers_are_connected(scheduled, module->wireup->team) || execute(operation));
 }
 
-static void leave_queue(operation_t *operation)
+static void leave(operation_t *operation)
 {
     scheduled_t *scheduled = &operation->scheduled;
+    if (scheduled->executing) {
+        execution_end(&scheduled->execution);
+    }
     if (scheduled->is_queued) {
         TAILQ_REMOVE(&operation->call->module->queue, scheduled, queue);
-        scheduled->is_queued = false;
     }
+    scheduled->executing = scheduled->is_queued = false;
+    progress_linger();
 }
 
 static bool advance(operation_t *operation, bool *busy, bool *done)
 {
     scheduled_t *scheduled = &operation->scheduled;
+    const module_t *module = operation->call->module;
+    if (!scheduled->executing && module->failed) {
+        return FAIL("an earlier call failed on this communicator, which cannot be used any more");
+    }
+    if (is_doomed_by(module->scheduled_error.sequence, scheduled->sequence,
+                     !scheduled->is_queued)) {
+        return fail_as_told(&module->scheduled_error);
+    }
     if (!scheduled->executing && !approach(operation)) {
         return false;
     }
     if (!scheduled->executing) {
         return true;
     }
-    const module_t *module = operation->call->module;
     const scheduled_t *oldest = TAILQ_FIRST(&module->queue);
     team_t *team = scheduled->execution.task.team;
     if (team != NULL) {
@@ -285,10 +296,7 @@ static bool advance(operation_t *operation, bool *busy, bool *done)
         if (log_is_on(VERBOSE_CALLS)) {
             log_paths(operation);
         }
-        execution_end(&scheduled->execution);
-        scheduled->executing = false;
-        leave_queue(operation);
-        progress_linger();
+        leave(operation);
     }
     return true;
 }
@@ -307,77 +315,63 @@ static void mark_awaited(const operation_t *operation, bool *awaited)
     if (operation->scheduled.executing) {
         execution_mark_awaited(&operation->scheduled.execution, awaited);
     } else if (operation->call->module->wireup != NULL) {
-        wireup_mark_awaited(operation->call->module->wireup, awaited);
+        oob_mark_ranks(&operation->call->module->wireup->oob, awaited);
     }
     engine_unlock();
 }
 
-static bool abandon(operation_t *operation)
+static bool wind_down(operation_t *operation, bool is_late)
 {
     const call_t *call = operation->call;
-    module_t *module = call->module;
     scheduled_t *scheduled = &operation->scheduled;
-    const phrase_t cause = phrase_of("%s", error_cause());
-
     const bool entered = gpu_enter(call_gpu(call));
     engine_lock();
-    if (module->wireup != NULL) {
-        wireup_abandon(module->wireup);
-        if (wireup_team(module->wireup) != NULL) {
-            const uint64_t sequence =
-                scheduled->sequence > 0 ? scheduled->sequence : module->scheduled_calls + 1;
-            team_fail(wireup_team(module->wireup), sequence, cause.text);
-        }
+    if (call->module->wireup != NULL) {
+        wireup_abandon(call->module->wireup);
     }
-    const bool drained = !scheduled->executing || execution_end(&scheduled->execution);
-    scheduled->executing = false;
-    leave_queue(operation);
-    progress_linger();
+    const bool is_quiet =
+        !scheduled->executing || execution_wind_down(&scheduled->execution, is_late);
+    if (is_quiet) {
+        leave(operation);
+    }
     engine_unlock();
     if (entered) {
         gpu_leave(call_gpu(call));
     }
-    return drained;
+    return is_quiet;
 }
 
-static bool persistent_call_is_freed(const void *context, uint64_t call)
+static bool persistent_call_is_freed(const void *context, uint64_t sequence)
 {
     const module_t *module = context;
     const scheduled_t *scheduled;
     TAILQ_FOREACH (scheduled, &module->persistent, queue) {
-        if (scheduled->sequence == call) {
+        if (scheduled->sequence == sequence) {
             return false;
         }
     }
-    return call <= module->scheduled_calls;
-}
-
-/* The next round drops a round's late notices, and the last round has no next. */
-static void forget_persistent(operation_t *operation)
-{
-    module_t *module = operation->call->module;
-    engine_lock();
-    TAILQ_REMOVE(&module->persistent, &operation->scheduled, queue);
-    if (module->wireup != NULL && wireup_team(module->wireup) != NULL) {
-        team_drop_persistent_notices(wireup_team(module->wireup), persistent_call_is_freed, module);
-    }
-    engine_unlock();
+    return sequence <= module->scheduled_calls;
 }
 
 static bool release(operation_t *operation)
 {
     scheduled_t *scheduled = &operation->scheduled;
+    module_t *module = operation->call->module;
+    engine_lock();
     if (operation->call->form == FORM_PERSISTENT && scheduled->sequence > 0) {
-        forget_persistent(operation);
+        TAILQ_REMOVE(&module->persistent, scheduled, queue);
+        /* The next round drops a round's late control messages, and the last round has no next. */
+        if (module_team(module) != NULL) {
+            team_drop_freed(module_team(module), persistent_call_is_freed, module);
+        }
     }
     if (scheduled->plan != NULL) {
-        engine_lock();
-        planner_give_back(operation->call->module->planner, scheduled->plan);
-        engine_unlock();
+        planner_give_back(module->planner, scheduled->plan);
     }
+    engine_unlock();
     free(scheduled->offsets);
     free(scheduled->received_offsets);
     return true;
 }
 
-const route_t route_scheduled = {"plan", prepare, progress, mark_awaited, abandon, release};
+const route_t route_scheduled = {"plan", prepare, progress, mark_awaited, wind_down, release};

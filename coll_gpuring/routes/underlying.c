@@ -11,7 +11,7 @@ int call_underlying(const call_t *call, ompi_request_t **request)
     if (is_inside_underlying(own)) {
         return call->function->call_underlying(call, request);
     }
-    own->station = &call->module->station;
+    own->module = call->module;
     own->name = call_name(call);
     own->call = call;
     const int status = call->function->call_underlying(call, request);
@@ -99,8 +99,9 @@ static bool progress(operation_t *operation, bool *busy, bool *done)
 }
 
 /* The underlying component's requests cannot be cancelled. */
-static bool abandon(operation_t *operation)
+static bool wind_down(operation_t *operation, bool is_late)
 {
+    (void)is_late;
     const underlying_t *underlying = &operation->underlying;
     return !underlying->started || REQUEST_COMPLETE(underlying->request);
 }
@@ -115,5 +116,5 @@ static bool release(operation_t *operation)
            FAIL("the underlying component could not free its request");
 }
 
-const route_t route_underlying = {"underlying", prepare, progress, .abandon = abandon,
+const route_t route_underlying = {"underlying", prepare, progress, .wind_down = wind_down,
                                   .release = release};

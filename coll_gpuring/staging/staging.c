@@ -1,6 +1,7 @@
 #include "staging/staging.h"
 
 #include "call/reductions.h"
+#include "comm/context.h"
 #include "support/error.h"
 
 enum {
@@ -20,7 +21,7 @@ static gpu_t *gpu_of(const staging_buffer_t *buffer)
 static bool borrow(const staging_buffer_t *buffer, allocation_t *allocation, memory_kind_t kind,
                    size_t bytes)
 {
-    resources_t *resources = resources_of(gpu_of(buffer));
+    resources_t *resources = resources_of(&gpuring.pools, gpu_of(buffer));
     return resources != NULL &&
            (buffer->lasting ? allocation_take_apart(allocation, resources, kind, bytes)
                             : allocation_take(allocation, resources, kind, bytes, true));

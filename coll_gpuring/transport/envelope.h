@@ -17,8 +17,9 @@ typedef struct {
 } signature_t;
 
 typedef struct {
-    uint64_t team;  /* the reader's name for it */
-    uint64_t call;  /* its sequence number */
+    uint64_t process; /* the sender */
+    uint64_t team;    /* the reader's id for it */
+    uint64_t sequence;
     uint32_t round; /* of a persistent call, from 1; otherwise 0 */
     int32_t rank;   /* the sender's */
     signature_t signature;

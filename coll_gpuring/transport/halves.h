@@ -8,19 +8,19 @@
 
 #include "transport/protocol.h"
 
-bool halves_start(void);
+bool halves_start(worker_t *worker);
 
 /* Whether it is quicker than a rendezvous. */
 bool halves_pay(const peer_t *peer, size_t bytes, bool is_reduced);
 
 /* If these two fail, the transfer has finished. The second takes over the message. */
-bool halves_offer(const peer_t *peer, transfer_t *transfer);
-bool halves_fetch(message_t *message, endpoint_t *endpoint, transfer_t *transfer);
+bool halves_offer(transfer_t *transfer);
+bool halves_fetch(message_t *message, transfer_t *transfer);
 
-/*
- * At both ends, when the transfer has finished. `endpoint` is the peer's, or NULL after a failure.
- * It does nothing to other transfers.
- */
-bool halves_close(transfer_t *transfer, endpoint_t *endpoint);
+/* Consumes the message, and finishes its sender's transfer, with `asked_again` as given. */
+bool halves_answer(message_t *message, bool asks_again);
+
+/* At both ends, when the transfer has finished. It does nothing to other transfers. */
+bool halves_close(transfer_t *transfer);
 
 #endif

@@ -1,64 +1,49 @@
 #include "transport/mapping.h"
 
-#include "support/array.h"
 #include "support/error.h"
 #include "support/log.h"
 
-/* A pool, and the context that writes to it. One of them is in the named process, one in this. */
 typedef struct {
-    uint64_t process, resources, pool;
-    uint64_t address; /* in that context; 0 if it could not be mapped */
-} mapping_t;
+    uint64_t process, resources; /* of the writer */
+    uint64_t pool;
+    uint64_t is_mapped;
+} verdict_t;
 
-typedef ARRAY(mapping_t) mappings_t;
-
-static mappings_t imports, verdicts;
-static bool lost_verdict;
-
-static const mapping_t *find(const mappings_t *mappings, mapping_t key)
+static const mapping_t *find(const mappings_t *mappings, uint64_t resources, uint64_t pool)
 {
     ARRAY_FOR_EACH (mapping, *mappings) {
-        if (mapping->process == key.process && mapping->resources == key.resources &&
-            mapping->pool == key.pool) {
+        if (mapping->resources == resources && mapping->pool == pool) {
             return mapping;
         }
     }
     return NULL;
 }
 
-static void on_verdict(const void *header, size_t header_bytes)
+static void on_verdict(worker_t *worker, const void *control)
 {
-    mapping_t verdict = {0};
-    memcpy(&verdict, header, MIN(header_bytes, sizeof verdict));
-    lost_verdict |= !ARRAY_PUSH(verdicts, verdict);
-    endpoint_t *endpoint = worker_endpoint(verdict.process);
-    if (endpoint != NULL && verdict.address == 0) {
-        endpoint->unmappable = true;
+    const verdict_t *verdict = control;
+    endpoint_t *endpoint = worker_endpoint(worker, verdict->process);
+    if (endpoint != NULL) {
+        const mapping_t mapping = {verdict->resources, verdict->pool, verdict->is_mapped, NULL};
+        worker->has_lost_message |= !ARRAY_PUSH(endpoint->exports, mapping);
+        endpoint->unmappable |= !verdict->is_mapped;
     }
 }
 
-bool mappings_start(void)
+bool mappings_start(worker_t *worker)
 {
-    return worker_on_notice(AM_VERDICT, on_verdict);
-}
-
-void mappings_stop(void)
-{
-    ARRAY_CLEAR(imports);
-    ARRAY_CLEAR(verdicts);
+    return worker_on_control(worker, AM_VERDICT, on_verdict);
 }
 
 bool mapping_open(endpoint_t *endpoint, int rank, uint64_t resources, const arrival_t *arrival,
                   char **pool)
 {
-    mapping_t import = {endpoint->process, resources, arrival->pool, 0};
-    const mapping_t *known = find(&imports, import);
+    const mapping_t *known = find(&endpoint->imports, resources, arrival->pool);
     if (known != NULL) {
-        *pool = (char *)known->address;
+        *pool = known->address;
         return true;
     }
     *pool = ipc_import(&arrival->handle);
-    import.address = (uintptr_t)*pool;
     endpoint->unmappable |= *pool == NULL;
     if (*pool != NULL) {
         LOG(VERBOSE_START, "mapped the pool of rank %d", rank);
@@ -66,24 +51,18 @@ bool mapping_open(endpoint_t *endpoint, int rank, uint64_t resources, const arri
         LOG(VERBOSE_START, "could not map the pool of rank %d: %s", rank, error_cause());
     }
 
-    mapping_t verdict = import;
-    verdict.process = worker.process;
-    return worker_notify(endpoint, AM_VERDICT, &verdict, sizeof verdict) &&
-           (ARRAY_PUSH(imports, import) || FAIL("out of host memory for a mapping"));
+    const mapping_t mapping = {resources, arrival->pool, *pool != NULL, *pool};
+    const verdict_t verdict = {endpoint->worker->process, resources, arrival->pool, *pool != NULL};
+    return control_send(endpoint, AM_VERDICT, &verdict, sizeof verdict) &&
+           (ARRAY_PUSH(endpoint->imports, mapping) || FAIL("out of host memory for a mapping"));
 }
 
 mapping_verdict_t mapping_verdict(const endpoint_t *endpoint, uint64_t peer_resources,
                                   uint64_t pool)
 {
-    const mapping_t *verdict =
-        find(&verdicts, (mapping_t){endpoint->process, peer_resources, pool, 0});
-    if (verdict == NULL) {
+    const mapping_t *mapping = find(&endpoint->exports, peer_resources, pool);
+    if (mapping == NULL) {
         return VERDICT_PENDING;
     }
-    return verdict->address != 0 ? VERDICT_MAPPED : VERDICT_UNMAPPED;
-}
-
-bool mappings_lost_verdict(void)
-{
-    return lost_verdict;
+    return mapping->is_mapped ? VERDICT_MAPPED : VERDICT_UNMAPPED;
 }

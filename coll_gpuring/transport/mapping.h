@@ -8,7 +8,6 @@
 #ifndef GPURING_TRANSPORT_MAPPING_H
 #define GPURING_TRANSPORT_MAPPING_H
 
-#include "transport/message.h"
 #include "transport/worker.h"
 
 typedef enum {
@@ -17,8 +16,7 @@ typedef enum {
     VERDICT_UNMAPPED
 } mapping_verdict_t;
 
-bool mappings_start(void);
-void mappings_stop(void);
+bool mappings_start(worker_t *worker);
 
 /*
  * Finds the pool that an arrival names, in the current context, which is that of `resources`.
@@ -31,8 +29,5 @@ bool mapping_open(endpoint_t *endpoint, int rank, uint64_t resources, const arri
 /* Whether that context of the peer's has mapped this pool of ours. */
 mapping_verdict_t mapping_verdict(const endpoint_t *endpoint, uint64_t peer_resources,
                                   uint64_t pool);
-
-/* Whether one could not be stored, so that a call would wait for it in vain. */
-bool mappings_lost_verdict(void);
 
 #endif

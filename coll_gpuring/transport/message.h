@@ -1,7 +1,7 @@
 /*
  * The messages of a call. An offer carries a part of a span, or the means to fetch it. Inside a
- * node, GPUs write their spans into one another's windows, and the ranks only exchange notices of
- * that: an arrival at the start of the call, and a signal after each launch.
+ * node, GPUs write their spans into one another's windows, and the ranks exchange only control
+ * messages: an arrival at the start of the call, and a signal after each launch.
  */
 #ifndef GPURING_TRANSPORT_MESSAGE_H
 #define GPURING_TRANSPORT_MESSAGE_H
@@ -41,14 +41,14 @@ typedef enum {
     MESSAGE_EAGER,
     MESSAGE_RENDEZVOUS,
     MESSAGE_HALVES,
-    /* Notices. One may come when its call is over, and is then of no use. */
+    /* Control messages. One may come when its call is over, and is then of no use. */
     MESSAGE_ARRIVAL,
     MESSAGE_SIGNAL,
 } message_kind_t;
 
 /* One that has been received. */
 typedef struct message {
-    TAILQ_ENTRY(message) link;
+    struct worker *worker;
     message_kind_t kind;
     envelope_t envelope;
     union {
@@ -56,15 +56,19 @@ typedef struct message {
         arrival_t arrival;
         signal_t signal;
     };
-    size_t bytes; /* of an offer's part */
-    void
-        *payload; /* its data, in UCX's memory and unaligned, UCX's handle, or halves.c's opening */
-    uint64_t token; /* for the answer to an opening */
+    size_t bytes;  /* of an offer's part */
+    void *payload; /* its data, unaligned in UCX's memory; UCX's handle; or halves.c's opening */
+    TAILQ_ENTRY(message) link;
 } message_t;
 
 typedef TAILQ_HEAD(message_queue, message) message_queue_t;
 
-static inline bool message_is_notice(const message_t *message)
+/* The body may take the message out of the queue. */
+#define FOR_EACH_MESSAGE(message, queue)                     \
+    for (message_t * (message) = TAILQ_FIRST(queue), *next_; \
+         (message) != NULL && (next_ = TAILQ_NEXT(message, link), true); (message) = next_)
+
+static inline bool message_is_control(const message_t *message)
 {
     return message->kind == MESSAGE_ARRIVAL || message->kind == MESSAGE_SIGNAL;
 }

@@ -1,10 +1,10 @@
 #include "transport/protocol.h"
 
-#include "support/array.h"
+#include <assert.h>
+
 #include "support/error.h"
 #include "transport/halves.h"
 #include "transport/mapping.h"
-#include "transport/registration.h"
 
 enum {
     /* Up to here, copying data through UCX's buffers is quicker than a handshake on any transport.
@@ -21,28 +21,14 @@ typedef struct {
 } credit_t;
 
 typedef struct {
-    offer_header_t header;
-    uint64_t bytes;
-    uint64_t token; /* the sender's transfer */
-    /* The opening follows. */
-} opening_notice_t;
-
-typedef struct {
-    uint64_t token;
-    uint64_t asks_again;
-} answer_t;
-
-typedef struct {
     envelope_t envelope;
     arrival_t arrival;
-} arrival_notice_t;
+} arrival_header_t;
 
 typedef struct {
     envelope_t envelope;
     signal_t signal;
-} signal_notice_t;
-
-static bool lost_message;
+} signal_header_t;
 
 /* Even the shortest message holds one of UCX's buffers. */
 static size_t credit_for(const endpoint_t *endpoint, size_t bytes)
@@ -51,95 +37,33 @@ static size_t credit_for(const endpoint_t *endpoint, size_t bytes)
     return MAX(bytes, segment);
 }
 
-/* Whether it was put in an inbox. */
-static bool post(const message_t *received)
+static ucs_status_t on_offer(void *worker, const void *unaligned, size_t header_bytes,
+                             void *payload, size_t bytes, const ucp_am_recv_param_t *param)
 {
-    team_t *team = team_named(received->envelope.team);
-    message_t *message = team != NULL ? malloc(sizeof *message) : NULL;
-    if (message == NULL) {
-        lost_message |= team != NULL;
-        return false;
-    }
-    *message = *received;
-    TAILQ_INSERT_TAIL(&team->inbox, message, link);
-    team->messages_received++;
-    return true;
-}
-
-/* Headers arrive unaligned. */
-static bool read_header(void *to, size_t bytes, const void *header, size_t header_bytes)
-{
-    lost_message |= header_bytes != bytes;
-    memcpy(to, header, MIN(bytes, header_bytes));
-    return header_bytes == bytes;
-}
-
-static ucs_status_t on_offer(void *unused, const void *header, size_t header_bytes, void *payload,
-                             size_t bytes, const ucp_am_recv_param_t *param)
-{
-    (void)unused;
-    offer_header_t read;
-    if (!read_header(&read, sizeof read, header, header_bytes)) {
+    offer_header_t header;
+    if (header_bytes != sizeof header) {
+        ((worker_t *)worker)->has_lost_message = true;
         return UCS_OK;
     }
+    memcpy(&header, unaligned, sizeof header);
     const bool rendezvous = param->recv_attr & UCP_AM_RECV_ATTR_FLAG_RNDV;
-    const message_t message = {.kind = rendezvous ? MESSAGE_RENDEZVOUS : MESSAGE_EAGER,
-                               .envelope = read.envelope,
-                               .offer = read.offer,
-                               .bytes = bytes,
-                               .payload = payload};
-    return post(&message) ? UCS_INPROGRESS : UCS_OK;
+    team_receive(&(message_t){worker, rendezvous ? MESSAGE_RENDEZVOUS : MESSAGE_EAGER,
+                              header.envelope, .offer = header.offer, .bytes = bytes,
+                              .payload = payload});
+    return UCS_INPROGRESS;
 }
 
-static void on_opening(const void *header, size_t header_bytes)
+static void on_arrival(worker_t *worker, const void *control)
 {
-    opening_notice_t notice;
-    if (!read_header(&notice, sizeof notice, header, MIN(header_bytes, sizeof notice))) {
-        return;
-    }
-    const size_t opening_bytes = header_bytes - sizeof notice;
-    const message_t message = {.kind = MESSAGE_HALVES,
-                               .envelope = notice.header.envelope,
-                               .offer = notice.header.offer,
-                               .bytes = notice.bytes,
-                               .payload = malloc(opening_bytes),
-                               .token = notice.token};
-    if (message.payload == NULL) {
-        lost_message = true;
-        return;
-    }
-    memcpy(message.payload, (const char *)header + sizeof notice, opening_bytes);
-    if (!post(&message)) {
-        free(message.payload);
-    }
+    const arrival_header_t *header = control;
+    team_receive(
+        &(message_t){worker, MESSAGE_ARRIVAL, header->envelope, .arrival = header->arrival});
 }
 
-static void on_answer(const void *header, size_t header_bytes)
+static void on_signal(worker_t *worker, const void *control)
 {
-    answer_t answer;
-    if (read_header(&answer, sizeof answer, header, header_bytes)) {
-        transfer_t *transfer = (transfer_t *)answer.token;
-        transfer->asked_again = answer.asks_again;
-        transfer_finish(transfer, UCS_OK);
-    }
-}
-
-static void on_arrival(const void *header, size_t header_bytes)
-{
-    arrival_notice_t notice;
-    if (read_header(&notice, sizeof notice, header, header_bytes)) {
-        post(&(message_t){
-            .kind = MESSAGE_ARRIVAL, .envelope = notice.envelope, .arrival = notice.arrival});
-    }
-}
-
-static void on_signal(const void *header, size_t header_bytes)
-{
-    signal_notice_t notice;
-    if (read_header(&notice, sizeof notice, header, header_bytes)) {
-        post(&(message_t){
-            .kind = MESSAGE_SIGNAL, .envelope = notice.envelope, .signal = notice.signal});
-    }
+    const signal_header_t *header = control;
+    team_receive(&(message_t){worker, MESSAGE_SIGNAL, header->envelope, .signal = header->signal});
 }
 
 /* The reader's own first touch of a page is slow too. */
@@ -153,56 +77,52 @@ static ucs_status_t on_warm_up(void *unused, const void *header, size_t header_b
     return UCS_OK;
 }
 
-static void on_credit(const void *header, size_t header_bytes)
+static void on_credit(worker_t *worker, const void *control)
 {
-    credit_t credit = {0};
-    memcpy(&credit, header, MIN(header_bytes, sizeof credit));
-    endpoint_t *endpoint = worker_endpoint(credit.process);
+    const credit_t *credit = control;
+    endpoint_t *endpoint = worker_endpoint(worker, credit->process);
     if (endpoint != NULL) {
-        endpoint->unacknowledged -= credit.bytes;
+        endpoint->unacknowledged -= credit->bytes;
     }
 }
 
-bool transport_start(uint64_t process, int ranks_on_node)
+bool transport_start(worker_t *worker, uint64_t process, int ranks_on_node)
 {
-    if (worker.handle != NULL) {
+    if (worker->handle != NULL) {
         return true;
     }
-    if (worker_start(process, ranks_on_node) && worker_on_message(AM_OFFER, on_offer, NULL) &&
-        worker_on_notice(AM_OPENING, on_opening) && worker_on_notice(AM_ANSWER, on_answer) &&
-        worker_on_notice(AM_ARRIVAL, on_arrival) && worker_on_notice(AM_SIGNAL, on_signal) &&
-        worker_on_notice(AM_CREDIT, on_credit) && worker_on_message(AM_WARM_UP, on_warm_up, NULL) &&
-        teams_start() && mappings_start() && halves_start()) {
+    if (worker_start(worker, process, ranks_on_node) &&
+        worker_on_message(worker, AM_OFFER, on_offer) &&
+        worker_on_message(worker, AM_WARM_UP, on_warm_up) &&
+        worker_on_control(worker, AM_ARRIVAL, on_arrival) &&
+        worker_on_control(worker, AM_SIGNAL, on_signal) &&
+        worker_on_control(worker, AM_CREDIT, on_credit) && mappings_start(worker) &&
+        halves_start(worker)) {
         return true;
     }
-    worker_stop();
+    worker_stop(worker);
     return false;
 }
 
-void transport_stop(void)
+bool transport_progress(worker_t *worker, bool *busy)
 {
-    mappings_stop();
-    registrations_stop();
-    worker_stop();
-}
-
-bool transport_progress(bool *busy)
-{
-    *busy |= worker.handle != NULL && ucp_worker_progress(worker.handle) > 0;
-    return (!lost_message && !mappings_lost_verdict()) ||
+    assert(worker->handle != NULL);
+    *busy |= ucp_worker_progress(worker->handle) > 0;
+    messages_discard(&worker->unwanted);
+    return !worker->has_lost_message ||
            FAIL("an offer was lost: out of host memory, or a peer runs another version of gpuring");
 }
 
 bool arrival_send(const peer_t *peer, const envelope_t *envelope, const arrival_t *arrival)
 {
-    const arrival_notice_t notice = {*envelope, *arrival};
-    return worker_notify(peer->endpoint, AM_ARRIVAL, &notice, sizeof notice);
+    const arrival_header_t header = {*envelope, *arrival};
+    return control_send(peer->endpoint, AM_ARRIVAL, &header, sizeof header);
 }
 
 bool signal_send(const peer_t *peer, const envelope_t *envelope, signal_t signal)
 {
-    const signal_notice_t notice = {*envelope, signal};
-    return worker_notify(peer->endpoint, AM_SIGNAL, &notice, sizeof notice);
+    const signal_header_t header = {*envelope, signal};
+    return control_send(peer->endpoint, AM_SIGNAL, &header, sizeof header);
 }
 
 static void on_sent(void *request, ucs_status_t status, void *transfer)
@@ -266,7 +186,7 @@ void offer_send(const peer_t *peer, transfer_t *transfer)
         peer->endpoint->unacknowledged += credit_for(peer->endpoint, region->bytes);
     }
     if (is_eager && peer->in_node && region->bytes > SHORT_BYTES && !peer->endpoint->is_warm &&
-        worker_is_recent()) {
+        ucx_is_recent()) {
         warm_up(peer->endpoint);
     }
     ucp_request_param_t param = transfer_request(transfer);
@@ -278,36 +198,14 @@ void offer_send(const peer_t *peer, transfer_t *transfer)
                           sizeof transfer->header, region->address, region->bytes, &param));
 }
 
-bool offer_send_opening(const peer_t *peer, transfer_t *transfer, const void *opening,
-                        size_t opening_bytes)
-{
-    const opening_notice_t notice = {transfer->header, transfer->region.bytes, (uintptr_t)transfer};
-    char both[sizeof notice + MOST_OPENING_BYTES];
-    memcpy(both, &notice, sizeof notice);
-    memcpy(both + sizeof notice, opening, opening_bytes);
-    return worker_notify(peer->endpoint, AM_OPENING, both, sizeof notice + opening_bytes);
-}
-
 void message_fetch(message_t *message, transfer_t *transfer)
 {
     ucp_request_param_t param = transfer_request(transfer);
+    assert(message->kind == MESSAGE_RENDEZVOUS && message->bytes == transfer->region.bytes);
     param.cb.recv_am = on_fetched;
-    track(transfer, ucp_am_recv_data_nbx(worker.handle, message->payload, transfer->region.address,
-                                         message->bytes, &param));
+    track(transfer, ucp_am_recv_data_nbx(message->worker->handle, message->payload,
+                                         transfer->region.address, message->bytes, &param));
     free(message);
-}
-
-static bool answer(message_t *message, endpoint_t *endpoint, bool asks_again)
-{
-    const answer_t reply = {message->token, asks_again};
-    free(message->payload);
-    free(message);
-    return endpoint == NULL || worker_notify(endpoint, AM_ANSWER, &reply, sizeof reply);
-}
-
-bool message_ask_again(message_t *message, endpoint_t *endpoint)
-{
-    return answer(message, endpoint, true);
 }
 
 static bool return_credit(endpoint_t *endpoint, size_t bytes)
@@ -316,30 +214,34 @@ static bool return_credit(endpoint_t *endpoint, size_t bytes)
     if (endpoint->consumed < CREDIT_BATCH_BYTES) {
         return true;
     }
-    const credit_t credit = {worker.process, endpoint->consumed};
+    const credit_t credit = {endpoint->worker->process, endpoint->consumed};
     endpoint->consumed = 0;
-    return worker_notify(endpoint, AM_CREDIT, &credit, sizeof credit);
+    return control_send(endpoint, AM_CREDIT, &credit, sizeof credit);
 }
 
-bool message_release(message_t *message, endpoint_t *endpoint)
+bool message_release(message_t *message)
 {
     if (message->kind == MESSAGE_HALVES) {
-        return answer(message, endpoint, false);
+        return halves_answer(message, false);
     }
-    if (!message_is_notice(message)) {
-        ucp_am_data_release(worker.handle, message->payload);
+    if (!message_is_control(message)) {
+        ucp_am_data_release(message->worker->handle, message->payload);
     }
-    const bool took_credit = message->kind == MESSAGE_EAGER && endpoint != NULL;
-    const size_t bytes = message->bytes;
+    endpoint_t *creditor = message->kind == MESSAGE_EAGER ? message_sender(message) : NULL;
+    const bool ok = creditor == NULL || return_credit(creditor, message->bytes);
     free(message);
-    return !took_credit || return_credit(endpoint, bytes);
+    return ok;
+}
+
+void message_discard(message_queue_t *queue, message_t *message)
+{
+    TAILQ_REMOVE(queue, message, link);
+    (void)message_release(message); /* if this fails, so has the endpoint, which reports itself */
 }
 
 void messages_discard(message_queue_t *queue)
 {
-    for (message_t *message = TAILQ_FIRST(queue), *next; message != NULL; message = next) {
-        next = TAILQ_NEXT(message, link);
-        message_release(message, NULL);
+    FOR_EACH_MESSAGE (message, queue) {
+        message_discard(queue, message);
     }
-    TAILQ_INIT(queue);
 }

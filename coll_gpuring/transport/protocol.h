@@ -12,35 +12,35 @@
 #include "transport/transfer.h"
 
 enum {
-    MOST_OPENING_BYTES = 1024,
     PAGE_BYTES = 4096
 };
 
 /* Starts the worker, unless it is running. */
-bool transport_start(uint64_t process, int ranks_on_node);
-void transport_stop(void);
+bool transport_start(worker_t *worker, uint64_t process, int ranks_on_node);
 
 /* Sets `busy` if anything happened. */
-bool transport_progress(bool *busy);
+bool transport_progress(worker_t *worker, bool *busy);
 
 bool arrival_send(const peer_t *peer, const envelope_t *envelope, const arrival_t *arrival);
 bool signal_send(const peer_t *peer, const envelope_t *envelope, signal_t signal);
 
 /* The caller has filled in the transfer's header and region. */
 void offer_send(const peer_t *peer, transfer_t *transfer);
-bool offer_send_opening(const peer_t *peer, transfer_t *transfer, const void *opening,
-                        size_t opening_bytes);
+
+/* NULL if this end has not connected yet, which it has once a call has claimed the message. */
+static inline endpoint_t *message_sender(const message_t *message)
+{
+    return worker_endpoint(message->worker, message->envelope.process);
+}
 
 /* Takes a rendezvous, and consumes it. */
 void message_fetch(message_t *message, transfer_t *transfer);
 
-/* Takes an opening, and consumes it. Its sender's transfer finishes with `asked_again`. */
-bool message_ask_again(message_t *message, endpoint_t *endpoint);
+/* Consumes a message, whose sender gets its credit or its answer. */
+bool message_release(message_t *message);
 
-/* Consumes a message. `endpoint` is its sender's, which gets its credit or answer, or NULL. */
-bool message_release(message_t *message, endpoint_t *endpoint);
-
-/* After a failure: empties the queue, and answers nobody. */
+/* Likewise for one, or for all, in a queue. */
+void message_discard(message_queue_t *queue, message_t *message);
 void messages_discard(message_queue_t *queue);
 
 #endif

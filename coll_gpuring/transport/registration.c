@@ -1,86 +1,62 @@
 #include "transport/registration.h"
 
-#include "support/array.h"
-#include "support/error.h"
-
 enum {
     PROBE_BYTES = 256
 };
 
-typedef struct {
-    uint64_t pool;
-    ucp_mem_h handle;
-} registration_t;
-
-typedef struct {
-    const gpu_t *gpu;
-    const char *obstacle;
-} probe_t;
-
-static ARRAY(registration_t) registrations;
-static ARRAY(probe_t) probes;
-
-ucp_mem_h registration_of(const pool_t *pool)
+ucp_mem_h registration_of(worker_t *worker, pool_t *pool)
 {
-    ARRAY_FOR_EACH (known, registrations) {
-        if (known->pool == pool->id) {
-            return known->handle;
-        }
-    }
-    if (!ARRAY_PUSH(registrations, (registration_t){pool->id, NULL})) {
-        return NULL;
-    }
     ucp_mem_h handle;
-    if (!worker_register(pool->memory, pool->bytes, &handle)) {
-        return NULL;
+    if (!pool->was_offered_to_nics && worker_register(worker, pool->memory, pool->bytes, &handle)) {
+        pool->registration = handle;
     }
-    registrations.items[registrations.count - 1].handle = handle;
-    return handle;
+    pool->was_offered_to_nics = true;
+    return pool->registration;
 }
 
-static bool probe(gpu_t *gpu, const char **obstacle)
+/* UCX takes device memory for host memory if its hooks into CUDA could not be loaded. */
+static bool recognises_cuda(worker_t *worker, void *device_memory)
 {
-    if (!worker_supports_cuda()) {
-        *obstacle = "UCX has no CUDA support";
-        return true;
-    }
-    /* UCX does not notice a context's end, and would go on using its handles and mappings. */
-    if (gpu_has_predecessor(gpu)) {
-        *obstacle = "the device was reset, or has another context";
-        return true;
-    }
-    resources_t *resources = resources_of(gpu);
-    const pool_t *pool = resources != NULL ? resources_pool(resources, MEMORY_NEAR) : NULL;
-    if (pool == NULL) {
+    ucp_mem_h memory;
+    if (!worker_register(worker, device_memory, PROBE_BYTES, &memory)) {
         return false;
     }
-    const bool recognised = worker_recognises_cuda(pool->memory, PROBE_BYTES);
-    *obstacle = recognised ? NULL : "UCX cannot tell GPU memory, probably for want of libcudart";
+    ucp_mem_attr_t attributes = {.field_mask = UCP_MEM_ATTR_FIELD_MEM_TYPE};
+    const bool recognised =
+        ucp_mem_query(memory, &attributes) == UCS_OK && attributes.mem_type == UCS_MEMORY_TYPE_CUDA;
+    return ucp_mem_unmap(worker->context, memory) == UCS_OK && recognised;
+}
+
+bool probe_ucx(worker_t *worker, resources_t *resources)
+{
+    if (resources->is_probed) {
+        return true;
+    }
+    if (!worker_supports_cuda(worker)) {
+        resources->obstacle_to_ucx = "UCX has no CUDA support";
+    } else if (gpu_has_predecessor(resources->gpu)) {
+        /* UCX does not notice a context's end, and would go on using its handles and mappings. */
+        resources->obstacle_to_ucx = "the device was reset, or has another context";
+    } else {
+        const pool_t *pool = resources_pool(resources, MEMORY_NEAR);
+        if (pool == NULL) {
+            return false;
+        }
+        if (!recognises_cuda(worker, pool->memory)) {
+            resources->obstacle_to_ucx =
+                "UCX cannot tell GPU memory, probably for want of libcudart";
+        }
+    }
+    resources->is_probed = true;
     return true;
 }
 
-bool find_obstacle_to_ucx(gpu_t *gpu, const char **obstacle)
+void registrations_release(worker_t *worker, const pools_t *pools)
 {
-    ARRAY_FOR_EACH (known, probes) {
-        if (known->gpu == gpu) {
-            *obstacle = known->obstacle;
-            return true;
+    const pool_t *pool;
+    SLIST_FOREACH (pool, &pools->all, link) {
+        if (pool->registration != NULL && !worker->has_orphans) {
+            (void)ucp_mem_unmap(worker->context, pool->registration); /* the worker goes anyway */
         }
     }
-    if (!probe(gpu, obstacle)) {
-        return false;
-    }
-    (void)ARRAY_PUSH(probes, (probe_t){gpu, *obstacle}); /* without memory, it is probed again */
-    return true;
-}
-
-void registrations_stop(void)
-{
-    ARRAY_FOR_EACH (registration, registrations) {
-        if (registration->handle != NULL && !worker.has_orphans) {
-            (void)ucp_mem_unmap(worker.context, registration->handle); /* the worker goes anyway */
-        }
-    }
-    ARRAY_CLEAR(registrations);
-    ARRAY_CLEAR(probes);
 }

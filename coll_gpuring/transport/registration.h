@@ -9,12 +9,12 @@
  * Registers a pool with the NICs, once and as a whole. NULL if they refuse it, and UCX then
  * registers span by span.
  */
-ucp_mem_h registration_of(const pool_t *pool);
+ucp_mem_h registration_of(worker_t *worker, pool_t *pool);
 
-/* Why UCX cannot be given this GPU's memory, or NULL if it can. Its context must be current. */
-bool find_obstacle_to_ucx(gpu_t *gpu, const char **obstacle);
+/* Finds the resources' `obstacle_to_ucx`, once. Their context must be current. */
+bool probe_ucx(worker_t *worker, resources_t *resources);
 
 /* Before the worker stops. */
-void registrations_stop(void);
+void registrations_release(worker_t *worker, const pools_t *pools);
 
 #endif

@@ -1,56 +1,23 @@
 #include "transport/team.h"
 
 #include <search.h>
-#include <stdio.h>
 
-#include "support/array.h"
 #include "support/error.h"
 #include "transport/protocol.h"
 
-typedef struct {
-    uint64_t team;
-    failure_t failure;
-} failure_notice_t;
-
-static void *team_tree;
-
 static int compare_teams(const void *a, const void *b)
 {
-    return COMPARE(((const team_t *)a)->name, ((const team_t *)b)->name);
+    return COMPARE(((const team_t *)a)->id, ((const team_t *)b)->id);
 }
 
-team_t *team_named(uint64_t name)
+team_t *team_open(worker_t *worker, int rank, int size)
 {
-    team_t key;
-    key.name = name;
-    team_t **found = tfind(&key, &team_tree, compare_teams);
-    return found != NULL ? *found : NULL;
-}
-
-static void on_failure(const void *header, size_t header_bytes)
-{
-    failure_notice_t notice = {0};
-    memcpy(&notice, header, MIN(header_bytes, sizeof notice - 1));
-    team_t *team = team_named(notice.team);
-    if (team != NULL && notice.failure.call < team->failure.call) {
-        team->failure = notice.failure;
-    }
-}
-
-bool teams_start(void)
-{
-    return worker_on_notice(AM_FAILURE, on_failure);
-}
-
-team_t *team_open(int rank, int size)
-{
-    static uint64_t last_name;
     team_t *team = allocate(1, sizeof *team);
     peer_t *peers = allocate((size_t)size, sizeof *peers);
     if (team != NULL && peers != NULL) {
-        *team = (team_t){++last_name, rank, size, peers, .failure.call = UINT64_MAX};
+        *team = (team_t){++worker->last_id, worker, rank, size, .peers = peers};
         TAILQ_INIT(&team->inbox);
-        if (tsearch(team, &team_tree, compare_teams) != NULL) {
+        if (tsearch(team, &worker->teams, compare_teams) != NULL) {
             return team;
         }
     }
@@ -62,57 +29,64 @@ team_t *team_open(int rank, int size)
 
 void team_close(team_t *team)
 {
-    if (team == NULL) {
+    if (team != NULL) {
+        messages_discard(&team->inbox);
+        tdelete(team, &team->worker->teams, compare_teams);
+        free(team->peers);
+        free(team);
+    }
+}
+
+static bool is_doomed(const team_t *team, const envelope_t *envelope)
+{
+    return is_doomed_by(team->failed_call, envelope->sequence, envelope->round > 0);
+}
+
+void team_receive(const message_t *received)
+{
+    worker_t *worker = received->worker;
+    message_t *message = malloc(sizeof *message);
+    if (message == NULL) {
+        worker->has_lost_message = true;
         return;
     }
-    messages_discard(&team->inbox);
-    tdelete(team, &team_tree, compare_teams);
-    free(team->peers);
-    free(team);
+    *message = *received;
+    const team_t key = {.id = message->envelope.team};
+    team_t **team = tfind(&key, &worker->teams, compare_teams);
+    if (team == NULL || is_doomed(*team, &message->envelope)) {
+        TAILQ_INSERT_TAIL(&worker->unwanted, message, link);
+        return;
+    }
+    TAILQ_INSERT_TAIL(&(*team)->inbox, message, link);
+    (*team)->messages_received++;
 }
 
 const message_t *team_first_offer(const team_t *team)
 {
     const message_t *message = TAILQ_FIRST(&team->inbox);
-    while (message != NULL && message_is_notice(message)) {
+    while (message != NULL && message_is_control(message)) {
         message = TAILQ_NEXT(message, link);
     }
     return message;
 }
 
-void team_drop_persistent_notices(team_t *team,
-                                  bool (*is_freed)(const void *context, uint64_t call),
-                                  const void *context)
+void team_drop_freed(team_t *team, bool (*is_freed)(const void *context, uint64_t sequence),
+                     const void *context)
 {
-    for (message_t *message = TAILQ_FIRST(&team->inbox), *next; message != NULL; message = next) {
-        next = TAILQ_NEXT(message, link);
-        if (message_is_notice(message) && message->envelope.round > 0 &&
-            is_freed(context, message->envelope.call)) {
-            TAILQ_REMOVE(&team->inbox, message, link);
-            message_release(message, NULL);
+    FOR_EACH_MESSAGE (message, &team->inbox) {
+        if (message_is_control(message) && message->envelope.round > 0 &&
+            is_freed(context, message->envelope.sequence)) {
+            message_discard(&team->inbox, message);
         }
     }
 }
 
-void team_fail(team_t *team, uint64_t call, const char *cause)
+void team_give_up(team_t *team, uint64_t failed_call)
 {
-    if (call < team->failure.call) {
-        team->failure = (failure_t){.call = call, .rank = team->rank};
-        snprintf(team->failure.cause, sizeof team->failure.cause, "%s", cause);
-    }
-    for (const peer_t *peer = team->peers; peer < team->peers + team->size; peer++) {
-        const failure_notice_t notice = {peer->team, team->failure};
-        if (peer->endpoint != NULL) {
-            /* If this fails too, there is no other way to tell that peer. */
-            (void)worker_notify(peer->endpoint, AM_FAILURE, &notice, sizeof notice);
+    team->failed_call = failed_call;
+    FOR_EACH_MESSAGE (message, &team->inbox) {
+        if (is_doomed(team, &message->envelope)) {
+            message_discard(&team->inbox, message);
         }
     }
-}
-
-bool team_check(const team_t *team, uint64_t call, uint32_t round)
-{
-    /* A persistent call's number does not tell when it was started. */
-    const failure_t *failure = &team->failure;
-    return (round > 0 ? failure->call == UINT64_MAX : call < failure->call) ||
-           FAIL("rank %d failed: %s", failure->rank, failure->cause);
 }

@@ -5,55 +5,46 @@
 #include "transport/message.h"
 #include "transport/worker.h"
 
-enum {
-    CAUSE_BYTES = 300
-};
-
 typedef struct {
     endpoint_t *endpoint; /* NULL until a plan needs it */
-    uint64_t team;        /* the peer's name for the team */
+    uint64_t team;        /* the peer's id for the team */
     bool in_node, socket;
     unsigned last_path; /* that data took, and why it bounced */
     const char *last_obstacle;
 } peer_t;
 
-/* The earliest call that is known to have failed on any rank. */
-typedef struct {
-    uint64_t call; /* UINT64_MAX for none */
-    int32_t rank;
-    char cause[CAUSE_BYTES];
-} failure_t;
-
 typedef struct team {
-    uint64_t name; /* never reused, unlike Open MPI's context ids */
+    uint64_t id; /* never reused, unlike Open MPI's context ids */
+    worker_t *worker;
     int rank, size;
     peer_t *peers;
     message_queue_t inbox; /* what no call has claimed yet */
     uint64_t messages_received;
-    uint64_t oldest_call; /* that is still running, and not persistent */
-    failure_t failure;
+    uint64_t oldest_call; /* the sequence number of the oldest that runs and is not persistent */
+    uint64_t failed_call; /* likewise of the first that has failed on any rank, or 0 */
 } team_t;
 
-bool teams_start(void);
-
 /* NULL on failure. */
-team_t *team_open(int rank, int size);
+team_t *team_open(worker_t *worker, int rank, int size);
 void team_close(team_t *team);
 
-/* NULL if the communicator has been freed, as it may be after a failed call. */
-team_t *team_named(uint64_t name);
+/* Takes over a message that has come, and puts a copy into the inbox of the team that it names. */
+void team_receive(const message_t *received);
 
 /* The first offer in the inbox, or NULL. */
 const message_t *team_first_offer(const team_t *team);
 
-void team_drop_persistent_notices(team_t *team,
-                                  bool (*is_freed)(const void *context, uint64_t call),
-                                  const void *context);
+/* Drops the control messages of those persistent calls that have been freed. */
+void team_drop_freed(team_t *team, bool (*is_freed)(const void *context, uint64_t sequence),
+                     const void *context);
 
-/* Tells the connected peers, who tell theirs, so that nobody waits for a rank that has given up. */
-void team_fail(team_t *team, uint64_t call, const char *cause);
+/* From now on it drops the messages of the calls that this one dooms, so that their sends end. */
+void team_give_up(team_t *team, uint64_t failed_call);
 
-/* False, with that failure as the error, if a known failure keeps this call from completing. */
-bool team_check(const team_t *team, uint64_t call, uint32_t round);
+/* A persistent call's sequence number does not tell when it was started, so any error dooms it. */
+static inline bool is_doomed_by(uint64_t failed_call, uint64_t sequence, bool is_persistent)
+{
+    return failed_call != 0 && (is_persistent || sequence >= failed_call);
+}
 
 #endif

@@ -1,8 +1,7 @@
 #include "transport/transfer.h"
 
-#include <stdlib.h>
-
 #include "support/error.h"
+#include "transport/halves.h"
 
 void transfers_init(transfers_t *transfers)
 {
@@ -10,14 +9,14 @@ void transfers_init(transfers_t *transfers)
     TAILQ_INIT(&transfers->finished);
 }
 
-transfer_t *transfer_create(transfers_t *owner)
+transfer_t *transfer_create(transfers_t *owner, endpoint_t *endpoint)
 {
     transfer_t *transfer = malloc(sizeof *transfer);
     if (transfer == NULL) {
         error_set("out of host memory for a transfer");
         return NULL;
     }
-    *transfer = (transfer_t){.owner = owner};
+    *transfer = (transfer_t){.owner = owner, .endpoint = endpoint};
     TAILQ_INSERT_TAIL(&owner->under_way, transfer, link);
     return transfer;
 }
@@ -25,7 +24,7 @@ transfer_t *transfer_create(transfers_t *owner)
 void transfer_finish(transfer_t *transfer, ucs_status_t status)
 {
     if (transfer->owner == NULL) {
-        transfer_destroy(transfer);
+        (void)transfer_destroy(transfer); /* its call has reported an error already */
         return;
     }
     transfer->status = status;
@@ -42,9 +41,11 @@ transfer_t *transfers_take_finished(transfers_t *transfers)
     return transfer;
 }
 
-void transfer_destroy(transfer_t *transfer)
+bool transfer_destroy(transfer_t *transfer)
 {
+    const bool closed = halves_close(transfer);
     free(transfer);
+    return closed;
 }
 
 void transfers_disown(transfers_t *transfers)
@@ -52,7 +53,7 @@ void transfers_disown(transfers_t *transfers)
     transfer_t *transfer;
     TAILQ_FOREACH (transfer, &transfers->under_way, link) {
         transfer->owner = NULL;
-        worker.has_orphans = true;
+        transfer->endpoint->worker->has_orphans = true;
     }
     TAILQ_INIT(&transfers->under_way);
 }

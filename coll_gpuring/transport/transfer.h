@@ -2,7 +2,6 @@
 #ifndef GPURING_TRANSPORT_TRANSFER_H
 #define GPURING_TRANSPORT_TRANSFER_H
 
-#include "transport/message.h"
 #include "transport/worker.h"
 
 /* Memory that UCX reads or writes. */
@@ -10,6 +9,7 @@ typedef struct {
     char *address;
     size_t bytes;
     bool on_gpu;
+    bool is_ours;           /* and not the application's, or a staging buffer */
     ucp_mem_h registration; /* of the pool that it lies in, or NULL */
 } region_t;
 
@@ -23,6 +23,7 @@ typedef struct transfers transfers_t;
 typedef struct transfer {
     TAILQ_ENTRY(transfer) link;
     transfers_t *owner; /* NULL once its call has failed */
+    endpoint_t *endpoint;
     bool is_send;
     int edge; /* in the owner's plan */
     offer_header_t header;
@@ -30,9 +31,11 @@ typedef struct transfer {
     ucs_status_t status;
 
     /* For halves.h. */
+    uint64_t id; /* by which the other end names it; 0 for none */
+    LIST_ENTRY(transfer) with_id;
     ucp_mem_h opened;
     message_t *opening; /* the reader answers it at the end */
-    int halves;         /* that the reader still waits for */
+    int parts;          /* that it waits for: the reader for two halves, the sender for an answer */
     bool asked_again;
 } transfer_t;
 
@@ -43,13 +46,13 @@ struct transfers {
 void transfers_init(transfers_t *transfers);
 
 /* It counts as under way. NULL on failure. */
-transfer_t *transfer_create(transfers_t *owner);
+transfer_t *transfer_create(transfers_t *owner, endpoint_t *endpoint);
 
 void transfer_finish(transfer_t *transfer, ucs_status_t status);
 
 /* NULL if none has finished. The caller destroys it. */
 transfer_t *transfers_take_finished(transfers_t *transfers);
-void transfer_destroy(transfer_t *transfer);
+bool transfer_destroy(transfer_t *transfer);
 
 /* UCX cannot cancel a transfer. Those that are under way stay, and belong to nobody. */
 void transfers_disown(transfers_t *transfers);

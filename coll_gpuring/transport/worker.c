@@ -1,5 +1,6 @@
 #include "transport/worker.h"
 
+#include <assert.h>
 #include <dlfcn.h>
 #include <sched.h>
 #include <search.h>
@@ -10,7 +11,6 @@
 #include <ucs/debug/log_def.h>
 
 #include "algorithms/select/topology.h"
-#include "support/array.h"
 #include "support/clock.h"
 #include "support/error.h"
 #include "support/log.h"
@@ -19,12 +19,6 @@
 enum {
     CLOSE_SECONDS = 3
 };
-
-worker_t worker;
-
-static void *endpoint_tree;
-static int endpoints_closing;
-static bool has_failures;
 
 bool ucx_check(ucs_status_t status, const char *function)
 {
@@ -68,11 +62,11 @@ static bool widen_socket_segments(ucp_config_t *config)
  * over the two nearest to the current context's GPU, which covers a node that has several ranks.
  * And to stage one message between a host buffer and a GPU, it would take 512 MiB of the GPU.
  */
-static bool create_context(int ranks_on_node)
+static bool create_context(worker_t *worker, int ranks_on_node)
 {
     const ucp_params_t params = {.field_mask = UCP_PARAM_FIELD_FEATURES,
                                  .features =
-                                     UCP_FEATURE_AM | (worker_is_recent() ? UCP_FEATURE_RMA : 0)};
+                                     UCP_FEATURE_AM | (ucx_is_recent() ? UCP_FEATURE_RMA : 0)};
     ucp_config_t *config;
     if (!UCX(ucp_config_read, NULL, NULL, &config)) {
         return false;
@@ -81,9 +75,9 @@ static bool create_context(int ranks_on_node)
                          prefer(config, "UCX_RNDV_FRAG_ALLOC_COUNT", "host:16,cuda:8") &&
                          prefer(config, "UCX_RNDV_FRAG_SIZE", "host:512K,cuda:256K") &&
                          (ranks_on_node > 2 || prefer(config, "UCX_MAX_RNDV_RAILS", "4")) &&
-                         (!worker_is_recent() || widen_segments(config)) &&
-                         (!worker.wide_segments || widen_socket_segments(config)) &&
-                         UCX(ucp_init, &params, config, &worker.context);
+                         (!ucx_is_recent() || widen_segments(config)) &&
+                         (!worker->wide_segments || widen_socket_segments(config)) &&
+                         UCX(ucp_init, &params, config, &worker->context);
     ucp_config_release(config);
     return created;
 }
@@ -92,7 +86,7 @@ static bool create_context(int ranks_on_node)
  * UCP tells which devices it opened only in print, in lines that end with "transport/device". A
  * misreading costs speed and nothing else.
  */
-static bool count_nics(void)
+static bool count_nics(worker_t *worker)
 {
     char *text = NULL;
     size_t bytes;
@@ -100,7 +94,7 @@ static bool count_nics(void)
     if (stream == NULL) {
         return FAIL("out of host memory while listing UCX's devices");
     }
-    ucp_context_print_info(worker.context, stream);
+    ucp_context_print_info(worker->context, stream);
     const bool printed = fclose(stream) == 0;
 
     int tcp = 0;
@@ -118,37 +112,37 @@ static bool count_nics(void)
         }
     }
     free(text);
-    worker.sockets = rdma == 0;
-    worker.nics = MAX(worker.sockets ? tcp : rdma, 1);
+    worker->sockets = rdma == 0;
+    worker->nics = MAX(worker->sockets ? tcp : rdma, 1);
     return printed || FAIL("out of host memory while listing UCX's devices");
 }
 
 /* UCX spreads only messages of several segments over its NICs, which it lists only once it runs. */
-static bool create_context_for_nics(int ranks_on_node)
+static bool create_context_for_nics(worker_t *worker, int ranks_on_node)
 {
-    worker.wide_segments = worker_is_recent() && getenv("UCX_TCP_RX_SEG_SIZE") == NULL;
-    if (!create_context(ranks_on_node) || !count_nics()) {
+    worker->wide_segments = ucx_is_recent() && getenv("UCX_TCP_RX_SEG_SIZE") == NULL;
+    if (!create_context(worker, ranks_on_node) || !count_nics(worker)) {
         return false;
     }
-    if (!worker.wide_segments || !worker.sockets || worker.nics == 1) {
+    if (!worker->wide_segments || !worker->sockets || worker->nics == 1) {
         return true;
     }
-    ucp_cleanup(worker.context);
-    worker.context = NULL;
-    worker.wide_segments = false;
-    return create_context(ranks_on_node);
+    ucp_cleanup(worker->context);
+    worker->context = NULL;
+    worker->wide_segments = false;
+    return create_context(worker, ranks_on_node);
 }
 
-static bool query_address(address_kind_t kind)
+static bool query_address(worker_t *worker, address_kind_t kind)
 {
     ucp_worker_attr_t attributes = {
         .field_mask = UCP_WORKER_ATTR_FIELD_ADDRESS | UCP_WORKER_ATTR_FIELD_ADDRESS_FLAGS,
         .address_flags = kind == ADDRESS_NETWORK ? UCP_WORKER_ADDRESS_FLAG_NET_ONLY : 0};
-    if (!UCX(ucp_worker_query, worker.handle, &attributes)) {
+    if (!UCX(ucp_worker_query, worker->handle, &attributes)) {
         return false;
     }
-    worker.address[kind] = attributes.address;
-    worker.address_bytes[kind] = attributes.address_length;
+    worker->address[kind] = attributes.address;
+    worker->address_bytes[kind] = attributes.address_length;
     return true;
 }
 
@@ -162,27 +156,29 @@ static bool load_ucx(void)
            FAIL("UCX could not be loaded: %s", dlerror());
 }
 
-static phrase_t describe_worker(void)
+static phrase_t describe_worker(const worker_t *worker)
 {
-    const char *cuda = worker_supports_cuda() ? "with" : "without";
-    const char *network = worker.sockets ? "TCP" : "RDMA";
+    const char *cuda = worker_supports_cuda(worker) ? "with" : "without";
+    const char *network = worker->sockets ? "TCP" : "RDMA";
     return phrase_of("UCX %s, %s CUDA support; network: %s; NICs: %d", ucp_get_version_string(),
-                     cuda, network, worker.nics);
+                     cuda, network, worker->nics);
 }
 
-bool worker_start(uint64_t process, int ranks_on_node)
+bool worker_start(worker_t *worker, uint64_t process, int ranks_on_node)
 {
     const ucp_worker_params_t params = {.field_mask = UCP_WORKER_PARAM_FIELD_THREAD_MODE,
                                         .thread_mode = UCS_THREAD_MODE_SERIALIZED};
-    worker.process = process;
-    const bool started = load_ucx() && create_context_for_nics(ranks_on_node) &&
-                         UCX(ucp_worker_create, worker.context, &params, &worker.handle) &&
-                         query_address(ADDRESS_IN_NODE) && query_address(ADDRESS_NETWORK);
+    worker->process = process;
+    TAILQ_INIT(&worker->unwanted);
+    const bool started = load_ucx() && create_context_for_nics(worker, ranks_on_node) &&
+                         UCX(ucp_worker_create, worker->context, &params, &worker->handle) &&
+                         query_address(worker, ADDRESS_IN_NODE) &&
+                         query_address(worker, ADDRESS_NETWORK);
     if (!started) {
-        worker_stop();
+        worker_stop(worker);
         return false;
     }
-    LOG(VERBOSE_START, "%s", describe_worker().text);
+    LOG(VERBOSE_START, "%s", describe_worker(worker).text);
     return true;
 }
 
@@ -191,33 +187,29 @@ static int compare_endpoints(const void *a, const void *b)
     return COMPARE(((const endpoint_t *)a)->process, ((const endpoint_t *)b)->process);
 }
 
-endpoint_t *worker_endpoint(uint64_t process)
+endpoint_t *worker_endpoint(const worker_t *worker, uint64_t process)
 {
     const endpoint_t key = {.process = process};
-    endpoint_t **found = tfind(&key, &endpoint_tree, compare_endpoints);
+    endpoint_t **found = tfind(&key, &worker->endpoints, compare_endpoints);
     return found != NULL ? *found : NULL;
 }
 
-static void note_failure(void *endpoint, ucp_ep_h handle, ucs_status_t status)
+static void on_endpoint_error(void *argument, ucp_ep_h handle, ucs_status_t status)
 {
     (void)handle;
-    ((endpoint_t *)endpoint)->failure = status;
-    has_failures = true;
+    endpoint_t *endpoint = argument;
+    endpoint->status = status;
+    endpoint->worker->has_broken_endpoints = true;
 }
 
-bool worker_has_failures(void)
-{
-    return has_failures;
-}
-
-static endpoint_t *add_endpoint(uint64_t process)
+static endpoint_t *add_endpoint(worker_t *worker, uint64_t process, bool in_node)
 {
     endpoint_t *endpoint = allocate(1, sizeof *endpoint);
     if (endpoint == NULL) {
         return NULL;
     }
-    endpoint->process = process;
-    if (tsearch(endpoint, &endpoint_tree, compare_endpoints) == NULL) {
+    *endpoint = (endpoint_t){worker, process, .in_node = in_node};
+    if (tsearch(endpoint, &worker->endpoints, compare_endpoints) == NULL) {
         free(endpoint);
         error_set("out of host memory for an endpoint");
         return NULL;
@@ -225,22 +217,21 @@ static endpoint_t *add_endpoint(uint64_t process)
     return endpoint;
 }
 
-endpoint_t *worker_connect(uint64_t process, const void *address, bool in_node)
+endpoint_t *worker_connect(worker_t *worker, uint64_t process, const void *address, bool in_node)
 {
-    endpoint_t *endpoint = worker_endpoint(process);
-    endpoint = endpoint != NULL ? endpoint : add_endpoint(process);
+    endpoint_t *endpoint = worker_endpoint(worker, process);
+    endpoint = endpoint != NULL ? endpoint : add_endpoint(worker, process, in_node);
     if (endpoint == NULL || endpoint->handle != NULL) {
         return endpoint;
     }
-    endpoint->in_node = in_node;
     const ucp_ep_params_t params = {.field_mask = UCP_EP_PARAM_FIELD_REMOTE_ADDRESS |
                                                   UCP_EP_PARAM_FIELD_ERR_HANDLER,
                                     .address = address,
-                                    .err_handler = {note_failure, endpoint}};
-    return UCX(ucp_ep_create, worker.handle, &params, &endpoint->handle) ? endpoint : NULL;
+                                    .err_handler = {on_endpoint_error, endpoint}};
+    return UCX(ucp_ep_create, worker->handle, &params, &endpoint->handle) ? endpoint : NULL;
 }
 
-bool worker_on_message(am_id_t id, ucp_am_recv_callback_t callback, void *argument)
+static bool subscribe(worker_t *worker, am_id_t id, ucp_am_recv_callback_t callback, void *argument)
 {
     const ucp_am_handler_param_t param = {
         .field_mask = UCP_AM_HANDLER_PARAM_FIELD_ID | UCP_AM_HANDLER_PARAM_FIELD_FLAGS |
@@ -249,34 +240,44 @@ bool worker_on_message(am_id_t id, ucp_am_recv_callback_t callback, void *argume
         .flags = UCP_AM_FLAG_WHOLE_MSG | UCP_AM_FLAG_PERSISTENT_DATA,
         .cb = callback,
         .arg = argument};
-    return UCX(ucp_worker_set_am_recv_handler, worker.handle, &param);
+    return UCX(ucp_worker_set_am_recv_handler, worker->handle, &param);
 }
 
-static ucs_status_t on_notice(void *handler, const void *header, size_t header_bytes, void *payload,
-                              size_t bytes, const ucp_am_recv_param_t *param)
+bool worker_on_message(worker_t *worker, am_id_t id, ucp_am_recv_callback_t callback)
+{
+    return subscribe(worker, id, callback, worker);
+}
+
+static ucs_status_t on_control(void *argument, const void *header, size_t header_bytes,
+                               void *payload, size_t bytes, const ucp_am_recv_param_t *param)
 {
     (void)payload, (void)bytes, (void)param;
-    ((notice_handler_fn *)handler)(header, header_bytes);
+    const struct subscription *subscription = argument;
+    _Alignas(max_align_t) char aligned[MOST_CONTROL_BYTES];
+    memcpy(aligned, header, MIN(header_bytes, sizeof aligned));
+    subscription->handler(subscription->worker, aligned);
     return UCS_OK;
 }
 
-bool worker_on_notice(am_id_t id, notice_handler_fn *handler)
+bool worker_on_control(worker_t *worker, am_id_t id, control_handler_fn *handler)
 {
-    return worker_on_message(id, on_notice, (void *)handler);
+    worker->subscriptions[id] = (struct subscription){worker, handler};
+    return subscribe(worker, id, on_control, &worker->subscriptions[id]);
 }
 
-static void on_notice_sent(void *request, ucs_status_t status, void *copy)
+static void on_control_sent(void *request, ucs_status_t status, void *copy)
 {
     (void)status; /* a failed endpoint reports itself */
     free(copy);
     ucp_request_free(request);
 }
 
-bool worker_notify(endpoint_t *endpoint, am_id_t id, const void *notice, size_t bytes)
+bool control_send(endpoint_t *endpoint, am_id_t id, const void *control, size_t bytes)
 {
+    assert(bytes <= MOST_CONTROL_BYTES);
     /* It usually leaves at once, and then needs no copy. */
     const ucp_request_param_t at_once = {.op_attr_mask = UCP_OP_ATTR_FLAG_FORCE_IMM_CMPL};
-    if (ucp_am_send_nbx(endpoint->handle, id, notice, bytes, NULL, 0, &at_once) == NULL) {
+    if (ucp_am_send_nbx(endpoint->handle, id, control, bytes, NULL, 0, &at_once) == NULL) {
         return true;
     }
     void *copy = allocate(1, bytes);
@@ -285,8 +286,8 @@ bool worker_notify(endpoint_t *endpoint, am_id_t id, const void *notice, size_t 
     }
     const ucp_request_param_t param = {.op_attr_mask =
                                            UCP_OP_ATTR_FIELD_CALLBACK | UCP_OP_ATTR_FIELD_USER_DATA,
-                                       .cb.send = on_notice_sent,
-                                       .user_data = memcpy(copy, notice, bytes)};
+                                       .cb.send = on_control_sent,
+                                       .user_data = memcpy(copy, control, bytes)};
     ucs_status_ptr_t request = ucp_am_send_nbx(endpoint->handle, id, copy, bytes, NULL, 0, &param);
     if (UCS_PTR_IS_PTR(request)) {
         return true;
@@ -295,22 +296,30 @@ bool worker_notify(endpoint_t *endpoint, am_id_t id, const void *notice, size_t 
     return ucx_check(UCS_PTR_STATUS(request), "ucp_am_send_nbx");
 }
 
-static void count_closed(void *request, ucs_status_t status, void *unused)
+static void endpoint_destroy(endpoint_t *endpoint)
 {
-    (void)status, (void)unused; /* a peer that has left already is as good as one that answered */
-    endpoints_closing--;
+    free(endpoint->imports.items);
+    free(endpoint->exports.items);
+    free(endpoint);
+}
+
+static void on_closed(void *request, ucs_status_t status, void *endpoint)
+{
+    (void)status; /* a peer that has left already is as good as one that answered */
+    ((endpoint_t *)endpoint)->worker->endpoints_closing--;
+    endpoint_destroy(endpoint);
     ucp_request_free(request);
 }
 
-static void begin_closing(const void *node, VISIT visit, int depth)
+static void begin_closing(void *argument)
 {
-    (void)depth;
-    endpoint_t *endpoint = *(endpoint_t *const *)node;
-    const ucp_request_param_t param = {.op_attr_mask = UCP_OP_ATTR_FIELD_CALLBACK,
-                                       .cb.send = count_closed};
-    if ((visit == postorder || visit == leaf) && endpoint->handle != NULL) {
-        endpoints_closing += UCS_PTR_IS_PTR(ucp_ep_close_nbx(endpoint->handle, &param));
-        endpoint->handle = NULL;
+    endpoint_t *endpoint = argument;
+    ucp_request_param_t param = watched_request(endpoint, false);
+    param.cb.send = on_closed;
+    if (endpoint->handle != NULL && UCS_PTR_IS_PTR(ucp_ep_close_nbx(endpoint->handle, &param))) {
+        endpoint->worker->endpoints_closing++;
+    } else {
+        endpoint_destroy(endpoint);
     }
 }
 
@@ -323,44 +332,41 @@ static ucs_log_func_rc_t hush(const char *file, unsigned line, const char *funct
     return level == UCS_LOG_LEVEL_ERROR ? UCS_LOG_FUNC_RC_STOP : UCS_LOG_FUNC_RC_CONTINUE;
 }
 
-static void close_endpoints(void)
+static void close_endpoints(worker_t *worker)
 {
     ucs_log_push_handler(hush);
-    twalk(endpoint_tree, begin_closing);
+    tdestroy(worker->endpoints, begin_closing);
+    worker->endpoints = NULL;
     const double deadline = clock_seconds() + CLOSE_SECONDS;
-    while (endpoints_closing > 0 && clock_seconds() < deadline) {
-        if (ucp_worker_progress(worker.handle) == 0) {
+    while (worker->endpoints_closing > 0 && clock_seconds() < deadline) {
+        if (ucp_worker_progress(worker->handle) == 0) {
             sched_yield();
         }
     }
     ucs_log_pop_handler();
 }
 
-void worker_stop(void)
+void worker_stop(worker_t *worker)
 {
-    if (worker.handle != NULL) {
-        close_endpoints();
+    if (worker->handle != NULL) {
+        close_endpoints(worker);
     }
-    if (worker.has_orphans) { /* UCX may abort if it is torn down under them */
-        worker = (worker_t){0};
-    }
-    if (worker.handle != NULL) {
+    /* UCX may abort if it is torn down under orphans. */
+    if (worker->handle != NULL && !worker->has_orphans) {
         for (int kind = 0; kind < ADDRESS_KINDS; kind++) {
-            if (worker.address[kind] != NULL) {
-                ucp_worker_release_address(worker.handle, worker.address[kind]);
+            if (worker->address[kind] != NULL) {
+                ucp_worker_release_address(worker->handle, worker->address[kind]);
             }
         }
-        ucp_worker_destroy(worker.handle);
+        ucp_worker_destroy(worker->handle);
     }
-    if (worker.context != NULL) {
-        ucp_cleanup(worker.context);
+    if (worker->context != NULL && !worker->has_orphans) {
+        ucp_cleanup(worker->context);
     }
-    tdestroy(endpoint_tree, free);
-    worker = (worker_t){0};
-    endpoint_tree = NULL;
+    *worker = (worker_t){0};
 }
 
-bool worker_is_recent(void)
+bool ucx_is_recent(void)
 {
     unsigned major;
     unsigned minor;
@@ -369,30 +375,18 @@ bool worker_is_recent(void)
     return major > 1 || minor >= 21;
 }
 
-bool worker_supports_cuda(void)
+bool worker_supports_cuda(const worker_t *worker)
 {
     ucp_context_attr_t attributes = {.field_mask = UCP_ATTR_FIELD_MEMORY_TYPES};
-    return ucp_context_query(worker.context, &attributes) == UCS_OK &&
+    return ucp_context_query(worker->context, &attributes) == UCS_OK &&
            (attributes.memory_types & UCS_BIT(UCS_MEMORY_TYPE_CUDA)) != 0;
 }
 
-bool worker_register(void *address, size_t bytes, ucp_mem_h *memory)
+bool worker_register(worker_t *worker, void *address, size_t bytes, ucp_mem_h *memory)
 {
     const ucp_mem_map_params_t params = {.field_mask = UCP_MEM_MAP_PARAM_FIELD_ADDRESS |
                                                        UCP_MEM_MAP_PARAM_FIELD_LENGTH,
                                          .address = address,
                                          .length = bytes};
-    return UCX(ucp_mem_map, worker.context, &params, memory);
-}
-
-bool worker_recognises_cuda(void *device_memory, size_t bytes)
-{
-    ucp_mem_h memory;
-    if (!worker_register(device_memory, bytes, &memory)) {
-        return false;
-    }
-    ucp_mem_attr_t attributes = {.field_mask = UCP_MEM_ATTR_FIELD_MEM_TYPE};
-    const bool recognised =
-        ucp_mem_query(memory, &attributes) == UCS_OK && attributes.mem_type == UCS_MEMORY_TYPE_CUDA;
-    return ucp_mem_unmap(worker.context, memory) == UCS_OK && recognised;
+    return UCX(ucp_mem_map, worker->context, &params, memory);
 }

@@ -5,11 +5,11 @@
 #ifndef GPURING_TRANSPORT_WORKER_H
 #define GPURING_TRANSPORT_WORKER_H
 
-#include <stdbool.h>
-#include <stdint.h>
 #include <ucp/api/ucp.h>
 
 #include "algorithms/plan/pipelining.h"
+#include "support/array.h"
+#include "transport/message.h"
 
 typedef enum {
     ADDRESS_IN_NODE,
@@ -20,6 +20,7 @@ typedef enum {
 enum {
     SHARED_SEGMENT_BYTES = SHORT_MESSAGE_BYTES + 256, /* with room for the headers */
     SHARED_SEGMENTS = 64,                             /* that a reader's queue goes round */
+    MOST_CONTROL_BYTES = 1200
 };
 
 /* The active messages. */
@@ -28,58 +29,82 @@ typedef enum {
     AM_ARRIVAL,
     AM_SIGNAL,
     AM_CREDIT,
-    AM_FAILURE,
     AM_VERDICT,
     AM_WARM_UP,
     AM_OPENING,
-    AM_ANSWER,
     AM_PUT_REQUEST,
-    AM_PUT_DONE,
+    AM_REPLY,
+    AM_COUNT
 } am_id_t;
 
+typedef struct worker worker_t;
+
+/* A control message is all header, and its sender waits for nothing. */
+typedef void control_handler_fn(worker_t *worker, const void *control);
+
+/* A pool, and the context that writes to it. One of them is the peer's, and one this process's. */
 typedef struct {
+    uint64_t resources, pool;
+    bool is_mapped;
+    char *address; /* of an import, in that context */
+} mapping_t;
+
+typedef ARRAY(mapping_t) mappings_t;
+
+typedef struct {
+    worker_t *worker;
+    uint64_t process;
+    ucp_ep_h handle;
+    ucs_status_t status;
+    size_t unacknowledged; /* bytes that we sent unasked, and the peer may still hold */
+    size_t consumed;       /* bytes of the peer's that we are done with, and have yet to tell it */
+    mappings_t imports, exports; /* the peer's pools here, and ours there */
+    bool in_node;
+    bool is_warm;    /* the pages of its shared segments have been touched */
+    bool unmappable; /* one of the two cannot map the other's device memory */
+} endpoint_t;
+
+/* Zeroed, it has not been started. */
+struct worker {
     ucp_context_h context;
-    ucp_worker_h handle; /* NULL until it is started */
-    uint64_t process;    /* this process's name among its peers */
+    ucp_worker_h handle;
+    uint64_t process; /* this process's name among its peers */
     ucp_address_t *address[ADDRESS_KINDS];
     size_t address_bytes[ADDRESS_KINDS];
     int nics;
     bool sockets;       /* there is no RDMA network */
     bool wide_segments; /* of its TCP transport */
-    bool has_orphans;   /* transfers of a failed call, which may never end */
-} worker_t;
+    struct subscription {
+        worker_t *worker;
+        control_handler_fn *handler;
+    } subscriptions[AM_COUNT];
 
-typedef struct {
-    uint64_t process;
-    ucp_ep_h handle;
-    bool in_node;
-    ucs_status_t failure;
-    size_t unacknowledged; /* bytes that we sent unasked, and the peer may still hold */
-    size_t consumed;       /* bytes of the peer's that we are done with, and have yet to tell it */
-    bool is_warm;          /* the pages of its shared segments have been touched */
-    bool unmappable;       /* one of the two cannot map the other's device memory */
-} endpoint_t;
+    void *endpoints, *teams;         /* search trees, by process and by id */
+    LIST_HEAD(, transfer) transfers; /* those that have an id */
+    uint64_t last_id;                /* of a team or a transfer; none is used twice */
+    message_queue_t unwanted;        /* to release once UCX's callback has returned */
+    int endpoints_closing;
+    bool has_broken_endpoints;
+    bool has_lost_message; /* so that a call might wait in vain */
+    bool has_orphans;      /* transfers of a failed call, which may never end */
+};
 
-extern worker_t worker;
-
-bool worker_start(uint64_t process, int ranks_on_node);
+bool worker_start(worker_t *worker, uint64_t process, int ranks_on_node);
 
 /* Closes the endpoints, waiting a few seconds at most for peers. */
-void worker_stop(void);
+void worker_stop(worker_t *worker);
 
 /* Connects on first use. NULL on failure. */
-endpoint_t *worker_connect(uint64_t process, const void *address, bool in_node);
+endpoint_t *worker_connect(worker_t *worker, uint64_t process, const void *address, bool in_node);
 
 /* NULL if not connected. */
-endpoint_t *worker_endpoint(uint64_t process);
+endpoint_t *worker_endpoint(const worker_t *worker, uint64_t process);
 
-bool worker_on_message(am_id_t id, ucp_am_recv_callback_t callback, void *argument);
+/* The callback's argument is the worker. */
+bool worker_on_message(worker_t *worker, am_id_t id, ucp_am_recv_callback_t callback);
 
-/* A notice is a message that is all header, and whose sender waits for nothing. It lies unaligned.
- */
-typedef void notice_handler_fn(const void *notice, size_t bytes);
-bool worker_on_notice(am_id_t id, notice_handler_fn *handler);
-bool worker_notify(endpoint_t *endpoint, am_id_t id, const void *notice, size_t bytes);
+bool worker_on_control(worker_t *worker, am_id_t id, control_handler_fn *handler);
+bool control_send(endpoint_t *endpoint, am_id_t id, const void *control, size_t bytes);
 
 /* For a transfer with a callback, which the caller adds. */
 static inline ucp_request_param_t watched_request(void *user_data, bool on_gpu)
@@ -91,18 +116,12 @@ static inline ucp_request_param_t watched_request(void *user_data, bool on_gpu)
         .memory_type = on_gpu ? UCS_MEMORY_TYPE_CUDA : UCS_MEMORY_TYPE_HOST};
 }
 
-bool worker_register(void *address, size_t bytes, ucp_mem_h *memory);
-
-/* Whether any endpoint has ever failed. */
-bool worker_has_failures(void);
+bool worker_register(worker_t *worker, void *address, size_t bytes, ucp_mem_h *memory);
 
 /* From 1.21 on, puts inside a node take one copy. */
-bool worker_is_recent(void);
+bool ucx_is_recent(void);
 
-bool worker_supports_cuda(void);
-
-/* UCX takes device memory for host memory if its hooks into CUDA could not be loaded. */
-bool worker_recognises_cuda(void *device_memory, size_t bytes);
+bool worker_supports_cuda(const worker_t *worker);
 
 /* False, with the function and the cause as the error, unless the status is UCS_OK. */
 bool ucx_check(ucs_status_t status, const char *function);

@@ -85,7 +85,7 @@ check "memory outside the pool is kept for the next call" with_sim overflow_is_k
 check "bounced, small: a copy down, and one kernel" with_sim \
     costs tiny bounced "$warm && copies <= 1 && launches == 1 && waits <= 2" 4 "${unmapped[@]}" "${no_cuda[@]}" \
     --mca coll_gpuring_route all
-# A rank receives six blocks of 1 MiB. Of the six that it sends, two are forwarded from the host.
+# A rank receives six blocks of 1 MiB. Of the six that it sends, two are passed on from the host.
 check "bounced, four tiles: they overlap, and cross the bus no more than they must" with_sim \
     costs large bounced "$warm && h2d_bytes == 6 * $mib && d2h_bytes == 4 * $mib && overlaps > 0 &&
         launches + copies == 16" 4 "${unmapped[@]}" "${no_cuda[@]}" "${ring[@]}" "${tiles[@]}"

@@ -1,0 +1,61 @@
+/*
+ * The process's context: the state that its communicators share. component.c opens and closes it.
+ * Outside it lie only what is fixed at the start: the settings, the log and the CUDA driver.
+ */
+#ifndef GPURING_COMM_CONTEXT_H
+#define GPURING_COMM_CONTEXT_H
+
+#include "comm/identity.h"
+#include "comm/notices.h"
+#include "memory/pool.h"
+#include "transport/worker.h"
+
+typedef struct {
+    /* The engine's lock, and what it guards. */
+    pthread_mutex_t lock;
+    LIST_HEAD(, module) modules;
+    worker_t worker;
+    lineages_t lineages;
+    notices_t notices;
+    ARRAY(struct report_row) report_rows;
+    bool report_is_incomplete;
+    bool is_lingering; /* see progress_linger */
+    int pause_length;
+
+    /* These guard themselves. */
+    pools_t pools;
+    atomic_int pause_left; /* approximate under threads, which is good enough */
+    atomic_int operations_running;
+    struct {
+        pthread_mutex_t lock;          /* of `started` alone */
+        TAILQ_HEAD(, request) started; /* since the last poll */
+        atomic_bool is_polled;         /* by a thread, which then owns `active` */
+        TAILQ_HEAD(, request) active;  /* oldest first */
+        atomic_int running, existing;
+        atomic_bool has_callback;
+    } requests;
+} context_t;
+
+extern __attribute__((visibility("hidden"))) context_t gpuring;
+
+void context_open(void);
+void context_close(void);
+
+/* A thread may lock again: the wire-up calls the PML with the lock held, and that may call back. */
+void engine_lock(void);
+void engine_unlock(void);
+
+/* False if any thread holds it, even this one. */
+bool engine_try_lock(void);
+
+/* By this thread. */
+bool engine_is_held(void);
+
+/*
+ * A call can be complete here while UCX still owes a peer an acknowledgement, or the end of a
+ * message. So after a call, Open MPI's progress loop keeps polling the worker, ever more rarely.
+ */
+void progress_linger(void);
+void progress_stop(void);
+
+#endif
