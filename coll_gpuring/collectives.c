@@ -12,7 +12,7 @@
 /* NOLINTEND(bugprone-macro-parentheses) */
 
 #define UNDERLYING(name, ...) \
-    call->module->underlying.name(__VA_ARGS__ call->module->underlying.name##_module)
+    call->module->underlying.coll_##name(__VA_ARGS__ call->module->underlying.coll_##name##_module)
 
 #define CALL(name, signature, its_form, its_info)                                                  \
     (call_t)                                                                                       \
@@ -21,67 +21,64 @@
     }
 
 /* The body of a blocking entry point. A call on the shortcut still has to be counted. */
-#define SHORTCUT_OR(otherwise, function, signature, collective, this_thread, asks_driver) \
-    underlying_call_t *entry = this_thread;                                               \
-    if (is_inside_underlying(entry) ||                                                    \
-        !takes_shortcut(&CALL(function, signature, FORM_BLOCKING, NULL), collective,      \
-                        asks_driver)) {                                                   \
-        return otherwise;                                                                 \
-    }                                                                                     \
-    module_t *own = (module_t *)module;                                                   \
-    module_count_call(own);                                                               \
-    entry->module = own;                                                                  \
-    entry->name = #function;                                                              \
-    return underlying_call_end(                                                           \
-        entry, own->underlying.function(signature(NAME) comm, own->underlying.function##_module))
+#define SHORTCUT_OR(otherwise, name, signature, collective, this_thread, calls_functions)    \
+    underlying_call_t *entry = this_thread;                                                  \
+    call_t *call = &CALL(name, signature, FORM_BLOCKING, NULL);                              \
+    if (is_inside_underlying(entry) || !takes_shortcut(call, collective, calls_functions)) { \
+        return otherwise;                                                                    \
+    }                                                                                        \
+    module_count_call(call->module);                                                         \
+    underlying_call_begin(entry, call->module, #name);                                       \
+    return underlying_call_end(                                                              \
+        entry, WITH_INNER_TABLE(call->module, UNDERLYING(name, signature(PASS) comm, )))
 
-#define DEFINE_FUNCTION(name, signature, usage, collective)                                       \
-    static int underlying_##name(const call_t *call, ompi_request_t **request)                    \
-    {                                                                                             \
-        switch (call->form) {                                                                     \
-        case FORM_BLOCKING:                                                                       \
-            return UNDERLYING(name, signature(PASS) call->comm, );                                \
-        case FORM_NONBLOCKING:                                                                    \
-            return UNDERLYING(i##name, signature(PASS) call->comm, request, );                    \
-        default:                                                                                  \
-            return UNDERLYING(name##_init, signature(PASS) call->comm, call->info, request, );    \
-        }                                                                                         \
-    }                                                                                             \
-                                                                                                  \
-    static const function_t function_##name = {{#name, "i" #name, #name "_init"},                 \
-                                               ID_##name,                                         \
-                                               collective,                                        \
-                                               describe_##usage,                                  \
-                                               underlying_##name};                                \
-                                                                                                  \
-    __attribute__((noinline)) static int any_##name(signature(DECLARE) ompi_communicator_t *comm, \
-                                                    mca_coll_base_module_t *module)               \
-    {                                                                                             \
-        SHORTCUT_OR(dispatch(&CALL(name, signature, FORM_BLOCKING, NULL), NULL), name, signature, \
-                    collective, own_underlying_call(), true);                                     \
-    }                                                                                             \
-                                                                                                  \
-    /* The commonest case again, which calls nothing else and so saves no registers. */           \
-    int gpuring_##name(signature(DECLARE) ompi_communicator_t *comm,                              \
-                       mca_coll_base_module_t *module)                                            \
-    {                                                                                             \
-        if (opal_using_threads()) {                                                               \
-            return any_##name(signature(NAME) comm, module);                                      \
-        }                                                                                         \
-        SHORTCUT_OR(any_##name(signature(NAME) comm, module), name, signature, collective,        \
-                    &sole_underlying_call, false);                                                \
-    }                                                                                             \
-                                                                                                  \
-    int gpuring_i##name(signature(DECLARE) ompi_communicator_t *comm, ompi_request_t **request,   \
-                        mca_coll_base_module_t *module)                                           \
-    {                                                                                             \
-        return dispatch(&CALL(name, signature, FORM_NONBLOCKING, NULL), request);                 \
-    }                                                                                             \
-                                                                                                  \
-    int gpuring_##name##_init(signature(DECLARE) ompi_communicator_t *comm, ompi_info_t *info,    \
-                              ompi_request_t **request, mca_coll_base_module_t *module)           \
-    {                                                                                             \
-        return dispatch(&CALL(name, signature, FORM_PERSISTENT, info), request);                  \
+#define DEFINE_FUNCTION(name, signature, usage, collective)                                        \
+    static int underlying_##name(const call_t *call, ompi_request_t **request)                     \
+    {                                                                                              \
+        switch (call->form) {                                                                      \
+        case FORM_BLOCKING:                                                                        \
+            return WITH_INNER_TABLE(call->module, UNDERLYING(name, signature(PASS) call->comm, )); \
+        case FORM_NONBLOCKING:                                                                     \
+            return UNDERLYING(i##name, signature(PASS) call->comm, request, );                     \
+        default:                                                                                   \
+            return UNDERLYING(name##_init, signature(PASS) call->comm, call->info, request, );     \
+        }                                                                                          \
+    }                                                                                              \
+                                                                                                   \
+    static const function_t function_##name = {{#name, "i" #name, #name "_init"},                  \
+                                               ID_##name,                                          \
+                                               collective,                                         \
+                                               describe_##usage,                                   \
+                                               underlying_##name};                                 \
+                                                                                                   \
+    __attribute__((noinline)) static int any_##name(signature(DECLARE) ompi_communicator_t *comm,  \
+                                                    mca_coll_base_module_t *module)                \
+    {                                                                                              \
+        SHORTCUT_OR(dispatch(&CALL(name, signature, FORM_BLOCKING, NULL), NULL), name, signature,  \
+                    collective, own_underlying_call(), true);                                      \
+    }                                                                                              \
+                                                                                                   \
+    /* The commonest case again, which calls nothing else and so saves no registers. */            \
+    int gpuring_##name(signature(DECLARE) ompi_communicator_t *comm,                               \
+                       mca_coll_base_module_t *module)                                             \
+    {                                                                                              \
+        if (opal_using_threads()) {                                                                \
+            return any_##name(signature(NAME) comm, module);                                       \
+        }                                                                                          \
+        SHORTCUT_OR(any_##name(signature(NAME) comm, module), name, signature, collective,         \
+                    &sole_underlying_call, false);                                                 \
+    }                                                                                              \
+                                                                                                   \
+    int gpuring_i##name(signature(DECLARE) ompi_communicator_t *comm, ompi_request_t **request,    \
+                        mca_coll_base_module_t *module)                                            \
+    {                                                                                              \
+        return dispatch(&CALL(name, signature, FORM_NONBLOCKING, NULL), request);                  \
+    }                                                                                              \
+                                                                                                   \
+    int gpuring_##name##_init(signature(DECLARE) ompi_communicator_t *comm, ompi_info_t *info,     \
+                              ompi_request_t **request, mca_coll_base_module_t *module)            \
+    {                                                                                              \
+        return dispatch(&CALL(name, signature, FORM_PERSISTENT, info), request);                   \
     }
 
 FOR_EACH_FUNCTION(DEFINE_FUNCTION)

@@ -87,6 +87,9 @@ static void log_version_and_settings(void)
 static int component_init_query(bool progress_threads, bool mpi_threads)
 {
     (void)progress_threads, (void)mpi_threads;
+    if (takes_part) {
+        return OMPI_SUCCESS; /* Open MPI's walk has met it again, at the end of the list */
+    }
     if (!apply(setting_named("enable"))) {
         REFUSE(HELP_BAD_SETTING, error_cause());
     }
@@ -101,6 +104,10 @@ static int component_init_query(bool progress_threads, bool mpi_threads)
             REFUSE(HELP_BAD_SETTING, error_cause());
         }
     }
+    if (settings.reproducible && fault_tolerance_is_on()) {
+        REFUSE(HELP_BAD_SETTING, "coll_gpuring_reproducible needs gpuring's schedules, which "
+                                 "cannot run with fault tolerance");
+    }
     if (!output_open(settings.verbose)) {
         REFUSE(HELP_BAD_SETTING, error_cause());
     }
@@ -111,6 +118,7 @@ static int component_init_query(bool progress_threads, bool mpi_threads)
     ordinary_memory_find();
     context_open();
     takes_part = true;
+    move_component_last(&gpuring_component.collm_version);
     return opal_progress_register_lp(watchdog_poll);
 }
 

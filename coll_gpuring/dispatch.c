@@ -33,6 +33,10 @@ static const char *fallback_reason(const call_t *call, const routing_t *routing)
     if (call->function->collective == NO_SCHEDULE && !is_local) {
         return "no_schedule";
     }
+    /* Only Open MPI's own algorithms end when a process fails or a communicator is revoked. */
+    if (fault_tolerance_is_on() && !is_local) {
+        return "fault_tolerance";
+    }
     if (call->op != NULL && routing->reduction == REDUCTION_NONE) {
         return ompi_op_is_intrinsic(call->op) ? "no_kernel" : "user_operator";
     }
@@ -50,7 +54,7 @@ static const char *fallback_reason(const call_t *call, const routing_t *routing)
         return call_gpu(call) != NULL ? NULL : "host";
     }
     const bool scheduled = settings.route == ROUTE_ALL || routing->rule != NULL ||
-                           call->payload_bytes > settings.small_bytes || routing->miscomputed;
+                           call->payload_bytes > settings.small_bytes;
     return scheduled ? NULL : "small";
 }
 
@@ -59,7 +63,6 @@ static routing_t routing_of(const call_t *call)
     routing_t routing = {.reduction = REDUCTION_NONE};
     if (call->op != NULL) {
         routing.reduction = reduction_for(call->op, call->receive.type);
-        routing.miscomputed = reduction_is_miscomputed(routing.reduction, call->receive.type);
         routing.order = settings.reproducible ? reduction_order(routing.reduction) : ORDER_ANY;
     }
     if (call->function->collective != NO_SCHEDULE) {
@@ -141,7 +144,7 @@ int dispatch(call_t *call, ompi_request_t **request)
     if (call->form != FORM_BLOCKING) {
         return request_create(call, &routing, request);
     }
-    const bool as_it_is = routing.fallback != NULL && call_gpu(call) == NULL &&
-                          !routing.miscomputed && !settings.check && !is_reported(call);
+    const bool as_it_is =
+        routing.fallback != NULL && call_gpu(call) == NULL && !settings.check && !is_reported(call);
     return as_it_is ? call_underlying(call, NULL) : run_blocking(call, &routing);
 }

@@ -47,7 +47,8 @@ component_la_SOURCES = \
     %D%/routes/report.c %D%/routes/report.h %D%/routes/route.h %D%/routes/scheduled.c \
     %D%/routes/scheduled.h %D%/routes/underlying.c %D%/routes/underlying.h \
     %D%/staging/mirror.c %D%/staging/mirror.h %D%/staging/packing.c %D%/staging/packing.h \
-    %D%/staging/staging.c %D%/staging/staging.h %D%/staging/typemaps.c %D%/staging/typemaps.h \
+    %D%/staging/staging.c %D%/staging/staging.h %D%/staging/tiles.c %D%/staging/tiles.h \
+    %D%/staging/typemaps.c %D%/staging/typemaps.h \
     %D%/diagnosis/agreement.c %D%/diagnosis/agreement.h %D%/diagnosis/errors.c \
     %D%/diagnosis/errors.h %D%/diagnosis/underlying_call.c %D%/diagnosis/underlying_call.h \
     %D%/diagnosis/watchdog.c %D%/diagnosis/watchdog.h \
@@ -56,7 +57,7 @@ component_la_SOURCES = \
     %D%/comm/roll_call.c %D%/comm/roll_call.h %D%/comm/state.c %D%/comm/state.h \
     %D%/comm/wireup.c %D%/comm/wireup.h \
     %D%/call/argument.c %D%/call/argument.h %D%/call/buffer_usage.c %D%/call/buffer_usage.h \
-    %D%/call/call.h %D%/call/functions.h %D%/call/reductions.c %D%/call/reductions.h \
+    %D%/call/call.c %D%/call/call.h %D%/call/functions.h %D%/call/reductions.c %D%/call/reductions.h \
     %D%/call/signature.c %D%/call/signature.h \
     %D%/ompi/help.c %D%/ompi/help.h %D%/ompi/ompi.h %D%/ompi/output.c %D%/ompi/output.h \
     %D%/ompi/selection.c %D%/ompi/selection.h \

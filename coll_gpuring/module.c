@@ -3,6 +3,7 @@
 #include "comm/context.h"
 #include "diagnosis/errors.h"
 #include "ompi/help.h"
+#include "ompi/selection.h"
 #include "settings/current.h"
 #include "support/log.h"
 
@@ -46,19 +47,18 @@ static void module_destruct(module_t *module)
         module_close(module);
         engine_unlock();
     }
-#define ENTRY_POINT(name) release_module(module->underlying.name##_module);
+#define ENTRY_POINT(name) release_module(module->underlying.coll_##name##_module);
     ALL_ENTRY_POINTS
 #undef ENTRY_POINT
 }
 
 static OBJ_CLASS_INSTANCE(module_t, mca_coll_base_module_t, module_construct, module_destruct);
 
-static mca_coll_base_module_t *retained(mca_coll_base_module_t *module)
+static void retain_module(mca_coll_base_module_t *module)
 {
     if (module != NULL) {
         OBJ_RETAIN(module);
     }
-    return module;
 }
 
 static size_t shortcut_bytes(void)
@@ -85,6 +85,15 @@ static bool is_served(const char *function)
     return strstr(function, "barrier") == NULL || settings.check || settings.timeout > 0;
 }
 
+/* Open MPI has finished with MPI_COMM_WORLD when it enables the modules of MPI_COMM_SELF. */
+static void warn_if_displaced(ompi_communicator_t *world)
+{
+    if (world->c_coll != NULL && world->c_coll->coll_allreduce != gpuring_allreduce) {
+        help_show(HELP_DISPLACED, component_of(world, world->c_coll->coll_allreduce_module),
+                  settings.priority);
+    }
+}
+
 /* The communicator cannot carry messages yet. Not every kind has every function. */
 static int module_enable(mca_coll_base_module_t *base, ompi_communicator_t *comm)
 {
@@ -93,11 +102,16 @@ static int module_enable(mca_coll_base_module_t *base, ompi_communicator_t *comm
         help_show(HELP_NOTHING_UNDERNEATH, settings.priority);
         return OMPI_ERR_NOT_FOUND;
     }
-#define ENTRY_POINT(name)                                                            \
-    module->underlying.name = comm->c_coll->coll_##name;                             \
-    module->underlying.name##_module = retained(comm->c_coll->coll_##name##_module); \
-    if (module->underlying.name != NULL && is_served(#name)) {                       \
-        INSTALL_FUNCTION(comm, base, name, gpuring_##name);                          \
+    if (comm == MPI_COMM_SELF && own_world_rank() == 0) {
+        warn_if_displaced(MPI_COMM_WORLD);
+    }
+    module->underlying = *comm->c_coll;
+    module->outer_table = comm->c_coll;
+    module->inner_table = has_component(comm, "han") ? &module->underlying : comm->c_coll;
+#define ENTRY_POINT(name)                                             \
+    retain_module(module->underlying.coll_##name##_module);           \
+    if (module->underlying.coll_##name != NULL && is_served(#name)) { \
+        INSTALL_FUNCTION(comm, base, name, gpuring_##name);           \
     }
     ALL_ENTRY_POINTS
 #undef ENTRY_POINT

@@ -5,11 +5,19 @@
 
 typedef struct request {
     ompi_coll_base_nbc_request_t super; /* Open MPI's bindings cast a collective's request to it */
-    TAILQ_ENTRY(request) link;
+    TAILQ_ENTRY(request) link;          /* in one of the context's queues, or in its module's */
     atomic_bool running; /* hands it from the thread that completes it back to the application */
     call_t call;
     operation_t operation;
 } request_t;
+
+/*
+ * Only a communicator's oldest nonblocking scheduled calls advance, so that a turn costs the same
+ * however many are in flight. They are the same calls on all ranks, so none waits in vain.
+ */
+enum {
+    MOST_ADVANCING = 16
+};
 
 static OBJ_CLASS_INSTANCE(request_t, ompi_coll_base_nbc_request_t, NULL, NULL);
 
@@ -31,28 +39,70 @@ static void complete(request_t *request)
     ompi_request_complete(handle, true);
 }
 
+/* Persistent calls may be started in any order, so none of them can wait for its turn. */
+static bool takes_turns(const request_t *request)
+{
+    return request->call.form == FORM_NONBLOCKING &&
+           request->operation.routing.route == &route_scheduled;
+}
+
+/* Lets the communicator's next calls advance, if there is room. */
+static void admit(module_t *module)
+{
+    while (module->requests_advancing < MOST_ADVANCING && !TAILQ_EMPTY(&module->requests_waiting)) {
+        request_t *request = TAILQ_FIRST(&module->requests_waiting);
+        TAILQ_REMOVE(&module->requests_waiting, request, link);
+        TAILQ_INSERT_TAIL(&gpuring.requests.active, request, link);
+        module->requests_advancing++;
+    }
+}
+
 /*
  * Requests are started from within progress callbacks too, so starting one must not wait for the
  * thread that is polling. It joins `started`, and that thread takes it over from there.
  */
+static void take_over_started(void)
+{
+    pthread_mutex_lock(&gpuring.requests.lock);
+    while (!TAILQ_EMPTY(&gpuring.requests.started)) {
+        request_t *request = TAILQ_FIRST(&gpuring.requests.started);
+        TAILQ_REMOVE(&gpuring.requests.started, request, link);
+        if (takes_turns(request)) {
+            TAILQ_INSERT_TAIL(&request->call.module->requests_waiting, request, link);
+            admit(request->call.module);
+        } else {
+            TAILQ_INSERT_TAIL(&gpuring.requests.active, request, link);
+        }
+    }
+    pthread_mutex_unlock(&gpuring.requests.lock);
+}
+
+static void retire(request_t *request)
+{
+    TAILQ_REMOVE(&gpuring.requests.active, request, link);
+    if (takes_turns(request)) {
+        request->call.module->requests_advancing--;
+        admit(request->call.module);
+    }
+    request->call.module->requests_running--;
+    gpuring.requests.running--;
+    complete(request);
+}
+
 static int poll_requests(void)
 {
     if (atomic_load_explicit(&gpuring.requests.running, memory_order_relaxed) == 0 ||
         engine_is_held() || atomic_exchange(&gpuring.requests.is_polled, true)) {
         return 0;
     }
-    pthread_mutex_lock(&gpuring.requests.lock);
-    TAILQ_CONCAT(&gpuring.requests.active, &gpuring.requests.started, link);
-    pthread_mutex_unlock(&gpuring.requests.lock);
+    take_over_started();
     int events = 0;
     for (request_t *request = TAILQ_FIRST(&gpuring.requests.active), *next; request != NULL;
          request = next) {
         next = TAILQ_NEXT(request, link);
         events += operation_progress(&request->operation);
         if (operation_is_over(&request->operation)) {
-            TAILQ_REMOVE(&gpuring.requests.active, request, link);
-            gpuring.requests.running--;
-            complete(request);
+            retire(request);
         }
     }
     gpuring.requests.is_polled = false;
@@ -70,14 +120,20 @@ static void start(request_t *request)
 
     operation_t *operation = &request->operation;
     operation_start(operation);
-    do {
+    module_t *module = request->call.module;
+    if (!takes_turns(request) || module->requests_running < MOST_ADVANCING) {
         operation_progress(operation);
-    } while (operation_takes_tags(operation) && operation->phase == PHASE_LOAD);
-
+    }
+    /* What the default stream is doing may depend on a message, or on another call. */
+    while (operation_takes_tags(operation) && operation->phase == PHASE_LOAD) {
+        opal_progress();
+        operation_progress(operation);
+    }
     if (operation_is_over(operation)) {
         complete(request);
         return;
     }
+    module->requests_running++;
     gpuring.requests.running++;
     pthread_mutex_lock(&gpuring.requests.lock);
     TAILQ_INSERT_TAIL(&gpuring.requests.started, request, link);

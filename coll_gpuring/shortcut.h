@@ -42,9 +42,24 @@ static inline size_t plain_payload_bytes(const call_t *call, collective_t collec
     return count * type_bytes(call->receive.type);
 }
 
-/* Inlined, so that of the call only what it reads is ever stored. */
+static inline bool correct_arithmetic(call_t *call, bool calls_functions)
+{
+    if (call->op == NULL || !type_may_be_miscomputed(call->receive.type)) {
+        return true;
+    }
+    call->receive.type = corrected_type(call->op, call->receive.type);
+    if (calls_functions) {
+        call->op = corrected_operator(call->op, call->receive.type);
+    }
+    return calls_functions || !type_may_be_miscomputed(call->receive.type);
+}
+
+/*
+ * If so, the call is ready to be passed on. It tells more often if it may call other functions.
+ * Inlined, so that of the call only what it reads is ever stored.
+ */
 __attribute__((always_inline)) static inline bool
-takes_shortcut(const call_t *call, collective_t collective, bool asks_driver)
+takes_shortcut(call_t *call, collective_t collective, bool calls_functions)
 {
     if (collective == NO_SCHEDULE || call->receive.type == NULL) {
         return false;
@@ -52,13 +67,13 @@ takes_shortcut(const call_t *call, collective_t collective, bool asks_driver)
     const size_t longest = call->module->shortcut_bytes;
     const size_t bytes = longest > 0 ? plain_payload_bytes(call, collective) : 0;
     return bytes > 0 && bytes <= longest &&
-           (call->op == NULL || !type_may_be_miscomputed(call->receive.type)) &&
            (collective == BCAST ||
             is_known_as_host(call->send.address,
                              call->send.type != NULL ? call->send.type : call->receive.type,
-                             asks_driver)) &&
+                             calls_functions)) &&
            ((collective == REDUCE && call->root != ompi_comm_rank(call->comm)) ||
-            is_known_as_host(call->receive.address, call->receive.type, asks_driver));
+            is_known_as_host(call->receive.address, call->receive.type, calls_functions)) &&
+           correct_arithmetic(call, calls_functions);
 }
 
 #endif

@@ -51,10 +51,10 @@ bool parts_next(parts_t *parts, part_t *part)
         const size_t first = MAX(start, stretch.first);
         const size_t end = MIN(parts->offset, stretch.first + stretch.bytes);
         if (first < end) {
-            const ptrdiff_t skipped = (ptrdiff_t)((first - start) / element);
-            part->address = displaced(part->address, skipped * type_extent(part->type));
-            part->count = (end - first) / element;
-            part->offset = first;
+            const size_t skipped = (first - start) / element;
+            part->address = displaced(part->address, (ptrdiff_t)skipped * type_extent(part->type));
+            part->count = divide_up(end - start, element) - skipped;
+            part->offset = start + skipped * element;
             return true;
         }
     }

@@ -5,7 +5,7 @@
 #include "cuda/gpu.h"
 #include "ompi/ompi.h"
 
-/* Bytes of an argument's packed form, which is its parts one after the other. Whole elements. */
+/* Bytes of an argument's packed form, which is its parts one after the other. */
 typedef struct {
     size_t first, bytes;
 } stretch_t;
@@ -91,7 +91,7 @@ typedef struct {
     size_t offset;
 } parts_t;
 
-/* Walks through what the parts have within the stretch, and skips those that have nothing. */
+/* Walks through the elements that reach into the stretch, and skips parts that have none. */
 static inline parts_t parts_within(const argument_t *argument, stretch_t stretch)
 {
     return (parts_t){.argument = argument, .stretch = stretch};

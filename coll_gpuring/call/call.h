@@ -68,4 +68,16 @@ static inline gpu_t *call_gpu(const call_t *call)
                                               : call->send.location.gpu;
 }
 
+/* These four are for a call on an intracommunicator that is no neighbourhood call. */
+
+/* Whether that argument has only this rank's block, as in an allgather and a scatter. */
+bool call_sends_one_block(const call_t *call);
+bool call_receives_one_block(const call_t *call);
+
+/* Of an argument that has a block for each rank. */
+size_t call_block_bytes(const call_t *call, const argument_t *argument, int rank);
+
+/* Whether the rank sends itself what it expects. MPI demands it, and Open MPI does not check. */
+bool call_check_own_block(const call_t *call);
+
 #endif

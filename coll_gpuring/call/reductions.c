@@ -4,6 +4,8 @@
 #include <link.h>
 #include <mpi-ext.h>
 
+#include "call/argument.h"
+#include "engine/host_fold.h"
 #include "support/array.h"
 
 /* With its extent, this identifies an element. */
@@ -256,14 +258,48 @@ order_t reduction_order(reduction_t reduction)
 }
 
 /* Its AVX code saturates narrow sums, it mistakes some signs, and its true is 1 in any language. */
-bool reduction_is_miscomputed(reduction_t reduction, const ompi_datatype_t *type)
+static bool is_miscomputed(reduction_t reduction, const ompi_datatype_t *type)
 {
     if (reduction == REDUCTION_NONE ||
         (kernels[reduction].number != SIGNED && kernels[reduction].number != UNSIGNED)) {
         return false;
     }
     const bool saturates = reduction == REDUCTION_sum_u8 || reduction == REDUCTION_sum_u16;
-    const bool mistakes_sign = type == MPI_UNSIGNED_LONG || is_filed_as_unsigned(type);
-    return saturates || (mistakes_sign && compares(kernels[reduction].op)) ||
+    return saturates || (is_filed_as_unsigned(type) && compares(kernels[reduction].op)) ||
            has_another_truth(type);
+}
+
+static void fold_pair(ompi_op_t *op, const void *in, void *inout, int count, ompi_datatype_t *type)
+{
+    const void *operands[] = {in, inout};
+    host_fold(reduction_for(op, type),
+              &(fold_t){(size_t)count * type_bytes(type), &inout, 1, operands, 2});
+}
+
+/*
+ * A user's function is not told its operator, so there is one for each that needs correcting. They
+ * are static objects: in a program for the standard ABI, MPI_Op_create would pass other handles.
+ */
+#define FOR_EACH_CORRECTED(X) X(SUM) X(MIN) X(MAX) X(LAND) X(LOR) X(LXOR)
+#define DEFINE_FUNCTION(name)                                                      \
+    static void fold_##name(void *in, void *inout, int *count, MPI_Datatype *type) \
+    {                                                                              \
+        fold_pair(MPI_##name, in, inout, *count, *type);                           \
+    }
+FOR_EACH_CORRECTED(DEFINE_FUNCTION) /* NOLINT(readability-non-const-parameter) */
+
+ompi_op_t *corrected_operator(ompi_op_t *op, const ompi_datatype_t *type)
+{
+    if (!ompi_op_is_intrinsic(op) || !is_miscomputed(reduction_for(op, type), type)) {
+        return op;
+    }
+#define RETURN_IF_IT_IS(name)                                                                 \
+    if (op == MPI_##name) {                                                                   \
+        static ompi_op_t corrected = {OPAL_OBJ_STATIC_INIT(ompi_op_t),                        \
+                                      .o_flags = OMPI_OP_FLAGS_COMMUTE | OMPI_OP_FLAGS_ASSOC, \
+                                      .o_func.c_fn = fold_##name};                            \
+        return &corrected;                                                                    \
+    }
+    FOR_EACH_CORRECTED(RETURN_IF_IT_IS)
+    return op; /* the bitwise operators keep any value of true */
 }

@@ -71,20 +71,20 @@ static phrase_t describe_function(const signature_t *signature)
 static phrase_t describe_op(const signature_t *signature)
 {
     return signature->op == NOT_PREDEFINED ? phrase_of("a user's operator")
-                                           : phrase_of("%s", PMPI_Op_f2c(signature->op)->o_name);
+                                           : phrase_of("%s", op_with_index(signature->op)->o_name);
 }
 
 static phrase_t describe_type(const signature_t *signature)
 {
     return signature->type == NOT_PREDEFINED
                ? phrase_of("a derived datatype")
-               : phrase_of("%s", PMPI_Type_f2c(signature->type)->name);
+               : phrase_of("%s", type_with_index(signature->type)->name);
 }
 
 static phrase_t describe_size(const signature_t *signature)
 {
     const size_t element =
-        signature->type == NOT_PREDEFINED ? 0 : type_bytes(PMPI_Type_f2c(signature->type));
+        signature->type == NOT_PREDEFINED ? 0 : type_bytes(type_with_index(signature->type));
     return element == 0
                ? phrase_of("%" PRIu64 " bytes", signature->bytes)
                : phrase_of("%" PRIu64 " x %s (%" PRIu64 " bytes)", signature->bytes / element,

@@ -11,9 +11,10 @@ static _Thread_local int lock_depth;
 
 void context_open(void)
 {
-    gpuring = (context_t){.lock = PTHREAD_MUTEX_INITIALIZER,
-                          .pools = {PTHREAD_MUTEX_INITIALIZER, settings.tuning.scratch_bytes},
-                          .requests.lock = PTHREAD_MUTEX_INITIALIZER};
+    gpuring = (context_t){
+        .lock = PTHREAD_MUTEX_INITIALIZER,
+        .pools = {PTHREAD_MUTEX_INITIALIZER, settings.tuning.scratch_bytes, !settings.strict},
+        .requests.lock = PTHREAD_MUTEX_INITIALIZER};
     TAILQ_INIT(&gpuring.requests.started);
     TAILQ_INIT(&gpuring.requests.active);
 }

@@ -4,6 +4,7 @@
 
 #include "comm/context.h"
 #include "comm/state.h"
+#include "support/clock.h"
 
 void notice_send(const module_t *module, int rank, notice_t notice)
 {
@@ -19,6 +20,15 @@ void notice_send(const module_t *module, int rank, notice_t notice)
     if (copy != NULL && !oob_send(&gpuring.notices.outgoing, carrier, TAG_NOTICE, rank,
                                   memcpy(copy, &notice, sizeof notice), sizeof notice)) {
         free(copy);
+    }
+}
+
+void notice_send_to_all(const module_t *module, notice_t notice)
+{
+    for (int rank = 0; rank < ompi_comm_size(module->comm); rank++) {
+        if (rank != ompi_comm_rank(module->comm)) {
+            notice_send(module, rank, notice);
+        }
     }
 }
 
@@ -83,8 +93,10 @@ static void read_notice(module_t *module, const notice_t *notice)
         spread(module, &notice->error);
     } else if (notice->kind == NOTICE_QUESTION) {
         roll_call_answer(module, notice);
-    } else {
+    } else if (notice->kind == NOTICE_ANSWER) {
         roll_call_take_answer(module, notice);
+    } else {
+        gpuring.notices.last_warning = clock_coarse_seconds();
     }
 }
 
@@ -156,7 +168,8 @@ void notices_poll_own(module_t *module)
 void notices_attach(module_t *module)
 {
     notices_t *notices = &gpuring.notices;
-    if (module->comm == MPI_COMM_WORLD) {
+    /* With fault tolerance, Open MPI reports errors itself, and a wildcard receive would fail. */
+    if (module->comm == MPI_COMM_WORLD && !fault_tolerance_is_on()) {
         notices->world = module->comm;
     }
     for (int i = 0; module->identity != 0 && i < LENGTH(notices->unclaimed); i++) {

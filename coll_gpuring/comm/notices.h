@@ -19,15 +19,17 @@ typedef struct {
     enum {
         NOTICE_ERROR,
         NOTICE_QUESTION,
-        NOTICE_ANSWER
+        NOTICE_ANSWER,
+        NOTICE_WARNED /* the sender has warned the user, for all ranks */
     } kind;
     int rank; /* the sender's */
     union {
         error_record_t error;
         struct {
-            uint64_t number; /* of the call that the question is about */
-            uint64_t calls;  /* that the answering rank has begun */
-            claim_t claim;   /* its latest call that has had to wait */
+            uint64_t number;      /* of the call that the question is about */
+            uint64_t calls;       /* that the answering rank has begun */
+            double quiet_seconds; /* since its scheduled calls last made progress */
+            claim_t claim;        /* its latest call that has had to wait */
         };
     };
 } notice_t;
@@ -40,6 +42,7 @@ typedef struct {
     /* The last errors of communicators that this rank has freed, or is still creating. */
     notice_t unclaimed[64];
     unsigned unclaimed_count;
+    double last_warning; /* by any rank, about a call that waits; by the coarse clock */
 } notices_t;
 
 /* While a communicator is created, and destroyed. */
@@ -54,6 +57,7 @@ void notices_poll_own(module_t *module);
 
 /* If it fails there is nothing else to try, and the other rank is left to its own timeout. */
 void notice_send(const module_t *module, int rank, notice_t notice);
+void notice_send_to_all(const module_t *module, notice_t notice);
 
 /*
  * Tells the other ranks of this thread's error, unless it came from one of them. The sequence

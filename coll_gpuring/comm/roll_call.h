@@ -4,25 +4,35 @@
 
 #include "comm/notices.h"
 
+typedef struct {
+    phrase_t trouble;     /* the ranks that are missing or disagree; empty if there are none */
+    double quiet_seconds; /* since any of those that answered made progress on the communicator */
+} roll_call_result_t;
+
 /* A communicator's. */
 typedef struct {
-    claim_t waiting;      /* this rank's latest call that has had to wait */
-    uint64_t asked_about; /* the call for which another rank is calling the roll */
+    claim_t waiting;   /* this rank's latest call that has had to wait */
+    double last_asked; /* by another rank, by the coarse clock */
 
     /* While this rank is calling it. */
     bool *is_silent, *is_absent; /* per rank; NULL at other times */
     int unanswered;
     claim_t claim;
-    phrase_t mismatch; /* that an answer has shown */
+    roll_call_result_t result;
 } roll_call_t;
 
-/* Asks all ranks whether they have arrived. False if that is not possible now. */
+static inline bool roll_call_is_running(const roll_call_t *roll_call)
+{
+    return roll_call->is_silent != NULL;
+}
+
+/* Asks all ranks whether they have arrived. False if that is not possible for this call. */
 bool roll_call_begin(module_t *module, const claim_t *claim);
 
 void roll_call_answer(module_t *module, const notice_t *question);
 void roll_call_take_answer(module_t *module, const notice_t *answer);
 
 /* Says what the answers so far show. */
-phrase_t roll_call_end(module_t *module);
+roll_call_result_t roll_call_end(module_t *module);
 
 #endif

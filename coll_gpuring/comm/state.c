@@ -10,6 +10,7 @@ void module_open(module_t *module, ompi_communicator_t *comm)
     assert(engine_is_held() && module->comm == NULL);
     module->comm = comm;
     module->identity = identity_assign(&gpuring.lineages, comm);
+    TAILQ_INIT(&module->requests_waiting);
     TAILQ_INIT(&module->queue);
     TAILQ_INIT(&module->persistent);
     LIST_INSERT_HEAD(&gpuring.modules, module, link);

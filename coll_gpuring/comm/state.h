@@ -2,6 +2,7 @@
 #ifndef GPURING_COMM_STATE_H
 #define GPURING_COMM_STATE_H
 
+#include <stdatomic.h>
 #include <sys/queue.h>
 
 #include "algorithms/select/planner.h"
@@ -18,19 +19,24 @@ typedef struct {
 typedef struct module {
     mca_coll_base_module_t super;
 
-    struct {
-#define ENTRY_POINT(name)        \
-    MODULE_FUNCTION(name)(name); \
-    mca_coll_base_module_t *name##_module;
-        ALL_ENTRY_POINTS
-#undef ENTRY_POINT
-    } underlying;
+    mca_coll_base_comm_coll_t underlying;
+    /*
+     * The communicator's table of functions, and the one that it has during an underlying call.
+     * coll/han withdraws from a communicator by rewriting its table, and then calls it again.
+     */
+    mca_coll_base_comm_coll_t *outer_table, *inner_table;
 
     ompi_communicator_t *comm; /* NULL until it is opened */
     uint64_t calls;            /* so far, on any route */
     size_t shortcut_bytes;     /* the longest payload that may take it */
 
+    /* For request.c. The thread that polls the requests owns the last two. */
+    atomic_int requests_running;
+    int requests_advancing;
+    TAILQ_HEAD(, request) requests_waiting;
+
     /* The engine's lock guards the rest. */
+    double last_progress; /* of any scheduled call, by the coarse clock */
     LIST_ENTRY(module) link;
     uint64_t identity; /* see identity.h */
     uint64_t scheduled_calls;

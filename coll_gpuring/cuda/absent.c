@@ -68,8 +68,8 @@ void gpu_forget_all(void)
 void ipc_export(void *allocation, ipc_handle_t *handle) {}
 char *ipc_import(const ipc_handle_t *handle) { return NULL; }
 bool gpu_has_predecessor(const gpu_t *gpu) { return false; }
-bool gpu_allocate(memory_kind_t kind, size_t bytes, void **memory) { return refuse(); }
-bool gpu_free(memory_kind_t kind, void *memory) { return refuse(); }
+bool gpu_allocate(memory_source_t source, size_t bytes, void **memory) { return refuse(); }
+bool gpu_free(memory_source_t source, void *memory) { return refuse(); }
 stream_t *stream_acquire(gpu_t *gpu) { refuse(); return NULL; }
 void stream_release(stream_t *stream) {}
 bool stream_fold(stream_t *stream, reduction_t reduction, const fold_t *fold) { return refuse(); }

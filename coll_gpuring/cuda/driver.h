@@ -18,7 +18,7 @@
     X(cuIpcGetMemHandle) X(cuIpcOpenMemHandle) \
     X(cuCtxGetDevice) X(cuCtxGetId) X(cuCtxPushCurrent) X(cuCtxPopCurrent) \
     X(cuMemAlloc) X(cuMemFree) X(cuMemHostAlloc) X(cuMemFreeHost) X(cuMemcpyAsync) \
-    X(cuMemcpyPeerAsync) X(cuDeviceGetUuid) X(cuStreamQuery) \
+    X(cuMemAllocManaged) X(cuMemcpyPeerAsync) X(cuDeviceGetUuid) X(cuStreamQuery) \
     X(cuModuleLoadData) X(cuModuleUnload) X(cuModuleGetFunction) X(cuLaunchKernel) \
     X(cuCtxGetStreamPriorityRange) X(cuStreamCreateWithPriority) \
     X(cuStreamSynchronize) X(cuStreamWaitEvent) \

@@ -115,23 +115,26 @@ bool gpu_has_predecessor(const gpu_t *gpu)
     return earlier != NULL;
 }
 
-bool gpu_allocate(memory_kind_t kind, size_t bytes, void **memory)
+bool gpu_allocate(memory_source_t source, size_t bytes, void **memory)
 {
-    CUdeviceptr address = 0;
-    const bool ok = kind == MEMORY_PINNED
-                        ? CUDA(cuMemHostAlloc, memory, bytes,
-                               CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP)
-                        : CUDA(cuMemAlloc, &address, bytes);
-    if (kind != MEMORY_PINNED) {
+    bool ok;
+    if (source == SOURCE_PINNED) {
+        ok = CUDA(cuMemHostAlloc, memory, bytes,
+                  CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP);
+    } else {
+        CUdeviceptr address = 0;
+        ok = source == SOURCE_DEVICE
+                 ? CUDA(cuMemAlloc, &address, bytes)
+                 : CUDA(cuMemAllocManaged, &address, bytes, CU_MEM_ATTACH_GLOBAL);
         *memory = (void *)address;
     }
     return ok || FAIL("%s, for %s", error_cause(), format_bytes((double)bytes).text);
 }
 
-bool gpu_free(memory_kind_t kind, void *memory)
+bool gpu_free(memory_source_t source, void *memory)
 {
-    return kind == MEMORY_PINNED ? CUDA(cuMemFreeHost, memory)
-                                 : CUDA(cuMemFree, (CUdeviceptr)memory);
+    return source == SOURCE_PINNED ? CUDA(cuMemFreeHost, memory)
+                                   : CUDA(cuMemFree, (CUdeviceptr)memory);
 }
 
 void gpu_forget_all(void)

@@ -40,9 +40,17 @@ typedef enum {
     MEMORY_KINDS,
 } memory_kind_t;
 
+/* Where the driver takes memory from. Kernels reach all, and the host all but the first. */
+typedef enum {
+    SOURCE_DEVICE = MEMORY_NEAR,
+    SOURCE_PINNED = MEMORY_PINNED,
+    SOURCE_MANAGED,
+    SOURCE_COUNT,
+} memory_source_t;
+
 /* In the current context. */
-bool gpu_allocate(memory_kind_t kind, size_t bytes, void **memory);
-bool gpu_free(memory_kind_t kind, void *memory);
+bool gpu_allocate(memory_source_t source, size_t bytes, void **memory);
+bool gpu_free(memory_source_t source, void *memory);
 
 /*
  * Makes no CUDA call: the application may have destroyed its contexts, and peers may still have

@@ -50,8 +50,9 @@ extern "C" __global__ void __launch_bounds__(KERNEL_THREADS, 2)
 {
     const uint64_t stride = uint64_t{gridDim.x} * blockDim.x * task.width;
 #pragma unroll 1
-    for (uint64_t position = (uint64_t{blockIdx.x} * blockDim.x + threadIdx.x) * task.width;
-         position < task.bytes; position += stride) {
+    for (uint64_t position =
+             task.first + (uint64_t{blockIdx.x} * blockDim.x + threadIdx.x) * task.width;
+         position < task.first + task.bytes; position += stride) {
         const uint64_t displacement = displacement_of(task, position);
         const uint64_t element = task.elements + displacement;
         const uint64_t packed = task.packed + (task.keeps_gaps ? displacement : position);

@@ -17,7 +17,7 @@ typedef struct {
 
 typedef struct {
     uint64_t loops, elements, packed; /* addresses */
-    uint64_t bytes;                   /* of data */
+    uint64_t first, bytes; /* of the data; `packed` is where the very first byte would lie */
     uint32_t root;
     uint32_t width; /* a power of two up to 16 that divides every address, length and stride */
     uint32_t unpacks;

@@ -21,11 +21,7 @@ int report_error(ompi_communicator_t *comm, const char *name, uint64_t number)
     phrase_t text = phrase_of("gpuring %s on %s: %s", describe_call(name, number).text,
                               comm->c_name, error_cause());
     text.text[MPI_MAX_ERROR_STRING - 1] = '\0';
-    int code;
-    return PMPI_Add_error_code(MPI_ERR_OTHER, &code) == MPI_SUCCESS &&
-                   PMPI_Add_error_string(code, text.text) == MPI_SUCCESS
-               ? code
-               : MPI_ERR_OTHER;
+    return error_code_with(text.text);
 }
 
 void stop_for_call(ompi_communicator_t *comm, const char *name, uint64_t number)

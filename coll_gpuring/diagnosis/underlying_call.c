@@ -5,8 +5,7 @@ _Thread_local underlying_call_t thread_underlying_call;
 
 int underlying_call_end_watched(underlying_call_t *own, int status)
 {
-    watch_reset(&own->watch, own->module);
-    own->watch.warned = false;
+    watch_end(&own->watch, own->module);
     own->module = NULL;
     return status;
 }

@@ -1,6 +1,6 @@
 /*
- * The call that this thread is making to the underlying component, for the watchdog. Its algorithm
- * may call back into the communicator's functions, with host temporaries.
+ * The call that this thread is making to the underlying component, for the watchdog. Its
+ * algorithm may call back into the communicator's functions, with host temporaries.
  */
 #ifndef GPURING_DIAGNOSIS_UNDERLYING_CALL_H
 #define GPURING_DIAGNOSIS_UNDERLYING_CALL_H
@@ -29,6 +29,12 @@ static inline bool is_inside_underlying(const underlying_call_t *own)
     return own->module != NULL;
 }
 
+static inline void underlying_call_begin(underlying_call_t *own, module_t *module, const char *name)
+{
+    own->module = module;
+    own->name = name;
+}
+
 /* Passes the status on. */
 int underlying_call_end_watched(underlying_call_t *own, int status);
 
@@ -39,6 +45,16 @@ static inline int underlying_call_end(underlying_call_t *own, int status)
         return underlying_call_end_watched(own, status);
     }
     own->module = NULL;
+    return status;
+}
+
+/* Evaluates a blocking call with the communicator's inner table in place. */
+#define WITH_INNER_TABLE(module, call) \
+    ((module)->comm->c_coll = (module)->inner_table, restore_outer_table(module, call))
+
+static inline int restore_outer_table(const module_t *module, int status)
+{
+    module->comm->c_coll = module->outer_table;
     return status;
 }
 

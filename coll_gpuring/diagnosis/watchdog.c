@@ -18,23 +18,39 @@ static const double longest_pause_seconds = 1;
 bool watch_is_due(watch_t *watch)
 {
     const double now = clock_coarse_seconds();
-    watch->last_look = watch->last_look == 0 ? now : watch->last_look;
-    if (now - watch->last_look < look_seconds) {
-        return false;
+    if (watch->last_look == 0) {
+        watch->last_look = now;
+        watch->start = watch->start != 0 ? watch->start : now;
     }
-    watch->idle += MIN(now - watch->last_look, longest_pause_seconds);
-    watch->last_look = now;
-    return true;
+    return now - watch->last_look >= look_seconds;
 }
 
-void watch_reset(watch_t *watch, module_t *module)
+static void drop_roll_call(watch_t *watch, module_t *module)
 {
     if (watch->roll_call_ends > 0) {
         engine_lock();
         roll_call_end(module);
         engine_unlock();
     }
-    *watch = (watch_t){.warned = watch->warned};
+    watch->roll_call_ends = 0;
+}
+
+void watch_end(watch_t *watch, module_t *module)
+{
+    drop_roll_call(watch, module);
+    *watch = (watch_t){0};
+}
+
+static void count_idle_time(watch_t *watch, module_t *module)
+{
+    const double now = clock_coarse_seconds();
+    watch->idle += MIN(now - watch->last_look, longest_pause_seconds);
+    watch->last_look = now;
+    if (watch->progress_seen != module->last_progress) {
+        watch->progress_seen = module->last_progress;
+        watch->idle = 0;
+        drop_roll_call(watch, module);
+    }
 }
 
 static double roll_call_seconds(ompi_communicator_t *comm)
@@ -61,22 +77,62 @@ static bool is_overdue(const watch_t *watch, double limit, double delay)
     return limit > 0 && watch->idle >= limit + delay;
 }
 
-static bool conclude(watch_t *watch, const suspect_t *suspect, phrase_t finding)
+/* One warning covers all calls that are in flight, on all ranks. */
+static bool deserves_warning(const watch_t *watch, double delay)
+{
+    return is_overdue(watch, settings.watchdog, delay) &&
+           watch->start >= gpuring.notices.last_warning;
+}
+
+/* False if the call must fail. */
+static bool warn_or_fail(const watch_t *watch, const suspect_t *suspect, const char *finding)
 {
     ompi_communicator_t *comm = suspect->module->comm;
     const bool fails = is_overdue(watch, settings.timeout, 0);
     phrase_t cause =
         phrase_of("no progress for %g s", fails ? settings.timeout : settings.watchdog);
-    phrase_add_clause(&cause, finding.text);
+    phrase_add_clause(&cause, finding);
     phrase_add_clause(
         &cause,
         phrase_of("rank %d waits %s", ompi_comm_rank(comm), describe_awaited(suspect).text).text);
     error_set("%s", cause.text);
-    if (!fails && !watch->warned) {
+    if (!fails && deserves_warning(watch, 0)) {
         show_call(HELP_CALL_WAITS, comm, suspect->name, suspect->claim.number);
+        gpuring.notices.last_warning = clock_coarse_seconds();
+        if (finding[0] != '\0') {
+            notice_send_to_all(suspect->module, (notice_t){.kind = NOTICE_WARNED});
+        }
     }
-    watch->warned = true;
     return !fails;
+}
+
+static bool conclude_roll_call(watch_t *watch, const suspect_t *suspect)
+{
+    module_t *module = suspect->module;
+    const roll_call_result_t result = roll_call_end(module);
+    watch->roll_call_ends = 0;
+    if (result.quiet_seconds < watch->idle / 2) {
+        module->last_progress = clock_coarse_seconds() - result.quiet_seconds;
+        return true;
+    }
+    if (result.trouble.text[0] != '\0') {
+        return warn_or_fail(watch, suspect, result.trouble.text);
+    }
+    if (suspect->mark_awaited == NULL) {
+        watch->idle = 0; /* progress inside the underlying component cannot be seen */
+        return true;
+    }
+    return warn_or_fail(watch, suspect, "all ranks have arrived");
+}
+
+/* Higher ranks hold back, and so do all while another is asking. So few ask, and not all ask all.
+ */
+static double delay_before_asking(const module_t *module)
+{
+    const int rank = ompi_comm_rank(module->comm);
+    const double pause = 2 * roll_call_seconds(module->comm);
+    const bool was_asked = clock_coarse_seconds() - module->roll_call.last_asked < pause;
+    return 0.05 * log2(1 + rank) + 0.001 * rank + (was_asked ? pause : 0);
 }
 
 static bool inspect(watch_t *watch, const suspect_t *suspect)
@@ -88,28 +144,22 @@ static bool inspect(watch_t *watch, const suspect_t *suspect)
     if (number != 0 && module->underlying_error.number == number) {
         return fail_as_told(&module->underlying_error);
     }
-    const bool called = number != 0 && module->roll_call.asked_about == number;
-    watch->warned |= called; /* the rank that calls the roll speaks for all */
+    count_idle_time(watch, module);
     if (watch->roll_call_ends > 0) {
-        if (watch->idle < watch->roll_call_ends && module->roll_call.unanswered > 0) {
-            return true;
-        }
-        watch->roll_call_ends = 0;
-        return conclude(watch, suspect, roll_call_end(module));
+        const bool is_over =
+            watch->idle >= watch->roll_call_ends || module->roll_call.unanswered == 0;
+        return !is_over || conclude_roll_call(watch, suspect);
     }
-
-    /* Higher ranks hold back, so that few ask, and not all ask all. */
-    const double delay = 0.05 * log2(1 + ompi_comm_rank(module->comm)) +
-                         (called ? 2 * roll_call_seconds(module->comm) : 0);
-    if (!is_overdue(watch, settings.timeout, delay) &&
-        (watch->warned || !is_overdue(watch, settings.watchdog, delay))) {
+    const double delay = delay_before_asking(module);
+    if (roll_call_is_running(&module->roll_call) ||
+        !(is_overdue(watch, settings.timeout, delay) || deserves_warning(watch, delay))) {
         return true;
     }
-    if (roll_call_begin(module, &suspect->claim)) {
-        watch->roll_call_ends = watch->idle + roll_call_seconds(module->comm);
-        return true;
+    if (!roll_call_begin(module, &suspect->claim)) {
+        return warn_or_fail(watch, suspect, "");
     }
-    return conclude(watch, suspect, (phrase_t){""});
+    watch->roll_call_ends = watch->idle + roll_call_seconds(module->comm);
+    return true;
 }
 
 bool watch_inspect(watch_t *watch, const suspect_t *suspect)

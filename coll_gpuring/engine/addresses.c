@@ -27,8 +27,9 @@ static uintptr_t address_in(const layout_t *layout, buffer_t buffer, size_t tile
     }
     const task_t *task = layout->task;
     const user_buffer_t *user = &task->buffers[buffer];
-    const uintptr_t address =
-        (uintptr_t)user->address + tile * task->tiling.slice_bytes + extent->offset;
+    const size_t tile_offset =
+        user->slots > 0 ? tile % user->slots * user->slot_bytes : tile * task->tiling.slice_bytes;
+    const uintptr_t address = (uintptr_t)user->address + tile_offset + extent->offset;
     const int rank = task->plan->block_owner[extent->block];
     if (user->own_block_only) {
         return address;

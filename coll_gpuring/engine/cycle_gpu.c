@@ -58,7 +58,7 @@ static bool launch(pipeline_t *pipeline)
             return false;
         }
     }
-    return stream_submit(pipeline->stream);
+    return pipeline_repack(pipeline, UNPACK) && stream_submit(pipeline->stream);
 }
 
 /* Only now has the launch's data reached the peers, and may UCX, whose streams are its own, read

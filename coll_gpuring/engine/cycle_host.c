@@ -197,7 +197,10 @@ static bool land(pipeline_t *pipeline, int edge, portion_t landed, message_t *ea
 static bool advance(pipeline_t *pipeline, bool *busy, bool *finished)
 {
     *finished = pipeline->work_finished == pipeline->work.count;
-    if (*finished || pipeline->work_finished < pipeline->work_begun) {
+    if (*finished) {
+        return pipeline_repack(pipeline, UNPACK);
+    }
+    if (pipeline->work_finished < pipeline->work_begun) {
         return true;
     }
     *busy = true;

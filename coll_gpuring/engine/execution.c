@@ -116,8 +116,9 @@ static bool receive(execution_t *execution, bool *busy)
     if (task->team == NULL) {
         return true;
     }
-    return transport_progress(task->team->worker, busy) && check_peers(task) &&
-           (execution->messages_seen == task->team->messages_received || deliver(execution));
+    const bool has_news = execution->messages_seen != task->team->messages_received;
+    *busy |= has_news;
+    return check_peers(task) && (!has_news || deliver(execution));
 }
 
 bool execution_progress(execution_t *execution, bool urgent, bool *busy)

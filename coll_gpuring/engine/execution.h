@@ -27,7 +27,10 @@ typedef struct {
 /* End it even if this fails. */
 bool execution_start(execution_t *execution, const task_t *task);
 
-/* An urgent one gets its memory even if the pools are full. Sets `busy` if anything happened. */
+/*
+ * The caller polls the transport. An urgent one gets its memory even if the pools are full. Sets
+ * `busy` if it has advanced, or its team has received anything.
+ */
 bool execution_progress(execution_t *execution, bool urgent, bool *busy);
 
 /* Marks the ranks that it is waiting for. */

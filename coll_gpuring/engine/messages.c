@@ -11,8 +11,9 @@ static region_t region_of(const pipeline_t *pipeline, int edge, size_t tile, por
     const uintptr_t address = layout_edge_address(layout, edge, tile) + portion.offset;
     const bool in_pool = address - layout->memory[kind] < pipeline->reservation->memory[kind].bytes;
     const bool is_for_nic = in_pool && !layout_partner(layout, edge)->in_node;
-    return (region_t){(char *)address, portion.bytes,
-                      layout->task->gpu != NULL && kind == MEMORY_NEAR, in_pool,
+    const bool on_gpu = in_pool ? allocation_is_on_device(&pipeline->reservation->memory[kind])
+                                : layout->task->gpu != NULL;
+    return (region_t){(char *)address, portion.bytes, on_gpu, in_pool,
                       is_for_nic ? pipeline->reservation->registrations[kind] : NULL};
 }
 

@@ -71,6 +71,23 @@ bool pipeline_accept_offer(pipeline_t *pipeline, message_t *message)
     return messages_find_edge(pipeline, message) >= 0;
 }
 
+bool pipeline_repack(const pipeline_t *pipeline, direction_t direction)
+{
+    const task_t *task = task_of(pipeline);
+    const slice_t steps = task->plan->steps;
+    const int step = direction == PACK ? steps.first : steps.first + steps.count - 1;
+    size_t tile;
+    if (task->repack_tile == NULL ||
+        !tile_at(&task->pipelining, pipeline->index, pipeline->cycle, step, &tile) ||
+        tile >= task->tiling.tiles) {
+        return true;
+    }
+    stream_t *stream = pipeline->stream;
+    return (stream == NULL || stream_flush(stream)) &&
+           task->repack_tile(task->context, direction, tile, stream) &&
+           (stream == NULL || stream_flush(stream));
+}
+
 static phrase_t describe_cycle(const pipeline_t *pipeline)
 {
     return phrase_of("sequence number %" PRIu64 ", pipeline %d, cycle %" PRId64,
@@ -135,7 +152,7 @@ static bool take_turn(pipeline_t *pipeline, const cycle_runner_t *runner, bool *
             return true;
         }
         *busy = true;
-        if (!open_cycle(pipeline) || !runner->open(pipeline)) {
+        if (!open_cycle(pipeline) || !pipeline_repack(pipeline, PACK) || !runner->open(pipeline)) {
             return false;
         }
     }

@@ -60,6 +60,10 @@ bool pipeline_destroy(pipeline_t *pipeline);
 /* Takes over the message. */
 bool pipeline_accept_offer(pipeline_t *pipeline, message_t *message);
 
+/* Packs the tile that begins in this cycle, or unpacks the one that ends, if the task needs that.
+ */
+bool pipeline_repack(const pipeline_t *pipeline, direction_t direction);
+
 /* Does all that can be done without waiting, once the reservation is complete. */
 bool pipeline_progress(pipeline_t *pipeline, bool *busy);
 

@@ -26,6 +26,8 @@ static bool find_reason_to_bounce(const task_t *task, const partner_t *partner, 
         *reason = "the network is TCP";
     } else if (peer_of(task, partner)->endpoint->unmappable) {
         *reason = "CUDA IPC failed";
+    } else if (task->resources->spares[MEMORY_NEAR].has_substituted) {
+        *reason = resources_shortage(task->resources); /* UCX would want some of it too */
     } else if (probe_ucx(task->team->worker, task->resources)) {
         *reason = task->resources->obstacle_to_ucx;
     } else {
@@ -113,11 +115,19 @@ static bool take_memory(reservation_t *reservation, bool urgent, bool *taken)
     return true;
 }
 
-/* Peers map only the pool. So an urgent call for whose window it has no room goes without. */
+/* Peers map only the pool. So an urgent call for whose window it has no room goes without, as
+ * does any call if the pool is not on the GPU. */
 static bool take_window_and_memory(reservation_t *reservation, bool urgent, bool *taken)
 {
     layout_t *layout = reservation->layout;
-    const size_t bytes = reservation->news != NULL ? layout_divide_window(layout) : 0;
+    size_t bytes = reservation->news != NULL ? layout_divide_window(layout) : 0;
+    if (bytes > 0) {
+        const pool_t *pool = resources_pool(layout->task->resources, MEMORY_NEAR);
+        if (pool == NULL) {
+            return false;
+        }
+        bytes = pool->is_substitute ? 0 : bytes;
+    }
     if (bytes > 0 && !allocation_take(&reservation->window, layout->task->resources, MEMORY_NEAR,
                                       bytes, false)) {
         return false;

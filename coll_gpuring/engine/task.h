@@ -2,8 +2,7 @@
 #define GPURING_ENGINE_TASK_H
 
 #include "algorithms/plan/pipelining.h"
-#include "cuda/gpu.h"
-#include "cuda/reduction.h"
+#include "cuda/stream.h"
 #include "transport/envelope.h"
 
 typedef struct {
@@ -13,7 +12,14 @@ typedef struct {
     bool foreign;        /* the task's kernels cannot reach it */
     /* Per rank, in bytes from `address`; NULL if the blocks follow one another. */
     const ptrdiff_t *displacements;
+    /* If it is packed by tile, tile t lies in slot t modulo their number. Otherwise that is 0. */
+    size_t slots, slot_bytes;
 } user_buffer_t;
+
+typedef enum {
+    PACK,
+    UNPACK
+} direction_t;
 
 /* A plan bound to one call's buffers. */
 typedef struct {
@@ -23,6 +29,8 @@ typedef struct {
     signature_t signature;
     /* Judges a message whose signature is not the same, or an offer whose call is over. */
     bool (*vet)(const void *context, const envelope_t *envelope);
+    /* Optional. Before a tile's first step, and after its last. The stream is NULL on the host. */
+    bool (*repack_tile)(const void *context, direction_t direction, size_t tile, stream_t *stream);
     const void *context;
 
     const plan_t *plan;

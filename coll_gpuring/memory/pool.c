@@ -50,7 +50,8 @@ static resources_t *add_resources(pools_t *pools, gpu_t *gpu)
     }
     *resources = (resources_t){pools, gpu, .id = ++pools->last_id};
     for (memory_kind_t kind = 0; kind < MEMORY_KINDS; kind++) {
-        resources->spares[kind] = (spares_t){.gpu = gpu, .kind = kind};
+        resources->spares[kind] =
+            (spares_t){.gpu = gpu, .kind = kind, .may_substitute = pools->may_substitute};
     }
     SLIST_INSERT_HEAD(&pools->resources, resources, link);
     return resources;
@@ -77,14 +78,15 @@ static pool_t *current_pool(resources_t *resources, memory_kind_t kind)
         return resources->current[kind];
     }
     pools_t *pools = resources->pools;
-    const size_t bytes = round_up(pools->pool_bytes, ALLOCATION_ALIGNMENT);
+    block_t block = {.bytes = round_up(pools->pool_bytes, ALLOCATION_ALIGNMENT)};
     pool_t *pool = allocate(1, sizeof *pool);
-    char *memory;
-    if (pool == NULL || !memory_obtain(resources->gpu, kind, bytes, &memory)) {
+    if (pool == NULL || !block_obtain(&resources->spares[kind], &block)) {
         free(pool);
         return NULL;
     }
-    *pool = (pool_t){++pools->last_id, memory, bytes, .is_on_heap = resources->gpu == NULL};
+    *pool =
+        (pool_t){++pools->last_id, block.memory, block.bytes, .is_on_heap = resources->gpu == NULL,
+                 .is_substitute = block.source != (memory_source_t)kind};
     TAILQ_INIT(&pool->allocations);
     SLIST_INSERT_HEAD(&pools->all, pool, link);
     resources->current[kind] = pool;
@@ -97,6 +99,14 @@ pool_t *resources_pool(resources_t *resources, memory_kind_t kind)
     pool_t *pool = current_pool(resources, kind);
     pthread_mutex_unlock(&resources->pools->lock);
     return pool;
+}
+
+const char *resources_shortage(const resources_t *resources)
+{
+    if (resources->spares[MEMORY_NEAR].has_substituted) {
+        return "the GPU's memory ran out";
+    }
+    return resources->spares[MEMORY_PINNED].has_substituted ? "pinned memory ran out" : NULL;
 }
 
 bool resources_trim(resources_t *resources)
@@ -173,6 +183,16 @@ bool allocation_take_apart(allocation_t *allocation, resources_t *resources, mem
     }
     allocation->memory = allocation->block->memory;
     return true;
+}
+
+bool allocation_is_on_device(const allocation_t *allocation)
+{
+    if (allocation->memory == NULL || allocation->resources->gpu == NULL ||
+        allocation->kind != MEMORY_NEAR) {
+        return false;
+    }
+    return allocation->pool != NULL ? !allocation->pool->is_substitute
+                                    : allocation->block->source == SOURCE_DEVICE;
 }
 
 void allocation_return(allocation_t *allocation)

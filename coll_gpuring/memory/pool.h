@@ -19,6 +19,7 @@ typedef struct pool {
     char *memory;
     size_t bytes;
     bool is_on_heap;
+    bool is_substitute;                   /* the memory of its kind had run out */
     TAILQ_HEAD(, allocation) allocations; /* by address */
     size_t abandoned_bytes;
     SLIST_ENTRY(pool) link;
@@ -29,10 +30,11 @@ typedef struct pool {
     void *registration;
 } pool_t;
 
-/* A process's. The owner sets the first two, and zeroes the rest. */
+/* A process's. The owner sets the first three, and zeroes the rest. */
 typedef struct {
     pthread_mutex_t lock;
     size_t pool_bytes;
+    bool may_substitute;
     SLIST_HEAD(, resources) resources;
     SLIST_HEAD(, pool) all; /* also those that have been replaced */
     uint64_t last_id;
@@ -71,6 +73,9 @@ resources_t *resources_of(pools_t *pools, gpu_t *gpu);
 /* The pool that allocations come from now. NULL on failure. */
 pool_t *resources_pool(resources_t *resources, memory_kind_t kind);
 
+/* For the report: the kind of memory that has run out, as a sentence, or NULL. */
+const char *resources_shortage(const resources_t *resources);
+
 /* Only while no call is in flight. See spares_trim. */
 bool resources_trim(resources_t *resources);
 
@@ -85,6 +90,9 @@ bool allocation_take(allocation_t *allocation, resources_t *resources, memory_ki
 /* Outside the pool, which an allocation that is held for long would block. */
 bool allocation_take_apart(allocation_t *allocation, resources_t *resources, memory_kind_t kind,
                            size_t bytes);
+
+/* Whether it lies in a GPU's own memory. */
+bool allocation_is_on_device(const allocation_t *allocation);
 
 void allocation_return(allocation_t *allocation);
 

@@ -2,22 +2,13 @@
 
 #include "support/array.h"
 #include "support/error.h"
+#include "support/log.h"
 #include "support/text.h"
 
 enum {
     HOST_ALIGNMENT = 256,
     MOST_IDLE_CALLS = 16
 };
-
-bool memory_obtain(const gpu_t *gpu, memory_kind_t kind, size_t bytes, char **memory)
-{
-    if (gpu != NULL) {
-        return gpu_allocate(kind, bytes, (void **)memory);
-    }
-    *memory = aligned_alloc(HOST_ALIGNMENT, round_up(bytes, HOST_ALIGNMENT));
-    return *memory != NULL ||
-           FAIL("out of host memory for %s of scratch", format_bytes((double)bytes).text);
-}
 
 static void remove_idle(spares_t *spares, block_t *block)
 {
@@ -32,7 +23,7 @@ static bool free_idle(spares_t *spares, size_t kept_bytes, int least_idle_calls)
         next = LIST_NEXT(block, link);
         if (spares->idle_bytes > kept_bytes && block->idle_calls >= least_idle_calls) {
             remove_idle(spares, block);
-            ok &= gpu_free(spares->kind, block->memory);
+            ok &= gpu_free(block->source, block->memory);
             free(block);
         }
     }
@@ -56,11 +47,34 @@ static block_t *find_idle(const spares_t *spares, size_t bytes)
 /* If memory has run out, the risk of a free is the lesser evil. */
 static bool obtain_or_make_room(spares_t *spares, block_t *block)
 {
-    if (memory_obtain(spares->gpu, spares->kind, block->bytes, &block->memory)) {
+    if (gpu_allocate(block->source, block->bytes, (void **)&block->memory)) {
         return true;
     }
     return spares->idle_bytes > 0 && free_idle(spares, 0, 0) &&
-           memory_obtain(spares->gpu, spares->kind, block->bytes, &block->memory);
+           gpu_allocate(block->source, block->bytes, (void **)&block->memory);
+}
+
+bool block_obtain(spares_t *spares, block_t *block)
+{
+    if (spares->gpu == NULL) {
+        block->memory = aligned_alloc(HOST_ALIGNMENT, round_up(block->bytes, HOST_ALIGNMENT));
+        return block->memory != NULL || FAIL("out of host memory for %s of scratch",
+                                             format_bytes((double)block->bytes).text);
+    }
+    block->source = (memory_source_t)spares->kind;
+    if (obtain_or_make_room(spares, block)) {
+        return true;
+    }
+    const error_record_t shortage = *last_error();
+    while (spares->may_substitute && ++block->source < SOURCE_COUNT) {
+        if (gpu_allocate(block->source, block->bytes, (void **)&block->memory)) {
+            LOG(VERBOSE_START, "%s; slower memory stands in", shortage.cause);
+            spares->has_substituted = true;
+            return true;
+        }
+    }
+    *last_error() = shortage;
+    return false;
 }
 
 block_t *spares_take(spares_t *spares, size_t bytes)
@@ -75,7 +89,7 @@ block_t *spares_take(spares_t *spares, size_t bytes)
         return NULL;
     }
     block->bytes = size_class(bytes); /* so that a slowly growing payload needs few blocks */
-    if (!obtain_or_make_room(spares, block)) {
+    if (!block_obtain(spares, block)) {
         free(block);
         return NULL;
     }

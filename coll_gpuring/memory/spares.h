@@ -5,6 +5,7 @@
 #ifndef GPURING_MEMORY_SPARES_H
 #define GPURING_MEMORY_SPARES_H
 
+#include <stdatomic.h>
 #include <sys/queue.h>
 
 #include "cuda/gpu.h"
@@ -12,6 +13,7 @@
 typedef struct block {
     char *memory;
     size_t bytes;
+    memory_source_t source; /* if it is a GPU's */
     int idle_calls;
     LIST_ENTRY(block) link;
 } block_t;
@@ -19,12 +21,17 @@ typedef struct block {
 typedef struct {
     gpu_t *gpu; /* NULL for the host */
     memory_kind_t kind;
+    bool may_substitute; /* a slower source for one that has run out */
+    atomic_bool has_substituted;
     LIST_HEAD(, block) idle;
     size_t idle_bytes;
 } spares_t;
 
-/* Fresh, from the driver or the heap. */
-bool memory_obtain(const gpu_t *gpu, memory_kind_t kind, size_t bytes, char **memory);
+/*
+ * Gives the block fresh memory, from the driver or the heap. Pinned memory may stand in for device
+ * memory, and managed memory for either.
+ */
+bool block_obtain(spares_t *spares, block_t *block);
 
 /* NULL on failure. */
 block_t *spares_take(spares_t *spares, size_t bytes);

@@ -32,6 +32,11 @@
     "\"--mca coll gpuring\" with no other name, which loads them all, and keep\n" \
     "coll_gpuring_priority (now %d) above their priorities.\n"
 
+#define HELP_DISPLACED \
+    "The coll component %s has taken collectives from gpuring, since its priority is\n" \
+    "above coll_gpuring_priority (now %d). The job goes on, but may crash if it passes\n" \
+    "GPU buffers. Leave coll_gpuring_priority at 100, or exclude that component.\n"
+
 #define HELP_CALL_FAILED \
     "gpuring could not complete a collective call.\n"
 

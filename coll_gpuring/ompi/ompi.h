@@ -7,6 +7,7 @@
 #include <mpi.h>
 #include <ompi/communicator/communicator.h>
 #include <ompi/datatype/ompi_datatype.h>
+#include <ompi/errhandler/errcode.h>
 #include <ompi/mca/coll/base/base.h>
 #include <ompi/mca/coll/base/coll_base_util.h>
 #include <ompi/mca/coll/coll.h>
@@ -16,6 +17,7 @@
 #include <ompi/proc/proc.h>
 #include <ompi/request/request.h>
 #include <ompi/runtime/mpiruntime.h>
+#include <ompi/runtime/params.h>
 #include <opal/datatype/opal_convertor.h>
 #include <opal/datatype/opal_datatype_internal.h>
 #include <opal/mca/base/base.h>
@@ -148,6 +150,40 @@ static inline int ranks_on_own_node(void)
 static inline int own_world_rank(void)
 {
     return (int)OPAL_PROC_MY_NAME.vpid;
+}
+
+static inline bool fault_tolerance_is_on(void)
+{
+#if defined(OPAL_ENABLE_FT_MPI) && OPAL_ENABLE_FT_MPI
+    return ompi_ftmpi_enabled;
+#else
+    return false;
+#endif
+}
+
+/* From 6.0 on, MPI's own functions may be those of the standard ABI, which has other handles. */
+#if OMPI_MAJOR_VERSION < 6
+#define op_with_index PMPI_Op_f2c
+#define type_with_index PMPI_Type_f2c
+#else
+#define op_with_index(index) ((ompi_op_t *)opal_pointer_array_get_item(ompi_op_f_to_c_table, index))
+#define type_with_index(index) \
+    ((ompi_datatype_t *)opal_pointer_array_get_item(&ompi_datatype_f_to_c_table, index))
+#endif
+
+/* A new error code of the class MPI_ERR_OTHER, or if that fails, the class itself. */
+static inline int error_code_with(const char *text)
+{
+#if OMPI_MAJOR_VERSION < 6
+    int code;
+    const bool made = PMPI_Add_error_code(MPI_ERR_OTHER, &code) == MPI_SUCCESS &&
+                      PMPI_Add_error_string(code, text) == MPI_SUCCESS;
+#else
+    const int code = ompi_mpi_errcode_add(MPI_ERR_OTHER);
+    const bool made =
+        code >= 0 && ompi_mpi_errnum_add_string(code, text, (int)strlen(text) + 1) == OMPI_SUCCESS;
+#endif
+    return made ? code : MPI_ERR_OTHER;
 }
 
 /* Ends the whole job, also while MPI_Init is still running. */

@@ -1,6 +1,5 @@
 #include "ompi/selection.h"
 
-#include "ompi/ompi.h"
 #include "support/text.h"
 
 /* Registers the components that the real framework lacks, in a copy of it, and moves them over. */
@@ -55,4 +54,39 @@ int load_underlying_components(const char *excluded, bool *names_gpuring)
     free(framework->framework_selection);
     framework->framework_selection = NULL;
     return load_the_rest(framework, excluded);
+}
+
+void move_component_last(const mca_base_component_t *component)
+{
+    opal_list_t *components = &ompi_coll_base_framework.framework_components;
+    mca_base_component_list_item_t *item;
+    OPAL_LIST_FOREACH (item, components, mca_base_component_list_item_t) {
+        if (strcmp(item->cli_component->mca_component_name, component->mca_component_name) == 0) {
+            opal_list_remove_item(components, &item->super);
+            opal_list_append(components, &item->super);
+            return;
+        }
+    }
+}
+
+bool has_component(const ompi_communicator_t *comm, const char *name)
+{
+    mca_coll_base_avail_coll_t *enabled;
+    OPAL_LIST_FOREACH (enabled, comm->c_coll->module_list, mca_coll_base_avail_coll_t) {
+        if (strcmp(enabled->ac_component_name, name) == 0) {
+            return true;
+        }
+    }
+    return false;
+}
+
+const char *component_of(const ompi_communicator_t *comm, const mca_coll_base_module_t *module)
+{
+    mca_coll_base_avail_coll_t *enabled;
+    OPAL_LIST_FOREACH (enabled, comm->c_coll->module_list, mca_coll_base_avail_coll_t) {
+        if (enabled->ac_module == module) {
+            return enabled->ac_component_name;
+        }
+    }
+    return "of an unknown name";
 }

@@ -1,7 +1,7 @@
 #ifndef GPURING_OMPI_SELECTION_H
 #define GPURING_OMPI_SELECTION_H
 
-#include <stdbool.h>
+#include "ompi/ompi.h"
 
 /*
  * To Open MPI, `--mca coll gpuring` means no other component, which leaves not even a barrier.
@@ -9,5 +9,12 @@
  * must run while gpuring registers. Returns an Open MPI status.
  */
 int load_underlying_components(const char *excluded, bool *names_gpuring);
+
+/* Of components with the same priority, the last in Open MPI's list gets the calls. */
+void move_component_last(const mca_base_component_t *component);
+
+/* Among the modules that have been enabled on the communicator so far. */
+bool has_component(const ompi_communicator_t *comm, const char *name);
+const char *component_of(const ompi_communicator_t *comm, const mca_coll_base_module_t *module);
 
 #endif

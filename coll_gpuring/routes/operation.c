@@ -49,7 +49,7 @@ static void enter(operation_t *operation, phase_t phase)
     range_switch(&operation->phase_range, names[phase]);
     if (phase == PHASE_OVER) {
         range_switch(&operation->call_range, NULL);
-        watch_reset(&operation->watch, operation->call->module);
+        watch_end(&operation->watch, operation->call->module);
     }
 }
 
@@ -87,7 +87,8 @@ static void fail(operation_t *operation)
 static bool begin_agreement(operation_t *operation)
 {
     const claim_t claim = operation_claim(operation);
-    return agreement_begin(&operation->agreement, operation->call, &claim);
+    return agreement_begin(&operation->agreement, operation->call, &claim) &&
+           call_check_own_block(operation->call);
 }
 
 int operation_prepare(operation_t *operation, const call_t *call, const routing_t *routing)
@@ -128,6 +129,7 @@ int operation_release(operation_t *operation)
 void operation_start(operation_t *operation)
 {
     operation->start_time = is_reported(operation->call) ? clock_seconds() : 0;
+    operation->watch.start = clock_coarse_seconds();
     operation->status = MPI_SUCCESS;
     range_switch(&operation->call_range, call_name(operation->call));
     enter(operation, PHASE_LOAD);
@@ -150,8 +152,7 @@ static bool step(operation_t *operation, bool *busy, bool *done)
         return staging_poll(&operation->staging, done);
     }
     return operation->routing.route->progress(operation, busy, done) &&
-           (!*done || operation->status != MPI_SUCCESS ||
-            staging_store(&operation->staging, operation->result_offset));
+           (!*done || operation->status != MPI_SUCCESS || staging_store(&operation->staging));
 }
 
 static void mark_awaited(const void *context, bool *awaited)
@@ -164,13 +165,10 @@ static void mark_awaited(const void *context, bool *awaited)
 }
 
 /* False if it has waited for too long, or in vain. */
-static bool keep_watch(operation_t *operation, bool busy)
+static bool keep_watch(operation_t *operation)
 {
     const call_t *call = operation->call;
-    if (busy) {
-        watch_reset(&operation->watch, call->module);
-    }
-    if (busy || !watch_is_due(&operation->watch)) {
+    if (!watch_is_due(&operation->watch)) {
         return true;
     }
     const bool is_underlying = operation->routing.fallback != NULL &&
@@ -190,7 +188,7 @@ bool operation_progress(operation_t *operation)
     bool busy = false;
     while (!operation_is_over(operation)) {
         bool done = false;
-        if (!step(operation, &busy, &done) || (!done && !keep_watch(operation, busy))) {
+        if (!step(operation, &busy, &done) || (!done && !keep_watch(operation))) {
             fail(operation);
             return true;
         }

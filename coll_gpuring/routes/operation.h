@@ -33,7 +33,6 @@ struct operation {
     error_record_t error; /* that it winds down from */
     double start_time;    /* of the call, or of its wind-down */
     profiler_range_t call_range, phase_range;
-    size_t result_offset; /* where the route leaves the result in the packed receive buffer */
     union {
         scheduled_t scheduled;
         underlying_t underlying;

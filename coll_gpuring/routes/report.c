@@ -60,10 +60,10 @@ static report_row_t *row_like(const report_row_t *key)
     return ARRAY_PUSH(gpuring.report_rows, *key) ? ARRAY_LAST(gpuring.report_rows) : NULL;
 }
 
-static void note(report_row_t *row, const phrase_t *text)
+static void note(report_row_t *row, const char *text)
 {
-    if (text->text[0] != '\0' && strstr(row->notes.text, text->text) == NULL) {
-        phrase_add_clause(&row->notes, text->text);
+    if (strstr(row->notes.text, text) == NULL) {
+        phrase_add_clause(&row->notes, text);
     }
 }
 
@@ -76,11 +76,17 @@ static void note_choice(report_row_t *row, const choice_t *choice)
     } else if (schedule->channels > 1) {
         phrase_add(&detail, "%d channels", schedule->channels);
     }
-    note(row, &detail);
+    note(row, detail.text);
     if (choice->refused != NULL) {
-        phrase_t refusal = {""};
-        phrase_add(&refusal, "not %s: %s", choice->refused->name, choice->obstacle);
-        note(row, &refusal);
+        note(row, phrase_of("not %s: %s", choice->refused->name, choice->obstacle).text);
+    }
+}
+
+static void note_shortage(report_row_t *row, gpu_t *gpu)
+{
+    const resources_t *resources = gpu != NULL ? resources_of(&gpuring.pools, gpu) : NULL;
+    if (resources != NULL && resources_shortage(resources) != NULL) {
+        note(row, resources_shortage(resources));
     }
 }
 
@@ -120,11 +126,12 @@ void report_add(const operation_t *operation, double seconds)
         } else if (ompi_comm_size(call->comm) == 1) {
             row->paths |= PATH_LOCAL;
         }
+        note_shortage(row, call_gpu(call));
         if (scheduled != NULL) {
             row->paths |= scheduled->execution.paths;
             row->overflows += scheduled->execution.overflows;
             if (scheduled->execution.paths & PATH_UNMAPPABLE) {
-                note(row, &(phrase_t){"CUDA IPC failed with a peer"});
+                note(row, "CUDA IPC failed with a peer");
             }
             note_choice(row, &scheduled->decision.choice);
         }

@@ -31,7 +31,6 @@ typedef struct {
     const rule_t *rule;
     reduction_t reduction;
     order_t order;
-    bool miscomputed; /* by Open MPI's own arithmetic */
 } routing_t;
 
 #endif

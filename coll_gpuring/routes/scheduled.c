@@ -3,6 +3,8 @@
 #include "comm/context.h"
 #include "routes/decisions.h"
 #include "settings/current.h"
+#include "staging/tiles.h"
+#include "support/clock.h"
 #include "support/error.h"
 #include "support/log.h"
 
@@ -11,23 +13,12 @@ static collective_t collective_of(const call_t *call)
     return call->function->collective;
 }
 
-static size_t block_bytes(const call_t *call, const argument_t *argument, int rank)
-{
-    if (call->shares != 0) {
-        return COUNT_AT(call->shares, rank) * packed_element_bytes(argument, argument->type);
-    }
-    if (argument->counts != 0) {
-        return argument_part_bytes(argument, rank);
-    }
-    return argument->bytes / (size_t)ompi_comm_size(call->comm);
-}
-
 static bool list_offsets(const call_t *call, const argument_t *argument, size_t **list)
 {
     const int size = ompi_comm_size(call->comm);
     size_t *offsets = *list = allocate((size_t)size + 1, sizeof *offsets);
     for (int rank = 0; offsets != NULL && rank < size; rank++) {
-        offsets[rank + 1] = offsets[rank] + block_bytes(call, argument, rank);
+        offsets[rank + 1] = offsets[rank] + call_block_bytes(call, argument, rank);
     }
     return offsets != NULL;
 }
@@ -43,29 +34,19 @@ static bool list_ragged_blocks(scheduled_t *scheduled, const call_t *call)
            list_offsets(call, &call->receive, &scheduled->offsets);
 }
 
-static bool input_is_one_block(const call_t *call)
+/*
+ * The result of an in-place reduce_scatter takes the place of other ranks' input, and the rest of
+ * the buffer must stay as it is. So it waits elsewhere until the end, unless its block comes first.
+ */
+static bool keeps_result_apart(const operation_t *operation)
 {
-    return collective_of(call) == ALLGATHER || collective_of(call) == GATHER;
-}
-
-static bool output_is_one_block(const call_t *call)
-{
-    return collective_of(call) == REDUCE_SCATTER || collective_of(call) == SCATTER;
-}
-
-/* MPI forbids it, and Open MPI does not check. The schedule would run past a buffer's end. */
-static bool check_own_block(const call_t *call)
-{
-    if (call->op != NULL || call->send.parts == 0 || call->receive.parts == 0) {
-        return true;
+    const call_t *call = operation->call;
+    if (!call->in_place || collective_of(call) != REDUCE_SCATTER) {
+        return false;
     }
     const int rank = ompi_comm_rank(call->comm);
-    const size_t sent =
-        input_is_one_block(call) ? call->send.bytes : block_bytes(call, &call->send, rank);
-    const size_t received =
-        output_is_one_block(call) ? call->receive.bytes : block_bytes(call, &call->receive, rank);
-    return sent == received ||
-           FAIL("it sends %zu bytes, but receives %zu from itself", sent, received);
+    const size_t *offsets = operation->scheduled.offsets;
+    return (offsets != NULL ? offsets[rank] : (size_t)rank) > 0;
 }
 
 static bool prepare(operation_t *operation)
@@ -85,16 +66,18 @@ static bool prepare(operation_t *operation)
         TAILQ_INSERT_TAIL(&module->persistent, scheduled, queue);
     }
     engine_unlock();
-    return check_own_block(call) && list_ragged_blocks(scheduled, call) &&
-           staging_reserve_packed(&operation->staging, call, operation->routing.reduction);
+    return call_check_own_block(call) && list_ragged_blocks(scheduled, call) &&
+           staging_reserve_for_schedule(&operation->staging, call, operation->routing.reduction,
+                                        keeps_result_apart(operation));
 }
 
 /* Arithmetic runs on the output's GPU if it has one, so at most one buffer is out of its reach. */
-static buffers_t buffers_of(const call_t *call)
+static buffers_t buffers_of(const operation_t *operation)
 {
+    const call_t *call = operation->call;
     gpu_t *gpu = call_gpu(call);
     if (call->in_place) {
-        return BUFFERS_IN_PLACE;
+        return keeps_result_apart(operation) ? BUFFERS_SEPARATE : BUFFERS_IN_PLACE;
     }
     if (call->send.bytes > 0 && call->send.location.gpu != gpu) {
         return BUFFERS_FOREIGN_INPUT;
@@ -134,7 +117,7 @@ static bool make_plan(operation_t *operation)
                                          operation->routing.rule, operation->routing.order);
     operation->signature.schedule = scheduled->decision.fingerprint;
     const plan_request_t request = {collective_of(call), scheduled->decision.choice.schedule,
-                                    ompi_comm_rank(call->comm), call->root, buffers_of(call)};
+                                    ompi_comm_rank(call->comm), call->root, buffers_of(operation)};
     const plan_t *plan = scheduled->plan = planner_borrow(module->planner, &request);
     bool ok = plan != NULL;
     for (int i = 0; ok && i < plan->peer_count; i++) {
@@ -179,22 +162,63 @@ static bool vet(const void *context, const envelope_t *envelope)
                             &operation->signature);
 }
 
+/* In place, the receive buffer is the input, except for a scatter's root. */
+static bool reads_receive_buffer(const call_t *call)
+{
+    return call->in_place && call->send.parts == 0;
+}
+
+static bool repack_tile(const void *context, direction_t direction, size_t tile, stream_t *stream)
+{
+    const operation_t *operation = context;
+    const staging_t *staging = &operation->staging;
+    const bool is_input = direction == PACK;
+    const staging_buffer_t *buffer =
+        is_input && !reads_receive_buffer(operation->call) ? &staging->send : &staging->receive;
+    if (!buffer->goes_by_tile || (!is_input && keeps_result_apart(operation))) {
+        return true;
+    }
+    return staging_repack_tile(buffer, &operation->scheduled.execution.task,
+                               is_input ? BUFFER_INPUT : BUFFER_OUTPUT, direction, tile, stream);
+}
+
+static bool bind_buffers(operation_t *operation, task_t *task)
+{
+    const call_t *call = operation->call;
+    staging_t *staging = &operation->staging;
+    const buffers_t buffers = buffers_of(operation);
+    user_buffer_t *input = &task->buffers[BUFFER_INPUT];
+    user_buffer_t *output = &task->buffers[BUFFER_OUTPUT];
+    task->in_place = buffers == BUFFERS_IN_PLACE;
+    task->repack_tile =
+        staging->send.goes_by_tile || staging->receive.goes_by_tile ? repack_tile : NULL;
+    input->foreign = buffers == BUFFERS_FOREIGN_INPUT;
+    output->foreign = buffers == BUFFERS_FOREIGN_OUTPUT;
+    if (!reads_receive_buffer(call)) {
+        input->own_block_only = call_sends_one_block(call);
+        output->own_block_only = call_receives_one_block(call);
+        return staging_lend(&staging->send, task, BUFFER_INPUT) &&
+               staging_lend(&staging->receive, task, BUFFER_OUTPUT);
+    }
+    if (!staging_lend(&staging->receive, task, BUFFER_INPUT)) {
+        return false;
+    }
+    *output = *input;
+    if (keeps_result_apart(operation)) {
+        const allocation_t *result = &staging->receive.result;
+        *output =
+            (user_buffer_t){result->memory, .own_block_only = true,
+                            .exportable = task->gpu == NULL || allocation_is_on_device(result)};
+    }
+    return true;
+}
+
 static bool execute(operation_t *operation)
 {
     const call_t *call = operation->call;
     scheduled_t *scheduled = &operation->scheduled;
-    const tiling_t tiling = tiling_of(operation);
-    const staging_buffer_t *output = &operation->staging.receive;
-    const staging_buffer_t *input =
-        call->in_place && call->send.parts == 0 ? output : &operation->staging.send;
-    const buffers_t buffers = buffers_of(call);
-
-    /* In place, the block is reduced where it lies, and the store moves it to the front. */
-    if (call->in_place && collective_of(call) == REDUCE_SCATTER) {
-        operation->result_offset = tiling_offset(&tiling, ompi_comm_rank(call->comm));
-    }
     scheduled->round += call->form == FORM_PERSISTENT;
-    const task_t task = {
+    task_t task = {
         .team = call->module->wireup->team,
         .sequence = scheduled->sequence,
         .round = scheduled->round,
@@ -202,22 +226,15 @@ static bool execute(operation_t *operation)
         .vet = vet,
         .context = operation,
         .plan = scheduled->plan,
-        .tiling = tiling,
+        .tiling = tiling_of(operation),
         .pipelining = scheduled->decision.choice.pipelining,
         .reduction = operation->routing.reduction,
-        .buffers = {[BUFFER_INPUT] = {input->address, input_is_one_block(call), input->exportable,
-                                      buffers == BUFFERS_FOREIGN_INPUT, input->displacements},
-                    [BUFFER_OUTPUT] = {displaced(output->address,
-                                                 (ptrdiff_t)operation->result_offset),
-                                       output_is_one_block(call), output->exportable,
-                                       buffers == BUFFERS_FOREIGN_OUTPUT, output->displacements}},
-        .in_place = call->in_place,
         .never_bounces = settings.strict && call->payload_bytes > settings.small_bytes,
         .resources = resources_of(&gpuring.pools, call_gpu(call)),
         .gpu = call_gpu(call),
         .mapping = settings.tuning.model.mapping,
     };
-    if (task.resources == NULL) {
+    if (task.resources == NULL || !bind_buffers(operation, &task)) {
         return false;
     }
     scheduled->executing = true;
@@ -301,11 +318,21 @@ static bool advance(operation_t *operation, bool *busy, bool *done)
     return true;
 }
 
+/* What UCX does may be for another communicator, and so is no progress for the watchdog. */
 static bool progress(operation_t *operation, bool *busy, bool *done)
 {
+    module_t *module = operation->call->module;
+    bool advanced = false;
     engine_lock();
-    const bool ok = IN_CONTEXT(call_gpu(operation->call), advance(operation, busy, done));
+    const bool ok =
+        IN_CONTEXT(call_gpu(operation->call),
+                   (module_team(module) == NULL || transport_progress(&gpuring.worker, busy)) &&
+                       advance(operation, &advanced, done));
+    if (advanced) {
+        module->last_progress = clock_coarse_seconds();
+    }
     engine_unlock();
+    *busy |= advanced;
     return ok;
 }
 

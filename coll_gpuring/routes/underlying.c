@@ -1,47 +1,31 @@
 #include "routes/operation.h"
 
 #include "call/reductions.h"
-#include "engine/host_fold.h"
 #include "settings/current.h"
 #include "support/error.h"
+
+static int call_with_right_arithmetic(const call_t *call, ompi_request_t **request)
+{
+    if (call->op == NULL || !type_may_be_miscomputed(call->receive.type)) {
+        return call->function->call_underlying(call, request);
+    }
+    call_t corrected = *call;
+    corrected.receive.type = corrected_type(call->op, call->receive.type);
+    corrected.op = corrected_operator(call->op, corrected.receive.type);
+    return call->function->call_underlying(&corrected, request);
+}
 
 int call_underlying(const call_t *call, ompi_request_t **request)
 {
     underlying_call_t *own = own_underlying_call();
     if (is_inside_underlying(own)) {
-        return call->function->call_underlying(call, request);
+        return call_with_right_arithmetic(call, request);
     }
-    own->module = call->module;
-    own->name = call_name(call);
+    underlying_call_begin(own, call->module, call_name(call));
     own->call = call;
-    const int status = call->function->call_underlying(call, request);
+    const int status = call_with_right_arithmetic(call, request);
     own->call = NULL;
     return underlying_call_end(own, status);
-}
-
-static void fold_pair(ompi_op_t *op, const void *in, void *inout, int count, ompi_datatype_t *type)
-{
-    const void *operands[] = {in, inout};
-    host_fold(reduction_for(op, type),
-              &(fold_t){(size_t)count * (size_t)type_extent(type), &inout, 1, operands, 2});
-}
-
-/* A user's function is not told its operator, so there is one for each that needs correcting. */
-#define FOR_EACH_CORRECTED(X) X(SUM) X(MIN) X(MAX) X(LAND) X(LOR) X(LXOR)
-#define DEFINE_CORRECTED(name)                                                          \
-    static void corrected_##name(void *in, void *inout, int *count, MPI_Datatype *type) \
-    {                                                                                   \
-        fold_pair(MPI_##name, in, inout, *count, *type);                                \
-    }
-FOR_EACH_CORRECTED(DEFINE_CORRECTED) /* NOLINT(readability-non-const-parameter) */
-
-static bool correct_operator(underlying_t *underlying, const ompi_op_t *op)
-{
-#define CHOOSE_CORRECTED(name) op == MPI_##name ? corrected_##name:
-    MPI_User_function *function = FOR_EACH_CORRECTED(CHOOSE_CORRECTED) NULL;
-    return function == NULL ||
-           PMPI_Op_create(function, true, &underlying->corrected_op) == MPI_SUCCESS ||
-           FAIL("Open MPI could not make an operator");
 }
 
 static int call_with_staging_buffers(operation_t *operation)
@@ -50,7 +34,6 @@ static int call_with_staging_buffers(operation_t *operation)
     call_t call = *operation->call;
     call.send.address = operation->staging.send.address;
     call.receive.address = operation->staging.receive.address;
-    call.op = underlying->corrected_op != NULL ? underlying->corrected_op : call.op;
     const int status = call_underlying(&call, &underlying->request);
     underlying->request = status == OMPI_SUCCESS ? underlying->request : NULL;
     return status;
@@ -64,9 +47,7 @@ static bool prepare(operation_t *operation)
                     "underlying:%s",
                     operation->routing.fallback);
     }
-    const bool ok =
-        staging_reserve_on_host(&operation->staging, call) &&
-        (!operation->routing.miscomputed || correct_operator(&operation->underlying, call->op));
+    const bool ok = staging_reserve_on_host(&operation->staging, call);
     if (ok && call->form == FORM_PERSISTENT) {
         operation->status = call_with_staging_buffers(operation);
     }
@@ -109,9 +90,6 @@ static bool wind_down(operation_t *operation, bool is_late)
 static bool release(operation_t *operation)
 {
     underlying_t *underlying = &operation->underlying;
-    if (underlying->corrected_op != NULL) {
-        OBJ_RELEASE(underlying->corrected_op);
-    }
     return underlying->request == NULL || ompi_request_free(&underlying->request) == OMPI_SUCCESS ||
            FAIL("the underlying component could not free its request");
 }

@@ -6,12 +6,11 @@
 #include "routes/route.h"
 
 typedef struct {
-    ompi_op_t *corrected_op; /* in place of one that Open MPI miscomputes */
     ompi_request_t *request; /* the underlying component's */
     bool started;
 } underlying_t;
 
-/* Passes on a call as it is. Returns an Open MPI status. */
+/* Passes on a call with its own buffers. Returns an Open MPI status. */
 int call_underlying(const call_t *call, ompi_request_t **request);
 
 #endif

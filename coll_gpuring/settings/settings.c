@@ -128,9 +128,8 @@ static bool parse_components(char *text, void *value)
 const setting_t setting_table[] = {
     {"enable", "0", parse_switch, OWN(enable),
      "Take part although --mca coll does not name gpuring: 0 or 1"},
-    {"priority", "90", parse_priority, OWN(priority),
-     "Priority among the coll components. It must exceed that of all others that serve the same "
-     "collectives"},
+    {"priority", "100", parse_priority, OWN(priority),
+     "Priority among the coll components. Open MPI counts none above 100, and gpuring wins a tie"},
     {"exclude", "", parse_components, OWN(exclude),
      "Underlying coll components that --mca coll gpuring leaves out, separated by commas"},
     {"route", "auto", parse_route, AT(route),

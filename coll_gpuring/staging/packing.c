@@ -1,5 +1,7 @@
 #include "staging/packing.h"
 
+#include <assert.h>
+
 #include "support/error.h"
 
 enum {
@@ -28,7 +30,40 @@ static bool copy_run(void *context, char *address, size_t bytes)
                : stream_fold(stream, REDUCTION_NONE, &(fold_t){bytes, &to, 1, &from, 1});
 }
 
-static bool convert_on_host(const cursor_t *cursor, part_t part)
+/* Open MPI packs only whole numbers, so one that the cut divides goes through a small buffer. */
+static bool pack_on_host(opal_convertor_t *convertor, size_t position, stretch_t cut, char *packed)
+{
+    const size_t end = cut.first + cut.bytes;
+    while (position < end) {
+        char edge[4 * WIDEST_WORD];
+        const bool is_inside = position >= cut.first && end - position >= sizeof edge;
+        struct iovec piece = {edge, sizeof edge};
+        if (is_inside) {
+            piece = (struct iovec){packed + (position - cut.first), end - position};
+        }
+        size_t bytes = piece.iov_len;
+        if (opal_convertor_pack(convertor, &piece, &(uint32_t){1}, &bytes) < 0 || bytes == 0) {
+            return false;
+        }
+        const size_t from = MAX(position, cut.first);
+        if (!is_inside && from < position + bytes) {
+            memcpy(packed + (from - cut.first), edge + (from - position),
+                   MIN(position + bytes, end) - from);
+        }
+        position += bytes;
+    }
+    return true;
+}
+
+static bool unpack_on_host(opal_convertor_t *convertor, size_t bytes, char *packed)
+{
+    size_t unpacked = bytes;
+    return opal_convertor_unpack(convertor, &(struct iovec){packed, bytes}, &(uint32_t){1},
+                                 &unpacked) >= 0 &&
+           unpacked == bytes;
+}
+
+static bool convert_on_host(const cursor_t *cursor, part_t part, stretch_t cut)
 {
     const bool packs = cursor->direction == PACK;
     if (cursor->packer->argument->padded) {
@@ -37,35 +72,56 @@ static bool convert_on_host(const cursor_t *cursor, part_t part)
                                                    packs ? part.address : cursor->packed) == 0 ||
                FAIL("Open MPI could not copy the datatype");
     }
-    size_t bytes = part.count * type_bytes(part.type);
-    struct iovec packed = {cursor->packed, bytes};
-    uint32_t one = 1;
     opal_convertor_t convertor;
     OBJ_CONSTRUCT(&convertor, opal_convertor_t);
-    const bool ok = (packs ? opal_convertor_copy_and_prepare_for_send
-                           : opal_convertor_copy_and_prepare_for_recv)(
-                        ompi_mpi_local_convertor, &part.type->super, part.count, part.address, 0,
-                        &convertor) == OPAL_SUCCESS &&
-                    (packs ? opal_convertor_pack : opal_convertor_unpack)(&convertor, &packed, &one,
-                                                                          &bytes) == 1;
+    size_t position = cut.first;
+    bool ok = (packs ? opal_convertor_copy_and_prepare_for_send
+                     : opal_convertor_copy_and_prepare_for_recv)(
+                  ompi_mpi_local_convertor, &part.type->super, part.count, part.address, 0,
+                  &convertor) == OPAL_SUCCESS &&
+              opal_convertor_set_position(&convertor, &position) >= 0;
+    ok = ok && (packs ? pack_on_host(&convertor, position, cut, cursor->packed)
+                      : unpack_on_host(&convertor, cut.bytes, cursor->packed));
     OBJ_DESTRUCT(&convertor);
     return ok || FAIL("Open MPI could not %s the datatype", packs ? "pack" : "unpack");
 }
 
-static bool convert_on_gpu(const cursor_t *cursor, part_t part)
+static bool convert_on_gpu(const cursor_t *cursor, part_t part, stretch_t cut)
 {
     const packer_t *packer = cursor->packer;
     const uint64_t alignment = packer->typemaps->alignment | (uintptr_t)part.address |
-                               (uintptr_t)cursor->packed | WIDEST_WORD;
+                               (uintptr_t)cursor->packed | cut.first | WIDEST_WORD;
+    const size_t bytes = packer->argument->padded ? part.count * type_bytes(part.type) : cut.bytes;
+    const uint64_t widths = alignment | bytes;
     const repacking_t task = {.loops = (uintptr_t)packer->device_loops,
                               .elements = (uintptr_t)part.address,
-                              .packed = (uintptr_t)cursor->packed,
-                              .bytes = part.count * type_bytes(part.type),
+                              .packed = (uintptr_t)cursor->packed - cut.first,
+                              .first = cut.first,
+                              .bytes = bytes,
                               .root = packer->typemaps->roots[part.index],
-                              .width = (uint32_t)(alignment & -alignment),
+                              .width = (uint32_t)(widths & -widths),
                               .unpacks = cursor->direction == UNPACK,
                               .keeps_gaps = packer->argument->padded};
     return stream_repack(packer->stream, &task);
+}
+
+/* `cut` is the bytes of the part's packed form that are to move. */
+static bool repack_part(cursor_t *cursor, part_t part, stretch_t cut)
+{
+    const argument_t *argument = cursor->packer->argument;
+    if (part_is_dense(part)) {
+        /* A lone pair is dense, and its padding is not data. */
+        const size_t bytes = MIN(cut.bytes, part.count * type_bytes(part.type));
+        return copy_run(cursor, part_first_byte(part) + cut.first, bytes);
+    }
+    assert(cut.first == 0 || !(argument->padded || argument->scattered));
+    if (cursor->packer->stream == NULL) {
+        return convert_on_host(cursor, part, cut);
+    }
+    if (argument->scattered) {
+        return part_for_each_run(part, copy_run, cursor); /* no kernel reaches all of it */
+    }
+    return convert_on_gpu(cursor, part, cut);
 }
 
 bool repack(const packer_t *packer, direction_t direction, stretch_t stretch, char *packed)
@@ -73,17 +129,13 @@ bool repack(const packer_t *packer, direction_t direction, stretch_t stretch, ch
     parts_t parts = parts_within(packer->argument, stretch);
     bool ok = true;
     for (part_t part; ok && parts_next(&parts, &part);) {
-        cursor_t cursor = {packer, direction, packed + part.offset};
+        const size_t first = MAX(part.offset, stretch.first);
+        const size_t end =
+            MIN(part.offset + part.count * packed_element_bytes(packer->argument, part.type),
+                stretch.first + stretch.bytes);
+        cursor_t cursor = {packer, direction, packed + (first - stretch.first)};
         part.address = displaced(part.address, packer->shift);
-        if (part_is_dense(part)) {
-            ok = copy_run(&cursor, part_first_byte(part), part.count * type_bytes(part.type));
-        } else if (packer->stream == NULL) {
-            ok = convert_on_host(&cursor, part);
-        } else if (packer->argument->scattered) {
-            ok = part_for_each_run(part, copy_run, &cursor); /* no kernel reaches all of it */
-        } else {
-            ok = convert_on_gpu(&cursor, part);
-        }
+        ok = repack_part(&cursor, part, (stretch_t){first - part.offset, end - first});
     }
     return ok;
 }

@@ -3,12 +3,8 @@
 #define GPURING_STAGING_PACKING_H
 
 #include "cuda/stream.h"
+#include "engine/task.h"
 #include "staging/typemaps.h"
-
-typedef enum {
-    PACK,
-    UNPACK
-} direction_t;
 
 typedef struct {
     const argument_t *argument;
@@ -18,6 +14,10 @@ typedef struct {
     const char *device_loops;   /* and their copy on its GPU */
 } packer_t;
 
+/*
+ * `packed` is where the stretch's first byte lies. The stretch may cut elements, unless the
+ * argument is scattered or padded.
+ */
 bool repack(const packer_t *packer, direction_t direction, stretch_t stretch, char *packed);
 
 #endif

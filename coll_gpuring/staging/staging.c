@@ -4,10 +4,6 @@
 #include "comm/context.h"
 #include "support/error.h"
 
-enum {
-    SHIFT_BYTES = 1 << 20
-};
-
 static gpu_t *gpu_of(const staging_buffer_t *buffer)
 {
     return buffer->argument != NULL ? buffer->argument->location.gpu : NULL;
@@ -18,8 +14,8 @@ static gpu_t *gpu_of(const staging_buffer_t *buffer)
     (IN_CONTEXT(gpu_of(&(staging)->send), step(&(staging)->send, ##__VA_ARGS__)) && \
      IN_CONTEXT(gpu_of(&(staging)->receive), step(&(staging)->receive, ##__VA_ARGS__)))
 
-static bool borrow(const staging_buffer_t *buffer, allocation_t *allocation, memory_kind_t kind,
-                   size_t bytes)
+bool staging_borrow(const staging_buffer_t *buffer, allocation_t *allocation, memory_kind_t kind,
+                    size_t bytes)
 {
     resources_t *resources = resources_of(&gpuring.pools, gpu_of(buffer));
     return resources != NULL &&
@@ -35,17 +31,21 @@ static bool upload_typemaps(staging_buffer_t *buffer)
     }
     const size_t bytes = (size_t)typemaps->loops.count * sizeof *typemaps->loops.items;
     return bytes == 0 ||
-           (borrow(buffer, &buffer->device_loops, MEMORY_NEAR, bytes) &&
+           (staging_borrow(buffer, &buffer->device_loops, MEMORY_NEAR, bytes) &&
             stream_copy(buffer->stream, buffer->device_loops.memory, typemaps->loops.items, bytes));
 }
 
 static bool reserve_copy(staging_buffer_t *buffer, memory_kind_t kind)
 {
-    if (!borrow(buffer, &buffer->packed, kind, buffer->argument->bytes)) {
+    /* The engine takes half of a pool, and two shorter copies fit into the other half. */
+    buffer->goes_by_tile =
+        buffer->may_go_by_tile && buffer->argument->bytes > gpuring.pools.pool_bytes / 4;
+    if (!buffer->goes_by_tile &&
+        !staging_borrow(buffer, &buffer->packed, kind, buffer->argument->bytes)) {
         return false;
     }
     buffer->address = buffer->packed.memory;
-    buffer->exportable = true;
+    buffer->exportable = gpu_of(buffer) == NULL || allocation_is_on_device(&buffer->packed);
     return buffer->stream == NULL || buffer->argument->scattered || upload_typemaps(buffer);
 }
 
@@ -181,19 +181,47 @@ bool staging_reserve_packed(staging_t *staging, const call_t *call, reduction_t 
     return ON_BOTH(staging, reserve_packed, alignment);
 }
 
+static bool may_go_by_tile(const argument_t *argument, const call_t *call)
+{
+    return !argument->scattered && argument->location.gpu == call_gpu(call);
+}
+
+bool staging_reserve_for_schedule(staging_t *staging, const call_t *call, reduction_t reduction,
+                                  bool result_apart)
+{
+    staging_buffer_t *receive = &staging->receive;
+    staging->send.may_go_by_tile = may_go_by_tile(&call->send, call);
+    receive->may_go_by_tile = may_go_by_tile(&call->receive, call);
+    return staging_reserve_packed(staging, call, reduction) &&
+           (!result_apart ||
+            IN_CONTEXT(gpu_of(receive), staging_borrow(receive, &receive->result, MEMORY_NEAR,
+                                                       call->receive.written.bytes)));
+}
+
+packer_t staging_packer(const staging_buffer_t *buffer)
+{
+    return (packer_t){buffer->argument, buffer->stream, 0, &buffer->typemaps,
+                      buffer->device_loops.memory};
+}
+
 /* Between the argument and the packed copy. */
 static bool repack_original(const staging_buffer_t *buffer, direction_t direction,
-                            stretch_t stretch, size_t offset)
+                            stretch_t stretch)
 {
-    const packer_t packer = {buffer->argument, buffer->stream, 0, &buffer->typemaps,
-                             buffer->device_loops.memory};
-    return repack(&packer, direction, stretch, buffer->packed.memory + offset);
+    const packer_t packer = staging_packer(buffer);
+    return buffer->goes_by_tile ||
+           repack(&packer, direction, stretch, buffer->packed.memory + stretch.first);
 }
 
 static bool repack_spread(const staging_buffer_t *buffer, direction_t direction, stretch_t stretch)
 {
     const packer_t packer = {buffer->argument, .shift = buffer->spread.shift};
-    return repack(&packer, direction, stretch, buffer->packed.memory);
+    return repack(&packer, direction, stretch, buffer->packed.memory + stretch.first);
+}
+
+static bool has_copy(const staging_buffer_t *buffer)
+{
+    return buffer->packed.memory != NULL || buffer->goes_by_tile;
 }
 
 static bool submit(const staging_buffer_t *buffer)
@@ -216,8 +244,8 @@ static bool load(staging_buffer_t *buffer)
     return (!buffer->argument->scattered ||
             argument_for_each_object(buffer->argument, await_other_gpu, buffer)) &&
            (buffer->stream == NULL || stream_follow_default(buffer->stream)) &&
-           (buffer->packed.memory == NULL ||
-            (repack_original(buffer, PACK, buffer->argument->read, 0) && submit(buffer)));
+           (!has_copy(buffer) ||
+            (repack_original(buffer, PACK, buffer->argument->read) && submit(buffer)));
 }
 
 bool staging_load(staging_t *staging)
@@ -225,41 +253,21 @@ bool staging_load(staging_t *staging)
     return ON_BOTH(staging, load);
 }
 
-/* Moves bytes to the front of their own buffer. Where the two places overlap, it goes by pieces. */
-static bool shift(staging_buffer_t *buffer, size_t offset, size_t bytes)
-{
-    char *front = buffer->address;
-    if (buffer->stream == NULL) {
-        memmove(front, front + offset, bytes);
-        return true;
-    }
-    if (offset >= bytes) {
-        return stream_copy(buffer->stream, front, front + offset, bytes);
-    }
-    bool ok = buffer->shifted.memory != NULL ||
-              borrow(buffer, &buffer->shifted, MEMORY_NEAR, MIN(bytes, SHIFT_BYTES));
-    for (size_t done = 0; ok && done < bytes; done += SHIFT_BYTES) {
-        const size_t piece = MIN(bytes - done, SHIFT_BYTES);
-        ok = stream_copy(buffer->stream, buffer->shifted.memory, front + offset + done, piece) &&
-             stream_copy(buffer->stream, front + done, buffer->shifted.memory, piece);
-    }
-    return ok;
-}
-
-static bool store(staging_buffer_t *buffer, size_t offset)
+static bool store(staging_buffer_t *buffer)
 {
     const stretch_t written = buffer->argument->written;
-    if (buffer->packed.memory == NULL) {
-        return offset == 0 || written.bytes == 0 ||
-               (shift(buffer, offset, written.bytes) && submit(buffer));
+    if (buffer->result.memory != NULL) {
+        const packer_t packer = staging_packer(buffer);
+        return repack(&packer, UNPACK, written, buffer->result.memory) && submit(buffer);
     }
-    return (!mirror_exists(&buffer->spread) || repack_spread(buffer, PACK, written)) &&
-           repack_original(buffer, UNPACK, written, offset) && submit(buffer);
+    return !has_copy(buffer) ||
+           ((!mirror_exists(&buffer->spread) || repack_spread(buffer, PACK, written)) &&
+            repack_original(buffer, UNPACK, written) && submit(buffer));
 }
 
-bool staging_store(staging_t *staging, size_t offset)
+bool staging_store(staging_t *staging)
 {
-    return IN_CONTEXT(gpu_of(&staging->receive), store(&staging->receive, offset));
+    return IN_CONTEXT(gpu_of(&staging->receive), store(&staging->receive));
 }
 
 static bool poll(staging_buffer_t *buffer, bool *all_finished)
@@ -296,8 +304,8 @@ void staging_drain(staging_t *staging)
 /* The allocations must leave their pools' lists even if the context has failed. */
 static bool release(staging_buffer_t *buffer)
 {
-    if (buffer->stream == NULL && buffer->packed.memory == NULL) {
-        free(buffer->displacements); /* all else comes after one of the two */
+    if (buffer->stream == NULL && buffer->packed.memory == NULL && buffer->result.memory == NULL) {
+        free(buffer->displacements); /* all else comes after one of the three */
         return true;
     }
     const bool entered = gpu_enter(gpu_of(buffer));
@@ -307,7 +315,7 @@ static bool release(staging_buffer_t *buffer)
     const bool ok = mirror_release(&buffer->spread);
     allocation_return(&buffer->packed);
     allocation_return(&buffer->device_loops);
-    allocation_return(&buffer->shifted);
+    allocation_return(&buffer->result);
     typemaps_release(&buffer->typemaps);
     free(buffer->displacements);
     return entered && gpu_leave(gpu_of(buffer)) && ok;

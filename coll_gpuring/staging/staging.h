@@ -21,9 +21,12 @@ typedef struct {
     allocation_t packed; /* a packed copy, if one is needed */
     typemaps_t typemaps;
     allocation_t device_loops;
-    allocation_t shifted; /* a piece of a result that moves within its buffer */
-    mirror_t spread;      /* the packed copy again, laid out like the argument, if that is needed */
+    allocation_t result; /* of an in-place reduce_scatter, until its input has been read */
+    mirror_t spread;     /* the packed copy again, laid out like the argument, if that is needed */
     bool spread_is_stale;
+
+    /* A long one is packed by tile (tiles.h), and `packed` then holds only a few tiles. */
+    bool may_go_by_tile, goes_by_tile;
 } staging_buffer_t;
 
 /* It starts zeroed, and must stay in place until it is released, reserved or not. */
@@ -34,14 +37,26 @@ typedef struct {
 /* For the underlying component: in host memory, laid out as the arguments say. */
 bool staging_reserve_on_host(staging_t *staging, const call_t *call);
 
-/* For kernels and schedules: in any memory, but each block dense, and aligned for the reduction. */
+/* For kernels: in any memory, but each block dense, and aligned for the reduction. */
 bool staging_reserve_packed(staging_t *staging, const call_t *call, reduction_t reduction);
+
+/*
+ * Likewise for a schedule, which can pack a long argument by tile. If `result_apart`, the result
+ * waits in the receive buffer's `result` for the store.
+ */
+bool staging_reserve_for_schedule(staging_t *staging, const call_t *call, reduction_t reduction,
+                                  bool result_apart);
+
+/* For tiles.c, in the buffer's context. */
+bool staging_borrow(const staging_buffer_t *buffer, allocation_t *allocation, memory_kind_t kind,
+                    size_t bytes);
+packer_t staging_packer(const staging_buffer_t *buffer);
 
 /* Begins to fill the staging buffers with what the call reads. */
 bool staging_load(staging_t *staging);
 
-/* Begins to deliver the result, which starts `offset` bytes into the packed receive buffer. */
-bool staging_store(staging_t *staging, size_t offset);
+/* Begins to deliver the result. */
+bool staging_store(staging_t *staging);
 
 /* Sets `finished` when the load or the store is. */
 bool staging_poll(staging_t *staging, bool *finished);

@@ -42,7 +42,9 @@ bool probe_ucx(worker_t *worker, resources_t *resources)
         if (pool == NULL) {
             return false;
         }
-        if (!recognises_cuda(worker, pool->memory)) {
+        if (pool->is_substitute) {
+            resources->obstacle_to_ucx = resources_shortage(resources);
+        } else if (!recognises_cuda(worker, pool->memory)) {
             resources->obstacle_to_ucx =
                 "UCX cannot tell GPU memory, probably for want of libcudart";
         }

@@ -132,6 +132,13 @@ static void large_types(void)
     differing_types(1000003, 1, DEVICE);
 }
 
+/* With a pool of 1 MiB. */
+static void types_by_tile(void)
+{
+    differing_types(100003, LAYOUT_COUNT, HOST);
+    differing_types(100003, LAYOUT_COUNT, DEVICE);
+}
+
 typedef struct {
     int cell[2][2];
 } matrix_t;
@@ -427,6 +434,7 @@ int main(int argc, char **argv)
         {"types_on_host", types_on_host},
         {"types_on_device", types_on_device},
         {"large_types", large_types},
+        {"types_by_tile", types_by_tile},
         {"user_operator", user_operator},
         {"misaligned_elements", misaligned_elements},
         {"packing_takes_few_calls", packing_takes_few_calls},

@@ -1,4 +1,7 @@
 /* Memory kinds, contexts and streams. */
+#include <stdatomic.h>
+#include <unistd.h>
+
 #include "trial.h"
 
 static void ranks_differ_in_memory(void)
@@ -192,6 +195,44 @@ static void device_is_reset(void)
     }
 }
 
+static volatile int token;
+static atomic_bool token_came_in_time;
+
+static void await_token(void *unused)
+{
+    (void)unused;
+    for (int turn = 0; token == 0 && turn < 60000; turn++) {
+        usleep(1000);
+    }
+    token_came_in_time = token != 0;
+}
+
+/* A staged call's start waits for the default stream, which waits for a message to rank 0. */
+static void stream_waits_for_a_message(void)
+{
+    run_t *run = trial_prepare((trial_t){ALLREDUCE, MPI_COMM_WORLD, 10, .form = NONBLOCKING,
+                                         .input = DEVICE, .output = DEVICE});
+    trial_start(run); /* the first call on a GPU may synchronise it */
+    trial_finish(run);
+    trial_free(run);
+
+    buffer_t buffer = buffer_create(DEVICE, 10 * sizeof(int), 0);
+    buffer_upload(&buffer);
+    MPI_Request requests[2] = {MPI_REQUEST_NULL, MPI_REQUEST_NULL};
+    MPI_Barrier(MPI_COMM_WORLD);
+    if (world_rank == 0) {
+        MPI_Irecv((int *)&token, 1, MPI_INT, 1, 0, MPI_COMM_WORLD, &requests[0]);
+        CUDA_OK(cuLaunchHostFunc(NULL, await_token, NULL));
+    } else if (world_rank == 1) {
+        usleep(300000);
+        MPI_Send((int[]){1}, 1, MPI_INT, 0, 0, MPI_COMM_WORLD);
+    }
+    MPI_Iallreduce(MPI_IN_PLACE, buffer.data, 10, MPI_INT, MPI_MAX, MPI_COMM_WORLD, &requests[1]);
+    MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
+    EXPECT(world_rank != 0 || token_came_in_time, "no message moved while the call started");
+    buffer_check_and_free(&buffer);
+}
+
 int main(int argc, char **argv)
 {
     const test_t tests[] = {
@@ -200,6 +241,7 @@ int main(int argc, char **argv)
         {"gpu_is_chosen_late", gpu_is_chosen_late},
         {"ranks_share_a_gpu", ranks_share_a_gpu},
         {"fill_is_still_queued", fill_is_still_queued},
+        {"stream_waits_for_a_message", stream_waits_for_a_message},
         {"context_is_left_alone", context_is_left_alone},
         {"every_kind_of_allocation", every_kind_of_allocation},
         {"threads_without_context", threads_without_context},

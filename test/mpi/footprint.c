@@ -1,6 +1,7 @@
 /* Memory stays bounded, and is given up quietly. */
 #include <malloc.h>
 #include <stdio.h>
+#include <sys/resource.h>
 
 #include "trial.h"
 
@@ -71,6 +72,79 @@ static void long_messages(void)
         run_trial((trial_t){function, MPI_COMM_WORLD, MIB, .input = DEVICE, .output = DEVICE,
                             .in_place = function % 2 == 0, .before = note_peak,
                             .after = check_peak});
+    }
+}
+
+static size_t peak_resident_bytes(void)
+{
+    struct rusage usage;
+    EXPECT(getrusage(RUSAGE_SELF, &usage) == 0, "getrusage failed");
+    return (size_t)usage.ru_maxrss << 10;
+}
+
+/* 256 MiB of data, with a gap after each row. */
+static void bcast_rows(memory_t memory, size_t (*peak)(void), size_t most_growth)
+{
+    enum {
+        ROWS = 1 << 16,
+        ROW = 1024,
+        STRIDE = ROW + 1
+    };
+    MPI_Datatype rows;
+    MPI_Type_vector(ROWS, ROW, STRIDE, MPI_INT, &rows);
+    MPI_Type_commit(&rows);
+    buffer_t buffer = buffer_create(memory, (size_t)ROWS * STRIDE * sizeof(int), 0);
+    if (world_rank != 0) {
+        buffer_upload(&buffer);
+    }
+    for (size_t i = 0; i < (size_t)ROWS * ROW; i++) {
+        ((int *)buffer.expected)[i / ROW * STRIDE + i % ROW] = value_at(0, i);
+    }
+    if (world_rank == 0) {
+        buffer_upload(&buffer);
+    }
+    const size_t before = peak();
+    MPI_Bcast(buffer.data, 1, rows, 0, MPI_COMM_WORLD);
+    EXPECT(peak() <= before + most_growth, "the call took %zu bytes", peak() - before);
+    buffer_check_and_free(&buffer);
+    MPI_Type_free(&rows);
+}
+
+static size_t peak_device_bytes(void)
+{
+    return device_counter("peak_bytes");
+}
+
+/* With the default pool. */
+static void strided_bcast(void)
+{
+    bcast_rows(HOST, peak_resident_bytes, 128 * (size_t)MIB);
+    bcast_rows(DEVICE, peak_device_bytes, 128 * (size_t)MIB);
+}
+
+static CUdeviceptr ballast;
+
+static void leave_8_mib(void)
+{
+    size_t available;
+    size_t total;
+    CUDA_OK(cuMemGetInfo(&available, &total));
+    CUDA_OK(cuMemAlloc(&ballast, available - 8 * (size_t)MIB));
+}
+
+static void free_ballast(void)
+{
+    CUDA_OK(cuMemFree(ballast));
+}
+
+/* The last rank's GPU has room, unless ALL_FULL is set. */
+static void gpu_is_full(void)
+{
+    const bool is_full = world_rank < world_size - 1 || getenv("ALL_FULL") != NULL;
+    for (function_t function = 0; function < FUNCTION_COUNT; function++) {
+        run_trial((trial_t){function, MPI_COMM_WORLD, MIB, .input = DEVICE, .output = DEVICE,
+                            .in_place = function % 2 == 1, .before = is_full ? leave_8_mib : NULL,
+                            .after = is_full ? free_ballast : NULL});
     }
 }
 
@@ -199,6 +273,8 @@ int main(int argc, char **argv)
 {
     const test_t tests[] = {{"many_communicators", many_communicators},
                             {"long_messages", long_messages},
+                            {"strided_bcast", strided_bcast},
+                            {"gpu_is_full", gpu_is_full},
                             {"long_copies_are_kept_for_a_while", long_copies_are_kept_for_a_while},
                             {"beyond_2_gib", beyond_2_gib},
                             {"call_in_a_destructor", call_in_a_destructor}};

@@ -140,6 +140,21 @@ reproducible() {
 }
 check "reproducible sums do not depend on the layout" across 2+3+1 node reproducible rank_order
 
+# han withdraws from a communicator that has one rank on each node.
+under_han() {
+    job "${@:2}" --mca coll_han_priority 80 "$TEST_BUILD/test/mpi/neighbours" "$1" && prints '^allreduce .* device +staged'
+}
+check "over han, with one rank on each host" with_device across 1+1+1 slot under_han on_device
+check "over han, with two" with_device across 2+2 slot under_han on_device
+
+slow_link() {
+    local status=0
+    tc qdisc add dev h1-1 root tbf rate 20mbit burst 64kb limit 16mb || return
+    job "${@:2}" --mca coll_gpuring_timeout 3 "$TEST_BUILD/test/mpi/stalls" "$1" || status=$?
+    tc qdisc delete dev h1-1 root && return "$status"
+}
+check "calls that queue for a slow link do not time out" across 1+1 slot slow_link sum_many_at_once
+
 # Open MPI has the other link. This is last, since it leaves the second one cut.
 link_is_cut() {
     UCX_NET_DEVICES=net2

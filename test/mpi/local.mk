@@ -2,7 +2,7 @@ MPI_TEST_CPPFLAGS = -D_GNU_SOURCE $(OMPI_CPPFLAGS)
 MPI_TEST_LIBS = libharness.la $(OMPI_LIBS) -ldl -lm
 
 check_PROGRAMS += %D%/bits %D%/callbacks %D%/datatypes %D%/matrix %D%/mismatches %D%/operators \
-    %D%/requests %D%/semantics %D%/traffic
+    %D%/neighbours %D%/requests %D%/semantics %D%/stalls %D%/traffic
 if HAVE_CUDA
 check_PROGRAMS += %D%/costs %D%/devices %D%/faults %D%/footprint
 MPI_TEST_CPPFLAGS += $(CUDA_CPPFLAGS) -DWITH_CUDA
@@ -33,6 +33,8 @@ libharness_la_CPPFLAGS = $(MPI_TEST_CPPFLAGS)
 %C%_devices_LDADD = $(MPI_TEST_LIBS)
 %C%_matrix_CPPFLAGS = $(MPI_TEST_CPPFLAGS)
 %C%_matrix_LDADD = $(MPI_TEST_LIBS)
+%C%_neighbours_CPPFLAGS = $(MPI_TEST_CPPFLAGS)
+%C%_neighbours_LDADD = $(MPI_TEST_LIBS)
 %C%_operators_SOURCES = %D%/operators.c test/oracle.c test/oracle.h
 %C%_operators_CPPFLAGS = $(MPI_TEST_CPPFLAGS)
 %C%_operators_LDADD = $(MPI_TEST_LIBS)
@@ -40,6 +42,8 @@ libharness_la_CPPFLAGS = $(MPI_TEST_CPPFLAGS)
 %C%_requests_LDADD = $(MPI_TEST_LIBS)
 %C%_semantics_CPPFLAGS = $(MPI_TEST_CPPFLAGS)
 %C%_semantics_LDADD = $(MPI_TEST_LIBS)
+%C%_stalls_CPPFLAGS = $(MPI_TEST_CPPFLAGS)
+%C%_stalls_LDADD = $(MPI_TEST_LIBS)
 %C%_traffic_CPPFLAGS = $(MPI_TEST_CPPFLAGS)
 %C%_traffic_LDADD = $(MPI_TEST_LIBS)
 

@@ -154,6 +154,22 @@ static void with_checking(void)
     }
 }
 
+/* Open MPI would truncate the block, or leave a part of it unwritten. */
+static void own_block_differs(void)
+{
+    MPI_Comm comm = solver_comm();
+    expect_error(MPI_Allgather(input, 1, MPI_INT, output, 2, MPI_INT, comm),
+                 "sends 4 bytes, but receives 8 from itself");
+    expect_error(MPI_Alltoall(input, 3, MPI_INT, output, 2, MPI_INT, comm),
+                 "sends 12 bytes, but receives 8 from itself");
+    MPI_Comm_free(&comm);
+    MPI_Comm_dup(MPI_COMM_SELF, &comm);
+    MPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN);
+    expect_error(MPI_Gatherv(input, 1, MPI_INT, output, (int[]){2}, (int[]){0}, MPI_INT, 0, comm),
+                 "sends 4 bytes, but receives 8 from itself");
+    MPI_Comm_free(&comm);
+}
+
 static void failure_is_final(void)
 {
     MPI_Comm comm = solver_comm();
@@ -267,6 +283,7 @@ int main(int argc, char **argv)
     const test_t tests[] = {
         {"by_default", by_default},
         {"with_checking", with_checking},
+        {"own_block_differs", own_block_differs},
         {"failure_is_final", failure_is_final},
         {"two_roots_then_a_call", two_roots_then_a_call},
         {"two_roots_then_the_end", two_roots_then_the_end},

@@ -24,6 +24,7 @@ check "input and output differ in memory kind" with_device job 2 ./devices buffe
 check "the GPU is chosen after the first call" with_sim job 2 ./devices gpu_is_chosen_late
 check "four ranks share a GPU" with_device job 4 ./devices ranks_share_a_gpu
 check "a fill is still queued" with_device job 3 ./devices fill_is_still_queued
+check "the default stream waits for a message" with_device job 2 ./devices stream_waits_for_a_message
 check "the current context stays" with_device job 2 ./devices context_is_left_alone
 check "pool, VMM, managed and pinned memory" with_device job 5 ./devices every_kind_of_allocation
 check "reduce_local is a kernel" with_sim \
@@ -33,6 +34,8 @@ check "the device is reset" with_device job 2 ./devices device_is_reset
 check "ranks differ in datatype, host buffers" job 3 ./datatypes types_on_host
 check "ranks differ in datatype, device buffers" with_device job 4 ./datatypes types_on_device
 check "ranks differ in datatype, a million ints" with_device job 3 ./datatypes large_types
+check "ranks differ in datatype, packed by tile" with_device \
+    job 3 --mca coll_gpuring_scratch_bytes 1m ./datatypes types_by_tile
 check "packing takes a few CUDA calls, whatever the block count" with_sim \
     job 2 ./datatypes packing_takes_few_calls
 check "one buffer lies in several places" with_device job 2 ./datatypes one_buffer_in_several_places
@@ -50,6 +53,8 @@ for route in auto all; do
     check "communicators come and go, route=$route" \
         job 4 --mca coll_gpuring_route "$route" ./semantics communicators
     check "empty payloads, route=$route" job 4 --mca coll_gpuring_route "$route" ./semantics empty_payloads
+    check "an in-place reduce_scatter writes only its result, route=$route" \
+        job 3 --mca coll_gpuring_route "$route" ./semantics in_place_leaves_the_rest
 done
 check "a root runs ahead" job 3 ./semantics root_runs_ahead
 huge() {

@@ -21,6 +21,7 @@ stops() {
 
 check "mismatches are caught by default" errs 4 "${ring[@]}" ./mismatches by_default
 check "with checking, all are, on every route" errs 4 "${checking[@]}" --mca coll_gpuring_timeout 30 ./mismatches with_checking
+check "and so is a rank's own block in a short call" errs 2 "${checking[@]}" ./mismatches own_block_differs
 check "a failed communicator takes no more schedules" errs 4 ./mismatches failure_is_final
 check "two roots are caught by the next call" errs 3 "${ring[@]}" ./mismatches two_roots_then_a_call
 check "or at the end" stops 'in call 2, rank . on .* passed root ., rank . passed root' 3 \
@@ -53,6 +54,11 @@ warns_once() {
         [[ $(grep -c 'goes on waiting' "$output") == 2 ]]
 }
 check "a slow rank is reported once per call, and is no error" warns_once
+late_for_many() {
+    job 2 --mca coll_gpuring_watchdog 1 ./stalls late_for_many_calls && [[ $(grep -c 'goes on waiting' "$output") == 1 ]]
+}
+check "one that is late for 500 calls is reported once" late_for_many
+check "work on another communicator does not hide an absent rank" errs 3 "${timeout[@]}" ./stalls absent_while_others_work
 check "time outside MPI does not count" job 3 "${timeout[@]}" ./mismatches all_compute
 
 no_cuda=(-x 'UCX_TLS=sm,tcp' --mca coll_gpuring_mapping 0)
@@ -77,13 +83,22 @@ check "each CUDA call of the first collective fails in turn" with_sim every_cold
 all_fail() {
     errs 4 -x FAILURE="$1" -x CAUSE="$2" "${@:3}" ./faults all_get_the_error
 }
-check "device memory runs out" with_sim all_fail cuMemAlloc 'cuMemAlloc failed: out of memory'
-check "pinned memory runs out" with_sim all_fail cuMemHostAlloc 'cuMemHostAlloc failed: out of memory' "${no_cuda[@]}"
+strict=(--mca coll_gpuring_strict 1)
+check "strict: device memory runs out" with_sim all_fail cuMemAlloc 'cuMemAlloc failed: out of memory' "${strict[@]}"
+# short_of NOTE RANKS ...: the job is right, and its report has the note.
+short_of() {
+    job "${@:2}" && prints "^allreduce .*$1"
+}
+check "the GPUs are nearly full" with_sim \
+    short_of "the GPU's memory ran out" 2 -x ALL_FULL=1 ./footprint gpu_is_full
+check "some of them are" with_sim short_of "the GPU's memory ran out" 3 ./footprint gpu_is_full
+check "there is no pinned memory" with_sim \
+    short_of 'pinned memory ran out' 2 "${no_cuda[@]}" -x GPURING_SIM_FAIL=cuMemHostAlloc ./neighbours on_device
 check "a rank fails before it has met any other" with_sim all_fail cuPointerGetAttributes cuPointerGetAttributes
 check "a window that a peer writes after a failure is not used again" with_sim \
     errs 3 --mca coll_gpuring_timeout 1 ./faults late_write
 staged_fails() {
-    stops 'cuMemHostAlloc failed: out of memory' 4 --mca coll_gpuring_small_bytes 1m \
+    stops 'cuMemHostAlloc failed: out of memory' 4 --mca coll_gpuring_small_bytes 1m "${strict[@]}" \
         -x FAILURE=cuMemHostAlloc -x CAUSE=memory ./faults all_get_the_error && prints 'rank 1 failed: cuMemHostAlloc'
 }
 check "a staged call's failure ends the peers that wait in Open MPI" with_sim staged_fails
@@ -100,6 +115,7 @@ long_messages() {
     job 3 "${small_pool[@]}" ./footprint long_messages && lacks overflow
 }
 check "long messages stay within a pool of 1 MiB" with_sim long_messages
+check "256 MiB with gaps stay within the pool" with_sim job 2 ./footprint strided_bcast
 check "a long copy is kept while it is used, and freed between calls" with_sim \
     job 2 "${small_pool[@]}" ./footprint long_copies_are_kept_for_a_while
 overflows() {
@@ -134,7 +150,6 @@ not_by_default() {
 }
 check "without the setting, the order shows" not_by_default
 
-strict=(--mca coll_gpuring_strict 1)
 check "strict: a bounced call fails" with_device \
     stops 'strict forbids .* UCX has no CUDA support' 2 "${strict[@]}" "${no_cuda[@]}" ./costs large
 check "strict: so does a long staged one" with_device \

@@ -85,6 +85,44 @@ static void empty_payloads(void)
     }
 }
 
+static void reduce_scatter_chars(int count, bool is_block, memory_t memory)
+{
+    set_context("%d chars, block %d, memory %d", count, is_block, memory);
+    const size_t share = (size_t)count;
+    buffer_t buffer = buffer_create(memory, share * (size_t)world_size, 0);
+    signed char *values = buffer.expected;
+    int *counts = allocate_array(world_size, sizeof *counts);
+    for (size_t i = 0; i < buffer.bytes; i++) {
+        values[i] = (signed char)value_at(world_rank, i);
+        counts[i / share] = count;
+    }
+    buffer_upload(&buffer);
+    if (is_block) {
+        MPI_Reduce_scatter_block(MPI_IN_PLACE, buffer.data, count, MPI_SIGNED_CHAR, MPI_SUM,
+                                 MPI_COMM_WORLD);
+    } else {
+        MPI_Reduce_scatter(MPI_IN_PLACE, buffer.data, counts, MPI_SIGNED_CHAR, MPI_SUM,
+                           MPI_COMM_WORLD);
+    }
+    for (size_t i = 0; i < share; i++) {
+        int32_t sum = 0;
+        for (int rank = 0; rank < world_size; rank++) {
+            sum += value_at(rank, (size_t)world_rank * share + i);
+        }
+        values[i] = (signed char)sum;
+    }
+    buffer_check_and_free(&buffer);
+    free(counts);
+}
+
+/* MPI does not promise it, but Open MPI leaves the rest of the buffer alone, and mpi4py checks. */
+static void in_place_leaves_the_rest(void)
+{
+    for (int variant = 0; variant < 8; variant++) {
+        reduce_scatter_chars(variant & 1 ? 30000 : 3, variant & 2, variant & 4 ? MEMORY : HOST);
+    }
+}
+
 int main(int argc, char **argv)
 {
     const test_t tests[] = {
@@ -92,6 +130,7 @@ int main(int argc, char **argv)
         {"communicators", communicators},
         {"root_runs_ahead", root_runs_ahead},
         {"empty_payloads", empty_payloads},
+        {"in_place_leaves_the_rest", in_place_leaves_the_rest},
     };
     return run_tests(argc, argv, tests, COUNT_OF(tests));
 }

@@ -92,7 +92,7 @@ static bool parse_subjects(char *text, arguments_t *arguments)
     const bool all = strcmp(text, "all") == 0;
     bool ok = true;
     for (const subject_t *subject = subjects; all && subject->name != NULL; subject++) {
-        ok &= (arguments->method == BY_NCCL && !nccl_serves(subject)) ||
+        ok &= subject->grain != 0 || (arguments->method == BY_NCCL && !nccl_serves(subject)) ||
               add_subject(arguments, subject);
     }
     for (const char *name; !all && ok && (name = strsep(&text, ",")) != NULL;) {

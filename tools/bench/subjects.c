@@ -1,5 +1,6 @@
 #include "subjects.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "common/device.h"
@@ -90,6 +91,43 @@ static float exchanged(const call_t *call, size_t index)
                        in_own_block(call, index % (size_t)call->count));
 }
 
+static int allreduce_ulong(const call_t *call)
+{
+    return MPI_Allreduce(OPERANDS, call->count / 2, MPI_UNSIGNED_LONG, MPI_MAX, call->comm);
+}
+
+/* Two floats make an unsigned long. They are not negative, so the second orders it. */
+static float greatest_pair(const call_t *call, size_t index)
+{
+    int greatest = 0;
+    for (int rank = 1; rank < call->ranks; rank++) {
+        greatest =
+            input_value(rank, index | 1) > input_value(greatest, index | 1) ? rank : greatest;
+    }
+    return input_value(greatest, index);
+}
+
+enum {
+    PIECE_FLOATS = 8192
+};
+
+static int iallreduces(const call_t *call)
+{
+    const int pieces = call->count / PIECE_FLOATS;
+    MPI_Request *requests = calloc((size_t)pieces, sizeof(MPI_Request));
+    if (requests == NULL) {
+        return MPI_ERR_NO_MEM;
+    }
+    for (int i = 0; i < pieces; i++) {
+        const size_t first = (size_t)i * PIECE_FLOATS;
+        MPI_Iallreduce((float *)call->input + first, (float *)call->output + first, PIECE_FLOATS,
+                       MPI_FLOAT, MPI_SUM, call->comm, &requests[i]);
+    }
+    const int status = MPI_Waitall(pieces, requests, MPI_STATUSES_IGNORE);
+    free(requests);
+    return status;
+}
+
 #define NAMED(name) #name, name
 
 const subject_t subjects[] = {
@@ -109,6 +147,8 @@ const subject_t subjects[] = {
     {NAMED(scatterv), ALL_BLOCKS, ONE_BLOCK, FROM_ROOT, scattered, .passes = 1},
     {NAMED(scan), ONE_BLOCK, ONE_BLOCK, TO_ALL, scanned, .passes = 0},
     {NAMED(exscan), ONE_BLOCK, ONE_BLOCK, TO_HIGHER_RANKS, exscanned, .passes = 0},
+    {NAMED(allreduce_ulong), ONE_BLOCK, ONE_BLOCK, TO_ALL, greatest_pair, .passes = 2, .grain = 2},
+    {NAMED(iallreduces), ONE_BLOCK, ONE_BLOCK, TO_ALL, summed, .passes = 2, .grain = PIECE_FLOATS},
     {NULL},
 };
 

@@ -38,6 +38,8 @@ typedef struct {
      */
     int passes;
     bool in_place; /* the root's input is in its output buffer */
+    int grain;     /* of a variant of a collective, which "all" leaves out: its floats come in such
+                      groups */
 } subject_t;
 
 /* Ends with a row that has no name. */

@@ -134,6 +134,7 @@ bool trial_run(const trial_t *trial, result_t *result)
     const bool has_blocks = subject->input == ALL_BLOCKS || subject->output == ALL_BLOCKS;
     const size_t grain = sizeof(float) * (size_t)(has_blocks ? ranks : 1);
     run.call.count = (int)(trial->bytes / grain);
+    run.call.count -= run.call.count % MAX(subject->grain, 1);
     *result = (result_t){.bytes = (size_t)run.call.count * grain};
     if (result->bytes == 0) {
         return true;

@@ -51,6 +51,15 @@ static inline cycle_t cycle_of(const pipelining_t *pipelining, size_t tile, int 
     return (cycle_t)(tile / (size_t)pipelining->pipelines) * pipelining->stride + step;
 }
 
+/* The inverse. False if no tile of the pipeline would take that step in that cycle. */
+static inline bool tile_at(const pipelining_t *pipelining, int pipeline, cycle_t cycle, int step,
+                           size_t *tile)
+{
+    const cycle_t start = cycle - step;
+    *tile = (size_t)(start / pipelining->stride) * (size_t)pipelining->pipelines + (size_t)pipeline;
+    return start >= 0 && start % pipelining->stride == 0;
+}
+
 /* How many tiles need some memory at once, if each needs it for this many steps. */
 static inline size_t pipelining_depth(const pipelining_t *pipelining, int steps)
 {
