@@ -108,9 +108,22 @@ with_sim() {
     "$@"
 }
 
+# With the small_bytes that users have.
+with_defaults() {
+    unset OMPI_MCA_coll_gpuring_small_bytes
+    "$@"
+}
+
+# Ends a command that hangs, with status 137 or 124. Ranks spin while they wait, so the limit is on each
+# process's CPU time, which other work on the machine does not use up. The clock is for those that sleep.
+bounded() (
+    seconds=${GPURING_TEST_SECONDS:-200}
+    ulimit -t "$seconds" && timeout -k 5 $((6 * seconds)) "$@"
+)
+
 # launch RANKS [OPTION...] PROGRAM [ARGUMENT...]: leaves all that the job prints in $output.
 launch() {
-    timeout -k 5 "${GPURING_TEST_SECONDS:-200}" "$MPIRUN" --oversubscribe --bind-to none "${exported[@]}" -n "$@" >"$output" 2>&1
+    bounded "$MPIRUN" --oversubscribe --bind-to none "${exported[@]}" -n "$@" >"$output" 2>&1
 }
 export LD_LIBRARY_PATH=${LD_LIBRARY_PATH-}
 
@@ -161,6 +174,16 @@ matrix() {
         prints "^$collective +${algorithm%%/*} " || return
         [[ $(grep -c "^$collective " "$output") == 1 ]] || return
     done
+}
+
+# default_matrix "TEST..." RANKS [OPTION...]: with nothing set. Each of the matrix's sweeps has ten
+# allreduces, of which six have up to 16 KiB, and only four up to 256 bytes.
+default_matrix() {
+    local sweeps
+    read -ra sweeps <<<"$1"
+    with_defaults job "${@:2}" "$TEST_BUILD/test/mpi/matrix" "${sweeps[@]}" &&
+        awk '$1 == "allreduce" { calls[$2 == "underlying:small"] += $3 }
+            END { exit !calls[0] || calls[1] * 4 != calls[0] * 6 }' "$output"
 }
 
 # Whether gpuring's UCX can take device memory.

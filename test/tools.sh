@@ -135,7 +135,7 @@ check "however it asks" enabled_by ' On' 'gpuring stops the job'
 check "or declines" enabled_by off 'gpuring cannot take part'
 
 job_script() {
-    PATH=$(dirname "$MPIRUN"):$PATH timeout 100 "$TEST_SOURCE/../examples/jobs/mpirun.sh" --oversubscribe -n 2 \
+    PATH=$(dirname "$MPIRUN"):$PATH bounded "$TEST_SOURCE/../examples/jobs/mpirun.sh" --oversubscribe -n 2 \
         "$TEST_BUILD/test/mpi/matrix" host >"$output" 2>&1 && prints '^allreduce +[a-z_]+ +[1-9]'
 }
 check "the job script needs only environment variables" job_script

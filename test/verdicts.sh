@@ -32,16 +32,27 @@ for line in 'kill -TERM $$' 'echo "$not_set"' 'exit 0' 'fi'; do
     check "one that stops at \`$line\` has none" has_no_plan "$line"
 done
 
-# The job has a process group of its own and ignores SIGTERM.
+# within SECONDS STATUS COMMAND...
+within() {
+    GPURING_TEST_SECONDS=$1 exits "${@:2}"
+}
+spinning() {
+    launch 1 timeout 100 sh -c 'while :; do :; done'
+}
+check "a job that spins is ended by its CPU time" within 3 137 spinning
+check "one that is merely kept from the CPU is not" within 3 0 launch 1 sleep 4
+check "one that sleeps on is ended by the clock" within 1 124 bounded sleep 100
+
+# leaves_nothing STATUS LIMIT SLEEP: the job has a process group of its own and ignores SIGTERM.
 leaves_nothing() {
     program "$scratch/starter" <<END
-timeout 60 bash -c 'trap "" TERM; exec 9>"$scratch/lock"; flock 9; echo started; sleep 50' &
-sleep $2
+head -n 1 < <(timeout 110 bash -c 'trap "" TERM; exec 9>"$scratch/lock"; flock 9; echo started; sleep 100')
+sleep $3
 END
-    exits "$1" "$TEST_SOURCE/confine" 3 "$scratch/starter" && prints started && flock -n "$scratch/lock" true
+    exits "$1" "$TEST_SOURCE/confine" "$2" "$scratch/starter" && prints started && flock -n "$scratch/lock" true
 }
-check "a command that runs out of time leaves no job" leaves_nothing 124 50
-check "nor does one that ends in time" leaves_nothing 0 1
+check "a command that runs out of time leaves no job" leaves_nothing 124 5 100
+check "nor does one that ends in time" leaves_nothing 0 60 0
 check "without time left, nothing starts" exits 124 "$TEST_SOURCE/confine" 0 true
 
 # alternates STATUS OURS THEIRS: beside a peer that is sound.

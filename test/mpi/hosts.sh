@@ -14,6 +14,8 @@ fi
 . "$TEST_SOURCE/mpi/counts.sh"
 
 export UCX_NET_DEVICES=net1
+both_memories='host device'
+[[ $device != none ]] || both_memories=host
 
 # across LAYOUT PLACEMENT COMMAND ARGUMENT [ARGUMENT...]: inserts the rank count after the command's
 # first argument, and lays the ranks out, as in 3+1, by slot or by node.
@@ -38,6 +40,7 @@ for algorithm in double_ring binomial mesh nhr pipeline; do
     check "$algorithm on 2+2+2 by node, device buffers" across 2+2+2 node matrix "$algorithm" device
 done
 check "ahc on 2+3, device buffers" across 2+3 slot matrix ahc device
+check "the default settings on 3+2" with_device across 3+2 node default_matrix "host device mixed requests"
 
 # As on a cluster: kernels write inside a node, and UCX is given GPU memory between the nodes.
 as_over_rdma() {
@@ -106,25 +109,35 @@ slurm_pods() {
 }
 check "pods come from Slurm's leaf switches" with_device slurm_pods
 
-# at_the_bound MEMORY RANKS OPTION...: with nothing set, and headers and acknowledgements included.
+# at_the_bound "MEMORY..." RANKS OPTION...: with nothing set. Headers and acknowledgements count, but
+# not the data that TCP sends again, which depends on how busy the machine is.
 at_the_bound() {
-    [[ $1 == host || $device != none ]] || skip "built without CUDA"
-    # On a busy machine TCP sends some segments twice, which only ever adds bytes.
-    for _ in 1 2 3; do
-        job "${@:2}" "$TEST_BUILD/test/mpi/traffic" "$1" || return
-        awk '$1 == "traffic" { good += $4 <= $6 && $6 <= 1.03 * $4 } END { exit good != 5 }' "$output" &&
-            return
-    done
-    return 1
+    local memories
+    read -ra memories <<<"$1"
+    with_defaults job "${@:2}" "$TEST_BUILD/test/mpi/traffic" "${memories[@]}" &&
+        awk -v calls=$((5 * ${#memories[@]})) '$1 == "traffic" { good += $4 <= $6 && $12 <= 1.03 * $4 }
+            END { exit good != calls }' "$output"
 }
 for layout in 2+2 4+4 3+1 2+2+2 2+2+2+2; do
     for placement in slot node; do
-        for memory in host device; do
-            check "bytes at the bound on $layout by $placement, $memory buffers" \
-                across "$layout" "$placement" at_the_bound "$memory"
-        done
+        check "bytes at the bound on $layout by $placement, buffers: $both_memories" \
+            across "$layout" "$placement" at_the_bound "$both_memories"
     done
 done
+beyond_the_bound() {
+    ! across 2+2 node at_the_bound host --mca coll_gpuring_algorithm recursive_doubling &&
+        awk '$2 == "allreduce" && $12 > 1.9 * $4 { found = 1 } END { exit !found }' "$output"
+}
+check "a schedule that sends more is not" beyond_the_bound
+
+# The switch drops a part of each burst to the second host.
+despite_resends() {
+    UCX_NET_DEVICES=net2 PATH=$PATH:/usr/sbin
+    tc qdisc add dev h2-2 root tbf rate 400mbit burst 64kb limit 128kb || return
+    trap 'tc qdisc delete dev h2-2 root' EXIT
+    across 1+1 slot at_the_bound host && awk '$1 == "traffic" && $6 > $12 { found = 1 } END { exit !found }' "$output"
+}
+check "TCP's resends do not count" despite_resends
 
 both_links() {
     ! ucx_info -v | grep -q 'Version 1\.13\.' || skip "UCX 1.13 pairs two hosts' NICs at random"

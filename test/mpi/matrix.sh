@@ -50,6 +50,13 @@ automatic() {
 }
 check "automatic choice on 2 ranks" with_device automatic 2
 check "automatic choice on 5 ranks" with_device automatic 5
+for ranks in 2 5; do
+    check "the default settings on $ranks ranks" with_device default_matrix "host device mixed requests" "$ranks"
+done
+unreported() {
+    reports=0 with_defaults job 3 "$TEST_BUILD/test/mpi/matrix" host mixed requests
+}
+check "and without the report, so that short host calls take the shortcut" with_device unreported
 
 requests() {
     job 3 "$TEST_BUILD/test/mpi/matrix" requests || return

@@ -75,6 +75,12 @@ for scratch_bytes in 1m 128m; do
 done
 check "plans outlive the cache" job 8 --mca coll_gpuring_algorithm ring@0-1k ./requests plans_outlive_the_cache
 check "objects are freed while requests run" job 3 -x MALLOC_PERTURB_=85 ./requests objects_are_freed
+requests_by_default() {
+    with_defaults job 3 -x MALLOC_PERTURB_=85 ./requests waits_in_reverse first_call_does_not_block \
+        first_call_waits_for_its_own_peers many_in_flight persistent_in_any_order plans_outlive_the_cache \
+        objects_are_freed && prints '^ialltoall +underlying:small' && prints '^allreduce_init +underlying:small'
+}
+check "all of these with the default settings" requests_by_default
 check "a failed request is an error of its communicator" \
     job 2 --mca coll_gpuring_algorithm ring ./requests failure_is_returned
 

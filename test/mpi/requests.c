@@ -206,7 +206,7 @@ static void *work_alone(void *comm)
 {
     for (int round = 0; round < 2 * FUNCTION_COUNT; round++) {
         const function_t function = (function_t)(round % FUNCTION_COUNT);
-        const int count = round % 4 == 0 ? 3 : 10000;
+        const int count = round % 4 == 0 ? 3 : round % 4 == 1 ? 1000 : 10000;
         run_t *run =
             started(*(MPI_Comm *)comm, function, round % 3 ? NONBLOCKING : PERSISTENT, count);
         finish_and_free(started(*(MPI_Comm *)comm, function, BLOCKING, count));

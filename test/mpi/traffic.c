@@ -1,9 +1,13 @@
 /*
  * Measures the five collectives on the test bed's hosts, against the least that their links allow.
- * For each, it prints the busiest host's bytes, the least-used link's share of them, and the
- * median time. The results are checked too. It is a plain MPI program, for any component.
+ * For each, it prints the busiest host's bytes, with and without those that TCP sent again, the
+ * least-used link's share, and the median time. The results are checked too. It is a plain MPI
+ * program, for any component.
  */
 #include <glob.h>
+#include <linux/tcp.h>
+#include <math.h>
+#include <netinet/in.h>
 #include <stdio.h>
 #include <time.h>
 
@@ -16,7 +20,9 @@ enum {
 };
 
 static int links;
-static double sent[MOST_LINKS]; /* by this host during the call */
+static double sent[MOST_LINKS];   /* by this host during the call */
+static double resent[MOST_LINKS]; /* the part of that which TCP had sent before */
+static MPI_Comm node;
 static double seconds;
 
 /* The hosts share a kernel, and so this clock. */
@@ -45,10 +51,32 @@ static void add_counters(double sign)
     globfree(&files);
 }
 
+/* This rank's. On a busy machine, TCP takes a late acknowledgement for a loss. */
+static void add_resends(double sign)
+{
+    glob_t files;
+    EXPECT(glob("/proc/self/fd/*", 0, NULL, &files) == 0, "cannot list the sockets");
+    for (size_t i = 0; i < files.gl_pathc; i++) {
+        const int file = (int)strtol(strrchr(files.gl_pathv[i], '/') + 1, NULL, 10);
+        struct tcp_info tcp = {0};
+        struct sockaddr_in own = {0};
+        if (getsockopt(file, IPPROTO_TCP, TCP_INFO, &tcp, &(socklen_t){sizeof tcp}) == 0 &&
+            getsockname(file, (struct sockaddr *)&own, &(socklen_t){sizeof own}) == 0) {
+            const int link = (int)(ntohl(own.sin_addr.s_addr) >> 8 & 0xff) - 1; /* 10.99.LINK.x */
+            if (link >= 0 && link < MOST_LINKS) {
+                resent[link] += sign * (double)tcp.tcpi_bytes_retrans;
+            }
+        }
+    }
+    globfree(&files);
+}
+
 static void before(void)
 {
     memset(sent, 0, sizeof sent);
+    memset(resent, 0, sizeof resent);
     MPI_Barrier(MPI_COMM_WORLD);
+    add_resends(-1);
     add_counters(-1);
     MPI_Barrier(MPI_COMM_WORLD);
     seconds = now();
@@ -61,6 +89,8 @@ static void after(void)
     MPI_Allreduce(MPI_IN_PLACE, span, 2, MPI_DOUBLE, MPI_MAX, MPI_COMM_WORLD);
     seconds = span[0] + span[1];
     add_counters(+1);
+    add_resends(+1);
+    MPI_Allreduce(MPI_IN_PLACE, resent, links, MPI_DOUBLE, MPI_SUM, node);
     MPI_Barrier(MPI_COMM_WORLD);
 }
 
@@ -78,13 +108,10 @@ static double median(double *values, int count)
 /* The multiple of the vector that some host must send. */
 static double bound_of(function_t function)
 {
-    MPI_Comm node;
     int rank;
     int size;
-    MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &node);
     MPI_Comm_rank(node, &rank);
     MPI_Comm_size(node, &size);
-    MPI_Comm_free(&node);
     int nodes = rank == 0;
     MPI_Allreduce(MPI_IN_PLACE, &nodes, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
     MPI_Allreduce(MPI_IN_PLACE, &size, 1, MPI_INT, MPI_MIN, MPI_COMM_WORLD);
@@ -98,29 +125,33 @@ static void measure(function_t function, memory_t memory, int repeats)
     const int blocks = function == ALLGATHER || function == REDUCE_SCATTER_BLOCK ? world_size : 1;
     const int count = VECTOR_BYTES / (int)sizeof(int32_t) / blocks;
     double times[MOST_REPEATS + 1];
-    double bytes[MOST_REPEATS + 1];
+    double most[2] = {0}; /* with the resends, and without */
     double least_share = 1;
     /* The first call also connects. */
     for (int i = 0; i <= repeats; i++) {
         run_trial((trial_t){function, MPI_COMM_WORLD, count, .root = i % world_size,
                             .input = memory, .output = memory, .before = before, .after = after});
         times[i] = seconds;
-        bytes[i] = 0;
-        for (int link = 0; link < links; link++) {
-            bytes[i] += sent[link];
+        double all = 0;
+        double once = 0;
+        for (int link = 0; i > 0 && link < links; link++) {
+            all += sent[link];
+            once += sent[link] - resent[link];
         }
-        for (int link = 0; i > 0 && bytes[i] > VECTOR_BYTES / 8.0 && link < links; link++) {
-            least_share = sent[link] / bytes[i] < least_share ? sent[link] / bytes[i] : least_share;
+        most[0] = fmax(most[0], all);
+        most[1] = fmax(most[1], once);
+        for (int link = 0; once > VECTOR_BYTES / 8.0 && link < links; link++) {
+            least_share = fmin(least_share, (sent[link] - resent[link]) / once);
         }
     }
-    MPI_Allreduce(MPI_IN_PLACE, bytes, repeats + 1, MPI_DOUBLE, MPI_MAX, MPI_COMM_WORLD);
+    MPI_Allreduce(MPI_IN_PLACE, most, COUNT_OF(most), MPI_DOUBLE, MPI_MAX, MPI_COMM_WORLD);
     MPI_Allreduce(MPI_IN_PLACE, &least_share, 1, MPI_DOUBLE, MPI_MIN, MPI_COMM_WORLD);
     const double bound = bound_of(function) * count * blocks * sizeof(int32_t);
     if (world_rank == 0) {
-        const double time = median(times + 1, repeats);
-        qsort(bytes + 1, (size_t)repeats, sizeof *bytes, compare);
-        printf("traffic %s bound %.0f most_sent %.0f least_share %.3f seconds %.6f\n",
-               function_names[function], bound, bytes[repeats], least_share, time);
+        printf("traffic %s bound %.0f most_sent %.0f least_share %.3f seconds %.6f "
+               "without_resends %.0f\n",
+               function_names[function], bound, most[0], least_share, median(times + 1, repeats),
+               most[1]);
     }
 }
 
@@ -130,11 +161,13 @@ static void measure_all(memory_t memory)
     const long repeats = text != NULL ? strtol(text, NULL, 10) : 1;
     EXPECT(repeats >= 1 && repeats <= MOST_REPEATS, "TRAFFIC_REPEATS must be from 1 to %d",
            MOST_REPEATS);
+    MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &node);
     for (function_t function = 0; function <= REDUCE; function++) {
         if (function != REDUCE_SCATTER) {
             measure(function, memory, (int)repeats);
         }
     }
+    MPI_Comm_free(&node);
 }
 
 static void host(void)

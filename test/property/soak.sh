@@ -6,7 +6,7 @@ seconds=${GPURING_TEST_SOAK:-12}
 memory=mixed
 [[ $device != none ]] || memory=host
 soak() {
-    GPURING_TEST_SECONDS=$((seconds + 200)) reports=0 job 8 --mca coll_gpuring_scratch_bytes 4m \
+    GPURING_TEST_SECONDS=$((2 * seconds + 200)) reports=0 job 8 --mca coll_gpuring_scratch_bytes 4m \
         "$TEST_BUILD/test/property/property" 1000000 "${seconds}s" "$memory" && prints '^memory'
 }
 check "$seconds seconds on 8 ranks" soak
