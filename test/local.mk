@@ -18,10 +18,10 @@ MPI_TESTS = %D%/mpi/programs.sh %D%/mpi/matrix.sh %D%/mpi/hosts.sh %D%/mpi/usage
     %D%/mpi/neighbours.sh \
     %D%/property/property.sh %D%/property/soak.sh %D%/mpi/safety.sh %D%/mpi/costs.sh %D%/mpi/languages.sh %D%/half/half.sh %D%/threads.sh %D%/tools.sh
 TESTS = $(MPI_TESTS) $(UNIT_TESTS) %D%/device/device.sh %D%/device/sass.sh %D%/plan.sh \
-    %D%/layers.sh %D%/verdicts.sh
+    %D%/layers.sh %D%/verdicts.sh %D%/sanitizers/planted.sh
 EXTRA_DIST += %D%/device/sass.awk %D%/device/sass.sh %D%/confine %D%/layers.sh %D%/verdict.awk \
     %D%/verdicts.sh
-EXTRA_DIST += %D%/fuzz %D%/mpi/counts.sh %D%/site %D%/tap.sh %D%/testbed %D%/tsan.supp %D%/device/device.sh %D%/plan.sh $(MPI_TESTS)
+EXTRA_DIST += %D%/fuzz %D%/mpi/counts.sh %D%/site %D%/tap.sh %D%/testbed %D%/device/device.sh %D%/plan.sh $(MPI_TESTS)
 
 check_PROGRAMS += $(UNIT_TESTS)
 check_LTLIBRARIES += libunit.la
@@ -42,6 +42,7 @@ include %D%/device/local.mk
 endif
 include %D%/mpi/local.mk
 include %D%/half/local.mk
+include %D%/sanitizers/local.mk
 
 # Jobs use an installed tree, as users' jobs do.
 TEST_ROOT = $(abs_top_builddir)/test/root

@@ -31,10 +31,8 @@ fi
 
 export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
 export OMPI_MCA_mpi_yield_when_idle=1
-# A program that loads a sanitized gpuring must have the sanitizer's library from the start.
-sanitizer=$(ldd "$TEST_BUILD/test/mpi/matrix" | awk '/lib[at]san/ { print $3 }')
-# Open MPI leaks. The soak test and that of many communicators watch gpuring's memory instead.
-export ASAN_OPTIONS=${ASAN_OPTIONS:-detect_leaks=0}
+# shellcheck source=test/sanitizers/options.sh
+. "$TEST_SOURCE/sanitizers/options.sh"
 ucx_info() {
     LD_PRELOAD=$sanitizer command ucx_info "$@"
 }

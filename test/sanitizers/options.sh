@@ -1,0 +1,19 @@
+# shellcheck shell=bash
+# Sourced by tap.sh: sets the sanitizers' options, and `sanitizer` to the libraries that a program needs
+# from its start if it is to load a sanitized gpuring.
+
+sanitizer=$(ldd "$TEST_BUILD/test/mpi/matrix" | awk '/lib[at]san/ { print $3 }')
+case $sanitizer in
+*libasan*)
+    sanitizer+=:$TEST_BUILD/test/sanitizers/.libs/keep_loaded.so
+    # A suppression matches any frame, and Open MPI has called whatever gpuring does. So an allocation's
+    # stack ends at malloc's caller.
+    export ASAN_OPTIONS=malloc_context_size=2:${ASAN_OPTIONS-}
+    export LSAN_OPTIONS="suppressions='$TEST_SOURCE/sanitizers/leaks.supp':print_suppressions=0:${LSAN_OPTIONS-}"
+    ;;
+*libtsan*)
+    export TSAN_OPTIONS="suppressions='$TEST_SOURCE/sanitizers/races.supp':halt_on_error=1:ignore_noninstrumented_modules=1:${TSAN_OPTIONS-}"
+    # UCX's memory hooks would enter TSan from threads that it has already forgotten.
+    export UCX_MEM_EVENTS=n
+    ;;
+esac

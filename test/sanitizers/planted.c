@@ -1,0 +1,62 @@
+/* Faults for planted.sh. The linker's --wrap puts each in the way of one of the component's calls.
+ */
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+/* NOLINTBEGIN(bugprone-reserved-identifier, cert-dcl37-c, cert-dcl51-cpp): the linker's names */
+bool __real_operation_progress(void *operation);
+bool __wrap_operation_progress(void *operation);
+void __real_operation_start(void *operation);
+void __wrap_operation_start(void *operation);
+void __wrap_ucp_config_release(void *config);
+
+static __attribute__((noinline)) void planted_race(void)
+{
+    static volatile unsigned turns;
+    turns++;
+}
+
+static __attribute__((noinline, unused)) void planted_dropped_block(void)
+{
+    static _Thread_local void *volatile block;
+    block = malloc(24);
+    block = block != NULL ? NULL : block;
+}
+
+static __attribute__((noinline, unused)) void planted_kept_block(void)
+{
+    static void *volatile block;
+    block = block != NULL ? block : malloc(24);
+}
+
+static __attribute__((noinline, unused)) void planted_dropped_text(void)
+{
+    char *text;
+    if (asprintf(&text, "%s", "planted") < 0) {
+        abort();
+    }
+}
+
+bool __wrap_operation_progress(void *operation)
+{
+    planted_race();
+    return __real_operation_progress(operation);
+}
+
+void __wrap_operation_start(void *operation)
+{
+#ifdef __SANITIZE_ADDRESS__
+    planted_dropped_block();
+    planted_kept_block();
+    planted_dropped_text();
+#endif
+    __real_operation_start(operation);
+}
+
+/* UCX allocates it, but the leak is gpuring's. */
+void __wrap_ucp_config_release(void *config)
+{
+    (void)config;
+}
+/* NOLINTEND(bugprone-reserved-identifier, cert-dcl37-c, cert-dcl51-cpp) */
