@@ -168,10 +168,10 @@ CUresult cuStreamDestroy(CUstream hStream)
     return CUDA_SUCCESS;
 }
 
+/* cuda.h promises an answer about the named stream only, even if that is the legacy one. */
 CUresult cuStreamQuery(CUstream hStream)
 {
     ENTER_STREAM(NEEDS_INIT, hStream);
-    TRY(order_with_legacy(stream));
     return scheduler_poll(stream_end(stream)) ? stream->object.context->fault
                                               : CUDA_ERROR_NOT_READY;
 }

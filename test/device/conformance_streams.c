@@ -102,6 +102,28 @@ TEST(the_legacy_stream_and_blocking_ones_wait_for_each_other)
     }
 }
 
+/* With no event there, whose record would order the streams by itself. */
+TEST(a_bare_query_of_the_legacy_stream_covers_its_own_work)
+{
+    unsigned char *result = new_pinned_buffer(BYTES, 0);
+    const CUdeviceptr buffer = new_device_buffer(BYTES, 1);
+    OK(cuStreamQuery(CU_STREAM_LEGACY));
+    close_gate(CU_STREAM_LEGACY);
+    OK(cuMemcpyDtoHAsync(result, buffer, BYTES, CU_STREAM_LEGACY));
+    for (int query = 0; query < 100; query++) {
+        EXPECT(CUDA_ERROR_NOT_READY, cuStreamQuery(CU_STREAM_LEGACY));
+    }
+    open_gate(NULL);
+    CUresult status = CUDA_ERROR_NOT_READY;
+    for (int waited = 0; status == CUDA_ERROR_NOT_READY && waited < PATIENCE_MILLISECONDS;
+         waited++) {
+        usleep(1000);
+        status = cuStreamQuery(CU_STREAM_LEGACY);
+    }
+    OK(status);
+    expect_host_bytes(result, BYTES, 1);
+}
+
 TEST(a_non_blocking_stream_waits_only_for_events)
 {
     CUstream stream = new_stream(CU_STREAM_NON_BLOCKING);
@@ -186,6 +208,7 @@ int test_streams(void)
         IN_CONTEXT(lower_numbers_are_greater_priorities_and_are_clamped),
         IN_CONTEXT(polling_finishes_a_streams_work_in_order),
         IN_CONTEXT(the_legacy_stream_and_blocking_ones_wait_for_each_other),
+        IN_CONTEXT(a_bare_query_of_the_legacy_stream_covers_its_own_work),
         IN_CONTEXT(a_non_blocking_stream_waits_only_for_events),
         IN_CONTEXT(a_destroyed_streams_work_still_runs),
         IN_CONTEXT(host_functions_run_without_further_calls),

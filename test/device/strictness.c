@@ -312,6 +312,18 @@ static uint64_t new_calls(void)
     return seen - before;
 }
 
+TEST(a_query_of_the_legacy_stream_ignores_blocking_streams)
+{
+    CUstream streams[] = {new_stream(CU_STREAM_DEFAULT), CU_STREAM_PER_THREAD};
+    for (size_t i = 0; i < COUNT_OF(streams); i++) {
+        unsigned char *buffer = new_pinned_buffer(BYTES, 0);
+        OK(cuMemsetD8Async((CUdeviceptr)buffer, 1, BYTES, streams[i]));
+        OK(cuStreamQuery(CU_STREAM_LEGACY));
+        expect_host_bytes(buffer, BYTES, 0);
+        OK(cuStreamSynchronize(streams[i]));
+    }
+}
+
 TEST(calls_count_once_each_and_queries_not_at_all)
 {
     new_calls();
@@ -324,7 +336,7 @@ TEST(calls_count_once_each_and_queries_not_at_all)
     EXPECT(6, new_calls());
 
     OK(cuCtxPushCurrent(*state));
-    EXPECT(CUDA_ERROR_NOT_READY, cuStreamQuery(CU_STREAM_LEGACY));
+    EXPECT(CUDA_ERROR_NOT_READY, cuStreamQuery(stream));
     OK(poll_event(event));
     OK(cuCtxSynchronize());
     describe(pooled);
@@ -368,6 +380,7 @@ int main(int argc, char **argv)
         IN_CONTEXT(only_the_first_lookups_in_a_row_take_a_turn_at_failing),
         IN_CONTEXT(there_is_no_mps),
         IN_CONTEXT(memory_is_large_and_starts_dirty),
+        IN_CONTEXT(a_query_of_the_legacy_stream_ignores_blocking_streams),
         IN_CONTEXT(calls_count_once_each_and_queries_not_at_all),
         cmocka_unit_test(the_seed_decides_the_order),
         cmocka_unit_test(the_host_cannot_touch_device_memory),
