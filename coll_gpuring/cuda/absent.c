@@ -5,6 +5,7 @@
 #include <dlfcn.h>
 #include <pthread.h>
 
+#include "cuda/capture.h"
 #include "cuda/ipc.h"
 #include "cuda/links.h"
 #include "cuda/stream.h"
@@ -56,6 +57,16 @@ bool gpu_find_links(gpu_t *gpu, gpu_links_t *links)
 {
     *links = (gpu_links_t){0};
     return gpu == NULL || refuse();
+}
+
+bool capture_relax(void)
+{
+    return true;
+}
+
+bool capture_restore(void)
+{
+    return true;
 }
 
 void gpu_forget_all(void)

@@ -4,6 +4,7 @@
 
 #include <cuda.h>
 #include <pthread.h>
+#include <stdatomic.h>
 #include <sys/queue.h>
 
 #include "cuda/links.h"
@@ -21,7 +22,8 @@
     X(cuMemAllocManaged) X(cuMemcpyPeerAsync) X(cuDeviceGetUuid) X(cuStreamQuery) \
     X(cuModuleLoadData) X(cuModuleUnload) X(cuModuleGetFunction) X(cuLaunchKernel) \
     X(cuCtxGetStreamPriorityRange) X(cuStreamCreateWithPriority) \
-    X(cuStreamSynchronize) X(cuStreamWaitEvent) \
+    X(cuStreamCreate) X(cuStreamSynchronize) X(cuStreamWaitEvent) X(cuEventSynchronize) \
+    X(cuStreamIsCapturing) X(cuThreadExchangeStreamCaptureMode) \
     X(cuEventCreate) X(cuEventRecord) X(cuEventQuery) X(cuEventDestroy) X(cuStreamDestroy)
 /* clang-format on */
 
@@ -29,7 +31,8 @@ typedef struct {
 #define DECLARE_FUNCTION(name) __typeof__(name) *(name);
     FOR_EACH_DRIVER_FUNCTION(DECLARE_FUNCTION)
 #undef DECLARE_FUNCTION
-    const char *missing; /* a function that an old driver lacks */
+    const char *missing;   /* a function that an old driver lacks */
+    atomic_bool is_in_use; /* the application has passed a GPU's memory */
 
     pthread_mutex_t lock;   /* for the list */
     SLIST_HEAD(, gpu) gpus; /* the latest first */

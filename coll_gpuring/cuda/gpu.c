@@ -1,5 +1,6 @@
 #include "cuda/gpu.h"
 
+#include "cuda/capture.h"
 #include "cuda/driver.h"
 #include "cuda/ordinary.h"
 #include "support/array.h"
@@ -92,18 +93,25 @@ bool gpu_locate(const void *pointer, location_t *location)
         return FAIL("the CUDA driver lacks %s: it must support CUDA 12 or later", driver.missing);
     }
     location->exportable = exportable && !managed;
-    return gpu_of(context, ordinal, &location->gpu);
+    driver.is_in_use = true;
+    return DESPITE_CAPTURE(gpu_of(context, ordinal, &location->gpu));
 }
 
 bool gpu_enter(gpu_t *gpu)
 {
-    return gpu == NULL || CUDA(cuCtxPushCurrent, gpu->context);
+    if (gpu == NULL) {
+        return true;
+    }
+    if (!capture_relax()) {
+        return false;
+    }
+    return CUDA(cuCtxPushCurrent, gpu->context) || capture_restore_after(false);
 }
 
 bool gpu_leave(gpu_t *gpu)
 {
     CUcontext ours;
-    return gpu == NULL || CUDA(cuCtxPopCurrent, &ours);
+    return gpu == NULL || capture_restore_after(CUDA(cuCtxPopCurrent, &ours));
 }
 
 bool gpu_has_predecessor(const gpu_t *gpu)

@@ -19,7 +19,10 @@ typedef struct {
 
 bool gpu_locate(const void *pointer, location_t *location);
 
-/* Make a GPU's context current, and restore the caller's. Both do nothing for NULL. */
+/*
+ * Make a GPU's context current and relax the thread's graph capture mode, and restore the caller's.
+ * They nest, and do nothing for NULL.
+ */
 bool gpu_enter(gpu_t *gpu);
 bool gpu_leave(gpu_t *gpu);
 

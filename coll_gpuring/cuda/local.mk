@@ -4,16 +4,16 @@ KERNELS_FATBIN = coll_gpuring/cuda/kernels.fatbin
 EXTRA_DIST += %D%/kernels.cu %D%/repack.cuh
 
 noinst_LTLIBRARIES += libgpu.la
-libgpu_la_SOURCES = %D%/gpu.h %D%/ipc.h %D%/links.h %D%/ordinary.c %D%/ordinary.h \
-    %D%/ranges.c %D%/ranges.h %D%/reduction.h %D%/stream.h %D%/typemap.h
+libgpu_la_SOURCES = %D%/capture.h %D%/gpu.h %D%/ipc.h %D%/links.h %D%/ordinary.c \
+    %D%/ordinary.h %D%/ranges.c %D%/ranges.h %D%/reduction.h %D%/stream.h %D%/typemap.h
 libgpu_la_CPPFLAGS = $(AM_CPPFLAGS) $(CUDA_CPPFLAGS)
 libgpu_la_LIBADD = -ldl
 
 if !HAVE_CUDA
 libgpu_la_SOURCES += %D%/absent.c
 else
-libgpu_la_SOURCES += %D%/driver.c %D%/driver.h %D%/gpu.c %D%/ipc.c %D%/links.c %D%/loading.c \
-    %D%/stream.c
+libgpu_la_SOURCES += %D%/capture.c %D%/driver.c %D%/driver.h %D%/gpu.c %D%/ipc.c %D%/links.c \
+    %D%/loading.c %D%/stream.c
 libgpu_la_LIBADD += libkernels.la
 
 noinst_LTLIBRARIES += libkernels.la

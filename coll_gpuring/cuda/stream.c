@@ -217,21 +217,62 @@ bool stream_submit(stream_t *stream)
     return launched && CUDA(cuEventRecord, stream->event, stream->handle);
 }
 
+/* While a blocking stream is captured, any other use of the legacy stream spoils the capture. */
+static bool ask_if_legacy_is_usable(bool *is_usable)
+{
+    CUstreamCaptureStatus status;
+    const CUresult result = driver.cuStreamIsCapturing(CU_STREAM_LEGACY, &status);
+    *is_usable = result == CUDA_SUCCESS;
+    return result == CUDA_ERROR_STREAM_CAPTURE_IMPLICIT ||
+           driver_check(result, "cuStreamIsCapturing");
+}
+
+/* Work from before a capture may still be on the legacy stream. Any blocking stream follows it. */
+static bool record_behind_legacy(CUevent event, bool legacy_is_usable)
+{
+    if (legacy_is_usable) {
+        return CUDA(cuEventRecord, event, CU_STREAM_LEGACY);
+    }
+    CUstream follower;
+    if (!CUDA(cuStreamCreate, &follower, CU_STREAM_DEFAULT)) {
+        return false;
+    }
+    const bool recorded = CUDA(cuEventRecord, event, follower);
+    return CUDA(cuStreamDestroy, follower) && recorded;
+}
+
 bool stream_follow_default(stream_t *stream)
 {
+    bool is_usable;
+    if (!ask_if_legacy_is_usable(&is_usable)) {
+        return false;
+    }
     /* It is usually idle, and asking is much quicker than waiting for an event. */
-    const CUresult state = driver.cuStreamQuery(CU_STREAM_LEGACY);
+    const CUresult state =
+        is_usable ? driver.cuStreamQuery(CU_STREAM_LEGACY) : CUDA_ERROR_NOT_READY;
     if (state != CUDA_ERROR_NOT_READY) {
         return driver_check(state, "cuStreamQuery");
     }
-    stream->running = CUDA(cuEventRecord, stream->event, CU_STREAM_LEGACY) &&
+    stream->running = record_behind_legacy(stream->event, is_usable) &&
                       CUDA(cuStreamWaitEvent, stream->handle, stream->event, 0);
     return stream->running;
 }
 
 bool stream_await_default(void)
 {
-    return CUDA(cuStreamSynchronize, CU_STREAM_LEGACY);
+    bool is_usable;
+    if (!ask_if_legacy_is_usable(&is_usable)) {
+        return false;
+    }
+    if (is_usable) {
+        return CUDA(cuStreamSynchronize, CU_STREAM_LEGACY);
+    }
+    CUevent event;
+    if (!CUDA(cuEventCreate, &event, CU_EVENT_DISABLE_TIMING)) {
+        return false;
+    }
+    const bool awaited = record_behind_legacy(event, is_usable) && CUDA(cuEventSynchronize, event);
+    return CUDA(cuEventDestroy, event) && awaited;
 }
 
 bool stream_poll(stream_t *stream, bool *finished)

@@ -2,6 +2,7 @@
 
 #include <assert.h>
 
+#include "cuda/capture.h"
 #include "support/error.h"
 #include "transport/halves.h"
 #include "transport/mapping.h"
@@ -107,7 +108,12 @@ bool transport_start(worker_t *worker, uint64_t process, int ranks_on_node)
 bool transport_progress(worker_t *worker, bool *busy)
 {
     assert(worker->handle != NULL);
+    /* UCX queries its CUDA events here. Messages must move even if the driver has failed. */
+    const bool is_relaxed = capture_relax();
     *busy |= ucp_worker_progress(worker->handle) > 0;
+    if (is_relaxed) {
+        (void)capture_restore();
+    }
     messages_discard(&worker->unwanted);
     return !worker->has_lost_message ||
            FAIL("an offer was lost: out of host memory, or a peer runs another version of gpuring");

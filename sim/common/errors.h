@@ -18,6 +18,7 @@
       "peer access is not supported between these devices")                                 \
     X(CUDA_ERROR_OPERATING_SYSTEM, cudaErrorOperatingSystem, "a system call failed")        \
     X(CUDA_ERROR_INVALID_HANDLE, cudaErrorInvalidResourceHandle, "invalid resource handle") \
+    X(CUDA_ERROR_ILLEGAL_STATE, cudaErrorIllegalState, "not possible in the present state") \
     X(CUDA_ERROR_NOT_FOUND, cudaErrorSymbolNotFound, "named symbol not found")              \
     X(CUDA_ERROR_NOT_READY, cudaErrorNotReady, "device not ready")                          \
     X(CUDA_ERROR_ILLEGAL_ADDRESS, cudaErrorIllegalAddress,                                  \
@@ -35,6 +36,14 @@
     X(CUDA_ERROR_LAUNCH_FAILED, cudaErrorLaunchFailure, "unspecified launch failure")       \
     X(CUDA_ERROR_NOT_PERMITTED, cudaErrorNotPermitted, "operation not permitted")           \
     X(CUDA_ERROR_NOT_SUPPORTED, cudaErrorNotSupported, "operation not supported")           \
+    X(CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED, cudaErrorStreamCaptureUnsupported,             \
+      "not permitted during a capture")                                                     \
+    X(CUDA_ERROR_STREAM_CAPTURE_INVALIDATED, cudaErrorStreamCaptureInvalidated,             \
+      "an earlier error has invalidated the capture")                                       \
+    X(CUDA_ERROR_STREAM_CAPTURE_IMPLICIT, cudaErrorStreamCaptureImplicit,                   \
+      "the legacy stream would depend on a capture")                                        \
+    X(CUDA_ERROR_STREAM_CAPTURE_WRONG_THREAD, cudaErrorStreamCaptureWrongThread,            \
+      "another thread began the capture")                                                   \
     X(CUDA_ERROR_UNKNOWN, cudaErrorUnknown, "unknown error")
 
 #endif

@@ -1,6 +1,7 @@
 #include "driver/call.h"
 
 #include "common/machine.h"
+#include "driver/capture.h"
 #include "driver/contexts.h"
 #include "driver/counters.h"
 #include "driver/devices.h"
@@ -8,6 +9,7 @@
 #include "driver/memory.h"
 
 #include <stdatomic.h>
+#include <string.h>
 
 pthread_mutex_t driver_lock = PTHREAD_MUTEX_INITIALIZER;
 
@@ -64,6 +66,9 @@ call_t call_enter(const char *function, need_t need)
         inside_call = true;
         call_counted = false;
         call.status = failure_inject(function);
+        if (call.status == CUDA_SUCCESS) {
+            call.status = capture_check_call(function);
+        }
     }
     if (call.status == CUDA_SUCCESS && need == NEEDS_CONTEXT) {
         call.status = context_find(NULL, &call.context);
@@ -80,6 +85,12 @@ void call_leave(const call_t *call)
         inside_call = false;
         pthread_mutex_unlock(&driver_lock);
     }
+}
+
+bool entry_is_named(const char *function, const char *name)
+{
+    const size_t length = strcspn(function, "_");
+    return length == strlen(name) && strncmp(function, name, length) == 0;
 }
 
 void count_call(void)

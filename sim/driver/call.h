@@ -30,6 +30,9 @@ extern pthread_mutex_t driver_lock;
 call_t call_enter(const char *function, need_t need);
 void call_leave(const call_t *call);
 
+/* Whether a function has this name, apart from a version suffix. */
+bool entry_is_named(const char *function, const char *name);
+
 /* Adds the user's call to `calls`, once: it has queued work, or created or destroyed something. */
 void count_call(void);
 

@@ -2,6 +2,7 @@
 #include "driver/contexts.h"
 
 #include "driver/call.h"
+#include "driver/capture.h"
 #include "driver/counters.h"
 #include "driver/devices.h"
 #include "driver/memory.h"
@@ -214,6 +215,7 @@ CUresult cuCtxSynchronize_v2(CUcontext ctx)
     ENTER(NEEDS_INIT);
     context_t *context;
     TRY(context_find(ctx, &context));
+    TRY(capture_check_context(context));
     counters.waits++;
     scheduler_drain(context);
     return context->fault;

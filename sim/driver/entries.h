@@ -43,6 +43,8 @@
     X(cuStreamCreate) X(cuStreamCreateWithPriority) V2(cuStreamDestroy) X(cuStreamQuery) \
     X(cuStreamSynchronize) X(cuStreamWaitEvent) X(cuStreamGetFlags) X(cuStreamGetPriority) \
     X(cuStreamGetCtx) X(cuStreamIsCapturing) X(cuStreamAddCallback) X(cuLaunchHostFunc) \
+    V2(cuStreamBeginCapture) X(cuStreamEndCapture) X(cuThreadExchangeStreamCaptureMode) \
+    X(cuGraphDestroy) \
     X(cuEventCreate) V2(cuEventDestroy) X(cuEventRecord) X(cuEventRecordWithFlags) \
     X(cuEventQuery) X(cuEventSynchronize) V2(cuEventElapsedTime) \
     X(cuModuleLoadData) X(cuModuleLoadFatBinary) X(cuModuleUnload) X(cuModuleGetFunction) \

@@ -88,9 +88,7 @@ static bool is_due(const char *function)
     if (strcmp(victim, "any") == 0) {
         return !is_another_lookup(function) && !is_polling() && ++calls == first_failure;
     }
-    const size_t length = strcspn(function, "_");
-    return length == strlen(victim) && strncmp(function, victim, length) == 0 &&
-           ++calls >= first_failure;
+    return entry_is_named(function, victim) && ++calls >= first_failure;
 }
 
 CUresult failure_inject(const char *function)

@@ -12,13 +12,14 @@ typedef enum {
     OBJECT_FUNCTION,
     OBJECT_POOL,
     OBJECT_PHYSICAL,
+    OBJECT_GRAPH,
 } object_kind_t;
 
 /* The first member of everything that has a handle. */
 typedef struct {
     object_kind_t kind;
     void *handle;
-    struct context *context; /* the owner; NULL in a context, a pool and physical memory */
+    struct context *context; /* the owner; NULL in a context, pool, graph or physical memory */
 } object_t;
 
 /* A zeroed object of `size` bytes, or NULL. */

@@ -1,6 +1,7 @@
 #include "driver/streams.h"
 
 #include "driver/call.h"
+#include "driver/capture.h"
 #include "driver/contexts.h"
 #include "driver/counters.h"
 
@@ -72,21 +73,17 @@ static CUresult follow(stream_t *stream, const stream_t *other, uint64_t *awaite
     return CUDA_SUCCESS;
 }
 
-static bool is_blocking(const stream_t *stream)
-{
-    return (stream->flags & CU_STREAM_NON_BLOCKING) == 0;
-}
-
 /* The legacy stream waits for its context's blocking streams, and they wait for it. */
 static CUresult order_with_legacy(stream_t *stream)
 {
+    TRY(capture_check_stream(stream));
     const context_t *context = stream->object.context;
     if (stream != context->legacy_stream) {
-        return is_blocking(stream) ? follow(stream, context->legacy_stream, &stream->follows)
-                                   : CUDA_SUCCESS;
+        return stream_is_blocking(stream) ? follow(stream, context->legacy_stream, &stream->follows)
+                                          : CUDA_SUCCESS;
     }
     for (stream_t *other = NULL; (other = next_busy_stream(other)) != NULL;) {
-        if (other != stream && other->object.context == context && is_blocking(other)) {
+        if (other != stream && other->object.context == context && stream_is_blocking(other)) {
             TRY(follow(stream, other, &other->leads));
         }
     }
@@ -172,6 +169,7 @@ CUresult cuStreamDestroy(CUstream hStream)
 CUresult cuStreamQuery(CUstream hStream)
 {
     ENTER_STREAM(NEEDS_INIT, hStream);
+    TRY(capture_check_stream(stream));
     return scheduler_poll(stream_end(stream)) ? stream->object.context->fault
                                               : CUDA_ERROR_NOT_READY;
 }
@@ -203,11 +201,6 @@ CUresult cuStreamGetPriority(CUstream hStream, int *priority)
 CUresult cuStreamGetCtx(CUstream hStream, CUcontext *pctx)
 {
     ANSWER(hStream, pctx, stream->object.context->object.handle);
-}
-
-CUresult cuStreamIsCapturing(CUstream hStream, CUstreamCaptureStatus *captureStatus)
-{
-    ANSWER(hStream, captureStatus, CU_STREAM_CAPTURE_STATUS_NONE);
 }
 
 typedef struct {

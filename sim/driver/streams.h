@@ -12,6 +12,11 @@
 
 CUresult stream_create(struct context *context, unsigned flags, stream_t **stream);
 
+static inline bool stream_is_blocking(const stream_t *stream)
+{
+    return (stream->flags & CU_STREAM_NON_BLOCKING) == 0;
+}
+
 /* Also resolves the default streams, in the current context. Fails if the context has faulted. */
 CUresult stream_find(CUstream handle, stream_t **stream);
 

@@ -221,6 +221,7 @@ int main(int argc, char **argv)
     failures += test_pools();
     failures += test_mappings();
     failures += test_streams();
+    failures += test_capture();
     failures += test_ipc();
     return failures == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -29,14 +29,13 @@ static void open_gate(void *unused)
     gate_is_open = true;
 }
 
-static void close_gate(CUstream stream)
+void close_gate(CUstream stream)
 {
     gate_is_open = false;
     OK(cuLaunchHostFunc(stream, wait_at_gate, NULL));
 }
 
-/* Records an event, which must complete only after the gate opens. */
-static void expect_behind_gate(CUevent event, CUstream stream)
+void expect_behind_gate(CUevent event, CUstream stream)
 {
     OK(cuEventRecord(event, stream));
     for (int query = 0; query < 100; query++) {

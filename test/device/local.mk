@@ -15,7 +15,8 @@ DEVICE_TEST_PARTNER = %D%/partner.c %D%/partner.h
 
 %C%_conformance_SOURCES = $(DEVICE_TEST_SUPPORT) %D%/conformance.c %D%/conformance.h \
     %D%/conformance_mappings.c %D%/conformance_memory.c %D%/conformance_pools.c \
-    %D%/conformance_streams.c %D%/conformance_ipc.c $(DEVICE_TEST_PARTNER)
+    %D%/conformance_streams.c %D%/conformance_capture.c %D%/conformance_ipc.c \
+    $(DEVICE_TEST_PARTNER)
 %C%_conformance_CPPFLAGS = $(DEVICE_TEST_CPPFLAGS)
 %C%_conformance_LDADD = $(DEVICE_TEST_LIBS)
 

@@ -4,7 +4,7 @@ MPI_TEST_LIBS = libharness.la $(OMPI_LIBS) -ldl -lm
 check_PROGRAMS += %D%/bits %D%/callbacks %D%/datatypes %D%/matrix %D%/mismatches %D%/operators \
     %D%/neighbours %D%/requests %D%/semantics %D%/stalls %D%/traffic
 if HAVE_CUDA
-check_PROGRAMS += %D%/costs %D%/devices %D%/faults %D%/footprint
+check_PROGRAMS += %D%/costs %D%/cuda_manners %D%/devices %D%/faults %D%/footprint
 MPI_TEST_CPPFLAGS += $(CUDA_CPPFLAGS) -DWITH_CUDA
 MPI_TEST_LIBS += $(DEVICE_TEST_DRIVER)
 endif
@@ -27,6 +27,8 @@ libharness_la_CPPFLAGS = $(MPI_TEST_CPPFLAGS)
 %C%_costs_CPPFLAGS = $(MPI_TEST_CPPFLAGS) $(UCX_CPPFLAGS)
 %C%_costs_LDFLAGS = $(AM_LDFLAGS) -export-dynamic
 %C%_costs_LDADD = $(MPI_TEST_LIBS)
+%C%_cuda_manners_CPPFLAGS = $(MPI_TEST_CPPFLAGS)
+%C%_cuda_manners_LDADD = $(MPI_TEST_LIBS)
 %C%_datatypes_CPPFLAGS = $(MPI_TEST_CPPFLAGS)
 %C%_datatypes_LDADD = $(MPI_TEST_LIBS)
 %C%_devices_CPPFLAGS = $(MPI_TEST_CPPFLAGS)
