@@ -62,6 +62,12 @@ static bool is_without_device(CUresult result)
            result == CUDA_ERROR_SYSTEM_DRIVER_MISMATCH;
 }
 
+/* The driver may answer so for memory that no context knows, notably while there is none. */
+static bool is_unknown_pointer(CUresult result)
+{
+    return result == CUDA_ERROR_INVALID_VALUE || result == CUDA_ERROR_INVALID_CONTEXT;
+}
+
 bool gpu_locate(const void *pointer, location_t *location)
 {
     *location = (location_t){.gpu = NULL, .exportable = true};
@@ -80,7 +86,7 @@ bool gpu_locate(const void *pointer, location_t *location)
     void *values[] = {&type, &managed, &exportable, &ordinal, &context};
     const CUresult result =
         driver.cuPointerGetAttributes(LENGTH(names), names, values, (CUdeviceptr)pointer);
-    if (is_without_device(result)) {
+    if (is_without_device(result) || is_unknown_pointer(result)) {
         return true;
     }
     if (!driver_check(result, "cuPointerGetAttributes")) {

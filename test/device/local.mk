@@ -1,5 +1,5 @@
 # Not in TESTS, and without an rpath: LD_LIBRARY_PATH chooses the device that they run on.
-check_PROGRAMS += %D%/conformance %D%/kernels %D%/runtime %D%/ucx
+check_PROGRAMS += %D%/conformance %D%/kernels %D%/manners %D%/runtime %D%/ucx
 
 if HAVE_SIM
 DEVICE_TEST_DRIVER = -Lsim/lib -l:libcuda.so.1
@@ -23,6 +23,10 @@ DEVICE_TEST_PARTNER = %D%/partner.c %D%/partner.h
 %C%_kernels_SOURCES = $(DEVICE_TEST_SUPPORT) %D%/kernels.c test/oracle.c test/oracle.h
 %C%_kernels_CPPFLAGS = $(DEVICE_TEST_CPPFLAGS)
 %C%_kernels_LDADD = libgpu.la libsupport.la $(DEVICE_TEST_LIBS)
+
+%C%_manners_SOURCES = $(DEVICE_TEST_SUPPORT) %D%/manners.c
+%C%_manners_CPPFLAGS = $(DEVICE_TEST_CPPFLAGS)
+%C%_manners_LDADD = libgpu.la libsupport.la $(DEVICE_TEST_LIBS)
 
 %C%_runtime_SOURCES = $(DEVICE_TEST_SUPPORT) %D%/runtime.c
 %C%_runtime_CPPFLAGS = $(DEVICE_TEST_CPPFLAGS)

@@ -1,0 +1,52 @@
+/* How coll_gpuring/cuda treats the program around it, and a driver that behaves in other ways. */
+#include "support.h"
+
+#undef IN_CONTEXT /* gpu.h has its own */
+#include "cuda/driver.h"
+
+enum {
+    BYTES = 4096
+};
+
+static gpu_t *gpu_at(CUdeviceptr address)
+{
+    location_t location;
+    assert_true(gpu_locate((void *)address, &location));
+    return location.gpu;
+}
+
+static CUresult pointer_answer;
+
+static CUresult answer_pointer_query(unsigned count, CUpointer_attribute *names, void **values,
+                                     CUdeviceptr address)
+{
+    (void)count, (void)names, (void)values, (void)address;
+    return pointer_answer;
+}
+
+TEST(a_pointer_that_the_driver_disowns_is_host_memory)
+{
+    char buffer[BYTES];
+    location_t location;
+    assert_true(driver_load());
+    __typeof__(cuPointerGetAttributes) *query = driver.cuPointerGetAttributes;
+    driver.cuPointerGetAttributes = answer_pointer_query;
+    pointer_answer = CUDA_ERROR_INVALID_VALUE;
+    assert_null(gpu_at((CUdeviceptr)buffer));
+    pointer_answer = CUDA_ERROR_INVALID_CONTEXT;
+    assert_null(gpu_at((CUdeviceptr)buffer));
+    pointer_answer = CUDA_ERROR_UNKNOWN;
+    assert_false(gpu_locate(buffer, &location));
+    driver.cuPointerGetAttributes = query;
+}
+
+int main(void)
+{
+    require_device();
+    const struct CMUnitTest manners[] = {
+        cmocka_unit_test(a_pointer_that_the_driver_disowns_is_host_memory),
+    };
+    const int failures = cmocka_run_group_tests(manners, NULL, NULL);
+    gpu_forget_all();
+    return failures != 0;
+}
