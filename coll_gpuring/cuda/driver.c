@@ -35,3 +35,13 @@ bool driver_check(CUresult result, const char *function)
     }
     return FAIL("%s failed: %s (%s)", function, description, name);
 }
+
+bool driver_find_current(current_t *current)
+{
+    *current = (current_t){.context = NULL};
+    const CUresult result = driver.cuCtxGetDevice(&current->device);
+    if (result == CUDA_ERROR_INVALID_CONTEXT || result == CUDA_ERROR_CONTEXT_IS_DESTROYED) {
+        return true;
+    }
+    return driver_check(result, "cuCtxGetDevice") && CUDA(cuCtxGetCurrent, &current->context);
+}

@@ -17,7 +17,7 @@
     X(cuDeviceGet) X(cuDeviceGetAttribute) X(cuDeviceGetCount) X(cuDeviceCanAccessPeer) \
     X(cuDeviceGetPCIBusId) X(cuDevicePrimaryCtxRetain) X(cuDevicePrimaryCtxRelease) \
     X(cuIpcGetMemHandle) X(cuIpcOpenMemHandle) \
-    X(cuCtxGetDevice) X(cuCtxGetId) X(cuCtxPushCurrent) X(cuCtxPopCurrent) \
+    X(cuCtxGetCurrent) X(cuCtxGetDevice) X(cuCtxGetId) X(cuCtxPushCurrent) X(cuCtxPopCurrent) \
     X(cuMemAlloc) X(cuMemFree) X(cuMemHostAlloc) X(cuMemFreeHost) X(cuMemcpyAsync) \
     X(cuMemAllocManaged) X(cuMemcpyPeerAsync) X(cuDeviceGetUuid) X(cuStreamQuery) \
     X(cuModuleLoadData) X(cuModuleUnload) X(cuModuleGetFunction) X(cuLaunchKernel) \
@@ -51,6 +51,13 @@ bool driver_check(CUresult result, const char *function);
 /* Calls the driver. False, with the function and the cause as the error, if that fails. */
 #define CUDA(function, ...) driver_check(driver.function(__VA_ARGS__), #function)
 
+typedef struct {
+    CUcontext context; /* NULL if the thread has none, or one that has been destroyed */
+    CUdevice device;
+} current_t;
+
+bool driver_find_current(current_t *current);
+
 struct gpu {
     SLIST_ENTRY(gpu) link;
     CUcontext context;
@@ -65,7 +72,7 @@ struct gpu {
 };
 
 /*
- * Loads all kernels, whatever context is current. Loading may wait for all the GPU's work, which at
+ * Loads all kernels into the current context. Loading may wait for all the GPU's work, which at
  * a launch could deadlock against a kernel that spins for a peer.
  */
 bool kernels_load(gpu_t *gpu);

@@ -7,14 +7,19 @@
 #include "support/error.h"
 #include "support/text.h"
 
-static gpu_t *gpu_create(CUcontext context, unsigned long long context_id, int ordinal)
+static bool gpu_describe(gpu_t *gpu)
+{
+    return CUDA(cuCtxGetDevice, &gpu->device) &&
+           CUDA(cuDeviceGetAttribute, &gpu->multiprocessors,
+                CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, gpu->device) &&
+           kernels_load(gpu);
+}
+
+static gpu_t *gpu_create(CUcontext context, unsigned long long context_id)
 {
     gpu_t described = {
         .context = context, .context_id = context_id, .lock = PTHREAD_MUTEX_INITIALIZER};
-    if (!CUDA(cuDeviceGet, &described.device, ordinal) ||
-        !CUDA(cuDeviceGetAttribute, &described.multiprocessors,
-              CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, described.device) ||
-        !kernels_load(&described)) {
+    if (!IN_CONTEXT(&described, gpu_describe(&described))) {
         return NULL;
     }
     gpu_t *gpu = allocate(1, sizeof *gpu);
@@ -46,7 +51,7 @@ static bool gpu_of(CUcontext context, int ordinal, gpu_t **gpu)
     }
     const bool known = *gpu != NULL;
     if (!known) {
-        *gpu = gpu_create(context, context_id, ordinal);
+        *gpu = gpu_create(context, context_id);
     }
     pthread_mutex_unlock(&driver.lock);
 
@@ -100,7 +105,13 @@ bool gpu_locate(const void *pointer, location_t *location)
     }
     location->exportable = exportable && !managed;
     driver.is_in_use = true;
-    return DESPITE_CAPTURE(gpu_of(context, ordinal, &location->gpu));
+    /* Any GPU may use managed memory, and the caller's is the one that has worked on it. */
+    current_t current = {.context = NULL};
+    if (managed && !driver_find_current(&current)) {
+        return false;
+    }
+    return DESPITE_CAPTURE(
+        gpu_of(current.context != NULL ? current.context : context, ordinal, &location->gpu));
 }
 
 bool gpu_enter(gpu_t *gpu)

@@ -17,6 +17,7 @@ typedef struct {
     bool exportable; /* other processes can map it, so UCX may be given it */
 } location_t;
 
+/* Memory that several GPUs may use counts as that of the current context. */
 bool gpu_locate(const void *pointer, location_t *location);
 
 /*

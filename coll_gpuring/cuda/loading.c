@@ -17,7 +17,7 @@ static bool load_functions(gpu_t *gpu, CUmodule module)
 }
 
 /* The module stays with the context, and goes with it. */
-static bool load_module(gpu_t *gpu)
+bool kernels_load(gpu_t *gpu)
 {
     CUmodule module;
     if (!CUDA(cuModuleLoadData, &module, kernels_image)) {
@@ -29,9 +29,4 @@ static bool load_module(gpu_t *gpu)
         return false;
     }
     return true;
-}
-
-bool kernels_load(gpu_t *gpu)
-{
-    return IN_CONTEXT(gpu, load_module(gpu));
 }

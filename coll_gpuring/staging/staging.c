@@ -238,19 +238,25 @@ static bool await_other_gpu(void *buffer, char *address, size_t bytes)
                                           IN_CONTEXT(here.gpu, stream_await_default()));
 }
 
+/* In the caller's context, which decides where managed memory counts as lying. */
+static bool await_other_gpus(staging_buffer_t *buffer)
+{
+    return !buffer->argument->scattered ||
+           argument_for_each_object(buffer->argument, await_other_gpu, buffer);
+}
+
 static bool load(staging_buffer_t *buffer)
 {
     buffer->spread_is_stale = mirror_exists(&buffer->spread);
-    return (!buffer->argument->scattered ||
-            argument_for_each_object(buffer->argument, await_other_gpu, buffer)) &&
-           (buffer->stream == NULL || stream_follow_default(buffer->stream)) &&
+    return (buffer->stream == NULL || stream_follow_default(buffer->stream)) &&
            (!has_copy(buffer) ||
             (repack_original(buffer, PACK, buffer->argument->read) && submit(buffer)));
 }
 
 bool staging_load(staging_t *staging)
 {
-    return ON_BOTH(staging, load);
+    return await_other_gpus(&staging->send) && await_other_gpus(&staging->receive) &&
+           ON_BOTH(staging, load);
 }
 
 static bool store(staging_buffer_t *buffer)

@@ -8,6 +8,8 @@ enum {
     BYTES = 4096
 };
 
+#define WITH_CONTEXT(test) cmocka_unit_test_setup_teardown(test, enter_context, leave_context)
+
 static gpu_t *gpu_at(CUdeviceptr address)
 {
     location_t location;
@@ -40,11 +42,32 @@ TEST(a_pointer_that_the_driver_disowns_is_host_memory)
     driver.cuPointerGetAttributes = query;
 }
 
+TEST(managed_memory_belongs_to_the_current_context_or_else_to_its_own)
+{
+    CUdeviceptr managed;
+    CUcontext popped;
+    OK(cuMemAllocManaged(&managed, BYTES, CU_MEM_ATTACH_GLOBAL));
+    CUcontext other = new_context(0);
+    assert_ptr_equal(gpu_at(managed)->context, other);
+    OK(cuCtxDestroy(other));
+    OK(cuCtxPopCurrent(&popped));
+    assert_ptr_equal(gpu_at(managed)->context, *state);
+
+    /* A reset leaves the context current. */
+    OK(cuDevicePrimaryCtxRetain(&other, 0));
+    OK(cuCtxPushCurrent(other));
+    OK(cuDevicePrimaryCtxReset(0));
+    assert_ptr_equal(gpu_at(managed)->context, *state);
+    OK(cuDevicePrimaryCtxRelease(0));
+    OK(cuCtxSetCurrent(*state));
+}
+
 int main(void)
 {
     require_device();
     const struct CMUnitTest manners[] = {
         cmocka_unit_test(a_pointer_that_the_driver_disowns_is_host_memory),
+        WITH_CONTEXT(managed_memory_belongs_to_the_current_context_or_else_to_its_own),
     };
     const int failures = cmocka_run_group_tests(manners, NULL, NULL);
     gpu_forget_all();

@@ -164,6 +164,21 @@ static void own_thread_captures(void)
     expect_ints(&buffer, 2 * world_size);
 }
 
+/* As in a program that allocates before it chooses its GPU. */
+static void managed_memory_follows_the_caller(void)
+{
+    use_gpu(world_rank);
+    for (int i = 0; i < 4; i++) {
+        const int count = i % 2 == 0 ? LONG : SHORT;
+        buffer_t buffer = create_ints(world_rank + 2, MANAGED, count);
+        queue_fill(&buffer, 5);
+        sum_in_place(buffer.data, count, i < 2 ? BLOCKING : NONBLOCKING);
+        CUDA_OK(cuCtxSynchronize());
+        expect_ints(&buffer, 5 * world_size);
+    }
+    bcast_scattered(MANAGED, world_rank + 2, false);
+}
+
 int main(int argc, char **argv)
 {
     const test_t tests[] = {
@@ -171,6 +186,7 @@ int main(int argc, char **argv)
         {"fill_precedes_a_blocking_capture", fill_precedes_a_blocking_capture},
         {"scattered_buffer_during_a_capture", scattered_buffer_during_a_capture},
         {"own_thread_captures", own_thread_captures},
+        {"managed_memory_follows_the_caller", managed_memory_follows_the_caller},
     };
     return run_tests(argc, argv, tests, COUNT_OF(tests));
 }

@@ -18,3 +18,5 @@ check "another thread captures a graph: direct" with_device direct
 check "the default stream is followed while a capture closes it" with_device \
     job 2 ./cuda_manners fill_precedes_a_blocking_capture scattered_buffer_during_a_capture
 check "a call from the capturing thread runs at once" with_device job 2 ./cuda_manners own_thread_captures
+
+check "managed memory is used from the current GPU" with_device job 2 ./cuda_manners managed_memory_follows_the_caller
