@@ -16,6 +16,8 @@
     X(cuGetErrorName) X(cuGetErrorString) X(cuPointerGetAttributes) \
     X(cuDeviceGet) X(cuDeviceGetAttribute) X(cuDeviceGetCount) X(cuDeviceCanAccessPeer) \
     X(cuDeviceGetPCIBusId) X(cuDevicePrimaryCtxRetain) X(cuDevicePrimaryCtxRelease) \
+    X(cuDevicePrimaryCtxGetState) X(cuMemGetAccess) X(cuMemRetainAllocationHandle) \
+    X(cuMemGetAllocationPropertiesFromHandle) X(cuMemRelease) \
     X(cuIpcGetMemHandle) X(cuIpcOpenMemHandle) \
     X(cuCtxGetCurrent) X(cuCtxGetDevice) X(cuCtxGetId) X(cuCtxPushCurrent) X(cuCtxPopCurrent) \
     X(cuMemAlloc) X(cuMemFree) X(cuMemHostAlloc) X(cuMemFreeHost) X(cuMemcpyAsync) \
@@ -57,6 +59,16 @@ typedef struct {
 } current_t;
 
 bool driver_find_current(current_t *current);
+
+/* Who works on a buffer. */
+typedef struct {
+    bool is_gpu;
+    CUcontext context; /* NULL for the primary context of the GPU with this ordinal */
+    int ordinal;
+} user_t;
+
+/* For what the driver calls host memory, and which has no context. */
+bool host_pages_find_user(const void *pointer, user_t *user);
 
 struct gpu {
     SLIST_ENTRY(gpu) link;

@@ -73,22 +73,56 @@ static bool is_unknown_pointer(CUresult result)
     return result == CUDA_ERROR_INVALID_VALUE || result == CUDA_ERROR_INVALID_CONTEXT;
 }
 
+typedef struct {
+    unsigned type, managed, exportable;
+    int ordinal;
+    CUcontext context;
+} attributes_t;
+
+static bool find_user(const void *pointer, const attributes_t *memory, user_t *user)
+{
+    *user = (user_t){.is_gpu = true, .context = memory->context, .ordinal = memory->ordinal};
+    if (!memory->managed) {
+        return memory->type == CU_MEMORYTYPE_DEVICE || host_pages_find_user(pointer, user);
+    }
+    /* Any GPU may use managed memory, and the caller's is the one that has worked on it. */
+    current_t current;
+    if (!driver_find_current(&current)) {
+        return false;
+    }
+    if (current.context != NULL) {
+        user->context = current.context;
+    }
+    return true;
+}
+
+static bool find_gpu(const void *pointer, const attributes_t *memory, location_t *location)
+{
+    user_t user;
+    if (!find_user(pointer, memory, &user)) {
+        return false;
+    }
+    if (!user.is_gpu) {
+        return true;
+    }
+    location->exportable =
+        memory->type == CU_MEMORYTYPE_DEVICE && memory->exportable && !memory->managed;
+    return gpu_of(user.context, user.ordinal, &location->gpu);
+}
+
 bool gpu_locate(const void *pointer, location_t *location)
 {
     *location = (location_t){.gpu = NULL, .exportable = true};
     if (memory_is_ordinary(pointer) || !driver_load()) {
         return true;
     }
-    unsigned type = 0;
-    unsigned managed = 0;
-    unsigned exportable = 0;
-    int ordinal = 0;
-    CUcontext context = NULL;
+    attributes_t memory = {0};
     CUpointer_attribute names[] = {
         CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_POINTER_ATTRIBUTE_IS_MANAGED,
         CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL,
         CU_POINTER_ATTRIBUTE_CONTEXT};
-    void *values[] = {&type, &managed, &exportable, &ordinal, &context};
+    void *values[] = {&memory.type, &memory.managed, &memory.exportable, &memory.ordinal,
+                      &memory.context};
     const CUresult result =
         driver.cuPointerGetAttributes(LENGTH(names), names, values, (CUdeviceptr)pointer);
     if (is_without_device(result) || is_unknown_pointer(result)) {
@@ -97,21 +131,17 @@ bool gpu_locate(const void *pointer, location_t *location)
     if (!driver_check(result, "cuPointerGetAttributes")) {
         return false;
     }
-    if (type != CU_MEMORYTYPE_DEVICE && !managed) {
+    /* Pinned memory has a context, and a driver that lacks a function cannot map host pages. */
+    const bool may_be_host_pages =
+        memory.type == CU_MEMORYTYPE_HOST && memory.context == NULL && driver.missing == NULL;
+    if (memory.type != CU_MEMORYTYPE_DEVICE && !memory.managed && !may_be_host_pages) {
         return true;
     }
     if (driver.missing != NULL) {
         return FAIL("the CUDA driver lacks %s: it must support CUDA 12 or later", driver.missing);
     }
-    location->exportable = exportable && !managed;
     driver.is_in_use = true;
-    /* Any GPU may use managed memory, and the caller's is the one that has worked on it. */
-    current_t current = {.context = NULL};
-    if (managed && !driver_find_current(&current)) {
-        return false;
-    }
-    return DESPITE_CAPTURE(
-        gpu_of(current.context != NULL ? current.context : context, ordinal, &location->gpu));
+    return DESPITE_CAPTURE(find_gpu(pointer, &memory, location));
 }
 
 bool gpu_enter(gpu_t *gpu)

@@ -5,10 +5,24 @@
 #include "driver/devices.h"
 #include "driver/pools.h"
 
+/* The cuda.h of toolkits before 12.2 lacks them. */
+enum {
+    LOCATION_HOST = 2,
+    LOCATION_HOST_NUMA = 3
+};
+
+CUdevice location_processor(const CUmemLocation *location)
+{
+    return location->type == CU_MEM_LOCATION_TYPE_DEVICE ? location->id : THE_HOST;
+}
+
 CUresult location_check(const CUmemLocation *location)
 {
     REQUIRE_VALID(location != NULL && location->type != CU_MEM_LOCATION_TYPE_INVALID);
-    REQUIRE(location->type == CU_MEM_LOCATION_TYPE_DEVICE, CUDA_ERROR_NOT_SUPPORTED);
+    if ((int)location->type == LOCATION_HOST || (int)location->type == LOCATION_HOST_NUMA) {
+        return CUDA_SUCCESS;
+    }
+    REQUIRE_VALID(location->type == CU_MEM_LOCATION_TYPE_DEVICE);
     return device_check(location->id);
 }
 
@@ -21,7 +35,8 @@ CUresult properties_check(CUmemAllocationType type, CUmemAllocationHandleType ha
     return location_check(location);
 }
 
-CUresult grants_update(grants_t *grants, const CUmemAccessDesc *changes, size_t count)
+CUresult grants_update(grants_t *grants, CUdevice owner, const CUmemAccessDesc *changes,
+                       size_t count)
 {
     REQUIRE_VALID(changes != NULL && count > 0);
     grants_t updated = *grants;
@@ -29,7 +44,9 @@ CUresult grants_update(grants_t *grants, const CUmemAccessDesc *changes, size_t 
         const CUmemAccess_flags flags = change->flags;
         TRY(location_check(&change->location));
         REQUIRE_VALID(flags == ACCESS_NONE || flags == ACCESS_READ || flags == ACCESS_WRITE);
-        const unsigned bit = 1U << change->location.id;
+        const CUdevice user = location_processor(&change->location);
+        REQUIRE(user != THE_HOST || owner == THE_HOST, CUDA_ERROR_NOT_SUPPORTED);
+        const unsigned bit = 1U << user;
         updated.readers = (updated.readers & ~bit) | (flags != ACCESS_NONE ? bit : 0);
         updated.writers = (updated.writers & ~bit) | (flags == ACCESS_WRITE ? bit : 0);
     }

@@ -8,15 +8,18 @@
 #define ACCESS_READ CU_MEM_ACCESS_FLAGS_PROT_READ
 #define ACCESS_WRITE CU_MEM_ACCESS_FLAGS_PROT_READWRITE
 
-/* Accepts only a device: the host has no pools or mappings here. */
 CUresult location_check(const CUmemLocation *location);
+
+/* A device, or THE_HOST. */
+CUdevice location_processor(const CUmemLocation *location);
 
 /* The type, handle types and location that a pool or physical memory is asked to have. */
 CUresult properties_check(CUmemAllocationType type, CUmemAllocationHandleType handle_types,
                           const CUmemLocation *location);
 
-/* Changes nothing if it fails. */
-CUresult grants_update(grants_t *grants, const CUmemAccessDesc *changes, size_t count);
+/* For memory that lies on `owner`. Changes nothing if it fails. */
+CUresult grants_update(grants_t *grants, CUdevice owner, const CUmemAccessDesc *changes,
+                       size_t count);
 CUmemAccess_flags grants_of(grants_t grants, CUdevice device);
 
 /* What a context's kernels may do. */

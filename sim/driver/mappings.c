@@ -23,7 +23,8 @@ static CUresult physical_find(CUmemGenericAllocationHandle handle, physical_t **
 static void drop_if_unused(physical_t *physical)
 {
     if (physical->references == 0 && physical->mappings == 0) {
-        memory_give_back(physical->properties.location.id, &physical->extent, physical->bytes);
+        memory_give_back(location_processor(&physical->properties.location), &physical->extent,
+                         physical->bytes);
         object_destroy(&physical->object);
         count_call();
     }
@@ -59,7 +60,7 @@ CUresult cuMemCreate(CUmemGenericAllocationHandle *handle, size_t size,
     REQUIRE_VALID(is_granular(size) && flags == 0);
     physical_t *physical = object_create(OBJECT_PHYSICAL, sizeof *physical, NULL);
     REQUIRE(physical != NULL, CUDA_ERROR_OUT_OF_MEMORY);
-    physical->bytes = memory_take(prop->location.id, size, &physical->extent);
+    physical->bytes = memory_take(location_processor(&prop->location), size, &physical->extent);
     if (physical->bytes == NULL) {
         object_destroy(&physical->object);
         return CUDA_ERROR_OUT_OF_MEMORY;
@@ -104,7 +105,7 @@ CUresult cuMemMap(CUdeviceptr ptr, size_t size, size_t offset, CUmemGenericAlloc
     REQUIRE_VALID(reservation != NULL && allocation_holds(reservation, ptr, size));
     REQUIRE_VALID(!memory_overlaps(ptr, size));
     const allocation_t model = {.kind = MEMORY_MAPPED,
-                                .device = physical->properties.location.id,
+                                .device = location_processor(&physical->properties.location),
                                 .address = ptr,
                                 .size = size,
                                 .extent = physical->extent,
@@ -160,7 +161,10 @@ CUresult cuMemSetAccess(CUdeviceptr ptr, size_t size, const CUmemAccessDesc *des
     TRY(mappings_find(ptr, size, &mapping));
     for (; mapping != NULL && mapping->address < ptr + size;
          mapping = memory_next_mapping(mapping)) {
-        TRY(grants_update(&mapping->grants, desc, count));
+        TRY(grants_update(&mapping->grants, mapping->device, desc, count));
+        if (mapping->device == THE_HOST) {
+            TRY(memory_show_to_host(mapping));
+        }
     }
     return CUDA_SUCCESS;
 }
@@ -172,7 +176,7 @@ CUresult cuMemGetAccess(unsigned long long *flags, const CUmemLocation *location
     REQUIRE_VALID(flags != NULL);
     TRY(location_check(location));
     TRY(mapping_find(ptr, &mapping));
-    *flags = grants_of(mapping->grants, location->id);
+    *flags = grants_of(mapping->grants, location_processor(location));
     return CUDA_SUCCESS;
 }
 

@@ -1,6 +1,6 @@
 #include "driver/memory.h"
 
-#include "common/machine.h"
+#include "driver/access.h"
 #include "driver/call.h"
 #include "driver/contexts.h"
 #include "driver/counters.h"
@@ -19,7 +19,7 @@ enum {
 /* The two zones of device addresses. A third follows, where mappings have their bytes. */
 static CUdeviceptr zones;
 static table_t allocations;
-static size_t used_by_device[MAX_BOARDS];
+static size_t used_by_device[THE_HOST + 1];
 
 /* Anywhere if `place` is NULL, and otherwise over what is there. */
 static char *map_anonymous(char *place, size_t size, int protection)
@@ -84,7 +84,7 @@ allocation_t *memory_next_mapping(const allocation_t *allocation)
 
 region_t memory_region(const allocation_t *allocation, CUdevice device)
 {
-    if (is_host_memory(allocation)) {
+    if (is_host_memory(allocation) || allocation->device == THE_HOST) {
         return REGION_HOST;
     }
     if (allocation->kind == MEMORY_IMPORTED) {
@@ -116,16 +116,29 @@ char *memory_take(CUdevice device, size_t size, extent_t *extent)
     char *bytes = backing_create(size, extent);
     REQUIRE(bytes != NULL, NULL);
     used_by_device[device] += size;
-    issue(bytes, size, true);
+    issue(bytes, size, device != THE_HOST);
     return bytes;
 }
 
 void memory_give_back(CUdevice device, const extent_t *extent, char *bytes)
 {
     used_by_device[device] -= extent->size;
-    counters.live_bytes -= extent->size;
+    counters.live_bytes -= device != THE_HOST ? extent->size : 0;
     counters.frees++;
     backing_close(extent, bytes);
+}
+
+CUresult memory_show_to_host(const allocation_t *mapping)
+{
+    static const int protections[] = {[ACCESS_NONE] = PROT_NONE,
+                                      [ACCESS_READ] = PROT_READ,
+                                      [ACCESS_WRITE] = PROT_READ | PROT_WRITE};
+    char *address = (char *)mapping->address;
+    TRY(backing_alias(&mapping->extent, address, mapping->size));
+    REQUIRE(mprotect(address, mapping->size, protections[grants_of(mapping->grants, THE_HOST)]) ==
+                0,
+            CUDA_ERROR_OUT_OF_MEMORY);
+    return CUDA_SUCCESS;
 }
 
 static CUresult choose_device_address(allocation_t *allocation)
@@ -177,7 +190,10 @@ static void unplace(const allocation_t *allocation)
         memory_give_back(allocation->device, &allocation->extent, allocation->bytes);
         break;
     case MEMORY_MAPPED:
-        released = map_anonymous(allocation->bytes, allocation->size, PROT_NONE) != NULL;
+        released =
+            map_anonymous(allocation->bytes, allocation->size, PROT_NONE) != NULL &&
+            (allocation->device != THE_HOST ||
+             map_anonymous((char *)allocation->address, allocation->size, PROT_NONE) != NULL);
         break;
     case MEMORY_IMPORTED:
         backing_close(&allocation->extent, allocation->bytes);

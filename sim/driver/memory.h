@@ -5,6 +5,7 @@
 #ifndef SIM_DRIVER_MEMORY_H
 #define SIM_DRIVER_MEMORY_H
 
+#include "common/machine.h"
 #include "driver/backing.h"
 #include "driver/scheduler.h"
 
@@ -22,7 +23,12 @@ typedef enum {
     MEMORY_REGISTERED,
 } memory_kind_t;
 
-/* Who may use memory that has no context: a bit for each device. */
+/* In place of a device: where a mapping's host pages lie, and whom a mapping grants access. */
+enum {
+    THE_HOST = MAX_BOARDS
+};
+
+/* Who may use memory that has no context: a bit for each device, and for THE_HOST. */
 typedef struct {
     unsigned readers;
     unsigned writers;
@@ -60,6 +66,9 @@ void memory_release_owned(const struct context *owner);
 
 /* Does not wait: queued work that uses the allocation will fault. */
 void memory_release_now(allocation_t *allocation);
+
+/* Lets the CPU use a mapping of host pages at its address, as far as it has been granted. */
+CUresult memory_show_to_host(const allocation_t *mapping);
 
 /* Takes bytes of a device's memory, which no device address shows yet. NULL if it has too few. */
 char *memory_take(CUdevice device, size_t size, extent_t *extent);

@@ -33,6 +33,18 @@ static CUresult describe_access(const allocation_t *found, void *data)
     return ANSWER(unsigned, kernel_access(found, context), ACCESS_NONE);
 }
 
+/* Host pages count as host memory even where the CPU may not touch them. */
+static CUmemorytype type_of(const allocation_t *allocation)
+{
+    return is_host_memory(allocation) || allocation->device == THE_HOST ? CU_MEMORYTYPE_HOST
+                                                                        : CU_MEMORYTYPE_DEVICE;
+}
+
+static int ordinal_of(const allocation_t *allocation)
+{
+    return allocation->device == THE_HOST ? CU_DEVICE_CPU : allocation->device;
+}
+
 static CUresult describe(const allocation_t *found, CUdeviceptr address,
                          CUpointer_attribute attribute, void *data)
 {
@@ -42,8 +54,7 @@ static CUresult describe(const allocation_t *found, CUdeviceptr address,
         return ANSWER(CUcontext, found->context != NULL ? found->context->object.handle : NULL,
                       NULL);
     case CU_POINTER_ATTRIBUTE_MEMORY_TYPE:
-        return ANSWER(unsigned, is_host_memory(found) ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE,
-                      0);
+        return ANSWER(unsigned, type_of(found), 0);
     case CU_POINTER_ATTRIBUTE_DEVICE_POINTER:
         return ANSWER(CUdeviceptr, address, 0);
     case CU_POINTER_ATTRIBUTE_HOST_POINTER:
@@ -55,7 +66,7 @@ static CUresult describe(const allocation_t *found, CUdeviceptr address,
     case CU_POINTER_ATTRIBUTE_IS_MANAGED:
         return ANSWER(unsigned, found->kind == MEMORY_MANAGED, 0);
     case CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL:
-        return ANSWER(int, found->device, CU_DEVICE_INVALID);
+        return ANSWER(int, ordinal_of(found), CU_DEVICE_INVALID);
     case CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE:
         return ANSWER(unsigned, found->kind == MEMORY_DEVICE, 0);
     case CU_POINTER_ATTRIBUTE_RANGE_START_ADDR:

@@ -84,6 +84,7 @@ CUresult cuMemPoolCreate(CUmemoryPool *pool, const CUmemPoolProps *poolProps)
     ENTER(NEEDS_INIT);
     REQUIRE_VALID(pool != NULL && poolProps != NULL);
     TRY(properties_check(poolProps->allocType, poolProps->handleTypes, &poolProps->location));
+    REQUIRE(location_processor(&poolProps->location) != THE_HOST, CUDA_ERROR_NOT_SUPPORTED);
 #if CUDA_VERSION >= 12020
     return pool_create(poolProps->location.id, poolProps->maxSize, pool);
 #else
@@ -136,7 +137,7 @@ CUresult cuMemPoolSetAccess(CUmemoryPool pool, const CUmemAccessDesc *map, size_
 {
     ENTER_POOL(pool);
     grants_t grants = found->grants;
-    TRY(grants_update(&grants, map, count));
+    TRY(grants_update(&grants, found->device, map, count));
     REQUIRE(grants_of(grants, found->device) == ACCESS_WRITE, CUDA_ERROR_INVALID_DEVICE);
     found->grants = grants;
     return CUDA_SUCCESS;
@@ -147,7 +148,7 @@ CUresult cuMemPoolGetAccess(CUmemAccess_flags *flags, CUmemoryPool memPool, CUme
     ENTER_POOL(memPool);
     REQUIRE_VALID(flags != NULL);
     TRY(location_check(location));
-    *flags = grants_of(found->grants, location->id);
+    *flags = grants_of(found->grants, location_processor(location));
     return CUDA_SUCCESS;
 }
 

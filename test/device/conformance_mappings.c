@@ -2,6 +2,8 @@
 #include "conformance.h"
 #include "support.h"
 
+#include <unistd.h>
+
 enum {
     BYTES = 4096,
 };
@@ -138,6 +140,47 @@ TEST(a_mapping_grants_a_peer_access)
     free_mappings(remote, 1);
 }
 
+/* A system call returns an error where a load would crash. */
+static bool cpu_can_read(CUdeviceptr address)
+{
+    int ends[2];
+    OK(pipe(ends));
+    const bool can_read = write(ends[1], (const void *)address, 1) == 1;
+    OK(close(ends[0]));
+    OK(close(ends[1]));
+    return can_read;
+}
+
+TEST(host_pages_pass_for_host_memory_although_only_a_gpu_may_use_them)
+{
+    const CUdeviceptr buffer = new_host_mapping();
+    CUmemGenericAllocationHandle handle;
+    CUmemAllocationProp properties;
+    unsigned long long flags;
+    grant_access(buffer, 1, 0, READ_WRITE);
+    EXPECT(CU_MEMORYTYPE_HOST, describe(buffer).type);
+    assert_null(describe(buffer).context);
+    OK(cuMemRetainAllocationHandle(&handle, (void *)(buffer + 1)));
+    OK(cuMemGetAllocationPropertiesFromHandle(&properties, handle));
+    OK(cuMemRelease(handle));
+    EXPECT(ON_HOST.type, properties.location.type);
+    OK(cuMemGetAccess(&flags, &properties.location, buffer + 1));
+    EXPECT(CU_MEM_ACCESS_FLAGS_PROT_NONE, flags);
+    assert_false(cpu_can_read(buffer));
+
+    unsigned char *pinned = new_pinned_buffer(BYTES, 7);
+    OK(cuMemcpyAsync(buffer, (CUdeviceptr)pinned, BYTES, NULL));
+    OK(launch_copy(load_kernel("combine_sum_u8"), buffer + BYTES, buffer, BYTES, NULL));
+    OK(cuCtxSynchronize());
+    grant_host_access(buffer, READ_WRITE);
+    OK(cuMemGetAccess(&flags, &properties.location, buffer + 1));
+    EXPECT(READ_WRITE, flags);
+    assert_true(cpu_can_read(buffer));
+    expect_host_bytes((unsigned char *)buffer + BYTES, BYTES, 7);
+    free_mappings(buffer, 1);
+    assert_false(cpu_can_read(buffer));
+}
+
 #define REFUSED(call) assert_int_not_equal(call, CUDA_SUCCESS)
 
 TEST(ranges_must_be_whole_reserved_and_vacant)
@@ -176,6 +219,7 @@ int test_mappings(void)
         IN_CONTEXT(one_range_query_tells_the_mapping_and_the_other_the_reservation),
         IN_CONTEXT(a_retained_handle_maps_the_same_bytes_elsewhere),
         IN_CONTEXT(a_mapping_grants_a_peer_access),
+        IN_CONTEXT(host_pages_pass_for_host_memory_although_only_a_gpu_may_use_them),
         IN_CONTEXT(ranges_must_be_whole_reserved_and_vacant),
     };
     return cmocka_run_group_tests(mappings, NULL, NULL);

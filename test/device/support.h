@@ -58,6 +58,13 @@ void map_new_granule(CUdeviceptr address);
 void grant_access(CUdeviceptr address, size_t granules, CUdevice device, CUmemAccess_flags flags);
 void free_mappings(CUdeviceptr address, size_t granules);
 
+/* CU_MEM_LOCATION_TYPE_HOST_NUMA, which toolkits before 12.2 lack. */
+#define ON_HOST ((CUmemLocation){.type = (CUmemLocationType)3})
+
+/* Like new_mappings(1), but of host pages. Skips the test if the driver has no such mappings. */
+CUdeviceptr new_host_mapping(void);
+void grant_host_access(CUdeviceptr address, CUmemAccess_flags flags);
+
 /* A pointer's attributes. */
 typedef struct {
     unsigned type;

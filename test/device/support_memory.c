@@ -1,6 +1,8 @@
 /* Pools, mappings and pointer attributes, for the device's tests. */
 #include "support.h"
 
+#include <dlfcn.h>
+
 CUmemLocation on_device(CUdevice device)
 {
     return (CUmemLocation){.type = CU_MEM_LOCATION_TYPE_DEVICE, .id = device};
@@ -63,6 +65,29 @@ void grant_access(CUdeviceptr address, size_t granules, CUdevice device, CUmemAc
 {
     const CUmemAccessDesc access = access_for(device, flags);
     OK(cuMemSetAccess(address, granules * granule_bytes(), &access, 1));
+}
+
+CUdeviceptr new_host_mapping(void)
+{
+    const CUmemAllocationProp properties = {.type = CU_MEM_ALLOCATION_TYPE_PINNED,
+                                            .location = ON_HOST};
+    CUmemGenericAllocationHandle handle;
+    CUdeviceptr address;
+    const CUresult result = cuMemCreate(&handle, granule_bytes(), &properties, 0);
+    const bool is_software = dlsym(RTLD_DEFAULT, "gpuring_sim_counter") != NULL;
+    if (result != CUDA_SUCCESS && !is_software) {
+        skip();
+    }
+    OK(result);
+    OK(cuMemAddressReserve(&address, granule_bytes(), 0, 0, 0));
+    OK(cuMemMap(address, granule_bytes(), 0, handle, 0));
+    OK(cuMemRelease(handle));
+    return address;
+}
+
+void grant_host_access(CUdeviceptr address, CUmemAccess_flags flags)
+{
+    OK(cuMemSetAccess(address, granule_bytes(), &(CUmemAccessDesc){ON_HOST, flags}, 1));
 }
 
 void free_mappings(CUdeviceptr address, size_t granules)

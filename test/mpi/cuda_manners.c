@@ -179,6 +179,21 @@ static void managed_memory_follows_the_caller(void)
     bcast_scattered(MANAGED, world_rank + 2, false);
 }
 
+/* The driver calls them host memory, but the CPU must not touch them. */
+static void host_pages_belong_to_the_gpu(void)
+{
+    const memory_t others[] = {HOST_PAGES, DEVICE, HOST};
+    use_gpu(world_rank);
+    for (int i = 0; i < 2 * FUNCTION_COUNT; i++) {
+        const memory_t other = others[i % COUNT_OF(others)];
+        run_trial((trial_t){(function_t)(i / 2), MPI_COMM_WORLD, i % 2 == 0 ? LONG : SHORT,
+                            .form = (form_t)(i / 4 % FORM_COUNT),
+                            .input = world_rank == 0 ? HOST_PAGES : other,
+                            .output = world_rank == 0 ? other : HOST_PAGES});
+    }
+    bcast_scattered(HOST_PAGES, world_rank, false);
+}
+
 int main(int argc, char **argv)
 {
     const test_t tests[] = {
@@ -187,6 +202,7 @@ int main(int argc, char **argv)
         {"scattered_buffer_during_a_capture", scattered_buffer_during_a_capture},
         {"own_thread_captures", own_thread_captures},
         {"managed_memory_follows_the_caller", managed_memory_follows_the_caller},
+        {"host_pages_belong_to_the_gpu", host_pages_belong_to_the_gpu},
     };
     return run_tests(argc, argv, tests, COUNT_OF(tests));
 }

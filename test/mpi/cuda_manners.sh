@@ -20,3 +20,5 @@ check "the default stream is followed while a capture closes it" with_device \
 check "a call from the capturing thread runs at once" with_device job 2 ./cuda_manners own_thread_captures
 
 check "managed memory is used from the current GPU" with_device job 2 ./cuda_manners managed_memory_follows_the_caller
+# Not every driver can map host pages. The conformance test covers those that can.
+check "mapped host pages that only the GPU may use" with_sim job 2 ./cuda_manners host_pages_belong_to_the_gpu

@@ -7,12 +7,14 @@
 enum {
     GUARD_BYTES = 256,
     PATTERN = 0xa5,
-    VMM_ALIGNMENT = 32, /* less than usual, so that small buffers straddle their mappings too */
+    VMM_ALIGNMENT = 32,     /* less than usual, so that small buffers straddle their mappings too */
+    LOCATION_HOST_NUMA = 3, /* toolkits before 12.2 lack its name */
     CURRENT_GPU = -1,
     EXIT_SKIPPED = 77
 };
 
-const char *const memory_names[] = {"host", "device", "managed", "pinned", "pool", "vmm"};
+const char *const memory_names[] = {"host", "device", "managed",   "pinned",
+                                    "pool", "vmm",    "host_pages"};
 
 int world_rank, world_size;
 void (*explain_failure)(void);
@@ -147,16 +149,19 @@ static void leave_context(void)
 /* The two equal mappings of a VMM buffer. */
 typedef struct {
     CUmemAllocationProp properties;
+    CUmemLocation user;
     size_t bytes; /* of each */
     size_t slack; /* between the start of the first and the buffer's guard */
 } mappings_t;
 
 static mappings_t mappings_of(const buffer_t *buffer)
 {
-    mappings_t mappings = {.properties = {.type = CU_MEM_ALLOCATION_TYPE_PINNED,
-                                          .location.type = CU_MEM_LOCATION_TYPE_DEVICE}};
+    mappings_t mappings = {.properties.type = CU_MEM_ALLOCATION_TYPE_PINNED,
+                           .user.type = CU_MEM_LOCATION_TYPE_DEVICE};
     size_t granule;
-    CUDA_OK(cuCtxGetDevice(&mappings.properties.location.id));
+    CUDA_OK(cuCtxGetDevice(&mappings.user.id));
+    const CUmemLocation host = {.type = (CUmemLocationType)LOCATION_HOST_NUMA};
+    mappings.properties.location = buffer->memory == HOST_PAGES ? host : mappings.user;
     CUDA_OK(cuMemGetAllocationGranularity(&granule, &mappings.properties,
                                           CU_MEM_ALLOC_GRANULARITY_MINIMUM));
     mappings.bytes = (total_bytes(buffer) / granule + 1) * granule;
@@ -168,8 +173,7 @@ static mappings_t mappings_of(const buffer_t *buffer)
 static CUdeviceptr vmm_allocate(const buffer_t *buffer)
 {
     const mappings_t mappings = mappings_of(buffer);
-    const CUmemAccessDesc access = {mappings.properties.location,
-                                    CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
+    const CUmemAccessDesc access = {mappings.user, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
     CUdeviceptr range;
     CUDA_OK(cuMemAddressReserve(&range, 2 * mappings.bytes, 0, 0, 0));
     for (size_t i = 0; i < 2; i++) {
@@ -211,6 +215,7 @@ static char *gpu_allocate(buffer_t *buffer, int ordinal)
         CUDA_OK(cuMemAllocAsync(&address, bytes, NULL));
         break;
     case VMM:
+    case HOST_PAGES:
         address = vmm_allocate(buffer);
         break;
     default:
@@ -239,6 +244,7 @@ static void gpu_free(const buffer_t *buffer, char *memory)
         CUDA_OK(cuMemFreeAsync((CUdeviceptr)memory, NULL));
         break;
     case VMM:
+    case HOST_PAGES:
         vmm_free(buffer, (CUdeviceptr)memory);
         break;
     default:

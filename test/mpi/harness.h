@@ -62,7 +62,8 @@ typedef enum {
     MANAGED,
     PINNED,
     POOL,
-    VMM /* two mappings, which meet in the middle of the data */
+    VMM,       /* two mappings, which meet in the middle of the data */
+    HOST_PAGES /* likewise of host memory, which only the GPU may use */
 } memory_t;
 
 extern const char *const memory_names[];

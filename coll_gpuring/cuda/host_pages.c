@@ -1,0 +1,81 @@
+/*
+ * The driver reports a virtual mapping of host pages as host memory. But only those who were
+ * granted access may touch it, and the CPU need not be among them.
+ */
+#include "cuda/driver.h"
+
+/* Among those with equal rights, the later is preferred. */
+typedef enum {
+    UNUSED_GPU, /* would need a new context */
+    THE_CPU,
+    USED_GPU, /* its default stream may have work on the pages */
+    CURRENT_GPU,
+} preference_t;
+
+typedef struct {
+    unsigned long long rights; /* none, read, or read and write, in rising order */
+    preference_t preference;
+} claim_t;
+
+static bool outranks(claim_t claim, claim_t other)
+{
+    return claim.rights != other.rights ? claim.rights > other.rights
+                                        : claim.preference > other.preference;
+}
+
+static bool find_claim(const void *pointer, int ordinal, current_t current, claim_t *claim)
+{
+    const CUmemLocation location = {.type = CU_MEM_LOCATION_TYPE_DEVICE, .id = ordinal};
+    CUdevice device;
+    unsigned flags;
+    int is_active;
+    if (!CUDA(cuMemGetAccess, &claim->rights, &location, (CUdeviceptr)pointer) ||
+        !CUDA(cuDeviceGet, &device, ordinal) ||
+        !CUDA(cuDevicePrimaryCtxGetState, device, &flags, &is_active)) {
+        return false;
+    }
+    claim->preference = is_active ? USED_GPU : UNUSED_GPU;
+    if (current.context != NULL && current.device == device) {
+        claim->preference = CURRENT_GPU;
+    }
+    return true;
+}
+
+static bool choose_user(const void *pointer, CUmemLocation host, user_t *user)
+{
+    claim_t best = {.preference = THE_CPU};
+    current_t current;
+    int count;
+    if (!CUDA(cuMemGetAccess, &best.rights, &host, (CUdeviceptr)pointer) ||
+        !driver_find_current(&current) || !CUDA(cuDeviceGetCount, &count)) {
+        return false;
+    }
+    for (int ordinal = 0; ordinal < count; ordinal++) {
+        claim_t claim;
+        if (!find_claim(pointer, ordinal, current, &claim)) {
+            return false;
+        }
+        if (outranks(claim, best)) {
+            best = claim;
+            *user = (user_t){.is_gpu = true,
+                             .ordinal = ordinal,
+                             .context = claim.preference == CURRENT_GPU ? current.context : NULL};
+        }
+    }
+    return true;
+}
+
+bool host_pages_find_user(const void *pointer, user_t *user)
+{
+    *user = (user_t){.is_gpu = false};
+    CUmemGenericAllocationHandle handle;
+    /* This is the only way to ask. What is no mapping lies in a host pool, which the CPU may use.
+     */
+    if (driver.cuMemRetainAllocationHandle(&handle, (void *)pointer) != CUDA_SUCCESS) {
+        return true;
+    }
+    CUmemAllocationProp properties;
+    const bool is_described = CUDA(cuMemGetAllocationPropertiesFromHandle, &properties, handle);
+    return CUDA(cuMemRelease, handle) && is_described &&
+           choose_user(pointer, properties.location, user);
+}
