@@ -16,8 +16,7 @@ bool gpuring_inquire(MPI_Comm comm, int peer, findings_t *findings)
     while (module != NULL && (module->comm != comm || module->wireup == NULL)) {
         module = LIST_NEXT(module, link);
     }
-    const bool has_worker =
-        module != NULL && transport_start(&gpuring.worker, own_process_name(), ranks_on_own_node());
+    const bool has_worker = module != NULL && context_start_transport();
     *findings = (findings_t){has_worker ? ucp_get_version_string() : "not loaded",
                              .ucx_has_cuda = has_worker && worker_supports_cuda(&gpuring.worker)};
     const team_t *team = module != NULL ? module_team(module) : NULL;

@@ -74,10 +74,6 @@ static bool open_component(void)
     Dl_info self;
     char *own_path = dladdr(&component, &self) != 0 ? strdup(self.dli_fname) : NULL;
     char *path = NULL;
-    /* The component binds UCX's functions late, which this variable forbids. */
-    if (getenv("LD_BIND_NOW") != NULL) {
-        (void)dlopen("libucp.so.0", RTLD_LAZY | RTLD_GLOBAL); /* if it fails, so does the next */
-    }
     if (own_path != NULL && asprintf(&path, "%s/component.so", dirname(own_path)) >= 0) {
         component = dlopen(path, RTLD_LAZY | RTLD_LOCAL);
         free(path);

@@ -23,14 +23,18 @@ libengine_la_SOURCES = \
     %D%/engine/messages.h %D%/engine/pipeline.c %D%/engine/pipeline.h %D%/engine/reservation.c \
     %D%/engine/reservation.h \
     %D%/memory/pool.c %D%/memory/pool.h %D%/memory/spares.c %D%/memory/spares.h \
+    %D%/transport/configuration.c %D%/transport/configuration.h %D%/transport/nics.c \
+    %D%/transport/nics.h %D%/transport/process_state.c %D%/transport/process_state.h \
+    %D%/transport/startup.c %D%/transport/ucx.c %D%/transport/ucx.h \
+    %D%/transport/departure.c %D%/transport/departure.h \
     %D%/transport/envelope.h %D%/transport/halves.c %D%/transport/halves.h \
     %D%/transport/mapping.c %D%/transport/mapping.h %D%/transport/message.h \
     %D%/transport/protocol.c %D%/transport/protocol.h %D%/transport/registration.c \
     %D%/transport/registration.h %D%/transport/team.c %D%/transport/team.h \
     %D%/transport/transfer.c %D%/transport/transfer.h %D%/transport/worker.c %D%/transport/worker.h
 libengine_la_CPPFLAGS = $(AM_CPPFLAGS) $(UCX_CPPFLAGS)
-libengine_la_CFLAGS = $(AM_CFLAGS) -fopenmp-simd -fplt
-libengine_la_LIBADD = libgpu.la
+libengine_la_CFLAGS = $(AM_CFLAGS) -fopenmp-simd
+libengine_la_LIBADD = libgpu.la -lm
 
 # Not Open MPI's own folder: gpuring-env adds this one to the component path.
 componentdir = $(pkglibdir)
@@ -42,7 +46,7 @@ mca_coll_gpuring_la_LIBADD = libsupport.la
 component_la_SOURCES = \
     %D%/coll_gpuring.h %D%/collectives.c %D%/component.c %D%/dispatch.c %D%/inquiry.c \
     %D%/inquiry.h %D%/module.c %D%/request.c %D%/shortcut.h \
-    %D%/routes/decisions.c %D%/routes/decisions.h %D%/routes/local.c %D%/routes/operation.c \
+    %D%/routes/binding.c %D%/routes/binding.h %D%/routes/decisions.c %D%/routes/decisions.h %D%/routes/local.c %D%/routes/operation.c \
     %D%/routes/operation.h \
     %D%/routes/report.c %D%/routes/report.h %D%/routes/route.h %D%/routes/scheduled.c \
     %D%/routes/scheduled.h %D%/routes/underlying.c %D%/routes/underlying.h \
@@ -60,12 +64,13 @@ component_la_SOURCES = \
     %D%/call/call.c %D%/call/call.h %D%/call/functions.h %D%/call/reductions.c %D%/call/reductions.h \
     %D%/call/signature.c %D%/call/signature.h \
     %D%/ompi/help.c %D%/ompi/help.h %D%/ompi/ompi.h %D%/ompi/output.c %D%/ompi/output.h \
+    %D%/ompi/memory_hooks.c %D%/ompi/memory_hooks.h \
     %D%/ompi/selection.c %D%/ompi/selection.h \
     %D%/settings/current.c %D%/settings/current.h
 component_la_CPPFLAGS = $(AM_CPPFLAGS) $(UCX_CPPFLAGS) $(OMPI_CPPFLAGS) $(OMPI_INTERNAL_CPPFLAGS) \
     -idirafter $(top_srcdir)/config/missing-headers
-# UCX is loaded late; see worker.c.
-component_la_LDFLAGS = -module -avoid-version -Wl,-z,lazy $(UCX_RUNPATH)
+# UCX is loaded late; see transport/ucx.h.
+component_la_LDFLAGS = -module -avoid-version $(UCX_RUNPATH)
 component_la_LIBADD = libengine.la liblayout.la libalgorithms.la $(OMPI_COMPONENT_LIBS) -ldl -lm
 
 EXTRA_DIST += config/derive-ompi-headers config/missing-headers

@@ -68,6 +68,11 @@ AC_CHECK_HEADER([ompi/communicator/communicator.h], [],
     [AC_MSG_ERROR([Open MPI's internal headers do not compile; config.log says why.
 Install the packages pkg-config, libpmix-dev, libhwloc-dev and libevent-dev.])],
     [#include <ompi_config.h>])
+AC_COMPUTE_INT([ompi_loads_components], [OPAL_HAVE_DL_SUPPORT], [#include <ompi_config.h>],
+               [ompi_loads_components=0])
+AS_IF([test "$ompi_loads_components" = 0],
+      [AC_MSG_ERROR([this Open MPI was built with --disable-dlopen, and can never load gpuring.
+Pass --with-ompi=DIR for one that was built without that option.])])
 CPPFLAGS=$saved_CPPFLAGS
 
 AC_SUBST([OMPI_INTERNAL_CPPFLAGS])

@@ -4,6 +4,7 @@
 
 #include "comm/state.h"
 #include "settings/current.h"
+#include "transport/departure.h"
 #include "transport/registration.h"
 
 context_t gpuring;
@@ -17,18 +18,41 @@ void context_open(void)
         .requests.lock = PTHREAD_MUTEX_INITIALIZER};
     TAILQ_INIT(&gpuring.requests.started);
     TAILQ_INIT(&gpuring.requests.active);
+    memory_hooks_open(&gpuring.memory_hooks);
+}
+
+bool context_start_transport(void)
+{
+    assert(engine_is_held());
+    if (gpuring.worker.handle != NULL) {
+        return true;
+    }
+    if (!ucx_load()) {
+        return false;
+    }
+    memory_hooks_feed_ucx(&gpuring.memory_hooks);
+    const job_t job = {own_process_name(), ompi_proc_world_size(), ranks_on_own_node(),
+                       settings.strict};
+    return transport_start(&gpuring.worker, &job);
 }
 
 /* There is no fence here, because some ranks may never have started a worker. */
 void context_close(void)
 {
     progress_stop();
+    engine_lock();
     module_t *unfreed;
     LIST_FOREACH (unfreed, &gpuring.modules, link) {
         module_disconnect(unfreed);
     }
     registrations_release(&gpuring.worker, &gpuring.pools);
-    worker_stop(&gpuring.worker);
+    if (finalize_has_fence()) {
+        worker_stop(&gpuring.worker);
+    } else {
+        worker_depart(&gpuring.worker);
+    }
+    engine_unlock();
+    memory_hooks_close(&gpuring.memory_hooks);
     pools_release(&gpuring.pools);
     gpu_forget_all();
     lineages_release(&gpuring.lineages);
@@ -40,13 +64,17 @@ void engine_lock(void)
 {
     if (lock_depth++ == 0) {
         pthread_mutex_lock(&gpuring.lock);
+        float_state_set_aside(&gpuring.float_state);
     }
 }
 
 bool engine_try_lock(void)
 {
     const bool locked = pthread_mutex_trylock(&gpuring.lock) == 0;
-    lock_depth += locked;
+    if (locked) {
+        lock_depth++;
+        float_state_set_aside(&gpuring.float_state);
+    }
     return locked;
 }
 
@@ -54,6 +82,7 @@ void engine_unlock(void)
 {
     assert(lock_depth > 0);
     if (--lock_depth == 0) {
+        float_state_restore(&gpuring.float_state);
         pthread_mutex_unlock(&gpuring.lock);
     }
 }

@@ -1,6 +1,6 @@
 /*
  * The process's context: the state that its communicators share. component.c opens and closes it.
- * Outside it lie only what is fixed at the start: the settings, the log and the CUDA driver.
+ * Outside it lie only what is fixed at the start: the settings, the log, UCX and the CUDA driver.
  */
 #ifndef GPURING_COMM_CONTEXT_H
 #define GPURING_COMM_CONTEXT_H
@@ -8,13 +8,17 @@
 #include "comm/identity.h"
 #include "comm/notices.h"
 #include "memory/pool.h"
+#include "ompi/memory_hooks.h"
+#include "transport/process_state.h"
 #include "transport/worker.h"
 
 typedef struct {
     /* The engine's lock, and what it guards. */
     pthread_mutex_t lock;
+    float_state_t float_state; /* its holder's own */
     LIST_HEAD(, module) modules;
     worker_t worker;
+    memory_hooks_t memory_hooks;
     lineages_t lineages;
     notices_t notices;
     ARRAY(struct report_row) report_rows;
@@ -41,7 +45,13 @@ extern __attribute__((visibility("hidden"))) context_t gpuring;
 void context_open(void);
 void context_close(void);
 
-/* A thread may lock again: the wire-up calls the PML with the lock held, and that may call back. */
+/* Loads UCX and starts the worker, unless it is running. */
+bool context_start_transport(void);
+
+/*
+ * A thread may lock again: the wire-up calls the PML with the lock held, and that may call back.
+ * The holder's floating-point traps are masked.
+ */
 void engine_lock(void);
 void engine_unlock(void);
 

@@ -42,8 +42,7 @@ static bool write_own_info(wireup_t *wireup, gpu_t *gpu)
 {
     worker_t *worker = &gpuring.worker;
     gpu_links_t links;
-    if (!gpu_find_links(gpu, &links) ||
-        !transport_start(worker, own_process_name(), ranks_on_own_node())) {
+    if (!gpu_find_links(gpu, &links) || !context_start_transport()) {
         return false;
     }
     wireup->team = team_open(worker, wireup->rank, wireup->size);

@@ -29,7 +29,7 @@ static bool find_reason_to_bounce(const task_t *task, const partner_t *partner, 
     } else if (task->resources->spares[MEMORY_NEAR].has_substituted) {
         *reason = resources_shortage(task->resources); /* UCX would want some of it too */
     } else if (probe_ucx(task->team->worker, task->resources)) {
-        *reason = task->resources->obstacle_to_ucx;
+        *reason = obstacle_to_peer(task->resources, partner->in_node);
     } else {
         return false;
     }

@@ -50,8 +50,9 @@ struct resources {
     spares_t spares[MEMORY_KINDS];
     SLIST_ENTRY(resources) link;
 
-    bool is_probed;              /* by the transport */
-    const char *obstacle_to_ucx; /* why UCX cannot be given this GPU's memory, or NULL */
+    bool is_probed;               /* by the transport */
+    const char *obstacle_to_ucx;  /* why UCX cannot be given this GPU's memory, or NULL */
+    const char *obstacle_to_nics; /* likewise, for other nodes only */
 };
 
 /* It must not move while it is held. Zeroed, it holds nothing. */

@@ -186,6 +186,13 @@ static inline int error_code_with(const char *text)
     return made ? code : MPI_ERR_OTHER;
 }
 
+/* Whether all ranks have met before the components close. With MPI Sessions alone they have not. */
+static inline bool finalize_has_fence(void)
+{
+    return !ompi_async_mpi_finalize &&
+           ompi_mpi_state >= OMPI_MPI_STATE_FINALIZE_PAST_COMM_SELF_DESTRUCT;
+}
+
 /* Ends the whole job, also while MPI_Init is still running. */
 static inline _Noreturn void stop_job(void)
 {

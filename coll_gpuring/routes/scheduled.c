@@ -1,9 +1,9 @@
 #include "routes/operation.h"
 
 #include "comm/context.h"
+#include "routes/binding.h"
 #include "routes/decisions.h"
 #include "settings/current.h"
-#include "staging/tiles.h"
 #include "support/clock.h"
 #include "support/error.h"
 #include "support/log.h"
@@ -34,21 +34,6 @@ static bool list_ragged_blocks(scheduled_t *scheduled, const call_t *call)
            list_offsets(call, &call->receive, &scheduled->offsets);
 }
 
-/*
- * The result of an in-place reduce_scatter takes the place of other ranks' input, and the rest of
- * the buffer must stay as it is. So it waits elsewhere until the end, unless its block comes first.
- */
-static bool keeps_result_apart(const operation_t *operation)
-{
-    const call_t *call = operation->call;
-    if (!call->in_place || collective_of(call) != REDUCE_SCATTER) {
-        return false;
-    }
-    const int rank = ompi_comm_rank(call->comm);
-    const size_t *offsets = operation->scheduled.offsets;
-    return (offsets != NULL ? offsets[rank] : (size_t)rank) > 0;
-}
-
 static bool prepare(operation_t *operation)
 {
     const call_t *call = operation->call;
@@ -69,23 +54,6 @@ static bool prepare(operation_t *operation)
     return call_check_own_block(call) && list_ragged_blocks(scheduled, call) &&
            staging_reserve_for_schedule(&operation->staging, call, operation->routing.reduction,
                                         keeps_result_apart(operation));
-}
-
-/* Arithmetic runs on the output's GPU if it has one, so at most one buffer is out of its reach. */
-static buffers_t buffers_of(const operation_t *operation)
-{
-    const call_t *call = operation->call;
-    gpu_t *gpu = call_gpu(call);
-    if (call->in_place) {
-        return keeps_result_apart(operation) ? BUFFERS_SEPARATE : BUFFERS_IN_PLACE;
-    }
-    if (call->send.bytes > 0 && call->send.location.gpu != gpu) {
-        return BUFFERS_FOREIGN_INPUT;
-    }
-    if (call->receive.bytes > 0 && call->receive.location.gpu != gpu) {
-        return BUFFERS_FOREIGN_OUTPUT;
-    }
-    return BUFFERS_SEPARATE;
 }
 
 /* The ranks of an alltoallv have no size in common. */
@@ -160,57 +128,6 @@ static bool vet(const void *context, const envelope_t *envelope)
     }
     return signatures_agree(comm, envelope->rank, &envelope->signature, ompi_comm_rank(comm),
                             &operation->signature);
-}
-
-/* In place, the receive buffer is the input, except for a scatter's root. */
-static bool reads_receive_buffer(const call_t *call)
-{
-    return call->in_place && call->send.parts == 0;
-}
-
-static bool repack_tile(const void *context, direction_t direction, size_t tile, stream_t *stream)
-{
-    const operation_t *operation = context;
-    const staging_t *staging = &operation->staging;
-    const bool is_input = direction == PACK;
-    const staging_buffer_t *buffer =
-        is_input && !reads_receive_buffer(operation->call) ? &staging->send : &staging->receive;
-    if (!buffer->goes_by_tile || (!is_input && keeps_result_apart(operation))) {
-        return true;
-    }
-    return staging_repack_tile(buffer, &operation->scheduled.execution.task,
-                               is_input ? BUFFER_INPUT : BUFFER_OUTPUT, direction, tile, stream);
-}
-
-static bool bind_buffers(operation_t *operation, task_t *task)
-{
-    const call_t *call = operation->call;
-    staging_t *staging = &operation->staging;
-    const buffers_t buffers = buffers_of(operation);
-    user_buffer_t *input = &task->buffers[BUFFER_INPUT];
-    user_buffer_t *output = &task->buffers[BUFFER_OUTPUT];
-    task->in_place = buffers == BUFFERS_IN_PLACE;
-    task->repack_tile =
-        staging->send.goes_by_tile || staging->receive.goes_by_tile ? repack_tile : NULL;
-    input->foreign = buffers == BUFFERS_FOREIGN_INPUT;
-    output->foreign = buffers == BUFFERS_FOREIGN_OUTPUT;
-    if (!reads_receive_buffer(call)) {
-        input->own_block_only = call_sends_one_block(call);
-        output->own_block_only = call_receives_one_block(call);
-        return staging_lend(&staging->send, task, BUFFER_INPUT) &&
-               staging_lend(&staging->receive, task, BUFFER_OUTPUT);
-    }
-    if (!staging_lend(&staging->receive, task, BUFFER_INPUT)) {
-        return false;
-    }
-    *output = *input;
-    if (keeps_result_apart(operation)) {
-        const allocation_t *result = &staging->receive.result;
-        *output =
-            (user_buffer_t){result->memory, .own_block_only = true,
-                            .exportable = task->gpu == NULL || allocation_is_on_device(result)};
-    }
-    return true;
 }
 
 static bool execute(operation_t *operation)

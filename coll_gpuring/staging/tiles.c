@@ -56,7 +56,6 @@ bool staging_lend(staging_buffer_t *buffer, task_t *task, buffer_t side)
     }
     user_buffer_t *lent = &task->buffers[side];
     lent->address = buffer->address;
-    lent->exportable = buffer->exportable;
     lent->displacements = buffer->displacements;
     return true;
 }

@@ -2,8 +2,8 @@
 
 #include <assert.h>
 
-#include "cuda/capture.h"
 #include "support/error.h"
+#include "transport/departure.h"
 #include "transport/halves.h"
 #include "transport/mapping.h"
 
@@ -87,18 +87,15 @@ static void on_credit(worker_t *worker, const void *control)
     }
 }
 
-bool transport_start(worker_t *worker, uint64_t process, int ranks_on_node)
+bool transport_start(worker_t *worker, const job_t *job)
 {
-    if (worker->handle != NULL) {
-        return true;
-    }
-    if (worker_start(worker, process, ranks_on_node) &&
-        worker_on_message(worker, AM_OFFER, on_offer) &&
+    assert(worker->handle == NULL);
+    if (worker_start(worker, job) && worker_on_message(worker, AM_OFFER, on_offer) &&
         worker_on_message(worker, AM_WARM_UP, on_warm_up) &&
         worker_on_control(worker, AM_ARRIVAL, on_arrival) &&
         worker_on_control(worker, AM_SIGNAL, on_signal) &&
         worker_on_control(worker, AM_CREDIT, on_credit) && mappings_start(worker) &&
-        halves_start(worker)) {
+        halves_start(worker) && departure_prepare(worker)) {
         return true;
     }
     worker_stop(worker);
@@ -108,11 +105,8 @@ bool transport_start(worker_t *worker, uint64_t process, int ranks_on_node)
 bool transport_progress(worker_t *worker, bool *busy)
 {
     assert(worker->handle != NULL);
-    /* UCX queries its CUDA events here. Messages must move even if the driver has failed. */
-    const bool is_relaxed = capture_relax();
-    *busy |= ucp_worker_progress(worker->handle) > 0;
-    if (is_relaxed) {
-        (void)capture_restore();
+    if (!worker_progress(worker, busy)) {
+        return false;
     }
     messages_discard(&worker->unwanted);
     return !worker->has_lost_message ||

@@ -15,8 +15,8 @@ enum {
     PAGE_BYTES = 4096
 };
 
-/* Starts the worker, unless it is running. */
-bool transport_start(worker_t *worker, uint64_t process, int ranks_on_node);
+/* Starts the worker, and subscribes to the messages. */
+bool transport_start(worker_t *worker, const job_t *job);
 
 /* Sets `busy` if anything happened. */
 bool transport_progress(worker_t *worker, bool *busy);

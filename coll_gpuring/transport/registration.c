@@ -1,56 +1,122 @@
 #include "transport/registration.h"
 
-enum {
-    PROBE_BYTES = 256
-};
+#include <assert.h>
+
+#include "support/error.h"
+
+/* A refusal only means another path, so UCX need not print it. */
+static bool try_to_register(worker_t *worker, void *address, size_t bytes, ucp_mem_h *memory)
+{
+    ucx_hush();
+    const bool registered = worker_register(worker, address, bytes, memory);
+    ucx_unhush();
+    return registered;
+}
 
 ucp_mem_h registration_of(worker_t *worker, pool_t *pool)
 {
     ucp_mem_h handle;
-    if (!pool->was_offered_to_nics && worker_register(worker, pool->memory, pool->bytes, &handle)) {
+    if (!pool->was_offered_to_nics && try_to_register(worker, pool->memory, pool->bytes, &handle)) {
         pool->registration = handle;
     }
     pool->was_offered_to_nics = true;
     return pool->registration;
 }
 
-/* UCX takes device memory for host memory if its hooks into CUDA could not be loaded. */
-static bool recognises_cuda(worker_t *worker, void *device_memory)
+bool nics_accept(worker_t *worker, resources_t *resources, void *address, size_t bytes)
 {
-    ucp_mem_h memory;
-    if (!worker_register(worker, device_memory, PROBE_BYTES, &memory)) {
+    ucp_mem_h handle;
+    return probe_ucx(worker, resources) && resources->obstacle_to_ucx == NULL &&
+           try_to_register(worker, address, bytes, &handle) &&
+           UCX(ucp_mem_unmap, worker->context, handle);
+}
+
+/* UCX takes device memory for host memory if its hooks into CUDA could not be loaded. */
+static bool is_recognised_as_cuda(ucp_mem_h registration)
+{
+    ucp_mem_attr_t attributes = {.field_mask = UCP_MEM_ATTR_FIELD_MEM_TYPE};
+    return ucp_mem_query(registration, &attributes) == UCS_OK &&
+           attributes.mem_type == UCS_MEMORY_TYPE_CUDA;
+}
+
+/*
+ * UCX passes over the NICs that cannot reach a GPU, and later stages their data in small copies.
+ * Only the key tells: it begins with a bit for each memory domain that has the registration.
+ */
+static bool is_known_to_a_nic(const worker_t *worker, ucp_mem_h registration)
+{
+    void *key;
+    size_t bytes;
+    uint64_t domains = 0;
+    if (ucp_rkey_pack(worker->context, registration, &key, &bytes) != UCS_OK) {
         return false;
     }
-    ucp_mem_attr_t attributes = {.field_mask = UCP_MEM_ATTR_FIELD_MEM_TYPE};
-    const bool recognised =
-        ucp_mem_query(memory, &attributes) == UCS_OK && attributes.mem_type == UCS_MEMORY_TYPE_CUDA;
-    return ucp_mem_unmap(worker->context, memory) == UCS_OK && recognised;
+    memcpy(&domains, key, MIN(bytes, sizeof domains));
+    ucp_rkey_buffer_release(key);
+    return (domains & worker->rdma_domains) != 0;
+}
+
+static const char *obstacle_in_ucx(const worker_t *worker, const gpu_t *gpu)
+{
+    if (worker->precedes_cuda) {
+        return "UCX started before CUDA: choose the GPU before the first collective, or set "
+               "UCX_MODULES=all";
+    }
+    if (!worker_supports_cuda(worker)) {
+        return "UCX has no CUDA support";
+    }
+    /* UCX does not notice a context's end, and would go on using its handles and mappings. */
+    if (gpu_has_predecessor(gpu)) {
+        return "the device was reset, or has another context";
+    }
+    if (worker->sole_gpu != NULL && worker->sole_gpu != gpu) {
+        return "before 1.19, UCX serves one GPU per process";
+    }
+    return NULL;
+}
+
+static void probe_pool(worker_t *worker, resources_t *resources, pool_t *pool)
+{
+    if (pool->is_substitute) {
+        resources->obstacle_to_ucx = resources_shortage(resources);
+        return;
+    }
+    ucp_mem_h registration = registration_of(worker, pool);
+    if (registration == NULL) {
+        resources->obstacle_to_ucx = "a NIC or the driver refuses to register GPU memory";
+    } else if (!is_recognised_as_cuda(registration)) {
+        resources->obstacle_to_ucx = "UCX cannot tell GPU memory, probably for want of libcudart";
+    } else if (worker->rdma_domains != 0 && !is_known_to_a_nic(worker, registration)) {
+        resources->obstacle_to_nics = "the NICs have no GPUDirect RDMA: load nvidia_peermem";
+    }
 }
 
 bool probe_ucx(worker_t *worker, resources_t *resources)
 {
+    assert(resources->gpu != NULL);
     if (resources->is_probed) {
         return true;
     }
-    if (!worker_supports_cuda(worker)) {
-        resources->obstacle_to_ucx = "UCX has no CUDA support";
-    } else if (gpu_has_predecessor(resources->gpu)) {
-        /* UCX does not notice a context's end, and would go on using its handles and mappings. */
-        resources->obstacle_to_ucx = "the device was reset, or has another context";
-    } else {
-        const pool_t *pool = resources_pool(resources, MEMORY_NEAR);
+    resources->obstacle_to_ucx = obstacle_in_ucx(worker, resources->gpu);
+    if (resources->obstacle_to_ucx == NULL) {
+        pool_t *pool = resources_pool(resources, MEMORY_NEAR);
         if (pool == NULL) {
             return false;
         }
-        if (pool->is_substitute) {
-            resources->obstacle_to_ucx = resources_shortage(resources);
-        } else if (!recognises_cuda(worker, pool->memory)) {
-            resources->obstacle_to_ucx =
-                "UCX cannot tell GPU memory, probably for want of libcudart";
-        }
+        probe_pool(worker, resources, pool);
+    }
+    if (resources->obstacle_to_ucx == NULL && !ucx_is_at_least(19)) {
+        worker->sole_gpu = resources->gpu;
     }
     resources->is_probed = true;
     return true;
+}
+
+const char *obstacle_to_peer(const resources_t *resources, bool in_node)
+{
+    assert(resources->is_probed);
+    return in_node || resources->obstacle_to_ucx != NULL ? resources->obstacle_to_ucx
+                                                         : resources->obstacle_to_nics;
 }
 
 void registrations_release(worker_t *worker, const pools_t *pools)

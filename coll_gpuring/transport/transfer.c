@@ -21,8 +21,18 @@ transfer_t *transfer_create(transfers_t *owner, endpoint_t *endpoint)
     return transfer;
 }
 
+static void count_for_gpu(transfer_t *transfer, bool counts)
+{
+    /* An orphan may end after its endpoint. */
+    if (counts != transfer->counts_for_gpu) {
+        transfer->endpoint->worker->gpu_transfers += counts ? 1 : -1;
+    }
+    transfer->counts_for_gpu = counts;
+}
+
 void transfer_finish(transfer_t *transfer, ucs_status_t status)
 {
+    count_for_gpu(transfer, false);
     if (transfer->owner == NULL) {
         (void)transfer_destroy(transfer); /* its call has reported an error already */
         return;
@@ -53,6 +63,7 @@ void transfers_disown(transfers_t *transfers)
     transfer_t *transfer;
     TAILQ_FOREACH (transfer, &transfers->under_way, link) {
         transfer->owner = NULL;
+        count_for_gpu(transfer, false);
         transfer->endpoint->worker->has_orphans = true;
     }
     TAILQ_INIT(&transfers->under_way);
@@ -60,6 +71,7 @@ void transfers_disown(transfers_t *transfers)
 
 ucp_request_param_t transfer_request(transfer_t *transfer)
 {
+    count_for_gpu(transfer, transfer->region.on_gpu);
     ucp_request_param_t param = watched_request(transfer, transfer->region.on_gpu);
     if (transfer->region.registration != NULL) {
         param.op_attr_mask |= UCP_OP_ATTR_FIELD_MEMH;

@@ -29,6 +29,7 @@ typedef struct transfer {
     offer_header_t header;
     region_t region;
     ucs_status_t status;
+    bool counts_for_gpu; /* among the worker's `gpu_transfers` */
 
     /* For halves.h. */
     uint64_t id; /* by which the other end names it; 0 for none */

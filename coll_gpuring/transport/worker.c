@@ -1,186 +1,17 @@
 #include "transport/worker.h"
 
 #include <assert.h>
-#include <dlfcn.h>
 #include <sched.h>
 #include <search.h>
-#include <stdio.h>
 
-/* This header is written for GNU C. */
-#define asm __asm__
-#include <ucs/debug/log_def.h>
-
-#include "algorithms/select/topology.h"
+#include "cuda/capture.h"
 #include "support/clock.h"
 #include "support/error.h"
-#include "support/log.h"
-#include "support/text.h"
+#include "transport/departure.h"
 
 enum {
     CLOSE_SECONDS = 3
 };
-
-bool ucx_check(ucs_status_t status, const char *function)
-{
-    return status == UCS_OK || FAIL("%s failed: %s", function, ucs_status_string(status));
-}
-
-/* The user's own value stands. */
-static bool prefer(ucp_config_t *config, const char *variable, const char *value)
-{
-    return getenv(variable) != NULL ||
-           UCX(ucp_config_modify, config, variable + strlen("UCX_"), value);
-}
-
-static bool prefer_for_shared_memory(ucp_config_t *config, const char *name, int value)
-{
-    static const char *const prefixes[] = {"", "MM_", "POSIX_", "SYSV_", "XPMEM_"};
-    for (int i = 0; i < LENGTH(prefixes); i++) {
-        if (getenv(phrase_of("UCX_%s%s", prefixes[i], name).text) != NULL) {
-            return true;
-        }
-    }
-    return prefer(config, phrase_of("UCX_MM_%s", name).text, phrase_of("%d", value).text);
-}
-
-/* A message of several segments costs the reader another copy. Fewer, they take the same memory. */
-static bool widen_segments(ucp_config_t *config)
-{
-    return prefer_for_shared_memory(config, "SEG_SIZE", SHARED_SEGMENT_BYTES) &&
-           prefer_for_shared_memory(config, "FIFO_SIZE", SHARED_SEGMENTS) &&
-           prefer_for_shared_memory(config, "RX_BUFS_GROW", 128);
-}
-
-static bool widen_socket_segments(ucp_config_t *config)
-{
-    return UCX(ucp_config_modify, config, "TCP_RX_SEG_SIZE",
-               phrase_of("%d", WIDE_SOCKET_SEGMENT_BYTES).text);
-}
-
-/*
- * UCX would put eager messages, which are all that TCP carries, on one NIC. It stripes the others
- * over the two nearest to the current context's GPU, which covers a node that has several ranks.
- * And to stage one message between a host buffer and a GPU, it would take 512 MiB of the GPU.
- */
-static bool create_context(worker_t *worker, int ranks_on_node)
-{
-    const ucp_params_t params = {.field_mask = UCP_PARAM_FIELD_FEATURES,
-                                 .features =
-                                     UCP_FEATURE_AM | (ucx_is_recent() ? UCP_FEATURE_RMA : 0)};
-    ucp_config_t *config;
-    if (!UCX(ucp_config_read, NULL, NULL, &config)) {
-        return false;
-    }
-    const bool created = prefer(config, "UCX_MAX_EAGER_RAILS", "4") &&
-                         prefer(config, "UCX_RNDV_FRAG_ALLOC_COUNT", "host:16,cuda:8") &&
-                         prefer(config, "UCX_RNDV_FRAG_SIZE", "host:512K,cuda:256K") &&
-                         (ranks_on_node > 2 || prefer(config, "UCX_MAX_RNDV_RAILS", "4")) &&
-                         (!ucx_is_recent() || widen_segments(config)) &&
-                         (!worker->wide_segments || widen_socket_segments(config)) &&
-                         UCX(ucp_init, &params, config, &worker->context);
-    ucp_config_release(config);
-    return created;
-}
-
-/*
- * UCP tells which devices it opened only in print, in lines that end with "transport/device". A
- * misreading costs speed and nothing else.
- */
-static bool count_nics(worker_t *worker)
-{
-    char *text = NULL;
-    size_t bytes;
-    FILE *stream = open_memstream(&text, &bytes);
-    if (stream == NULL) {
-        return FAIL("out of host memory while listing UCX's devices");
-    }
-    ucp_context_print_info(worker->context, stream);
-    const bool printed = fclose(stream) == 0;
-
-    int tcp = 0;
-    int rdma = 0;
-    char *rest = text;
-    for (const char *line; printed && (line = strsep(&rest, "\n")) != NULL;) {
-        const char *device = strstr(line, "resource") != NULL ? strrchr(line, '/') : NULL;
-        if (device != NULL && strstr(line, " tcp/") != NULL) {
-            tcp += strcmp(device, "/lo") != 0;
-        } else if (device != NULL && (strstr(line, " rc_") || strstr(line, " dc_") ||
-                                      strstr(line, " ud_") || strstr(line, " srd/"))) {
-            /* A NIC has a line for each transport; count its last. */
-            const char *again = rest != NULL ? strstr(rest, device) : NULL;
-            rdma += again == NULL;
-        }
-    }
-    free(text);
-    worker->sockets = rdma == 0;
-    worker->nics = MAX(worker->sockets ? tcp : rdma, 1);
-    return printed || FAIL("out of host memory while listing UCX's devices");
-}
-
-/* UCX spreads only messages of several segments over its NICs, which it lists only once it runs. */
-static bool create_context_for_nics(worker_t *worker, int ranks_on_node)
-{
-    worker->wide_segments = ucx_is_recent() && getenv("UCX_TCP_RX_SEG_SIZE") == NULL;
-    if (!create_context(worker, ranks_on_node) || !count_nics(worker)) {
-        return false;
-    }
-    if (!worker->wide_segments || !worker->sockets || worker->nics == 1) {
-        return true;
-    }
-    ucp_cleanup(worker->context);
-    worker->context = NULL;
-    worker->wide_segments = false;
-    return create_context(worker, ranks_on_node);
-}
-
-static bool query_address(worker_t *worker, address_kind_t kind)
-{
-    ucp_worker_attr_t attributes = {
-        .field_mask = UCP_WORKER_ATTR_FIELD_ADDRESS | UCP_WORKER_ATTR_FIELD_ADDRESS_FLAGS,
-        .address_flags = kind == ADDRESS_NETWORK ? UCP_WORKER_ADDRESS_FLAG_NET_ONLY : 0};
-    if (!UCX(ucp_worker_query, worker->handle, &attributes)) {
-        return false;
-    }
-    worker->address[kind] = attributes.address;
-    worker->address_bytes[kind] = attributes.address_length;
-    return true;
-}
-
-/*
- * The component is not linked with UCX, whose constructors can take 400 ms that would fall into
- * MPI_Init. Its functions are bound at their first call, which comes after this. It stays loaded.
- */
-static bool load_ucx(void)
-{
-    return dlopen("libucp.so.0", RTLD_LAZY | RTLD_GLOBAL) != NULL ||
-           FAIL("UCX could not be loaded: %s", dlerror());
-}
-
-static phrase_t describe_worker(const worker_t *worker)
-{
-    const char *cuda = worker_supports_cuda(worker) ? "with" : "without";
-    const char *network = worker->sockets ? "TCP" : "RDMA";
-    return phrase_of("UCX %s, %s CUDA support; network: %s; NICs: %d", ucp_get_version_string(),
-                     cuda, network, worker->nics);
-}
-
-bool worker_start(worker_t *worker, uint64_t process, int ranks_on_node)
-{
-    const ucp_worker_params_t params = {.field_mask = UCP_WORKER_PARAM_FIELD_THREAD_MODE,
-                                        .thread_mode = UCS_THREAD_MODE_SERIALIZED};
-    worker->process = process;
-    TAILQ_INIT(&worker->unwanted);
-    const bool started = load_ucx() && create_context_for_nics(worker, ranks_on_node) &&
-                         UCX(ucp_worker_create, worker->context, &params, &worker->handle) &&
-                         query_address(worker, ADDRESS_IN_NODE) &&
-                         query_address(worker, ADDRESS_NETWORK);
-    if (!started) {
-        worker_stop(worker);
-        return false;
-    }
-    LOG(VERBOSE_START, "%s", describe_worker(worker).text);
-    return true;
-}
 
 static int compare_endpoints(const void *a, const void *b)
 {
@@ -231,7 +62,7 @@ endpoint_t *worker_connect(worker_t *worker, uint64_t process, const void *addre
     return UCX(ucp_ep_create, worker->handle, &params, &endpoint->handle) ? endpoint : NULL;
 }
 
-static bool subscribe(worker_t *worker, am_id_t id, ucp_am_recv_callback_t callback, void *argument)
+bool worker_subscribe(worker_t *worker, am_id_t id, ucp_am_recv_callback_t callback, void *argument)
 {
     const ucp_am_handler_param_t param = {
         .field_mask = UCP_AM_HANDLER_PARAM_FIELD_ID | UCP_AM_HANDLER_PARAM_FIELD_FLAGS |
@@ -245,7 +76,7 @@ static bool subscribe(worker_t *worker, am_id_t id, ucp_am_recv_callback_t callb
 
 bool worker_on_message(worker_t *worker, am_id_t id, ucp_am_recv_callback_t callback)
 {
-    return subscribe(worker, id, callback, worker);
+    return worker_subscribe(worker, id, callback, worker);
 }
 
 static ucs_status_t on_control(void *argument, const void *header, size_t header_bytes,
@@ -262,7 +93,7 @@ static ucs_status_t on_control(void *argument, const void *header, size_t header
 bool worker_on_control(worker_t *worker, am_id_t id, control_handler_fn *handler)
 {
     worker->subscriptions[id] = (struct subscription){worker, handler};
-    return subscribe(worker, id, on_control, &worker->subscriptions[id]);
+    return worker_subscribe(worker, id, on_control, &worker->subscriptions[id]);
 }
 
 static void on_control_sent(void *request, ucs_status_t status, void *copy)
@@ -323,18 +154,9 @@ static void begin_closing(void *argument)
     }
 }
 
-/* UCX takes a peer that has left first for an error. */
-static ucs_log_func_rc_t hush(const char *file, unsigned line, const char *function,
-                              ucs_log_level_t level, const ucs_log_component_config_t *component,
-                              const char *format, va_list arguments)
-{
-    (void)file, (void)line, (void)function, (void)component, (void)format, (void)arguments;
-    return level == UCS_LOG_LEVEL_ERROR ? UCS_LOG_FUNC_RC_STOP : UCS_LOG_FUNC_RC_CONTINUE;
-}
-
 static void close_endpoints(worker_t *worker)
 {
-    ucs_log_push_handler(hush);
+    ucx_hush(); /* it takes a peer that has left first for an error */
     tdestroy(worker->endpoints, begin_closing);
     worker->endpoints = NULL;
     const double deadline = clock_seconds() + CLOSE_SECONDS;
@@ -343,7 +165,7 @@ static void close_endpoints(worker_t *worker)
             sched_yield();
         }
     }
-    ucs_log_pop_handler();
+    ucx_unhush();
 }
 
 void worker_stop(worker_t *worker)
@@ -351,8 +173,9 @@ void worker_stop(worker_t *worker)
     if (worker->handle != NULL) {
         close_endpoints(worker);
     }
-    /* UCX may abort if it is torn down under orphans. */
-    if (worker->handle != NULL && !worker->has_orphans) {
+    /* UCX may abort if it is torn down under a request, so the process's end must do that. */
+    const bool is_idle = !worker->has_orphans && worker->endpoints_closing == 0;
+    if (worker->handle != NULL && is_idle) {
         for (int kind = 0; kind < ADDRESS_KINDS; kind++) {
             if (worker->address[kind] != NULL) {
                 ucp_worker_release_address(worker->handle, worker->address[kind]);
@@ -360,19 +183,30 @@ void worker_stop(worker_t *worker)
         }
         ucp_worker_destroy(worker->handle);
     }
-    if (worker->context != NULL && !worker->has_orphans) {
+    if (worker->context != NULL && is_idle) {
         ucp_cleanup(worker->context);
     }
+    departure_destroy(worker->departure);
     *worker = (worker_t){0};
 }
 
-bool ucx_is_recent(void)
+/*
+ * Before 1.19, UCX makes its streams in whatever context is current when it first copies. That may
+ * be in a poll for another call. Between transfers the application may have destroyed the context.
+ */
+bool worker_progress(worker_t *worker, bool *busy)
 {
-    unsigned major;
-    unsigned minor;
-    unsigned release;
-    ucp_get_version(&major, &minor, &release);
-    return major > 1 || minor >= 21;
+    gpu_t *gpu = worker->gpu_transfers > 0 ? worker->sole_gpu : NULL;
+    if (!gpu_enter(gpu)) {
+        return false;
+    }
+    /* UCX queries its CUDA events here. Messages must move even if the driver has failed. */
+    const bool is_relaxed = capture_relax();
+    *busy |= ucp_worker_progress(worker->handle) > 0;
+    if (is_relaxed) {
+        (void)capture_restore();
+    }
+    return gpu_leave(gpu);
 }
 
 bool worker_supports_cuda(const worker_t *worker)

@@ -5,11 +5,11 @@
 #ifndef GPURING_TRANSPORT_WORKER_H
 #define GPURING_TRANSPORT_WORKER_H
 
-#include <ucp/api/ucp.h>
-
 #include "algorithms/plan/pipelining.h"
+#include "cuda/gpu.h"
 #include "support/array.h"
 #include "transport/message.h"
+#include "transport/ucx.h"
 
 typedef enum {
     ADDRESS_IN_NODE,
@@ -34,10 +34,12 @@ typedef enum {
     AM_OPENING,
     AM_PUT_REQUEST,
     AM_REPLY,
+    AM_FAREWELL,
     AM_COUNT
 } am_id_t;
 
 typedef struct worker worker_t;
+typedef struct departure departure_t;
 
 /* A control message is all header, and its sender waits for nothing. */
 typedef void control_handler_fn(worker_t *worker, const void *control);
@@ -72,8 +74,12 @@ struct worker {
     ucp_address_t *address[ADDRESS_KINDS];
     size_t address_bytes[ADDRESS_KINDS];
     int nics;
-    bool sockets;       /* there is no RDMA network */
-    bool wide_segments; /* of its TCP transport */
+    bool sockets;          /* there is no RDMA network */
+    bool wide_segments;    /* of its TCP transport */
+    bool precedes_cuda;    /* it started before CUDA did, and so without its CUDA transports */
+    uint64_t rdma_domains; /* see nics_t */
+    gpu_t *sole_gpu;       /* the only one whose memory a UCX before 1.19 is given */
+    int gpu_transfers;     /* that UCX is working on */
     struct subscription {
         worker_t *worker;
         control_handler_fn *handler;
@@ -83,22 +89,43 @@ struct worker {
     LIST_HEAD(, transfer) transfers; /* those that have an id */
     uint64_t last_id;                /* of a team or a transfer; none is used twice */
     message_queue_t unwanted;        /* to release once UCX's callback has returned */
+    departure_t *departure;
     int endpoints_closing;
     bool has_broken_endpoints;
     bool has_lost_message; /* so that a call might wait in vain */
     bool has_orphans;      /* transfers of a failed call, which may never end */
 };
 
-bool worker_start(worker_t *worker, uint64_t process, int ranks_on_node);
+/* This process's place in its job. */
+typedef struct {
+    uint64_t process;
+    int ranks, ranks_on_node;
+    bool forbids_bouncing;
+} job_t;
 
-/* Closes the endpoints, waiting a few seconds at most for peers. */
+/* The upper half of a process's name is its job's. */
+static inline bool are_of_one_job(uint64_t process, uint64_t other)
+{
+    return process >> 32 == other >> 32;
+}
+
+/* UCX must have been loaded. */
+bool worker_start(worker_t *worker, const job_t *job);
+
+/* Closes the endpoints, waiting a few seconds at most. No peer may be in a call any more. */
 void worker_stop(worker_t *worker);
+
+/* Lets UCX work. Sets `busy` if it did any. */
+bool worker_progress(worker_t *worker, bool *busy);
 
 /* Connects on first use. NULL on failure. */
 endpoint_t *worker_connect(worker_t *worker, uint64_t process, const void *address, bool in_node);
 
 /* NULL if not connected. */
 endpoint_t *worker_endpoint(const worker_t *worker, uint64_t process);
+
+bool worker_subscribe(worker_t *worker, am_id_t id, ucp_am_recv_callback_t callback,
+                      void *argument);
 
 /* The callback's argument is the worker. */
 bool worker_on_message(worker_t *worker, am_id_t id, ucp_am_recv_callback_t callback);
@@ -118,14 +145,6 @@ static inline ucp_request_param_t watched_request(void *user_data, bool on_gpu)
 
 bool worker_register(worker_t *worker, void *address, size_t bytes, ucp_mem_h *memory);
 
-/* From 1.21 on, puts inside a node take one copy. */
-bool ucx_is_recent(void);
-
 bool worker_supports_cuda(const worker_t *worker);
-
-/* False, with the function and the cause as the error, unless the status is UCS_OK. */
-bool ucx_check(ucs_status_t status, const char *function);
-
-#define UCX(function, ...) ucx_check(function(__VA_ARGS__), #function)
 
 #endif

@@ -33,6 +33,11 @@ libharness_la_CPPFLAGS = $(MPI_TEST_CPPFLAGS)
 %C%_datatypes_LDADD = $(MPI_TEST_LIBS)
 %C%_devices_CPPFLAGS = $(MPI_TEST_CPPFLAGS)
 %C%_devices_LDADD = $(MPI_TEST_LIBS)
+check_PROGRAMS += %D%/manners
+%C%_manners_SOURCES = %D%/manners.c %D%/ucx_spy.c %D%/ucx_spy.h
+%C%_manners_CPPFLAGS = $(MPI_TEST_CPPFLAGS) $(UCX_CPPFLAGS)
+%C%_manners_LDFLAGS = $(AM_LDFLAGS) -export-dynamic
+%C%_manners_LDADD = $(MPI_TEST_LIBS)
 %C%_matrix_CPPFLAGS = $(MPI_TEST_CPPFLAGS)
 %C%_matrix_LDADD = $(MPI_TEST_LIBS)
 %C%_neighbours_CPPFLAGS = $(MPI_TEST_CPPFLAGS)
@@ -56,6 +61,13 @@ check_LTLIBRARIES += %D%/another_release.la %D%/nccl.la
 %C%_nccl_la_CPPFLAGS = $(OMPI_CPPFLAGS)
 %C%_nccl_la_LDFLAGS = $(TEST_MODULE)
 TEST_MODULE = -module -avoid-version -rpath /nowhere
+
+# The component's objects, linked as a distribution would.
+check_LTLIBRARIES += %D%/hardened.la
+%C%_hardened_la_SOURCES =
+%C%_hardened_la_LDFLAGS = $(TEST_MODULE) $(UCX_RUNPATH) -Wl,-z,relro,-z,now
+%C%_hardened_la_LIBADD = $(component_la_OBJECTS) $(component_la_LIBADD)
+EXTRA_%C%_hardened_la_DEPENDENCIES = component.la
 
 if HAVE_NVTX
 check_LTLIBRARIES += %D%/profiler.la

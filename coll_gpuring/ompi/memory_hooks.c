@@ -1,0 +1,70 @@
+#include "ompi/memory_hooks.h"
+
+#include "ompi/ompi.h"
+
+#include <opal/mca/memory/base/base.h>
+#include <opal/memoryhooks/memory.h>
+
+#include "support/log.h"
+#include "transport/ucx.h"
+
+static bool are_installed(void)
+{
+    const int needed = OPAL_MEMORY_FREE_SUPPORT | OPAL_MEMORY_MUNMAP_SUPPORT;
+    return (opal_mem_hooks_support_level() & needed) == needed;
+}
+
+void memory_hooks_open(memory_hooks_t *hooks)
+{
+    /* Someone may rely on the patches of a UCX that is here already. */
+    if (are_installed() || !ucx_is_in_process("libucm.so.0")) {
+        hooks->are_open = mca_base_framework_open(&opal_memory_base_framework, 0) == OPAL_SUCCESS;
+    }
+}
+
+static void on_release(void *address, size_t bytes, void *unused, bool from_allocator)
+{
+    (void)unused, (void)from_allocator;
+    ucm_vm_munmap(address, bytes);
+}
+
+/*
+ * UCX believes a promise of events, also the one that pml/ucx leaves behind when it is not
+ * selected. Without the promise it tests its own patches, and makes a cache only if they work.
+ */
+static void stop_feeding(memory_hooks_t *hooks)
+{
+    ucm_unset_external_event(UCM_EVENT_VM_UNMAPPED);
+    (void)opal_mem_hooks_unregister_release(on_release); /* it is there */
+    hooks->feed_ucx = false;
+}
+
+void memory_hooks_feed_ucx(memory_hooks_t *hooks)
+{
+    if (hooks->feed_ucx) {
+        return;
+    }
+    hooks->feed_ucx = ucm_global_opts.enable_events && are_installed() &&
+                      opal_mem_hooks_register_release(on_release, NULL) == OPAL_SUCCESS;
+    if (hooks->feed_ucx) {
+        ucm_set_external_event(UCM_EVENT_VM_UNMAPPED);
+        if (ucm_test_external_events(UCM_EVENT_VM_UNMAPPED) != UCS_OK) {
+            stop_feeding(hooks);
+        }
+    }
+    if (!hooks->feed_ucx) {
+        LOG(VERBOSE_START, "Open MPI's memory hooks do not reach UCX, which caches registrations "
+                           "only if it has hooks of its own");
+    }
+}
+
+void memory_hooks_close(memory_hooks_t *hooks)
+{
+    if (hooks->feed_ucx) {
+        stop_feeding(hooks);
+    }
+    if (hooks->are_open) {
+        (void)mca_base_framework_close(&opal_memory_base_framework); /* nothing is left to do */
+    }
+    hooks->are_open = false;
+}

@@ -1,0 +1,174 @@
+#include "transport/configuration.h"
+
+#include <stdio.h>
+#include <sys/statvfs.h>
+
+#include "algorithms/select/topology.h"
+#include "support/error.h"
+#include "support/log.h"
+#include "support/text.h"
+
+enum {
+    /* A worker starts with 4 MiB of segments, and takes more for the messages that wait. */
+    SHARED_BYTES_PER_RANK = 64 << 20
+};
+
+#define ACTUAL_PREFIX "UCX_"
+/* Nobody sets variables with this one, so UCX finds its defaults under it. */
+#define BUILT_IN_PREFIX "GPURINGDEFAULT_"
+
+static bool list_variables(const char *prefix, char **text)
+{
+    size_t bytes;
+    FILE *stream = open_memstream(text, &bytes);
+    if (stream != NULL) {
+        fputc('\n', stream);
+        ucx.ucs_config_parser_print_all_opts(stream, prefix, UCS_CONFIG_PRINT_CONFIG,
+                                             ucx.ucs_config_global_list, NULL);
+    }
+    return (stream != NULL && fclose(stream) == 0) ||
+           FAIL("out of host memory while listing UCX's variables");
+}
+
+bool variables_read(variables_t *variables)
+{
+    *variables = (variables_t){0};
+    return list_variables(ACTUAL_PREFIX, &variables->actual) &&
+           list_variables(BUILT_IN_PREFIX, &variables->built_in);
+}
+
+void variables_release(variables_t *variables)
+{
+    free(variables->actual);
+    free(variables->built_in);
+}
+
+/* Empty if this UCX has no such variable. */
+static phrase_t value_in(const char *listing, const char *prefix, const char *name)
+{
+    const phrase_t start = phrase_of("\n%s%s=", prefix, name);
+    const char *line = strstr(listing, start.text);
+    const char *value = line != NULL ? line + strlen(start.text) : "";
+    return phrase_of("%.*s", (int)strcspn(value, "\n"), value);
+}
+
+static phrase_t actual_value(const variables_t *variables, const char *name)
+{
+    return value_in(variables->actual, ACTUAL_PREFIX, name);
+}
+
+bool variable_is_default(const variables_t *variables, const char *name)
+{
+    return getenv(phrase_of(ACTUAL_PREFIX "%s", name).text) == NULL &&
+           strcmp(actual_value(variables, name).text,
+                  value_in(variables->built_in, BUILT_IN_PREFIX, name).text) == 0;
+}
+
+static bool prefer(ucp_config_t *config, const variables_t *variables, const char *name,
+                   const char *value)
+{
+    return !variable_is_default(variables, name) || UCX(ucp_config_modify, config, name, value);
+}
+
+static bool prefer_for_shared_memory(ucp_config_t *config, const variables_t *variables,
+                                     const char *name, int value)
+{
+    static const char *const prefixes[] = {"", "POSIX_", "SYSV_", "XPMEM_"};
+    for (int i = 0; i < LENGTH(prefixes); i++) {
+        if (!variable_is_default(variables, phrase_of("%s%s", prefixes[i], name).text)) {
+            return true;
+        }
+    }
+    return prefer(config, variables, phrase_of("MM_%s", name).text, phrase_of("%d", value).text);
+}
+
+/* A message of several segments costs the reader another copy. Fewer, they take the same memory. */
+static bool widen_segments(ucp_config_t *config, const variables_t *variables)
+{
+    return prefer_for_shared_memory(config, variables, "SEG_SIZE", SHARED_SEGMENT_BYTES) &&
+           prefer_for_shared_memory(config, variables, "FIFO_SIZE", SHARED_SEGMENTS) &&
+           prefer_for_shared_memory(config, variables, "RX_BUFS_GROW", 128);
+}
+
+/*
+ * UCX would put eager messages, which are all that TCP carries, on one NIC. It stripes the others
+ * over the two nearest to the current context's GPU, which covers a node that has several ranks.
+ */
+static bool add_rails(ucp_config_t *config, const variables_t *variables, int ranks_on_node)
+{
+    return prefer(config, variables, "MAX_EAGER_RAILS", "4") &&
+           (ranks_on_node > 2 || prefer(config, variables, "MAX_RNDV_RAILS", "4"));
+}
+
+/* To stage one message between a host buffer and a GPU, UCX would take 512 MiB of the GPU. */
+static bool shrink_fragments(ucp_config_t *config, const variables_t *variables)
+{
+    return prefer(config, variables, "RNDV_FRAG_ALLOC_COUNT", "host:16,cuda:8") &&
+           prefer(config, variables, "RNDV_FRAG_SIZE", "host:512K,cuda:256K");
+}
+
+static bool allow_absent_transports(ucp_config_t *config)
+{
+    return UCX(ucp_config_modify, config, "WARN_INVALID_CONFIG", "n");
+}
+
+/* A value of UCX_TLS that selects the same transports, except for posix. */
+static phrase_t without_posix(phrase_t transports)
+{
+    if (strcmp(transports.text, "all") == 0) {
+        return phrase_of("^posix");
+    }
+    if (transports.text[0] == '^') {
+        return phrase_of("%s,posix", transports.text);
+    }
+    phrase_t others = {""};
+    char *rest = transports.text;
+    for (const char *name; (name = strsep(&rest, ",")) != NULL;) {
+        if (strcmp(name, "sm") == 0 || strcmp(name, "shm") == 0) {
+            name = "sysv,xpmem,knem,cma";
+        } else if (strcmp(name, "mm") == 0) {
+            name = "sysv,xpmem";
+        }
+        phrase_add(&others, "%s%s", others.text[0] != '\0' ? "," : "", name);
+    }
+    return others;
+}
+
+/*
+ * A full /dev/shm fails UCX, and kills whoever next touches a new page of Open MPI's segments.
+ * System V's segments lie elsewhere. Every rank offers those, so ranks may decide differently.
+ */
+static bool spare_dev_shm(ucp_config_t *config, const variables_t *variables, int ranks_on_node)
+{
+    struct statvfs shm;
+    if (statvfs("/dev/shm", &shm) != 0 || shm.f_blocks == 0 /* it has no limit */ ||
+        shm.f_bavail * shm.f_frsize / SHARED_BYTES_PER_RANK >= (unsigned)ranks_on_node) {
+        return true;
+    }
+    const phrase_t transports = without_posix(actual_value(variables, "TLS"));
+    LOG(VERBOSE_START, "/dev/shm has only %s free, so UCX gets the transports %s",
+        format_bytes((double)(shm.f_bavail * shm.f_frsize)).text, transports.text);
+    /* Unlike an alias, a transport that is named and absent draws a warning. */
+    return UCX(ucp_config_modify, config, "TLS", transports.text) &&
+           (transports.text[0] == '^' || allow_absent_transports(config));
+}
+
+ucp_config_t *configuration_create(const variables_t *variables, const worker_t *worker,
+                                   int ranks_on_node)
+{
+    ucp_config_t *config;
+    if (!UCX(ucp_config_read, NULL, NULL, &config)) {
+        return NULL;
+    }
+    if (add_rails(config, variables, ranks_on_node) && shrink_fragments(config, variables) &&
+        spare_dev_shm(config, variables, ranks_on_node) &&
+        (!worker->precedes_cuda || strstr(actual_value(variables, "TLS").text, "cuda") == NULL ||
+         allow_absent_transports(config)) &&
+        (!ucx_is_recent() || widen_segments(config, variables)) &&
+        (!worker->wide_segments || UCX(ucp_config_modify, config, "TCP_RX_SEG_SIZE",
+                                       phrase_of("%d", WIDE_SOCKET_SEGMENT_BYTES).text))) {
+        return config;
+    }
+    ucp_config_release(config);
+    return NULL;
+}

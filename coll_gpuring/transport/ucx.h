@@ -1,0 +1,119 @@
+/*
+ * UCX, loaded at the first scheduled call: its constructors can take 400 ms that would otherwise
+ * fall into MPI_Init. The component reaches it through a table, so that it has no symbol of UCX's
+ * to resolve, however it is linked.
+ */
+#ifndef GPURING_TRANSPORT_UCX_H
+#define GPURING_TRANSPORT_UCX_H
+
+#include <stdbool.h>
+
+/* These headers are written for GNU C. */
+#define asm __asm__
+#include <ucm/api/ucm.h>
+#include <ucp/api/ucp.h>
+#include <ucs/config/global_opts.h>
+#include <ucs/debug/log_def.h>
+#undef asm
+
+/* Each also has a macro below. */
+/* clang-format off */
+#define FOR_EACH_UCX_SYMBOL(X) \
+    X(ucm_global_opts) X(ucm_set_external_event) X(ucm_test_external_events) \
+    X(ucm_unset_external_event) X(ucm_vm_munmap) X(ucp_am_data_release) X(ucp_am_recv_data_nbx) \
+    X(ucp_am_send_nbx) X(ucp_cleanup) X(ucp_config_modify) X(ucp_config_read) \
+    X(ucp_config_release) X(ucp_context_print_info) X(ucp_context_query) X(ucp_ep_close_nbx) \
+    X(ucp_ep_create) X(ucp_ep_flush_nbx) X(ucp_ep_rkey_unpack) X(ucp_get_nbx) X(ucp_get_version) \
+    X(ucp_get_version_string) X(ucp_init_version) X(ucp_mem_map) X(ucp_mem_query) \
+    X(ucp_mem_unmap) X(ucp_put_nbx) X(ucp_request_free) X(ucp_rkey_buffer_release) \
+    X(ucp_rkey_destroy) X(ucp_rkey_pack) X(ucp_worker_create) X(ucp_worker_destroy) \
+    X(ucp_worker_progress) X(ucp_worker_query) X(ucp_worker_release_address) \
+    X(ucp_worker_set_am_recv_handler) X(ucs_global_opts_set_value) X(ucs_log_pop_handler) \
+    X(ucs_log_push_handler) X(ucs_status_string)
+/* clang-format on */
+
+typedef struct {
+#define DECLARE_UCX_SYMBOL(name) __typeof__(name) *(name);
+    FOR_EACH_UCX_SYMBOL(DECLARE_UCX_SYMBOL)
+#undef DECLARE_UCX_SYMBOL
+    /* Their header is not for C11. Older releases ignore the filter. */
+    void (*ucs_config_parser_print_all_opts)(FILE *stream, const char *prefix,
+                                             ucs_config_print_flags_t flags, void *tables,
+                                             const char *filter);
+    void *ucs_config_global_list;
+    const char *missing;
+
+    void *library;
+    bool is_shared; /* Open MPI or the application had loaded it before */
+} ucx_t;
+
+/* The process has one, as it has one libucp. */
+extern __attribute__((visibility("hidden"))) ucx_t ucx;
+
+#ifndef UCX_TABLE_ONLY
+#define ucm_global_opts (*ucx.ucm_global_opts)
+#define ucm_set_external_event (*ucx.ucm_set_external_event)
+#define ucm_test_external_events (*ucx.ucm_test_external_events)
+#define ucm_unset_external_event (*ucx.ucm_unset_external_event)
+#define ucm_vm_munmap (*ucx.ucm_vm_munmap)
+#define ucp_am_data_release (*ucx.ucp_am_data_release)
+#define ucp_am_recv_data_nbx (*ucx.ucp_am_recv_data_nbx)
+#define ucp_am_send_nbx (*ucx.ucp_am_send_nbx)
+#define ucp_cleanup (*ucx.ucp_cleanup)
+#define ucp_config_modify (*ucx.ucp_config_modify)
+#define ucp_config_read (*ucx.ucp_config_read)
+#define ucp_config_release (*ucx.ucp_config_release)
+#define ucp_context_print_info (*ucx.ucp_context_print_info)
+#define ucp_context_query (*ucx.ucp_context_query)
+#define ucp_ep_close_nbx (*ucx.ucp_ep_close_nbx)
+#define ucp_ep_create (*ucx.ucp_ep_create)
+#define ucp_ep_flush_nbx (*ucx.ucp_ep_flush_nbx)
+#define ucp_ep_rkey_unpack (*ucx.ucp_ep_rkey_unpack)
+#define ucp_get_nbx (*ucx.ucp_get_nbx)
+#define ucp_get_version (*ucx.ucp_get_version)
+#define ucp_get_version_string (*ucx.ucp_get_version_string)
+#define ucp_init_version (*ucx.ucp_init_version)
+#define ucp_mem_map (*ucx.ucp_mem_map)
+#define ucp_mem_query (*ucx.ucp_mem_query)
+#define ucp_mem_unmap (*ucx.ucp_mem_unmap)
+#define ucp_put_nbx (*ucx.ucp_put_nbx)
+#define ucp_request_free (*ucx.ucp_request_free)
+#define ucp_rkey_buffer_release (*ucx.ucp_rkey_buffer_release)
+#define ucp_rkey_destroy (*ucx.ucp_rkey_destroy)
+#define ucp_rkey_pack (*ucx.ucp_rkey_pack)
+#define ucp_worker_create (*ucx.ucp_worker_create)
+#define ucp_worker_destroy (*ucx.ucp_worker_destroy)
+#define ucp_worker_progress (*ucx.ucp_worker_progress)
+#define ucp_worker_query (*ucx.ucp_worker_query)
+#define ucp_worker_release_address (*ucx.ucp_worker_release_address)
+#define ucp_worker_set_am_recv_handler (*ucx.ucp_worker_set_am_recv_handler)
+#define ucs_global_opts_set_value (*ucx.ucs_global_opts_set_value)
+#define ucs_log_pop_handler (*ucx.ucs_log_pop_handler)
+#define ucs_log_push_handler (*ucx.ucs_log_push_handler)
+#define ucs_status_string (*ucx.ucs_status_string)
+#endif
+
+/* Leaves the process's signal handlers and memory hooks alone. UCX then stays loaded. */
+bool ucx_load(void);
+
+/* Whether anyone has loaded one of UCX's libraries. It needs no ucx_load. */
+bool ucx_is_in_process(const char *library);
+
+bool ucx_is_at_least(unsigned minor_version);
+
+/* From 1.21 on, puts inside a node take one copy. */
+static inline bool ucx_is_recent(void)
+{
+    return ucx_is_at_least(21);
+}
+
+/* Between these two, UCX prints no errors. */
+void ucx_hush(void);
+void ucx_unhush(void);
+
+/* False, with the function and the cause as the error, unless the status is UCS_OK. */
+bool ucx_check(ucs_status_t status, const char *function);
+
+#define UCX(function, ...) ucx_check(function(__VA_ARGS__), #function)
+
+#endif

@@ -1,0 +1,92 @@
+/* The listings have the format of ucp_context_print_info, and the names of UCX's transports. */
+#include "unit.h"
+
+#include <stdio.h>
+
+#include "transport/nics.h"
+
+#define START                                                   \
+    "#\n# UCP context\n#\n"                                     \
+    "#     component 0  :  self\n"                              \
+    "#     component 1  :  tcp\n"                               \
+    "#\n"                                                       \
+    "#            md 0  :  component 0  self \n"                \
+    "#            md 1  :  component 1  tcp \n"                 \
+    "#\n"                                                       \
+    "#      resource 0  :  md 0  dev 0  flags -- self/memory\n" \
+    "#      resource 1  :  md 1  dev 1  flags -- tcp/lo\n"
+
+static void expect_nics(const char *listing, int rdma, int tcp, uint64_t domains)
+{
+    char copy[4096];
+    assert_true(snprintf(copy, sizeof copy, "%s", listing) < (int)sizeof copy);
+    const nics_t nics = nics_from_listing(copy);
+    assert_int_equal(nics.rdma, rdma);
+    assert_int_equal(nics.tcp, tcp);
+    assert_int_equal(nics.rdma_domains, domains);
+}
+
+static void ethernet_counts_without_the_loopback_device(void **state)
+{
+    (void)state;
+    expect_nics(START "#      resource 2  :  md 1  dev 2  flags -- tcp/eth0\n"
+                      "#      resource 3  :  md 1  dev 3  flags -- tcp/lom1\n"
+                      "#      resource 4  :  md 2  dev 0  flags -- sysv/memory\n#\n",
+                0, 2, 0);
+}
+
+static void a_port_counts_once_whatever_else_lists_it(void **state)
+{
+    (void)state;
+    expect_nics(START "#      resource 2  :  md 1  dev 2  flags -- tcp/ib0\n"
+                      "#      resource 3  :  md 4  dev 3  flags -- cuda_ipc/cuda\n"
+                      "#      resource 4  :  md 5  dev 4  flags -- dc_mlx5/mlx5_0:1\n"
+                      "#      resource 5  :  md 5  dev 4  flags -- rc_verbs/mlx5_0:1\n"
+                      "#      resource 6  :  md 5  dev 4  flags -- rc_mlx5/mlx5_0:1\n"
+                      "#      resource 7  :  md 5  dev 4  flags a- ud_mlx5/mlx5_0:1\n"
+                      "#      resource 8  :  md 5  dev 5  flags -- rc_gda/cuda0-mlx5_0:1\n"
+                      "#      resource 9  :  md 6  dev 6  flags -- rc_mlx5/mlx5_1:1\n"
+                      "#      resource 10 :  md 6  dev 7  flags -- rc_gda/cuda1-mlx5_1:1\n"
+                      "#      resource 11 :  md 7  dev 4  flags -- gga_mlx5/mlx5_0:1\n"
+                      "#      resource 12 :  md 8  dev 6  flags -- gga_mlx5/mlx5_1:1\n#\n",
+                2, 1, 1 << 5 | 1 << 6);
+}
+
+static void ports_whose_names_begin_alike_differ(void **state)
+{
+    (void)state;
+    expect_nics(START "#      resource 2  :  md 9  dev 2  flags -- rc_verbs/mlx4_0:1\n"
+                      "#      resource 3  :  md 9  dev 3  flags -- rc_verbs/mlx4_0:10\n"
+                      "#      resource 4  :  md 40 dev 4  flags -- ud_verbs/mlx4_1:1\n#\n",
+                3, 0, 1 << 9 | UINT64_C(1) << 40);
+}
+
+static void efa_is_rdma(void **state)
+{
+    (void)state;
+    expect_nics(START "#      resource 2  :  md 3  dev 2  flags -- srd/rdmap16s27:1\n"
+                      "#      resource 3  :  md 3  dev 2  flags -- ud_verbs/rdmap16s27:1\n"
+                      "#      resource 4  :  md 4  dev 3  flags -- srd/rdmap32s27:1\n#\n",
+                2, 0, 1 << 3 | 1 << 4);
+}
+
+static void other_text_names_no_nic(void **state)
+{
+    (void)state;
+    expect_nics("", 0, 0, 0);
+    expect_nics("resource\n# resource 1 : rc_mlx5/mlx5_0:1\n# resource 2 : md 64 rc_mlx5/mlx5_0:1\n"
+                "# resource 3 : md 1 /",
+                0, 0, 0);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(ethernet_counts_without_the_loopback_device),
+        cmocka_unit_test(a_port_counts_once_whatever_else_lists_it),
+        cmocka_unit_test(ports_whose_names_begin_alike_differ),
+        cmocka_unit_test(efa_is_rdma),
+        cmocka_unit_test(other_text_names_no_nic),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL) != 0;
+}
