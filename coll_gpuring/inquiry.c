@@ -7,7 +7,8 @@
 static const char *const path_names[] = {[PATH_NONE] = NULL,
                                          [PATH_MAPPED] = "mapped",
                                          [PATH_DIRECT] = "direct",
-                                         [PATH_BOUNCED] = "bounced"};
+                                         [PATH_BOUNCED] = "bounced",
+                                         [PATH_RELAYED] = "relayed"};
 
 bool gpuring_inquire(MPI_Comm comm, int peer, findings_t *findings)
 {
@@ -16,16 +17,20 @@ bool gpuring_inquire(MPI_Comm comm, int peer, findings_t *findings)
     while (module != NULL && (module->comm != comm || module->wireup == NULL)) {
         module = LIST_NEXT(module, link);
     }
-    const bool has_worker = module != NULL && context_start_transport();
-    *findings = (findings_t){has_worker ? ucp_get_version_string() : "not loaded",
-                             .ucx_has_cuda = has_worker && worker_supports_cuda(&gpuring.worker)};
+    *findings = (findings_t){0};
+    if (module != NULL && context_start_transport()) {
+        findings->ucx_version = ucp_get_version_string();
+        findings->ucx_has_cuda = worker_supports_cuda(&gpuring.worker);
+    } else {
+        findings->ucx_failure = gpuring.ucx_failure.text;
+    }
     const team_t *team = module != NULL ? module_team(module) : NULL;
     if (team != NULL) {
-        const peer_t *other = &team->peers[peer];
-        findings->path = path_names[other->last_path];
-        findings->obstacle = other->last_obstacle;
-        findings->shares_gpu =
-            module->wireup->topology != NULL && wireup_shares_gpu(module->wireup, peer);
+        findings->shares_gpu = wireup_shares_gpu(module->wireup, peer);
+    }
+    if (team != NULL && team->peers[peer] != NULL) {
+        findings->path = path_names[team->peers[peer]->last_path];
+        findings->obstacle = team->peers[peer]->last_obstacle;
     }
     engine_unlock();
     return module != NULL;

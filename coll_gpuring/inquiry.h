@@ -6,11 +6,11 @@
 #include <stdbool.h>
 
 typedef struct {
-    const char *ucx_version;
+    const char *ucx_version, *ucx_failure; /* one of them is NULL */
     bool ucx_has_cuda;
     /* Of the last data to or from the peer; NULL if there was none. */
     const char *path;
-    const char *obstacle; /* why it bounced, or NULL */
+    const char *obstacle; /* why it bounced or was relayed, or NULL */
     bool shares_gpu;
 } findings_t;
 

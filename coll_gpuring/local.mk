@@ -46,8 +46,8 @@ mca_coll_gpuring_la_LIBADD = libsupport.la
 component_la_SOURCES = \
     %D%/coll_gpuring.h %D%/collectives.c %D%/component.c %D%/dispatch.c %D%/inquiry.c \
     %D%/inquiry.h %D%/module.c %D%/request.c %D%/shortcut.h \
-    %D%/routes/binding.c %D%/routes/binding.h %D%/routes/decisions.c %D%/routes/decisions.h %D%/routes/local.c %D%/routes/operation.c \
-    %D%/routes/operation.h \
+    %D%/routes/binding.c %D%/routes/binding.h %D%/routes/decisions.c %D%/routes/decisions.h \
+    %D%/routes/local.c %D%/routes/operation.c %D%/routes/operation.h \
     %D%/routes/report.c %D%/routes/report.h %D%/routes/route.h %D%/routes/scheduled.c \
     %D%/routes/scheduled.h %D%/routes/underlying.c %D%/routes/underlying.h \
     %D%/staging/mirror.c %D%/staging/mirror.h %D%/staging/packing.c %D%/staging/packing.h \
@@ -58,6 +58,7 @@ component_la_SOURCES = \
     %D%/diagnosis/watchdog.c %D%/diagnosis/watchdog.h \
     %D%/comm/context.c %D%/comm/context.h %D%/comm/identity.c %D%/comm/identity.h \
     %D%/comm/notices.c %D%/comm/notices.h %D%/comm/oob.c %D%/comm/oob.h %D%/comm/progress.c \
+    %D%/comm/meeting.c %D%/comm/meeting.h %D%/comm/relay.c %D%/comm/relay.h \
     %D%/comm/roll_call.c %D%/comm/roll_call.h %D%/comm/state.c %D%/comm/state.h \
     %D%/comm/wireup.c %D%/comm/wireup.h \
     %D%/call/argument.c %D%/call/argument.h %D%/call/buffer_usage.c %D%/call/buffer_usage.h \

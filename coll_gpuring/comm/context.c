@@ -4,6 +4,8 @@
 
 #include "comm/state.h"
 #include "settings/current.h"
+#include "support/error.h"
+#include "support/log.h"
 #include "transport/departure.h"
 #include "transport/registration.h"
 
@@ -18,22 +20,29 @@ void context_open(void)
         .requests.lock = PTHREAD_MUTEX_INITIALIZER};
     TAILQ_INIT(&gpuring.requests.started);
     TAILQ_INIT(&gpuring.requests.active);
+    worker_init(&gpuring.worker, own_process_name());
     memory_hooks_open(&gpuring.memory_hooks);
+}
+
+static bool start_ucx(void)
+{
+    if (!ucx_load()) {
+        return false;
+    }
+    memory_hooks_feed_ucx(&gpuring.memory_hooks);
+    const job_t job = {ompi_proc_world_size(), ranks_on_own_node(), settings.strict};
+    return transport_start(&gpuring.worker, &job);
 }
 
 bool context_start_transport(void)
 {
     assert(engine_is_held());
-    if (gpuring.worker.handle != NULL) {
-        return true;
+    const bool was_tried = gpuring.worker.handle != NULL || gpuring.ucx_failure.text[0] != '\0';
+    if (!was_tried && !start_ucx()) {
+        gpuring.ucx_failure = phrase_of("%s", error_cause());
+        LOG(VERBOSE_START, "%s", error_cause());
     }
-    if (!ucx_load()) {
-        return false;
-    }
-    memory_hooks_feed_ucx(&gpuring.memory_hooks);
-    const job_t job = {own_process_name(), ompi_proc_world_size(), ranks_on_own_node(),
-                       settings.strict};
-    return transport_start(&gpuring.worker, &job);
+    return gpuring.worker.handle != NULL || FAIL("%s", gpuring.ucx_failure.text);
 }
 
 /* There is no fence here, because some ranks may never have started a worker. */

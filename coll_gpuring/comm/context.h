@@ -18,6 +18,8 @@ typedef struct {
     float_state_t float_state; /* its holder's own */
     LIST_HEAD(, module) modules;
     worker_t worker;
+    phrase_t ucx_failure;      /* why the worker could not start */
+    LIST_HEAD(, relay) relays; /* of the communicators that have one */
     memory_hooks_t memory_hooks;
     lineages_t lineages;
     notices_t notices;
@@ -45,7 +47,7 @@ extern __attribute__((visibility("hidden"))) context_t gpuring;
 void context_open(void);
 void context_close(void);
 
-/* Loads UCX and starts the worker, unless it is running. */
+/* Loads UCX and starts the worker, the first time. Returns whether it is running. */
 bool context_start_transport(void);
 
 /*
@@ -64,6 +66,7 @@ bool engine_is_held(void);
 /*
  * A call can be complete here while UCX still owes a peer an acknowledgement, or the end of a
  * message. So after a call, Open MPI's progress loop keeps polling the worker, ever more rarely.
+ * It polls the relays too, which must turn down the offers of a failed call.
  */
 void progress_linger(void);
 void progress_stop(void);

@@ -46,6 +46,7 @@ static bool record_if_new(module_t *module, const error_record_t *error)
     module->scheduled_error = *error;
     if (module_team(module) != NULL) {
         team_give_up(module_team(module), error->sequence);
+        progress_linger();
     }
     return true;
 }

@@ -29,7 +29,7 @@ bool oob_send(oob_messages_t *pending, ompi_communicator_t *comm, tag_t tag, int
     ompi_request_t *request = NULL;
     const int status = MCA_PML_CALL(
         isend(data, bytes, MPI_BYTE, rank, tag, MCA_PML_BASE_SEND_STANDARD, comm, &request));
-    return add(pending, status, (oob_message_t){request, rank, (void *)data});
+    return add(pending, status, (oob_message_t){request, rank, .data = (void *)data});
 }
 
 bool oob_receive(oob_messages_t *pending, ompi_communicator_t *comm, tag_t tag, int rank,
@@ -40,7 +40,7 @@ bool oob_receive(oob_messages_t *pending, ompi_communicator_t *comm, tag_t tag, 
     }
     ompi_request_t *request = NULL;
     const int status = MCA_PML_CALL(irecv(data, bytes, MPI_BYTE, rank, tag, comm, &request));
-    return add(pending, status, (oob_message_t){request, rank, data});
+    return add(pending, status, (oob_message_t){request, rank, .data = data});
 }
 
 bool oob_collect(oob_messages_t *pending, bool (*on_complete)(void *owner, const oob_message_t *),
@@ -65,17 +65,21 @@ bool oob_collect(oob_messages_t *pending, bool (*on_complete)(void *owner, const
     return true;
 }
 
-void oob_forget_last(oob_messages_t *pending)
+bool oob_send_and_forget(ompi_communicator_t *comm, tag_t tag, int rank, const void *data,
+                         size_t bytes)
 {
-    ompi_request_free(&pending->items[--pending->count].request);
+    oob_messages_t send = {0};
+    const bool is_posted = oob_send(&send, comm, tag, rank, data, bytes);
+    (void)oob_forget(&send);
+    return is_posted;
 }
 
 bool oob_forget(oob_messages_t *pending)
 {
     bool all_complete = true;
-    while (pending->count > 0) {
-        all_complete &= REQUEST_COMPLETE(pending->items[pending->count - 1].request);
-        oob_forget_last(pending);
+    ARRAY_FOR_EACH (message, *pending) {
+        all_complete &= REQUEST_COMPLETE(message->request);
+        ompi_request_free(&message->request);
     }
     ARRAY_CLEAR(*pending);
     return all_complete;

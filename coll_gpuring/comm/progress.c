@@ -3,6 +3,7 @@
 
 #include <assert.h>
 
+#include "comm/relay.h"
 #include "transport/protocol.h"
 
 /* Open MPI itself calls low-priority functions only every eighth time. */
@@ -29,6 +30,7 @@ static int poll_worker(void)
     }
     bool busy = false;
     transport_progress(&gpuring.worker, &busy); /* an error persists, for the next call to report */
+    relays_turn_down_offers(&busy);
     set_pause(busy ? 0 : MIN(2 * gpuring.pause_length + 1, LONGEST_PAUSE));
     engine_unlock();
     return busy;
@@ -38,7 +40,7 @@ void progress_linger(void)
 {
     assert(engine_is_held());
     set_pause(0);
-    if (!gpuring.is_lingering && gpuring.worker.handle != NULL) {
+    if (!gpuring.is_lingering && (gpuring.worker.handle != NULL || !LIST_EMPTY(&gpuring.relays))) {
         gpuring.is_lingering = opal_progress_register_lp(poll_worker) == OPAL_SUCCESS;
     }
 }

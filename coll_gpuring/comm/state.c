@@ -31,6 +31,9 @@ void module_close(module_t *module)
 {
     assert(engine_is_held());
     module_disconnect(module);
+    if (gpuring.operations_running == 0) {
+        worker_drop_strangers(&gpuring.worker);
+    }
     notices_detach(module);
     LIST_REMOVE(module, link);
     free(module->roll_call.is_silent);

@@ -10,11 +10,10 @@
 
 struct rank_info {
     place_t place;
-    uint64_t process;
-    uint64_t team;
-    uint32_t address_bytes[ADDRESS_KINDS];
+    uint32_t address_bytes; /* of its longer address */
     uint32_t nics;
     bool sockets, wide_segments, pcie;
+    bool prefers_fabric;
     claim_t claim;
 };
 
@@ -42,22 +41,25 @@ static bool write_own_info(wireup_t *wireup, gpu_t *gpu)
 {
     worker_t *worker = &gpuring.worker;
     gpu_links_t links;
-    if (!gpu_find_links(gpu, &links) || !context_start_transport()) {
+    if (!gpu_find_links(gpu, &links)) {
         return false;
     }
+    (void)context_start_transport(); /* without UCX, all its peers are relayed */
     wireup->team = team_open(worker, wireup->rank, wireup->size);
     if (wireup->team == NULL) {
         return false;
     }
+    meetings_init(&wireup->meetings, wireup->comm, wireup->team);
+    const greeting_t *greeting = &wireup->meetings.greeting;
     wireup->infos[0] =
         (rank_info_t){{own_pod(), text_hash(own_node_name()), links.island, links.identity},
-                      worker->process,
-                      wireup->team->id,
-                      {(uint32_t)worker->address_bytes[0], (uint32_t)worker->address_bytes[1]},
+                      (uint32_t)MAX(worker->address_bytes[ADDRESS_IN_NODE],
+                                    worker->address_bytes[ADDRESS_NETWORK]),
                       (uint32_t)worker->nics,
-                      worker->sockets && !settings.tcp_as_rdma,
+                      greeting->sockets,
                       worker->wide_segments,
                       links.lacks_nvlink,
+                      prefers_fabric(greeting),
                       wireup->infos[0].claim};
     return true;
 }
@@ -83,24 +85,23 @@ wireup_t *wireup_begin(ompi_communicator_t *comm, const claim_t *claim, gpu_t *g
 void wireup_abandon(wireup_t *wireup)
 {
     wireup->lent_infos |= !oob_forget(&wireup->oob);
+    meetings_abandon(&wireup->meetings);
 }
 
+/* Open MPI may have closed its point-to-point layer by now. */
 void wireup_destroy(wireup_t *wireup)
 {
     if (!wireup->lent_infos && wireup->oob.count == 0) {
         free(wireup->infos);
     }
     free(wireup->oob.items);
+    free(wireup->on_own_gpu.items);
     topology_destroy(wireup->topology);
+    relay_destroy(wireup->meetings.relay);
     team_close(wireup->team);
-    free(wireup);
-}
-
-static bool swap(wireup_t *wireup, int from, void *incoming, size_t incoming_bytes, int to,
-                 const void *outgoing, size_t outgoing_bytes)
-{
-    return oob_receive(&wireup->oob, wireup->comm, TAG_WIREUP, from, incoming, incoming_bytes) &&
-           oob_send(&wireup->oob, wireup->comm, TAG_WIREUP, to, outgoing, outgoing_bytes);
+    if (!wireup->meetings.lent_greeting) {
+        free(wireup);
+    }
 }
 
 /* One round of Bruck's allgather. */
@@ -110,8 +111,10 @@ static bool double_known_infos(wireup_t *wireup)
     const int count = MIN(known, wireup->size - known);
     const size_t bytes = (size_t)count * sizeof(rank_info_t);
     wireup->infos_known += count;
-    return swap(wireup, wrap(wireup->rank + known, wireup->size), &wireup->infos[known], bytes,
-                wrap(wireup->rank - known, wireup->size), wireup->infos, bytes);
+    return oob_receive(&wireup->oob, wireup->comm, TAG_WIREUP,
+                       wrap(wireup->rank + known, wireup->size), &wireup->infos[known], bytes) &&
+           oob_send(&wireup->oob, wireup->comm, TAG_WIREUP,
+                    wrap(wireup->rank - known, wireup->size), wireup->infos, bytes);
 }
 
 static void log_topology(const wireup_t *wireup)
@@ -123,101 +126,130 @@ static void log_topology(const wireup_t *wireup)
         topology->split_nodes ? "; some GPUs of a node lack peer access" : "");
 }
 
-static bool read_infos(wireup_t *wireup)
+static bool compare_claims(const wireup_t *wireup)
 {
-    bool islands_known = true;
-    bool sockets = false;
-    int wide_segments = 0;
-    bool pcie = false;
-    uint32_t nics = UINT32_MAX;
     for (int rank = 0; rank < wireup->size; rank++) {
-        const rank_info_t *info = info_of(wireup, rank);
-        if (!claims_agree(wireup->comm, rank, &info->claim, wireup->rank,
+        if (!claims_agree(wireup->comm, rank, &info_of(wireup, rank)->claim, wireup->rank,
                           &wireup->infos[0].claim)) {
             return false;
         }
-        islands_known &= info->place.island != 0;
-        sockets |= info->sockets;
-        wide_segments += info->wide_segments;
-        pcie |= info->pcie;
-        nics = MIN(nics, info->nics);
     }
-
-    place_t *places = allocate((size_t)wireup->size, sizeof *places);
-    for (int rank = 0; places != NULL && rank < wireup->size; rank++) {
-        places[rank] = info_of(wireup, rank)->place;
-        places[rank].island = islands_known ? places[rank].island : 0;
-    }
-    wireup->topology = places != NULL ? topology_create(places, wireup->size) : NULL;
-    free(places);
-    if (wireup->topology == NULL) {
-        return false;
-    }
-    wireup->topology->nics = (int)MAX(nics, 1);
-    wireup->topology->sockets = sockets;
-    wireup->topology->wide_segments = wide_segments == wireup->size;
-    /* A message for several NICs would leave a wide segment whole, and not fit a narrow one. */
-    if (sockets && wide_segments > 0) {
-        wireup->topology->nics = 1;
-    }
-    wireup->topology->pcie = pcie;
-    log_topology(wireup);
     return true;
 }
 
-static address_kind_t address_kind_for(const wireup_t *wireup, int rank)
+static bool find_own_gpus_ranks(wireup_t *wireup)
 {
-    return info_of(wireup, rank)->place.node == wireup->infos[0].place.node ? ADDRESS_IN_NODE
-                                                                            : ADDRESS_NETWORK;
+    const uint64_t own = wireup->infos[0].place.gpu;
+    for (int rank = 0; own != 0 && rank < wireup->size; rank++) {
+        if (rank != wireup->rank && info_of(wireup, rank)->place.gpu == own &&
+            !ARRAY_PUSH(wireup->on_own_gpu, rank)) {
+            return FAIL("out of host memory for a communicator's state");
+        }
+    }
+    return true;
+}
+
+static topology_t *place_ranks(const wireup_t *wireup)
+{
+    bool islands_known = true;
+    for (int rank = 0; rank < wireup->size; rank++) {
+        islands_known &= info_of(wireup, rank)->place.island != 0;
+    }
+    place_t *places = allocate((size_t)wireup->size, sizeof *places);
+    if (places == NULL) {
+        return NULL;
+    }
+    for (int rank = 0; rank < wireup->size; rank++) {
+        places[rank] = info_of(wireup, rank)->place;
+        places[rank].island = islands_known ? places[rank].island : 0;
+    }
+    topology_t *topology = topology_create(places, wireup->size);
+    free(places);
+    return topology;
+}
+
+static void describe_links(wireup_t *wireup)
+{
+    topology_t *topology = wireup->topology;
+    int wide_segments = 0;
+    bool all_prefer_fabric = true;
+    uint32_t nics = UINT32_MAX;
+    for (int rank = 0; rank < wireup->size; rank++) {
+        const rank_info_t *info = info_of(wireup, rank);
+        topology->sockets |= info->sockets;
+        topology->pcie |= info->pcie;
+        wide_segments += info->wide_segments;
+        all_prefer_fabric &= info->prefers_fabric;
+        nics = MIN(nics, info->nics);
+        wireup->meetings.address_bytes = MAX(wireup->meetings.address_bytes, info->address_bytes);
+    }
+    topology->nics = (int)MAX(nics, 1);
+    topology->wide_segments = wide_segments == wireup->size;
+    /* A message for several NICs would leave a wide segment whole, and not fit a narrow one. */
+    if (topology->sockets && wide_segments > 0) {
+        topology->nics = 1;
+    }
+    if (all_prefer_fabric) {
+        topology->sockets = false;
+        topology->nics = 1;
+    }
+}
+
+static bool read_infos(wireup_t *wireup)
+{
+    if (!compare_claims(wireup) || !find_own_gpus_ranks(wireup)) {
+        return false;
+    }
+    wireup->topology = place_ranks(wireup);
+    if (wireup->topology == NULL) {
+        return false;
+    }
+    describe_links(wireup);
+    log_topology(wireup);
+    free(wireup->infos);
+    wireup->infos = NULL;
+    return true;
 }
 
 bool wireup_meet(wireup_t *wireup, int rank)
 {
     assert(engine_is_held() && wireup->topology != NULL);
-    peer_t *peer = &wireup->team->peers[rank];
-    if (peer->team != 0) {
-        return true;
-    }
-    const rank_info_t *info = info_of(wireup, rank);
-    const address_kind_t kind = address_kind_for(wireup, rank);
-    peer->team = info->team;
-    peer->in_node = kind == ADDRESS_IN_NODE;
-    peer->socket = kind == ADDRESS_NETWORK && (info->sockets || wireup->infos[0].sockets);
-
-    void *address = allocate(info->address_bytes[kind], 1);
-    if (address == NULL ||
-        !swap(wireup, rank, address, info->address_bytes[kind], rank, gpuring.worker.address[kind],
-              gpuring.worker.address_bytes[kind])) {
+    peer_t *peer = team_peer(wireup->team, rank);
+    if (peer == NULL) {
         return false;
     }
-    oob_forget_last(&wireup->oob); /* no call waits for that send */
-    return true;
-}
-
-static bool connect_to(void *context, const oob_message_t *message)
-{
-    wireup_t *wireup = context;
-    peer_t *peer = &wireup->team->peers[message->rank];
-    peer->endpoint = worker_connect(&gpuring.worker, info_of(wireup, message->rank)->process,
-                                    message->data, peer->in_node);
-    free(message->data);
-    return peer->endpoint != NULL || FAIL("%s, for rank %d", error_cause(), message->rank);
+    return peer->is_greeted || meeting_begin(&wireup->meetings, peer,
+                                             topology_node_of(wireup->topology, rank) ==
+                                                 topology_node_of(wireup->topology, wireup->rank));
 }
 
 bool wireup_progress(wireup_t *wireup)
 {
     assert(engine_is_held());
-    if (!oob_collect(&wireup->oob, wireup->topology != NULL ? connect_to : NULL, wireup)) {
+    if (wireup->topology != NULL) {
+        return meetings_progress(&wireup->meetings);
+    }
+    if (!oob_collect(&wireup->oob, NULL, NULL)) {
         return false;
     }
-    if (wireup->topology != NULL || wireup->oob.count > 0) {
+    if (wireup->oob.count > 0) {
         return true;
     }
     return wireup->infos_known == wireup->size ? read_infos(wireup) : double_known_infos(wireup);
 }
 
+void wireup_mark_awaited(const wireup_t *wireup, bool *awaited)
+{
+    oob_mark_ranks(&wireup->oob, awaited);
+    meetings_mark_awaited(&wireup->meetings, awaited);
+}
+
 bool wireup_shares_gpu(const wireup_t *wireup, int rank)
 {
-    const uint64_t own = wireup->infos[0].place.gpu;
-    return rank != wireup->rank && own != 0 && info_of(wireup, rank)->place.gpu == own;
+    ARRAY_FOR_EACH (other, wireup->on_own_gpu) {
+        if (*other == rank) {
+            return true;
+        }
+    }
+    return false;
 }

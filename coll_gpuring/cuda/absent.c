@@ -78,6 +78,7 @@ void gpu_forget_all(void)
 /* clang-format off */
 void ipc_export(void *allocation, ipc_handle_t *handle) {}
 char *ipc_import(const ipc_handle_t *handle) { return NULL; }
+void ipc_close(gpu_t *gpu, char *address) {}
 bool gpu_has_predecessor(const gpu_t *gpu) { return false; }
 bool gpu_allocate(memory_source_t source, size_t bytes, void **memory) { return refuse(); }
 bool gpu_free(memory_source_t source, void *memory) { return refuse(); }

@@ -18,7 +18,7 @@
     X(cuDeviceGetPCIBusId) X(cuDevicePrimaryCtxRetain) X(cuDevicePrimaryCtxRelease) \
     X(cuDevicePrimaryCtxGetState) X(cuMemGetAccess) X(cuMemRetainAllocationHandle) \
     X(cuMemGetAllocationPropertiesFromHandle) X(cuMemRelease) \
-    X(cuIpcGetMemHandle) X(cuIpcOpenMemHandle) \
+    X(cuIpcGetMemHandle) X(cuIpcOpenMemHandle) X(cuIpcCloseMemHandle) \
     X(cuCtxGetCurrent) X(cuCtxGetDevice) X(cuCtxGetId) X(cuCtxPushCurrent) X(cuCtxPopCurrent) \
     X(cuMemAlloc) X(cuMemFree) X(cuMemHostAlloc) X(cuMemFreeHost) X(cuMemcpyAsync) \
     X(cuMemAllocManaged) X(cuMemcpyPeerAsync) X(cuDeviceGetUuid) X(cuStreamQuery) \

@@ -15,35 +15,35 @@ typedef enum {
 typedef struct {
     unsigned long long rights; /* none, read, or read and write, in rising order */
     preference_t preference;
-} claim_t;
+} standing_t;
 
-static bool outranks(claim_t claim, claim_t other)
+static bool outranks(standing_t standing, standing_t other)
 {
-    return claim.rights != other.rights ? claim.rights > other.rights
-                                        : claim.preference > other.preference;
+    return standing.rights != other.rights ? standing.rights > other.rights
+                                           : standing.preference > other.preference;
 }
 
-static bool find_claim(const void *pointer, int ordinal, current_t current, claim_t *claim)
+static bool find_standing(const void *pointer, int ordinal, current_t current, standing_t *standing)
 {
     const CUmemLocation location = {.type = CU_MEM_LOCATION_TYPE_DEVICE, .id = ordinal};
     CUdevice device;
     unsigned flags;
     int is_active;
-    if (!CUDA(cuMemGetAccess, &claim->rights, &location, (CUdeviceptr)pointer) ||
+    if (!CUDA(cuMemGetAccess, &standing->rights, &location, (CUdeviceptr)pointer) ||
         !CUDA(cuDeviceGet, &device, ordinal) ||
         !CUDA(cuDevicePrimaryCtxGetState, device, &flags, &is_active)) {
         return false;
     }
-    claim->preference = is_active ? USED_GPU : UNUSED_GPU;
+    standing->preference = is_active ? USED_GPU : UNUSED_GPU;
     if (current.context != NULL && current.device == device) {
-        claim->preference = CURRENT_GPU;
+        standing->preference = CURRENT_GPU;
     }
     return true;
 }
 
 static bool choose_user(const void *pointer, CUmemLocation host, user_t *user)
 {
-    claim_t best = {.preference = THE_CPU};
+    standing_t best = {.preference = THE_CPU};
     current_t current;
     int count;
     if (!CUDA(cuMemGetAccess, &best.rights, &host, (CUdeviceptr)pointer) ||
@@ -51,15 +51,16 @@ static bool choose_user(const void *pointer, CUmemLocation host, user_t *user)
         return false;
     }
     for (int ordinal = 0; ordinal < count; ordinal++) {
-        claim_t claim;
-        if (!find_claim(pointer, ordinal, current, &claim)) {
+        standing_t standing;
+        if (!find_standing(pointer, ordinal, current, &standing)) {
             return false;
         }
-        if (outranks(claim, best)) {
-            best = claim;
-            *user = (user_t){.is_gpu = true,
-                             .ordinal = ordinal,
-                             .context = claim.preference == CURRENT_GPU ? current.context : NULL};
+        if (outranks(standing, best)) {
+            best = standing;
+            *user =
+                (user_t){.is_gpu = true,
+                         .ordinal = ordinal,
+                         .context = standing.preference == CURRENT_GPU ? current.context : NULL};
         }
     }
     return true;

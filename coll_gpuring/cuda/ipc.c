@@ -4,6 +4,7 @@
 
 #include "cuda/driver.h"
 #include "support/error.h"
+#include "support/log.h"
 
 _Static_assert(sizeof(ipc_handle_t) == sizeof(CUipcMemHandle), "the handle is copied whole");
 
@@ -31,4 +32,14 @@ char *ipc_import(const ipc_handle_t *handle)
         return NULL;
     }
     return (char *)address;
+}
+
+void ipc_close(gpu_t *gpu, char *address)
+{
+    unsigned long long id;
+    const bool is_alive =
+        driver.cuCtxGetId(gpu->context, &id) == CUDA_SUCCESS && id == gpu->context_id;
+    if (is_alive && !IN_CONTEXT(gpu, CUDA(cuIpcCloseMemHandle, (CUdeviceptr)address))) {
+        LOG(VERBOSE_START, "a pool stays mapped: %s", error_cause());
+    }
 }

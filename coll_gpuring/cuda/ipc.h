@@ -2,6 +2,8 @@
 #ifndef GPURING_CUDA_IPC_H
 #define GPURING_CUDA_IPC_H
 
+#include "cuda/gpu.h"
+
 typedef struct {
     char bytes[64];
 } ipc_handle_t;
@@ -14,5 +16,8 @@ void ipc_export(void *allocation, ipc_handle_t *handle);
  * mapping goes with the context.
  */
 char *ipc_import(const ipc_handle_t *handle);
+
+/* It may wait for the GPU. The context may have ended, and the mapping with it. */
+void ipc_close(gpu_t *gpu, char *address);
 
 #endif

@@ -9,6 +9,9 @@ bool execution_start(execution_t *execution, const task_t *task)
     assert(task->team != NULL || task->plan->peer_count == 0);
     /* No count of messages is this high, so the first turn looks at those that came early. */
     *execution = (execution_t){.task = *task, .messages_seen = UINT64_MAX};
+    if (task->team != NULL) {
+        task->team->tasks_running++;
+    }
     if (!layout_create(&execution->layout, &execution->task) ||
         !reservation_begin(&execution->reservation, &execution->layout)) {
         return false;
@@ -101,8 +104,9 @@ static bool check_peers(const task_t *task)
 {
     for (int i = 0; task->team->worker->has_broken_endpoints && i < task->plan->peer_count; i++) {
         const int rank = task->plan->peers[i];
-        const endpoint_t *endpoint = task->team->peers[rank].endpoint;
-        if (endpoint != NULL && endpoint->status != UCS_OK) {
+        const peer_t *peer = task->team->peers[rank];
+        const endpoint_t *endpoint = peer->endpoint;
+        if (endpoint != NULL && peer->relay == NULL && endpoint->status != UCS_OK) {
             return FAIL("the UCX connection to rank %d failed: %s", rank,
                         ucs_status_string(endpoint->status));
         }
@@ -140,7 +144,7 @@ bool execution_progress(execution_t *execution, bool urgent, bool *busy)
     if (!is_complete) {
         return true;
     }
-    execution->paths = reservation_note_paths(reservation);
+    execution->paths = reservation_note_paths(reservation, &execution->obstacle);
     execution->overflows = reservation_overflows(reservation) ? execution->task.tiling.tiles : 0;
     execution->is_complete = true;
     return true;
@@ -159,10 +163,6 @@ void execution_mark_awaited(const execution_t *execution, bool *awaited)
 
 bool execution_wind_down(execution_t *execution, bool is_late)
 {
-    bool busy = false;
-    if (execution->task.team != NULL) {
-        (void)transport_progress(execution->task.team->worker, &busy); /* the first error stands */
-    }
     bool may_end = true;
     for (int i = 0; i < execution->pipeline_count; i++) {
         pipeline_t *pipeline = &execution->pipelines[i];
@@ -180,4 +180,7 @@ void execution_end(execution_t *execution)
     free(execution->pipelines);
     reservation_release(&execution->reservation, !execution->is_complete, has_orphans);
     layout_release(&execution->layout);
+    if (execution->task.team != NULL) {
+        execution->task.team->tasks_running--;
+    }
 }

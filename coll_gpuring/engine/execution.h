@@ -21,7 +21,8 @@ typedef struct {
 
     /* For the report, once it is complete. */
     unsigned paths;
-    size_t overflows; /* tiles that lay outside the pools */
+    const char *obstacle; /* why one of them is slow, or NULL */
+    size_t overflows;     /* tiles that lay outside the pools */
 } execution_t;
 
 /* End it even if this fails. */
@@ -37,8 +38,9 @@ bool execution_progress(execution_t *execution, bool urgent, bool *busy);
 void execution_mark_awaited(const execution_t *execution, bool *awaited);
 
 /*
- * After an error, until it returns true. UCX cannot cancel a transfer, so this waits for them all,
- * or if it is late, for those in the task's buffers. The others keep their memory for ever.
+ * After an error, until it returns true. The caller polls the transport. UCX cannot cancel a
+ * transfer, so this waits for them all, or if it is late, for those in the task's buffers. The
+ * others keep their memory for ever.
  */
 bool execution_wind_down(execution_t *execution, bool is_late);
 

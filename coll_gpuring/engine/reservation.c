@@ -22,7 +22,9 @@ static bool find_reason_to_bounce(const task_t *task, const partner_t *partner, 
     if (task->gpu == NULL) {
         return true;
     }
-    if (partner->socket) {
+    if (peer_of(task, partner)->relay != NULL) {
+        *reason = peer_of(task, partner)->why_relayed;
+    } else if (partner->socket) {
         *reason = "the network is TCP";
     } else if (peer_of(task, partner)->endpoint->unmappable) {
         *reason = "CUDA IPC failed";
@@ -208,7 +210,7 @@ bool reservation_accept(reservation_t *reservation, int index, const arrival_t *
         return true;
     }
     char *pool;
-    if (!mapping_open(peer_of(task, partner)->endpoint, partner->rank, task->resources->id, arrival,
+    if (!mapping_open(peer_of(task, partner)->endpoint, partner->rank, task->resources, arrival,
                       &pool)) {
         return false;
     }
@@ -272,12 +274,15 @@ static bool settle_paths(reservation_t *reservation, bool *settled)
     return true;
 }
 
-/* TCP registers nothing. */
+/* TCP registers nothing, and Open MPI does it by itself. */
 static void register_pools(reservation_t *reservation)
 {
     unsigned paths = 0;
     FOR_EACH_PARTNER (partner, reservation->layout) {
-        paths |= !partner->in_node && !partner->socket ? partner->inbound | partner->outbound : 0;
+        if (!partner->in_node && !partner->socket &&
+            peer_of(reservation->layout->task, partner)->relay == NULL) {
+            paths |= partner->inbound | partner->outbound;
+        }
     }
     for (memory_kind_t kind = 0; kind < MEMORY_KINDS; kind++) {
         pool_t *pool = reservation->memory[kind].pool;
@@ -343,7 +348,7 @@ void reservation_mark_awaited(const reservation_t *reservation, bool *awaited)
     }
 }
 
-unsigned reservation_note_paths(const reservation_t *reservation)
+unsigned reservation_note_paths(const reservation_t *reservation, const char **obstacle)
 {
     const task_t *task = reservation->layout->task;
     unsigned paths = 0;
@@ -352,9 +357,16 @@ unsigned reservation_note_paths(const reservation_t *reservation)
             continue;
         }
         peer_t *peer = peer_of(task, partner);
-        peer->last_path = MAX(partner->inbound, partner->outbound); /* the slower */
-        peer->last_obstacle = partner->obstacle;
-        paths |= partner->inbound | partner->outbound;
+        if (peer->relay != NULL) {
+            peer->last_path = PATH_RELAYED;
+            peer->last_obstacle = peer->why_relayed;
+            paths |= PATH_RELAYED;
+        } else {
+            peer->last_path = MAX(partner->inbound, partner->outbound); /* the slower */
+            peer->last_obstacle = partner->obstacle;
+            paths |= partner->inbound | partner->outbound;
+        }
+        *obstacle = peer->last_obstacle != NULL ? peer->last_obstacle : *obstacle;
         paths |= task->gpu != NULL && peer->endpoint->unmappable ? PATH_UNMAPPABLE : 0;
     }
     return paths;

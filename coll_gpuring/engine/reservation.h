@@ -58,8 +58,11 @@ void reservation_note_host(reservation_t *reservation, int partner);
 
 void reservation_mark_awaited(const reservation_t *reservation, bool *awaited);
 
-/* Returns the paths that were taken, and leaves each with its peer, for gpuring-doctor. */
-unsigned reservation_note_paths(const reservation_t *reservation);
+/*
+ * Returns the paths that were taken, and leaves each with its peer, for gpuring-doctor. If one was
+ * a slow path, sets `obstacle` to the reason.
+ */
+unsigned reservation_note_paths(const reservation_t *reservation, const char **obstacle);
 bool reservation_overflows(const reservation_t *reservation);
 
 /* For the log, of a partner with which some data goes through UCX. */
@@ -70,7 +73,7 @@ void reservation_release(reservation_t *reservation, bool has_failed, bool has_o
 
 static inline peer_t *peer_of(const task_t *task, const partner_t *partner)
 {
-    return &task->team->peers[partner->rank];
+    return task->team->peers[partner->rank];
 }
 
 static inline envelope_t envelope_for(const task_t *task, const partner_t *partner)

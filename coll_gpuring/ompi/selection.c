@@ -1,5 +1,10 @@
 #include "ompi/selection.h"
 
+#include <ompi/mca/pml/base/base.h>
+#include <opal/mca/btl/base/base.h>
+
+#include "support/array.h"
+
 #include "support/text.h"
 
 /* Registers the components that the real framework lacks, in a copy of it, and moves them over. */
@@ -89,4 +94,31 @@ const char *component_of(const ompi_communicator_t *comm, const mca_coll_base_mo
         }
     }
     return "of an unknown name";
+}
+
+static bool btl_is_fabric(const mca_btl_base_selected_module_t *btl)
+{
+    static const char *const others[] = {"self", "sm", "smcuda", "tcp", "vader"};
+    for (int i = 0; i < LENGTH(others); i++) {
+        if (strcmp(btl->btl_component->btl_version.mca_component_name, others[i]) == 0) {
+            return false;
+        }
+    }
+    return (btl->btl_module->btl_flags & MCA_BTL_FLAGS_SEND) != 0;
+}
+
+/* pml/cm drives libfabric, PSM2 or Portals, and by default leaves sockets to pml/ob1. */
+bool pml_has_fabric(void)
+{
+    const char *pml = mca_pml_base_selected_component.pmlm_version.mca_component_name;
+    if (strcmp(pml, "ob1") != 0) {
+        return strcmp(pml, "cm") == 0;
+    }
+    const mca_btl_base_selected_module_t *btl;
+    OPAL_LIST_FOREACH (btl, &mca_btl_base_modules_initialized, mca_btl_base_selected_module_t) {
+        if (btl_is_fabric(btl)) {
+            return true;
+        }
+    }
+    return false;
 }

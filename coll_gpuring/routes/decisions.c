@@ -55,6 +55,9 @@ static phrase_t describe_path(const execution_t *execution, int partner_index)
     if (peer->last_path == PATH_MAPPED) {
         return phrase_of("mapped");
     }
+    if (peer->last_path == PATH_RELAYED) {
+        return phrase_of("relayed through Open MPI, since %s", peer->last_obstacle);
+    }
     const char *why_unmapped = reservation_why_unmapped(&execution->reservation, partner_index);
     if (peer->last_path == PATH_DIRECT) {
         return phrase_of("direct; not mapped, since %s", why_unmapped);

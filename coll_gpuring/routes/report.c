@@ -11,8 +11,8 @@ enum {
     ON_DEVICE = 2
 };
 enum {
-    PATH_STAGED = 16,
-    PATH_LOCAL = 32
+    PATH_STAGED = 32,
+    PATH_LOCAL = 64
 };
 
 typedef struct report_row {
@@ -133,6 +133,9 @@ void report_add(const operation_t *operation, double seconds)
             if (scheduled->execution.paths & PATH_UNMAPPABLE) {
                 note(row, "CUDA IPC failed with a peer");
             }
+            if (scheduled->execution.obstacle != NULL) {
+                note(row, scheduled->execution.obstacle);
+            }
             note_choice(row, &scheduled->decision.choice);
         }
     }
@@ -153,7 +156,8 @@ static phrase_t name_flags(unsigned flags, const char *const *names, int count)
 static void print_table(FILE *stream)
 {
     static const char *const memories[] = {"host", "device"};
-    static const char *const paths[] = {"mapped", "direct", "bounced", NULL, "staged", "local"};
+    static const char *const paths[] = {"mapped", "direct", "bounced", "relayed",
+                                        NULL,     "staged", "local"};
 
     const char *remark = gpuring.report_rows.count == 0 ? ": no calls" : "";
     if (gpuring.report_is_incomplete) {

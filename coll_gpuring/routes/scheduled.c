@@ -89,7 +89,9 @@ static bool make_plan(operation_t *operation)
     const plan_t *plan = scheduled->plan = planner_borrow(module->planner, &request);
     bool ok = plan != NULL;
     for (int i = 0; ok && i < plan->peer_count; i++) {
-        ok = !needs_peer(scheduled, plan->peers[i]) || wireup_meet(module->wireup, plan->peers[i]);
+        const int rank = plan->peers[i];
+        ok = needs_peer(scheduled, rank) ? wireup_meet(module->wireup, rank)
+                                         : team_peer(module->wireup->team, rank) != NULL;
     }
     return ok;
 }
@@ -99,7 +101,7 @@ static bool peers_are_connected(scheduled_t *scheduled, const team_t *team)
 {
     for (; scheduled->peers_met < scheduled->plan->peer_count; scheduled->peers_met++) {
         const int rank = scheduled->plan->peers[scheduled->peers_met];
-        if (needs_peer(scheduled, rank) && team->peers[rank].endpoint == NULL) {
+        if (needs_peer(scheduled, rank) && team->peers[rank]->endpoint == NULL) {
             return false;
         }
     }
@@ -235,6 +237,13 @@ static bool advance(operation_t *operation, bool *busy, bool *done)
     return true;
 }
 
+/* Posts what the call has left in the queue, or ends the relay's receive after the last call. */
+static bool poll_relay(const module_t *module, bool *busy)
+{
+    relay_t *relay = module->wireup != NULL ? module->wireup->meetings.relay : NULL;
+    return relay == NULL || relay_progress(relay, busy);
+}
+
 /* What UCX does may be for another communicator, and so is no progress for the watchdog. */
 static bool progress(operation_t *operation, bool *busy, bool *done)
 {
@@ -244,7 +253,7 @@ static bool progress(operation_t *operation, bool *busy, bool *done)
     const bool ok =
         IN_CONTEXT(call_gpu(operation->call),
                    (module_team(module) == NULL || transport_progress(&gpuring.worker, busy)) &&
-                       advance(operation, &advanced, done));
+                       advance(operation, &advanced, done) && poll_relay(module, &advanced));
     if (advanced) {
         module->last_progress = clock_coarse_seconds();
     }
@@ -259,7 +268,7 @@ static void mark_awaited(const operation_t *operation, bool *awaited)
     if (operation->scheduled.executing) {
         execution_mark_awaited(&operation->scheduled.execution, awaited);
     } else if (operation->call->module->wireup != NULL) {
-        oob_mark_ranks(&operation->call->module->wireup->oob, awaited);
+        wireup_mark_awaited(operation->call->module->wireup, awaited);
     }
     engine_unlock();
 }
@@ -271,7 +280,11 @@ static bool wind_down(operation_t *operation, bool is_late)
     const bool entered = gpu_enter(call_gpu(call));
     engine_lock();
     if (call->module->wireup != NULL) {
+        bool busy = false;
         wireup_abandon(call->module->wireup);
+        /* The first error stands. */
+        (void)transport_progress(&gpuring.worker, &busy);
+        (void)poll_relay(call->module, &busy);
     }
     const bool is_quiet =
         !scheduled->executing || execution_wind_down(&scheduled->execution, is_late);

@@ -30,6 +30,12 @@ static bool parse_route(char *text, void *value)
     return parse_word(text, words, value);
 }
 
+static bool parse_transport(char *text, void *value)
+{
+    static const char *const words[] = {"auto", "ucx", "pml", NULL};
+    return parse_word(text, words, value);
+}
+
 static bool parse_int(const char *text, long least, long most, int *value)
 {
     long number;
@@ -156,9 +162,15 @@ const setting_t setting_table[] = {
     {"reproducible", "0", parse_switch, AT(reproducible),
      "Fold floating-point operands in rank order, rounding after each: 0 or 1"},
     {"strict", "0", parse_switch, OWN(strict),
-     "Fail a call above small_bytes whose GPU buffers would go through the host: 0 or 1"},
+     "Fail a call above small_bytes whose GPU buffers would go through the host, and any call "
+     "whose "
+     "ranks UCX cannot connect: 0 or 1"},
     {"mapping", "1", parse_switch, AT(tuning.model.mapping),
      "Kernels write into the pools of the other GPUs in the node; with 0, UCX moves all data"},
+    {"transport", "auto", parse_transport, AT(transport),
+     "What carries tiles between nodes: ucx (wherever it can connect), pml (Open MPI's "
+     "point-to-point layer) or auto (ucx, unless it has only TCP and Open MPI has a faster "
+     "network)"},
     {"tcp_as_rdma", "0", parse_switch, AT(tcp_as_rdma),
      "For tests: use a TCP network as if it were RDMA, so that UCX is given GPU memory: 0 or 1"},
     {"pod", "", parse_label, OWN(pod),

@@ -168,7 +168,7 @@ static bool leave_to_exit(worker_t *worker)
     departure->pid = getpid();
     departure->stopped = *worker;
     twalk(worker->endpoints, follow_worker);
-    *worker = (worker_t){0};
+    worker_init(worker, worker->process);
     return true;
 }
 

@@ -24,8 +24,11 @@ static void on_verdict(worker_t *worker, const void *control)
     const verdict_t *verdict = control;
     endpoint_t *endpoint = worker_endpoint(worker, verdict->process);
     if (endpoint != NULL) {
-        const mapping_t mapping = {verdict->resources, verdict->pool, verdict->is_mapped, NULL};
-        worker->has_lost_message |= !ARRAY_PUSH(endpoint->exports, mapping);
+        const mapping_t mapping = {verdict->resources, verdict->pool,
+                                   .is_mapped = verdict->is_mapped};
+        worker->has_lost_message |=
+            find(&endpoint->exports, mapping.resources, mapping.pool) == NULL &&
+            !ARRAY_PUSH(endpoint->exports, mapping);
         endpoint->unmappable |= !verdict->is_mapped;
     }
 }
@@ -35,10 +38,10 @@ bool mappings_start(worker_t *worker)
     return worker_on_control(worker, AM_VERDICT, on_verdict);
 }
 
-bool mapping_open(endpoint_t *endpoint, int rank, uint64_t resources, const arrival_t *arrival,
-                  char **pool)
+bool mapping_open(endpoint_t *endpoint, int rank, const resources_t *resources,
+                  const arrival_t *arrival, char **pool)
 {
-    const mapping_t *known = find(&endpoint->imports, resources, arrival->pool);
+    const mapping_t *known = find(&endpoint->imports, resources->id, arrival->pool);
     if (known != NULL) {
         *pool = known->address;
         return true;
@@ -51,8 +54,9 @@ bool mapping_open(endpoint_t *endpoint, int rank, uint64_t resources, const arri
         LOG(VERBOSE_START, "could not map the pool of rank %d: %s", rank, error_cause());
     }
 
-    const mapping_t mapping = {resources, arrival->pool, *pool != NULL, *pool};
-    const verdict_t verdict = {endpoint->worker->process, resources, arrival->pool, *pool != NULL};
+    const mapping_t mapping = {resources->id, arrival->pool, *pool != NULL, resources->gpu, *pool};
+    const verdict_t verdict = {endpoint->worker->process, resources->id, arrival->pool,
+                               *pool != NULL};
     return control_send(endpoint, AM_VERDICT, &verdict, sizeof verdict) &&
            (ARRAY_PUSH(endpoint->imports, mapping) || FAIL("out of host memory for a mapping"));
 }

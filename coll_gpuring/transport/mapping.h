@@ -8,6 +8,7 @@
 #ifndef GPURING_TRANSPORT_MAPPING_H
 #define GPURING_TRANSPORT_MAPPING_H
 
+#include "memory/pool.h"
 #include "transport/worker.h"
 
 typedef enum {
@@ -23,8 +24,8 @@ bool mappings_start(worker_t *worker);
  * Leaves `pool` NULL if it cannot be mapped, and then sets `unmappable` at both ends. The rank is
  * for the log.
  */
-bool mapping_open(endpoint_t *endpoint, int rank, uint64_t resources, const arrival_t *arrival,
-                  char **pool);
+bool mapping_open(endpoint_t *endpoint, int rank, const resources_t *resources,
+                  const arrival_t *arrival, char **pool);
 
 /* Whether that context of the peer's has mapped this pool of ours. */
 mapping_verdict_t mapping_verdict(const endpoint_t *endpoint, uint64_t peer_resources,

@@ -41,6 +41,7 @@ typedef enum {
     MESSAGE_EAGER,
     MESSAGE_RENDEZVOUS,
     MESSAGE_HALVES,
+    MESSAGE_RELAYED,
     /* Control messages. One may come when its call is over, and is then of no use. */
     MESSAGE_ARRIVAL,
     MESSAGE_SIGNAL,
@@ -56,8 +57,10 @@ typedef struct message {
         arrival_t arrival;
         signal_t signal;
     };
-    size_t bytes;  /* of an offer's part */
-    void *payload; /* its data, unaligned in UCX's memory; UCX's handle; or halves.c's opening */
+    size_t bytes; /* of an offer's part */
+    /* By its kind: its data, unaligned in UCX's memory; UCX's handle; an opening; a relay queue. */
+    void *payload;
+    uint64_t ticket; /* the sender's name for a relayed offer */
     TAILQ_ENTRY(message) link;
 } message_t;
 

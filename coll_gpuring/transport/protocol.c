@@ -89,7 +89,7 @@ static void on_credit(worker_t *worker, const void *control)
 
 bool transport_start(worker_t *worker, const job_t *job)
 {
-    assert(worker->handle == NULL);
+    assert(worker->handle == NULL && worker->endpoints == NULL);
     if (worker_start(worker, job) && worker_on_message(worker, AM_OFFER, on_offer) &&
         worker_on_message(worker, AM_WARM_UP, on_warm_up) &&
         worker_on_control(worker, AM_ARRIVAL, on_arrival) &&
@@ -104,8 +104,7 @@ bool transport_start(worker_t *worker, const job_t *job)
 
 bool transport_progress(worker_t *worker, bool *busy)
 {
-    assert(worker->handle != NULL);
-    if (!worker_progress(worker, busy)) {
+    if (worker->handle != NULL && !worker_progress(worker, busy)) {
         return false;
     }
     messages_discard(&worker->unwanted);
@@ -178,8 +177,19 @@ static void warm_up(endpoint_t *endpoint)
     }
 }
 
+static void leave_to_relay(relay_queue_t *relay, transfer_t *transfer, int rank)
+{
+    assert(!transfer->region.on_gpu);
+    transfer->rank = rank;
+    TAILQ_INSERT_TAIL(&relay->transfers, transfer, in_relay);
+}
+
 void offer_send(const peer_t *peer, transfer_t *transfer)
 {
+    if (peer->relay != NULL) {
+        leave_to_relay(peer->relay, transfer, peer->rank);
+        return;
+    }
     const region_t *region = &transfer->region;
     const bool is_eager = goes_eagerly(peer, region);
     if (is_eager) {
@@ -200,11 +210,17 @@ void offer_send(const peer_t *peer, transfer_t *transfer)
 
 void message_fetch(message_t *message, transfer_t *transfer)
 {
-    ucp_request_param_t param = transfer_request(transfer);
-    assert(message->kind == MESSAGE_RENDEZVOUS && message->bytes == transfer->region.bytes);
-    param.cb.recv_am = on_fetched;
-    track(transfer, ucp_am_recv_data_nbx(message->worker->handle, message->payload,
-                                         transfer->region.address, message->bytes, &param));
+    assert(message->bytes == transfer->region.bytes);
+    if (message->kind == MESSAGE_RELAYED) {
+        transfer->ticket = message->ticket;
+        leave_to_relay(message->payload, transfer, message->envelope.rank);
+    } else {
+        assert(message->kind == MESSAGE_RENDEZVOUS);
+        ucp_request_param_t param = transfer_request(transfer);
+        param.cb.recv_am = on_fetched;
+        track(transfer, ucp_am_recv_data_nbx(message->worker->handle, message->payload,
+                                             transfer->region.address, message->bytes, &param));
+    }
     free(message);
 }
 
@@ -223,6 +239,11 @@ bool message_release(message_t *message)
 {
     if (message->kind == MESSAGE_HALVES) {
         return halves_answer(message, false);
+    }
+    if (message->kind == MESSAGE_RELAYED) {
+        relay_queue_t *relay = message->payload;
+        TAILQ_INSERT_TAIL(&relay->declined, message, link);
+        return true;
     }
     if (!message_is_control(message)) {
         ucp_am_data_release(message->worker->handle, message->payload);

@@ -27,13 +27,14 @@ bool signal_send(const peer_t *peer, const envelope_t *envelope, signal_t signal
 /* The caller has filled in the transfer's header and region. */
 void offer_send(const peer_t *peer, transfer_t *transfer);
 
-/* NULL if this end has not connected yet, which it has once a call has claimed the message. */
+/* NULL unless it is connected, which it is while a call can claim the message. */
 static inline endpoint_t *message_sender(const message_t *message)
 {
-    return worker_endpoint(message->worker, message->envelope.process);
+    endpoint_t *sender = worker_endpoint(message->worker, message->envelope.process);
+    return sender != NULL && sender->handle != NULL ? sender : NULL;
 }
 
-/* Takes a rendezvous, and consumes it. */
+/* Takes a rendezvous or a relayed offer, and consumes it. */
 void message_fetch(message_t *message, transfer_t *transfer);
 
 /* Consumes a message, whose sender gets its credit or its answer. */

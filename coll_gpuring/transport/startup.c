@@ -147,8 +147,6 @@ static bool create_worker(worker_t *worker, const job_t *job)
 bool worker_start(worker_t *worker, const job_t *job)
 {
     assert(ucx.library != NULL);
-    worker->process = job->process;
-    TAILQ_INIT(&worker->unwanted);
     process_state_t state;
     if (!process_state_set_aside(&state, NULL, NULL)) {
         return false;

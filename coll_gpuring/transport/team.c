@@ -13,10 +13,12 @@ static int compare_teams(const void *a, const void *b)
 team_t *team_open(worker_t *worker, int rank, int size)
 {
     team_t *team = allocate(1, sizeof *team);
-    peer_t *peers = allocate((size_t)size, sizeof *peers);
+    peer_t **peers = allocate((size_t)size, sizeof(peer_t *));
     if (team != NULL && peers != NULL) {
         *team = (team_t){++worker->last_id, worker, rank, size, .peers = peers};
         TAILQ_INIT(&team->inbox);
+        TAILQ_INIT(&team->relayed.transfers);
+        TAILQ_INIT(&team->relayed.declined);
         if (tsearch(team, &worker->teams, compare_teams) != NULL) {
             return team;
         }
@@ -29,12 +31,35 @@ team_t *team_open(worker_t *worker, int rank, int size)
 
 void team_close(team_t *team)
 {
-    if (team != NULL) {
-        messages_discard(&team->inbox);
-        tdelete(team, &team->worker->teams, compare_teams);
-        free(team->peers);
-        free(team);
+    if (team == NULL) {
+        return;
     }
+    /* A relayed one among them would otherwise outlive the queue that it names. */
+    messages_discard(&team->worker->unwanted);
+    messages_discard(&team->inbox);
+    FOR_EACH_MESSAGE (message, &team->relayed.declined) {
+        free(message);
+    }
+    for (int rank = 0; rank < team->size; rank++) {
+        if (team->peers[rank] != NULL && team->peers[rank]->endpoint != NULL) {
+            endpoint_release(team->peers[rank]->endpoint);
+        }
+        free(team->peers[rank]);
+    }
+    tdelete(team, &team->worker->teams, compare_teams);
+    free(team->peers);
+    free(team);
+}
+
+peer_t *team_peer(team_t *team, int rank)
+{
+    if (team->peers[rank] == NULL) {
+        team->peers[rank] = allocate(1, sizeof(peer_t));
+    }
+    if (team->peers[rank] != NULL) {
+        team->peers[rank]->rank = rank;
+    }
+    return team->peers[rank];
 }
 
 static bool is_doomed(const team_t *team, const envelope_t *envelope)

@@ -2,13 +2,22 @@
 #ifndef GPURING_TRANSPORT_TEAM_H
 #define GPURING_TRANSPORT_TEAM_H
 
-#include "transport/message.h"
-#include "transport/worker.h"
+#include "transport/transfer.h"
+
+/* What is to go through Open MPI rather than UCX. The transport only fills it: see comm/relay.h. */
+typedef struct {
+    TAILQ_HEAD(, transfer) transfers;
+    message_queue_t declined;
+} relay_queue_t;
 
 typedef struct {
-    endpoint_t *endpoint; /* NULL until a plan needs it */
+    int rank;
+    endpoint_t *endpoint; /* NULL until the two have met */
     uint64_t team;        /* the peer's id for the team */
-    bool in_node, socket;
+    bool is_greeted;
+    bool in_node, socket; /* neither, if it is relayed */
+    relay_queue_t *relay; /* NULL if UCX serves it */
+    const char *why_relayed;
     unsigned last_path; /* that data took, and why it bounced */
     const char *last_obstacle;
 } peer_t;
@@ -17,9 +26,11 @@ typedef struct team {
     uint64_t id; /* never reused, unlike Open MPI's context ids */
     worker_t *worker;
     int rank, size;
-    peer_t *peers;
+    peer_t **peers; /* by rank; NULL until a plan names it */
+    relay_queue_t relayed;
     message_queue_t inbox; /* what no call has claimed yet */
     uint64_t messages_received;
+    int tasks_running;
     uint64_t oldest_call; /* the sequence number of the oldest that runs and is not persistent */
     uint64_t failed_call; /* likewise of the first that has failed on any rank, or 0 */
 } team_t;
@@ -27,6 +38,9 @@ typedef struct team {
 /* NULL on failure. */
 team_t *team_open(worker_t *worker, int rank, int size);
 void team_close(team_t *team);
+
+/* Makes it, if it is not there yet. NULL on failure. */
+peer_t *team_peer(team_t *team, int rank);
 
 /* Takes over a message that has come, and puts a copy into the inbox of the team that it names. */
 void team_receive(const message_t *received);

@@ -54,6 +54,7 @@ transfer_t *transfers_take_finished(transfers_t *transfers)
 bool transfer_destroy(transfer_t *transfer)
 {
     const bool closed = halves_close(transfer);
+    free(transfer->note);
     free(transfer);
     return closed;
 }

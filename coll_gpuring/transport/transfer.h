@@ -1,4 +1,4 @@
-/* A send or a fetch that UCX is working on. */
+/* A send or a fetch that UCX or a relay is working on. */
 #ifndef GPURING_TRANSPORT_TRANSFER_H
 #define GPURING_TRANSPORT_TRANSFER_H
 
@@ -38,6 +38,12 @@ typedef struct transfer {
     message_t *opening; /* the reader answers it at the end */
     int parts;          /* that it waits for: the reader for two halves, the sender for an answer */
     bool asked_again;
+
+    /* For a relay. */
+    TAILQ_ENTRY(transfer) in_relay;
+    int rank;
+    uint64_t ticket;
+    void *note; /* that announces it, or asks for it */
 } transfer_t;
 
 struct transfers {

@@ -7,11 +7,18 @@
 #include "cuda/capture.h"
 #include "support/clock.h"
 #include "support/error.h"
+#include "support/log.h"
 #include "transport/departure.h"
 
 enum {
     CLOSE_SECONDS = 3
 };
+
+void worker_init(worker_t *worker, uint64_t process)
+{
+    *worker = (worker_t){.process = process, .sockets = true};
+    TAILQ_INIT(&worker->unwanted);
+}
 
 static int compare_endpoints(const void *a, const void *b)
 {
@@ -48,18 +55,48 @@ static endpoint_t *add_endpoint(worker_t *worker, uint64_t process, bool in_node
     return endpoint;
 }
 
-endpoint_t *worker_connect(worker_t *worker, uint64_t process, const void *address, bool in_node)
+endpoint_t *endpoint_acquire(worker_t *worker, uint64_t process, bool in_node)
 {
     endpoint_t *endpoint = worker_endpoint(worker, process);
     endpoint = endpoint != NULL ? endpoint : add_endpoint(worker, process, in_node);
-    if (endpoint == NULL || endpoint->handle != NULL) {
-        return endpoint;
+    if (endpoint != NULL) {
+        endpoint->teams++;
+    }
+    return endpoint;
+}
+
+static bool is_idle_stranger(const endpoint_t *endpoint)
+{
+    return endpoint->teams == 0 && !are_of_one_job(endpoint->process, endpoint->worker->process);
+}
+
+void endpoint_release(endpoint_t *endpoint)
+{
+    assert(endpoint->teams > 0);
+    endpoint->teams--;
+    endpoint->worker->has_idle_strangers |= is_idle_stranger(endpoint);
+}
+
+bool endpoint_connect(endpoint_t *endpoint, const void *address)
+{
+    if (endpoint->handle != NULL || endpoint->is_unreachable) {
+        return endpoint->handle != NULL;
     }
     const ucp_ep_params_t params = {.field_mask = UCP_EP_PARAM_FIELD_REMOTE_ADDRESS |
                                                   UCP_EP_PARAM_FIELD_ERR_HANDLER,
                                     .address = address,
                                     .err_handler = {on_endpoint_error, endpoint}};
-    return UCX(ucp_ep_create, worker->handle, &params, &endpoint->handle) ? endpoint : NULL;
+    ucp_ep_h handle;
+    endpoint->status = UCS_OK;
+    ucx_hush();
+    endpoint->is_unreachable = !UCX(ucp_ep_create, endpoint->worker->handle, &params, &handle);
+    ucx_unhush();
+    if (endpoint->is_unreachable) {
+        LOG(VERBOSE_START, "%s", error_cause());
+        return false;
+    }
+    endpoint->handle = handle;
+    return true;
 }
 
 bool worker_subscribe(worker_t *worker, am_id_t id, ucp_am_recv_callback_t callback, void *argument)
@@ -127,38 +164,60 @@ bool control_send(endpoint_t *endpoint, am_id_t id, const void *control, size_t 
     return ucx_check(UCS_PTR_STATUS(request), "ucp_am_send_nbx");
 }
 
-static void endpoint_destroy(endpoint_t *endpoint)
-{
-    free(endpoint->imports.items);
-    free(endpoint->exports.items);
-    free(endpoint);
-}
-
-static void on_closed(void *request, ucs_status_t status, void *endpoint)
+static void on_closed(void *request, ucs_status_t status, void *worker)
 {
     (void)status; /* a peer that has left already is as good as one that answered */
-    ((endpoint_t *)endpoint)->worker->endpoints_closing--;
-    endpoint_destroy(endpoint);
+    ((worker_t *)worker)->endpoints_closing--;
     ucp_request_free(request);
 }
 
-static void begin_closing(void *argument)
+static void begin_closing(endpoint_t *endpoint)
 {
-    endpoint_t *endpoint = argument;
-    ucp_request_param_t param = watched_request(endpoint, false);
+    ucp_request_param_t param = watched_request(endpoint->worker, false);
     param.cb.send = on_closed;
     if (endpoint->handle != NULL && UCS_PTR_IS_PTR(ucp_ep_close_nbx(endpoint->handle, &param))) {
         endpoint->worker->endpoints_closing++;
-    } else {
-        endpoint_destroy(endpoint);
+    }
+    endpoint->handle = NULL;
+}
+
+/* The endpoint's few bytes stay: if the two meet again, the peer may not have dropped its end. */
+static void drop_if_stranger(const void *node, VISIT visit, int depth)
+{
+    (void)depth;
+    endpoint_t *endpoint = *(endpoint_t *const *)node;
+    if ((visit != postorder && visit != leaf) || !is_idle_stranger(endpoint)) {
+        return;
+    }
+    ARRAY_FOR_EACH (import, endpoint->imports) {
+        if (import->is_mapped) {
+            ipc_close(import->gpu, import->address);
+        }
+    }
+    ARRAY_CLEAR(endpoint->imports);
+    begin_closing(endpoint);
+}
+
+void worker_drop_strangers(worker_t *worker)
+{
+    if (worker->has_idle_strangers && !worker->has_orphans) {
+        worker->has_idle_strangers = false;
+        twalk(worker->endpoints, drop_if_stranger);
+    }
+}
+
+static void close_endpoint(const void *node, VISIT visit, int depth)
+{
+    (void)depth;
+    if (visit == postorder || visit == leaf) {
+        begin_closing(*(endpoint_t *const *)node);
     }
 }
 
 static void close_endpoints(worker_t *worker)
 {
     ucx_hush(); /* it takes a peer that has left first for an error */
-    tdestroy(worker->endpoints, begin_closing);
-    worker->endpoints = NULL;
+    twalk(worker->endpoints, close_endpoint);
     const double deadline = clock_seconds() + CLOSE_SECONDS;
     while (worker->endpoints_closing > 0 && clock_seconds() < deadline) {
         if (ucp_worker_progress(worker->handle) == 0) {
@@ -166,6 +225,14 @@ static void close_endpoints(worker_t *worker)
         }
     }
     ucx_unhush();
+}
+
+static void endpoint_destroy(void *argument)
+{
+    endpoint_t *endpoint = argument;
+    free(endpoint->imports.items);
+    free(endpoint->exports.items);
+    free(endpoint);
 }
 
 void worker_stop(worker_t *worker)
@@ -186,8 +253,9 @@ void worker_stop(worker_t *worker)
     if (worker->context != NULL && is_idle) {
         ucp_cleanup(worker->context);
     }
+    tdestroy(worker->endpoints, endpoint_destroy);
     departure_destroy(worker->departure);
-    *worker = (worker_t){0};
+    worker_init(worker, worker->process);
 }
 
 /*

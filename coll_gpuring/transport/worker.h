@@ -48,7 +48,8 @@ typedef void control_handler_fn(worker_t *worker, const void *control);
 typedef struct {
     uint64_t resources, pool;
     bool is_mapped;
-    char *address; /* of an import, in that context */
+    gpu_t *gpu;    /* that context, for an import */
+    char *address; /* of an import there */
 } mapping_t;
 
 typedef ARRAY(mapping_t) mappings_t;
@@ -56,8 +57,10 @@ typedef ARRAY(mapping_t) mappings_t;
 typedef struct {
     worker_t *worker;
     uint64_t process;
-    ucp_ep_h handle;
+    ucp_ep_h handle; /* NULL unless it is connected */
     ucs_status_t status;
+    int teams;             /* that have met the peer */
+    bool is_unreachable;   /* UCX has failed to connect it */
     size_t unacknowledged; /* bytes that we sent unasked, and the peer may still hold */
     size_t consumed;       /* bytes of the peer's that we are done with, and have yet to tell it */
     mappings_t imports, exports; /* the peer's pools here, and ours there */
@@ -66,7 +69,7 @@ typedef struct {
     bool unmappable; /* one of the two cannot map the other's device memory */
 } endpoint_t;
 
-/* Zeroed, it has not been started. */
+/* Without a handle it has no UCX, and only keeps the teams and their endpoints. */
 struct worker {
     ucp_context_h context;
     ucp_worker_h handle;
@@ -92,13 +95,13 @@ struct worker {
     departure_t *departure;
     int endpoints_closing;
     bool has_broken_endpoints;
-    bool has_lost_message; /* so that a call might wait in vain */
-    bool has_orphans;      /* transfers of a failed call, which may never end */
+    bool has_idle_strangers; /* see worker_drop_strangers */
+    bool has_lost_message;   /* so that a call might wait in vain */
+    bool has_orphans;        /* transfers of a failed call, which may never end */
 };
 
 /* This process's place in its job. */
 typedef struct {
-    uint64_t process;
     int ranks, ranks_on_node;
     bool forbids_bouncing;
 } job_t;
@@ -109,6 +112,8 @@ static inline bool are_of_one_job(uint64_t process, uint64_t other)
     return process >> 32 == other >> 32;
 }
 
+void worker_init(worker_t *worker, uint64_t process);
+
 /* UCX must have been loaded. */
 bool worker_start(worker_t *worker, const job_t *job);
 
@@ -118,10 +123,20 @@ void worker_stop(worker_t *worker);
 /* Lets UCX work. Sets `busy` if it did any. */
 bool worker_progress(worker_t *worker, bool *busy);
 
-/* Connects on first use. NULL on failure. */
-endpoint_t *worker_connect(worker_t *worker, uint64_t process, const void *address, bool in_node);
+/* For a team. The endpoint may not be connected yet. NULL on failure. */
+endpoint_t *endpoint_acquire(worker_t *worker, uint64_t process, bool in_node);
+void endpoint_release(endpoint_t *endpoint);
 
-/* NULL if not connected. */
+/* False if UCX cannot reach the peer, which it is asked only once. */
+bool endpoint_connect(endpoint_t *endpoint, const void *address);
+
+/*
+ * Closes the connections to processes of other jobs that share no team with this one any more, and
+ * unmaps their pools. That may wait for the GPU, so no call may be running.
+ */
+void worker_drop_strangers(worker_t *worker);
+
+/* NULL if no team has met that process. */
 endpoint_t *worker_endpoint(const worker_t *worker, uint64_t process);
 
 bool worker_subscribe(worker_t *worker, am_id_t id, ucp_am_recv_callback_t callback,

@@ -160,8 +160,10 @@ static void own_block_differs(void)
     MPI_Comm comm = solver_comm();
     expect_error(MPI_Allgather(input, 1, MPI_INT, output, 2, MPI_INT, comm),
                  "sends 4 bytes, but receives 8 from itself");
-    expect_error(MPI_Alltoall(input, 3, MPI_INT, output, 2, MPI_INT, comm),
-                 "sends 12 bytes, but receives 8 from itself");
+    /* Open MPI's binding checks this one. */
+    int class;
+    MPI_Error_class(MPI_Alltoall(input, 3, MPI_INT, output, 2, MPI_INT, comm), &class);
+    EXPECT(class == MPI_ERR_TRUNCATE, "the class is %d", class);
     MPI_Comm_free(&comm);
     MPI_Comm_dup(MPI_COMM_SELF, &comm);
     MPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN);

@@ -102,7 +102,7 @@ staged_fails() {
         -x FAILURE=cuMemHostAlloc -x CAUSE=memory ./faults all_get_the_error && prints 'rank 1 failed: cuMemHostAlloc'
 }
 check "a staged call's failure ends the peers that wait in Open MPI" with_sim staged_fails
-check "a failing ucp_init is an MPI error" stops 'Cause: +.*ucp_init failed' 2 \
+check "strict: a failing ucp_init is an MPI error" stops 'Cause: +.*ucp_init failed' 2 "${strict[@]}" \
     --mca pml ob1 -x UCX_TLS=none ./mismatches one_sum
 killed() {
     errs 3 "${survive_deaths[@]}" "${timeout[@]}" -x CAUSE='rank 1' ./faults rank_is_killed

@@ -132,6 +132,13 @@ verdict_t check_ucx(MPI_Comm comm, memory_t memory)
 {
     findings_t findings = {0};
     inquire(comm, 0, &findings);
+    if (findings.ucx_version == NULL) {
+        return verdict_of(
+            WARNING,
+            phrase_of("%s", findings.ucx_failure != NULL ? findings.ucx_failure : "not loaded"),
+            "All data will be relayed through Open MPI. Look at UCX_TLS, UCX_NET_DEVICES\n"
+            "and LD_LIBRARY_PATH.");
+    }
     const bool lacks = memory != IN_HOST && !findings.ucx_has_cuda;
     if (!lacks) {
         const char *support = findings.ucx_has_cuda ? ", with CUDA" : "";

@@ -1,0 +1,104 @@
+# shellcheck shell=bash source=test/tap.sh
+# Ranks that UCX does not serve get their tiles through Open MPI.
+testbed=$(dirname "$0")/../testbed
+if [[ -z ${TESTBED_HOSTS-} ]]; then
+    if ! reason=$("$testbed" 1 -- true 2>&1); then
+        echo "1..0 # SKIP no namespaces here: ${reason//$'\n'/ }"
+        exit
+    fi
+    exec "$testbed" 2 --links 2 -- bash "$0"
+fi
+. "$(dirname "$0")/../tap.sh"
+
+cd "$TEST_BUILD/test/mpi" || exit
+export UCX_NET_DEVICES=net1 OMPI_MCA_pml=ob1
+no_network=(-x 'UCX_TLS=sm,self')
+unreachable='UCX cannot reach a peer'
+memories='host device mixed requests'
+[[ $device != none ]] || memories=host
+
+# hosts LAYOUT: sets `ranks`, and the options `on_hosts`.
+hosts() {
+    local list
+    read -r ranks list < <("$testbed" --hosts "$1")
+    on_hosts=(--host "$list" --map-by node)
+}
+
+# relayed LAYOUT ALGORITHM "TEST..." PATHS NOTE OPTION...
+relayed() {
+    hosts "$1"
+    matrix "$2" "$ranks" "$3" "${on_hosts[@]}" "${@:6}" && prints "^allreduce +$2 .* $4( .*$5|$)"
+}
+check "no network: hierarchical on 2+2, host buffers" \
+    relayed 2+2 hierarchical host 'direct\+relayed' "$unreachable" "${no_network[@]}"
+check "no network: hierarchical on 2+2, device buffers" \
+    relayed 2+2 hierarchical device 'mapped\+relayed' "$unreachable" "${no_network[@]}"
+check "no network: mesh on 3+2, mixed buffers" relayed 3+2 mesh mixed '[a-z+]*relayed' '' "${no_network[@]}"
+
+# automatic NOTE OPTION...: the whole matrix on 1+1, with nothing else set.
+automatic() {
+    hosts 1+1
+    default_matrix "$memories" 2 "${on_hosts[@]}" "${@:2}" && prints "^allreduce .* relayed .*$1"
+}
+check "no network: the default settings" automatic "$unreachable" "${no_network[@]}"
+check "only the loopback device" automatic "$unreachable" -x UCX_NET_DEVICES=lo
+check "coll_gpuring_transport=pml" automatic 'coll_gpuring_transport is pml' --mca coll_gpuring_transport pml
+
+# UCX itself warns of such settings, so these jobs are only launched.
+# warned_of NOTE OPTION...
+warned_of() {
+    hosts 2+1
+    launch 3 --mca coll gpuring --mca coll_gpuring_report all "${on_hosts[@]}" "${@:2}" ./matrix host &&
+        prints "^allreduce .*relayed .*$1"
+}
+check "UCX_NET_DEVICES names no device" warned_of 'UCX' -x UCX_NET_DEVICES=mlx5_9:1
+check "UCX cannot start" warned_of 'UCX could not start on a rank' -x UCX_TLS=none
+one_lacks_ucx() {
+    launch 2 --mca coll gpuring --mca coll_gpuring_report all --host h1:2 ./matrix host : \
+        -n 1 --host h2 "${exported[@]}" env UCX_TLS=none ./matrix host &&
+        prints '^allreduce .* direct\+relayed .*UCX could not start on a rank'
+}
+check "it cannot on one rank" one_lacks_ucx
+
+no_route() {
+    PATH=$PATH:/usr/sbin
+    ip -n h1 route add unreachable 10.99.2.2/32 && ip -n h2 route add unreachable 10.99.2.1/32 || return
+    automatic "$unreachable" -x UCX_NET_DEVICES=net2
+}
+check "UCX's network has no route between the hosts" no_route
+
+# libfabric's TCP provider stands in for a fabric that UCX lacks.
+fabric=(--mca pml cm --mca mtl ofi --mca mtl_ofi_provider_include tcp -x FI_TCP_IFACE=net1)
+with_libfabric() {
+    ompi_info --parsable | grep -q '^mca:mtl:ofi' || skip "this Open MPI has no libfabric"
+    "$@"
+}
+check "Open MPI's fabric is preferred to UCX's sockets" with_libfabric \
+    relayed 1+1 ring host relayed 'Open MPI has a faster network' "${fabric[@]}"
+check "unless coll_gpuring_transport is ucx" with_libfabric \
+    relayed 1+1 ring host direct '' "${fabric[@]}" --mca coll_gpuring_transport ucx
+
+over_pml_ucx() {
+    [[ $TEST_OMPI_VERSION != 4.* ]] || skip "needs the Open MPI that has gpuring's UCX"
+    relayed 2+1 ring host 'direct\+relayed' '' --mca pml ucx --mca coll_gpuring_transport pml
+}
+check "over pml/ucx" over_pml_ucx
+
+# on_two_hosts PROGRAM...: on 2+2 ranks, whose calls may fail.
+on_two_hosts() {
+    hosts 2+2
+    launch 4 --mca coll gpuring "${on_hosts[@]}" "${no_network[@]}" "$@"
+}
+check "many calls in flight, persistent ones, and freed communicators" \
+    on_two_hosts ./requests threads waits_in_reverse many_in_flight persistent_in_any_order objects_are_freed
+check "mismatches are errors" on_two_hosts --mca coll_gpuring_algorithm ring ./mismatches by_default
+strict() {
+    ! on_two_hosts --mca coll_gpuring_strict 1 ./matrix host && prints "strict forbids relaying .*$unreachable"
+}
+check "coll_gpuring_strict forbids it" strict
+explained() {
+    on_two_hosts --mca coll_gpuring_verbose 2 ./neighbours on_host &&
+        prints "path to rank .: relayed through Open MPI, since $unreachable" &&
+        on_two_hosts gpuring-doctor && prints "relayed to 1, 3 \($unreachable\)"
+}
+check "the log and the doctor say why" explained
