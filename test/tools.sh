@@ -111,6 +111,9 @@ finds() {
 check "it finds that gpuring is not on the path" finds 'gpuring +Open MPI has not found it' 2 \
     env -u OMPI_MCA_opal_mca_base_component_path
 check "it finds that kernels fail" with_sim finds 'paths .*cuModuleLoadData failed' 3 -x GPURING_SIM_FAIL=cuModuleLoadData
+check "alone, it finds that they do not fit the GPU" with_sim \
+    finds '.*cuModuleLoadData failed.*GPU is sm_[0-9]+, .* built with CUDA 1' 1 -x GPURING_SIM_FAIL=cuModuleLoadData
+check "or do not run" with_sim finds 'allreduce .*cuLaunchKernel failed' 1 -x GPURING_SIM_FAIL=cuLaunchKernel
 
 another=(env "LD_PRELOAD=$sanitizer $TEST_BUILD/test/mpi/.libs/another_release.so")
 mismatch="Open MPI +.* v3.1.4, but .* $TEST_OMPI_VERSION"

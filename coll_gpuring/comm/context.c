@@ -62,6 +62,7 @@ void context_close(void)
     }
     engine_unlock();
     memory_hooks_close(&gpuring.memory_hooks);
+    ucx_forget();
     pools_release(&gpuring.pools);
     gpu_forget_all();
     lineages_release(&gpuring.lineages);

@@ -9,7 +9,9 @@ void module_open(module_t *module, ompi_communicator_t *comm)
 {
     assert(engine_is_held() && module->comm == NULL);
     module->comm = comm;
-    module->identity = identity_assign(&gpuring.lineages, comm);
+    /* Without MPI_COMM_WORLD, as in a session, each communicator must carry its own notices. */
+    const bool has_world = comm == MPI_COMM_WORLD || gpuring.notices.world != NULL;
+    module->identity = has_world ? identity_assign(&gpuring.lineages, comm) : 0;
     TAILQ_INIT(&module->requests_waiting);
     TAILQ_INIT(&module->queue);
     TAILQ_INIT(&module->persistent);

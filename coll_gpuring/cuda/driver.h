@@ -13,7 +13,7 @@
 /* cuda.h renames many of them to their current versions, in these lists as anywhere else. */
 /* clang-format off */
 #define FOR_EACH_DRIVER_FUNCTION(X) \
-    X(cuGetErrorName) X(cuGetErrorString) X(cuPointerGetAttributes) \
+    X(cuGetErrorName) X(cuGetErrorString) X(cuPointerGetAttributes) X(cuDriverGetVersion) \
     X(cuDeviceGet) X(cuDeviceGetAttribute) X(cuDeviceGetCount) X(cuDeviceCanAccessPeer) \
     X(cuDeviceGetPCIBusId) X(cuDevicePrimaryCtxRetain) X(cuDevicePrimaryCtxRelease) \
     X(cuDevicePrimaryCtxGetState) X(cuMemGetAccess) X(cuMemRetainAllocationHandle) \

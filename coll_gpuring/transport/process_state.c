@@ -18,14 +18,13 @@ static size_t length_of(char *const *variables)
 
 /*
  * setenv could free the array under another thread's getenv. So the process gets another array,
- * which for the same reason is never freed. getenv takes the first of two equal names.
+ * which for the same reason must stay for a while. getenv takes the first of two equal names.
  */
 static char **extend_environment(char *const *forced, char *const *defaults)
 {
-    static char **extended;
     char *const *parts[] = {forced, environ, defaults};
     const size_t lengths[] = {length_of(forced), length_of(environ), length_of(defaults)};
-    extended = allocate(lengths[0] + lengths[1] + lengths[2] + 1, sizeof *extended);
+    char **extended = allocate(lengths[0] + lengths[1] + lengths[2] + 1, sizeof *extended);
     char **next = extended;
     for (int part = 0; extended != NULL && part < LENGTH(parts); part++) {
         for (size_t i = 0; i < lengths[part]; i++) {
@@ -59,9 +58,11 @@ bool process_state_set_aside(process_state_t *state, char *const *forced, char *
     }
     state->plain_locale = newlocale(LC_ALL_MASK, "C", (locale_t)0);
     if (state->plain_locale == (locale_t)0) {
+        free(state->own_environment);
         return FAIL("the C locale could not be made: %s", strerror(errno));
     }
     if (!block_signals(state)) {
+        free(state->own_environment);
         freelocale(state->plain_locale);
         return FAIL("signals could not be blocked while UCX starts");
     }

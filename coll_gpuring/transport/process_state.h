@@ -19,7 +19,8 @@ typedef struct {
  * and blocks signals, so that the threads that UCX makes never take the application's.
  *
  * `forced` and `defaults` are lists of NAME=VALUE that end with NULL, or are both NULL. They join
- * the environment, and only the first replace its values.
+ * the environment, and only the first replace its values. The caller then frees `own_environment`,
+ * once no other thread's getenv can still be reading it.
  */
 bool process_state_set_aside(process_state_t *state, char *const *forced, char *const *defaults);
 bool process_state_restore(const process_state_t *state);

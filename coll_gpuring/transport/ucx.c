@@ -25,6 +25,7 @@ static void *open_library(void)
     if (!process_state_set_aside(&state, forced, defaults)) {
         return NULL;
     }
+    ucx.environment = state.own_environment;
     void *library = dlopen("libucp.so.0", RTLD_LAZY | RTLD_GLOBAL);
     if (library == NULL) {
         error_set("UCX could not be loaded: %s", dlerror());
@@ -48,6 +49,12 @@ bool ucx_load(void)
     }
     return ucx.missing == NULL ||
            FAIL("UCX could not be loaded: it lacks %s, and must be 1.13 or later", ucx.missing);
+}
+
+void ucx_forget(void)
+{
+    free(ucx.environment);
+    ucx.environment = NULL;
 }
 
 bool ucx_is_at_least(unsigned minor_version)

@@ -44,7 +44,8 @@ typedef struct {
     const char *missing;
 
     void *library;
-    bool is_shared; /* Open MPI or the application had loaded it before */
+    char **environment; /* that it was loaded under */
+    bool is_shared;     /* Open MPI or the application had loaded it before */
 } ucx_t;
 
 /* The process has one, as it has one libucp. */
@@ -95,6 +96,9 @@ extern __attribute__((visibility("hidden"))) ucx_t ucx;
 
 /* Leaves the process's signal handlers and memory hooks alone. UCX then stays loaded. */
 bool ucx_load(void);
+
+/* At the end, and after the worker has stopped. */
+void ucx_forget(void);
 
 /* Whether anyone has loaded one of UCX's libraries. It needs no ucx_load. */
 bool ucx_is_in_process(const char *library);

@@ -2,6 +2,7 @@
 #include "common/machine.h"
 #include "driver/call.h"
 #include "driver/contexts.h"
+#include "driver/counters.h"
 #include "driver/devices.h"
 #include "driver/memory.h"
 
@@ -79,5 +80,9 @@ CUresult cuIpcCloseMemHandle(CUdeviceptr dptr)
     allocation_t *allocation = memory_find(dptr);
     REQUIRE_VALID(allocation != NULL && allocation->kind == MEMORY_IMPORTED &&
                   allocation->address == dptr);
-    return --allocation->opens == 0 ? memory_release(dptr) : CUDA_SUCCESS;
+    if (--allocation->opens > 0) {
+        return CUDA_SUCCESS;
+    }
+    counters.imports_closed++;
+    return memory_release(dptr);
 }

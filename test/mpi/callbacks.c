@@ -1,5 +1,10 @@
-/* Stands between gpuring and Open MPI's progress loop, where an idle function slows every call. */
+/* Stands between gpuring and Open MPI, where an idle progress function or a probe slows every call.
+ */
+#include <ompi_config.h>
+
 #include <dlfcn.h>
+#include <ompi/mca/pml/pml.h>
+#include <unistd.h>
 
 #include "harness.h"
 
@@ -52,8 +57,42 @@ static void idle(void)
     MPI_Comm_free(&comm);
 }
 
+static mca_pml_base_module_t pml;
+static int probes;
+
+static int count_iprobe(int source, int tag, MPI_Comm comm, int *matched, MPI_Status *status)
+{
+    probes++;
+    return pml.pml_iprobe(source, tag, comm, matched, status);
+}
+
+static int count_improbe(int source, int tag, MPI_Comm comm, int *matched, MPI_Message *message,
+                         MPI_Status *status)
+{
+    probes++;
+    return pml.pml_improbe(source, tag, comm, matched, message, status);
+}
+
+/* A probe walks all unexpected messages, however many the program has. */
+static void never_probes(void)
+{
+    static int values[20000];
+    pml = mca_pml;
+    mca_pml.pml_iprobe = count_iprobe;
+    mca_pml.pml_improbe = count_improbe;
+    for (int count = 1; count <= COUNT_OF(values); count *= COUNT_OF(values)) {
+        usleep(world_rank == 0 ? 300000 : 0);
+        MPI_Allreduce(MPI_IN_PLACE, values, count, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
+    }
+    EXPECT(probes == 0, "gpuring probed %d times while it waited", probes);
+    int found;
+    MPI_Iprobe(MPI_ANY_SOURCE, 0, MPI_COMM_WORLD, &found, MPI_STATUS_IGNORE);
+    EXPECT(probes == 1, "a probe is not counted");
+    mca_pml = pml;
+}
+
 int main(int argc, char **argv)
 {
-    const test_t tests[] = {{"idle", idle}};
+    const test_t tests[] = {{"idle", idle}, {"never_probes", never_probes}};
     return run_tests(argc, argv, tests, COUNT_OF(tests));
 }

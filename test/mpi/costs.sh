@@ -19,8 +19,12 @@ for ranks in 2 4 8; do
 done
 check "mapped, although UCX lacks CUDA" with_device costs large mapped "$on_gpus" 2 "${no_cuda[@]}"
 check "mapped, 4 MiB, without NVLink" with_sim costs large mapped "$on_gpus" 4 -x GPURING_SIM_NVLINKS=0
+# A rank whose peers are slow may never have two launches to make at once, but then they have.
+overlapping() {
+    costs "$@" && prints ' overlaps=[1-9]'
+}
 check "mapped, four tiles: two pipelines overlap" with_sim \
-    costs large mapped "$on_gpus && launches == 8 && copies == 0 && overlaps > 0" 4 "${tiles[@]}" \
+    overlapping large mapped "$on_gpus && launches == 8 && copies == 0" 4 "${tiles[@]}" \
     --mca coll_gpuring_algorithm mesh
 
 # chooses ALGORITHM BYTES OPTION...: for an allreduce on four ranks.
@@ -87,7 +91,7 @@ check "bounced, small: a copy down, and one kernel" with_sim \
     --mca coll_gpuring_route all
 # A rank receives six blocks of 1 MiB. Of the six that it sends, two are passed on from the host.
 check "bounced, four tiles: they overlap, and cross the bus no more than they must" with_sim \
-    costs large bounced "$warm && h2d_bytes == 6 * $mib && d2h_bytes == 4 * $mib && overlaps > 0 &&
+    overlapping large bounced "$warm && h2d_bytes == 6 * $mib && d2h_bytes == 4 * $mib &&
         launches + copies == 16" 4 "${unmapped[@]}" "${no_cuda[@]}" "${ring[@]}" "${tiles[@]}"
 
 profiled() {
@@ -99,3 +103,4 @@ profiled() {
 check "a profiler sees the call and its phases" with_device profiled
 
 check "the requests' progress function leaves with the last one" job 2 "$TEST_BUILD/test/mpi/callbacks" idle
+check "a waiting rank does not look through unexpected messages" job 2 "$TEST_BUILD/test/mpi/callbacks" never_probes

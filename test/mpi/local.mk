@@ -15,7 +15,8 @@ libharness_la_CPPFLAGS = $(MPI_TEST_CPPFLAGS)
 
 %C%_bits_CPPFLAGS = $(MPI_TEST_CPPFLAGS) -I$(top_srcdir)/lib
 %C%_bits_LDADD = $(lib_LTLIBRARIES) $(MPI_TEST_LIBS)
-%C%_callbacks_CPPFLAGS = $(MPI_TEST_CPPFLAGS)
+%C%_callbacks_CPPFLAGS = $(MPI_TEST_CPPFLAGS) $(OMPI_INTERNAL_CPPFLAGS) \
+    -idirafter $(top_srcdir)/config/missing-headers
 %C%_callbacks_LDFLAGS = $(AM_LDFLAGS) -export-dynamic
 %C%_callbacks_LDADD = $(MPI_TEST_LIBS)
 %C%_faults_CPPFLAGS = $(MPI_TEST_CPPFLAGS)

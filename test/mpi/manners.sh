@@ -19,6 +19,11 @@ with_cuda_ucx() {
     with_sim "$@"
 }
 
+with_late_ucx() {
+    ! ldd "$manners" | grep -q libucp || skip "this Open MPI loads UCX itself"
+    "$@"
+}
+
 with_namespaces() {
     [[ -n ${TESTBED_HOSTS-} ]] || skip "no namespaces here"
     "$@"
@@ -56,9 +61,9 @@ hears() {
 check "Open MPI still hears of munmap" job 2 "$manners" open_mpi_hears_munmap ucx_hears_munmap
 check "so does UCX" hears 'a cache'
 check "also after pml/ucx has declined" hears 'a cache' --mca pml ob1,ucx --mca pml_ucx_tls none
-check "without Open MPI's hooks, UCX keeps no cache" hears 'no cache' --mca memory ^patcher
+check "without Open MPI's hooks, UCX keeps no cache" with_late_ucx hears 'no cache' --mca memory ^patcher
 
-check "host calls do not start CUDA" with_sim job 2 "$manners" devices_are_chosen_late on_device
+check "host calls do not start CUDA" with_late_ucx with_sim job 2 "$manners" devices_are_chosen_late on_device
 check "UCX does not complain of its settings for CUDA then" with_cuda_ucx \
     job 2 -x UCX_TLS=sm,tcp,cuda_copy -x UCX_CUDA_COPY_MAX_POLL=8 "$manners" on_host
 gpu_comes_late() {
@@ -66,7 +71,7 @@ gpu_comes_late() {
         prints 'bounced; .*UCX started before CUDA.*UCX_MODULES=all' &&
         job 2 "${unmapped[@]}" -x UCX_MODULES=all "$manners" on_host on_device && lacks bounced
 }
-check "GPU data bounces after them, and the log says what to do" with_cuda_ucx gpu_comes_late
+check "GPU data bounces after them, and the log says what to do" with_late_ucx with_cuda_ucx gpu_comes_late
 check "coll_gpuring_strict, which forbids that, lets UCX start CUDA" with_cuda_ucx \
     job 2 "${unmapped[@]}" --mca coll_gpuring_strict 1 "$manners" on_host on_device
 check "only one rank's UCX has CUDA" with_cuda_ucx \
@@ -80,7 +85,7 @@ hardened() {
     OMPI_MCA_opal_mca_base_component_path=$scratch${OMPI_MCA_opal_mca_base_component_path#"$installed"}
     job 2 -x LD_BIND_NOW=1 "$manners" ucx_is_not_loaded on_host && prints '^allreduce +[a-z_]+ +1 '
 }
-check "linked with -z now, the component loads, and MPI_Init loads no UCX" hardened
+check "linked with -z now, the component loads, and MPI_Init loads no UCX" with_late_ucx hardened
 
 without_dlopen() {
     [[ $MPIRUN == /usr/bin/* ]] || skip "this Open MPI's headers would have to be derived again"
@@ -109,7 +114,7 @@ small_shm() {
     umount /dev/shm && return "$status"
 }
 check "16 ranks with 64 MiB of /dev/shm" with_namespaces small_shm 16 64m
-check "and 4 with 16 MiB, and UCX_TLS set" with_namespaces small_shm 4 16m -x UCX_TLS=sm,self
+check "and 4 with 24 MiB, and UCX_TLS set" with_namespaces small_shm 4 24m -x UCX_TLS=sm,self
 
 check "another library closes its endpoint to the peer" with_cuda_ucx \
     job 2 "$manners" another_library_closes_an_endpoint

@@ -47,13 +47,14 @@ static void all_hear_of_an_error(MPI_Comm parent)
     MPI_Comm_free(&comm);
 }
 
-static void work_with_other_job(MPI_Comm other_job, bool is_child)
+static void work_with_other_job(MPI_Comm other_job, bool is_child, int errs)
 {
     MPI_Comm merged;
     MPI_Intercomm_merge(other_job, is_child, &merged);
     run_trial((trial_t){ALLREDUCE, merged, LONG, .input = MEMORY, .output = MEMORY});
     run_trial((trial_t){ALLTOALL, merged, LONG, .input = MEMORY, .output = MEMORY});
-    if (getenv("ERR") != NULL) {
+    MPI_Bcast(&errs, 1, MPI_INT, 0, merged);
+    if (errs) {
         all_hear_of_an_error(merged);
     }
     MPI_Comm_free(&merged);
@@ -64,15 +65,31 @@ static void child(void)
 {
     MPI_Comm parent;
     MPI_Comm_get_parent(&parent);
-    work_with_other_job(parent, true);
+    work_with_other_job(parent, true, false);
 }
 
-static void spawn_children(void)
+static void spawn(bool errs)
 {
     MPI_Comm children;
     MPI_Comm_spawn(program, (char *[]){"child", NULL}, 2, MPI_INFO_NULL, 0, MPI_COMM_WORLD,
                    &children, MPI_ERRCODES_IGNORE);
-    work_with_other_job(children, false);
+    work_with_other_job(children, false, errs);
+}
+
+static void spawn_children(void)
+{
+    spawn(true);
+}
+
+static void spawn_in_turn(void)
+{
+    for (uint64_t round = 1; round <= 3; round++) {
+        spawn(false);
+        const uint64_t imports = device_counter("imports");
+        const uint64_t closed = device_counter("imports_closed");
+        EXPECT(imports == 2 * round && closed == imports, "%d of %d pools were unmapped",
+               (int)closed, (int)imports);
+    }
 }
 
 #if MPI_VERSION >= 4 || OMPI_MAJOR_VERSION >= 5
@@ -110,6 +127,7 @@ int main(int argc, char **argv)
     const test_t tests[] = {{"on_host", on_host},
                             {"on_device", on_device},
                             {"spawn_children", spawn_children},
+                            {"spawn_in_turn", spawn_in_turn},
                             {"child", child}};
     return run_tests(argc, argv, tests, COUNT_OF(tests));
 }

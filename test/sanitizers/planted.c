@@ -1,7 +1,6 @@
 /* Faults for planted.sh. The linker's --wrap puts each in the way of one of the component's calls.
  */
 #include <stdbool.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 /* NOLINTBEGIN(bugprone-reserved-identifier, cert-dcl37-c, cert-dcl51-cpp): the linker's names */
@@ -9,7 +8,8 @@ bool __real_operation_progress(void *operation);
 bool __wrap_operation_progress(void *operation);
 void __real_operation_start(void *operation);
 void __wrap_operation_start(void *operation);
-void __wrap_ucp_config_release(void *config);
+void *__real_configuration_create(const void *variables, const void *worker, int ranks);
+void *__wrap_configuration_create(const void *variables, const void *worker, int ranks);
 
 static __attribute__((noinline)) void planted_race(void)
 {
@@ -30,14 +30,6 @@ static __attribute__((noinline, unused)) void planted_kept_block(void)
     block = block != NULL ? block : malloc(24);
 }
 
-static __attribute__((noinline, unused)) void planted_dropped_text(void)
-{
-    char *text;
-    if (asprintf(&text, "%s", "planted") < 0) {
-        abort();
-    }
-}
-
 bool __wrap_operation_progress(void *operation)
 {
     planted_race();
@@ -49,14 +41,14 @@ void __wrap_operation_start(void *operation)
 #ifdef __SANITIZE_ADDRESS__
     planted_dropped_block();
     planted_kept_block();
-    planted_dropped_text();
 #endif
     __real_operation_start(operation);
 }
 
 /* UCX allocates it, but the leak is gpuring's. */
-void __wrap_ucp_config_release(void *config)
+void *__wrap_configuration_create(const void *variables, const void *worker, int ranks)
 {
-    (void)config;
+    (void)__real_configuration_create(variables, worker, ranks);
+    return __real_configuration_create(variables, worker, ranks);
 }
 /* NOLINTEND(bugprone-reserved-identifier, cert-dcl37-c, cert-dcl51-cpp) */

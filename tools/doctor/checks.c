@@ -213,12 +213,25 @@ static bool sum(MPI_Comm comm, void *buffer, int *values)
     return true;
 }
 
+/* On one rank an allreduce is a copy at most. This takes a kernel on every rank. */
+static bool reduce_locally(int *buffer, int *values)
+{
+    values[0] = 40;
+    values[1] = 2;
+    if (!memory_copy(buffer, values, 2 * sizeof *values) ||
+        !mpi_check(MPI_Reduce_local(buffer + 1, buffer, 1, MPI_INT, MPI_SUM)) ||
+        !memory_copy(values, buffer, sizeof *values)) {
+        return false;
+    }
+    return values[0] == 42 || FAIL("40 + 2 came out as %d", values[0]);
+}
+
 verdict_t check_allreduce(MPI_Comm comm, memory_t memory)
 {
     int *values = must_allocate(SUMMED, sizeof *values);
     void *buffer = NULL;
-    const bool ok =
-        memory_allocate(memory, SUMMED * sizeof *values, &buffer) && sum(comm, buffer, values);
+    const bool ok = memory_allocate(memory, SUMMED * sizeof *values, &buffer) &&
+                    sum(comm, buffer, values) && reduce_locally(buffer, values);
     free(values);
     if (!memory_free(memory, buffer) || !ok) {
         return failure();

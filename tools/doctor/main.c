@@ -38,6 +38,9 @@ static void examine(void)
     MPI_Comm_dup(MPI_COMM_WORLD, &comm);
     MPI_Comm_set_name(comm, "the doctor's communicator");
     MPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN);
+    /* MPI_Reduce_local's errors go to one of these, depending on the release. */
+    MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN);
+    MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
 
     memory_t memory;
     verdict_share("Open MPI", check_release());
