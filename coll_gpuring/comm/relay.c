@@ -203,6 +203,15 @@ void relays_turn_down_offers(bool *busy)
     }
 }
 
+void relay_stop_listening(relay_t *relay)
+{
+    if (relay != NULL && relay->listening != NULL) {
+        ompi_request_cancel(relay->listening);
+        ompi_request_free(&relay->listening);
+        relay->listening = NULL;
+    }
+}
+
 void relay_destroy(relay_t *relay)
 {
     if (relay == NULL) {
@@ -211,8 +220,5 @@ void relay_destroy(relay_t *relay)
     LIST_REMOVE(relay, link);
     ARRAY_CLEAR(relay->refusals);
     ARRAY_CLEAR(relay->data);
-    /* Open MPI may yet write a note there. */
-    if (relay->listening == NULL) {
-        free(relay);
-    }
+    free(relay);
 }

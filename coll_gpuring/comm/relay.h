@@ -41,6 +41,9 @@ typedef struct relay {
 
 /* NULL on failure. */
 relay_t *relay_create(ompi_communicator_t *comm, team_t *team);
+
+/* As its communicator ends. Only after an error is it still listening then. Both accept NULL. */
+void relay_stop_listening(relay_t *relay);
 void relay_destroy(relay_t *relay);
 
 /* Sets `busy` if anything happened. An error persists. */

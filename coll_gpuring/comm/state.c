@@ -32,6 +32,9 @@ void module_disconnect(module_t *module)
 void module_close(module_t *module)
 {
     assert(engine_is_held());
+    if (module->wireup != NULL) {
+        relay_stop_listening(module->wireup->meetings.relay);
+    }
     module_disconnect(module);
     if (gpuring.operations_running == 0) {
         worker_drop_strangers(&gpuring.worker);

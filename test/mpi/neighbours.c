@@ -56,6 +56,9 @@ static void work_with_other_job(MPI_Comm other_job, bool is_child, int errs)
     MPI_Bcast(&errs, 1, MPI_INT, 0, merged);
     if (errs) {
         all_hear_of_an_error(merged);
+        /* Behind the last notices. Open MPI dies of SIGPIPE if a job leaves with a message unread.
+         */
+        run_trial((trial_t){ALLTOALL, merged, .count = 1});
     }
     MPI_Comm_free(&merged);
     MPI_Comm_disconnect(&other_job);

@@ -4,14 +4,16 @@
  */
 #include <dlfcn.h>
 #include <link.h>
+#include <stdbool.h>
 #include <string.h>
 
 /* Unloading would lose whatever these still point to, so that must count as leaked. */
 __attribute__((no_sanitize("address"))) static int clear_variables(struct dl_phdr_info *library,
-                                                                   size_t size, void *name)
+                                                                   size_t size, void *unused)
 {
-    (void)size;
-    for (int i = 0; strcmp(library->dlpi_name, name) == 0 && i < library->dlpi_phnum; i++) {
+    (void)size, (void)unused;
+    const bool is_ours = strstr(library->dlpi_name, "/gpuring/component.so") != NULL;
+    for (int i = 0; is_ours && i < library->dlpi_phnum; i++) {
         const ElfW(Phdr) *segment = &library->dlpi_phdr[i];
         /* Volatile, since memset would trip over ASan's zones between the variables. */
         volatile char *start = (char *)(library->dlpi_addr + segment->p_vaddr);
@@ -23,12 +25,14 @@ __attribute__((no_sanitize("address"))) static int clear_variables(struct dl_phd
     return 0;
 }
 
+/* After the exit handlers, and before leaks are sought. */
+__attribute__((destructor)) static void forget_component(void)
+{
+    dl_iterate_phdr(clear_variables, NULL);
+}
+
 __attribute__((visibility("default"))) int dlclose(void *handle)
 {
-    struct link_map *library;
-    if (dlinfo(handle, RTLD_DI_LINKMAP, &library) == 0 &&
-        strstr(library->l_name, "/gpuring/component.so") != NULL) {
-        dl_iterate_phdr(clear_variables, library->l_name);
-    }
+    (void)handle;
     return 0;
 }

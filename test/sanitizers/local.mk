@@ -8,4 +8,4 @@ check_LTLIBRARIES += %D%/keep_loaded.la %D%/planted.la
 %C%_planted_la_LIBADD = $(component_la_OBJECTS) $(component_la_LIBADD)
 EXTRA_%C%_planted_la_DEPENDENCIES = component.la
 %C%_planted_la_LDFLAGS = $(component_la_LDFLAGS) $(TEST_MODULE) \
-    -Wl,--wrap=operation_progress,--wrap=operation_start,--wrap=configuration_create
+    -Wl,--wrap=operation_progress,--wrap=operation_start

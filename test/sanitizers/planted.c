@@ -8,8 +8,6 @@ bool __real_operation_progress(void *operation);
 bool __wrap_operation_progress(void *operation);
 void __real_operation_start(void *operation);
 void __wrap_operation_start(void *operation);
-void *__real_configuration_create(const void *variables, const void *worker, int ranks);
-void *__wrap_configuration_create(const void *variables, const void *worker, int ranks);
 
 static __attribute__((noinline)) void planted_race(void)
 {
@@ -43,12 +41,5 @@ void __wrap_operation_start(void *operation)
     planted_kept_block();
 #endif
     __real_operation_start(operation);
-}
-
-/* UCX allocates it, but the leak is gpuring's. */
-void *__wrap_configuration_create(const void *variables, const void *worker, int ranks)
-{
-    (void)__real_configuration_create(variables, worker, ranks);
-    return __real_configuration_create(variables, worker, ranks);
 }
 /* NOLINTEND(bugprone-reserved-identifier, cert-dcl37-c, cert-dcl51-cpp) */

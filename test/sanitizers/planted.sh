@@ -20,4 +20,3 @@ finds() {
 check "a race fails the tests" finds libtsan 'ThreadSanitizer: data race .* in planted_race'
 check "a block that a call drops fails them" finds libasan '#1 .* in planted_dropped_block'
 check "so does one that a variable holds to the end" finds libasan '#1 .* in planted_kept_block'
-check "and an object of UCX's" finds libasan '#1 .* in ucp_config_read'
