@@ -14,8 +14,8 @@ cd "$TEST_BUILD/test/mpi" || exit
 export UCX_NET_DEVICES=net1 OMPI_MCA_pml=ob1
 no_network=(-x 'UCX_TLS=sm,self')
 unreachable='UCX cannot reach a peer'
-memories='host device mixed requests'
-[[ $device != none ]] || memories=host
+all_sweeps='host device mixed requests'
+[[ $device != none ]] || all_sweeps=host
 
 # hosts LAYOUT: sets `ranks`, and the options `on_hosts`.
 hosts() {
@@ -38,7 +38,7 @@ check "no network: mesh on 3+2, mixed buffers" relayed 3+2 mesh mixed '[a-z+]*re
 # automatic NOTE OPTION...: the whole matrix on 1+1, with nothing else set.
 automatic() {
     hosts 1+1
-    default_matrix "$memories" 2 "${on_hosts[@]}" "${@:2}" && prints "^allreduce .* relayed .*$1"
+    default_matrix "$all_sweeps" 2 "${on_hosts[@]}" "${@:2}" && prints "^allreduce .* relayed .*$1"
 }
 check "no network: the default settings" automatic "$unreachable" "${no_network[@]}"
 check "only the loopback device" automatic "$unreachable" -x UCX_NET_DEVICES=lo
