@@ -24,10 +24,14 @@ typedef struct meeting {
 void meetings_init(meetings_t *meetings, ompi_communicator_t *comm, team_t *team)
 {
     const worker_t *worker = team->worker;
-    *meetings =
-        (meetings_t){comm, team,
-                     .greeting = {worker->process, team->id, worker->handle != NULL,
-                                  worker->sockets && !settings.tcp_as_rdma, pml_has_fabric()}};
+    const bool has_ucx = worker->handle != NULL;
+    const greeting_t greeting = {.process = worker->process,
+                                 .team = team->id,
+                                 .has_ucx = has_ucx,
+                                 .ucx_has_cuda = has_ucx && worker_supports_cuda(worker),
+                                 .sockets = worker->sockets && !settings.tcp_as_rdma,
+                                 .pml_has_fabric = pml_has_fabric()};
+    *meetings = (meetings_t){comm, team, .greeting = greeting};
 }
 
 bool prefers_fabric(const greeting_t *greeting)
@@ -123,6 +127,7 @@ static bool conclude(meetings_t *meetings, meeting_t *meeting)
     peer_t *peer = meeting->peer;
     if (meeting->is_connected && meeting->peer_is_connected) {
         peer->in_node = meeting->in_node;
+        peer->ucx_has_cuda = meeting->greeting.ucx_has_cuda;
         peer->socket =
             !meeting->in_node && (meeting->greeting.sockets || meetings->greeting.sockets);
     } else if (!take_relay(meetings, meeting)) {
@@ -142,11 +147,9 @@ static bool end_meeting(meeting_t *meeting)
         endpoint_release(meeting->endpoint);
     }
     const bool has_introduction = oob_forget(&meeting->introduction);
-    if (!oob_forget(&meeting->reply) || !has_introduction) {
-        return false;
-    }
-    free(meeting);
-    return true;
+    const bool has_reply = oob_forget(&meeting->reply);
+    free_unless_lent(meeting, !has_introduction || !has_reply);
+    return has_introduction && has_reply;
 }
 
 static bool advance(meetings_t *meetings, meeting_t *meeting)

@@ -10,7 +10,7 @@
 
 typedef struct {
     uint64_t process, team;
-    bool has_ucx, sockets;
+    bool has_ucx, ucx_has_cuda, sockets;
     bool pml_has_fabric;
 } greeting_t;
 

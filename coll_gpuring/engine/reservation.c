@@ -35,6 +35,11 @@ static bool find_reason_to_bounce(const task_t *task, const partner_t *partner, 
     } else {
         return false;
     }
+    /* UCX would log an error and hang, unless a NIC reads the data, on which strict may rely. */
+    if (*reason == NULL && !peer_of(task, partner)->ucx_has_cuda &&
+        (partner->in_node || !task->never_bounces)) {
+        *reason = "a peer's UCX has no CUDA support";
+    }
     return true;
 }
 

@@ -3,6 +3,9 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/lsan_interface.h>
+#endif
 
 error_record_t *last_error(void)
 {
@@ -32,4 +35,15 @@ void *allocate(size_t count, size_t item_bytes)
         error_set("out of host memory for %zu bytes", count * item_bytes);
     }
     return memory;
+}
+
+void free_unless_lent(void *memory, bool is_lent)
+{
+    if (!is_lent) {
+        free(memory);
+        return;
+    }
+#ifdef __SANITIZE_ADDRESS__
+    __lsan_ignore_object(memory);
+#endif
 }

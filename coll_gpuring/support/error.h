@@ -32,4 +32,8 @@ const char *error_cause(void);
 /* calloc that sets the error. */
 void *allocate(size_t count, size_t item_bytes) __attribute__((malloc));
 
+/* Frees it, unless a transfer that could not be stopped still refers to it. The leak checker is
+ * told. */
+void free_unless_lent(void *memory, bool is_lent);
+
 #endif

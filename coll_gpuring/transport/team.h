@@ -16,6 +16,7 @@ typedef struct {
     uint64_t team;        /* the peer's id for the team */
     bool is_greeted;
     bool in_node, socket; /* neither, if it is relayed */
+    bool ucx_has_cuda;
     relay_queue_t *relay; /* NULL if UCX serves it */
     const char *why_relayed;
     unsigned last_path; /* that data took, and why it bounced */

@@ -74,8 +74,11 @@ gpu_comes_late() {
 check "GPU data bounces after them, and the log says what to do" with_late_ucx with_cuda_ucx gpu_comes_late
 check "coll_gpuring_strict, which forbids that, lets UCX start CUDA" with_cuda_ucx \
     job 2 "${unmapped[@]}" --mca coll_gpuring_strict 1 "$manners" on_host on_device
-check "only one rank's UCX has CUDA" with_cuda_ucx \
-    job 2 "${unmapped[@]}" "$manners" first_rank_starts_cuda on_host on_device
+peer_lacks_cuda() {
+    job 2 "${unmapped[@]}" "$manners" first_rank_starts_cuda on_host on_device &&
+        prints "^allreduce .*bounced .*a peer's UCX has no CUDA support"
+}
+check "only one rank's UCX has CUDA" with_late_ucx with_cuda_ucx peer_lacks_cuda
 
 # LD_BIND_NOW resolves what -fno-plt would.
 hardened() {
