@@ -77,7 +77,8 @@ bool pipeline_repack(const pipeline_t *pipeline, direction_t direction)
     const slice_t steps = task->plan->steps;
     const int step = direction == PACK ? steps.first : steps.first + steps.count - 1;
     size_t tile;
-    if (task->repack_tile == NULL ||
+    /* In place on a single rank, a plan may have no step, and then touches no tile. */
+    if (task->repack_tile == NULL || steps.count == 0 ||
         !tile_at(&task->pipelining, pipeline->index, pipeline->cycle, step, &tile) ||
         tile >= task->tiling.tiles) {
         return true;

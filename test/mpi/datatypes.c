@@ -132,11 +132,28 @@ static void large_types(void)
     differing_types(1000003, 1, DEVICE);
 }
 
+/* Its plan has no step. */
+static void exchange_with_itself(int count, memory_t memory)
+{
+    shape_t shape = shape_of(STRIDED, count);
+    buffer_t buffer = buffer_for(shape, 1, memory);
+    expect_block(&buffer, shape, 0, world_rank);
+    buffer_upload(&buffer);
+    MPI_Request request;
+    MPI_Ialltoall(MPI_IN_PLACE, 0, MPI_DATATYPE_NULL, buffer.data, shape.repeat, shape.type,
+                  MPI_COMM_SELF, &request);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    buffer_check_and_free(&buffer);
+    MPI_Type_free(&shape.type);
+}
+
 /* With a pool of 1 MiB. */
 static void types_by_tile(void)
 {
     differing_types(100003, LAYOUT_COUNT, HOST);
     differing_types(100003, LAYOUT_COUNT, DEVICE);
+    exchange_with_itself(100003, HOST);
+    exchange_with_itself(100003, DEVICE);
 }
 
 typedef struct {
