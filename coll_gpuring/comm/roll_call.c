@@ -32,6 +32,7 @@ void roll_call_answer(module_t *module, const notice_t *question)
     /* Of ranks that ask at the same time, the lowest goes on. */
     if (!roll_call_is_running(roll_call) || question->rank < ompi_comm_rank(module->comm)) {
         roll_call->last_asked = clock_coarse_seconds();
+        roll_call->result.is_second = true;
     }
     notice_t answer = {.kind = NOTICE_ANSWER,
                        .number = question->number,

@@ -7,6 +7,7 @@
 typedef struct {
     phrase_t trouble;     /* the ranks that are missing or disagree; empty if there are none */
     double quiet_seconds; /* since any of those that answered made progress on the communicator */
+    bool is_second;       /* a lower rank has asked meanwhile */
 } roll_call_result_t;
 
 /* A communicator's. */

@@ -115,6 +115,9 @@ static bool conclude_roll_call(watch_t *watch, const suspect_t *suspect)
         module->last_progress = clock_coarse_seconds() - result.quiet_seconds;
         return true;
     }
+    if (result.is_second && !is_overdue(watch, settings.timeout, 0)) {
+        return true; /* the lower rank warns; if it does not, this one asks again */
+    }
     if (result.trouble.text[0] != '\0') {
         return warn_or_fail(watch, suspect, result.trouble.text);
     }
