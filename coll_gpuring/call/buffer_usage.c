@@ -101,6 +101,11 @@ void describe_scatter(call_t *call)
     call->in_place = has_block(call) && call->receive.address == MPI_IN_PLACE;
     if (is_root(call)) {
         call->send.read = block_per_peer(&call->send, call);
+    } else {
+        /* These are insignificant here, but coll/han of Open MPI 4.1 takes the block's size from
+         * them. */
+        call->send.count = call->receive.count;
+        call->send.type = call->receive.type;
     }
     if (has_block(call) && !call->in_place) {
         call->receive.written = one_block(&call->receive);
