@@ -85,7 +85,8 @@ check "ratios are to the fastest peer, round by round" ratios
 
 doctor=$TEST_BIN/gpuring-doctor
 alone() {
-    PATH=$(dirname "$MPIRUN"):$PATH "$doctor" >"$output" 2>&1 && prints '^ok +allreduce .* 1 rank: the sum is right'
+    PATH=$(dirname "$MPIRUN"):$PATH LD_PRELOAD=$sanitizer "$doctor" >"$output" 2>&1 &&
+        prints '^ok +allreduce .* 1 rank: the sum is right'
 }
 check "the doctor runs alone" alone
 paths() {
@@ -139,6 +140,6 @@ check "or declines" enabled_by off 'gpuring cannot take part'
 
 job_script() {
     PATH=$(dirname "$MPIRUN"):$PATH bounded "$TEST_SOURCE/../examples/jobs/mpirun.sh" --oversubscribe -n 2 \
-        "$TEST_BUILD/test/mpi/matrix" host >"$output" 2>&1 && prints '^allreduce +[a-z_]+ +[1-9]'
+        "${exported[@]}" "$TEST_BUILD/test/mpi/matrix" host >"$output" 2>&1 && prints '^allreduce +[a-z_]+ +[1-9]'
 }
 check "the job script needs only environment variables" job_script

@@ -193,5 +193,8 @@ void notices_detach(module_t *module)
         notices->receive = NULL;
     }
     (void)oob_collect(&notices->outgoing, free_sent, NULL);
+    ARRAY_FOR_EACH (unsent, notices->outgoing) {
+        free_unless_lent(unsent->data, true);
+    }
     oob_forget(&notices->outgoing);
 }

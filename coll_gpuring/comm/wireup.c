@@ -91,17 +91,13 @@ void wireup_abandon(wireup_t *wireup)
 /* Open MPI may have closed its point-to-point layer by now. */
 void wireup_destroy(wireup_t *wireup)
 {
-    if (!wireup->lent_infos && wireup->oob.count == 0) {
-        free(wireup->infos);
-    }
+    free_unless_lent(wireup->infos, wireup->lent_infos || wireup->oob.count > 0);
     free(wireup->oob.items);
     free(wireup->on_own_gpu.items);
     topology_destroy(wireup->topology);
     relay_destroy(wireup->meetings.relay);
     team_close(wireup->team);
-    if (!wireup->meetings.lent_greeting) {
-        free(wireup);
-    }
+    free_unless_lent(wireup, wireup->meetings.lent_greeting);
 }
 
 /* One round of Bruck's allgather. */

@@ -155,8 +155,8 @@ bool agreement_progress(agreement_t *agreement, const call_t *call)
 /* What is still expected must be received, or the next call would take it for its own. */
 void agreement_release(agreement_t *agreement)
 {
-    if (agreement->statements != NULL && oob_forget(&agreement->oob)) {
-        free(agreement->statements);
+    if (agreement->statements != NULL) {
+        free_unless_lent(agreement->statements, !oob_forget(&agreement->oob));
     }
     agreement->statements = NULL;
 }

@@ -12,8 +12,8 @@ enum {
 /* A GPU's memory goes with its context, and what was abandoned may still be in use. */
 static void forget_pool(pool_t *pool)
 {
-    if (pool->is_on_heap && pool->abandoned_bytes == 0) {
-        free(pool->memory);
+    if (pool->is_on_heap) {
+        free_unless_lent(pool->memory, pool->abandoned_bytes > 0);
     }
     while (!TAILQ_EMPTY(&pool->allocations)) {
         allocation_t *allocation = TAILQ_FIRST(&pool->allocations);

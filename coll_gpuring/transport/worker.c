@@ -227,6 +227,17 @@ static void close_endpoints(worker_t *worker)
     ucx_unhush();
 }
 
+/* They came after the last team had closed, and there is no endpoint left to answer them on. */
+static void drop_late_messages(worker_t *worker)
+{
+    FOR_EACH_MESSAGE (message, &worker->unwanted) {
+        if (message->kind == MESSAGE_EAGER || message->kind == MESSAGE_RENDEZVOUS) {
+            ucp_am_data_release(worker->handle, message->payload);
+        }
+        free(message);
+    }
+}
+
 static void endpoint_destroy(void *argument)
 {
     endpoint_t *endpoint = argument;
@@ -239,6 +250,7 @@ void worker_stop(worker_t *worker)
 {
     if (worker->handle != NULL) {
         close_endpoints(worker);
+        drop_late_messages(worker);
     }
     /* UCX may abort if it is torn down under a request, so the process's end must do that. */
     const bool is_idle = !worker->has_orphans && worker->endpoints_closing == 0;

@@ -141,6 +141,7 @@ static void late_write(void)
     } else if (world_rank == VICTIM) {
         MPI_Ibcast(buffer.data, COUNT, MPI_INT, 0, failing, &request);
         const int status = MPI_Wait(&request, MPI_STATUS_IGNORE);
+        buffer_free(&buffer);
         buffer = values_of(2);
         MPI_Ibcast(buffer.data, COUNT, MPI_INT, 0, healthy, &request);
         MPI_Send(NULL, 0, MPI_INT, 2, 0, MPI_COMM_WORLD);
@@ -156,6 +157,7 @@ static void late_write(void)
         MPI_Ibcast(buffer.data, COUNT, MPI_INT, 0, healthy, &request);
         MPI_Wait(&request, MPI_STATUS_IGNORE);
     }
+    buffer_free(&buffer);
 }
 
 static void sum_until_it_fails(void (*sabotage)(void))

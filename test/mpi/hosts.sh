@@ -86,14 +86,14 @@ check "the report says why an algorithm does not apply" across 3+1 slot \
 in_pods() {
     local contexts=() host=0 value
     for value in "${@:3}"; do
-        contexts+=(: -n 2 --host "h$((++host)):2" -x LD_LIBRARY_PATH -x UCX_NET_DEVICES -x "$2=$value"
+        contexts+=(: -n 2 --host "h$((++host)):2" "${exported[@]}" -x "$2=$value"
             "$TEST_BUILD/test/mpi/matrix" device)
     done
     job 2 --mca coll_gpuring_algorithm "$1" --mca coll_gpuring_tile_bytes 12k "${contexts[@]:3}"
 }
 three_levels() {
     in_pods hierarchical/nhr/tree/ring OMPI_MCA_coll_gpuring_pod A b a a &&
-        prints '^bcast +hierarchical .*hierarchical/nhr/tree/ring$'
+        prints '^bcast +hierarchical .*hierarchical/nhr/tree/ring(;|$)'
 }
 check "three levels, in pods of 3 and 1" with_device three_levels
 hcf() {
@@ -155,7 +155,9 @@ check "reproducible sums do not depend on the layout" across 2+3+1 node reproduc
 
 # han withdraws from a communicator that has one rank on each node.
 under_han() {
-    job "${@:2}" --mca coll_han_priority 80 "$TEST_BUILD/test/mpi/neighbours" "$1" && prints '^allreduce .* device +staged'
+    # On one of han's own communicators coll/adapt lies above gpuring, and never releases its module.
+    job "${@:2}" -x "LSAN_OPTIONS=detect_leaks=0" --mca coll_han_priority 80 "$TEST_BUILD/test/mpi/neighbours" "$1" &&
+        prints '^allreduce .* device +staged'
 }
 check "over han, with one rank on each host" with_device across 1+1+1 slot under_han on_device
 check "over han, with two" with_device across 2+2 slot under_han on_device

@@ -86,7 +86,7 @@ check "a failed request is an error of its communicator" \
 
 # Each rank sees only its own GPU, as ordinal 0. The arguments are options for rank 1 alone.
 isolated() {
-    local run=(-x LD_LIBRARY_PATH ./devices ranks_share_a_gpu)
+    local run=("${exported[@]}" ./devices ranks_share_a_gpu)
     job 1 -x CUDA_VISIBLE_DEVICES=0 "${run[@]}" : -n 1 -x CUDA_VISIBLE_DEVICES=1 "$@" "${run[@]}" : \
         -n 1 -x CUDA_VISIBLE_DEVICES=2 "${run[@]}"
 }
@@ -102,7 +102,7 @@ check "one of them cannot open IPC handles" with_sim ipc_fails
 
 # The settings make the model take one step if, and only if, the GPUs have peer access.
 islands() {
-    local run=(-x LD_LIBRARY_PATH ./devices ranks_share_a_gpu)
+    local run=("${exported[@]}" ./devices ranks_share_a_gpu)
     export OMPI_MCA_coll_gpuring_{peer_latency=1e6,host_bandwidth=0.001}
     job 2 -x CUDA_VISIBLE_DEVICES=0,1 "${run[@]}" : -n 2 -x CUDA_VISIBLE_DEVICES="$1" "${run[@]}" &&
         "$2" '^allreduce +mesh_oneshot'

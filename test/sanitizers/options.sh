@@ -9,6 +9,8 @@ case $sanitizer in
     # A suppression matches any frame, and Open MPI has called whatever gpuring does. So an allocation's
     # stack ends at malloc's caller.
     export ASAN_OPTIONS=malloc_context_size=2:${ASAN_OPTIONS-}
+    # GCC 12's leak checker crashes if it guesses where a loaded library's thread-local data lies.
+    ASAN_OPTIONS=intercept_tls_get_addr=0:$ASAN_OPTIONS
     export LSAN_OPTIONS="suppressions='$TEST_SOURCE/sanitizers/leaks.supp':print_suppressions=0:${LSAN_OPTIONS-}"
     ;;
 *libtsan*)
