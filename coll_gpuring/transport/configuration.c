@@ -90,6 +90,12 @@ static bool widen_segments(ucp_config_t *config, const variables_t *variables)
            prefer_for_shared_memory(config, variables, "RX_BUFS_GROW", 128);
 }
 
+/* A control message that does not fit a queue's element takes a segment, whose page may be new. */
+static bool widen_queue_elements(ucp_config_t *config, const variables_t *variables)
+{
+    return prefer_for_shared_memory(config, variables, "FIFO_ELEM_SIZE", 256);
+}
+
 /*
  * UCX would put eager messages, which are all that TCP carries, on one NIC. It stripes the others
  * over the two nearest to the current context's GPU, which covers a node that has several ranks.
@@ -164,7 +170,8 @@ ucp_config_t *configuration_create(const variables_t *variables, const worker_t 
         spare_dev_shm(config, variables, ranks_on_node) &&
         (!worker->precedes_cuda || strstr(actual_value(variables, "TLS").text, "cuda") == NULL ||
          allow_absent_transports(config)) &&
-        (!ucx_is_recent() || widen_segments(config, variables)) &&
+        (!ucx_is_recent() ||
+         (widen_segments(config, variables) && widen_queue_elements(config, variables))) &&
         (!worker->wide_segments || UCX(ucp_config_modify, config, "TCP_RX_SEG_SIZE",
                                        phrase_of("%d", WIDE_SOCKET_SEGMENT_BYTES).text))) {
         return config;
