@@ -21,7 +21,7 @@ void notice_send(const module_t *module, int rank, notice_t notice)
                                   memcpy(copy, &notice, sizeof notice), sizeof notice)) {
         free(copy);
     }
-}
+} /* NOLINT(clang-analyzer-unix.Malloc): the copy is freed when its message is complete */
 
 void notice_send_to_all(const module_t *module, notice_t notice)
 {

@@ -75,6 +75,7 @@ static void bid_farewell(const void *node, VISIT visit, int depth)
                                                sizeof departure->farewell, NULL, 0, &param);
     departure->farewells_unsent += UCS_PTR_IS_PTR(request);
     if (!UCS_PTR_IS_ERR(request)) {
+        /* NOLINTNEXTLINE(bugprone-sizeof-expression): the items are pointers */
         departure->has_lost_count |= !ARRAY_PUSH(departure->awaited, endpoint);
     }
 }

@@ -315,7 +315,7 @@ static uint64_t new_calls(void)
 TEST(a_query_of_the_legacy_stream_ignores_blocking_streams)
 {
     CUstream streams[] = {new_stream(CU_STREAM_DEFAULT), CU_STREAM_PER_THREAD};
-    for (size_t i = 0; i < COUNT_OF(streams); i++) {
+    for (size_t i = 0; i < sizeof streams / sizeof(CUstream); i++) {
         unsigned char *buffer = new_pinned_buffer(BYTES, 0);
         OK(cuMemsetD8Async((CUdeviceptr)buffer, 1, BYTES, streams[i]));
         OK(cuStreamQuery(CU_STREAM_LEGACY));

@@ -4,38 +4,35 @@
 
 #include <dlfcn.h>
 #include <ompi/mca/pml/pml.h>
+#include <opal/runtime/opal_progress.h>
 #include <unistd.h>
 
 #include "harness.h"
 
-typedef int (*callback_t)(void);
+static opal_progress_callback_t registered;
 
-__attribute__((visibility("default"))) int opal_progress_register(callback_t callback);
-__attribute__((visibility("default"))) int opal_progress_unregister(callback_t callback);
-
-static callback_t registered;
-
-static int pass_on(const char *name, callback_t callback)
+static int pass_on(const char *name, opal_progress_callback_t cb)
 {
-    int (*function)(callback_t) = (int (*)(callback_t))dlsym(RTLD_NEXT, name);
+    int (*function)(opal_progress_callback_t) =
+        (int (*)(opal_progress_callback_t))dlsym(RTLD_NEXT, name);
     EXPECT(function != NULL, "Open MPI has no %s", name);
-    return function(callback);
+    return function(cb);
 }
 
-int opal_progress_register(callback_t callback)
+int opal_progress_register(opal_progress_callback_t cb)
 {
     Dl_info origin;
-    if (dladdr((void *)callback, &origin) != 0 &&
+    if (dladdr((void *)cb, &origin) != 0 &&
         strstr(origin.dli_fname, "/gpuring/component.so") != NULL) {
-        registered = callback;
+        registered = cb;
     }
-    return pass_on(__func__, callback);
+    return pass_on(__func__, cb);
 }
 
-int opal_progress_unregister(callback_t callback)
+int opal_progress_unregister(opal_progress_callback_t cb)
 {
-    registered = callback == registered ? NULL : registered;
-    return pass_on(__func__, callback);
+    registered = cb == registered ? NULL : registered;
+    return pass_on(__func__, cb);
 }
 
 static void idle(void)

@@ -31,9 +31,9 @@ typedef enum {
 typedef struct {
     const char *name;
     int (*run)(const call_t *call);
+    float (*expected)(const call_t *call, size_t index);
     extent_t input, output;
     direction_t direction;
-    float (*expected)(const call_t *call, size_t index);
     /* nccl-tests' bus bandwidth is bytes / time * passes * (ranks - 1) / ranks; 0 leaves it as is.
      */
     int passes;
