@@ -110,8 +110,10 @@ static bool conclude_roll_call(watch_t *watch, const suspect_t *suspect)
 {
     module_t *module = suspect->module;
     const roll_call_result_t result = roll_call_end(module);
+    /* The answers are as old as the question, however long it waited for a silent rank. */
+    const double idle_when_asked = watch->roll_call_ends - roll_call_seconds(module->comm);
     watch->roll_call_ends = 0;
-    if (result.quiet_seconds < watch->idle / 2) {
+    if (result.quiet_seconds < idle_when_asked / 2) {
         module->last_progress = clock_coarse_seconds() - result.quiet_seconds;
         return true;
     }
