@@ -4,6 +4,7 @@
 
 #include <opal/mca/memory/base/base.h>
 #include <opal/memoryhooks/memory.h>
+#include <sys/mman.h>
 
 #include "support/log.h"
 #include "transport/ucx.h"
@@ -29,6 +30,16 @@ static void on_release(void *address, size_t bytes, void *unused, bool from_allo
 }
 
 /*
+ * A UCX without patches looks up libc's mmap at its first use, which may be under its cache's lock.
+ * The lookup calls malloc, which may unmap memory, and that event would wait for the same lock.
+ */
+static bool make_ucx_look_up_mmap(void)
+{
+    void *page = ucm_orig_mmap(NULL, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    return page != MAP_FAILED && ucm_orig_munmap(page, 1) == 0;
+}
+
+/*
  * UCX believes a promise of events, also the one that pml/ucx leaves behind when it is not
  * selected. Without the promise it tests its own patches, and makes a cache only if they work.
  */
@@ -44,7 +55,7 @@ void memory_hooks_feed_ucx(memory_hooks_t *hooks)
     if (hooks->feed_ucx) {
         return;
     }
-    hooks->feed_ucx = ucm_global_opts.enable_events && are_installed() &&
+    hooks->feed_ucx = ucm_global_opts.enable_events && are_installed() && make_ucx_look_up_mmap() &&
                       opal_mem_hooks_register_release(on_release, NULL) == OPAL_SUCCESS;
     if (hooks->feed_ucx) {
         ucm_set_external_event(UCM_EVENT_VM_UNMAPPED);

@@ -19,17 +19,17 @@
 /* Each also has a macro below. */
 /* clang-format off */
 #define FOR_EACH_UCX_SYMBOL(X) \
-    X(ucm_global_opts) X(ucm_set_external_event) X(ucm_test_external_events) \
-    X(ucm_unset_external_event) X(ucm_vm_munmap) X(ucp_am_data_release) X(ucp_am_recv_data_nbx) \
-    X(ucp_am_send_nbx) X(ucp_cleanup) X(ucp_config_modify) X(ucp_config_read) \
-    X(ucp_config_release) X(ucp_context_print_info) X(ucp_context_query) X(ucp_ep_close_nbx) \
-    X(ucp_ep_create) X(ucp_ep_flush_nbx) X(ucp_ep_rkey_unpack) X(ucp_get_nbx) X(ucp_get_version) \
-    X(ucp_get_version_string) X(ucp_init_version) X(ucp_mem_map) X(ucp_mem_query) \
-    X(ucp_mem_unmap) X(ucp_put_nbx) X(ucp_request_free) X(ucp_rkey_buffer_release) \
-    X(ucp_rkey_destroy) X(ucp_rkey_pack) X(ucp_worker_create) X(ucp_worker_destroy) \
-    X(ucp_worker_progress) X(ucp_worker_query) X(ucp_worker_release_address) \
-    X(ucp_worker_set_am_recv_handler) X(ucs_global_opts_set_value) X(ucs_log_pop_handler) \
-    X(ucs_log_push_handler) X(ucs_status_string)
+    X(ucm_global_opts) X(ucm_orig_mmap) X(ucm_orig_munmap) X(ucm_set_external_event) \
+    X(ucm_test_external_events) X(ucm_unset_external_event) X(ucm_vm_munmap) \
+    X(ucp_am_data_release) X(ucp_am_recv_data_nbx) X(ucp_am_send_nbx) X(ucp_cleanup) \
+    X(ucp_config_modify) X(ucp_config_read) X(ucp_config_release) X(ucp_context_print_info) \
+    X(ucp_context_query) X(ucp_ep_close_nbx) X(ucp_ep_create) X(ucp_ep_flush_nbx) \
+    X(ucp_ep_rkey_unpack) X(ucp_get_nbx) X(ucp_get_version) X(ucp_get_version_string) \
+    X(ucp_init_version) X(ucp_mem_map) X(ucp_mem_query) X(ucp_mem_unmap) X(ucp_put_nbx) \
+    X(ucp_request_free) X(ucp_rkey_buffer_release) X(ucp_rkey_destroy) X(ucp_rkey_pack) \
+    X(ucp_worker_create) X(ucp_worker_destroy) X(ucp_worker_progress) X(ucp_worker_query) \
+    X(ucp_worker_release_address) X(ucp_worker_set_am_recv_handler) X(ucs_global_opts_set_value) \
+    X(ucs_log_pop_handler) X(ucs_log_push_handler) X(ucs_status_string)
 /* clang-format on */
 
 typedef struct {
@@ -53,6 +53,8 @@ extern __attribute__((visibility("hidden"))) ucx_t ucx;
 
 #ifndef UCX_TABLE_ONLY
 #define ucm_global_opts (*ucx.ucm_global_opts)
+#define ucm_orig_mmap (*ucx.ucm_orig_mmap)
+#define ucm_orig_munmap (*ucx.ucm_orig_munmap)
 #define ucm_set_external_event (*ucx.ucm_set_external_event)
 #define ucm_test_external_events (*ucx.ucm_test_external_events)
 #define ucm_unset_external_event (*ucx.ucm_unset_external_event)

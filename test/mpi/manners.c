@@ -2,6 +2,7 @@
 #include <fenv.h>
 #include <glob.h>
 #include <locale.h>
+#include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/mman.h>
@@ -208,6 +209,33 @@ static void ucx_hears_munmap(void)
     puts("UCX has a cache");
 }
 
+static void *unmap_pages(void *start)
+{
+    pthread_barrier_wait(start);
+    for (int i = 0; i < 20000; i++) {
+        void *page = mmap(NULL, 1, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        EXPECT(page != MAP_FAILED && munmap(page, 1) == 0, "no page");
+    }
+    return NULL;
+}
+
+/* They collide in UCX's cache. They have no malloc arena yet, and making one calls munmap too. */
+static void new_threads_unmap_at_once(void)
+{
+    on_host();
+    pthread_t threads[4];
+    pthread_barrier_t start;
+    EXPECT(pthread_barrier_init(&start, NULL, COUNT_OF(threads)) == 0, "no barrier");
+    for (int i = 0; i < COUNT_OF(threads); i++) {
+        EXPECT(pthread_create(&threads[i], NULL, unmap_pages, &start) == 0, "no thread");
+    }
+    for (int i = 0; i < COUNT_OF(threads); i++) {
+        EXPECT(pthread_join(threads[i], NULL) == 0, "a thread was lost");
+    }
+    pthread_barrier_destroy(&start);
+    on_host();
+}
+
 /* It waits for the folder that rank 0 makes after MPI_Finalize, and gives that rank time to exit.
  */
 static void last_rank_is_late(void)
@@ -380,6 +408,7 @@ int main(int argc, char **argv)
         {"environment", environment},
         {"open_mpi_hears_munmap", open_mpi_hears_munmap},
         {"ucx_hears_munmap", ucx_hears_munmap},
+        {"new_threads_unmap_at_once", new_threads_unmap_at_once},
         {"last_rank_is_late", last_rank_is_late},
         {"root_leaves_first", root_leaves_first},
 #ifdef WITH_CUDA

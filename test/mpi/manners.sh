@@ -62,6 +62,7 @@ check "Open MPI still hears of munmap" job 2 "$manners" open_mpi_hears_munmap uc
 check "so does UCX" hears 'a cache'
 check "also after pml/ucx has declined" hears 'a cache' --mca pml ob1,ucx --mca pml_ucx_tls none
 check "without Open MPI's hooks, UCX keeps no cache" with_late_ucx hears 'no cache' --mca memory ^patcher
+check "new threads that unmap at once do not deadlock in UCX" job 2 "$manners" new_threads_unmap_at_once
 
 check "host calls do not start CUDA" with_late_ucx with_sim job 2 "$manners" devices_are_chosen_late on_device
 check "UCX does not complain of its settings for CUDA then" with_cuda_ucx \
