@@ -25,8 +25,14 @@ across() {
     "$3" "$4" "$ranks" "${@:5}" --host "$hosts" --map-by "$2"
 }
 
-for layout in 2+2 3+1 2+2+2; do
-    for placement in slot node; do
+if [[ -n ${GPURING_TEST_BRIEF-} ]]; then
+    matrix_layouts=(3+1 2+2+2) traffic_layouts=(3+1 2+2+2) placements=(node)
+else
+    matrix_layouts=(2+2 3+1 2+2+2) traffic_layouts=(2+2 4+4 3+1 2+2+2 2+2+2+2) placements=(slot node)
+fi
+
+for layout in "${matrix_layouts[@]}"; do
+    for placement in "${placements[@]}"; do
         for algorithm in ring tree rhd hierarchical; do
             check "$algorithm on $layout by $placement, device buffers" \
                 across "$layout" "$placement" matrix "$algorithm" device
@@ -118,8 +124,8 @@ at_the_bound() {
         awk -v calls=$((5 * ${#memories[@]})) '$1 == "traffic" { good += $4 <= $6 && $12 <= 1.03 * $4 }
             END { exit good != calls }' "$output"
 }
-for layout in 2+2 4+4 3+1 2+2+2 2+2+2+2; do
-    for placement in slot node; do
+for layout in "${traffic_layouts[@]}"; do
+    for placement in "${placements[@]}"; do
         check "bytes at the bound on $layout by $placement, buffers: $both_memories" \
             across "$layout" "$placement" at_the_bound "$both_memories"
     done

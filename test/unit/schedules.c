@@ -48,6 +48,9 @@ static void one_to_64_ranks(void **state)
 {
     const settings_t settings = settings_with(((const algorithm_t *)*state)->name);
     for (int size = 1; size <= VERIFIER_MOST_RANKS; size++) {
+        if (size > 20 && size % 7 != 1 && getenv("GPURING_TEST_BRIEF") != NULL) {
+            continue;
+        }
         /* On one node, and on as many equal nodes as divide the size, up to 8, in two pods. */
         int nodes = 8;
         while (size % nodes != 0) {
