@@ -16,7 +16,8 @@ SIM_MACHINE = %D%/common/machine.c %D%/common/machine.h
 %C%_lib_libcuda_so_1_SOURCES = $(SIM_COMMON) $(SIM_MACHINE) coll_gpuring/cuda/image.c \
     %D%/driver/access.c %D%/driver/access.h %D%/driver/allocate.c %D%/driver/backing.c \
     %D%/driver/backing.h %D%/driver/call.c %D%/driver/call.h %D%/driver/capture.c \
-    %D%/driver/capture.h %D%/driver/contexts.c \
+    %D%/driver/capture.h %D%/driver/clock.c %D%/driver/clock.h %D%/driver/contexts.c \
+    %D%/driver/execution.c %D%/driver/execution.h \
     %D%/driver/contexts.h %D%/driver/copies.c %D%/driver/counters.c %D%/driver/counters.h \
     %D%/driver/devices.c %D%/driver/devices.h %D%/driver/entries.h %D%/driver/errors.c \
     %D%/driver/events.c %D%/driver/exports.c %D%/driver/exports.h %D%/driver/failure.c \

@@ -79,6 +79,7 @@ void gpu_forget_all(void)
 void ipc_export(void *allocation, ipc_handle_t *handle) {}
 char *ipc_import(const ipc_handle_t *handle) { return NULL; }
 void ipc_close(gpu_t *gpu, char *address) {}
+uint64_t gpu_identity(const gpu_t *gpu) { return 0; }
 bool gpu_has_predecessor(const gpu_t *gpu) { return false; }
 bool gpu_allocate(memory_source_t source, size_t bytes, void **memory) { return refuse(); }
 bool gpu_free(memory_source_t source, void *memory) { return refuse(); }
@@ -89,6 +90,9 @@ bool stream_flush(stream_t *stream) { return refuse(); }
 bool stream_copy(stream_t *stream, void *to, const void *from, size_t bytes) { return refuse(); }
 bool stream_copy_far(stream_t *stream, void *to, const void *from, size_t bytes) { return refuse(); }
 bool stream_repack(stream_t *stream, const repacking_t *task) { return refuse(); }
+bool stream_launch_flagged(stream_t *stream, const flagged_batch_t *batch, unsigned threads) { return refuse(); }
+bool stream_clear(stream_t *stream, void *memory, size_t bytes) { return refuse(); }
+bool stream_finish(stream_t *stream) { return refuse(); }
 bool stream_submit(stream_t *stream) { return refuse(); }
 bool stream_follow_default(stream_t *stream) { return refuse(); }
 bool stream_await_default(void) { return refuse(); }

@@ -22,6 +22,7 @@
     X(cuCtxGetCurrent) X(cuCtxGetDevice) X(cuCtxGetId) X(cuCtxPushCurrent) X(cuCtxPopCurrent) \
     X(cuMemAlloc) X(cuMemFree) X(cuMemHostAlloc) X(cuMemFreeHost) X(cuMemcpyAsync) \
     X(cuMemAllocManaged) X(cuMemcpyPeerAsync) X(cuDeviceGetUuid) X(cuStreamQuery) \
+    X(cuMemsetD8Async) \
     X(cuModuleLoadData) X(cuModuleUnload) X(cuModuleGetFunction) X(cuLaunchKernel) \
     X(cuCtxGetStreamPriorityRange) X(cuStreamCreateWithPriority) \
     X(cuStreamCreate) X(cuStreamSynchronize) X(cuStreamWaitEvent) X(cuEventSynchronize) \
@@ -60,6 +61,9 @@ typedef struct {
 
 bool driver_find_current(current_t *current);
 
+/* A hash of its UUID, and never 0. */
+bool device_identify(CUdevice device, uint64_t *identity);
+
 /* Who works on a buffer. */
 typedef struct {
     bool is_gpu;
@@ -75,8 +79,9 @@ struct gpu {
     CUcontext context;
     unsigned long long context_id; /* unlike the handle, never reused */
     CUdevice device;
+    uint64_t identity;
     int multiprocessors;
-    CUfunction kernels[REDUCTION_COUNT], repack_kernel;
+    CUfunction kernels[REDUCTION_COUNT], flagged_kernel, repack_kernel;
 
     pthread_mutex_t lock; /* for what follows */
     SLIST_HEAD(, stream) idle_streams;

@@ -7,9 +7,19 @@
 #include "support/error.h"
 #include "support/text.h"
 
+bool device_identify(CUdevice device, uint64_t *identity)
+{
+    CUuuid uuid;
+    if (!CUDA(cuDeviceGetUuid, &uuid, device)) {
+        return false;
+    }
+    *identity = hash_bytes(0, &uuid, sizeof uuid) | 1;
+    return true;
+}
+
 static bool gpu_describe(gpu_t *gpu)
 {
-    return CUDA(cuCtxGetDevice, &gpu->device) &&
+    return CUDA(cuCtxGetDevice, &gpu->device) && device_identify(gpu->device, &gpu->identity) &&
            CUDA(cuDeviceGetAttribute, &gpu->multiprocessors,
                 CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, gpu->device) &&
            kernels_load(gpu);
@@ -159,6 +169,11 @@ bool gpu_leave(gpu_t *gpu)
 {
     CUcontext ours;
     return gpu == NULL || capture_restore_after(CUDA(cuCtxPopCurrent, &ours));
+}
+
+uint64_t gpu_identity(const gpu_t *gpu)
+{
+    return gpu->identity;
 }
 
 bool gpu_has_predecessor(const gpu_t *gpu)

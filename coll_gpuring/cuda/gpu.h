@@ -35,6 +35,9 @@ static inline bool gpu_leave_after(gpu_t *gpu, bool succeeded)
 /* Evaluates the step, which is true if it succeeds, in the GPU's context. */
 #define IN_CONTEXT(gpu, step) (gpu_enter(gpu) && gpu_leave_after(gpu, step))
 
+/* Names its device alike in all processes. */
+uint64_t gpu_identity(const gpu_t *gpu);
+
 /* Whether gpuring has met another context on the same device before, as it has after a reset. */
 bool gpu_has_predecessor(const gpu_t *gpu);
 

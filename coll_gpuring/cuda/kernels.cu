@@ -346,11 +346,13 @@ template <typename Reduction> __device__ __forceinline__ void combine(const batc
     {                                                               \
         combine<__VA_ARGS__>(batch);                                \
     }
-#define DEFINE_DIRECT_KERNEL(name, T) DEFINE_KERNEL(name, T, Direct<T, name##_##T>)
-#define DEFINE_HALF_KERNEL(name, T) \
-    DEFINE_KERNEL(name, T, Widened<T, name##_f32, f32_from_##T, T##_from_f32>)
+#define DIRECT_REDUCTION(name, T) Direct<T, name##_##T>
+#define HALF_REDUCTION(name, T) Widened<T, name##_f32, f32_from_##T, T##_from_f32>
+#define DEFINE_DIRECT_KERNEL(name, T) DEFINE_KERNEL(name, T, DIRECT_REDUCTION(name, T))
+#define DEFINE_HALF_KERNEL(name, T) DEFINE_KERNEL(name, T, HALF_REDUCTION(name, T))
 
 FOR_EACH_DIRECT_REDUCTION(DEFINE_DIRECT_KERNEL)
 FOR_EACH_HALF_REDUCTION(DEFINE_HALF_KERNEL)
 
+#include "flagged.cuh"
 #include "repack.cuh"

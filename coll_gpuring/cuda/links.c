@@ -87,13 +87,11 @@ bool gpu_find_links(gpu_t *gpu, gpu_links_t *links)
         *links = driver.links;
         return true;
     }
-    CUuuid uuid;
     bus_id_t bus_id;
-    if (!CUDA(cuDeviceGetUuid, &uuid, own) || !name_island(own, &links->island) ||
+    if (!device_identify(own, &links->identity) || !name_island(own, &links->island) ||
         !CUDA(cuDeviceGetPCIBusId, bus_id.text, sizeof bus_id.text, own)) {
         return false;
     }
-    links->identity = hash_bytes(0, &uuid, sizeof uuid) | 1;
     links->lacks_nvlink = lacks_nvlink(&bus_id);
     LOG(VERBOSE_START, "GPU %d at %s, %s", (int)own, bus_id.text,
         links->lacks_nvlink ? "without NVLink" : "taken to have NVLink");

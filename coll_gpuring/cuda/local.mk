@@ -1,10 +1,11 @@
 KERNELS_PTX = coll_gpuring/cuda/kernels.ptx
 KERNELS_FATBIN = coll_gpuring/cuda/kernels.fatbin
 
-EXTRA_DIST += %D%/kernels.cu %D%/repack.cuh
+EXTRA_DIST += %D%/flagged.cuh %D%/kernels.cu %D%/repack.cuh
 
 noinst_LTLIBRARIES += libgpu.la
-libgpu_la_SOURCES = %D%/capture.h %D%/gpu.h %D%/ipc.h %D%/links.h %D%/ordinary.c \
+libgpu_la_SOURCES = %D%/batch.h %D%/flagged.h \
+    %D%/capture.h %D%/gpu.h %D%/ipc.h %D%/links.h %D%/ordinary.c \
     %D%/ordinary.h %D%/ranges.c %D%/ranges.h %D%/reduction.h %D%/stream.h %D%/typemap.h
 libgpu_la_CPPFLAGS = $(AM_CPPFLAGS) $(CUDA_CPPFLAGS)
 libgpu_la_LIBADD = -ldl
@@ -17,13 +18,14 @@ libgpu_la_SOURCES += %D%/capture.c %D%/driver.c %D%/driver.h %D%/gpu.c %D%/host_
 libgpu_la_LIBADD += libkernels.la
 
 noinst_LTLIBRARIES += libkernels.la
-libkernels_la_SOURCES = %D%/batch.h %D%/image.c %D%/image.h %D%/operators.h
+libkernels_la_SOURCES = %D%/image.c %D%/image.h %D%/operators.h
 %D%/image.lo: $(KERNELS_FATBIN)
 
 # One PTX feeds every GPU's machine code and the software device, so all run the same kernels.
-$(KERNELS_PTX): %D%/kernels.cu %D%/batch.h %D%/operators.h %D%/repack.cuh %D%/typemap.h
+$(KERNELS_PTX): %D%/kernels.cu %D%/batch.h %D%/flagged.cuh %D%/flagged.h %D%/operators.h \
+    %D%/reduction.h %D%/repack.cuh %D%/typemap.h
 	$(AM_V_GEN)$(MKDIR_P) $(@D) && $(NVCC) -ptx -arch=compute_75 -std=c++17 -fmad=false \
-	    $(WARNING_NVCCFLAGS) $(NVCCFLAGS) -o $@ $<
+	    -I$(top_srcdir)/coll_gpuring $(WARNING_NVCCFLAGS) $(NVCCFLAGS) -o $@ $<
 
 $(KERNELS_FATBIN): $(KERNELS_PTX)
 	$(AM_V_GEN)$(NVCC) -fatbin $(NVCC_GENCODE) -fmad=false -Xfatbin -compress-all \

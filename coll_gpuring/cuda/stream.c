@@ -206,6 +206,27 @@ bool stream_repack(stream_t *stream, const repacking_t *task)
                   (geometry_t){(unsigned)blocks, 1, (unsigned)threads});
 }
 
+bool stream_launch_flagged(stream_t *stream, const flagged_batch_t *batch, unsigned threads)
+{
+    stream->unsubmitted = true;
+    return launch(stream, stream->gpu->flagged_kernel, batch, flagged_geometry(threads));
+}
+
+bool stream_clear(stream_t *stream, void *memory, size_t bytes)
+{
+    stream->unsubmitted = true;
+    return CUDA(cuMemsetD8Async, (CUdeviceptr)memory, 0, bytes, stream->handle);
+}
+
+bool stream_finish(stream_t *stream)
+{
+    if (!stream_flush(stream) || !CUDA(cuStreamSynchronize, stream->handle)) {
+        return false;
+    }
+    stream->unsubmitted = stream->running = false;
+    return true;
+}
+
 bool stream_submit(stream_t *stream)
 {
     if (!stream->unsubmitted) {

@@ -2,6 +2,7 @@
 #ifndef GPURING_CUDA_STREAM_H
 #define GPURING_CUDA_STREAM_H
 
+#include "cuda/flagged.h"
 #include "cuda/gpu.h"
 #include "cuda/reduction.h"
 #include "cuda/typemap.h"
@@ -34,7 +35,16 @@ bool stream_copy_far(stream_t *stream, void *to, const void *from, size_t bytes)
 /* It runs like a copy, and reaches what folds do. */
 bool stream_repack(stream_t *stream, const repacking_t *task);
 
+/* Likewise, with a number of threads from flagged_threads. */
+bool stream_launch_flagged(stream_t *stream, const flagged_batch_t *batch, unsigned threads);
+
+/* Sets device memory to zero. It runs like a copy. */
+bool stream_clear(stream_t *stream, void *memory, size_t bytes);
+
 bool stream_submit(stream_t *stream);
+
+/* Instead of submitting and polling: blocks until all has run. For work that waits for nothing. */
+bool stream_finish(stream_t *stream);
 
 /* Submits a wait for what the application has queued on the legacy default stream. */
 bool stream_follow_default(stream_t *stream);

@@ -65,6 +65,7 @@ call_t call_enter(const char *function, need_t need)
         pthread_mutex_lock(&driver_lock);
         inside_call = true;
         call_counted = false;
+        counters.all_calls++;
         call.status = failure_inject(function);
         if (call.status == CUDA_SUCCESS) {
             call.status = capture_check_call(function);

@@ -1,9 +1,9 @@
+#include "driver/clock.h"
 #include "driver/contexts.h"
 #include "driver/counters.h"
 #include "driver/streams.h"
 
 #include <stdlib.h>
-#include <time.h>
 
 typedef struct {
     object_t object;
@@ -51,10 +51,8 @@ static CUresult stamp_event(work_t *work, context_t *context)
 {
     (void)context;
     event_t *event = object_find(OBJECT_EVENT, ((record_t *)work)->event);
-    struct timespec now;
-    REQUIRE(clock_gettime(CLOCK_MONOTONIC, &now) == 0, CUDA_ERROR_OPERATING_SYSTEM);
     if (event != NULL && event->mark.ticket == work->ticket) {
-        event->milliseconds = (double)now.tv_sec * 1e3 + (double)now.tv_nsec / 1e6;
+        event->milliseconds = (double)host_clock() / MILLISECOND;
     }
     return CUDA_SUCCESS;
 }

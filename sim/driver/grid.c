@@ -1,143 +1,33 @@
 #include "driver/grid.h"
 
-#include "driver/access.h"
 #include "driver/call.h"
-#include "driver/counters.h"
+#include "driver/clock.h"
 
-#include <inttypes.h>
-#include <setjmp.h>
 #include <stdlib.h>
 #include <xmmintrin.h>
 
 enum {
-    WINDOWS = 16,
+    WARP_THREADS = 32,
     DEFAULT_MXCSR = 0x1f80, /* round to nearest, keep subnormals, trap nothing */
 };
-
-/* An allocation that the launch has been found to reach. */
-typedef struct {
-    uint64_t address;
-    uint64_t size;
-    char *bytes;
-    region_t region;
-} window_t;
-
-/* What the loads, or the stores, have touched. */
-typedef struct {
-    const char *verb;
-    CUmemAccess_flags need;
-    window_t windows[WINDOWS];
-    unsigned opened;
-    uint64_t bytes[REGION_COUNT];
-} port_t;
 
 typedef struct {
     dimensions_t tid;
     unsigned pause;
-    uint64_t *kept;
+    enum {
+        THREAD_READY,
+        THREAD_WAITING,
+        THREAD_FINISHED
+    } state;
+    uint64_t *kept; /* its registers */
 } turn_t;
 
-typedef struct {
-    thread_t thread; /* the one that runs now */
-    turn_t *turns;   /* of the block's unfinished threads */
-    uint64_t *kept;  /* their registers */
-    const grid_t *grid;
-    const context_t *context;
-    port_t loads;
-    port_t stores;
-    uint64_t peer_narrow_bytes;
-    CUresult fault;
-    jmp_buf on_fault;
-} execution_t;
-
-static _Noreturn void fault(execution_t *execution, const port_t *port, uint64_t address,
-                            size_t size, const char *cause)
-{
-    const thread_t *thread = &execution->thread;
-    const bool aligned = address % size == 0;
-    complain("%s, block (%u, %u, %u), thread (%u, %u, %u), %s %zu bytes at %#" PRIx64 ": %s",
-             execution->grid->kernel->name, thread->ctaid.x, thread->ctaid.y, thread->ctaid.z,
-             thread->tid.x, thread->tid.y, thread->tid.z, port->verb, size, address,
-             aligned ? cause : "the address is misaligned");
-    execution->fault = aligned ? CUDA_ERROR_ILLEGAL_ADDRESS : CUDA_ERROR_MISALIGNED_ADDRESS;
-    longjmp(execution->on_fault, 1);
-}
-
-/* Why a kernel may not touch a range, or NULL. */
-static const char *objection(const context_t *context, const allocation_t *allocation,
-                             uint64_t address, size_t size, CUmemAccess_flags need)
-{
-    if (allocation == NULL) {
-        return is_device_address(address) ? "it is outside every device allocation"
-                                          : "it is pageable host memory, or nothing";
-    }
-    if (!allocation_holds(allocation, address, size)) {
-        return "it runs past the end of its allocation";
-    }
-    return kernel_objection(allocation, context, need);
-}
-
-static __attribute__((noinline)) const window_t *open_window(execution_t *execution, port_t *port,
-                                                             uint64_t address, size_t size)
-{
-    const thread_t *thread = &execution->thread;
-    window_t *window = &port->windows[port->opened++ % WINDOWS];
-    if (port == &execution->loads && address % size == 0 &&
-        address - thread->parameters < thread->parameter_bytes) {
-        *window = (window_t){thread->parameters, thread->parameter_bytes,
-                             (char *)thread->parameters, REGION_PARAMETERS};
-        return window;
-    }
-    const allocation_t *allocation = memory_find_for_work(address);
-    const char *cause = objection(execution->context, allocation, address, size, port->need);
-    if (cause != NULL || address % size != 0) {
-        fault(execution, port, address, size, cause);
-    }
-    *window = (window_t){allocation->address, allocation->size, allocation->bytes,
-                         memory_region(allocation, execution->context->device)};
-    return window;
-}
-
-static bool shows(const window_t *window, uint64_t address, size_t size)
-{
-    const uint64_t offset = address - window->address;
-    return offset < window->size && size <= window->size - offset && (address & (size - 1)) == 0;
-}
-
-static inline void *access_through(execution_t *execution, port_t *port, uint64_t address,
-                                   size_t size)
-{
-    const window_t *window = port->windows;
-    while (!shows(window, address, size)) {
-        if (++window == port->windows + WINDOWS) {
-            window = open_window(execution, port, address, size);
-            break;
-        }
-    }
-    port->bytes[window->region] += size;
-    if (port == &execution->stores && window->region == REGION_PEER && size < MAX_ACCESS_BYTES) {
-        execution->peer_narrow_bytes += size;
-    }
-    return window->bytes + (address - window->address);
-}
-
-const void *thread_load(thread_t *thread, uint64_t address, size_t size)
-{
-    execution_t *execution = (execution_t *)thread;
-    return access_through(execution, &execution->loads, address, size);
-}
-
-void *thread_store(thread_t *thread, uint64_t address, size_t size)
-{
-    execution_t *execution = (execution_t *)thread;
-    return access_through(execution, &execution->stores, address, size);
-}
-
-void thread_bad_parameter(thread_t *thread, uint64_t address, size_t size)
-{
-    execution_t *execution = (execution_t *)thread;
-    fault(execution, &execution->loads, address, size, "it is outside the kernel's parameters");
-}
+typedef struct block {
+    struct block *next;
+    dimensions_t ctaid;
+    size_t running;
+    turn_t turns[]; /* of its unfinished threads. Their registers follow. */
+} block_t;
 
 static uint64_t volume(dimensions_t size)
 {
@@ -149,90 +39,176 @@ static dimensions_t coordinates(uint64_t index, dimensions_t size)
     return (dimensions_t){index % size.x, index / size.x % size.y, index / size.x / size.y};
 }
 
-static void run_block(execution_t *execution)
+static void take_turn(execution_t *execution, turn_t *turn)
 {
-    const kernel_t *kernel = execution->grid->kernel;
     thread_t *thread = &execution->thread;
-    turn_t *turns = execution->turns;
-    size_t running = 0;
-    for (dimensions_t tid = {0}; tid.z < thread->ntid.z; tid.z++) {
-        for (tid.y = 0; tid.y < thread->ntid.y; tid.y++) {
-            for (tid.x = 0; tid.x < thread->ntid.x; tid.x++, running++) {
-                turns[running] =
-                    (turn_t){tid, 0, &execution->kept[running * kernel->kept_registers]};
-            }
-        }
+    thread->tid = turn->tid;
+    thread->waits = false;
+    turn->pause = execution->kernel->run(thread, turn->pause, turn->kept);
+    if (turn->pause == 0) {
+        turn->state = THREAD_FINISHED;
+    } else {
+        turn->state = thread->waits ? THREAD_WAITING : THREAD_READY;
     }
-    while (running > 0) {
-        const size_t round = running;
-        running = 0;
-        for (size_t i = 0; i < round; i++) {
-            thread->tid = turns[i].tid;
-            const unsigned pause = kernel->run(thread, turns[i].pause, turns[i].kept);
-            turns[running] = (turn_t){thread->tid, pause, turns[i].kept};
-            running += pause != 0;
+}
+
+/* Until all its threads have finished, or wait. */
+static void run_block(execution_t *execution, block_t *block)
+{
+    for (bool some_are_ready = true; some_are_ready;) {
+        const size_t round = block->running;
+        block->running = 0;
+        some_are_ready = false;
+        for (turn_t *turn = block->turns; turn < block->turns + round; turn++) {
+            if (turn->state == THREAD_READY) {
+                take_turn(execution, turn);
+            }
+            some_are_ready |= turn->state == THREAD_READY;
+            if (turn->state != THREAD_FINISHED) {
+                block->turns[block->running++] = *turn;
+            }
         }
     }
 }
 
-/* The seed picks the first block and the direction, so blocks that depend on each other show. */
-static void run_blocks(execution_t *execution)
+/* The new block is the first of the unfinished ones. */
+static block_t *begin_block(grid_t *grid, dimensions_t ctaid)
 {
-    thread_t *thread = &execution->thread;
-    const uint64_t blocks = volume(thread->nctaid);
+    const size_t threads = volume(grid->threads);
+    const size_t registers = grid->kernel->kept_registers;
+    block_t *block = grid->spare;
+    if (block == NULL) {
+        block = malloc(sizeof *block + threads * (sizeof(turn_t) + registers * sizeof(uint64_t)));
+        REQUIRE(block != NULL, NULL);
+    }
+    *block = (block_t){grid->unfinished, ctaid, 0};
+    grid->spare = NULL;
+    grid->unfinished = block;
+    uint64_t *kept = (uint64_t *)&block->turns[threads];
+    for (dimensions_t tid = {0}; tid.z < grid->threads.z; tid.z++) {
+        for (tid.y = 0; tid.y < grid->threads.y; tid.y++) {
+            for (tid.x = 0; tid.x < grid->threads.x; tid.x++, kept += registers) {
+                block->turns[block->running++] = (turn_t){tid, 0, THREAD_READY, kept};
+            }
+        }
+    }
+    return block;
+}
+
+static void retire_block(grid_t *grid, block_t **link)
+{
+    free(grid->spare);
+    grid->spare = *link;
+    *link = grid->spare->next;
+}
+
+/* The seed picks the first block and the direction, so blocks that depend on each other show. */
+static void run_first_pass(grid_t *grid)
+{
+    execution_t *execution = &grid->execution;
+    const uint64_t blocks = volume(grid->blocks);
     const uint64_t stride = random_below(2) == 0 ? 1 : blocks - 1;
-    uint64_t block = random_below(blocks);
-    for (uint64_t done = 0; done < blocks; done++, block = (block + stride) % blocks) {
-        thread->ctaid = coordinates(block, thread->nctaid);
-        run_block(execution);
+    uint64_t index = random_below(blocks);
+    for (uint64_t done = 0; done < blocks; done++, index = (index + stride) % blocks) {
+        execution->thread.ctaid = coordinates(index, grid->blocks);
+        block_t *block = begin_block(grid, execution->thread.ctaid);
+        if (block == NULL) {
+            execution->fault = CUDA_ERROR_OUT_OF_MEMORY;
+            return;
+        }
+        run_block(execution, block);
+        if (block->running == 0) {
+            retire_block(grid, &grid->unfinished);
+        }
+    }
+}
+
+/* To try them all in vain would take long. So one tries, and the others only if it gets on. */
+static void wake_neighbours(execution_t *execution, turn_t *turns, size_t count)
+{
+    const uint64_t stores = execution->store_count;
+    turn_t *scout = &turns[random_below(count)];
+    take_turn(execution, scout);
+    if (scout->state == THREAD_WAITING && execution->store_count == stores) {
+        return;
+    }
+    for (turn_t *turn = turns; turn < turns + count; turn++) {
+        if (turn != scout) {
+            turn->state = THREAD_READY;
+        }
+    }
+}
+
+static void run_later_pass(grid_t *grid)
+{
+    execution_t *execution = &grid->execution;
+    execution_deliver(execution);
+    for (block_t **link = &grid->unfinished; *link != NULL;) {
+        block_t *block = *link;
+        execution->thread.ctaid = block->ctaid;
+        for (size_t first = 0; first < block->running; first += WARP_THREADS) {
+            const size_t left = block->running - first;
+            wake_neighbours(execution, &block->turns[first],
+                            left < WARP_THREADS ? left : WARP_THREADS);
+        }
+        run_block(execution, block);
+        if (block->running == 0) {
+            retire_block(grid, link);
+        } else {
+            link = &block->next;
+        }
+    }
+}
+
+static void run_pass(grid_t *grid)
+{
+    execution_open_ports(&grid->execution);
+    grid->execution.thread.clock = device_clock(grid->has_begun);
+    if (grid->has_begun) {
+        run_later_pass(grid);
+    } else {
+        run_first_pass(grid);
+    }
+    if (grid->unfinished == NULL) {
+        execution_deliver(&grid->execution);
     }
 }
 
 /* Apart from grid_run, whose locals longjmp would leave indeterminate. */
-static void run_until_fault(execution_t *execution)
+static void run_until_fault(grid_t *grid)
 {
     /* The calling thread's floating-point mode must not reach the device, nor the reverse. */
     const unsigned callers_mode = _mm_getcsr();
     _mm_setcsr(DEFAULT_MXCSR);
-    if (setjmp(execution->on_fault) == 0) {
-        run_blocks(execution);
+    if (setjmp(grid->execution.on_fault) == 0) {
+        run_pass(grid);
     }
     _mm_setcsr(callers_mode);
 }
 
-static void count_traffic(const execution_t *execution)
+CUresult grid_run(grid_t *grid, const context_t *context)
 {
-    counters.h2d_bytes += execution->loads.bytes[REGION_HOST];
-    counters.d2h_bytes += execution->stores.bytes[REGION_HOST];
-    counters.local_read_bytes += execution->loads.bytes[REGION_LOCAL];
-    counters.local_written_bytes += execution->stores.bytes[REGION_LOCAL];
-    counters.peer_read_bytes += execution->loads.bytes[REGION_PEER];
-    counters.peer_written_bytes += execution->stores.bytes[REGION_PEER];
-    counters.peer_narrow_bytes += execution->peer_narrow_bytes;
-}
-
-CUresult grid_run(const grid_t *grid, const context_t *context)
-{
-    const size_t threads = volume(grid->threads);
-    execution_t execution = {
-        .thread = {.ntid = grid->threads,
-                   .nctaid = grid->blocks,
-                   .parameters = (uint64_t)grid->parameters,
-                   .parameter_bytes = grid->kernel->parameter_bytes},
-        .turns = malloc(threads * sizeof(turn_t)),
-        .kept = malloc((threads * grid->kernel->kept_registers + 1) * sizeof(uint64_t)),
-        .grid = grid,
-        .context = context,
-        .loads = {.verb = "loads", .need = ACCESS_READ},
-        .stores = {.verb = "stores", .need = ACCESS_WRITE},
-    };
-    if (execution.turns != NULL && execution.kept != NULL) {
-        run_until_fault(&execution);
-    } else {
-        execution.fault = CUDA_ERROR_OUT_OF_MEMORY;
+    execution_t *execution = &grid->execution;
+    if (!grid->has_begun) {
+        execution->thread = (thread_t){.ntid = grid->threads,
+                                       .nctaid = grid->blocks,
+                                       .parameters = (uint64_t)grid->parameters,
+                                       .parameter_bytes = grid->kernel->parameter_bytes};
+        execution->kernel = grid->kernel;
+        execution->context = context;
     }
-    free(execution.turns);
-    free(execution.kept);
-    count_traffic(&execution);
-    return execution.fault;
+    execution->fault = context->fault;
+    if (execution->fault == CUDA_SUCCESS) {
+        run_until_fault(grid);
+    }
+    grid->has_begun = true;
+    if (execution->fault == CUDA_SUCCESS && grid->unfinished != NULL) {
+        return CUDA_ERROR_NOT_READY;
+    }
+    while (grid->unfinished != NULL) {
+        retire_block(grid, &grid->unfinished);
+    }
+    free(grid->spare);
+    execution_end(execution);
+    return execution->fault;
 }

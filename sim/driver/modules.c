@@ -118,9 +118,9 @@ static CUresult run_launch(work_t *work, context_t *context)
     return grid_run(&((launch_t *)work)->grid, context);
 }
 
-static CUresult submit_launch(stream_t *stream, grid_t grid, void *const *arguments)
+static CUresult submit_launch(stream_t *stream, const grid_t *grid, void *const *arguments)
 {
-    const kernel_t *kernel = grid.kernel;
+    const kernel_t *kernel = grid->kernel;
     for (size_t i = 0; i < kernel->parameter_count; i++) {
         REQUIRE_VALID(arguments != NULL && arguments[i] != NULL);
     }
@@ -130,8 +130,9 @@ static CUresult submit_launch(stream_t *stream, grid_t grid, void *const *argume
         const parameter_t parameter = kernel->parameters[i];
         memcpy(launch->parameters + parameter.offset, arguments[i], parameter.size);
     }
-    launch->work.run = run_launch;
-    launch->grid = grid;
+    launch->work =
+        (work_t){.run = run_launch, .despite_fault = true, .runs_unasked = kernel->may_wait};
+    launch->grid = *grid;
     launch->grid.parameters = launch->parameters;
     TRY(stream_submit(stream, &launch->work));
     counters.launches++;
@@ -154,5 +155,5 @@ CUresult cuLaunchKernel(CUfunction f, unsigned gridDimX, unsigned gridDimY, unsi
                          .blocks = {gridDimX, gridDimY, gridDimZ},
                          .threads = {blockDimX, blockDimY, blockDimZ}};
     REQUIRE_VALID(fits_device(&grid) && sharedMemBytes <= MAX_SHARED_BYTES);
-    return submit_launch(stream, grid, kernelParams);
+    return submit_launch(stream, &grid, kernelParams);
 }

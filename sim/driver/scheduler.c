@@ -1,19 +1,20 @@
 #include "driver/scheduler.h"
 
 #include "driver/call.h"
+#include "driver/clock.h"
 #include "driver/contexts.h"
 
+#include <signal.h>
 #include <stdlib.h>
 #include <time.h>
 
 enum {
     MAX_REFUSALS = 4,
-    HOST_FUNCTION_DELAY_NS = 1000000,
 };
 
 static stream_t *busy_streams;
 static uint64_t last_ticket;
-static unsigned host_functions; /* queued or running */
+static unsigned threads_work; /* what is queued that the driver's thread must see to */
 static pthread_cond_t progress = PTHREAD_COND_INITIALIZER;
 
 stream_t *next_busy_stream(const stream_t *stream)
@@ -57,6 +58,7 @@ static void forget_wants(void)
 {
     for (stream_t *stream = busy_streams; stream != NULL; stream = stream->next_busy) {
         stream->wanted = 0;
+        stream->is_stalled = false;
     }
 }
 
@@ -65,8 +67,8 @@ static stream_t *choose_stream(void)
     stream_t *chosen = NULL;
     uint64_t candidates = 0;
     for (stream_t *stream = busy_streams; stream != NULL; stream = stream->next_busy) {
-        if (has_work_until(stream, stream->wanted) && mark_reached(stream->head->after) &&
-            random_below(++candidates) == 0) {
+        if (has_work_until(stream, stream->wanted) && !stream->is_stalled &&
+            mark_reached(stream->head->after) && random_below(++candidates) == 0) {
             chosen = stream;
         }
     }
@@ -77,7 +79,7 @@ static void retire_head(stream_t *stream)
 {
     work_t *work = stream->head;
     stream->head = work->next;
-    host_functions -= work->on_host;
+    threads_work -= work->on_host || work->runs_unasked;
     free(work);
     pthread_cond_broadcast(&progress);
     if (stream->head != NULL) {
@@ -93,31 +95,38 @@ static void retire_head(stream_t *stream)
     }
 }
 
-static void run_head(stream_t *stream)
+/* False if it is a kernel that still waits. */
+static bool run_head(stream_t *stream)
 {
     work_t *work = stream->head;
     context_t *context = stream->object.context;
     if (work->run != NULL && (work->despite_fault || context->fault == CUDA_SUCCESS)) {
         const CUresult fault = work->run(work, context);
+        REQUIRE(fault != CUDA_ERROR_NOT_READY, false);
         context->fault = context->fault != CUDA_SUCCESS ? context->fault : fault;
     }
     retire_head(stream);
+    return true;
 }
 
 /*
  * Runs all of the selected work, or none. If part of it ran while a host function held up the rest,
- * other processes would see its stores before this one's host has been told of them.
+ * other processes would see its stores before this one's host has been told of them. A kernel that
+ * waits does hold up the rest, but its stores are meant to be seen.
  */
 static bool run_wanted(bool can_finish)
 {
-    if (!can_finish) {
+    bool has_finished = can_finish;
+    for (stream_t *stream; can_finish && (stream = choose_stream()) != NULL;) {
+        if (!run_head(stream)) {
+            stream->is_stalled = true;
+            has_finished = false;
+        }
+    }
+    if (!has_finished) {
         forget_wants();
-        return false;
     }
-    for (stream_t *stream; (stream = choose_stream()) != NULL;) {
-        run_head(stream);
-    }
-    return true;
+    return has_finished;
 }
 
 /* Whether a stream has a host function that no other one holds up, and the work before it. */
@@ -151,17 +160,40 @@ static bool run_a_host_function(void)
     return true;
 }
 
-/* The driver's thread. A program may wait for a host function without calling CUDA again. */
-static void *serve_host_functions(void *unused)
+/* Gives a pass to each stream's first kernel of those that run unasked, if nothing holds it up. */
+static void run_unasked_work(void)
+{
+    for (uint64_t done = 0;;) {
+        mark_t next = {NULL, UINT64_MAX};
+        for (const stream_t *stream = busy_streams; stream != NULL; stream = stream->next_busy) {
+            const work_t *work = stream->head;
+            while (work != NULL && !work->runs_unasked) {
+                work = work->next;
+            }
+            if (work != NULL && done < work->ticket && work->ticket < next.ticket) {
+                next = (mark_t){stream->object.handle, work->ticket};
+            }
+        }
+        if (next.stream == NULL) {
+            return;
+        }
+        run_wanted(want(next));
+        done = next.ticket;
+    }
+}
+
+/* The driver's thread. A program may wait for such work without calling CUDA again. */
+static void *serve(void *unused)
 {
     (void)unused;
     forbid_calls();
     for (;;) {
-        nanosleep(&(struct timespec){.tv_nsec = HOST_FUNCTION_DELAY_NS}, NULL);
+        nanosleep(&(struct timespec){.tv_nsec = MILLISECOND}, NULL);
         pthread_mutex_lock(&driver_lock);
-        while (run_a_host_function()) {
-        }
-        while (host_functions == 0) {
+        do {
+            run_unasked_work();
+        } while (run_a_host_function());
+        while (threads_work == 0) {
             pthread_cond_wait(&progress, &driver_lock);
         }
         pthread_mutex_unlock(&driver_lock);
@@ -169,11 +201,21 @@ static void *serve_host_functions(void *unused)
     return NULL;
 }
 
+/* It takes none of the program's signals. */
+static bool start_driver_thread(void)
+{
+    static pthread_t thread;
+    sigset_t all;
+    sigset_t callers;
+    REQUIRE(sigfillset(&all) == 0 && pthread_sigmask(SIG_SETMASK, &all, &callers) == 0, false);
+    const bool started = pthread_create(&thread, NULL, serve, NULL) == 0;
+    return pthread_sigmask(SIG_SETMASK, &callers, NULL) == 0 && started;
+}
+
 static bool ensure_driver_thread(void)
 {
     static bool started;
-    static pthread_t thread;
-    started = started || pthread_create(&thread, NULL, serve_host_functions, NULL) == 0;
+    started = started || start_driver_thread();
     return started;
 }
 
@@ -184,11 +226,13 @@ static unsigned draw_refusals(void)
 
 CUresult scheduler_append(stream_t *stream, work_t *work)
 {
-    if (work->on_host && !ensure_driver_thread()) {
+    const bool needs_thread = work->on_host || work->runs_unasked;
+    if (needs_thread && !ensure_driver_thread()) {
         free(work);
         return CUDA_ERROR_OPERATING_SYSTEM;
     }
     work->ticket = ++last_ticket;
+    work->queued_at = host_clock();
     work->next = NULL;
     if (stream->head == NULL) {
         stream->head = work;
@@ -199,11 +243,21 @@ CUresult scheduler_append(stream_t *stream, work_t *work)
         stream->tail->next = work;
     }
     stream->tail = work;
-    if (work->on_host) {
-        host_functions++;
+    if (needs_thread) {
+        threads_work++;
         pthread_cond_broadcast(&progress);
     }
     return CUDA_SUCCESS;
+}
+
+/* Whether a GPU would long have finished the stream's work up to this ticket. */
+static bool is_overdue(const stream_t *stream, uint64_t ticket)
+{
+    const work_t *last = stream->head;
+    while (last->next != NULL && last->next->ticket <= ticket) {
+        last = last->next;
+    }
+    return host_clock() - last->queued_at > MILLISECOND;
 }
 
 bool scheduler_poll(mark_t mark)
@@ -212,7 +266,7 @@ bool scheduler_poll(mark_t mark)
     if (!has_work_until(stream, mark.ticket)) {
         return true;
     }
-    if (stream->refusals > 0) {
+    if (stream->refusals > 0 && !is_overdue(stream, mark.ticket)) {
         stream->refusals--;
         return false;
     }

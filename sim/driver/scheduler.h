@@ -2,6 +2,9 @@
  * Runs queued work as late as CUDA allows: just before the host is told that it has finished, by a
  * query, a wait or a host function. So no other process sees its stores earlier, and none need be
  * buffered. Where several streams could go next, the seed chooses.
+ *
+ * Only a kernel that waits for another must not be left to its host, which may be asleep. The
+ * driver's thread runs it after a millisecond.
  */
 #ifndef SIM_DRIVER_SCHEDULER_H
 #define SIM_DRIVER_SCHEDULER_H
@@ -20,12 +23,17 @@ typedef struct {
 
 /* The first member of each kind of work, which is one block from malloc. */
 typedef struct work {
-    /* Optional. A failure becomes the context's fault, which cancels its later work. */
+    /*
+     * Optional. It is called again after CUDA_ERROR_NOT_READY. Any other failure becomes the
+     * context's fault, which cancels its later work.
+     */
     CUresult (*run)(struct work *work, struct context *context);
     mark_t after;
     bool despite_fault;
-    bool on_host; /* runs on the driver's thread, without the lock */
+    bool on_host;      /* runs on the driver's thread, without the lock */
+    bool runs_unasked; /* that thread sees to it, unless a call has */
     uint64_t ticket;
+    uint64_t queued_at; /* by the host's clock */
     struct work *next;
 } work_t;
 
@@ -43,6 +51,7 @@ typedef struct stream {
     work_t *tail;
     uint64_t wanted;   /* the last ticket that is selected to run */
     unsigned refusals; /* polls that will yet find the stream not ready */
+    bool is_stalled;   /* by a kernel that waits */
     struct stream *next_busy;
 } stream_t;
 
@@ -55,10 +64,10 @@ bool mark_reached(mark_t mark);
 /* The next stream that has work, after `stream` or from the start. */
 stream_t *next_busy_stream(const stream_t *stream);
 
-/* Whether the mark has been reached. After a few calls, makes it so. */
+/* Whether the mark has been reached. After a few calls, or a millisecond, makes it so if it can. */
 bool scheduler_poll(mark_t mark);
 
-/* These two give up the lock while a host function is in the way. */
+/* These two give up the lock while a host function or a waiting kernel is in the way. */
 void scheduler_wait(mark_t mark);
 void scheduler_drain(const struct context *context); /* NULL for every context */
 

@@ -59,7 +59,7 @@ COMPARISONS = {
 }
 
 # What a load or store may say that changes nothing when threads run one at a time.
-ACCESS_HINTS = {"global", "volatile", "nc", "ca", "cg", "cs", "cv", "lu", "wb", "wt", "v2", "v4"}
+ACCESS_HINTS = {"global", "nc", "ca", "cg", "cs", "cv", "lu", "wb", "wt", "v2", "v4"}
 
 
 def look_up(table: dict[str, str], words: list[str]) -> str:
@@ -162,19 +162,25 @@ def move(instruction: Instruction) -> str:
 
 
 def load(instruction: Instruction) -> str:
-    allow_modifiers(instruction.modifiers[:-1], ACCESS_HINTS | {"param"})
+    allow_modifiers(instruction.modifiers[:-1], ACCESS_HINTS | {"param", "volatile"})
     type_ = last_type(instruction).raw
     registers, place = elements(instruction.operands[0]), address(instruction.operands[1])
     access = "thread_parameter" if "param" in instruction.modifiers else "thread_load"
     moves = " ".join(write(register, type_, f"at[{i}]") for i, register in enumerate(registers))
     size = len(registers) * type_.bits // 8
-    return f"{{ const {type_} *at = {access}(thread, {place}, {size}); {moves} }}"
+    qualifiers = "const volatile" if "volatile" in instruction.modifiers else "const"
+    return f"{{ {qualifiers} {type_} *at = {access}(thread, {place}, {size}); {moves} }}"
 
 
 def store(instruction: Instruction) -> str:
-    allow_modifiers(instruction.modifiers[:-1], ACCESS_HINTS)
+    allow_modifiers(instruction.modifiers[:-1], ACCESS_HINTS | {"volatile"})
     type_ = last_type(instruction).raw
     place, values = address(instruction.operands[0]), elements(instruction.operands[1])
+    if "volatile" in instruction.modifiers:
+        if type_.bits < 32:
+            raise Unsupported("a volatile store of less than 32 bits")
+        array = f"(const u64[]){{{', '.join(read(value, type_) for value in values)}}}"
+        return f"thread_store_volatile(thread, {place}, {array}, {len(values)}, {type_.bits // 8});"
     moves = " ".join(f"at[{i}] = {read(value, type_)};" for i, value in enumerate(values))
     size = len(values) * type_.bits // 8
     return f"{{ {type_} *at = thread_store(thread, {place}, {size}); {moves} }}"

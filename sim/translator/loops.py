@@ -3,11 +3,14 @@
 A thread that ran a grid-stride loop to its end would miss the cache at every step. So the threads
 of a block take turns, one round of an outermost loop each. A loop that stores nothing is a
 short search or sum, which a pause would only slow down.
+
+A thread that reads the clock is waiting for another kernel, and pauses there so that it can run.
+Such a kernel has a thread for nearly each piece of work, and needs no other pause.
 """
 
 import re
 
-from ptx import Instruction, is_instruction, is_label, parse_instruction
+from ptx import CLOCK, WAIT_LABEL, Instruction, is_instruction, is_label, parse_instruction
 
 REGISTER = re.compile(r"%\w+\b(?!\.)")
 WITHOUT_RESULT = {"bra", "exit", "ret", "st"}
@@ -17,7 +20,7 @@ Pauses = dict[str, list[str]]
 
 
 def registers(operands: list[str]) -> set[str]:
-    return set(REGISTER.findall(" ".join(operands)))
+    return set(REGISTER.findall(" ".join(operands))) - {CLOCK}
 
 
 def live_before(
@@ -71,4 +74,5 @@ def find_pauses(statements: list[str]) -> Pauses:
         if is_label(statement) or is_instruction(statement)
     ]
     live = live_at_labels(code)
-    return {label: sorted(live[label]) for label in outermost_loops(code)}
+    waits = [label for label in live if label.startswith(WAIT_LABEL)]
+    return {label: sorted(live[label]) for label in waits or outermost_loops(code)}

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from ptx import Unsupported
+from ptx import CLOCK, Unsupported
 
 SPECIAL_REGISTER = re.compile(r"%(n?tid|n?ctaid)\.([xyz])")
 INTEGER = re.compile(r"(-?(?:0[xX][0-9a-fA-F]+|\d+))U?")
@@ -55,6 +55,8 @@ def identifier(name: str) -> str:
 def bits(operand: str) -> str:
     if operand.startswith("!"):
         return f"!{bits(operand[1:])}"
+    if operand == CLOCK:
+        return "thread->clock"
     if match := SPECIAL_REGISTER.fullmatch(operand):
         return f"thread->{match[1]}.{match[2]}"
     if match := FLOAT_BITS.fullmatch(operand):

@@ -6,6 +6,9 @@ from dataclasses import dataclass, field
 from math import prod
 
 MAX_BLOCK_THREADS = 1024
+CLOCK = "%globaltimer"
+# Starts the label that the parser puts behind each reading of the clock.
+WAIT_LABEL = "$L__wait_"
 
 ENTRY = re.compile(r"(?:\.visible\s+)?\.entry\s+(\w+)\s*\((.*?)\)(.*?)\{(.*?)^\}", re.S | re.M)
 HEADER = re.compile(r"^\s*\.(version|target|address_size|file)\b.*$", re.M)
@@ -48,6 +51,15 @@ class Kernel:
     def parameter_bytes(self) -> int:
         return max((p.offset + p.size for p in self.parameters), default=0)
 
+    @property
+    def may_wait(self) -> bool:
+        return any(statement.startswith(WAIT_LABEL) for statement in self.statements)
+
+    def add_statement(self, statement: str) -> None:
+        self.statements.append(statement)
+        if CLOCK in statement:
+            self.statements.append(f"{WAIT_LABEL}{len(self.statements)}:")
+
     def add_parameter(self, text: str) -> None:
         match = PARAMETER.fullmatch(text.strip())
         if not match:
@@ -82,5 +94,6 @@ def parse_kernels(ptx: str) -> Iterator[Kernel]:
         kernel = Kernel(name, prod(map(int, bound[1].split(","))) if bound else MAX_BLOCK_THREADS)
         for parameter in filter(str.strip, parameters.split(",")):
             kernel.add_parameter(parameter)
-        kernel.statements = [s for s in STATEMENT.findall(body.rstrip()) if s]
+        for statement in filter(None, STATEMENT.findall(body.rstrip())):
+            kernel.add_statement(statement)
         yield kernel

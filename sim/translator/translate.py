@@ -14,7 +14,7 @@ from pathlib import Path
 from instructions import translate_instruction
 from loops import Pauses, find_pauses
 from operands import Type, identifier
-from ptx import Kernel, Unsupported, is_label, parse_instruction, parse_kernels
+from ptx import WAIT_LABEL, Kernel, Unsupported, is_label, parse_instruction, parse_kernels
 
 DECLARATION = re.compile(r"\.reg\s+\.(\w+)\s+(.*);")
 
@@ -64,6 +64,8 @@ def define_body(kernel: Kernel, pauses: Pauses) -> Iterator[str]:
         except Unsupported as error:
             text = " ".join(statement.split())
             raise Unsupported(f"{error}, in {kernel.name}: {text}") from None
+        if statement.startswith(WAIT_LABEL):
+            yield "thread->waits = true;"
         if statement in numbers:
             yield pause(numbers[statement], pauses[statement[:-1]])
 
@@ -81,8 +83,8 @@ def describe(kernel: Kernel, pauses: Pauses) -> str:
     rows = ", ".join(f"{{{p.offset}, {p.size}}}" for p in kernel.parameters)
     parameters = f"(const parameter_t[]){{{rows}}}" if rows else "NULL"
     return (
-        f'{{"{kernel.name}", {kernel.name}, {kept}, {kernel.max_threads}, '
-        f"{kernel.parameter_bytes}, {len(kernel.parameters)}, {parameters}}},"
+        f'{{"{kernel.name}", {kernel.name}, {kept}, {int(kernel.may_wait)}, '
+        f"{kernel.max_threads}, {kernel.parameter_bytes}, {len(kernel.parameters)}, {parameters}}},"
     )
 
 

@@ -195,11 +195,9 @@ TEST(ipc_refuses_its_own_process_and_other_kinds_of_memory)
 
 int main(int argc, char **argv)
 {
-    const role_t roles[] = {{"before_init", before_init},
-                            {"fault", fault},
-                            {"import", import},
-                            {"open_twice", open_twice},
-                            {"write_rounds", write_rounds}};
+    const role_t roles[] = {
+        {"before_init", before_init}, {"echo_words", echo_words}, {"fault", fault},
+        {"import", import},           {"open_twice", open_twice}, {"write_rounds", write_rounds}};
     play_role(argc, argv, roles, COUNT_OF(roles));
     require_device();
     const struct CMUnitTest contexts[] = {
@@ -223,5 +221,6 @@ int main(int argc, char **argv)
     failures += test_streams();
     failures += test_capture();
     failures += test_ipc();
+    failures += test_waiting();
     return failures == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -10,6 +10,7 @@ int test_mappings(void);
 int test_streams(void);
 int test_capture(void);
 int test_ipc(void);
+int test_waiting(void);
 
 /* Holds a stream's later work up. */
 void close_gate(CUstream stream);
@@ -19,6 +20,7 @@ void expect_behind_gate(CUevent event, CUstream stream);
 
 /* Their roles. */
 void open_twice(const char *unused);
+void echo_words(const char *unused);
 void write_rounds(const char *means);
 
 #endif

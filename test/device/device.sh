@@ -7,6 +7,7 @@ programs=$TEST_BUILD/test/device
 
 check "driver conformance ($device)" with_device "$programs/conformance"
 check "kernels ($device)" with_device "$programs/kernels"
+check "the kernel of one_launch ($device)" with_device "$programs/flagged_kernel"
 check "gpuring's manners with the driver ($device)" with_device "$programs/manners"
 
 # The software device's libcudart comes first, where it is in use.

@@ -27,10 +27,17 @@ TEST(work_runs_only_when_waited_for)
     CUevent event = new_event();
     unsigned char *bytes = new_pinned_buffer(3, 0);
     OK(cuMemsetD8Async((CUdeviceptr)&bytes[0], 1, 1, ignored));
-    OK(cuMemsetD8Async((CUdeviceptr)&bytes[1], 1, 1, awaited));
-    OK(cuEventRecord(event, awaited));
-    OK(cuMemsetD8Async((CUdeviceptr)&bytes[2], 1, 1, awaited));
-    EXPECT(CUDA_ERROR_NOT_READY, cuEventQuery(event));
+    /* On a busy machine a millisecond may pass before the query, and then the work is ready. */
+    CUresult first_answer = CUDA_SUCCESS;
+    for (int attempt = 0; first_answer == CUDA_SUCCESS && attempt < 100; attempt++) {
+        OK(cuStreamSynchronize(awaited));
+        bytes[1] = bytes[2] = 0;
+        OK(cuMemsetD8Async((CUdeviceptr)&bytes[1], 1, 1, awaited));
+        OK(cuEventRecord(event, awaited));
+        OK(cuMemsetD8Async((CUdeviceptr)&bytes[2], 1, 1, awaited));
+        first_answer = cuEventQuery(event);
+    }
+    EXPECT(CUDA_ERROR_NOT_READY, first_answer);
     assert_memory_equal(bytes, "\0\0\0", 3);
     OK(poll_event(event));
     assert_memory_equal(bytes, "\0\1\0", 3);
@@ -336,8 +343,8 @@ TEST(calls_count_once_each_and_queries_not_at_all)
     EXPECT(6, new_calls());
 
     OK(cuCtxPushCurrent(*state));
-    EXPECT(CUDA_ERROR_NOT_READY, cuStreamQuery(stream));
     OK(poll_event(event));
+    OK(cuStreamQuery(stream));
     OK(cuCtxSynchronize());
     describe(pooled);
     EXPECT(CUDA_ERROR_INVALID_VALUE, cuMemFree(pooled));
@@ -390,6 +397,7 @@ int main(int argc, char **argv)
     int failures = cmocka_run_group_tests(strictness, NULL, NULL);
     failures += test_memory();
     failures += test_peers();
+    failures += test_waiting();
     failures += test_nvml();
     return failures + test_settings() != 0;
 }

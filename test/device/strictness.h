@@ -6,6 +6,7 @@ int test_memory(void);
 int test_nvml(void);
 int test_peers(void);
 int test_settings(void);
+int test_waiting(void);
 
 /* Their roles. */
 void allocate_thrice(const char *unused);
