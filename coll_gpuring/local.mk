@@ -18,10 +18,12 @@ liblayout_la_SOURCES = %D%/engine/addresses.c %D%/engine/addresses.h %D%/engine/
 
 noinst_LTLIBRARIES += libengine.la
 libengine_la_SOURCES = \
-    %D%/engine/cycle.h %D%/engine/cycle_gpu.c %D%/engine/cycle_host.c %D%/engine/execution.c \
+    %D%/engine/cycle.h %D%/engine/cycle_flagged.c %D%/engine/cycle_gpu.c \
+    %D%/engine/cycle_host.c %D%/engine/execution.c \
     %D%/engine/execution.h %D%/engine/host_fold.c %D%/engine/host_fold.h %D%/engine/messages.c \
     %D%/engine/messages.h %D%/engine/pipeline.c %D%/engine/pipeline.h %D%/engine/reservation.c \
     %D%/engine/reservation.h \
+    %D%/memory/flagged_pool.c %D%/memory/flagged_pool.h \
     %D%/memory/pool.c %D%/memory/pool.h %D%/memory/spares.c %D%/memory/spares.h \
     %D%/transport/configuration.c %D%/transport/configuration.h %D%/transport/nics.c \
     %D%/transport/nics.h %D%/transport/process_state.c %D%/transport/process_state.h \

@@ -75,8 +75,11 @@ check "1 GiB on 8 GPUs takes at most 160 launches" gib_in_few_launches
 
 # Where bytes are dear, two steps beat sending the whole vector to everyone. Where launches are, not.
 links() {
-    plan allreduce 256k --nodes 8 && prints '^choice: mesh_oneshot' &&
-        plan allreduce 256k --nodes 8 --link pcie && prints '^choice: mesh$' &&
+    plan allreduce 32k --nodes 8 && prints '^choice: one_launch/mesh_oneshot$' &&
+        plan allreduce 32k --nodes 8 --link pcie && prints '^choice: one_launch/mesh$' &&
+        plan allreduce 1m --nodes 8 && prints '^choice: one_launch/mesh$' && prints '^per rank: 1 launch' &&
+        plan allreduce 1m --nodes 8 --link pcie && prints '^choice: mesh$' &&
+        plan allreduce 32k --nodes 8 --ranks-per-gpu 2 && prints '^choice: mesh_oneshot$' &&
         plan allreduce 4m --nodes 8 && prints '^choice: mesh$' &&
         plan allreduce 4m --nodes 8 --ranks-per-gpu 8 && prints '^choice: mesh_oneshot'
 }

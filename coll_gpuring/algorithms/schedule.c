@@ -1,5 +1,6 @@
 #include "algorithms/schedule.h"
 
+#include "algorithms/one_launch.h"
 #include "algorithms/stage.h"
 
 int schedule_group_size(const topology_t *topology, const hierarchy_t *hierarchy, int level)
@@ -43,7 +44,7 @@ phrase_t schedule_name(const schedule_t *schedule)
 {
     phrase_t name = {""};
     phrase_add(&name, "%s", schedule->algorithm->name);
-    if (schedule->algorithm == &algorithm_hierarchical) {
+    if (schedule->algorithm == &algorithm_hierarchical || schedule_is_one_launch(schedule)) {
         for (int level = 0; level < schedule->hierarchy.levels; level++) {
             phrase_add(&name, "/%s", schedule->levels[level]->name);
         }
@@ -170,7 +171,9 @@ cost_t schedule_cost(const topology_t *topology, const model_t *model, const sch
                      collective_t collective, double tile_bytes)
 {
     const collective_t forwards = collective_forwards(collective);
-    const fabric_t whole = {.model = model,
+    const model_t of_steps =
+        schedule_is_one_launch(schedule) ? one_launch_model(model, topology) : *model;
+    const fabric_t whole = {.model = &of_steps,
                             .topology = topology,
                             .channels = schedule->channels,
                             .bytes = tile_bytes,

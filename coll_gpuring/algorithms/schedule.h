@@ -38,6 +38,12 @@ int schedule_group_size(const topology_t *topology, const hierarchy_t *hierarchy
 
 bool schedule_equal(const schedule_t *a, const schedule_t *b);
 
+/* Its one level is then its shape (one_launch.h). */
+static inline bool schedule_is_one_launch(const schedule_t *schedule)
+{
+    return schedule->algorithm == &algorithm_one_launch;
+}
+
 /* As a user would write it, such as "hierarchical/mesh/ring". */
 phrase_t schedule_name(const schedule_t *schedule);
 

@@ -2,6 +2,7 @@
 
 #include <assert.h>
 
+#include "algorithms/one_launch.h"
 #include "comm/state.h"
 #include "settings/current.h"
 #include "support/error.h"
@@ -14,10 +15,14 @@ static _Thread_local int lock_depth;
 
 void context_open(void)
 {
-    gpuring = (context_t){
-        .lock = PTHREAD_MUTEX_INITIALIZER,
-        .pools = {PTHREAD_MUTEX_INITIALIZER, settings.tuning.scratch_bytes, !settings.strict},
-        .requests.lock = PTHREAD_MUTEX_INITIALIZER};
+    gpuring =
+        (context_t){.lock = PTHREAD_MUTEX_INITIALIZER,
+                    .pools = {.lock = PTHREAD_MUTEX_INITIALIZER,
+                              .pool_bytes = settings.tuning.scratch_bytes,
+                              .flagged_bytes = flagged_pool_bytes(settings.tuning.scratch_bytes),
+                              .epochs = (uint32_t)settings.epochs,
+                              .may_substitute = !settings.strict},
+                    .requests.lock = PTHREAD_MUTEX_INITIALIZER};
     TAILQ_INIT(&gpuring.requests.started);
     TAILQ_INIT(&gpuring.requests.active);
     worker_init(&gpuring.worker, own_process_name());

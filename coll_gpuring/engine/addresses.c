@@ -57,6 +57,7 @@ static void take_extent(runs_t *runs)
             continue;
         }
         next->bytes = extent.bytes;
+        next->position = (size_t)extent.block * task->tiling.slice_bytes + extent.offset;
         next->from_buffer = runs->piece->from;
         next->to_buffer = runs->piece->to;
         next->from = next->to = address_in(runs->layout, next->to_buffer, runs->tile, &extent);
@@ -111,10 +112,10 @@ uintptr_t layout_edge_address(const layout_t *layout, int edge, size_t tile)
     case AREA_WINDOW:
         if (outbound) {
             return partner->window + slot_of(layout, tile) * partner->window_slot_bytes +
-                   place->window_offset;
+                   bytes_in_window(place->window_offset, partner->window_epoch);
         }
         return layout->window + slot_of(layout, tile) * layout->window_slot_bytes +
-               partner->window_offset + place->window_offset;
+               bytes_in_window(partner->window_offset + place->window_offset, layout->epoch);
     case AREA_RESULT:
     case AREA_SOURCE: {
         runs_t runs;
@@ -124,6 +125,16 @@ uintptr_t layout_edge_address(const layout_t *layout, int edge, size_t tile)
     default:
         return slot_address(layout, (memory_kind_t)place->area, tile) + place->offset;
     }
+}
+
+uint32_t layout_edge_epoch(const layout_t *layout, int edge)
+{
+    const plan_t *plan = layout->task->plan;
+    if (!layout_is_mapped(layout, edge)) {
+        return 0;
+    }
+    return plan_is_outbound(plan, &plan->edges[edge]) ? layout_partner(layout, edge)->window_epoch
+                                                      : layout->epoch;
 }
 
 uintptr_t layout_packed_destination(const layout_t *layout, int op, memory_kind_t kind, size_t tile)

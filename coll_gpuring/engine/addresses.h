@@ -7,6 +7,9 @@
 /* Where a tile's span begins that comes or goes along this edge. */
 uintptr_t layout_edge_address(const layout_t *layout, int edge, size_t tile);
 
+/* The epoch of its flagged words there, or 0 if it is plain data. */
+uint32_t layout_edge_epoch(const layout_t *layout, int edge);
+
 /* 0 if the combine has no such copy, or if that is where its one source lands. */
 uintptr_t layout_packed_destination(const layout_t *layout, int op, memory_kind_t kind,
                                     size_t tile);
@@ -16,7 +19,8 @@ typedef struct {
     buffer_t from_buffer, to_buffer;
     uintptr_t from, to;
     size_t bytes;
-    size_t offset; /* in the span */
+    size_t offset;   /* in the span */
+    size_t position; /* in the tile, were all its slices full */
 } run_t;
 
 typedef struct {

@@ -1,6 +1,7 @@
 /*
  * The arithmetic of a pipeline's cycle. A GPU waits for all of the cycle's data, and runs it as one
- * launch. The host folds each message as it comes, and passes that portion on at once.
+ * launch. The host folds each message as it comes, and passes that portion on at once. A short call
+ * in a node has one launch for all its cycles.
  */
 #ifndef GPURING_ENGINE_CYCLE_H
 #define GPURING_ENGINE_CYCLE_H
@@ -22,7 +23,14 @@ typedef struct {
     bool (*advance)(pipeline_t *pipeline, bool *busy, bool *finished);
 } cycle_runner_t;
 
-extern const cycle_runner_t cycle_on_gpu, cycle_on_host;
+extern const cycle_runner_t cycle_on_gpu, cycle_on_host, cycle_in_one_launch;
+
+/* What the last of these needs, before the first cycle. Destroy it even if this fails. */
+bool one_launch_create(pipeline_t *pipeline);
+void one_launch_destroy(one_launch_t *state);
+
+/* On a GPU: sends the signal to the partners that the cycle owes one. */
+bool pipeline_signal(pipeline_t *pipeline, signal_t signal);
 
 static inline const task_t *task_of(const pipeline_t *pipeline)
 {

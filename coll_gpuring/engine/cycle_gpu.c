@@ -29,16 +29,15 @@ static bool land(pipeline_t *pipeline, int edge, portion_t portion, message_t *e
 
 static bool queue_row(pipeline_t *pipeline, const row_t *row)
 {
-    const uintptr_t *addresses = pipeline->rows.addresses.items;
     void *to[BATCH_ROW_DESTINATIONS];
     const void *from[PLAN_MAX_SOURCES];
     assert(row->destinations.count > 0 && row->destinations.count <= BATCH_ROW_DESTINATIONS);
     assert(row->sources.count > 0 && row->sources.count <= PLAN_MAX_SOURCES);
     for (int i = 0; i < row->destinations.count; i++) {
-        to[i] = (void *)(addresses[row->destinations.first + i] + row->offset);
+        to[i] = (void *)rows_address(&pipeline->rows, row, row->destinations.first + i);
     }
     for (int i = 0; i < row->sources.count; i++) {
-        from[i] = (const void *)(addresses[row->sources.first + i] + row->offset);
+        from[i] = (const void *)rows_address(&pipeline->rows, row, row->sources.first + i);
     }
     if (row->follows && !stream_flush(pipeline->stream)) {
         return false;
@@ -51,28 +50,58 @@ static bool queue_row(pipeline_t *pipeline, const row_t *row)
     return stream_fold(pipeline->stream, task_of(pipeline)->reduction, &fold);
 }
 
-static bool launch(pipeline_t *pipeline)
+static bool queue_rows(pipeline_t *pipeline)
 {
     ARRAY_FOR_EACH (row, pipeline->rows.rows) {
         if (!queue_row(pipeline, row)) {
             return false;
         }
     }
-    return pipeline_repack(pipeline, UNPACK) && stream_submit(pipeline->stream);
+    return true;
+}
+
+static bool flush_flagged(pipeline_t *pipeline, flagged_batch_t *batch)
+{
+    const bool launched =
+        batch->row_count == 0 ||
+        stream_launch_flagged(pipeline->stream, batch, layout_flagged_threads(pipeline->layout));
+    batch->row_count = batch->operand_count = 0;
+    return launched;
+}
+
+/*
+ * For a rank that cannot run a call in one launch, while it or some peer has a window for flagged
+ * words. They have all been signalled, so the kernel never waits.
+ */
+static bool queue_flagged_rows(pipeline_t *pipeline)
+{
+    flagged_batch_t batch = {.reduction = task_of(pipeline)->reduction};
+    ARRAY_FOR_EACH (row, pipeline->rows.rows) {
+        const bool joins =
+            !row->follows && flagged_has_room(&batch, row->destinations.count + row->sources.count);
+        if (!joins && !flush_flagged(pipeline, &batch)) {
+            return false;
+        }
+        if (!row->is_far) {
+            rows_add_to_batch(&pipeline->rows, row, 0, &batch);
+        } else if (!queue_row(pipeline, row)) {
+            return false;
+        }
+    }
+    return flush_flagged(pipeline, &batch);
+}
+
+static bool launch(pipeline_t *pipeline)
+{
+    return (pipeline->rows.has_flagged_operands ? queue_flagged_rows : queue_rows)(pipeline) &&
+           pipeline_repack(pipeline, UNPACK) && stream_submit(pipeline->stream);
 }
 
 /* Only now has the launch's data reached the peers, and may UCX, whose streams are its own, read
  * it. */
 static bool pass_on(pipeline_t *pipeline)
 {
-    const task_t *task = task_of(pipeline);
-    bool ok = true;
-    for (int i = 0; ok && i < pipeline->signals.owed.count; i++) {
-        const partner_t *partner = &pipeline->layout->partners[pipeline->signals.owed.items[i]];
-        const envelope_t envelope = envelope_for(task, partner);
-        ok = signal_send(peer_of(task, partner), &envelope,
-                         (signal_t){pipeline->index, pipeline->cycle + 1});
-    }
+    bool ok = pipeline_signal(pipeline, (signal_t){.cycles = pipeline->cycle + 1});
     ARRAY_FOR_EACH (work, pipeline->work) {
         ok = ok && messages_send(pipeline, work, (portion_t){0, work->bytes});
     }

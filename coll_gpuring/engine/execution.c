@@ -2,6 +2,7 @@
 
 #include <assert.h>
 
+#include "engine/cycle.h"
 #include "support/error.h"
 
 bool execution_start(execution_t *execution, const task_t *task)
@@ -68,7 +69,9 @@ static bool accept_message(execution_t *execution, message_t *message)
     bool ok = true;
     if (message->kind == MESSAGE_SIGNAL) {
         assert(task->gpu != NULL); /* the host has no window, and writes to none */
-        signals_accept(&execution->pipelines[pipeline].signals, partner, message->signal.cycles);
+        signals_t *signals = &execution->pipelines[pipeline].signals;
+        signals_accept(signals, partner, message->signal.cycles);
+        signals->partner_has_stalled |= message->signal.has_stalled;
     } else {
         ok = reservation_accept(&execution->reservation, partner, &message->arrival);
     }
@@ -125,6 +128,17 @@ static bool receive(execution_t *execution, bool *busy)
     return check_peers(task) && (!has_news || deliver(execution));
 }
 
+/* Once the paths are known. */
+static bool begin_pipelines(execution_t *execution)
+{
+    execution->has_begun = true;
+    if (!execution->task.one_launch) {
+        return true;
+    }
+    execution->why_in_cycles = reservation_why_in_cycles(&execution->reservation);
+    return execution->why_in_cycles != NULL || one_launch_create(&execution->pipelines[0]);
+}
+
 bool execution_progress(execution_t *execution, bool urgent, bool *busy)
 {
     reservation_t *reservation = &execution->reservation;
@@ -133,6 +147,9 @@ bool execution_progress(execution_t *execution, bool urgent, bool *busy)
     }
     if (!reservation_is_complete(reservation)) {
         return true;
+    }
+    if (!execution->has_begun && !begin_pipelines(execution)) {
+        return false;
     }
     bool is_complete = true;
     for (int i = 0; i < execution->pipeline_count; i++) {
@@ -146,6 +163,7 @@ bool execution_progress(execution_t *execution, bool urgent, bool *busy)
     }
     execution->paths = reservation_note_paths(reservation, &execution->obstacle);
     execution->overflows = reservation_overflows(reservation) ? execution->task.tiling.tiles : 0;
+    execution->stalls = execution->task.one_launch ? execution->pipelines[0].stalls : 0;
     execution->is_complete = true;
     return true;
 }

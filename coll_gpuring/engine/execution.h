@@ -16,13 +16,16 @@ typedef struct {
     reservation_t reservation;
     pipeline_t *pipelines;
     int pipeline_count;
+    bool has_begun; /* its pipelines have */
     bool is_complete;
     uint64_t messages_seen;
 
     /* For the report, once it is complete. */
     unsigned paths;
-    const char *obstacle; /* why one of them is slow, or NULL */
-    size_t overflows;     /* tiles that lay outside the pools */
+    const char *obstacle;      /* why one of them is slow, or NULL */
+    size_t overflows;          /* tiles that lay outside the pools */
+    const char *why_in_cycles; /* although its schedule is one_launch; or NULL */
+    int stalls;                /* of its one launch */
 } execution_t;
 
 /* End it even if this fails. */

@@ -88,6 +88,25 @@ size_t layout_divide_window(layout_t *layout)
     return layout->slots * layout->window_slot_bytes;
 }
 
+unsigned layout_flagged_threads(const layout_t *layout)
+{
+    const tiling_t *tiling = &layout->task->tiling;
+    return flagged_threads((size_t)tiling->blocks * tiling->slice_bytes);
+}
+
+size_t layout_flagged_window_bytes(const layout_t *layout)
+{
+    static_assert(TILING_GRAIN % FLAGGED_LINE_BYTES == 0, "an edge has room for whole lines");
+    assert(layout->slots == 1);
+    return FLAGGED_EXPANSION * layout->window_slot_bytes +
+           (size_t)layout_flagged_threads(layout) * FLAGGED_BOOKMARK_BYTES;
+}
+
+uintptr_t layout_bookmarks(const layout_t *layout)
+{
+    return layout->window + FLAGGED_EXPANSION * layout->window_slot_bytes;
+}
+
 size_t layout_memory_bytes(const layout_t *layout, memory_kind_t kind)
 {
     const size_t scratch =

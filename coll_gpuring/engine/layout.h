@@ -23,7 +23,8 @@ typedef struct {
     /* This rank's part of its window, if the outbound path is mapped. */
     uintptr_t window;
     size_t window_slot_bytes;
-    const char *obstacle; /* why data bounces, or NULL */
+    uint32_t window_epoch; /* 0 unless it takes flagged words */
+    const char *obstacle;  /* why data bounces, or NULL */
 } partner_t;
 
 typedef enum {
@@ -60,6 +61,7 @@ typedef struct {
 
     /* The caller provides these. */
     uintptr_t window, memory[MEMORY_KINDS];
+    uint32_t epoch; /* 0 unless the window takes flagged words */
 } layout_t;
 
 /* Measures the spans. The task must stay in place. Release it even if this fails. */
@@ -68,6 +70,11 @@ void layout_release(layout_t *layout);
 
 /* Gives every partner in the node a part of the window, and returns the window's size. */
 size_t layout_divide_window(layout_t *layout);
+
+/* The size of a window that takes flagged words instead. The kernel's bookmarks lie at its end. */
+size_t layout_flagged_window_bytes(const layout_t *layout);
+uintptr_t layout_bookmarks(const layout_t *layout);
+unsigned layout_flagged_threads(const layout_t *layout);
 
 /* Places the edges according to the partners' paths. It can be repeated if those change. */
 void layout_place(layout_t *layout);
@@ -81,6 +88,12 @@ static inline partner_t *layout_partner(const layout_t *layout, int edge)
 static inline bool layout_is_mapped(const layout_t *layout, int edge)
 {
     return layout->edges[edge].area == AREA_WINDOW;
+}
+
+/* The memory that data takes in a window of this epoch. */
+static inline size_t bytes_in_window(size_t bytes, uint32_t epoch)
+{
+    return epoch != 0 ? FLAGGED_EXPANSION * bytes : bytes;
 }
 
 static inline bool partner_has_data(const partner_t *partner)

@@ -50,6 +50,7 @@ bool pipeline_destroy(pipeline_t *pipeline)
     if (pipeline->stream != NULL) {
         stream_release(pipeline->stream);
     }
+    one_launch_destroy(pipeline->one_launch);
     messages_discard(&pipeline->copying);
     const bool is_quiet = pipeline_wind_down(pipeline);
     transfers_disown(&pipeline->transfers);
@@ -87,6 +88,21 @@ bool pipeline_repack(const pipeline_t *pipeline, direction_t direction)
     return (stream == NULL || stream_flush(stream)) &&
            task->repack_tile(task->context, direction, tile, stream) &&
            (stream == NULL || stream_flush(stream));
+}
+
+bool pipeline_signal(pipeline_t *pipeline, signal_t signal)
+{
+    const task_t *task = task_of(pipeline);
+    signal.pipeline = pipeline->index;
+    ARRAY_FOR_EACH (index, pipeline->signals.owed) {
+        const partner_t *partner = &pipeline->layout->partners[*index];
+        const envelope_t envelope = envelope_for(task, partner);
+        pipeline->signals.partners[*index].told = signal.cycles;
+        if (!signal_send(peer_of(task, partner), &envelope, signal)) {
+            return false;
+        }
+    }
+    return true;
 }
 
 static phrase_t describe_cycle(const pipeline_t *pipeline)
@@ -161,9 +177,17 @@ static bool take_turn(pipeline_t *pipeline, const cycle_runner_t *runner, bool *
            runner->advance(pipeline, busy, finished);
 }
 
+static const cycle_runner_t *runner_of(const pipeline_t *pipeline)
+{
+    if (pipeline->stream == NULL) {
+        return &cycle_on_host;
+    }
+    return pipeline->one_launch != NULL ? &cycle_in_one_launch : &cycle_on_gpu;
+}
+
 bool pipeline_progress(pipeline_t *pipeline, bool *busy)
 {
-    const cycle_runner_t *runner = pipeline->stream != NULL ? &cycle_on_gpu : &cycle_on_host;
+    const cycle_runner_t *runner = runner_of(pipeline);
     bool finished;
     do {
         finished = false;

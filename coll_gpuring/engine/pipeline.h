@@ -15,6 +15,8 @@
 #include "engine/rows.h"
 #include "engine/signals.h"
 
+typedef struct one_launch one_launch_t;
+
 /* Of the present cycle. */
 typedef struct {
     const work_t *work;   /* NULL if the cycle has none for this op */
@@ -48,7 +50,9 @@ typedef struct {
     rows_t rows;
     bool is_launched;
     signals_t signals;
-    message_queue_t copying; /* eager offers, whose data the stream is yet to copy */
+    message_queue_t copying;  /* eager offers, whose data the stream is yet to copy */
+    one_launch_t *one_launch; /* NULL unless one launch runs all cycles */
+    int stalls;               /* how often it gave up waiting */
 } pipeline_t;
 
 /* It starts zeroed, and must stay in place. Destroy it even if this fails. */

@@ -2,6 +2,7 @@
 
 #include <assert.h>
 
+#include "memory/flagged_pool.h"
 #include "support/error.h"
 #include "transport/mapping.h"
 #include "transport/registration.h"
@@ -122,25 +123,53 @@ static bool take_memory(reservation_t *reservation, bool urgent, bool *taken)
     return true;
 }
 
-/* Peers map only the pool. So an urgent call for whose window it has no room goes without, as
- * does any call if the pool is not on the GPU. */
+/* What keeps one kernel from doing all of this rank's work, whatever its peers have; or NULL. */
+static const char *own_obstacle_to_one_launch(const task_t *task)
+{
+    if (task->gpu == NULL) {
+        return "the buffers are on the host";
+    }
+    if (task->buffers[BUFFER_INPUT].foreign || task->buffers[BUFFER_OUTPUT].foreign) {
+        return "the two buffers are not on one GPU";
+    }
+    return task->repack_tile != NULL ? "a buffer is packed by tile" : NULL;
+}
+
+/* Leaves it empty if the pool has no room. Peers map only pools, and only those on the GPU. */
+static bool take_window(reservation_t *reservation, bool *is_wanted)
+{
+    layout_t *layout = reservation->layout;
+    const task_t *task = layout->task;
+    const size_t bytes = reservation->news != NULL ? layout_divide_window(layout) : 0;
+    *is_wanted = bytes > 0;
+    if (*is_wanted && task->one_launch && own_obstacle_to_one_launch(task) == NULL &&
+        !allocation_take_flagged(&reservation->window, task->resources,
+                                 layout_flagged_window_bytes(layout), &layout->epoch)) {
+        return false;
+    }
+    if (!*is_wanted || layout->epoch != 0) {
+        return true;
+    }
+    reservation->window = (allocation_t){0};
+    const pool_t *pool = resources_pool(task->resources, MEMORY_NEAR);
+    if (pool == NULL) {
+        return false;
+    }
+    *is_wanted = !pool->is_substitute;
+    return !*is_wanted ||
+           allocation_take(&reservation->window, task->resources, MEMORY_NEAR, bytes, false);
+}
+
+/* An urgent call for whose window there is no room goes without. */
 static bool take_window_and_memory(reservation_t *reservation, bool urgent, bool *taken)
 {
     layout_t *layout = reservation->layout;
-    size_t bytes = reservation->news != NULL ? layout_divide_window(layout) : 0;
-    if (bytes > 0) {
-        const pool_t *pool = resources_pool(layout->task->resources, MEMORY_NEAR);
-        if (pool == NULL) {
-            return false;
-        }
-        bytes = pool->is_substitute ? 0 : bytes;
-    }
-    if (bytes > 0 && !allocation_take(&reservation->window, layout->task->resources, MEMORY_NEAR,
-                                      bytes, false)) {
+    bool wants_window;
+    if (!take_window(reservation, &wants_window)) {
         return false;
     }
     layout->window = (uintptr_t)reservation->window.memory;
-    *taken = bytes == 0 || layout->window != 0 || urgent;
+    *taken = !wants_window || layout->window != 0 || urgent;
     if (*taken && !take_memory(reservation, urgent, taken)) {
         return false;
     }
@@ -166,9 +195,12 @@ static bool announce(const reservation_t *reservation, const partner_t *partner)
     const layout_t *layout = reservation->layout;
     const task_t *task = layout->task;
     const allocation_t *window = &reservation->window;
-    arrival_t arrival = {.resources = task->gpu != NULL ? task->resources->id : 0,
-                         .bytes_to_send = bytes_with(task, partner, BUFFER_INPUT),
+    arrival_t arrival = {.bytes_to_send = bytes_with(task, partner, BUFFER_INPUT),
                          .bytes_to_receive = bytes_with(task, partner, BUFFER_OUTPUT)};
+    if (task->gpu != NULL) {
+        arrival.resources = task->resources->id;
+        arrival.gpu = gpu_identity(task->gpu);
+    }
     if (window->memory != NULL) {
         if (!window->pool->was_exported) {
             ipc_export(window->pool->memory, &window->pool->ipc_handle);
@@ -176,8 +208,9 @@ static bool announce(const reservation_t *reservation, const partner_t *partner)
         }
         arrival.pool = window->pool->id;
         arrival.handle = window->pool->ipc_handle;
-        arrival.window_offset =
-            (size_t)(window->memory - window->pool->memory) + partner->window_offset;
+        arrival.epoch = layout->epoch;
+        arrival.window_offset = (size_t)(window->memory - window->pool->memory) +
+                                bytes_in_window(partner->window_offset, layout->epoch);
         arrival.slot_bytes = layout->window_slot_bytes;
     }
     const envelope_t envelope = envelope_for(task, partner);
@@ -211,6 +244,7 @@ bool reservation_accept(reservation_t *reservation, int index, const arrival_t *
         return announce(reservation, partner);
     }
     reservation->news[index] = (partner_news_t){true, arrival->resources};
+    reservation->shares_gpu |= arrival->gpu == gpu_identity(task->gpu);
     if (arrival->pool == 0 || partner->outbound_bytes == 0) {
         return true;
     }
@@ -221,6 +255,7 @@ bool reservation_accept(reservation_t *reservation, int index, const arrival_t *
     }
     partner->window = pool != NULL ? (uintptr_t)pool + arrival->window_offset : 0;
     partner->window_slot_bytes = arrival->slot_bytes;
+    partner->window_epoch = (uint32_t)arrival->epoch;
     return true;
 }
 
@@ -375,6 +410,27 @@ unsigned reservation_note_paths(const reservation_t *reservation, const char **o
         paths |= task->gpu != NULL && peer->endpoint->unmappable ? PATH_UNMAPPABLE : 0;
     }
     return paths;
+}
+
+const char *reservation_why_in_cycles(const reservation_t *reservation)
+{
+    const layout_t *layout = reservation->layout;
+    assert(reservation_is_complete(reservation) && layout->task->one_launch);
+    if (own_obstacle_to_one_launch(layout->task) != NULL) {
+        return own_obstacle_to_one_launch(layout->task);
+    }
+    FOR_EACH_PARTNER (partner, layout) {
+        if (((partner->inbound | partner->outbound) & ~PATH_MAPPED) != 0) {
+            return "a peer is not mapped";
+        }
+        if (partner->inbound != PATH_NONE && layout->epoch == 0) {
+            return "there was no room for flagged words";
+        }
+        if (partner->outbound != PATH_NONE && partner->window_epoch == 0) {
+            return "a peer takes no flagged words";
+        }
+    }
+    return NULL;
 }
 
 const char *reservation_why_unmapped(const reservation_t *reservation, int index)

@@ -5,6 +5,9 @@
  * Once it has heard from them, it knows into whose windows it writes, and who writes into its own.
  * All else goes through UCX. A rank on the host announces nothing, so that a call among such ranks
  * costs no further message. It only answers an arrival, and its offers say what it is.
+ *
+ * For one_launch, a rank takes a window for flagged words if it can, and a plain one otherwise.
+ * Writers use whichever their reader has, so no rank needs to know about any edges but its own.
  */
 #ifndef GPURING_ENGINE_RESERVATION_H
 #define GPURING_ENGINE_RESERVATION_H
@@ -31,6 +34,7 @@ typedef struct {
     reservation_stage_t stage;
     partner_news_t *news; /* NULL unless this rank arrives */
     int partners_settled;
+    bool shares_gpu;    /* with a partner */
     bool paths_changed; /* from those that the memory was reserved for */
 
     allocation_t window, memory[MEMORY_KINDS];
@@ -64,6 +68,9 @@ void reservation_mark_awaited(const reservation_t *reservation, bool *awaited);
  */
 unsigned reservation_note_paths(const reservation_t *reservation, const char **obstacle);
 bool reservation_overflows(const reservation_t *reservation);
+
+/* Once it is complete: why this rank must run a call of one_launch cycle by cycle, or NULL. */
+const char *reservation_why_in_cycles(const reservation_t *reservation);
 
 /* For the log, of a partner with which some data goes through UCX. */
 const char *reservation_why_unmapped(const reservation_t *reservation, int index);

@@ -3,9 +3,30 @@
 #include "cuda/batch.h"
 #include "support/error.h"
 
-static void add_address(rows_t *rows, slice_t *list, uintptr_t address)
+static operand_t plain(uintptr_t address)
 {
-    if (ARRAY_PUSH(rows->addresses, address)) {
+    return (operand_t){address, 0};
+}
+
+/* The offset may be negative, and then wraps. */
+static operand_t moved(operand_t operand, size_t offset)
+{
+    assert(operand.epoch == 0 || offset % FLAGGED_LINE_BYTES == 0);
+    operand.address += bytes_in_window(offset, operand.epoch);
+    return operand;
+}
+
+static operand_t edge_operand(const layout_t *layout, int edge, size_t tile, size_t offset)
+{
+    return moved(
+        (operand_t){layout_edge_address(layout, edge, tile), layout_edge_epoch(layout, edge)},
+        offset);
+}
+
+static void add_operand(rows_t *rows, slice_t *list, operand_t operand)
+{
+    rows->has_flagged_operands |= operand.epoch != 0;
+    if (ARRAY_PUSH(rows->operands, operand)) {
         list->count++;
     } else {
         rows->failed = true;
@@ -14,14 +35,13 @@ static void add_address(rows_t *rows, slice_t *list, uintptr_t address)
 
 static slice_t begin_list(const rows_t *rows)
 {
-    return (slice_t){rows->addresses.count, 0};
+    return (slice_t){rows->operands.count, 0};
 }
 
-static void add_addresses(rows_t *rows, slice_t *list, slice_t others, size_t offset)
+static void add_operands(rows_t *rows, slice_t *list, slice_t others, size_t offset)
 {
     for (int i = 0; i < others.count; i++) {
-        const uintptr_t address = rows->addresses.items[others.first + i] + offset;
-        add_address(rows, list, address);
+        add_operand(rows, list, moved(rows->operands.items[others.first + i], offset));
     }
 }
 
@@ -39,13 +59,13 @@ static slice_t list_copies(rows_t *rows, const layout_t *layout, const work_t *w
     FOR_EACH_OFFER (offer, plan, work->op) {
         const int edge = plan->ops[offer].edges.first;
         if (layout_is_mapped(layout, edge)) {
-            add_address(rows, &list, layout_edge_address(layout, edge, work->tile) + offset);
+            add_operand(rows, &list, edge_operand(layout, edge, work->tile, offset));
         }
     }
     for (memory_kind_t kind = 0; kind < MEMORY_KINDS; kind++) {
         const uintptr_t packed = layout_packed_destination(layout, work->op, kind, work->tile);
         if (packed != 0) {
-            add_address(rows, &list, packed + offset);
+            add_operand(rows, &list, plain(packed + offset));
         }
     }
     return list;
@@ -62,17 +82,18 @@ static void add_combine(rows_t *rows, const layout_t *layout, const work_t *work
     const slice_t edges = task->plan->ops[work->op].edges;
     row_t row = {.sources = begin_list(rows),
                  .bytes = run->bytes,
+                 .position = run->position,
                  .is_far = is_foreign(task, run->from_buffer) || is_foreign(task, run->to_buffer)};
-    uintptr_t source = 0;
+    operand_t source = {0};
     for (int edge = edges.first; edge < edges.first + edges.count; edge++) {
         source = task->plan->edges[edge].peer == PEER_SELF
-                     ? run->from
-                     : layout_edge_address(layout, edge, work->tile) + run->offset;
-        add_address(rows, &row.sources, source);
+                     ? plain(run->from)
+                     : edge_operand(layout, edge, work->tile, run->offset);
+        add_operand(rows, &row.sources, source);
     }
     row.destinations = list_copies(rows, layout, work, run->offset);
-    if (edges.count > 1 || source != run->to) {
-        add_address(rows, &row.destinations, run->to);
+    if (edges.count > 1 || source.address != run->to) {
+        add_operand(rows, &row.destinations, plain(run->to));
         row.result = row.is_far ? 0 : run->to;
     }
     if (row.destinations.count > 0) {
@@ -99,8 +120,8 @@ static size_t widen_row(rows_t *rows, int index, slice_t copies, size_t copies_o
     }
     row_t *row = &rows->rows.items[index];
     slice_t destinations = begin_list(rows);
-    add_addresses(rows, &destinations, copies, copies_offset - row->offset);
-    add_addresses(rows, &destinations, row->destinations, 0);
+    add_operands(rows, &destinations, copies, copies_offset - row->offset);
+    add_operands(rows, &destinations, row->destinations, 0);
     row->destinations = destinations;
     return row->bytes;
 }
@@ -125,13 +146,14 @@ static void add_relay(rows_t *rows, const layout_t *layout, const work_t *work, 
 {
     const slice_t copies = list_copies(rows, layout, work, run->offset);
     slice_t source = begin_list(rows);
-    add_address(rows, &source, run->from);
+    add_operand(rows, &source, plain(run->from));
     for (size_t done = 0; copies.count > 0 && done < run->bytes && !rows->failed;) {
         const uintptr_t address = run->from + done;
         uintptr_t until = run->from + run->bytes;
         const int index = find_producer(rows, address, &until);
         if (index < 0) {
-            add_row(rows, (row_t){copies, source, .offset = done, .bytes = until - address});
+            add_row(rows, (row_t){copies, source, .offset = done, .bytes = until - address,
+                                  .position = run->position});
             done = until - run->from;
             continue;
         }
@@ -149,7 +171,8 @@ static void add_relay(rows_t *rows, const layout_t *layout, const work_t *work, 
 bool rows_make(rows_t *rows, const layout_t *layout, const work_list_t *work)
 {
     const plan_t *plan = layout->task->plan;
-    rows->rows.count = rows->addresses.count = rows->independent_from = 0;
+    rows->rows.count = rows->operands.count = rows->independent_from = 0;
+    rows->has_flagged_operands = false;
     int wave = 0;
     ARRAY_FOR_EACH (item, *work) {
         const op_t *op = &plan->ops[item->op];
@@ -170,7 +193,36 @@ bool rows_make(rows_t *rows, const layout_t *layout, const work_list_t *work)
 void rows_release(rows_t *rows)
 {
     ARRAY_CLEAR(rows->rows);
-    ARRAY_CLEAR(rows->addresses);
+    ARRAY_CLEAR(rows->operands);
+}
+
+uintptr_t rows_address(const rows_t *rows, const row_t *row, int operand)
+{
+    return moved(rows->operands.items[operand], row->offset).address;
+}
+
+static void add_to_batch(const rows_t *rows, const row_t *row, slice_t list, flagged_batch_t *batch)
+{
+    for (int operand = list.first; operand < list.first + list.count; operand++) {
+        batch->addresses[batch->operand_count] = rows_address(rows, row, operand);
+        batch->epochs[batch->operand_count++] = rows->operands.items[operand].epoch;
+    }
+}
+
+/* All buffers are addressed by the same positions, so one thread does all that touches a byte. */
+void rows_add_to_batch(const rows_t *rows, const row_t *row, int step, flagged_batch_t *batch)
+{
+    assert(flagged_has_room(batch, row->destinations.count + row->sources.count));
+    assert(!row->is_far && row->bytes / FLAGGED_UNIT_BYTES < 1U << FLAGGED_UNIT_BITS);
+    batch->rows[batch->row_count++] = (flagged_row_t){
+        .bytes = (uint32_t)row->bytes,
+        .first_thread = (uint32_t)((row->position + row->offset) / FLAGGED_UNIT_BYTES),
+        .first_operand = (uint8_t)batch->operand_count,
+        .destinations = (uint8_t)row->destinations.count,
+        .sources = (uint8_t)row->sources.count,
+        .step = (uint8_t)step};
+    add_to_batch(rows, row, row->destinations, batch);
+    add_to_batch(rows, row, row->sources, batch);
 }
 
 int rows_count_launches(const rows_t *rows)

@@ -9,8 +9,14 @@
 #include "engine/addresses.h"
 
 typedef struct {
-    slice_t destinations, sources; /* of the addresses */
+    uintptr_t address;
+    uint32_t epoch; /* of its flagged words, or 0 for plain data */
+} operand_t;
+
+typedef struct {
+    slice_t destinations, sources; /* of the operands */
     size_t offset, bytes;          /* the offset applies to each of them */
+    size_t position;               /* of their run_t, to which the offset applies too */
     uintptr_t result;              /* the destination that later ops read, or 0 */
     bool is_far;                   /* a copy that no kernel can make */
     bool follows;                  /* it must wait for the rows before it */
@@ -19,14 +25,21 @@ typedef struct {
 /* Zeroed, it is empty. */
 typedef struct {
     ARRAY(row_t) rows;
-    ARRAY(uintptr_t) addresses;
+    ARRAY(operand_t) operands;
     int independent_from; /* the rows from here on can run at once */
+    bool has_flagged_operands;
     bool failed;
 } rows_t;
 
 /* Replaces what it holds. */
 bool rows_make(rows_t *rows, const layout_t *layout, const work_list_t *work);
 void rows_release(rows_t *rows);
+
+/* Where the row's bytes begin in one of its operands. */
+uintptr_t rows_address(const rows_t *rows, const row_t *row, int operand);
+
+/* For the kernel that knows flagged words. The batch must have room. */
+void rows_add_to_batch(const rows_t *rows, const row_t *row, int step, flagged_batch_t *batch);
 
 /* The launches and copies that a stream makes of them. */
 int rows_count_launches(const rows_t *rows);

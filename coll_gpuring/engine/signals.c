@@ -33,7 +33,7 @@ void signals_accept(signals_t *signals, int partner, cycle_t cycles)
 
 static bool owe_signal(signals_t *signals, int partner, cycle_t cycle)
 {
-    if (signals->partners[partner].told == cycle + 1) {
+    if (signals->partners[partner].told >= cycle + 1) {
         return true;
     }
     signals->partners[partner].told = cycle + 1;

@@ -18,7 +18,8 @@ typedef struct {
 
 typedef struct {
     partner_signals_t *partners;
-    int missing;     /* partners that the present cycle is still waiting for */
+    int missing; /* partners that the present cycle is still waiting for */
+    bool partner_has_stalled;
     ARRAY(int) owed; /* those that are signalled after it */
 } signals_t;
 

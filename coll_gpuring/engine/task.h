@@ -42,6 +42,8 @@ typedef struct {
     struct resources *resources; /* of the following */
     gpu_t *gpu;                  /* where the arithmetic runs; NULL for the host */
     bool mapping;                /* the GPUs of a node write into one another's pools */
+    bool one_launch;             /* the schedule is, so its window may take flagged words */
+    uint32_t spin_nanoseconds;   /* that launch's budget */
     bool never_bounces;          /* but fails instead */
 } task_t;
 

@@ -71,6 +71,27 @@ resources_t *resources_of(pools_t *pools, gpu_t *gpu)
     return resources;
 }
 
+/* With the lock held. */
+static void add_pool(pools_t *pools, pool_t *pool, char *memory, size_t bytes)
+{
+    pool->id = ++pools->last_id;
+    pool->memory = memory;
+    pool->bytes = bytes;
+    TAILQ_INIT(&pool->allocations);
+    SLIST_INSERT_HEAD(&pools->all, pool, link);
+}
+
+pool_t *pool_create(pools_t *pools, char *memory, size_t bytes)
+{
+    pool_t *pool = allocate(1, sizeof *pool);
+    if (pool != NULL) {
+        pthread_mutex_lock(&pools->lock);
+        add_pool(pools, pool, memory, bytes);
+        pthread_mutex_unlock(&pools->lock);
+    }
+    return pool;
+}
+
 /* With the lock held. NULL on failure. */
 static pool_t *current_pool(resources_t *resources, memory_kind_t kind)
 {
@@ -84,11 +105,9 @@ static pool_t *current_pool(resources_t *resources, memory_kind_t kind)
         free(pool);
         return NULL;
     }
-    *pool =
-        (pool_t){++pools->last_id, block.memory, block.bytes, .is_on_heap = resources->gpu == NULL,
-                 .is_substitute = block.source != (memory_source_t)kind};
-    TAILQ_INIT(&pool->allocations);
-    SLIST_INSERT_HEAD(&pools->all, pool, link);
+    pool->is_on_heap = resources->gpu == NULL;
+    pool->is_substitute = block.source != (memory_source_t)kind;
+    add_pool(pools, pool, block.memory, block.bytes);
     resources->current[kind] = pool;
     return pool;
 }
@@ -168,6 +187,15 @@ bool allocation_take(allocation_t *allocation, resources_t *resources, memory_ki
            allocation_take_apart(allocation, resources, kind, bytes);
 }
 
+void allocation_take_from(allocation_t *allocation, resources_t *resources, pool_t *pool,
+                          size_t bytes)
+{
+    *allocation = wanted(resources, MEMORY_NEAR, bytes);
+    pthread_mutex_lock(&resources->pools->lock);
+    take_from_pool(pool, allocation);
+    pthread_mutex_unlock(&resources->pools->lock);
+}
+
 bool allocation_take_apart(allocation_t *allocation, resources_t *resources, memory_kind_t kind,
                            size_t bytes)
 {
@@ -223,10 +251,12 @@ static void abandon_in_pool(allocation_t *allocation)
     TAILQ_REMOVE(&pool->allocations, allocation, link);
     pool->abandoned_bytes += allocation->bytes;
 
-    pool_t **current = &allocation->resources->current[allocation->kind];
+    resources_t *resources = allocation->resources;
+    pool_t **current =
+        pool == resources->flagged ? &resources->flagged : &resources->current[allocation->kind];
     if (*current == pool && (marker == NULL || pool->abandoned_bytes > pool->bytes / 16)) {
         *current = NULL;
-        allocation->resources->pools->returns++;
+        resources->pools->returns++;
     }
 }
 

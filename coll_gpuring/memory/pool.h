@@ -22,6 +22,7 @@ typedef struct pool {
     bool is_substitute;                   /* the memory of its kind had run out */
     TAILQ_HEAD(, allocation) allocations; /* by address */
     size_t abandoned_bytes;
+    uint32_t epochs_left; /* of a flagged pool, until it must be cleared */
     SLIST_ENTRY(pool) link;
 
     /* How other processes and the NICs reach it. The transport finds that out on first need. */
@@ -30,10 +31,11 @@ typedef struct pool {
     void *registration;
 } pool_t;
 
-/* A process's. The owner sets the first three, and zeroes the rest. */
+/* A process's. The owner sets the first five, and zeroes the rest. */
 typedef struct {
     pthread_mutex_t lock;
-    size_t pool_bytes;
+    size_t pool_bytes, flagged_bytes;
+    uint32_t epochs; /* that a flagged pool hands out between two clearings */
     bool may_substitute;
     SLIST_HEAD(, resources) resources;
     SLIST_HEAD(, pool) all; /* also those that have been replaced */
@@ -47,6 +49,8 @@ struct resources {
     gpu_t *gpu;
     uint64_t id; /* from 1 */
     pool_t *current[MEMORY_KINDS];
+    pool_t *flagged; /* see flagged_pool.h */
+    bool lacks_flagged_pool;
     spares_t spares[MEMORY_KINDS];
     SLIST_ENTRY(resources) link;
 
@@ -71,6 +75,9 @@ void pools_release(pools_t *pools);
 /* `gpu` is NULL for the host. NULL on failure. */
 resources_t *resources_of(pools_t *pools, gpu_t *gpu);
 
+/* Of the memory given, which it keeps. NULL on failure. */
+pool_t *pool_create(pools_t *pools, char *memory, size_t bytes);
+
 /* The pool that allocations come from now. NULL on failure. */
 pool_t *resources_pool(resources_t *resources, memory_kind_t kind);
 
@@ -87,6 +94,10 @@ bool resources_trim(resources_t *resources);
  */
 bool allocation_take(allocation_t *allocation, resources_t *resources, memory_kind_t kind,
                      size_t bytes, bool urgent);
+
+/* From a pool of the GPU's own memory. It stays empty if that has no room. */
+void allocation_take_from(allocation_t *allocation, resources_t *resources, pool_t *pool,
+                          size_t bytes);
 
 /* Outside the pool, which an allocation that is held for long would block. */
 bool allocation_take_apart(allocation_t *allocation, resources_t *resources, memory_kind_t kind,

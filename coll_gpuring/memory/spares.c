@@ -7,7 +7,8 @@
 
 enum {
     HOST_ALIGNMENT = 256,
-    MOST_IDLE_CALLS = 16
+    MOST_IDLE_CALLS = 16,
+    LEAST_TRIMMED_BYTES = 4096 /* a smaller block is not worth the wait for a free */
 };
 
 static void remove_idle(spares_t *spares, block_t *block)
@@ -115,7 +116,7 @@ bool spares_trim(spares_t *spares, size_t kept_bytes)
     }
     block_t *block;
     LIST_FOREACH (block, &spares->idle, link) {
-        block->idle_calls++;
+        block->idle_calls += block->bytes >= LEAST_TRIMMED_BYTES;
     }
     return IN_CONTEXT(spares->gpu, free_idle(spares, kept_bytes, MOST_IDLE_CALLS));
 }

@@ -71,6 +71,10 @@ void log_paths(const operation_t *operation)
 {
     const execution_t *execution = &operation->scheduled.execution;
     assert(execution->is_complete);
+    if (execution->why_in_cycles != NULL && execution->task.gpu != NULL) {
+        log_line("%s: ran cycle by cycle, since %s", call_on_communicator(operation->call).text,
+                 execution->why_in_cycles);
+    }
     for (int i = 0; i < execution->task.plan->peer_count; i++) {
         const partner_t *partner = &execution->layout.partners[i];
         if (partner_has_data(partner)) {

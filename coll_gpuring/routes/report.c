@@ -19,7 +19,7 @@ typedef struct report_row {
     const char *collective;
     const char *algorithm; /* or the reason for a fallback */
     bool underlying;
-    uint64_t calls, bytes, overflows;
+    uint64_t calls, bytes, overflows, stalls;
     double seconds;
     unsigned memories, paths;
     phrase_t notes;
@@ -62,16 +62,30 @@ static report_row_t *row_like(const report_row_t *key)
 
 static void note(report_row_t *row, const char *text)
 {
-    if (strstr(row->notes.text, text) == NULL) {
+    const phrase_t clauses = phrase_of("; %s;", row->notes.text);
+    if (text[0] != '\0' && strstr(clauses.text, phrase_of("; %s;", text).text) == NULL) {
         phrase_add_clause(&row->notes, text);
     }
 }
 
-static void note_choice(report_row_t *row, const choice_t *choice)
+/* A call of one_launch that went cycle by cycle has simply run its shape. */
+static const algorithm_t *algorithm_run_by(const scheduled_t *scheduled)
 {
+    const schedule_t *schedule = &scheduled->decision.choice.schedule;
+    return scheduled->execution.why_in_cycles != NULL ? schedule->levels[0] : schedule->algorithm;
+}
+
+static void note_choice(report_row_t *row, const operation_t *operation)
+{
+    const choice_t *choice = &operation->scheduled.decision.choice;
     const schedule_t *schedule = &choice->schedule;
+    const char *why_in_cycles = operation->scheduled.execution.why_in_cycles;
     phrase_t detail = {""};
-    if (schedule->algorithm == &algorithm_hierarchical) {
+    if (why_in_cycles != NULL) {
+        if (call_gpu(operation->call) != NULL || operation->routing.rule != NULL) {
+            phrase_add(&detail, "not one_launch: %s", why_in_cycles);
+        }
+    } else if (schedule->algorithm == &algorithm_hierarchical || schedule_is_one_launch(schedule)) {
         detail = schedule_name(schedule);
     } else if (schedule->channels > 1) {
         phrase_add(&detail, "%d channels", schedule->channels);
@@ -109,7 +123,7 @@ void report_add(const operation_t *operation, double seconds)
         operation->routing.route == &route_scheduled ? &operation->scheduled : NULL;
     report_row_t key = {call_name(call), "kernel", .underlying = fallback != NULL};
     if (scheduled != NULL) {
-        key.algorithm = scheduled->decision.choice.schedule.algorithm->name;
+        key.algorithm = algorithm_run_by(scheduled)->name;
     } else if (fallback != NULL) {
         key.algorithm = fallback;
     }
@@ -129,6 +143,7 @@ void report_add(const operation_t *operation, double seconds)
         note_shortage(row, call_gpu(call));
         if (scheduled != NULL) {
             row->paths |= scheduled->execution.paths;
+            row->stalls += (uint64_t)scheduled->execution.stalls;
             row->overflows += scheduled->execution.overflows;
             if (scheduled->execution.paths & PATH_UNMAPPABLE) {
                 note(row, "CUDA IPC failed with a peer");
@@ -136,7 +151,7 @@ void report_add(const operation_t *operation, double seconds)
             if (scheduled->execution.obstacle != NULL) {
                 note(row, scheduled->execution.obstacle);
             }
-            note_choice(row, &scheduled->decision.choice);
+            note_choice(row, operation);
         }
     }
     engine_unlock();
@@ -177,6 +192,9 @@ static void print_table(FILE *stream)
         phrase_t notes = row->notes;
         if (row->overflows > 0) {
             phrase_add_clause(&notes, phrase_of("%" PRIu64 " overflow tiles", row->overflows).text);
+        }
+        if (row->stalls > 0) {
+            phrase_add_clause(&notes, phrase_of("%" PRIu64 " launches resumed", row->stalls).text);
         }
         const bool noted = notes.text[0] != '\0';
         fprintf(stream, "%-25s  %-28s %8" PRIu64 " %14" PRIu64 " %10.6f  %-11s  %-*s%s%s\n",

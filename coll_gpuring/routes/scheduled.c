@@ -152,6 +152,8 @@ static bool execute(operation_t *operation)
         .resources = resources_of(&gpuring.pools, call_gpu(call)),
         .gpu = call_gpu(call),
         .mapping = settings.tuning.model.mapping,
+        .one_launch = schedule_is_one_launch(&scheduled->decision.choice.schedule),
+        .spin_nanoseconds = (uint32_t)settings.spin_us * 1000,
     };
     if (task.resources == NULL || !bind_buffers(operation, &task)) {
         return false;

@@ -55,6 +55,16 @@ static bool parse_verbosity(char *text, void *value)
     return parse_int(text, 0, 100, value);
 }
 
+static bool parse_spin(char *text, void *value)
+{
+    return parse_int(text, 0, 1000000, value);
+}
+
+static bool parse_epochs(char *text, void *value)
+{
+    return parse_int(text, 1, INT_MAX, value);
+}
+
 static bool parse_channels(char *text, void *value)
 {
     *(int *)value = 0;
@@ -167,6 +177,11 @@ const setting_t setting_table[] = {
      "ranks UCX cannot connect: 0 or 1"},
     {"mapping", "1", parse_switch, AT(tuning.model.mapping),
      "Kernels write into the pools of the other GPUs in the node; with 0, UCX moves all data"},
+    {"spin_us", "100", parse_spin, OWN(spin_us),
+     "Microseconds for which the kernel of one_launch waits for its peers, before it leaves that "
+     "to the host: 0 to 1000000"},
+    {"epochs", "2147483647", parse_epochs, OWN(epochs),
+     "For tests: the calls of one_launch after which a GPU's flagged words are cleared"},
     {"transport", "auto", parse_transport, AT(transport),
      "What carries tiles between nodes: ucx (wherever it can connect), pml (Open MPI's "
      "point-to-point layer) or auto (ucx, unless it has only TCP and Open MPI has a faster "

@@ -21,7 +21,7 @@ typedef enum {
 } report_setting_t;
 
 enum {
-    SETTING_COUNT = 33
+    SETTING_COUNT = 35
 };
 
 /* A hash of each value that all ranks must share. */
@@ -42,6 +42,7 @@ typedef struct {
     uint64_t pod; /* a hash of the label, or 0 for none */
     bool check, reproducible, strict, tcp_as_rdma;
     double watchdog, timeout; /* seconds; 0 for never */
+    int spin_us, epochs;
     tuning_t tuning;
     fingerprints_t fingerprints;
 } settings_t;

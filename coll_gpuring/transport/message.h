@@ -23,6 +23,8 @@ typedef struct {
 
 typedef struct {
     uint64_t resources; /* the sender's GPU context; 0 for the host */
+    uint64_t gpu;       /* its identity, or 0 likewise */
+    uint64_t epoch;     /* if its window takes flagged words; otherwise 0 */
     uint64_t pool;      /* 0 if it has no window */
     ipc_handle_t handle;
     uint64_t window_offset; /* in the pool, of the part that the arrival's reader is to write */
@@ -32,7 +34,8 @@ typedef struct {
 
 /* The sender has written all that these cycles write, and read all that they read. */
 typedef struct {
-    int64_t pipeline;
+    int32_t pipeline;
+    uint32_t has_stalled; /* its one launch gave up waiting, so it now needs signals */
     int64_t cycles;
 } signal_t;
 

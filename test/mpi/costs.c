@@ -124,6 +124,17 @@ static void measure_five(trial_t model, int count)
     }
 }
 
+/* The payload of an allgather is one rank's block. */
+static void just_above_small_bytes(void)
+{
+    const int count = (16 << 10) / (int)sizeof(int32_t) + world_size;
+    const function_t whole[] = {ALLREDUCE, ALLGATHER, BCAST, REDUCE};
+    for (int i = 0; i < COUNT_OF(whole); i++) {
+        measure((trial_t){whole[i], .count = count});
+    }
+    measure((trial_t){REDUCE_SCATTER_BLOCK, .count = count / world_size});
+}
+
 static void five(void)
 {
     measure_five((trial_t){.form = BLOCKING}, vector_count());
@@ -162,6 +173,7 @@ int main(int argc, char **argv)
     const test_t tests[] = {{"tiny", tiny},
                             {"small", small},
                             {"large", large},
+                            {"just_above_small_bytes", just_above_small_bytes},
                             {"five", five},
                             {"five_in_every_form", five_in_every_form},
                             {"five_misaligned", five_misaligned},

@@ -32,7 +32,7 @@ chooses() {
     job 4 -x VECTOR_BYTES="$2" "${@:3}" "$TEST_BUILD/test/mpi/costs" five && prints "^allreduce +$1 "
 }
 links_are_found() {
-    chooses mesh_oneshot $((mib / 2)) && chooses mesh $((mib / 2)) -x GPURING_SIM_NVLINKS=0
+    chooses one_launch $((mib / 2)) && chooses mesh $((mib / 2)) -x GPURING_SIM_NVLINKS=0
 }
 sharing_is_found() {
     chooses mesh $((4 * mib)) && chooses mesh_oneshot $((4 * mib)) -x GPURING_SIM_DEVICES=1
@@ -40,25 +40,26 @@ sharing_is_found() {
 check "the model learns whether the GPUs have NVLink" with_sim links_are_found
 check "and whether ranks share one" with_sim sharing_is_found
 
-# the_five TEST BYTES LAUNCHES: on 8 GPUs, with the settings that users have.
+# the_five TEST BYTES LAUNCHES ALGORITHM: on 8 GPUs, and otherwise with the settings that users have.
 the_five() {
     local function bound
     unset OMPI_MCA_coll_gpuring_small_bytes
-    costs "$1" mapped "$on_gpus && launches + copies <= $3 && peer_read_bytes == 0" 8 -x VECTOR_BYTES="$2" &&
+    costs "$1" mapped "$on_gpus && launches + copies <= $3 && peer_read_bytes == 0" 8 -x VECTOR_BYTES="$2" \
+        --mca coll_gpuring_algorithm "$4" &&
         all_meet "local_read_bytes + local_written_bytes <= 4 * $2 && peer_narrow_bytes <= 16 * 14" || return
     for bound in allreduce=1.75 allgather=0.875 reduce_scatter_block=0.875 bcast=1 reduce=1; do
         all_meet "peer_written_bytes <= 1.02 * ${bound#*=} * $2" "${bound%=*}" || return
     done
     all_meet "peer_written_bytes >= 1.74 * $2" allreduce &&
-        as_planned 0 "$2" all --nodes 8 && as_planned 5 "$2" all --nodes 8
+        as_planned 0 "$2" all --nodes 8 --algorithm "$4" && as_planned 5 "$2" all --nodes 8 --algorithm "$4"
 }
-check "the five at 1 MiB, in every form" with_sim the_five five_in_every_form $mib 3
-check "the five at 1 MiB store 128 bits to peers at any alignment" with_sim the_five five_misaligned $mib 3
+check "the five at 1 MiB by mesh, in every form" with_sim the_five five_in_every_form $mib 3 mesh
+check "they store 128 bits to peers at any alignment" with_sim the_five five_misaligned $mib 3 mesh
 at_64_mib() {
     [[ -z ${GPURING_TEST_BRIEF-} ]] || skip "GPURING_TEST_BRIEF is set"
     "$@"
 }
-check "the five at 64 MiB" with_sim at_64_mib the_five five $((64 * mib)) 16
+check "the five at 64 MiB" with_sim at_64_mib the_five five $((64 * mib)) 16 auto
 two_at_once() {
     job 8 -x VECTOR_BYTES=$((64 * mib)) "$TEST_BUILD/test/mpi/costs" two_at_once && all_take mapped && lacks overflow
 }

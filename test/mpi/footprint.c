@@ -21,7 +21,7 @@ static size_t heap_bytes(void)
     return heap.uordblks + heap.hblkhd;
 }
 
-/* The pool has 1 MiB in these. */
+/* The pool has 1 MiB in these, and that for flagged words a sixteenth of it. */
 static void many_communicators(void)
 {
     buffer_t buffer = buffer_create(DEVICE, COUNT * sizeof(int), 0);
@@ -48,7 +48,8 @@ static void many_communicators(void)
     }
     /* The least that malloc hands out, in each of those rounds, would be 288,000 bytes. */
     EXPECT(heap_bytes() < settled + 200000, "the heap grew by %zu bytes", heap_bytes() - settled);
-    EXPECT(device_counter("peak_bytes") == own + MIB, "gpuring took %llu bytes of the GPU",
+    EXPECT(device_counter("peak_bytes") == own + MIB + MIB / 16,
+           "gpuring took %llu bytes of the GPU",
            (unsigned long long)(device_counter("peak_bytes") - own));
     buffer_check_and_free(&buffer);
 }

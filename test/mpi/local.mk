@@ -4,7 +4,8 @@ MPI_TEST_LIBS = libharness.la $(OMPI_LIBS) -ldl -lm
 check_PROGRAMS += %D%/bits %D%/callbacks %D%/datatypes %D%/matrix %D%/mismatches %D%/operators \
     %D%/neighbours %D%/requests %D%/semantics %D%/stalls %D%/traffic
 if HAVE_CUDA
-check_PROGRAMS += %D%/costs %D%/cuda_manners %D%/devices %D%/faults %D%/footprint
+check_PROGRAMS += %D%/costs %D%/cuda_manners %D%/devices %D%/faults %D%/footprint \
+    %D%/one_launch
 MPI_TEST_CPPFLAGS += $(CUDA_CPPFLAGS) -DWITH_CUDA
 MPI_TEST_LIBS += $(DEVICE_TEST_DRIVER)
 endif
@@ -43,6 +44,8 @@ check_PROGRAMS += %D%/manners
 %C%_matrix_LDADD = $(MPI_TEST_LIBS)
 %C%_neighbours_CPPFLAGS = $(MPI_TEST_CPPFLAGS)
 %C%_neighbours_LDADD = $(MPI_TEST_LIBS)
+%C%_one_launch_CPPFLAGS = $(MPI_TEST_CPPFLAGS)
+%C%_one_launch_LDADD = $(MPI_TEST_LIBS)
 %C%_operators_SOURCES = %D%/operators.c test/oracle.c test/oracle.h
 %C%_operators_CPPFLAGS = $(MPI_TEST_CPPFLAGS)
 %C%_operators_LDADD = $(MPI_TEST_LIBS)

@@ -65,7 +65,9 @@ no_cuda=(-x 'UCX_TLS=sm,tcp' --mca coll_gpuring_mapping 0)
 every_warm_call() {
     errs 3 "$@" ./faults every_warm_call && prints '^calls: [1-9][0-9]+$'
 }
-check "each CUDA call fails in turn: mesh" with_sim every_warm_call
+check "each CUDA call fails in turn: mesh" with_sim every_warm_call --mca coll_gpuring_algorithm mesh
+check "each CUDA call fails in turn: one launch" with_sim every_warm_call \
+    --mca coll_gpuring_algorithm one_launch/mesh --mca coll_gpuring_spin_us 1
 check "each CUDA call fails in turn: bounced ring" with_sim every_warm_call "${no_cuda[@]}" "${ring[@]}"
 every_cold_call() {
     for ((number = 1; number < 300; number++)); do
@@ -96,7 +98,7 @@ check "there is no pinned memory" with_sim \
     short_of 'pinned memory ran out' 2 "${no_cuda[@]}" -x GPURING_SIM_FAIL=cuMemHostAlloc ./neighbours on_device
 check "a rank fails before it has met any other" with_sim all_fail cuPointerGetAttributes cuPointerGetAttributes
 check "a window that a peer writes after a failure is not used again" with_sim \
-    errs 3 --mca coll_gpuring_timeout 1 ./faults late_write
+    errs 3 --mca coll_gpuring_timeout 1 --mca coll_gpuring_algorithm star ./faults late_write
 staged_fails() {
     stops 'cuMemHostAlloc failed: out of memory' 4 --mca coll_gpuring_small_bytes 1m "${strict[@]}" \
         -x FAILURE=cuMemHostAlloc -x CAUSE=memory ./faults all_get_the_error && prints 'rank 1 failed: cuMemHostAlloc'

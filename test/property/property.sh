@@ -8,7 +8,7 @@ fi
 . "$(dirname "$0")/../tap.sh"
 
 algorithms=(auto ring double_ring tree binomial rhd recursive_doubling mesh mesh_oneshot auto star
-    nhr nb pipeline hierarchical ahc nhr_hcf pairwise grouped_mesh chain)
+    nhr nb pipeline hierarchical ahc nhr_hcf pairwise grouped_mesh chain one_launch)
 seeds_per_job=160
 first=${GPURING_TEST_SEED:-0}
 end=$((first + ${GPURING_TEST_DRAWS:-${#algorithms[@]} * seeds_per_job}))

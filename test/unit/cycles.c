@@ -4,13 +4,15 @@
  * ahead as the rules allow. That carries the verifier's proof over to many tiles, empty blocks, the
  * reuse of slots and scratch, and ranks that have no window.
  */
+#include "algorithms/one_launch.h"
 #include "engine/rows.h"
 #include "engine/signals.h"
 #include "plan/counts.h"
 #include "unit.h"
 
 enum {
-    MOST_RANKS = 9,
+    MOST_RANKS = ONE_LAUNCH_MOST_RANKS,
+    MOST_DRAWN_RANKS = 9,
     MOST_WORDS = 1500 /* of a block */
 };
 
@@ -215,15 +217,13 @@ static bool messages_are_there(const world_t *world, int own, int index, bool fe
 
 static void run_row(const rows_t *rows, const row_t *row)
 {
-    const uintptr_t *addresses = rows->addresses.items;
-    for (size_t offset = row->offset; offset < row->offset + row->bytes;
-         offset += sizeof(uint32_t)) {
+    for (size_t offset = 0; offset < row->bytes; offset += sizeof(uint32_t)) {
         uint32_t sum = 0;
         for (int i = 0; i < row->sources.count; i++) {
-            sum += *(const uint32_t *)(addresses[row->sources.first + i] + offset);
+            sum += *(const uint32_t *)(rows_address(rows, row, row->sources.first + i) + offset);
         }
         for (int i = 0; i < row->destinations.count; i++) {
-            *(uint32_t *)(addresses[row->destinations.first + i] + offset) = sum;
+            *(uint32_t *)(rows_address(rows, row, row->destinations.first + i) + offset) = sum;
         }
     }
 }
@@ -368,7 +368,7 @@ static void every_algorithm_in_any_order(void **state)
         for (int draw = 0; draw < 150; draw++) {
             topology_t *topology = draw % 4 == 0
                                        ? topology_of(draw % 8 == 0 ? "3x3" : "7", NULL, false)
-                                       : random_topology(seed, MOST_RANKS);
+                                       : random_topology(seed, MOST_DRAWN_RANKS);
             world_t world = {.topology = topology};
             draw_call(&world, (*row)->name, draw, seed);
             if (!gives_right_results(&world, seed)) {
@@ -413,11 +413,95 @@ static void a_nic_writes_nothing_that_ucx_gives_to_another_gpu(void **state)
     topology_destroy(topology);
 }
 
+/* The thread of the one launch that touches this address through the row, or -1. */
+static long thread_at(const layout_t *layout, const flagged_batch_t *batch,
+                      const flagged_row_t *row, int operands, uintptr_t address)
+{
+    for (int i = row->first_operand; i < row->first_operand + operands; i++) {
+        const uintptr_t offset = address - batch->addresses[i];
+        if (batch->epochs[i] == 0 && offset < row->bytes) {
+            return (long)((row->first_thread + offset / FLAGGED_UNIT_BYTES) %
+                          layout_flagged_threads(layout));
+        }
+    }
+    return -1;
+}
+
+/* Nothing else orders its rows. Adding them to the batch asserts that they fit. */
+static void expect_one_thread_for_each_byte(const layout_t *layout)
+{
+    const task_t *task = layout->task;
+    flagged_batch_t batch = {0};
+    work_list_t work = {0};
+    rows_t rows = {0};
+    assert_true(task->plan->steps.first + task->plan->steps.count <= FLAGGED_STEPS);
+    for (int step = 0; step < FLAGGED_STEPS; step++) {
+        assert_true(cycle_list_work(&task->pipelining, task->plan, &task->tiling, 0, step, &work) &&
+                    rows_make(&rows, layout, &work));
+        ARRAY_FOR_EACH (row, rows.rows) {
+            assert_true(flagged_has_room(&batch, row->destinations.count + row->sources.count));
+            rows_add_to_batch(&rows, row, step, &batch);
+        }
+    }
+    for (uint32_t pair = 0; pair < batch.row_count * batch.row_count; pair++) {
+        const flagged_row_t *writer = &batch.rows[pair / batch.row_count];
+        const flagged_row_t *other = &batch.rows[pair % batch.row_count];
+        const int result = writer->first_operand + writer->destinations - 1;
+        for (size_t offset = 0; batch.epochs[result] == 0 && offset < writer->bytes; offset += 4) {
+            const uintptr_t address = batch.addresses[result] + offset;
+            const long thread =
+                thread_at(layout, &batch, other, other->destinations + other->sources, address);
+            assert_true(thread < 0 ||
+                        thread == thread_at(layout, &batch, writer, writer->destinations, address));
+        }
+    }
+    free(work.items);
+    rows_release(&rows);
+}
+
+static void one_launch_needs_no_barrier(void **state)
+{
+    (void)state;
+    const char *const rules[] = {"one_launch/mesh", "one_launch/mesh_oneshot", "one_launch/star"};
+    unsigned short seed[3] = {1, 4, 1};
+    for (int draw = 0; draw < 15 * 3 * 5 * 2; draw++) {
+        const int size = 2 + draw / 30;
+        topology_t *topology = topology_of(phrase_of("%d", size).text, NULL, false);
+        world_t world = {.topology = topology};
+        draw_call(&world, "mesh", draw, seed);
+        const settings_t settings = settings_with(rules[draw / 5 % 3]);
+        if (!(settings.rules.rules[0].collectives & SERVES(world.collective))) {
+            topology_destroy(topology);
+            continue;
+        }
+        world.choice = choice_for(topology, &settings, world.collective, vector_bytes(&world));
+        assert_true(schedule_is_one_launch(&world.choice.schedule));
+        for (int rank = 0; rank < size; rank++) {
+            world.ranks[rank].has_window = true;
+        }
+        for (int rank = 0; rank < size; rank++) {
+            const bool may_be_in_place = world.collective != REDUCE || rank == world.root;
+            create_rank(&world, rank,
+                        world.collective == BCAST || (may_be_in_place && draw / 15 % 2 == 0));
+            place_rank(&world, rank);
+            layout_t *layout = &world.ranks[rank].layout;
+            layout->epoch = 1;
+            for (int i = 0; i < layout->task->plan->peer_count; i++) {
+                layout->partners[i].window_epoch = 1;
+            }
+            expect_one_thread_for_each_byte(layout);
+            destroy_rank(&world.ranks[rank]);
+        }
+        topology_destroy(topology);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_algorithm_in_any_order),
         cmocka_unit_test(a_missing_wait_for_a_slot_is_found),
+        cmocka_unit_test(one_launch_needs_no_barrier),
         cmocka_unit_test(a_nic_writes_nothing_that_ucx_gives_to_another_gpu),
     };
     return cmocka_run_group_tests_name("cycles", tests, NULL, NULL);

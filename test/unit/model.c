@@ -77,6 +77,8 @@ static void closed_forms_are_the_textbook_ones(void **state)
         {"ring", BCAST, p - 1, (p - 1) * (alpha + n * beta)},
         {"mesh", ALLREDUCE, 2, 2 * alpha + optimal},
         {"mesh_oneshot", ALLREDUCE, 1, alpha + (p - 1) * n * (beta + gamma)},
+        /* A step waits for a store and not for a launch, and the flags double its bytes. */
+        {"one_launch", ALLREDUCE, 2, 2 * (alpha - launch) + optimal + 2 * f * n * beta},
         {"mesh", BCAST, 2, 2 * (alpha + n * beta)},
         {"star", BCAST, 1, alpha + (p - 1) * n * beta},
         {"binomial", BCAST, log_p, log_p * (alpha + n * beta)},
@@ -364,6 +366,9 @@ static void what_cannot_apply_falls_back(void **state)
         const char *rule, *nodes, *pods, *refused, *obstacle;
     } cases[] = {
         {ALLREDUCE, "pipeline", "3+1", NULL, "pipeline", "differ in size"},
+        {ALLREDUCE, "one_launch", "2x2", NULL, "one_launch", "several nodes"},
+        {ALLREDUCE, "one_launch", "17", NULL, "one_launch", "at most 16"},
+        {ALLREDUCE, "one_launch/mesh_oneshot", "8", NULL, "one_launch", "too long"},
         {ALLREDUCE, "mesh", "129", NULL, "mesh", "too many ranks"},
         {ALLREDUCE, "hierarchical/mesh/mesh", "129x2", NULL, "mesh", "too many ranks"},
         {ALLREDUCE, "hierarchical/recursive_doubling/ring", "2x2", NULL, "recursive_doubling",

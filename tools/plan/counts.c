@@ -91,6 +91,16 @@ static bool count_pipeline(layout_t *layout, int pipeline, counts_t *counts)
     return ok;
 }
 
+/* If no peer is late, a rank signals each reader once. Its window lies in a pool of its own. */
+static void count_one_launch(const layout_t *layout, counts_t *counts)
+{
+    for (int i = 0; i < layout->task->plan->peer_count; i++) {
+        counts->messages += layout->partners[i].outbound_bytes > 0;
+    }
+    counts->launches = 1;
+    counts->pool_bytes = layout_memory_bytes(layout, MEMORY_NEAR);
+}
+
 bool can_count(const question_t *question, const choice_t *choice)
 {
     const double tiles = (double)divide_up(question->bytes, choice->tile_bytes);
@@ -114,7 +124,12 @@ bool count_call(const question_t *question, const choice_t *choice, int rank, in
     if (ok) {
         lay_out(&layout, question->topology, rank, counts);
     }
-    for (int pipeline = 0; ok && pipeline < task.pipelining.pipelines; pipeline++) {
+    const bool is_one_launch = schedule_is_one_launch(&choice->schedule);
+    if (ok && is_one_launch) {
+        count_one_launch(&layout, counts);
+    }
+    for (int pipeline = 0; ok && !is_one_launch && pipeline < task.pipelining.pipelines;
+         pipeline++) {
         ok = count_pipeline(&layout, pipeline, counts);
     }
     layout_release(&layout);

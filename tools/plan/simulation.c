@@ -1,5 +1,6 @@
 #include "simulation.h"
 
+#include "algorithms/one_launch.h"
 #include "support/error.h"
 
 enum {
@@ -402,7 +403,8 @@ static bool run(machine_t *machine)
     return !machine->failed || FAIL("out of host memory for the simulation");
 }
 
-bool simulate(const question_t *question, const choice_t *choice, int root, simulation_t *result)
+static bool simulate_cycles(const question_t *question, const choice_t *choice, int root,
+                            simulation_t *result)
 {
     const topology_t *topology = question->topology;
     const size_t nodes = (size_t)topology->nodes.clusters;
@@ -431,4 +433,20 @@ bool simulate(const question_t *question, const choice_t *choice, int root, simu
     free(machine.heap.items);
     free(machine.work.items);
     return ok;
+}
+
+bool simulate(const question_t *question, const choice_t *choice, int root, simulation_t *result)
+{
+    if (!schedule_is_one_launch(&choice->schedule)) {
+        return simulate_cycles(question, choice, root, result);
+    }
+    const topology_t *topology = question->topology;
+    tuning_t inside = *question->tuning;
+    inside.model = one_launch_model(&question->tuning->model, topology);
+    question_t in_kernel = *question;
+    in_kernel.tuning = &inside;
+    const bool simulated = simulate_cycles(&in_kernel, choice, root, result);
+    result->seconds +=
+        model_launch(&question->tuning->model, topology) - model_launch(&inside.model, topology);
+    return simulated;
 }

@@ -1,5 +1,6 @@
 #include "algorithms/select/rules.h"
 
+#include "algorithms/one_launch.h"
 #include "algorithms/stage.h"
 #include "support/error.h"
 
@@ -46,8 +47,28 @@ static bool can_be_level(const algorithm_t *algorithm)
     return stage_exists(algorithm, ALLREDUCE) || stage_exists(algorithm, ALLTOALL);
 }
 
+static bool parse_shape(const char *text, rule_t *rule)
+{
+    phrase_t valid = {""};
+    for (const algorithm_t *const *shape = one_launch_shapes; *shape != NULL; shape++) {
+        if (((*shape)->collectives & rule->collectives) == 0) {
+            continue;
+        }
+        if (strcmp(text, (*shape)->name) == 0) {
+            rule->collectives &= (*shape)->collectives;
+            rule->levels[rule->level_count++] = *shape;
+            return true;
+        }
+        phrase_list(&valid, (*shape)->name);
+    }
+    return FAIL("the shape \"%.64s\" of one_launch is not one of: %s", text, valid.text);
+}
+
 static bool parse_levels(char *text, rule_t *rule)
 {
+    if (rule->algorithm == &algorithm_one_launch) {
+        return parse_shape(text, rule);
+    }
     if (rule->algorithm != &algorithm_hierarchical) {
         return FAIL("only hierarchical takes levels, as in hierarchical/mesh/ring");
     }

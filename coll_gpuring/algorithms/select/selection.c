@@ -3,8 +3,10 @@
 #include <assert.h>
 #include <math.h>
 
+#include "algorithms/one_launch.h"
 #include "algorithms/plan/tiling.h"
 #include "algorithms/stage.h"
+#include "cuda/flagged.h"
 
 enum {
     LEAST_TILE_BYTES = 16 << 10,
@@ -275,6 +277,39 @@ static choice_t best_composite(const question_t *question, const algorithm_t *al
     return best;
 }
 
+/* The price is infinite if the words of no shape fit half of their pool. */
+static choice_t best_shape(const question_t *question)
+{
+    const algorithm_t *named = question->rule != NULL ? question->rule->levels[0] : NULL;
+    const size_t tile_bytes = MAX(question->bytes, TILING_GRAIN);
+    choice_t best = {.price = INFINITY};
+    for (const algorithm_t *const *shape = one_launch_shapes; *shape != NULL; shape++) {
+        if (!((*shape)->collectives & SERVES(question->collective)) ||
+            (named != NULL && named != *shape)) {
+            continue;
+        }
+        const schedule_t schedule = {&algorithm_one_launch, {.levels = 1}, {*shape}, .channels = 1};
+        const cost_t cost = schedule_cost(question->topology, &question->tuning->model, &schedule,
+                                          question->collective, (double)question->bytes);
+        if (cost.edge_bytes * FLAGGED_EXPANSION <=
+            (double)flagged_pool_bytes(question->tuning->scratch_bytes) / 2) {
+            keep_better(&best, predict_schedule(question, &schedule, tile_bytes));
+        }
+    }
+    return best;
+}
+
+static const char *one_launch_obstacle(const question_t *question)
+{
+    if (!question->tuning->model.mapping) {
+        return "coll_gpuring_mapping is 0";
+    }
+    if (question->tuning->tile_bytes > 0 && question->tuning->tile_bytes < question->bytes) {
+        return "the vector is longer than coll_gpuring_tile_bytes";
+    }
+    return isinf(best_shape(question).price) ? "the vector is too long" : NULL;
+}
+
 static const char *obstacle_to(const question_t *question, const algorithm_t *algorithm)
 {
     const topology_t *topology = question->topology;
@@ -285,6 +320,9 @@ static const char *obstacle_to(const question_t *question, const algorithm_t *al
     if (obstacle != NULL) {
         return obstacle;
     }
+    if (algorithm == &algorithm_one_launch) {
+        return one_launch_obstacle(question);
+    }
     const int levels = MAX(named_levels(question), 2);
     return algorithm_is_flat(algorithm)
                ? size_obstacle(question, algorithm, topology->size)
@@ -293,6 +331,9 @@ static const char *obstacle_to(const question_t *question, const algorithm_t *al
 
 static choice_t best_of(const question_t *question, const algorithm_t *algorithm)
 {
+    if (algorithm == &algorithm_one_launch) {
+        return best_shape(question);
+    }
     return algorithm_is_flat(algorithm) ? best_flat(question, algorithm)
                                         : best_composite(question, algorithm);
 }
@@ -307,8 +348,8 @@ static choice_t best_of_all(question_t question)
     choice_t best = {.price = INFINITY};
     for (const algorithm_t *const *row = algorithms; *row != NULL; row++) {
         if (((*row)->collectives & SERVES(question.collective)) &&
-            (layered || algorithm_is_flat(*row)) && obstacle_to(&question, *row) == NULL &&
-            !floods(&question, *row, topology->size) &&
+            (layered || algorithm_is_flat(*row) || *row == &algorithm_one_launch) &&
+            obstacle_to(&question, *row) == NULL && !floods(&question, *row, topology->size) &&
             ((*row)->order < ORDER_BY_RANK_ROUNDING_EACH || question.order != ORDER_ANY)) {
             keep_better(&best, best_of(&question, *row));
         }
