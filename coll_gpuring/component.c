@@ -5,6 +5,7 @@
 #include "ompi/help.h"
 #include "ompi/output.h"
 #include "ompi/selection.h"
+#include "routes/progress_thread.h"
 #include "routes/report.h"
 #include "settings/current.h"
 #include "support/error.h"
@@ -126,6 +127,7 @@ static int component_init_query(bool progress_threads, bool mpi_threads)
 static int component_close(void)
 {
     if (takes_part) {
+        progress_thread_stop();
         report_print();
         opal_progress_unregister(watchdog_poll);
         requests_stop();

@@ -1,6 +1,7 @@
 #include "coll_gpuring.h"
 
 #include "call/reductions.h"
+#include "diagnosis/errors.h"
 #include "routes/decisions.h"
 #include "routes/report.h"
 #include "settings/current.h"
@@ -123,11 +124,8 @@ static int run_blocking(const call_t *call, const routing_t *routing)
     return status != MPI_SUCCESS ? status : released;
 }
 
-int dispatch(call_t *call, ompi_request_t **request)
+static int route(call_t *call, ompi_request_t **request)
 {
-    if (is_inside_underlying(own_underlying_call())) {
-        return call->function->call_underlying(call, request);
-    }
     call->function->describe(call);
     if (is_empty_everywhere(call)) {
         return do_nothing(call, request);
@@ -138,6 +136,9 @@ int dispatch(call_t *call, ompi_request_t **request)
     if (!located) {
         return fail_call(call, &routing);
     }
+    if (call->number != 0) {
+        call->module->last_call_was_on_gpu = call_gpu(call) != NULL;
+    }
     if (log_is_on(VERBOSE_CALLS)) {
         log_route(call, &routing);
     }
@@ -147,4 +148,19 @@ int dispatch(call_t *call, ompi_request_t **request)
     const bool as_it_is =
         routing.fallback != NULL && call_gpu(call) == NULL && !settings.check && !is_reported(call);
     return as_it_is ? call_underlying(call, NULL) : run_blocking(call, &routing);
+}
+
+int dispatch(call_t *call, ompi_request_t **request)
+{
+    if (is_inside_underlying(own_underlying_call())) {
+        return call->function->call_underlying(call, request);
+    }
+    if (call->form != FORM_BLOCKING) {
+        return route(call, request);
+    }
+    gpu_visit_begin();
+    const int status = route(call, NULL);
+    return gpu_visit_end() || status != MPI_SUCCESS
+               ? status
+               : report_error(call->comm, call_name(call), call->number);
 }

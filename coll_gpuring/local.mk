@@ -50,6 +50,7 @@ component_la_SOURCES = \
     %D%/inquiry.h %D%/module.c %D%/request.c %D%/shortcut.h \
     %D%/routes/binding.c %D%/routes/binding.h %D%/routes/decisions.c %D%/routes/decisions.h \
     %D%/routes/local.c %D%/routes/operation.c %D%/routes/operation.h \
+    %D%/routes/progress_thread.c %D%/routes/progress_thread.h \
     %D%/routes/report.c %D%/routes/report.h %D%/routes/route.h %D%/routes/scheduled.c \
     %D%/routes/scheduled.h %D%/routes/underlying.c %D%/routes/underlying.h \
     %D%/staging/mirror.c %D%/staging/mirror.h %D%/staging/packing.c %D%/staging/packing.h \
@@ -59,6 +60,7 @@ component_la_SOURCES = \
     %D%/diagnosis/errors.h %D%/diagnosis/underlying_call.c %D%/diagnosis/underlying_call.h \
     %D%/diagnosis/watchdog.c %D%/diagnosis/watchdog.h \
     %D%/comm/context.c %D%/comm/context.h %D%/comm/identity.c %D%/comm/identity.h \
+    %D%/comm/hints.c %D%/comm/hints.h \
     %D%/comm/notices.c %D%/comm/notices.h %D%/comm/oob.c %D%/comm/oob.h %D%/comm/progress.c \
     %D%/comm/meeting.c %D%/comm/meeting.h %D%/comm/relay.c %D%/comm/relay.h \
     %D%/comm/roll_call.c %D%/comm/roll_call.h %D%/comm/state.c %D%/comm/state.h \

@@ -4,6 +4,7 @@
 #include "diagnosis/errors.h"
 #include "ompi/help.h"
 #include "ompi/selection.h"
+#include "routes/progress_thread.h"
 #include "settings/current.h"
 #include "support/log.h"
 
@@ -43,6 +44,7 @@ static void module_destruct(module_t *module)
 {
     if (module->comm != NULL) {
         engine_lock();
+        progress_thread_forget(module);
         look_for_strays(module);
         module_close(module);
         engine_unlock();
@@ -94,6 +96,14 @@ static void warn_if_displaced(ompi_communicator_t *world)
     }
 }
 
+/* Declining would leave this rank on other algorithms than its peers. */
+static _Noreturn void stop_for_want_of_memory(ompi_communicator_t *comm)
+{
+    help_show(HELP_ABOUT_CALL, HELP_CALL_FAILED, "communicator creation", comm->c_name,
+              ompi_comm_rank(comm), own_node_name(), "out of host memory");
+    stop_job();
+}
+
 /* The communicator cannot carry messages yet. Not every kind has every function. */
 static int module_enable(mca_coll_base_module_t *base, ompi_communicator_t *comm)
 {
@@ -120,6 +130,9 @@ static int module_enable(mca_coll_base_module_t *base, ompi_communicator_t *comm
     engine_lock();
     module_open(module, comm);
     engine_unlock();
+    if (!hints_subscribe(comm)) {
+        stop_for_want_of_memory(comm);
+    }
     return OMPI_SUCCESS;
 }
 
@@ -127,10 +140,7 @@ mca_coll_base_module_t *module_query(ompi_communicator_t *comm, int *priority)
 {
     module_t *module = OBJ_NEW(module_t);
     if (module == NULL) {
-        /* Declining would leave this rank on other algorithms than its peers. */
-        help_show(HELP_ABOUT_CALL, HELP_CALL_FAILED, "communicator creation", comm->c_name,
-                  ompi_comm_rank(comm), own_node_name(), "out of host memory");
-        stop_job();
+        stop_for_want_of_memory(comm);
     }
     *priority = settings.priority;
     module->super.coll_module_enable = module_enable;

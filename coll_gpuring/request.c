@@ -11,12 +11,10 @@ typedef struct request {
     operation_t operation;
 } request_t;
 
-/*
- * Only a communicator's oldest nonblocking scheduled calls advance, so that a turn costs the same
- * however many are in flight. They are the same calls on all ranks, so none waits in vain.
+/* Of one poll. It ends earlier, at the first in which nothing happens, unless the peers keep pace.
  */
 enum {
-    MOST_ADVANCING = 16
+    MOST_PASSES = 256
 };
 
 static OBJ_CLASS_INSTANCE(request_t, ompi_coll_base_nbc_request_t, NULL, NULL);
@@ -39,7 +37,7 @@ static void complete(request_t *request)
     ompi_request_complete(handle, true);
 }
 
-/* Persistent calls may be started in any order, so none of them can wait for its turn. */
+/* Those that wait for their turn (scheduled.h) are not even polled. */
 static bool takes_turns(const request_t *request)
 {
     return request->call.form == FORM_NONBLOCKING &&
@@ -84,29 +82,38 @@ static void retire(request_t *request)
         request->call.module->requests_advancing--;
         admit(request->call.module);
     }
-    request->call.module->requests_running--;
     gpuring.requests.running--;
     complete(request);
 }
 
+static bool advance_active_requests(void)
+{
+    take_over_started();
+    bool busy = false;
+    for (request_t *request = TAILQ_FIRST(&gpuring.requests.active), *next; request != NULL;
+         request = next) {
+        next = TAILQ_NEXT(request, link);
+        busy |= operation_progress(&request->operation);
+        if (operation_is_over(&request->operation)) {
+            retire(request);
+        }
+    }
+    return busy;
+}
+
+/* It does all that is ready, since a program that computes may not test again for a long time. */
 static int poll_requests(void)
 {
     if (atomic_load_explicit(&gpuring.requests.running, memory_order_relaxed) == 0 ||
         engine_is_held() || atomic_exchange(&gpuring.requests.is_polled, true)) {
         return 0;
     }
-    take_over_started();
-    int events = 0;
-    for (request_t *request = TAILQ_FIRST(&gpuring.requests.active), *next; request != NULL;
-         request = next) {
-        next = TAILQ_NEXT(request, link);
-        events += operation_progress(&request->operation);
-        if (operation_is_over(&request->operation)) {
-            retire(request);
-        }
+    int passes = 0;
+    while (passes < MOST_PASSES && advance_active_requests()) {
+        passes++;
     }
     gpuring.requests.is_polled = false;
-    return events;
+    return passes;
 }
 
 static void start(request_t *request)
@@ -120,9 +127,9 @@ static void start(request_t *request)
 
     operation_t *operation = &request->operation;
     operation_start(operation);
-    module_t *module = request->call.module;
-    if (!takes_turns(request) || module->requests_running < MOST_ADVANCING) {
-        operation_progress(operation);
+    /* A GPU gets all that can be queued. The host's arithmetic would keep the program waiting. */
+    const int most_passes = call_gpu(&request->call) != NULL ? MOST_PASSES : 1;
+    for (int pass = 0; pass < most_passes && operation_progress(operation); pass++) {
     }
     /* What the default stream is doing may depend on a message, or on another call. */
     while (operation_takes_tags(operation) && operation->phase == PHASE_LOAD) {
@@ -133,7 +140,6 @@ static void start(request_t *request)
         complete(request);
         return;
     }
-    module->requests_running++;
     gpuring.requests.running++;
     pthread_mutex_lock(&gpuring.requests.lock);
     TAILQ_INSERT_TAIL(&gpuring.requests.started, request, link);

@@ -66,13 +66,15 @@ takes_shortcut(call_t *call, collective_t collective, bool calls_functions)
     }
     const size_t longest = call->module->shortcut_bytes;
     const size_t bytes = longest > 0 ? plain_payload_bytes(call, collective) : 0;
+    /* After a call on a GPU the next is likely to be too, and dispatch.c would only ask again. */
+    const bool asks_driver = calls_functions && !call->module->last_call_was_on_gpu;
     return bytes > 0 && bytes <= longest &&
            (collective == BCAST ||
             is_known_as_host(call->send.address,
                              call->send.type != NULL ? call->send.type : call->receive.type,
-                             calls_functions)) &&
+                             asks_driver)) &&
            ((collective == REDUCE && call->root != ompi_comm_rank(call->comm)) ||
-            is_known_as_host(call->receive.address, call->receive.type, calls_functions)) &&
+            is_known_as_host(call->receive.address, call->receive.type, asks_driver)) &&
            correct_arithmetic(call, calls_functions);
 }
 

@@ -9,6 +9,11 @@ EXAMPLE_CUDA_LIBS = -L$(CUDA_LIBDIR) -lcudart
 %C%_train_CPPFLAGS += $(CUDA_CPPFLAGS) -DWITH_CUDA
 %C%_train_LDADD += $(EXAMPLE_CUDA_LIBS)
 %C%_train_LDFLAGS = $(EXAMPLE_CUDA_RUNPATH)
+
+noinst_PROGRAMS += %D%/overlap
+%C%_overlap_CPPFLAGS = $(OMPI_CPPFLAGS) $(CUDA_CPPFLAGS)
+%C%_overlap_LDADD = $(OMPI_LIBS) $(EXAMPLE_CUDA_LIBS)
+%C%_overlap_LDFLAGS = $(EXAMPLE_CUDA_RUNPATH)
 endif
 
 EXTRA_DIST += %D%/bucket_sort.py %D%/spectrum.f90

@@ -1,5 +1,5 @@
 # shellcheck shell=bash source=test/tap.sh
-# MPI_THREAD_MULTIPLE, by itself so that a build with TSan can run it.
+# MPI_THREAD_MULTIPLE and the progress thread, by themselves so that a build with TSan can run them.
 . "$(dirname "$0")/tap.sh"
 
 cd "$TEST_BUILD/test/mpi" || exit
@@ -11,3 +11,9 @@ by_default() {
 }
 check "likewise with the default settings" by_default
 check "threads without a context, on several GPUs" with_device job 2 ./devices threads_without_context
+
+thread=(--mca coll_gpuring_progress_thread 1)
+check "the progress thread beside the program's threads" job 2 "${thread[@]}" ./requests threads
+check "and beside a program that has none, with many calls in flight" \
+    job 3 "${thread[@]}" ./requests many_in_flight persistent_in_any_order waits_in_reverse
+check "while the program sleeps" job 3 ./overlap many_calls persistent

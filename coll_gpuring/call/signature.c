@@ -134,10 +134,16 @@ static const char *differing_hash(const signature_t *a, const signature_t *b)
     return both_known_and_differ(a->schedule, b->schedule) ? "chose another schedule" : NULL;
 }
 
+bool signatures_match(const signature_t *a, const signature_t *b)
+{
+    return a->function == NO_FUNCTION || b->function == NO_FUNCTION ||
+           (differing_argument(a, b) == NULL && differing_hash(a, b) == NULL);
+}
+
 bool signatures_agree(ompi_communicator_t *comm, int rank, const signature_t *theirs,
                       int other_rank, const signature_t *other)
 {
-    if (theirs->function == NO_FUNCTION || other->function == NO_FUNCTION) {
+    if (signatures_match(theirs, other)) {
         return true;
     }
     describe_fn *describe = differing_argument(theirs, other);
@@ -146,9 +152,8 @@ bool signatures_agree(ompi_communicator_t *comm, int rank, const signature_t *th
         return FAIL("%s %s %s, rank %d %s %s", describe_rank(comm, rank).text, verb,
                     describe(theirs).text, other_rank, verb, describe(other).text);
     }
-    const char *difference = differing_hash(theirs, other);
-    return difference == NULL ||
-           FAIL("%s %s than rank %d", describe_rank(comm, rank).text, difference, other_rank);
+    return FAIL("%s %s than rank %d", describe_rank(comm, rank).text, differing_hash(theirs, other),
+                other_rank);
 }
 
 bool claims_agree(ompi_communicator_t *comm, int rank, const claim_t *theirs, int other_rank,

@@ -18,7 +18,10 @@ struct call;
 
 signature_t signature_of(const struct call *call, reduction_t reduction);
 
-/* False, with both ranks and both values as the error, if they cannot belong to one call. */
+/* Whether they can belong to one call. */
+bool signatures_match(const signature_t *a, const signature_t *b);
+
+/* Likewise, with both ranks and both values as the error. */
 bool signatures_agree(ompi_communicator_t *comm, int rank, const signature_t *theirs,
                       int other_rank, const signature_t *other);
 

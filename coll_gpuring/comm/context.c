@@ -15,14 +15,15 @@ static _Thread_local int lock_depth;
 
 void context_open(void)
 {
-    gpuring =
-        (context_t){.lock = PTHREAD_MUTEX_INITIALIZER,
-                    .pools = {.lock = PTHREAD_MUTEX_INITIALIZER,
-                              .pool_bytes = settings.tuning.scratch_bytes,
-                              .flagged_bytes = flagged_pool_bytes(settings.tuning.scratch_bytes),
-                              .epochs = (uint32_t)settings.epochs,
-                              .may_substitute = !settings.strict},
-                    .requests.lock = PTHREAD_MUTEX_INITIALIZER};
+    gpuring = (context_t){
+        .lock = PTHREAD_MUTEX_INITIALIZER,
+        .pools = {.lock = PTHREAD_MUTEX_INITIALIZER,
+                  .pool_bytes = settings.tuning.scratch_bytes,
+                  .flagged_bytes = flagged_pool_bytes(settings.tuning.scratch_bytes),
+                  .epochs = (uint32_t)settings.epochs,
+                  .may_substitute = !settings.strict},
+        .thread = {.lock = PTHREAD_MUTEX_INITIALIZER, .has_calls = PTHREAD_COND_INITIALIZER},
+        .requests.lock = PTHREAD_MUTEX_INITIALIZER};
     TAILQ_INIT(&gpuring.requests.started);
     TAILQ_INIT(&gpuring.requests.active);
     worker_init(&gpuring.worker, own_process_name());
@@ -78,6 +79,7 @@ void context_close(void)
 void engine_lock(void)
 {
     if (lock_depth++ == 0) {
+        atomic_store_explicit(&gpuring.lock_was_wanted, true, memory_order_relaxed);
         pthread_mutex_lock(&gpuring.lock);
         float_state_set_aside(&gpuring.float_state);
     }

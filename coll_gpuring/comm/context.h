@@ -12,6 +12,17 @@
 #include "transport/process_state.h"
 #include "transport/worker.h"
 
+/* For routes/progress_thread.c. The engine's lock guards the first four. */
+typedef struct {
+    pthread_t handle;
+    bool is_running, has_failed;
+    LIST_HEAD(, module) modules; /* that have calls for it to advance */
+    atomic_int calls;            /* that were handed over, and have not been taken back */
+    atomic_bool must_stop;
+    pthread_mutex_t lock; /* of its sleep alone */
+    pthread_cond_t has_calls;
+} progress_thread_t;
+
 typedef struct {
     /* The engine's lock, and what it guards. */
     pthread_mutex_t lock;
@@ -30,7 +41,9 @@ typedef struct {
 
     /* These guard themselves. */
     pools_t pools;
-    atomic_int pause_left; /* approximate under threads, which is good enough */
+    progress_thread_t thread;
+    atomic_bool lock_was_wanted; /* engine_lock sets it, for that thread to stand back */
+    atomic_int pause_left;       /* approximate under threads, which is good enough */
     atomic_int operations_running;
     struct {
         pthread_mutex_t lock;          /* of `started` alone */

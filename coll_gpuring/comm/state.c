@@ -15,6 +15,7 @@ void module_open(module_t *module, ompi_communicator_t *comm)
     TAILQ_INIT(&module->requests_waiting);
     TAILQ_INIT(&module->queue);
     TAILQ_INIT(&module->persistent);
+    TAILQ_INIT(&module->handed_over);
     LIST_INSERT_HEAD(&gpuring.modules, module, link);
     notices_attach(module);
 }

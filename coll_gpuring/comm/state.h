@@ -7,6 +7,7 @@
 
 #include "algorithms/select/planner.h"
 #include "call/functions.h"
+#include "comm/hints.h"
 #include "comm/roll_call.h"
 #include "comm/wireup.h"
 #include "ompi/ompi.h"
@@ -28,10 +29,11 @@ typedef struct module {
 
     ompi_communicator_t *comm; /* NULL until it is opened */
     uint64_t calls;            /* so far, on any route */
-    size_t shortcut_bytes;     /* the longest payload that may take it */
+    size_t shortcut_bytes;     /* the longest payload that may take shortcut.h */
+    bool last_call_was_on_gpu;
+    hints_t hints;
 
-    /* For request.c. The thread that polls the requests owns the last two. */
-    atomic_int requests_running;
+    /* For request.c. The thread that polls the requests owns them. */
     int requests_advancing;
     TAILQ_HEAD(, request) requests_waiting;
 
@@ -41,7 +43,9 @@ typedef struct module {
     uint64_t identity; /* see identity.h */
     uint64_t scheduled_calls;
     TAILQ_HEAD(, scheduled) queue; /* those that are running and not persistent, oldest first */
-    TAILQ_HEAD(, scheduled) persistent; /* those that have not been freed */
+    TAILQ_HEAD(, scheduled) persistent;  /* those that have not been freed */
+    TAILQ_HEAD(, scheduled) handed_over; /* those that the progress thread advances */
+    LIST_ENTRY(module) with_thread;      /* while there are any */
     bool failed;            /* a scheduled call has, so this rank is out of step with the others */
     bool errors_are_fatal;  /* as of the last one */
     past_call_t history[8]; /* the last scheduled calls, by their sequence numbers */

@@ -69,6 +69,15 @@ bool capture_restore(void)
     return true;
 }
 
+void gpu_visit_begin(void)
+{
+}
+
+bool gpu_visit_end(void)
+{
+    return true;
+}
+
 void gpu_forget_all(void)
 {
 }
@@ -94,7 +103,9 @@ bool stream_launch_flagged(stream_t *stream, const flagged_batch_t *batch, unsig
 bool stream_clear(stream_t *stream, void *memory, size_t bytes) { return refuse(); }
 bool stream_finish(stream_t *stream) { return refuse(); }
 bool stream_submit(stream_t *stream) { return refuse(); }
-bool stream_follow_default(stream_t *stream) { return refuse(); }
+bool stream_follow_program(stream_t *stream, program_stream_t leader) { return refuse(); }
+bool stream_follow(stream_t *stream, const stream_t *leader) { return refuse(); }
+bool stream_is_idle(const stream_t *stream) { return true; }
 bool stream_await_default(void) { return refuse(); }
 bool stream_poll(stream_t *stream, bool *finished) { return refuse(); }
 void stream_drain(stream_t *stream) {}

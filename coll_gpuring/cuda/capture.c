@@ -31,6 +31,11 @@ bool capture_relax(void)
     return true;
 }
 
+void capture_enclose(void)
+{
+    thread.depth++;
+}
+
 bool capture_restore(void)
 {
     assert(thread.depth > 0);

@@ -14,6 +14,9 @@
 bool capture_relax(void);
 bool capture_restore(void);
 
+/* Like capture_relax, but leaves the relaxing to the first of those that it encloses. */
+void capture_enclose(void);
+
 static inline bool capture_restore_after(bool succeeded)
 {
     return capture_restore() && succeeded;

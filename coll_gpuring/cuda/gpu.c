@@ -7,6 +7,35 @@
 #include "support/error.h"
 #include "support/text.h"
 
+static _Thread_local struct {
+    int visits;
+    int pushed_contexts;
+    /* What the present visit has learnt. */
+    gpu_t *located;
+    bool knows_callers_context;
+    CUcontext callers_context;
+} thread;
+
+static void forget_what_was_learnt(void)
+{
+    thread.located = NULL;
+    thread.knows_callers_context = false;
+}
+
+void gpu_visit_begin(void)
+{
+    capture_enclose();
+    thread.visits++;
+    forget_what_was_learnt();
+}
+
+bool gpu_visit_end(void)
+{
+    thread.visits--;
+    forget_what_was_learnt();
+    return capture_restore();
+}
+
 bool device_identify(CUdevice device, uint64_t *identity)
 {
     CUuuid uuid;
@@ -117,7 +146,15 @@ static bool find_gpu(const void *pointer, const attributes_t *memory, location_t
     }
     location->exportable =
         memory->type == CU_MEMORYTYPE_DEVICE && memory->exportable && !memory->managed;
-    return gpu_of(user.context, user.ordinal, &location->gpu);
+    if (thread.located != NULL && thread.located->context == user.context) {
+        location->gpu = thread.located;
+        return true;
+    }
+    if (!gpu_of(user.context, user.ordinal, &location->gpu)) {
+        return false;
+    }
+    thread.located = thread.visits > 0 ? location->gpu : NULL;
+    return true;
 }
 
 bool gpu_locate(const void *pointer, location_t *location)
@@ -154,21 +191,41 @@ bool gpu_locate(const void *pointer, location_t *location)
     return DESPITE_CAPTURE(find_gpu(pointer, &memory, location));
 }
 
-bool gpu_enter(gpu_t *gpu)
+/* Only the outermost entry can leave it out, so gpu_leave knows whether there is one to pop. */
+static bool push_context(const gpu_t *gpu)
 {
-    if (gpu == NULL) {
+    if (thread.visits > 0 && thread.pushed_contexts == 0) {
+        if (!thread.knows_callers_context && !CUDA(cuCtxGetCurrent, &thread.callers_context)) {
+            return false;
+        }
+        thread.knows_callers_context = true;
+        if (thread.callers_context == gpu->context) {
+            return true;
+        }
+    }
+    const bool pushed = CUDA(cuCtxPushCurrent, gpu->context);
+    thread.pushed_contexts += pushed;
+    return pushed;
+}
+
+static bool pop_context(void)
+{
+    CUcontext ours;
+    if (thread.pushed_contexts == 0) {
         return true;
     }
-    if (!capture_relax()) {
-        return false;
-    }
-    return CUDA(cuCtxPushCurrent, gpu->context) || capture_restore_after(false);
+    thread.pushed_contexts--;
+    return CUDA(cuCtxPopCurrent, &ours);
+}
+
+bool gpu_enter(gpu_t *gpu)
+{
+    return gpu == NULL || (capture_relax() && (push_context(gpu) || capture_restore_after(false)));
 }
 
 bool gpu_leave(gpu_t *gpu)
 {
-    CUcontext ours;
-    return gpu == NULL || capture_restore_after(CUDA(cuCtxPopCurrent, &ours));
+    return gpu == NULL || capture_restore_after(pop_context());
 }
 
 uint64_t gpu_identity(const gpu_t *gpu)

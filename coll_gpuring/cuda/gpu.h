@@ -35,6 +35,13 @@ static inline bool gpu_leave_after(gpu_t *gpu, bool succeeded)
 /* Evaluates the step, which is true if it succeeds, in the GPU's context. */
 #define IN_CONTEXT(gpu, step) (gpu_enter(gpu) && gpu_leave_after(gpu, step))
 
+/*
+ * Enclose a blocking call, and spare it most driver calls: the capture mode is relaxed only once, a
+ * context is looked up only once, and it is not entered if it is the caller's. They nest.
+ */
+void gpu_visit_begin(void);
+bool gpu_visit_end(void);
+
 /* Names its device alike in all processes. */
 uint64_t gpu_identity(const gpu_t *gpu);
 

@@ -220,6 +220,9 @@ bool stream_clear(stream_t *stream, void *memory, size_t bytes)
 
 bool stream_finish(stream_t *stream)
 {
+    if (!stream->unsubmitted && !stream->running) {
+        return true;
+    }
     if (!stream_flush(stream) || !CUDA(cuStreamSynchronize, stream->handle)) {
         return false;
     }
@@ -262,7 +265,13 @@ static bool record_behind_legacy(CUevent event, bool legacy_is_usable)
     return CUDA(cuStreamDestroy, follower) && recorded;
 }
 
-bool stream_follow_default(stream_t *stream)
+static bool wait_for_own_event(stream_t *stream)
+{
+    stream->running = CUDA(cuStreamWaitEvent, stream->handle, stream->event, 0);
+    return stream->running;
+}
+
+static bool follow_legacy(stream_t *stream)
 {
     bool is_usable;
     if (!ask_if_legacy_is_usable(&is_usable)) {
@@ -274,9 +283,51 @@ bool stream_follow_default(stream_t *stream)
     if (state != CUDA_ERROR_NOT_READY) {
         return driver_check(state, "cuStreamQuery");
     }
-    stream->running = record_behind_legacy(stream->event, is_usable) &&
-                      CUDA(cuStreamWaitEvent, stream->handle, stream->event, 0);
-    return stream->running;
+    return record_behind_legacy(stream->event, is_usable) && wait_for_own_event(stream);
+}
+
+static bool follow_named(stream_t *stream, CUstream leader)
+{
+    CUstreamCaptureStatus capture;
+    CUcontext context;
+    if (!CUDA(cuStreamIsCapturing, leader, &capture)) {
+        return false;
+    }
+    if (capture != CU_STREAM_CAPTURE_STATUS_NONE) {
+        return FAIL("it is being captured, and MPI calls cannot be part of a graph");
+    }
+    if (!CUDA(cuStreamGetCtx, leader, &context)) {
+        return false;
+    }
+    if (context != stream->gpu->context) {
+        return FAIL("it belongs to another GPU or context than the call's buffers");
+    }
+    const CUresult state = driver.cuStreamQuery(leader);
+    if (state != CUDA_ERROR_NOT_READY) {
+        return driver_check(state, "cuStreamQuery");
+    }
+    return CUDA(cuEventRecord, stream->event, leader) && wait_for_own_event(stream);
+}
+
+bool stream_follow_program(stream_t *stream, program_stream_t leader)
+{
+    if (leader == PROGRAM_DEFAULT_STREAM || (CUstream)leader == CU_STREAM_LEGACY) {
+        return follow_legacy(stream);
+    }
+    return follow_named(stream, (CUstream)leader) ||
+           FAIL("the stream %p, which the info key gpuring_stream names: %s", (void *)leader,
+                error_cause());
+}
+
+bool stream_follow(stream_t *stream, const stream_t *leader)
+{
+    stream->unsubmitted |= leader->running;
+    return !leader->running || CUDA(cuStreamWaitEvent, stream->handle, leader->event, 0);
+}
+
+bool stream_is_idle(const stream_t *stream)
+{
+    return !stream->running;
 }
 
 bool stream_await_default(void)

@@ -46,11 +46,21 @@ bool stream_submit(stream_t *stream);
 /* Instead of submitting and polling: blocks until all has run. For work that waits for nothing. */
 bool stream_finish(stream_t *stream);
 
-/* Submits a wait for what the application has queued on the legacy default stream. */
-bool stream_follow_default(stream_t *stream);
+/* A CUstream of the application's. */
+typedef uintptr_t program_stream_t;
+#define PROGRAM_DEFAULT_STREAM ((program_stream_t)0) /* the legacy one */
 
-/* Blocks until that work has finished. */
+/* Submits a wait for what the application has queued on that stream, which is this GPU's. */
+bool stream_follow_program(stream_t *stream, program_stream_t leader);
+
+/* Blocks until the work on the default stream has finished. */
 bool stream_await_default(void);
+
+/* Queues a wait for all that has been submitted to another stream. */
+bool stream_follow(stream_t *stream, const stream_t *leader);
+
+/* Whether it is known to have finished all that was submitted. */
+bool stream_is_idle(const stream_t *stream);
 
 /* Whether all that was submitted has finished. */
 bool stream_poll(stream_t *stream, bool *finished);

@@ -83,7 +83,6 @@ static bool deliver(execution_t *execution)
 {
     const task_t *task = &execution->task;
     team_t *team = task->team;
-    execution->messages_seen = team->messages_received;
     FOR_EACH_MESSAGE (message, &team->inbox) {
         const envelope_t *envelope = &message->envelope;
         if (message_is_control(message) && is_over(task, envelope)) {
@@ -100,6 +99,7 @@ static bool deliver(execution_t *execution)
             }
         }
     }
+    execution->messages_seen = team->messages_received;
     return true;
 }
 
@@ -128,10 +128,50 @@ static bool receive(execution_t *execution, bool *busy)
     return check_peers(task) && (!has_news || deliver(execution));
 }
 
+static bool poll_loads(execution_t *execution, bool *busy)
+{
+    bool have_finished = true;
+    for (int i = 0; !execution->is_loaded && i < LENGTH(execution->task.loads); i++) {
+        bool has_finished = true;
+        if (execution->task.loads[i] != NULL &&
+            !stream_poll(execution->task.loads[i], &has_finished)) {
+            return false;
+        }
+        have_finished &= has_finished;
+    }
+    *busy |= have_finished && !execution->is_loaded;
+    execution->is_loaded = have_finished;
+    return true;
+}
+
+/* Then its launches can be queued behind the loads. UCX and the host follow no stream. */
+static bool only_kernels_use_buffers(const execution_t *execution)
+{
+    const task_t *task = &execution->task;
+    bool are_kernels =
+        !task->buffers[BUFFER_INPUT].foreign && !task->buffers[BUFFER_OUTPUT].foreign;
+    for (int i = 0; i < task->plan->peer_count; i++) {
+        are_kernels &= partner_is_all_mapped(&execution->layout.partners[i]);
+    }
+    return are_kernels;
+}
+
+static bool follow_loads(const execution_t *execution, stream_t *stream)
+{
+    stream_t *const *loads = execution->task.loads;
+    return (loads[0] == NULL || stream_follow(stream, loads[0])) &&
+           (loads[1] == NULL || loads[1] == loads[0] || stream_follow(stream, loads[1]));
+}
+
 /* Once the paths are known. */
 static bool begin_pipelines(execution_t *execution)
 {
     execution->has_begun = true;
+    for (int i = 0; !execution->is_loaded && i < execution->pipeline_count; i++) {
+        if (!follow_loads(execution, execution->pipelines[i].stream)) {
+            return false;
+        }
+    }
     if (!execution->task.one_launch) {
         return true;
     }
@@ -142,16 +182,18 @@ static bool begin_pipelines(execution_t *execution)
 bool execution_progress(execution_t *execution, bool urgent, bool *busy)
 {
     reservation_t *reservation = &execution->reservation;
-    if (!receive(execution, busy) || !reservation_progress(reservation, urgent, busy)) {
+    if (!receive(execution, busy) || !reservation_progress(reservation, urgent, busy) ||
+        !poll_loads(execution, busy)) {
         return false;
     }
-    if (!reservation_is_complete(reservation)) {
+    if (!reservation_is_complete(reservation) ||
+        (!execution->is_loaded && !only_kernels_use_buffers(execution))) {
         return true;
     }
     if (!execution->has_begun && !begin_pipelines(execution)) {
         return false;
     }
-    bool is_complete = true;
+    bool is_complete = execution->is_loaded;
     for (int i = 0; i < execution->pipeline_count; i++) {
         if (!pipeline_progress(&execution->pipelines[i], busy)) {
             return false;

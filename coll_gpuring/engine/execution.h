@@ -16,6 +16,7 @@ typedef struct {
     reservation_t reservation;
     pipeline_t *pipelines;
     int pipeline_count;
+    bool is_loaded;
     bool has_begun; /* its pipelines have */
     bool is_complete;
     uint64_t messages_seen;

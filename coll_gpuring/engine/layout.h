@@ -101,6 +101,11 @@ static inline bool partner_has_data(const partner_t *partner)
     return partner->inbound_bytes + partner->outbound_bytes > 0;
 }
 
+static inline bool partner_is_all_mapped(const partner_t *partner)
+{
+    return ((partner->inbound | partner->outbound) & ~PATH_MAPPED) == 0;
+}
+
 /* A GPU gives UCX whole spans, except over TCP. The host forwards each part as it is folded. */
 size_t layout_message_bytes(const layout_t *layout, const partner_t *partner, size_t span_bytes);
 

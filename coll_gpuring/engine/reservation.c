@@ -420,7 +420,7 @@ const char *reservation_why_in_cycles(const reservation_t *reservation)
         return own_obstacle_to_one_launch(layout->task);
     }
     FOR_EACH_PARTNER (partner, layout) {
-        if (((partner->inbound | partner->outbound) & ~PATH_MAPPED) != 0) {
+        if (!partner_is_all_mapped(partner)) {
             return "a peer is not mapped";
         }
         if (partner->inbound != PATH_NONE && layout->epoch == 0) {

@@ -28,10 +28,12 @@ typedef struct {
     uint32_t round; /* of a persistent call, from 1; otherwise 0 */
     signature_t signature;
     /* Judges a message whose signature is not the same, or an offer whose call is over. */
-    bool (*vet)(const void *context, const envelope_t *envelope);
+    bool (*vet)(void *context, const envelope_t *envelope);
     /* Optional. Before a tile's first step, and after its last. The stream is NULL on the host. */
-    bool (*repack_tile)(const void *context, direction_t direction, size_t tile, stream_t *stream);
-    const void *context;
+    bool (*repack_tile)(void *context, direction_t direction, size_t tile, stream_t *stream);
+    void *context;
+    /* Optional. Streams whose submitted work comes before any use of the buffers. */
+    stream_t *loads[2];
 
     const plan_t *plan;
     tiling_t tiling;

@@ -59,6 +59,33 @@ typedef ompi_disp_array_t places_t, byte_places_t;
     MCA_COLL_INSTALL_API(comm, name, function, module, "gpuring")
 #endif
 
+/* A key or a value, as a subscriber to an info key gets it. */
+#if OMPI_MAJOR_VERSION == 4
+typedef char *info_text_t;
+#else
+typedef const char *info_text_t;
+#endif
+
+/* The callback gets the present value at once, which is empty if there is none. */
+static inline bool info_subscribe(ompi_communicator_t *comm, const char *key,
+                                  opal_key_interest_callback_t *callback)
+{
+    if (opal_infosubscribe_subscribe(&comm->super, (info_text_t)key, (char[]){""}, callback) !=
+        OPAL_SUCCESS) {
+        return false;
+    }
+#if OMPI_MAJOR_VERSION == 4
+    /* It has noted that value as the user's, and MPI_Comm_get_info would show it. */
+    int length;
+    int is_set;
+    if (opal_info_get_valuelen(comm->super.s_info, key, &length, &is_set) == OPAL_SUCCESS &&
+        !is_set) {
+        (void)opal_info_delete(comm->super.s_info, phrase_of(OPAL_INFO_SAVE_PREFIX "%s", key).text);
+    }
+#endif
+    return true;
+}
+
 /* The name of a class whose size is not what the headers say, or NULL. */
 static inline const char *class_of_another_size(void)
 {

@@ -1,15 +1,28 @@
 #include "ompi/output.h"
 
+#include <unistd.h>
+
 #include "ompi/ompi.h"
 #include "support/error.h"
 #include "support/log.h"
 
 static int stream = -1;
 static int world_rank;
+static _Thread_local bool bypasses_open_mpi;
 
 static void write_line(const char *line)
 {
-    opal_output(stream, "gpuring %d: %s", world_rank, line);
+    if (bypasses_open_mpi) {
+        fprintf(stderr, "[%s:%05d] gpuring %d: %s\n", own_node_name(), (int)getpid(), world_rank,
+                line);
+    } else {
+        opal_output(stream, "gpuring %d: %s", world_rank, line);
+    }
+}
+
+void output_bypass_open_mpi(void)
+{
+    bypasses_open_mpi = true;
 }
 
 bool output_open(int verbosity)

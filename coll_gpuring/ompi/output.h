@@ -8,4 +8,7 @@
 bool output_open(int verbosity);
 void output_close(void);
 
+/* From now on, this thread writes its lines to stderr itself. */
+void output_bypass_open_mpi(void);
+
 #endif

@@ -39,7 +39,7 @@ static bool reads_receive_buffer(const call_t *call)
     return call->in_place && call->send.parts == 0;
 }
 
-static bool repack_tile(const void *context, direction_t direction, size_t tile, stream_t *stream)
+static bool repack_tile(void *context, direction_t direction, size_t tile, stream_t *stream)
 {
     const operation_t *operation = context;
     const staging_t *staging = &operation->staging;

@@ -135,6 +135,8 @@ void operation_start(operation_t *operation)
     enter(operation, PHASE_LOAD);
     if (!staging_load(&operation->staging)) {
         fail(operation);
+    } else if (operation_follows_load(operation)) {
+        enter(operation, PHASE_RUN);
     }
 }
 

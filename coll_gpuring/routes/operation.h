@@ -30,7 +30,7 @@ struct operation {
     watch_t watch;
     phase_t phase;
     int status;           /* once it is over: MPI's or Open MPI's */
-    error_record_t error; /* that it winds down from */
+    error_record_t error; /* that it winds down from, or that the progress thread met */
     double start_time;    /* of the call, or of its wind-down */
     profiler_range_t call_range, phase_range;
     union {
@@ -61,6 +61,15 @@ static inline bool operation_is_over(const operation_t *operation)
 static inline bool operation_takes_tags(const operation_t *operation)
 {
     return operation->routing.fallback != NULL && operation->call->form == FORM_NONBLOCKING;
+}
+
+/*
+ * Such a call meets its peers while its load still waits for the program's kernels, and its
+ * execution follows that. A blocking one waits first, so that the ranks launch at the same time.
+ */
+static inline bool operation_follows_load(const operation_t *operation)
+{
+    return operation->routing.route == &route_scheduled && operation->call->form != FORM_BLOCKING;
 }
 
 claim_t operation_claim(const operation_t *operation);

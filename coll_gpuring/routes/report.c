@@ -151,6 +151,9 @@ void report_add(const operation_t *operation, double seconds)
             if (scheduled->execution.obstacle != NULL) {
                 note(row, scheduled->execution.obstacle);
             }
+            if (gpuring.thread.has_failed && call->form != FORM_BLOCKING) {
+                note(row, "the progress thread could not start");
+            }
             note_choice(row, operation);
         }
     }

@@ -3,6 +3,7 @@
 #include "comm/context.h"
 #include "routes/binding.h"
 #include "routes/decisions.h"
+#include "routes/progress_thread.h"
 #include "settings/current.h"
 #include "support/clock.h"
 #include "support/error.h"
@@ -39,6 +40,7 @@ static bool prepare(operation_t *operation)
     const call_t *call = operation->call;
     scheduled_t *scheduled = &operation->scheduled;
     module_t *module = call->module;
+    scheduled->operation = operation;
     engine_lock();
     scheduled->sequence = ++module->scheduled_calls;
     module->history[scheduled->sequence % LENGTH(module->history)] =
@@ -120,10 +122,17 @@ static tiling_t tiling_of(const operation_t *operation)
                                tile_bytes);
 }
 
-static bool vet(const void *context, const envelope_t *envelope)
+static bool vet(void *context, const envelope_t *envelope)
 {
-    const operation_t *operation = context;
+    operation_t *operation = context;
     ompi_communicator_t *comm = operation->call->comm;
+    if (is_progress_thread()) {
+        /* Naming the other rank's node may ask the launcher. */
+        operation->scheduled.needs_program =
+            envelope->sequence != operation->scheduled.sequence ||
+            !signatures_match(&envelope->signature, &operation->signature);
+        return !operation->scheduled.needs_program;
+    }
     if (envelope->sequence != operation->scheduled.sequence) {
         module_explain_stray(operation->call->module, envelope);
         return false;
@@ -155,6 +164,10 @@ static bool execute(operation_t *operation)
         .one_launch = schedule_is_one_launch(&scheduled->decision.choice.schedule),
         .spin_nanoseconds = (uint32_t)settings.spin_us * 1000,
     };
+    if (operation_follows_load(operation)) {
+        task.loads[0] = operation->staging.send.stream;
+        task.loads[1] = operation->staging.receive.stream;
+    }
     if (task.resources == NULL || !bind_buffers(operation, &task)) {
         return false;
     }
@@ -169,12 +182,13 @@ static bool execute(operation_t *operation)
     return true;
 }
 
-/* Goes as far as it can through the wire-up, the planning and the start of the execution. */
-static bool approach(operation_t *operation)
+/* Goes as far as it can through the wire-up and the planning. */
+static bool approach(operation_t *operation, bool *is_connected)
 {
     const call_t *call = operation->call;
     scheduled_t *scheduled = &operation->scheduled;
     module_t *module = call->module;
+    *is_connected = false;
     if (module->wireup == NULL) {
         const claim_t claim = operation_claim(operation);
         module->wireup = wireup_begin(call->comm, &claim, call_gpu(call));
@@ -185,8 +199,11 @@ static bool approach(operation_t *operation)
     if (module->wireup->topology == NULL) {
         return true;
     }
-    return (scheduled->plan != NULL || make_plan(operation)) &&
-           (!peers_are_connected(scheduled, module->wireup->team) || execute(operation));
+    if (scheduled->plan == NULL && !make_plan(operation)) {
+        return false;
+    }
+    *is_connected = peers_are_connected(scheduled, module->wireup->team);
+    return true;
 }
 
 static void leave(operation_t *operation)
@@ -199,25 +216,36 @@ static void leave(operation_t *operation)
         TAILQ_REMOVE(&operation->call->module->queue, scheduled, queue);
     }
     scheduled->executing = scheduled->is_queued = false;
+}
+
+/* What only the program's thread may do after that. */
+static void see_off(operation_t *operation)
+{
+    operation->scheduled.is_complete = false;
+    progress_thread_take_back(operation);
     progress_linger();
 }
 
-static bool advance(operation_t *operation, bool *busy, bool *done)
+/* Persistent calls may be started in any order, so none of them can wait for its turn. */
+bool scheduled_has_turn(const operation_t *operation)
+{
+    if (operation->call->form != FORM_NONBLOCKING || !operation->scheduled.is_queued) {
+        return true;
+    }
+    const scheduled_t *earlier = TAILQ_FIRST(&operation->call->module->queue);
+    for (int place = 1; place < MOST_ADVANCING && earlier != &operation->scheduled; place++) {
+        earlier = TAILQ_NEXT(earlier, queue);
+    }
+    return earlier == &operation->scheduled;
+}
+
+/* Once it is connected, and has its turn. This calls nothing in Open MPI. */
+static bool run(operation_t *operation, bool *busy)
 {
     scheduled_t *scheduled = &operation->scheduled;
     const module_t *module = operation->call->module;
-    if (!scheduled->executing && module->failed) {
-        return FAIL("an earlier call failed on this communicator, which cannot be used any more");
-    }
-    if (is_doomed_by(module->scheduled_error.sequence, scheduled->sequence,
-                     !scheduled->is_queued)) {
-        return fail_as_told(&module->scheduled_error);
-    }
-    if (!scheduled->executing && !approach(operation)) {
+    if (!scheduled->executing && !execute(operation)) {
         return false;
-    }
-    if (!scheduled->executing) {
-        return true;
     }
     const scheduled_t *oldest = TAILQ_FIRST(&module->queue);
     team_t *team = scheduled->execution.task.team;
@@ -229,12 +257,40 @@ static bool advance(operation_t *operation, bool *busy, bool *done)
     if (!execution_progress(&scheduled->execution, urgent, busy)) {
         return false;
     }
-    *done = scheduled->execution.is_complete;
-    if (*done) {
+    scheduled->is_complete = scheduled->execution.is_complete;
+    if (scheduled->is_complete) {
         if (log_is_on(VERBOSE_CALLS)) {
             log_paths(operation);
         }
         leave(operation);
+    }
+    return true;
+}
+
+static bool advance(operation_t *operation, bool *busy)
+{
+    scheduled_t *scheduled = &operation->scheduled;
+    const module_t *module = operation->call->module;
+    if (scheduled->has_failed_alone) {
+        *last_error() = operation->error;
+        return false;
+    }
+    if (!scheduled->executing && module->failed) {
+        return FAIL("an earlier call failed on this communicator, which cannot be used any more");
+    }
+    if (is_doomed_by(module->scheduled_error.sequence, scheduled->sequence,
+                     !scheduled->is_queued)) {
+        return fail_as_told(&module->scheduled_error);
+    }
+    bool is_connected = scheduled->executing;
+    if (!is_connected && !approach(operation, &is_connected)) {
+        return false;
+    }
+    if (is_connected && scheduled_has_turn(operation) && !run(operation, busy)) {
+        return false;
+    }
+    if (is_connected && !scheduled->is_complete && operation->call->form != FORM_BLOCKING) {
+        progress_thread_hand_over(operation);
     }
     return true;
 }
@@ -246,22 +302,57 @@ static bool poll_relay(const module_t *module, bool *busy)
     return relay == NULL || relay_progress(relay, busy);
 }
 
+static bool poll_worker(const module_t *module, bool *busy)
+{
+    return module_team(module) == NULL || transport_progress(&gpuring.worker, busy);
+}
+
 /* What UCX does may be for another communicator, and so is no progress for the watchdog. */
+static void note_progress(module_t *module, bool advanced, bool *busy)
+{
+    if (advanced) {
+        module->last_progress = clock_coarse_seconds();
+    }
+    *busy |= advanced;
+}
+
 static bool progress(operation_t *operation, bool *busy, bool *done)
 {
     module_t *module = operation->call->module;
     bool advanced = false;
     engine_lock();
-    const bool ok =
-        IN_CONTEXT(call_gpu(operation->call),
-                   (module_team(module) == NULL || transport_progress(&gpuring.worker, busy)) &&
-                       advance(operation, &advanced, done) && poll_relay(module, &advanced));
-    if (advanced) {
-        module->last_progress = clock_coarse_seconds();
+    const bool ok = operation->scheduled.is_complete ||
+                    IN_CONTEXT(call_gpu(operation->call), poll_worker(module, busy) &&
+                                                              advance(operation, &advanced) &&
+                                                              poll_relay(module, &advanced));
+    note_progress(module, advanced, busy);
+    *done = operation->scheduled.is_complete;
+    if (*done) {
+        see_off(operation);
+    } else if (!ok) {
+        progress_thread_take_back(operation);
     }
     engine_unlock();
-    *busy |= advanced;
     return ok;
+}
+
+bool scheduled_advance_alone(operation_t *operation, bool *busy)
+{
+    scheduled_t *scheduled = &operation->scheduled;
+    module_t *module = operation->call->module;
+    float_state_t with_traps;
+    float_state_restore(&scheduled->float_state);
+    float_state_set_aside(&with_traps);
+    bool advanced = false;
+    const bool ok = IN_CONTEXT(call_gpu(operation->call),
+                               poll_worker(module, busy) && run(operation, &advanced));
+    note_progress(module, advanced, busy);
+    if (!ok && !scheduled->needs_program) {
+        scheduled->has_failed_alone = true;
+        scheduled->is_complete = false;
+        operation->error = *last_error();
+    }
+    return ok && !scheduled->is_complete;
 }
 
 static void mark_awaited(const operation_t *operation, bool *awaited)
@@ -292,6 +383,7 @@ static bool wind_down(operation_t *operation, bool is_late)
         !scheduled->executing || execution_wind_down(&scheduled->execution, is_late);
     if (is_quiet) {
         leave(operation);
+        see_off(operation);
     }
     engine_unlock();
     if (entered) {

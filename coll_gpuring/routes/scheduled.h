@@ -4,8 +4,25 @@
 
 #include "engine/execution.h"
 #include "routes/route.h"
+#include "transport/process_state.h"
+
+/*
+ * Only a communicator's oldest nonblocking calls advance, so that a turn costs the same however
+ * many are in flight. They are the same calls on all ranks, so none waits in vain.
+ */
+enum {
+    MOST_ADVANCING = 16
+};
+
+/* See progress_thread.h. */
+typedef enum {
+    KEPT_BY_PROGRAM,
+    KEPT_BY_THREAD,
+    KEPT_FOR_PROGRAM, /* the thread has done what it can */
+} keeper_t;
 
 typedef struct scheduled {
+    operation_t *operation;
     /* Its number among the communicator's scheduled calls, from 1; 0 until it is prepared. */
     uint64_t sequence;
     uint32_t round; /* how often a persistent call has been started */
@@ -20,6 +37,20 @@ typedef struct scheduled {
 
     bool executing;
     execution_t execution;
+    bool is_complete; /* and the program's thread has yet to see that */
+
+    keeper_t keeper;
+    TAILQ_ENTRY(scheduled) with_thread;
+    float_state_t float_state; /* the program's, whose rounding mode the thread takes on */
+    bool needs_program;        /* to say what is wrong with a message */
+    bool has_failed_alone;     /* in the thread, which has left the error in the operation */
 } scheduled_t;
+
+/* These two are for the progress thread, with the engine locked. */
+
+bool scheduled_has_turn(const operation_t *operation);
+
+/* As far as it can without Open MPI. False once it has ended, or needs the program's thread. */
+bool scheduled_advance_alone(operation_t *operation, bool *busy);
 
 #endif

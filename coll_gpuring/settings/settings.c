@@ -24,6 +24,19 @@ static bool parse_report(char *text, void *value)
     return true;
 }
 
+static bool parse_thread(char *text, void *value)
+{
+    bool on;
+    if (strcmp(text, "auto") == 0) {
+        *(int *)value = THREAD_AUTO;
+    } else if (parse_boolean(text, &on)) {
+        *(int *)value = on ? THREAD_ON : THREAD_OFF;
+    } else {
+        return FAIL("%s, auto", error_cause());
+    }
+    return true;
+}
+
 static bool parse_route(char *text, void *value)
 {
     static const char *const words[] = {"auto", "device", "all", NULL};
@@ -177,6 +190,9 @@ const setting_t setting_table[] = {
      "ranks UCX cannot connect: 0 or 1"},
     {"mapping", "1", parse_switch, AT(tuning.model.mapping),
      "Kernels write into the pools of the other GPUs in the node; with 0, UCX moves all data"},
+    {"progress_thread", "auto", parse_thread, OWN(progress_thread),
+     "A thread advances nonblocking and persistent calls while the program computes: 0, 1 or auto "
+     "(from the first call of 128 KiB or more)"},
     {"spin_us", "100", parse_spin, OWN(spin_us),
      "Microseconds for which the kernel of one_launch waits for its peers, before it leaves that "
      "to the host: 0 to 1000000"},

@@ -15,13 +15,18 @@ typedef enum {
     TRANSPORT_PML
 } transport_setting_t;
 typedef enum {
+    THREAD_AUTO,
+    THREAD_OFF,
+    THREAD_ON
+} thread_setting_t;
+typedef enum {
     REPORT_NONE,
     REPORT_FIRST_RANK,
     REPORT_EVERY_RANK
 } report_setting_t;
 
 enum {
-    SETTING_COUNT = 35
+    SETTING_COUNT = 36
 };
 
 /* A hash of each value that all ranks must share. */
@@ -33,10 +38,11 @@ typedef struct {
     bool enable;
     int priority;
     phrase_t exclude;
-    int route;     /* route_setting_t */
-    int transport; /* transport_setting_t */
-    int report;    /* report_setting_t */
-    int verbose;   /* verbosity_t, or more */
+    int route;           /* route_setting_t */
+    int transport;       /* transport_setting_t */
+    int report;          /* report_setting_t */
+    int progress_thread; /* thread_setting_t */
+    int verbose;         /* verbosity_t, or more */
     size_t small_bytes;
     rules_t rules;
     uint64_t pod; /* a hash of the label, or 0 for none */

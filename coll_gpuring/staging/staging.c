@@ -2,7 +2,13 @@
 
 #include "call/reductions.h"
 #include "comm/context.h"
+#include "comm/state.h"
 #include "support/error.h"
+
+enum {
+    /* Such a copy ends within microseconds, in which no message needs this rank. */
+    LONGEST_BLOCKING_COPY = 64 << 10
+};
 
 static gpu_t *gpu_of(const staging_buffer_t *buffer)
 {
@@ -49,10 +55,14 @@ static bool reserve_copy(staging_buffer_t *buffer, memory_kind_t kind)
     return buffer->stream == NULL || buffer->argument->scattered || upload_typemaps(buffer);
 }
 
-static bool acquire_stream(staging_buffer_t *buffer)
+static bool acquire_stream(staging_buffer_t *buffer, const staging_buffer_t *send)
 {
-    buffer->stream = gpu_of(buffer) != NULL ? stream_acquire(gpu_of(buffer)) : NULL;
-    return gpu_of(buffer) == NULL || buffer->stream != NULL;
+    if (gpu_of(buffer) == NULL) {
+        return true;
+    }
+    buffer->shares_stream = buffer != send && gpu_of(buffer) == gpu_of(send);
+    buffer->stream = buffer->shares_stream ? send->stream : stream_acquire(gpu_of(buffer));
+    return buffer->stream != NULL;
 }
 
 static bool reserve_spread(staging_buffer_t *buffer)
@@ -76,12 +86,15 @@ static bool lies_packed(const argument_t *argument, uintptr_t *start)
     return true;
 }
 
-static bool reserve_on_host(staging_buffer_t *buffer)
+static bool reserve_on_host(staging_buffer_t *buffer, const staging_t *staging)
 {
     if (gpu_of(buffer) == NULL) {
         return true;
     }
-    if (!acquire_stream(buffer) || !reserve_copy(buffer, MEMORY_PINNED)) {
+    /* A packing kernel could wait for the application's to make room. */
+    buffer->blocks = staging->call->form == FORM_BLOCKING && buffer->argument->sole_run != NULL &&
+                     buffer->argument->bytes <= LONGEST_BLOCKING_COPY;
+    if (!acquire_stream(buffer, &staging->send) || !reserve_copy(buffer, MEMORY_PINNED)) {
         return false;
     }
     uintptr_t start = 0;
@@ -124,14 +137,14 @@ static bool use_where_it_lies(staging_buffer_t *buffer)
     return true;
 }
 
-static bool reserve_packed(staging_buffer_t *buffer, size_t alignment)
+static bool reserve_packed(staging_buffer_t *buffer, const staging_t *staging, size_t alignment)
 {
     char *run = buffer->argument->sole_run;
     if (run != NULL && (uintptr_t)run % alignment == 0) {
         buffer->address = run;
-        return acquire_stream(buffer);
+        return acquire_stream(buffer, &staging->send);
     }
-    return acquire_stream(buffer) &&
+    return acquire_stream(buffer, &staging->send) &&
            (needs_copy(buffer->argument, alignment) ? reserve_copy(buffer, MEMORY_NEAR)
                                                     : use_where_it_lies(buffer));
 }
@@ -147,6 +160,7 @@ static void staging_buffer_for(staging_buffer_t *buffer, const argument_t *argum
 
 static void begin(staging_t *staging, const call_t *call)
 {
+    staging->call = call;
     staging_buffer_for(&staging->send, &call->send, call);
     staging_buffer_for(&staging->receive, &call->receive, call);
 }
@@ -170,7 +184,7 @@ static bool keep_apart(staging_t *staging)
 bool staging_reserve_on_host(staging_t *staging, const call_t *call)
 {
     begin(staging, call);
-    return ON_BOTH(staging, reserve_on_host) && keep_apart(staging);
+    return ON_BOTH(staging, reserve_on_host, staging) && keep_apart(staging);
 }
 
 bool staging_reserve_packed(staging_t *staging, const call_t *call, reduction_t reduction)
@@ -178,7 +192,7 @@ bool staging_reserve_packed(staging_t *staging, const call_t *call, reduction_t 
     begin(staging, call);
     /* Only kernels need it, but a host buffer passes its alignment on to their scratch. */
     const size_t alignment = call_gpu(call) != NULL ? reduction_alignment(reduction) : 1;
-    return ON_BOTH(staging, reserve_packed, alignment);
+    return ON_BOTH(staging, reserve_packed, staging, alignment);
 }
 
 static bool may_go_by_tile(const argument_t *argument, const call_t *call)
@@ -226,7 +240,11 @@ static bool has_copy(const staging_buffer_t *buffer)
 
 static bool submit(const staging_buffer_t *buffer)
 {
-    return buffer->stream == NULL || stream_submit(buffer->stream);
+    if (buffer->stream == NULL) {
+        return true;
+    }
+    return buffer->blocks && stream_is_idle(buffer->stream) ? stream_finish(buffer->stream)
+                                                            : stream_submit(buffer->stream);
 }
 
 /* A stream follows only its own GPU's default stream, and a scattered buffer may be on others. */
@@ -245,10 +263,23 @@ static bool await_other_gpus(staging_buffer_t *buffer)
            argument_for_each_object(buffer->argument, await_other_gpu, buffer);
 }
 
-static bool load(staging_buffer_t *buffer)
+/* The communicator's stream is for the call's GPU. A buffer on another follows its default one. */
+static bool follow_program(const staging_buffer_t *buffer, const call_t *call)
+{
+    program_stream_t leader = PROGRAM_DEFAULT_STREAM;
+    if (buffer->stream == NULL || buffer->shares_stream) {
+        return true;
+    }
+    /* MPI_Reduce_local has no communicator. */
+    const bool has_hints = gpu_of(buffer) == call_gpu(call) && call->function->id != NO_FUNCTION;
+    return (!has_hints || hints_stream(&call->module->hints, &leader)) &&
+           stream_follow_program(buffer->stream, leader);
+}
+
+static bool load(staging_buffer_t *buffer, const call_t *call)
 {
     buffer->spread_is_stale = mirror_exists(&buffer->spread);
-    return (buffer->stream == NULL || stream_follow_default(buffer->stream)) &&
+    return follow_program(buffer, call) &&
            (!has_copy(buffer) ||
             (repack_original(buffer, PACK, buffer->argument->read) && submit(buffer)));
 }
@@ -256,7 +287,7 @@ static bool load(staging_buffer_t *buffer)
 bool staging_load(staging_t *staging)
 {
     return await_other_gpus(&staging->send) && await_other_gpus(&staging->receive) &&
-           ON_BOTH(staging, load);
+           ON_BOTH(staging, load, staging->call);
 }
 
 static bool store(staging_buffer_t *buffer)
@@ -315,7 +346,7 @@ static bool release(staging_buffer_t *buffer)
         return true;
     }
     const bool entered = gpu_enter(gpu_of(buffer));
-    if (buffer->stream != NULL) {
+    if (buffer->stream != NULL && !buffer->shares_stream) {
         stream_release(buffer->stream);
     }
     const bool ok = mirror_release(&buffer->spread);

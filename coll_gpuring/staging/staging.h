@@ -1,6 +1,7 @@
 /*
  * Makes staging buffers for the arguments that a route cannot use as they are, and orders the call
- * after the application's work on the default stream. It serves every function, in every form.
+ * after the application's work on the default stream, or on the communicator's. It serves every
+ * function, in every form.
  */
 #ifndef GPURING_STAGING_STAGING_H
 #define GPURING_STAGING_STAGING_H
@@ -18,6 +19,8 @@ typedef struct {
 
     bool lasting;        /* it is a persistent call's, and so stays out of the pools */
     stream_t *stream;    /* NULL for host memory */
+    bool shares_stream;  /* it is the send buffer's, which lies on the same GPU */
+    bool blocks;         /* the thread waits for its copy, unless that waits for the application */
     allocation_t packed; /* a packed copy, if one is needed */
     typemaps_t typemaps;
     allocation_t device_loops;
@@ -31,6 +34,7 @@ typedef struct {
 
 /* It starts zeroed, and must stay in place until it is released, reserved or not. */
 typedef struct {
+    const call_t *call;
     staging_buffer_t send, receive;
 } staging_t;
 

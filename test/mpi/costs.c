@@ -19,7 +19,8 @@ static const char *const names[] = {"launches",
                                     "peer_written_bytes",
                                     "peer_narrow_bytes",
                                     "local_read_bytes",
-                                    "local_written_bytes"};
+                                    "local_written_bytes",
+                                    "all_calls"};
 static uint64_t costs[COUNT_OF(names)];
 static unsigned long messages, registrations;
 

@@ -13,6 +13,13 @@ no_cuda=(-x 'UCX_TLS=sm,tcp')
 check "staged: a copy down and a copy up" with_sim \
     costs tiny staged "$warm && copies == 2 && launches == 0 && waits == 2" 2
 
+# Without the report, as users run it. A CUDA-aware Open MPI or pml/ucx would add calls of its own.
+few_driver_calls() {
+    [[ $OMPI_MCA_pml == ob1 && -z ${OMPI_MCA_opal_cuda_support-} ]] || skip "Open MPI calls the driver too"
+    reports=0 job 2 "$TEST_BUILD/test/mpi/costs" tiny && all_meet 'copies == 2 && all_calls <= 12'
+}
+check "staged: at most 12 driver calls" with_sim few_driver_calls
+
 for ranks in 2 4 8; do
     check "mapped, small, $ranks ranks: write to the peers, and finish" with_sim \
         costs small mapped "$on_gpus && copies + launches <= 2 && waits <= 2" "$ranks"

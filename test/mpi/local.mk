@@ -2,10 +2,11 @@ MPI_TEST_CPPFLAGS = -D_GNU_SOURCE $(OMPI_CPPFLAGS)
 MPI_TEST_LIBS = libharness.la $(OMPI_LIBS) -ldl -lm
 
 check_PROGRAMS += %D%/bits %D%/callbacks %D%/datatypes %D%/matrix %D%/mismatches %D%/operators \
-    %D%/neighbours %D%/requests %D%/semantics %D%/stalls %D%/traffic
+    %D%/neighbours %D%/requests %D%/semantics %D%/stalls %D%/traffic %D%/overlap \
+    %D%/thread_manners
 if HAVE_CUDA
 check_PROGRAMS += %D%/costs %D%/cuda_manners %D%/devices %D%/faults %D%/footprint \
-    %D%/one_launch
+    %D%/one_launch %D%/streams
 MPI_TEST_CPPFLAGS += $(CUDA_CPPFLAGS) -DWITH_CUDA
 MPI_TEST_LIBS += $(DEVICE_TEST_DRIVER)
 endif
@@ -49,12 +50,19 @@ check_PROGRAMS += %D%/manners
 %C%_operators_SOURCES = %D%/operators.c test/oracle.c test/oracle.h
 %C%_operators_CPPFLAGS = $(MPI_TEST_CPPFLAGS)
 %C%_operators_LDADD = $(MPI_TEST_LIBS)
+%C%_overlap_CPPFLAGS = $(MPI_TEST_CPPFLAGS)
+%C%_overlap_LDADD = $(MPI_TEST_LIBS)
 %C%_requests_CPPFLAGS = $(MPI_TEST_CPPFLAGS)
 %C%_requests_LDADD = $(MPI_TEST_LIBS)
 %C%_semantics_CPPFLAGS = $(MPI_TEST_CPPFLAGS)
 %C%_semantics_LDADD = $(MPI_TEST_LIBS)
 %C%_stalls_CPPFLAGS = $(MPI_TEST_CPPFLAGS)
 %C%_stalls_LDADD = $(MPI_TEST_LIBS)
+%C%_streams_CPPFLAGS = $(MPI_TEST_CPPFLAGS)
+%C%_streams_LDADD = $(MPI_TEST_LIBS)
+%C%_thread_manners_CPPFLAGS = $(MPI_TEST_CPPFLAGS)
+%C%_thread_manners_LDFLAGS = $(AM_LDFLAGS) -export-dynamic
+%C%_thread_manners_LDADD = $(MPI_TEST_LIBS)
 %C%_traffic_CPPFLAGS = $(MPI_TEST_CPPFLAGS)
 %C%_traffic_LDADD = $(MPI_TEST_LIBS)
 

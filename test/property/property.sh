@@ -44,11 +44,12 @@ draws() {
         --mca coll_gpuring_algorithm "$algorithm" --mca coll_gpuring_route "$route" \
         --mca coll_gpuring_check "$checking" --mca coll_gpuring_mapping "$mapping" \
         --mca coll_gpuring_tile_bytes "$tile" --mca coll_gpuring_scratch_bytes "$pool" \
+        --mca coll_gpuring_progress_thread "$thread" \
         "$TEST_BUILD/test/property/property" "$1" "$2" "$memory" || explain "$@"
 }
 
 export UCX_NET_DEVICES=lo
-declare layout placement route tile pool mapping checking
+declare layout placement route tile pool mapping checking thread
 for ((seed = first; seed < end; seed += count)); do
     number=$((seed / seeds_per_job))
     count=$((seeds_per_job - seed % seeds_per_job))
@@ -65,6 +66,7 @@ for ((seed = first; seed < end; seed += count)); do
     pick pool 1m 128m
     pick mapping 1 1 1 0
     pick checking 0 0 1
+    pick thread auto 0 1
     pick reports 0 1 # without one, short host calls take a shortcut
     # Without a GPU, that route leaves every call to Open MPI, also those that it gets wrong.
     [[ $device != none || $route != device ]] || route=auto
@@ -72,6 +74,6 @@ for ((seed = first; seed < end; seed += count)); do
     [[ $route != device ]] || memory=unmixed
     [[ $device != none ]] || memory=host
 
-    check "seeds $seed to $((seed + count - 1)): $algorithm on $layout by $placement, route $route, tiles $tile, scratch $pool, mapping $mapping, check $checking" \
+    check "seeds $seed to $((seed + count - 1)): $algorithm on $layout by $placement, route $route, tiles $tile, scratch $pool, mapping $mapping, check $checking, thread $thread" \
         draws "$seed" "$count"
 done

@@ -1,0 +1,61 @@
+# shellcheck shell=bash source=test/tap.sh
+# Calls that advance while the program computes, and the streams that they follow.
+testbed=$(dirname "$0")/../testbed
+if [[ -z ${TESTBED_HOSTS-} ]] && "$testbed" 1 -- true 2>/dev/null; then
+    exec "$testbed" 2 -- bash "$0"
+fi
+. "$(dirname "$0")/../tap.sh"
+
+export UCX_NET_DEVICES=lo
+programs=$TEST_BUILD/test/mpi
+no_thread=(--mca coll_gpuring_progress_thread 0)
+
+# on LAYOUT MEMORY ARGUMENT...: a job with the settings that users have.
+on() {
+    local ranks=$1 hosts placing=()
+    [[ $2 == host || $device != none ]] || skip "built without CUDA"
+    if [[ $1 == *+* ]]; then
+        [[ -n ${TESTBED_HOSTS-} ]] || skip "no namespaces here"
+        read -r ranks hosts < <("$testbed" --hosts "$1")
+        export UCX_NET_DEVICES=net1
+        placing=(--host "$hosts")
+    fi
+    with_defaults job "$ranks" "${placing[@]}" -x MEMORY="$2" "${@:3}"
+}
+for layout in 4 2+2; do
+    for memory in host device; do
+        check "$layout ranks, $memory buffers: the first test of 25 MiB is true" \
+            on $layout $memory "$programs/overlap" first_test
+        check "and without the thread, the 40th at the latest" \
+            on $layout $memory "${no_thread[@]}" "$programs/overlap" few_tests
+    done
+done
+check "the thread finishes 40 calls in flight, and persistent ones" \
+    on 3 device "$programs/overlap" many_calls persistent
+
+manners() {
+    launch 2 --mca coll gpuring --mca coll_gpuring_verbose 3 "${@:2}" "$programs/thread_manners" "$1"
+}
+logs_by_itself() {
+    manners comes_sleeps_and_goes && prints 'gpuring 0: .*cycle .: done'
+}
+check "it starts when needed, takes no signal, logs by itself, sleeps and ends" logs_by_itself
+check "0 forbids it" manners stays_away "${no_thread[@]}"
+check "1 has it for a short call" manners comes_for_a_short_call --mca coll_gpuring_progress_thread 1
+check "it packs nothing with Open MPI" manners leaves_packing_to_the_program --mca coll_gpuring_scratch_bytes 1m
+check "nor asks it for a node's name" manners leaves_a_mismatch_to_the_program
+check "it rounds as the program does" job 2 "$programs/overlap" rounding
+check "it spoils no graph capture" with_sim job 2 "$programs/streams" thread_spoils_no_capture
+check "its error is the request's" with_sim launch 2 --mca coll gpuring "$programs/streams" thread_meets_an_error
+
+check "a start tells the peers, and queues a launch behind the program's work" with_sim \
+    job 2 "${no_thread[@]}" "$programs/streams" start_queues_behind_the_program
+check "a call follows the stream that gpuring_stream names, and no other" with_device job 3 "$programs/streams" named_stream
+check "a value that names none of this GPU's is an error" with_sim job 1 "$programs/streams" bad_streams
+check "and so is a stream that is being captured" with_device job 1 "$programs/streams" captured_stream
+
+example() {
+    job 3 "$TEST_BUILD/examples/overlap" && prints 'are right$' && prints '^iallreduce .* device +mapped' &&
+        launch 1 --mca coll gpuring "$TEST_BUILD/examples/overlap"
+}
+check "the example overlaps its sums with the backward pass" with_device example
