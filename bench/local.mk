@@ -1,3 +1,4 @@
 noinst_PROGRAMS += %D%/planning
 %C%_planning_LDADD = libplan.la
-EXTRA_DIST += %D%/alternate %D%/compare %D%/network %D%/ratios.awk %D%/startup %D%/startup.c
+EXTRA_DIST += %D%/alternate %D%/compare %D%/network %D%/overlap %D%/ratios.awk \
+    %D%/startup %D%/startup.c

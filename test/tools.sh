@@ -54,6 +54,13 @@ kernel() {
 }
 check "it times the kernel against a copy" with_device kernel
 
+overlaps() {
+    job 2 "${bench[@]}" --overlap --collectives all --min 256k --max 256k &&
+        [[ $(grep -Ec '^[a-z_]+ +262144( +[0-9.]+){4}$' "$output") == 16 ]] && prints 'hidden_%' &&
+        prints '^iallreduce ' && lacks '^allgather +[a-z]'
+}
+check "it measures the overlap of every nonblocking call" overlaps
+
 tunes() {
     local file=$scratch/tuned.conf
     unset OMPI_MCA_coll_gpuring_small_bytes
@@ -71,6 +78,7 @@ refuses() {
     ! launch 2 "${bench[@]}" "${@:2}" && [[ $(grep -Ec -- "$1" "$output") == 1 ]]
 }
 check "a wrong collective" refuses '--collectives "alreduce".*allgather' --collectives alreduce
+check "overlap of what has no such form" refuses 'iallreduces has no nonblocking' --overlap --collectives iallreduces
 check "a wrong range" refuses '--min "1g": it exceeds --max' --min 1g
 check "NCCL on host buffers" refuses 'needs --memory device' --method nccl
 

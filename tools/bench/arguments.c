@@ -24,6 +24,8 @@ static const char usage[] =
     "  --seconds TIME      to spend on each size (default: 0.1)\n"
     "  --cold              time the first 15 calls of each size, without a warm-up\n"
     "  --csv               print CSV instead of a table\n"
+    "  --overlap           measure how much of each nonblocking call hides behind a\n"
+    "                      sleep of its own length\n"
     "  --kernel            compare MPI_Reduce_local with a copy, on rank 0\n"
     "  --tune FILE         fit gpuring's cost model, and write an MCA parameter file\n"
     "  --nics COUNT        NICs per node, for --tune (default: 1)\n"
@@ -42,6 +44,7 @@ typedef enum {
     NICS,
     COLD,
     CSV,
+    OVERLAP,
     KERNEL,
     TUNE,
     SHOW_HELP,
@@ -60,6 +63,7 @@ static const struct option options[OPTION_COUNT + 1] = {
     {"nics", required_argument, NULL, NICS},
     {"cold", no_argument, NULL, COLD},
     {"csv", no_argument, NULL, CSV},
+    {"overlap", no_argument, NULL, OVERLAP},
     {"kernel", no_argument, NULL, KERNEL},
     {"tune", required_argument, NULL, TUNE},
     {"help", no_argument, NULL, SHOW_HELP},
@@ -82,6 +86,9 @@ static bool add_subject(arguments_t *arguments, const subject_t *subject)
 {
     if (arguments->subject_count == MOST_SUBJECTS) {
         return FAIL("give at most %d names", MOST_SUBJECTS);
+    }
+    if (arguments->overlap && subject->grain != 0) {
+        return FAIL("%s has no nonblocking form, which --overlap needs", subject->name);
     }
     arguments->subjects[arguments->subject_count++] = subject;
     return true;
@@ -154,6 +161,7 @@ bool parse_arguments(int count, char **words, arguments_t *arguments)
                                              ? "gpuring-bench (gpuring) " GPURING_VERSION "\n"
                                              : NULL,
                                .csv = given[CSV] != NULL,
+                               .overlap = given[OVERLAP] != NULL,
                                .kernel = given[KERNEL] != NULL,
                                .tuning_file = given[TUNE]};
 
@@ -170,7 +178,8 @@ bool parse_arguments(int count, char **words, arguments_t *arguments)
     if (given[COLD] != NULL) {
         arguments->budget = 0;
     }
-    const int modes = arguments->kernel + (given[TUNE] != NULL) + (arguments->method != BY_MPI);
+    const int modes = arguments->overlap + arguments->kernel + (given[TUNE] != NULL) +
+                      (arguments->method != BY_MPI);
     return expect_no_more_arguments(count, words) &&
-           (modes <= 1 || FAIL("--kernel, --tune and --method exclude one another"));
+           (modes <= 1 || FAIL("--overlap, --kernel, --tune and --method exclude one another"));
 }

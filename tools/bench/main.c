@@ -44,12 +44,30 @@ static void show_progress(const char *name, size_t bytes)
 static bool measure(const arguments_t *arguments, const subject_t *subject, MPI_Comm comm,
                     size_t bytes, result_t *result)
 {
-    const trial_t trial = {subject,          comm, bytes, arguments->memory, arguments->method,
-                           arguments->budget};
+    const trial_t trial = {
+        subject,           comm, bytes, arguments->memory, arguments->method, arguments->budget,
+        arguments->overlap};
     show_progress(subject->name, bytes);
     const bool ok = trial_run(&trial, result);
     show_progress("", 0);
     return ok || FAIL("%s of %zu bytes: %s", subject->name, result->bytes, error_cause());
+}
+
+static void print_heading(const arguments_t *arguments)
+{
+    printf(arguments->csv ? "%s,%s,%s,%s,%s,%s\n" : "%-20s %12s %12s %10s %10s %8s\n", "collective",
+           "bytes", "microseconds", arguments->overlap ? "with_sleep" : "algbw_GB/s",
+           arguments->overlap ? "hidden_%" : "busbw_GB/s", "repeats");
+}
+
+/* If nothing were hidden, the call with its sleep would take twice as long as by itself. */
+static void print_overlap(const arguments_t *arguments, const char *name, const result_t *result)
+{
+    const double alone = result->timing.seconds;
+    const double with_sleep = result->with_sleep.seconds;
+    printf(arguments->csv ? "%s,%zu,%.3f,%.3f,%.1f,%d\n" : "%-20s %12zu %12.2f %10.0f %10.1f %8d\n",
+           name, result->bytes, alone * 1e6, with_sleep * 1e6, 100 * MAX(2 - with_sleep / alone, 0),
+           result->with_sleep.repeats);
 }
 
 static bool sweep(const arguments_t *arguments, const subject_t *subject)
@@ -60,7 +78,9 @@ static bool sweep(const arguments_t *arguments, const subject_t *subject)
         if (!measure(arguments, subject, MPI_COMM_WORLD, bytes, &result)) {
             return false;
         }
-        if (rank == 0 && result.bytes > 0) {
+        if (rank == 0 && result.bytes > 0 && arguments->overlap) {
+            print_overlap(arguments, subject->name, &result);
+        } else if (rank == 0 && result.bytes > 0) {
             printf(arguments->csv ? "%s,%zu,%.3f,%.4g,%.4g,%d\n"
                                   : "%-20s %12zu %12.2f %10.3f %10.3f %8d\n",
                    subject->name, result.bytes, result.timing.seconds * 1e6,
@@ -73,8 +93,7 @@ static bool sweep(const arguments_t *arguments, const subject_t *subject)
 static bool sweep_all(const arguments_t *arguments)
 {
     if (rank == 0) {
-        printf(arguments->csv ? "%s,%s,%s,%s,%s,%s\n" : "%-20s %12s %12s %10s %10s %8s\n",
-               "collective", "bytes", "microseconds", "algbw_GB/s", "busbw_GB/s", "repeats");
+        print_heading(arguments);
     }
     bool ok = arguments->method != BY_NCCL || nccl_start(MPI_COMM_WORLD);
     for (int i = 0; ok && i < arguments->subject_count; i++) {

@@ -12,28 +12,29 @@
 #define TYPED(buffer) call->buffer, call->counts, call->byte_displacements, call->types
 #define SUM_OF(count) call->count, MPI_FLOAT, MPI_SUM
 
-#define DEFINE_RUN(name, function, ...)           \
-    static int name(const call_t *call)           \
-    {                                             \
-        return function(__VA_ARGS__, call->comm); \
+#define DEFINE_RUN(name, Name, ...)                                                         \
+    static int name(const call_t *call)                                                     \
+    {                                                                                       \
+        return call->request == NULL ? MPI_##Name(__VA_ARGS__, call->comm)                  \
+                                     : MPI_I##name(__VA_ARGS__, call->comm, call->request); \
     }
 
-DEFINE_RUN(allgather, MPI_Allgather, SEND_BLOCK, RECEIVE_BLOCK)
-DEFINE_RUN(allgatherv, MPI_Allgatherv, SEND_BLOCK, VARYING(output))
-DEFINE_RUN(allreduce, MPI_Allreduce, OPERANDS, SUM_OF(count))
-DEFINE_RUN(alltoall, MPI_Alltoall, SEND_BLOCK, RECEIVE_BLOCK)
-DEFINE_RUN(alltoallv, MPI_Alltoallv, VARYING(input), VARYING(output))
-DEFINE_RUN(alltoallw, MPI_Alltoallw, TYPED(input), TYPED(output))
-DEFINE_RUN(bcast, MPI_Bcast, RECEIVE_BLOCK, 0)
-DEFINE_RUN(exscan, MPI_Exscan, OPERANDS, SUM_OF(count))
-DEFINE_RUN(gather, MPI_Gather, SEND_BLOCK, RECEIVE_BLOCK, 0)
-DEFINE_RUN(gatherv, MPI_Gatherv, SEND_BLOCK, VARYING(output), 0)
-DEFINE_RUN(reduce, MPI_Reduce, OPERANDS, SUM_OF(count), 0)
-DEFINE_RUN(reduce_scatter, MPI_Reduce_scatter, OPERANDS, SUM_OF(counts))
-DEFINE_RUN(reduce_scatter_block, MPI_Reduce_scatter_block, OPERANDS, SUM_OF(count))
-DEFINE_RUN(scan, MPI_Scan, OPERANDS, SUM_OF(count))
-DEFINE_RUN(scatter, MPI_Scatter, SEND_BLOCK, RECEIVE_BLOCK, 0)
-DEFINE_RUN(scatterv, MPI_Scatterv, VARYING(input), RECEIVE_BLOCK, 0)
+DEFINE_RUN(allgather, Allgather, SEND_BLOCK, RECEIVE_BLOCK)
+DEFINE_RUN(allgatherv, Allgatherv, SEND_BLOCK, VARYING(output))
+DEFINE_RUN(allreduce, Allreduce, OPERANDS, SUM_OF(count))
+DEFINE_RUN(alltoall, Alltoall, SEND_BLOCK, RECEIVE_BLOCK)
+DEFINE_RUN(alltoallv, Alltoallv, VARYING(input), VARYING(output))
+DEFINE_RUN(alltoallw, Alltoallw, TYPED(input), TYPED(output))
+DEFINE_RUN(bcast, Bcast, RECEIVE_BLOCK, 0)
+DEFINE_RUN(exscan, Exscan, OPERANDS, SUM_OF(count))
+DEFINE_RUN(gather, Gather, SEND_BLOCK, RECEIVE_BLOCK, 0)
+DEFINE_RUN(gatherv, Gatherv, SEND_BLOCK, VARYING(output), 0)
+DEFINE_RUN(reduce, Reduce, OPERANDS, SUM_OF(count), 0)
+DEFINE_RUN(reduce_scatter, Reduce_scatter, OPERANDS, SUM_OF(counts))
+DEFINE_RUN(reduce_scatter_block, Reduce_scatter_block, OPERANDS, SUM_OF(count))
+DEFINE_RUN(scan, Scan, OPERANDS, SUM_OF(count))
+DEFINE_RUN(scatter, Scatter, SEND_BLOCK, RECEIVE_BLOCK, 0)
+DEFINE_RUN(scatterv, Scatterv, VARYING(input), RECEIVE_BLOCK, 0)
 
 static size_t in_own_block(const call_t *call, size_t index)
 {

@@ -14,6 +14,7 @@ typedef struct {
     /* Per rank, for the v and w variants. */
     int *counts, *displacements, *byte_displacements;
     MPI_Datatype *types;
+    MPI_Request *request; /* NULL for the blocking form, the only one that variants have */
 } call_t;
 
 typedef enum {

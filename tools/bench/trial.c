@@ -1,5 +1,8 @@
 #include "trial.h"
 
+#include <errno.h>
+#include <time.h>
+
 #include "nccl.h"
 #include "support/array.h"
 #include "support/error.h"
@@ -9,6 +12,7 @@ typedef struct {
     call_t call;
     call_t staged; /* the same on host buffers, which also serve to fill and check the others */
     size_t input_length, output_length;
+    double sleep_seconds;
 } run_t;
 
 static memory_t host_memory(const trial_t *trial)
@@ -93,6 +97,21 @@ static bool stage_by_hand(const run_t *run)
            memory_copy(call->output, staged->output, results * sizeof(float));
 }
 
+static bool start_sleep_and_wait(const run_t *run)
+{
+    MPI_Request request;
+    call_t call = run->call;
+    call.request = &request;
+    if (run->trial->subject->run(&call) != MPI_SUCCESS) {
+        return false;
+    }
+    const long nanoseconds = (long)(run->sleep_seconds * 1e9);
+    struct timespec left = {nanoseconds / 1000000000, nanoseconds % 1000000000};
+    while (nanoseconds > 0 && nanosleep(&left, &left) != 0 && errno == EINTR) {
+    }
+    return MPI_Wait(&request, MPI_STATUS_IGNORE) == MPI_SUCCESS;
+}
+
 /* MPI's errors end the job by themselves. */
 static bool step(void *context)
 {
@@ -103,12 +122,24 @@ static bool step(void *context)
     case BY_NCCL:
         return nccl_run(run->trial->subject, &run->call);
     default:
-        return run->trial->subject->run(&run->call) == MPI_SUCCESS;
+        return run->trial->overlaps ? start_sleep_and_wait(run)
+                                    : run->trial->subject->run(&run->call) == MPI_SUCCESS;
     }
 }
 
+static bool time_call(run_t *run, result_t *result)
+{
+    const trial_t *trial = run->trial;
+    if (!time_step(trial->comm, trial->budget, step, run, &result->timing)) {
+        return false;
+    }
+    run->sleep_seconds = result->timing.seconds;
+    return !trial->overlaps ||
+           time_step(trial->comm, trial->budget, step, run, &result->with_sleep);
+}
+
 /* The checked call comes last, on fresh buffers, so that it is as warm as the timed ones. */
-static bool measure(run_t *run, timing_t *timing)
+static bool measure(run_t *run, result_t *result)
 {
     const trial_t *trial = run->trial;
     run->input_length = input_length(trial->subject, &run->call);
@@ -119,8 +150,8 @@ static bool measure(run_t *run, timing_t *timing)
     run->staged = run->call;
     const bool on_host = trial->memory == IN_HOST;
     return (on_host || allocate_buffers(run, &run->staged, host_memory(trial))) && fill(run) &&
-           time_step(trial->comm, trial->budget, step, run, timing) && fill(run) && step(run) &&
-           check(run) && free_buffers(&run->call, trial->memory) &&
+           time_call(run, result) && fill(run) && step(run) && check(run) &&
+           free_buffers(&run->call, trial->memory) &&
            (on_host || free_buffers(&run->staged, host_memory(trial)));
 }
 
@@ -142,7 +173,7 @@ bool trial_run(const trial_t *trial, result_t *result)
     if (result->bytes > (size_t)2 << 30 && strcmp(subject->name, "alltoallw") == 0) {
         return FAIL("its displacements are bytes in an int, so it ends at 2 GiB");
     }
-    const bool ok = list_blocks(&run.call) && measure(&run, &result->timing);
+    const bool ok = list_blocks(&run.call) && measure(&run, result);
     free(run.call.counts);
     free(run.call.types);
 

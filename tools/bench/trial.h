@@ -19,11 +19,13 @@ typedef struct {
     memory_t memory;
     method_t method;
     double budget; /* seconds */
+    bool overlaps; /* the call is nonblocking, and is also timed with a sleep before its wait */
 } trial_t;
 
 typedef struct {
     size_t bytes; /* rounded down to whole elements on every rank; 0 if that leaves none */
     timing_t timing;
+    timing_t with_sleep;                       /* of as long as the call takes without one */
     double algorithm_bandwidth, bus_bandwidth; /* GB/s */
 } result_t;
 

@@ -160,7 +160,7 @@ bool tune(const arguments_t *arguments, MPI_Comm node, const char *remark)
     }
     between.bandwidth *= (double)crossing / (double)arguments->nics;
     const trial_t fold = {&subject_kernel,   MPI_COMM_SELF, MAX(arguments->most_bytes, 1 << 20),
-                          arguments->memory, BY_MPI,        arguments->budget};
+                          arguments->memory, BY_MPI,        .budget = arguments->budget};
     trial_t launch = fold;
     launch.bytes = SHORT_BYTES;
     result_t folded;
