@@ -152,7 +152,13 @@ static bool goes_eagerly(const peer_t *peer, const region_t *region)
         return false;
     }
     /* On a socket a handshake would queue behind the data of earlier offers, and idle the link. */
-    return peer->socket || region->bytes <= (peer->in_node ? SHORT_MESSAGE_BYTES : SHORT_BYTES);
+    if (peer->socket) {
+        return true;
+    }
+    /* An older UCX would cut a longer message into its small segments, which takes twice as long.
+     */
+    const bool has_wide_segments = peer->in_node && ucx_is_recent();
+    return region->bytes <= (has_wide_segments ? SHORT_MESSAGE_BYTES : SHORT_BYTES);
 }
 
 /*
@@ -195,8 +201,7 @@ void offer_send(const peer_t *peer, transfer_t *transfer)
     if (is_eager) {
         peer->endpoint->unacknowledged += credit_for(peer->endpoint, region->bytes);
     }
-    if (is_eager && peer->in_node && region->bytes > SHORT_BYTES && !peer->endpoint->is_warm &&
-        ucx_is_recent()) {
+    if (is_eager && peer->in_node && region->bytes > SHORT_BYTES && !peer->endpoint->is_warm) {
         warm_up(peer->endpoint);
     }
     ucp_request_param_t param = transfer_request(transfer);
