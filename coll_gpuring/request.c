@@ -1,6 +1,7 @@
 #include "coll_gpuring.h"
 
 #include "comm/context.h"
+#include "routes/progress_thread.h"
 #include "support/error.h"
 
 typedef struct request {
@@ -144,6 +145,7 @@ static void start(request_t *request)
     pthread_mutex_lock(&gpuring.requests.lock);
     TAILQ_INSERT_TAIL(&gpuring.requests.started, request, link);
     pthread_mutex_unlock(&gpuring.requests.lock);
+    progress_thread_take_over();
 }
 
 static int start_persistent(size_t count, ompi_request_t **handles)

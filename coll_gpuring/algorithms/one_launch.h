@@ -12,7 +12,7 @@ enum {
     ONE_LAUNCH_MOST_RANKS = 16
 };
 
-/* They all fold in rank order, and so give the same bits. Ends with NULL. */
+/* They all fold in rank order, and so give the same bits. By their steps, and ends with NULL. */
 extern const algorithm_t *const one_launch_shapes[];
 
 /* The machine as that kernel finds it, apart from its own launch. */

@@ -2,6 +2,7 @@
 
 #include <assert.h>
 #include <math.h>
+#include <sys/prctl.h>
 
 #include "comm/context.h"
 #include "ompi/output.h"
@@ -93,6 +94,7 @@ static void *run(void *unused)
     progress_thread_t *thread = &gpuring.thread;
     is_this_thread = true;
     output_bypass_open_mpi();
+    (void)prctl(PR_SET_TIMERSLACK, 1000); /* in nanoseconds; the default would triple a short nap */
     float_state_t creators;
     float_state_set_aside(&creators);
 
@@ -219,6 +221,11 @@ void progress_thread_forget(module_t *module)
     while (!TAILQ_EMPTY(&module->handed_over)) {
         progress_thread_take_back(TAILQ_FIRST(&module->handed_over)->operation);
     }
+}
+
+void progress_thread_take_over(void)
+{
+    atomic_store_explicit(&gpuring.lock_was_wanted, false, memory_order_relaxed);
 }
 
 void progress_thread_stop(void)

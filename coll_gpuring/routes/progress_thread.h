@@ -3,8 +3,8 @@
  * nothing in Open MPI, so it works at any thread level. What needs Open MPI stays with the
  * program's own calls: the wire-up, the relay, the words for an error, and completing the request.
  *
- * A call that has been handed over is advanced by whichever thread holds the engine's lock. All
- * functions but the last need that lock.
+ * A call that has been handed over is advanced by whichever thread holds the engine's lock. The
+ * first three functions need that lock.
  */
 #ifndef GPURING_ROUTES_PROGRESS_THREAD_H
 #define GPURING_ROUTES_PROGRESS_THREAD_H
@@ -19,6 +19,9 @@ void progress_thread_take_back(operation_t *operation);
 
 /* Likewise for those calls that a program has left in flight. */
 void progress_thread_forget(module_t *module);
+
+/* The program has started a call and is about to leave MPI, so the thread need not stand back. */
+void progress_thread_take_over(void);
 
 bool is_progress_thread(void);
 

@@ -128,6 +128,7 @@ static void few_tests(void)
     fill(&sums);
     MPI_Barrier(MPI_COMM_WORLD);
     start_in_pieces(&sums, 1, &request);
+    usleep((unsigned)(world_rank * 50000 / world_size)); /* so that no two test at the same time */
     int tests = 0;
     for (int is_done = false; !is_done; tests++) {
         usleep(50000);

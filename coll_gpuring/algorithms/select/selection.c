@@ -277,6 +277,9 @@ static choice_t best_composite(const question_t *question, const algorithm_t *al
     return best;
 }
 
+/* A shape also runs cycle by cycle, as on the host, where a further step costs far more. */
+static const double LEAST_GAIN_OF_A_STEP = 1.1;
+
 /* The price is infinite if the words of no shape fit half of their pool. */
 static choice_t best_shape(const question_t *question)
 {
@@ -291,9 +294,11 @@ static choice_t best_shape(const question_t *question)
         const schedule_t schedule = {&algorithm_one_launch, {.levels = 1}, {*shape}, .channels = 1};
         const cost_t cost = schedule_cost(question->topology, &question->tuning->model, &schedule,
                                           question->collective, (double)question->bytes);
-        if (cost.edge_bytes * FLAGGED_EXPANSION <=
-            (double)flagged_pool_bytes(question->tuning->scratch_bytes) / 2) {
-            keep_better(&best, predict_schedule(question, &schedule, tile_bytes));
+        const bool fits = cost.edge_bytes * FLAGGED_EXPANSION <=
+                          (double)flagged_pool_bytes(question->tuning->scratch_bytes) / 2;
+        const choice_t choice = predict_schedule(question, &schedule, tile_bytes);
+        if (fits && choice.price * LEAST_GAIN_OF_A_STEP < best.price) {
+            best = choice;
         }
     }
     return best;
