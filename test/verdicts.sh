@@ -83,10 +83,10 @@ make_bundle() {
         cp "$TEST_SOURCE"/{confine,verdict.awk} "$root/source/test" &&
         cp "$TEST_SOURCE"/../bench/{alternate,ratios.awk} "$root/source/bench" || return
     local name
-    for name in build/test/device/{conformance,kernels,runtime,ucx} gpuring/bin/gpuring-env; do
+    for name in build/test/device/{conformance,kernels,flagged_kernel,runtime,ucx} gpuring/bin/gpuring-env; do
         program "$root/$name" </dev/null || return
     done
-    for name in mpi/{safety,programs,matrix,costs} property/property threads; do
+    for name in mpi/{safety,programs,matrix,one_launch,overlap,costs} property/property threads; do
         program "$root/source/test/$name.sh" <<<'echo "ok 1 - a"; echo 1..1' || return
     done
     program "$root/mpi/bin/nvidia-smi" <<<'echo GPU 0: a stand-in' &&
@@ -132,3 +132,4 @@ for path in bounced mapped+bounced none; do
 done
 check "if gpuring's first allreduce crashes" with_setting basics allreduce crashing='coll gpuring'
 check "if its comparison crashes" with_setting timings comparison crashing='gpuring gpuring-bench --csv'
+check "or that of the short calls" with_setting timings short crashing=coll_gpuring_route
