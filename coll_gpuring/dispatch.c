@@ -159,7 +159,7 @@ int dispatch(call_t *call, ompi_request_t **request)
         return route(call, request);
     }
     gpu_visit_begin();
-    const int status = route(call, NULL);
+    const int status = route(call, request);
     return gpu_visit_end() || status != MPI_SUCCESS
                ? status
                : report_error(call->comm, call_name(call), call->number);

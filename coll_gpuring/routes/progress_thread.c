@@ -48,11 +48,11 @@ static void advance_calls(module_t *module, bool *busy)
     for (scheduled_t *scheduled = TAILQ_FIRST(&module->handed_over), *next; scheduled != NULL;
          scheduled = next) {
         next = TAILQ_NEXT(scheduled, with_thread);
-        if (module->failed || module->scheduled_error.sequence != 0) {
-            leave_list(scheduled, module);
-        } else if (!scheduled_has_turn(scheduled->operation)) {
+        const bool has_failed = module->failed || module->scheduled_error.sequence != 0;
+        if (!has_failed && !scheduled_has_turn(scheduled->operation)) {
             return;
-        } else if (!scheduled_advance_alone(scheduled->operation, busy)) {
+        }
+        if (has_failed || !scheduled_advance_alone(scheduled->operation, busy)) {
             leave_list(scheduled, module);
         }
     }
