@@ -7,12 +7,13 @@ AM_CPPFLAGS = -D_GNU_SOURCE -I$(top_srcdir)/coll_gpuring -I$(top_builddir)/coll_
     -I$(top_srcdir)/tools $(ASSERTION_CPPFLAGS)
 
 CLEANFILES =
-EXTRA_DIST = autogen.sh LICENSE README.md docs/images/draw.sh scripts
+EXTRA_DIST = autogen.sh LICENSE README.md docs/images/draw.sh scripts debian packaging
 noinst_LTLIBRARIES =
 
 include docs/local.mk
 include coll_gpuring/local.mk
 include lib/local.mk
+include python/local.mk
 include tools/local.mk
 if HAVE_SIM
 include sim/local.mk

@@ -48,7 +48,7 @@ for option in ompi ompi_source ucx cuda; do
 done
 AC_SUBST([DEPENDENCY_OPTIONS])
 
-AC_CONFIG_FILES([Makefile coll_gpuring/version.h])
+AC_CONFIG_FILES([Makefile coll_gpuring/version.h lib/gpuring.pc])
 AC_OUTPUT
 
 AC_MSG_NOTICE([gpuring $PACKAGE_VERSION

@@ -2,7 +2,7 @@
 #include "coll_gpuring.h"
 
 #include "call/buffer_usage.h"
-#include "shortcut.h"
+#include "shortcut_irregular.h"
 
 /* NOLINTBEGIN(bugprone-macro-parentheses) */
 #define DECLARE(T, parameter, member) T parameter,
@@ -31,6 +31,20 @@
     underlying_call_begin(entry, call->module, #name);                                       \
     return underlying_call_end(                                                              \
         entry, WITH_INNER_TABLE(call->module, UNDERLYING(name, signature(PASS) comm, )))
+
+/* Each use of CALL makes a call_t of its own, so that the shortcut's can stay in registers. */
+#define RETURN_IF_IRREGULAR(name, signature, collective)                                       \
+    if ((collective) == ALLTOALLV) {                                                           \
+        switch (try_irregular_shortcut(&CALL(name, signature, FORM_BLOCKING, NULL), ID_##name, \
+                                       #name)) {                                               \
+        case SHORTCUT_SUCCEEDED:                                                               \
+            return MPI_SUCCESS;                                                                \
+        case SHORTCUT_FAILED:                                                                  \
+            return fail_irregular_shortcut(&CALL(name, signature, FORM_BLOCKING, NULL));       \
+        default:                                                                               \
+            return dispatch(&CALL(name, signature, FORM_BLOCKING, NULL), NULL);                \
+        }                                                                                      \
+    }
 
 #define DEFINE_FUNCTION(name, signature, usage, collective)                                        \
     static int underlying_##name(const call_t *call, ompi_request_t **request)                     \
@@ -62,6 +76,7 @@
     int gpuring_##name(signature(DECLARE) ompi_communicator_t *comm,                               \
                        mca_coll_base_module_t *module)                                             \
     {                                                                                              \
+        RETURN_IF_IRREGULAR(name, signature, collective)                                           \
         if (opal_using_threads()) {                                                                \
             return any_##name(signature(NAME) comm, module);                                       \
         }                                                                                          \

@@ -4,9 +4,12 @@
 #include "cuda/ordinary.h"
 #include "ompi/help.h"
 #include "ompi/output.h"
+#include "ompi/parameters.h"
 #include "ompi/selection.h"
+#include "routes/counters.h"
 #include "routes/progress_thread.h"
 #include "routes/report.h"
+#include "routes/trace.h"
 #include "settings/current.h"
 #include "support/error.h"
 #include "support/launch.h"
@@ -18,39 +21,18 @@ __attribute__((visibility("default"))) extern const coll_component_t gpuring_com
 __attribute__((visibility("default"))) const size_t gpuring_component_bytes =
     sizeof(coll_component_t);
 
-/* All settings are registered as text, because Open MPI's own parsers accept "12abc" as 12. */
-static char *texts[SETTING_COUNT];
 static bool named_in_selection, takes_part;
 
 static bool apply(const setting_t *setting)
 {
-    return setting_apply(setting, texts[setting - setting_table], &settings);
-}
-
-static bool register_setting(const setting_t *setting)
-{
-    const bool lists_algorithms = setting == setting_named("algorithm");
-    char *help;
-    if (asprintf(&help, "%s%s%s", setting->help, lists_algorithms ? " " : "",
-                 lists_algorithms ? algorithm_names(SERVES_ALL).text : "") < 0) {
-        return false;
-    }
-    char **text = &texts[setting - setting_table];
-    *text = (char *)setting->default_text;
-    /* ompi_info shows only level 1 unless it is asked for more. */
-    const int index = mca_base_component_var_register(
-        &gpuring_component.collm_version, setting->name, help, MCA_BASE_VAR_TYPE_STRING, NULL, 0, 0,
-        OPAL_INFO_LVL_1, MCA_BASE_VAR_SCOPE_READONLY, text);
-    free(help);
-    return index >= 0;
+    return parameter_apply(setting, &settings);
 }
 
 static int component_register(void)
 {
-    for (int i = 0; i < SETTING_COUNT; i++) {
-        if (!register_setting(&setting_table[i])) {
-            return OMPI_ERR_OUT_OF_RESOURCE;
-        }
+    if (!parameters_register(&gpuring_component.collm_version) ||
+        !counters_register(&gpuring_component.collm_version)) {
+        return OMPI_ERR_OUT_OF_RESOURCE;
     }
     /* A malformed list is reported later, with the others: this function also runs in ompi_info. */
     const bool excludes = apply(setting_named("exclude"));
@@ -59,28 +41,13 @@ static int component_register(void)
 
 #define REFUSE(...) (let_first_rank_speak(), help_show(__VA_ARGS__), stop_job())
 
-/* Open MPI ignores a misspelt name in silence. */
-static void warn_of_unknown_settings(void)
-{
-    for (char **variable = environ; *variable != NULL; variable++) {
-        if (strncmp(*variable, SETTING_VARIABLE_PREFIX, strlen(SETTING_VARIABLE_PREFIX)) != 0) {
-            continue;
-        }
-        const char *start = *variable + strlen(SETTING_VARIABLE_PREFIX);
-        phrase_t name = {""};
-        phrase_add(&name, "%.*s", (int)strcspn(start, "="), start);
-        if (setting_named(name.text) == NULL) {
-            help_show(HELP_UNKNOWN_SETTING, name.text, setting_names().text);
-        }
-    }
-}
-
 static void log_version_and_settings(void)
 {
     LOG(VERBOSE_START, "version %s, for Open MPI %s", GPURING_VERSION, GPURING_OMPI_VERSION);
     for (int i = 0; i < SETTING_COUNT; i++) {
-        if (texts[i] != NULL && strcmp(texts[i], setting_table[i].default_text) != 0) {
-            LOG(VERBOSE_START, "coll_gpuring_%s=%s", setting_table[i].name, texts[i]);
+        const char *text = parameter_text(&setting_table[i]);
+        if (text != NULL && strcmp(text, setting_table[i].default_text) != 0) {
+            LOG(VERBOSE_START, "coll_gpuring_%s=%s", setting_table[i].name, text);
         }
     }
 }
@@ -100,6 +67,9 @@ static int component_init_query(bool progress_threads, bool mpi_threads)
     if (class_of_another_size() != NULL) {
         REFUSE(HELP_ANOTHER_BUILD, class_of_another_size());
     }
+    if (own_world_rank() == 0) {
+        parameters_warn_of_mistakes();
+    }
     for (int i = 0; i < SETTING_COUNT; i++) {
         if (!apply(&setting_table[i])) {
             REFUSE(HELP_BAD_SETTING, error_cause());
@@ -113,11 +83,9 @@ static int component_init_query(bool progress_threads, bool mpi_threads)
         REFUSE(HELP_BAD_SETTING, error_cause());
     }
     log_version_and_settings();
-    if (own_world_rank() == 0) {
-        warn_of_unknown_settings();
-    }
     ordinary_memory_find();
     context_open();
+    trace_open();
     takes_part = true;
     move_component_last(&gpuring_component.collm_version);
     return opal_progress_register_lp(watchdog_poll);
@@ -129,6 +97,7 @@ static int component_close(void)
     if (takes_part) {
         progress_thread_stop();
         report_print();
+        trace_close();
         opal_progress_unregister(watchdog_poll);
         requests_stop();
         context_close();

@@ -1,10 +1,12 @@
 #include "coll_gpuring.h"
 
+#include "call/blocks.h"
 #include "call/reductions.h"
 #include "diagnosis/errors.h"
 #include "routes/decisions.h"
-#include "routes/report.h"
+#include "routes/outcome.h"
 #include "settings/current.h"
+#include "support/error.h"
 #include "support/log.h"
 
 /*
@@ -44,8 +46,8 @@ static const char *fallback_reason(const call_t *call, const routing_t *routing)
     if (may_be_open_mpis_own(call)) {
         return "small";
     }
-    /* Its ranks share no size, and one that exchanges nothing has no kind of memory either. */
-    if (call->function->collective == ALLTOALLV) {
+    /* The ranks of an irregular call share no size, and Open MPI cannot compute an average. */
+    if (call_is_irregular(call) || reduction_is_average(routing->reduction)) {
         return NULL;
     }
     if (routing->order != ORDER_ANY && !is_local) {
@@ -59,22 +61,40 @@ static const char *fallback_reason(const call_t *call, const routing_t *routing)
     return scheduled ? NULL : "small";
 }
 
-static routing_t routing_of(const call_t *call)
+/* A rank that exchanges nothing has no kind of memory, so route=device cannot go by that. */
+static size_t short_block_bytes(const rule_t *rule)
+{
+    const bool wants_tiles =
+        rule != NULL ? rule->algorithm != &algorithm_hierarchical : settings.route != ROUTE_AUTO;
+    return wants_tiles ? 0 : settings.small_bytes;
+}
+
+/* The other irregular calls have one schedule only. */
+static bool follows_rules(const call_t *call)
+{
+    return call->function->collective != NO_SCHEDULE &&
+           (!call_is_irregular(call) || function_is_all_to_all(call->function->id));
+}
+
+/* The rules are NULL if they are malformed. */
+static routing_t routing_of(const call_t *call, const rules_t *rules)
 {
     routing_t routing = {.reduction = REDUCTION_NONE};
     if (call->op != NULL) {
         routing.reduction = reduction_for(call->op, call->receive.type);
         routing.order = settings.reproducible ? reduction_order(routing.reduction) : ORDER_ANY;
     }
-    if (call->function->collective != NO_SCHEDULE) {
-        routing.rule =
-            rules_match(&settings.rules, call->function->collective, call->payload_bytes);
+    if (rules != NULL && follows_rules(call)) {
+        routing.rule = rules_match(rules, call->function->collective, call->payload_bytes);
     }
     routing.fallback = fallback_reason(call, &routing);
     if (routing.fallback != NULL) {
         routing.route = &route_underlying;
     } else if (call->function == &function_reduce_local) {
         routing.route = &route_local;
+    } else if (call_is_irregular(call)) {
+        routing.route = &route_irregular;
+        routing.short_block_bytes = short_block_bytes(routing.rule);
     } else {
         routing.route = &route_scheduled;
     }
@@ -85,7 +105,7 @@ static routing_t routing_of(const call_t *call)
 static bool is_empty_everywhere(const call_t *call)
 {
     const collective_t collective = call->function->collective;
-    return call->vector_bytes == 0 && collective != NO_SCHEDULE && collective != ALLTOALLV &&
+    return call->vector_bytes == 0 && collective != NO_SCHEDULE && !call_is_irregular(call) &&
            !OMPI_COMM_IS_INTER(call->comm) && !may_be_open_mpis_own(call);
 }
 
@@ -124,6 +144,24 @@ static int run_blocking(const call_t *call, const routing_t *routing)
     return status != MPI_SUCCESS ? status : released;
 }
 
+static bool check_average(const call_t *call, const routing_t *routing)
+{
+    if (call->op == NULL || call->payload_bytes == 0 || !operator_is_average(call->op)) {
+        return true;
+    }
+    if (call->function == &function_reduce_local ||
+        collective_is_scan(call->function->collective)) {
+        return FAIL("an average serves only Allreduce, Reduce and Reduce_scatter");
+    }
+    if (routing->reduction == REDUCTION_NONE) {
+        return FAIL("an average needs a commutative operator, and a floating-point type of at most "
+                    "64 bits a number, without gaps");
+    }
+    return routing->fallback == NULL ||
+           FAIL("an average needs gpuring's schedules, and this call is for underlying:%s",
+                routing->fallback);
+}
+
 static int route(call_t *call, ompi_request_t **request)
 {
     call->function->describe(call);
@@ -132,11 +170,17 @@ static int route(call_t *call, ompi_request_t **request)
     }
     call->number = is_numbered(call) ? module_count_call(call->module) : 0;
     const bool located = argument_locate(&call->send) && argument_locate(&call->receive);
-    const routing_t routing = routing_of(call);
+    const rules_t *rules = located ? hints_rules(&call->module->hints) : &settings.rules;
+    const routing_t routing = routing_of(call, rules);
     if (!located) {
         return fail_call(call, &routing);
     }
-    if (call->number != 0) {
+    /* All ranks find these, so the communicator stays in step. */
+    if ((rules == NULL && follows_rules(call) && !may_be_open_mpis_own(call)) ||
+        !check_average(call, &routing)) {
+        return report_error(call->comm, call_name(call), call->number);
+    }
+    if (call->number != 0 || call_is_irregular(call)) {
         call->module->last_call_was_on_gpu = call_gpu(call) != NULL;
     }
     if (log_is_on(VERBOSE_CALLS)) {
@@ -146,8 +190,14 @@ static int route(call_t *call, ompi_request_t **request)
         return request_create(call, &routing, request);
     }
     const bool as_it_is =
-        routing.fallback != NULL && call_gpu(call) == NULL && !settings.check && !is_reported(call);
+        routing.fallback != NULL && call_gpu(call) == NULL && !settings.check && !is_observed(call);
     return as_it_is ? call_underlying(call, NULL) : run_blocking(call, &routing);
+}
+
+int fail_irregular_shortcut(call_t *call)
+{
+    call->number = function_is_neighbourly(call->function->id) ? 0 : call->module->calls;
+    return fail_call(call, &(routing_t){.route = &route_irregular});
 }
 
 int dispatch(call_t *call, ompi_request_t **request)

@@ -71,8 +71,9 @@ static void refuse(const char *cause)
 
 static bool open_component(void)
 {
+    /* A package links this file into Open MPI's own folder. */
     Dl_info self;
-    char *own_path = dladdr(&component, &self) != 0 ? strdup(self.dli_fname) : NULL;
+    char *own_path = dladdr(&component, &self) != 0 ? realpath(self.dli_fname, NULL) : NULL;
     char *path = NULL;
     if (own_path != NULL && asprintf(&path, "%s/component.so", dirname(own_path)) >= 0) {
         component = dlopen(path, RTLD_LAZY | RTLD_LOCAL);

@@ -3,7 +3,8 @@ include %D%/cuda/local.mk
 # Plain C, shared by the component, the tools and the unit tests.
 noinst_LTLIBRARIES += libsupport.la libalgorithms.la
 libsupport_la_SOURCES = %D%/support/array.h %D%/support/clock.h %D%/support/error.c \
-    %D%/support/error.h %D%/support/launch.h %D%/support/log.c %D%/support/log.h \
+    %D%/support/error.h %D%/support/json.c %D%/support/json.h \
+    %D%/support/launch.h %D%/support/log.c %D%/support/log.h \
     %D%/support/symbols.c %D%/support/symbols.h %D%/support/text.c %D%/support/text.h
 libsupport_la_LIBADD = -ldl
 libalgorithms_la_SOURCES = %D%/settings/settings.c %D%/settings/settings.h
@@ -38,6 +39,14 @@ libengine_la_CPPFLAGS = $(AM_CPPFLAGS) $(UCX_CPPFLAGS)
 libengine_la_CFLAGS = $(AM_CFLAGS) -fopenmp-simd
 libengine_la_LIBADD = libgpu.la -lm
 
+INSIDE_OMPI_CPPFLAGS = $(AM_CPPFLAGS) $(OMPI_CPPFLAGS) $(OMPI_INTERNAL_CPPFLAGS) \
+    -idirafter $(top_srcdir)/config/missing-headers
+
+# gpuring-plan reads the settings as the component does.
+noinst_LTLIBRARIES += libparameters.la
+libparameters_la_SOURCES = %D%/ompi/help.c %D%/ompi/help.h %D%/ompi/parameters.c %D%/ompi/parameters.h
+libparameters_la_CPPFLAGS = $(INSIDE_OMPI_CPPFLAGS)
+
 # Not Open MPI's own folder: gpuring-env adds this one to the component path.
 componentdir = $(pkglibdir)
 component_LTLIBRARIES = component.la mca_coll_gpuring.la
@@ -47,8 +56,12 @@ mca_coll_gpuring_la_LIBADD = libsupport.la
 
 component_la_SOURCES = \
     %D%/coll_gpuring.h %D%/collectives.c %D%/component.c %D%/dispatch.c %D%/inquiry.c \
-    %D%/inquiry.h %D%/module.c %D%/request.c %D%/shortcut.h \
+    %D%/inquiry.h %D%/module.c %D%/request.c %D%/shortcut.h %D%/shortcut_irregular.h \
     %D%/routes/binding.c %D%/routes/binding.h %D%/routes/decisions.c %D%/routes/decisions.h \
+    %D%/routes/irregular.c %D%/routes/irregular.h %D%/routes/parcels.c %D%/routes/parcels.h \
+    %D%/routes/planning.c %D%/routes/planning.h %D%/routes/short_blocks.c %D%/routes/short_blocks.h \
+    %D%/routes/counters.c %D%/routes/counters.h %D%/routes/outcome.c %D%/routes/outcome.h \
+    %D%/routes/findings.h %D%/routes/trace.c %D%/routes/trace.h %D%/routes/waits.c %D%/routes/waits.h \
     %D%/routes/local.c %D%/routes/operation.c %D%/routes/operation.h \
     %D%/routes/progress_thread.c %D%/routes/progress_thread.h \
     %D%/routes/report.c %D%/routes/report.h %D%/routes/route.h %D%/routes/scheduled.c \
@@ -66,16 +79,16 @@ component_la_SOURCES = \
     %D%/comm/roll_call.c %D%/comm/roll_call.h %D%/comm/state.c %D%/comm/state.h \
     %D%/comm/wireup.c %D%/comm/wireup.h \
     %D%/call/argument.c %D%/call/argument.h %D%/call/buffer_usage.c %D%/call/buffer_usage.h \
+    %D%/call/blocks.c %D%/call/blocks.h \
     %D%/call/call.c %D%/call/call.h %D%/call/functions.h %D%/call/reductions.c %D%/call/reductions.h \
     %D%/call/signature.c %D%/call/signature.h \
-    %D%/ompi/help.c %D%/ompi/help.h %D%/ompi/ompi.h %D%/ompi/output.c %D%/ompi/output.h \
+    %D%/ompi/ompi.h %D%/ompi/output.c %D%/ompi/output.h \
     %D%/ompi/memory_hooks.c %D%/ompi/memory_hooks.h \
     %D%/ompi/selection.c %D%/ompi/selection.h \
     %D%/settings/current.c %D%/settings/current.h
-component_la_CPPFLAGS = $(AM_CPPFLAGS) $(UCX_CPPFLAGS) $(OMPI_CPPFLAGS) $(OMPI_INTERNAL_CPPFLAGS) \
-    -idirafter $(top_srcdir)/config/missing-headers
+component_la_CPPFLAGS = $(INSIDE_OMPI_CPPFLAGS) $(UCX_CPPFLAGS)
 # UCX is loaded late; see transport/ucx.h.
 component_la_LDFLAGS = -module -avoid-version $(UCX_RUNPATH)
-component_la_LIBADD = libengine.la liblayout.la libalgorithms.la $(OMPI_COMPONENT_LIBS) -ldl -lm
+component_la_LIBADD = libparameters.la libengine.la liblayout.la libalgorithms.la $(OMPI_COMPONENT_LIBS) -ldl -lm
 
 EXTRA_DIST += config/derive-ompi-headers config/missing-headers

@@ -6,7 +6,6 @@
 #include "ompi/selection.h"
 #include "routes/progress_thread.h"
 #include "settings/current.h"
-#include "support/log.h"
 
 /* Ranks that all take themselves for a bcast's root may notice only now. */
 static void look_for_strays(module_t *module)
@@ -63,28 +62,11 @@ static void retain_module(mca_coll_base_module_t *module)
     }
 }
 
-static size_t shortcut_bytes(void)
-{
-    bool is_forced = settings.route == ROUTE_ALL;
-    for (int i = 0; i < settings.rules.count; i++) {
-        is_forced |= settings.rules.rules[i].algorithm != NULL;
-    }
-    const bool looks_at_calls = settings.report != REPORT_NONE || settings.check ||
-                                settings.reproducible || settings.timeout > 0 ||
-                                log_is_on(VERBOSE_CALLS);
-    if (looks_at_calls) {
-        return 0;
-    }
-    if (settings.route == ROUTE_DEVICE) {
-        return SIZE_MAX;
-    }
-    return is_forced ? 0 : settings.small_bytes;
-}
-
-/* A barrier has no buffer, and matters only to the checks. */
+/* A barrier has no buffer, and matters only to the checks and the trace. */
 static bool is_served(const char *function)
 {
-    return strstr(function, "barrier") == NULL || settings.check || settings.timeout > 0;
+    return strstr(function, "barrier") == NULL || settings.check || settings.timeout > 0 ||
+           settings.trace.text[0] != '\0';
 }
 
 /* Open MPI has finished with MPI_COMM_WORLD when it enables the modules of MPI_COMM_SELF. */
@@ -126,7 +108,6 @@ static int module_enable(mca_coll_base_module_t *base, ompi_communicator_t *comm
     ALL_ENTRY_POINTS
 #undef ENTRY_POINT
 
-    module->shortcut_bytes = OMPI_COMM_IS_INTER(comm) ? 0 : shortcut_bytes();
     engine_lock();
     module_open(module, comm);
     engine_unlock();

@@ -42,7 +42,7 @@ static void complete(request_t *request)
 static bool takes_turns(const request_t *request)
 {
     return request->call.form == FORM_NONBLOCKING &&
-           request->operation.routing.route == &route_scheduled;
+           routing_is_scheduled(&request->operation.routing);
 }
 
 /* Lets the communicator's next calls advance, if there is room. */

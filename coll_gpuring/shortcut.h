@@ -42,8 +42,12 @@ static inline size_t plain_payload_bytes(const call_t *call, collective_t collec
     return count * type_bytes(call->receive.type);
 }
 
+/* False if it cannot see to it that Open MPI computes the right result. */
 static inline bool correct_arithmetic(call_t *call, bool calls_functions)
 {
+    if (call->op != NULL && !ompi_op_is_intrinsic(call->op)) {
+        return calls_functions && !operator_is_average(call->op);
+    }
     if (call->op == NULL || !type_may_be_miscomputed(call->receive.type)) {
         return true;
     }
@@ -61,7 +65,7 @@ static inline bool correct_arithmetic(call_t *call, bool calls_functions)
 __attribute__((always_inline)) static inline bool
 takes_shortcut(call_t *call, collective_t collective, bool calls_functions)
 {
-    if (collective == NO_SCHEDULE || call->receive.type == NULL) {
+    if (collective == NO_SCHEDULE || collective == ALLTOALLV || call->receive.type == NULL) {
         return false;
     }
     const size_t longest = call->module->shortcut_bytes;

@@ -1,26 +1,14 @@
 #include "datatype.h"
 
-#include <dlfcn.h>
 #include <stddef.h>
+
+#include "running_mpi.h"
 
 /* A handle is a pointer in Open MPI and in the standard ABI, and an int in MPICH's family. */
 typedef struct {
     void *size, *extent, *true_extent; /* functions that take a handle */
     bool handles_are_pointers;
 } mpi_t;
-
-/* An MPI that was loaded with RTLD_LOCAL is found through the library that called us. */
-static void *find_function(const char *name, const void *caller)
-{
-    void *function = dlsym(RTLD_DEFAULT, name);
-    Dl_info found;
-    if (function == NULL && dladdr(caller, &found) != 0) {
-        /* It stays open, since the function is kept. */
-        void *library = dlopen(found.dli_fname, RTLD_LAZY | RTLD_NOLOAD);
-        function = library != NULL ? dlsym(library, name) : NULL;
-    }
-    return function;
-}
 
 /* Has MPI write a handle, by a call that needs no constant, and sees how far it reaches. */
 static bool measure_handles(mpi_t *mpi, const void *caller)

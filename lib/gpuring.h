@@ -1,5 +1,7 @@
 /*
- * Half-precision reductions for any MPI. Link with -lgpuring.
+ * What gpuring adds to MPI. Link with -lgpuring.
+ *
+ * The half-precision reductions work with any MPI:
  *
  *     MPI_Op sum;
  *     MPI_Op_create(gpuring_bf16_sum, 1, &sum);
@@ -31,6 +33,25 @@ MPI_User_function gpuring_fp16_max;
 MPI_User_function gpuring_bf16_sum;
 MPI_User_function gpuring_bf16_min;
 MPI_User_function gpuring_bf16_max;
+
+/*
+ * Averages, for Allreduce, Reduce and Reduce_scatter in all their forms. Make a commutative
+ * operator of them, as above. They need the gpuring component, and without it end the process with
+ * a message.
+ *
+ * gpuring_avg takes predefined real and complex types with numbers of up to 64 bits.
+ */
+MPI_User_function gpuring_avg;
+MPI_User_function gpuring_fp16_avg;
+MPI_User_function gpuring_bf16_avg;
+
+/*
+ * An MPI_Alltoallv for ranks that all know the whole matrix of counts, and so exchange no sizes.
+ * Rank i sends counts[i * size + j] elements to rank j. In both buffers, the blocks follow one
+ * another in rank order. It works with any MPI, on an intracommunicator.
+ */
+int gpuring_alltoallvc(const void *sendbuf, const int counts[], MPI_Datatype sendtype,
+                       void *recvbuf, MPI_Datatype recvtype, MPI_Comm comm);
 
 #ifdef __cplusplus
 }

@@ -1,4 +1,5 @@
-/* The functions of gpuring.h, which is not included because it needs an MPI's header. */
+/* The half-precision operators of gpuring.h, which is not included because it needs an MPI's
+ * header. */
 #include "datatype.h"
 
 #include <inttypes.h>
@@ -32,7 +33,7 @@ static void reduce(reduction_t reduction, const char *in, char *in_out, int leng
 {
     void *to = in_out + type.true_lower_bound;
     const void *from[] = {in + type.true_lower_bound, to};
-    host_fold(reduction, &(fold_t){(size_t)length * (size_t)type.size, &to, 1, from, 2});
+    host_fold(reduction, &(fold_t){(size_t)length * (size_t)type.size, &to, 1, from, .sources = 2});
 }
 
 #define DEFINE_FUNCTION(name, T)                                                   \

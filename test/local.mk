@@ -17,12 +17,13 @@ UNIT_TESTS = %D%/unit/schedules %D%/unit/model %D%/unit/topology %D%/unit/settin
 MPI_TESTS = %D%/mpi/programs.sh %D%/mpi/matrix.sh %D%/mpi/hosts.sh %D%/mpi/usage.sh %D%/mpi/log.sh \
     %D%/mpi/manners.sh %D%/mpi/cuda_manners.sh %D%/mpi/neighbours.sh %D%/property/property.sh \
     %D%/property/soak.sh %D%/mpi/safety.sh %D%/mpi/costs.sh %D%/mpi/languages.sh %D%/half/half.sh \
-    %D%/threads.sh %D%/tools.sh %D%/mpi/relay.sh %D%/mpi/one_launch.sh %D%/mpi/overlap.sh
+    %D%/threads.sh %D%/tools.sh %D%/mpi/relay.sh %D%/mpi/one_launch.sh %D%/mpi/overlap.sh \
+    %D%/mpi/irregular.sh %D%/trace.sh %D%/tuning.sh
 TESTS = $(MPI_TESTS) $(UNIT_TESTS) %D%/device/device.sh %D%/device/sass.sh %D%/plan.sh \
     %D%/layers.sh %D%/verdicts.sh %D%/sanitizers/planted.sh
 EXTRA_DIST += %D%/device/sass.awk %D%/device/sass.sh %D%/confine %D%/layers.sh %D%/verdict.awk \
     %D%/verdicts.sh
-EXTRA_DIST += %D%/fuzz %D%/mpi/counts.sh %D%/site %D%/tap.sh %D%/testbed %D%/device/device.sh %D%/plan.sh $(MPI_TESTS)
+EXTRA_DIST += %D%/fuzz %D%/mpi/counts.sh %D%/mpi/module.py %D%/site %D%/tap.sh %D%/testbed %D%/device/device.sh %D%/plan.sh $(MPI_TESTS)
 
 check_PROGRAMS += $(UNIT_TESTS)
 check_LTLIBRARIES += libunit.la
@@ -50,7 +51,7 @@ include %D%/sanitizers/local.mk
 TEST_ROOT = $(abs_top_builddir)/test/root
 check_DATA = %D%/root.stamp
 %D%/root.stamp: $(component_LTLIBRARIES) $(PROGRAMS) $(bin_SCRIPTS) \
-    $(lib_LTLIBRARIES) $(public_HEADERS) $(man1_MANS)
+    $(lib_LTLIBRARIES) $(public_HEADERS) $(man1_MANS) $(dist_module_DATA)
 	$(AM_V_GEN)rm -rf '$(TEST_ROOT)' && \
 	    $(MAKE) $(AM_MAKEFLAGS) install DESTDIR='$(TEST_ROOT)' >$@.log 2>&1 && mv $@.log $@
 

@@ -193,6 +193,7 @@ static arithmetic_t parse_number(const char *operation, const char *name)
 
 oracle_t oracle_for(const char *operation, const char *type)
 {
+    operation = strcmp(operation, "avg") == 0 ? "sum" : operation;
     const char *separator = strchr(type, '_');
     if (separator == NULL) {
         const arithmetic_t number = parse_number(operation, type);
@@ -201,7 +202,7 @@ oracle_t oracle_for(const char *operation, const char *type)
     const arithmetic_t second = parse_number(operation, separator + 1);
     const arithmetic_t first = type[0] == 'c' ? second : parse_number(operation, type);
     const size_t alignment = first.size > second.size ? first.size : second.size;
-    return (oracle_t){first, second, alignment, 2 * alignment, alignment};
+    return (oracle_t){first, second, alignment, 2 * alignment, .alignment = alignment};
 }
 
 typedef struct {
@@ -227,6 +228,21 @@ void oracle_fill(const oracle_t *oracle, void *element)
     const uint64_t first = next_sample(&oracle->first);
     const uint64_t second = oracle->second.size > 0 ? next_sample(&oracle->second) : 0;
     write_fields(oracle, element, (fields_t){first, second});
+}
+
+void oracle_write(const oracle_t *oracle, void *element, double value)
+{
+    write_fields(oracle, element, (fields_t){bits_of(&oracle->first, value), 0});
+}
+
+/* As with a sum, rounding a quotient of floats twice does no harm. */
+static uint64_t divided(const oracle_t *oracle, const arithmetic_t *number, uint64_t sum)
+{
+    if (oracle->divisor == 0) {
+        return sum;
+    }
+    const double quotient = value_of(number, sum) / oracle->divisor;
+    return bits_of(number, isnan(quotient) ? NAN : quotient);
 }
 
 static uint64_t apply(const char *operation, arithmetic_t number, uint64_t a, uint64_t b)
@@ -288,7 +304,7 @@ static uint64_t fold_halves(const oracle_t *oracle, const void *const *sources, 
             bits_of(&single, value_of(half, read_fields(oracle, sources[i]).first));
         partial = i == 0 ? next : oracle_combine(&single, partial, next);
     }
-    return bits_of(half, value_of(&single, partial));
+    return bits_of(half, value_of(&single, divided(oracle, &single, partial)));
 }
 
 void oracle_fold(const oracle_t *oracle, void *result, const void *const *sources, int count)
@@ -300,6 +316,7 @@ void oracle_fold(const oracle_t *oracle, void *result, const void *const *source
         for (int i = 1; i < count; i++) {
             folded = combine_fields(oracle, folded, read_fields(oracle, sources[i]));
         }
+        folded.first = count > 1 ? divided(oracle, &oracle->first, folded.first) : folded.first;
     }
     write_fields(oracle, result, folded);
 }

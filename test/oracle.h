@@ -19,6 +19,7 @@ typedef struct {
     arithmetic_t first, second; /* the second's size is 0 if there is none */
     size_t second_offset;
     size_t size, alignment; /* as in C */
+    unsigned divisor;       /* of "avg", which without one is a sum */
 } oracle_t;
 
 /* Types are named as in operators.h: u8, f32, fp16, bf16, complex_f64, f64_i32. Also l8 to l64. */
@@ -26,6 +27,9 @@ oracle_t oracle_for(const char *operation, const char *type);
 
 /* Stores the next sample. Like oracle_fold, it leaves the element's padding alone. */
 void oracle_fill(const oracle_t *oracle, void *element);
+
+/* Stores a number in an element of a floating type. */
+void oracle_write(const oracle_t *oracle, void *element, double value);
 
 /* Folds one element of each source from left to right. Half precision is rounded once. */
 void oracle_fold(const oracle_t *oracle, void *result, const void *const *sources, int count);

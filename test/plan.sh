@@ -45,8 +45,8 @@ exchange() {
 check "alltoall" exchange
 
 variable_counts() {
-    plan alltoallv 64 --nodes 2x4 --algorithm 'pairwise@0-1m' && prints '^choice: mesh$' &&
-        lacks hierarchical && plan alltoallv 64 --nodes 2x4 --algorithm alltoall:pairwise &&
+    plan alltoallv 64 --nodes 2x4 --algorithm 'pairwise@0-1m' && prints '^choice: mesh .*point-to-point' &&
+        prints 'hierarchical .*only short blocks' && plan alltoallv 64 --nodes 2x4 --algorithm alltoall:pairwise &&
         prints '^choice: pairwise \(forced\)'
 }
 check "no size steers an alltoallv" variable_counts
@@ -84,26 +84,6 @@ links() {
         plan allreduce 4m --nodes 8 --ranks-per-gpu 8 && prints '^choice: mesh_oneshot'
 }
 check "the link and shared GPUs steer the choice" links
-
-# As gpuring-bench --tune wrote it in the first release. Each figure holds, whatever the link.
-first_tuning_file() {
-    local name value link
-    while read -r name _ value; do
-        export "OMPI_MCA_$name=$value"
-    done <<'END'
-coll_gpuring_peer_latency = 30
-coll_gpuring_peer_bandwidth = 2
-coll_gpuring_host_latency = 30
-coll_gpuring_host_bandwidth = 2
-coll_gpuring_message_gap = 1
-coll_gpuring_reduce_bandwidth = 9
-END
-    for link in nvlink pcie; do
-        # 30 + 524.288 microseconds, and a launch
-        plan bcast 1m --nodes 2 --link $link && prints '^\* ring +564 us' || return
-    done
-}
-check "an old tuning file keeps its meaning" first_tuning_file
 
 # A ring of four sends 6 messages per rank, and those of two ranks leave a node.
 picture() {

@@ -106,6 +106,11 @@ with_sim() {
     "$@"
 }
 
+# The report keeps short host calls from their shortcuts.
+with_shortcuts() {
+    reports=0 "$@"
+}
+
 # With the small_bytes that users have.
 with_defaults() {
     unset OMPI_MCA_coll_gpuring_small_bytes
@@ -152,7 +157,7 @@ served_by() {
     chain) echo allreduce reduce reduce_scatter reduce_scatter_block ;;
     tree | rhd) echo "$unrooted" bcast reduce ;;
     mesh) echo "$unrooted" bcast reduce alltoall alltoallv ;;
-    hierarchical) echo "$unrooted" bcast reduce gather scatter alltoall ;;
+    hierarchical) echo "$unrooted" bcast reduce gather scatter alltoall alltoallv ;;
     *) echo "$unrooted" bcast reduce gather scatter ;;
     esac
 }

@@ -8,14 +8,14 @@ describes_itself() {
         cp "$TEST_MAN/man1/$1.1" "$output" && prints '^\.SH SYNOPSIS' && prints --version &&
         ! "$1" --nonsense >"$output" 2>&1 && prints '--nonsense'
 }
-for tool in gpuring-{bench,doctor,env,plan}; do
+for tool in gpuring-{bench,doctor,env,plan,report}; do
     check "$tool has --help, --version and a man page" describes_itself "$tool"
 done
 
 bench=("$TEST_BIN/gpuring-bench" --seconds 0.001)
 sweeps() {
     job 3 "${bench[@]}" --collectives all --min 12 --max 48k --factor 64 "$@" &&
-        [[ $(grep -Ec '^[a-z_]+ +(12|768|49152)( +[0-9.]+){4}$' "$output") == 48 ]]
+        [[ $(grep -Ec '^[a-z_]+ +(8|12|768|49152)( +[0-9.]+){4} +gpuring ' "$output") == 63 ]]
 }
 check "the benchmark sweeps all collectives" sweeps
 on_gpu() {
@@ -27,6 +27,15 @@ by_hand() {
     on_gpu --memory device --method staged && lacks '^[a-z_]+ .* device '
 }
 check "staged by hand" with_device by_hand
+
+names_what_ran() {
+    local few=("${bench[@]}" --csv --collectives 'allreduce,gatherv' --min 8 --max 8k --factor 1024)
+    with_shortcuts job 2 --mca coll_gpuring_algorithm hierarchical/mesh/ring@1k-inf "${few[@]}" &&
+        prints ',repeats,component,schedule,path$' && prints '^allreduce,8,.*,gpuring,underlying:small,-$' &&
+        prints '^allreduce,8192,.*,gpuring,hierarchical/mesh/ring,direct$' && prints '^gatherv,8,.*,point_to_point,-$' &&
+        launch 2 --mca coll basic,libnbc,self "${few[@]}" && prints '^allreduce,8192,.*,basic,-,-$'
+}
+check "it names the component, schedule and path that ran" names_what_ran
 
 # On four ranks, allreduce crosses a link 2 * 3/4 times, allgather 3/4 times and bcast once.
 bandwidths() {
@@ -56,23 +65,10 @@ check "it times the kernel against a copy" with_device kernel
 
 overlaps() {
     job 2 "${bench[@]}" --overlap --collectives all --min 256k --max 256k &&
-        [[ $(grep -Ec '^[a-z_]+ +262144( +[0-9.]+){4}$' "$output") == 16 ]] && prints 'hidden_%' &&
+        [[ $(grep -Ec '^[a-z_]+ +262144( +[0-9.]+){4} +gpuring ' "$output") == 21 ]] && prints 'hidden_%' &&
         prints '^iallreduce ' && lacks '^allgather +[a-z]'
 }
 check "it measures the overlap of every nonblocking call" overlaps
-
-tunes() {
-    local file=$scratch/tuned.conf
-    unset OMPI_MCA_coll_gpuring_small_bytes
-    job 2 "${bench[@]}" --max 1m --tune "$file" && lacks '^i?bcast +underlying' &&
-        [[ $(grep -c '^coll_gpuring_' "$file") == 7 ]] &&
-        OMPI_MCA_mca_base_param_files=$file job 2 "${bench[@]}" --max 64k &&
-        OMPI_MCA_mca_base_param_files=$file ompi_info --param coll gpuring \
-            --parsable >"$output" &&
-        prints "peer_latency:value:$(sed -n 's/^coll_gpuring_peer_latency = //p' "$file")$" &&
-        ! job 2 "${bench[@]}" --max 1m --tune "$scratch/absent/file" && prints 'absent/file.*No such file'
-}
-check "--tune measures the schedules, and writes a file that Open MPI reads" tunes
 
 refuses() {
     ! launch 2 "${bench[@]}" "${@:2}" && [[ $(grep -Ec -- "$1" "$output") == 1 ]]
@@ -103,6 +99,13 @@ paths() {
     [[ $device != sim ]] || { prints 'rank 0: .*shares its GPU with 2$' && prints 'rank 1: mapped to 0, 2$'; }
 }
 check "it names the path to each peer, and who shares a GPU" with_device paths
+idle_gpu() {
+    launch 2 -x GPURING_SIM_DEVICES=2 "$doctor" && lacks idle && prints '^ +rank +host +GPU +link +network +paths' &&
+        [[ $(grep -E '^ +[01] .* NVLink +1 x TCP +1 mapped$' "$output" | awk '{ print $3 }' | sort -u | wc -l) == 2 ]] &&
+        launch 2 -x GPURING_SIM_DEVICES=2 -x CUDA_VISIBLE_DEVICES=1 "$doctor" &&
+        prints '^warning +GPUs +the GPU at .* is shared, while 1 of the 2 on .* is idle'
+}
+check "it has a table of ranks, and warns if they share a GPU while another is idle" with_sim idle_gpu
 bounces() {
     launch 3 -x UCX_TLS=sm,tcp --mca coll_gpuring_mapping 0 "$doctor" &&
         prints '^warning +UCX .*without CUDA' && prints 'rank 0: bounced to 1-2 \(UCX has no CUDA'
@@ -145,6 +148,14 @@ enabled_by() {
 }
 check "however it asks" enabled_by ' On' 'gpuring stops the job'
 check "or declines" enabled_by off 'gpuring cannot take part'
+
+pkg_config() {
+    local flags
+    read -ra flags < <(PKG_CONFIG_PATH=$TEST_LIB/pkgconfig pkg-config --define-prefix --cflags --libs gpuring)
+    printf '#include <gpuring.h>\nint main(void) { return gpuring_alltoallvc(0, 0, 0, 0, 0, 0); }' |
+        OMPI_CC=cc "${MPIRUN/mpirun/mpicc}" -o "$scratch/linked" -x c - "${flags[@]}" -Wl,--allow-shlib-undefined
+}
+check "pkg-config gives what a program needs" pkg_config
 
 job_script() {
     PATH=$(dirname "$MPIRUN"):$PATH bounded "$TEST_SOURCE/../examples/jobs/mpirun.sh" --oversubscribe -n 2 \

@@ -18,7 +18,8 @@ enum {
 #define SERVES_REDUCTIONS (SERVES_UNROOTED | SERVES(REDUCE) | SERVES(BCAST)) /* and reversals */
 #define SERVES_ROOTED (SERVES(BCAST) | SERVES(GATHER) | SERVES(REDUCE) | SERVES(SCATTER))
 #define SERVES_EXCHANGES (SERVES(ALLTOALL) | SERVES(ALLTOALLV))
-#define SERVES_ALL (SERVES_UNROOTED | SERVES_ROOTED | SERVES_EXCHANGES)
+#define SERVES_SCANS (SERVES(SCAN) | SERVES(EXSCAN))
+#define SERVES_ALL (SERVES_UNROOTED | SERVES_ROOTED | SERVES_EXCHANGES | SERVES_SCANS)
 
 /* A schedule for a group of two or more, its length, and the cost of one tile of it. */
 typedef struct {
@@ -30,6 +31,7 @@ typedef struct {
 typedef struct {
     void (*build)(const exchange_group_t *exchange);
     void (*cost)(cost_t *cost, const fabric_t *fabric);
+    int batch; /* the distances that share a round of an irregular call; 0 for all */
 } exchange_stage_t;
 
 /* Level i works inside the clusters of tier i, and the last level joins the outermost clusters. */
@@ -55,9 +57,9 @@ typedef struct algorithm {
     /*
      * A flat algorithm has stages; stage.h derives the missing ones. reduce_scatter leaves block b
      * on member b, and gather collects it from there on member 0. The others get equal blocks that
-     * they may ignore; reduce ends on member 0.
+     * they may ignore; reduce ends on member 0. A scan is inclusive, and needs no rounds.
      */
-    stage_t reduce_scatter, allreduce, reduce, gather;
+    stage_t reduce_scatter, allreduce, reduce, gather, scan;
     exchange_stage_t exchange;
     int most_members;     /* of a reduction, and of an exchange unless it is forced; 0 for any */
     bool needs_nodes;     /* it cannot be a level of a hierarchy */

@@ -1,13 +1,15 @@
 /* Makes a plan of a schedule: composes its steps, says what the rank gives and gets, and lowers. */
 #include "algorithms/composition.h"
 
+#include "algorithms/irregular.h"
 #include "support/error.h"
 
 /* What a rank holds where the others hold the whole vector: its block, or as the root all of it. */
 static range_t own_part(const plan_t *plan, const plan_request_t *request)
 {
     if (!collective_has_blocks(request->collective)) {
-        const bool has_all = request->collective == ALLREDUCE || request->rank == request->root;
+        bool has_all = !collective_has_root(request->collective) || request->rank == request->root;
+        has_all &= request->collective != EXSCAN || request->rank > 0;
         return plan_block_range(plan, 0, has_all);
     }
     int own = 0;
@@ -23,8 +25,9 @@ static contract_t contract_of(const plan_t *plan, const plan_request_t *request)
     contract_t contract = {.buffers = request->buffers,
                            .source = collective == BCAST ? request->root : -1};
     if (collective_is_exchange(collective)) {
-        contract.input = plan_block_range(plan, 0, plan->ranks);
-        contract.output = plan_block_range(plan, plan->ranks - 1, 2 * plan->ranks - 1);
+        contract.input = plan_block_range(plan, 0, plan->inputs);
+        contract.output =
+            plan_block_range(plan, plan->outputs.first, plan->outputs.first + plan->outputs.count);
         contract.overwrites_input = request->buffers == BUFFERS_IN_PLACE;
         contract.whole_blocks = true;
         return contract;
@@ -46,14 +49,18 @@ static bool assemble(plan_builder_t *builder, const topology_t *topology,
                      const plan_request_t *request, plan_t *plan)
 {
     const collective_t forwards = collective_forwards(request->collective);
-    compose_fn *compose = compose_reduction;
-    if (collective_is_exchange(forwards)) {
-        compose = compose_exchange;
+    plan->ranks = request->pattern != NULL ? request->pattern->ranks : topology->size;
+    if (forwards == ALLTOALLV) {
+        compose_irregular(builder, request, plan);
+    } else if (forwards == ALLTOALL) {
+        compose_exchange(builder, topology, request, plan);
     } else if (forwards == GATHER) {
-        compose = compose_gather;
+        compose_gather(builder, topology, request, plan);
+    } else if (collective_is_scan(forwards)) {
+        compose_scan(builder, topology, request, plan);
+    } else {
+        compose_reduction(builder, topology, request, plan);
     }
-    plan->ranks = topology->size;
-    compose(builder, topology, request, plan);
     if (builder->failed) {
         return FAIL("out of host memory for a plan");
     }

@@ -118,6 +118,7 @@ static void reduce(plan_builder_t *plan, group_t group, blocks_t blocks, int dir
     const int gathering = plan_mark(plan);
     gather(plan, group, blocks, direction);
     plan_delay(plan, gathering, logarithmic_rounds(group));
+    plan_mark_results(plan, gathering);
 }
 
 static int two_passes(group_t group)

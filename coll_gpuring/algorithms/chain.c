@@ -1,20 +1,31 @@
 /*
- * A left fold in rank order, one operand at a time, wherever the ranks are. It is slow, and serves
- * reproducible reductions that are too wide for one kernel or that round after each operand.
+ * A left fold in rank order, one operand at a time, wherever the ranks are. It serves long scans,
+ * and reproducible reductions that are too wide for one kernel or that round after each operand.
  */
 #include "algorithms/stage.h"
+
+/* Of consecutive ranks, among which this one has this place. */
+static void pass_up(plan_builder_t *plan, int place, int ranks, blocks_t blocks)
+{
+    if (place > 0) {
+        plan_begin_round(plan, place - 1);
+        plan_reduce_all(plan, (const int[]){plan->rank - 1, plan->rank}, 2, blocks.whole);
+    }
+    if (place < ranks - 1) {
+        plan_begin_round(plan, place);
+        plan_offer(plan, plan->rank + 1, blocks.whole);
+    }
+}
 
 /* It ends on the last rank. */
 static void fold_along(plan_builder_t *plan, group_t group, blocks_t blocks)
 {
-    if (plan->rank > 0) {
-        plan_begin_round(plan, plan->rank - 1);
-        plan_reduce_all(plan, (const int[]){plan->rank - 1, plan->rank}, 2, blocks.whole);
-    }
-    if (plan->rank < group.size - 1) {
-        plan_begin_round(plan, plan->rank);
-        plan_offer(plan, plan->rank + 1, blocks.whole);
-    }
+    pass_up(plan, plan->rank, group.size, blocks);
+}
+
+static void chain_scan(plan_builder_t *plan, group_t group, blocks_t blocks)
+{
+    pass_up(plan, group.self, group.size, blocks);
 }
 
 static void hand_over(plan_builder_t *plan, group_t group, int owner, range_t range)
@@ -22,7 +33,9 @@ static void hand_over(plan_builder_t *plan, group_t group, int owner, range_t ra
     const int last = group.size - 1;
     plan_begin_round(plan, last);
     if (plan->rank == last && owner != last) {
+        const int delivery = plan_mark(plan);
         plan_offer(plan, owner, range);
+        plan_mark_results(plan, delivery);
     } else if (plan->rank == owner && owner != last) {
         plan_receive(plan, last, range);
     }
@@ -64,6 +77,11 @@ static void allreduce_cost(cost_t *cost, const fabric_t *fabric)
     cost_there_and_back(cost, algorithm_ring.reduce, fabric);
 }
 
+static void scan_cost(cost_t *cost, const fabric_t *fabric)
+{
+    algorithm_ring.reduce.cost(cost, fabric);
+}
+
 static void reduce_cost(cost_t *cost, const fabric_t *fabric)
 {
     algorithm_ring.reduce.cost(cost, fabric);
@@ -86,7 +104,8 @@ static void reduce_scatter_cost(cost_t *cost, const fabric_t *fabric)
 
 const algorithm_t algorithm_chain = {
     .name = "chain",
-    .collectives = SERVES(ALLREDUCE) | SERVES(REDUCE) | SERVES(REDUCE_SCATTER),
+    .collectives = SERVES(ALLREDUCE) | SERVES(REDUCE) | SERVES(REDUCE_SCATTER) | SERVES_SCANS,
+    .scan = {chain_scan, .cost = scan_cost},
     .allreduce = {chain_allreduce, allreduce_rounds, allreduce_cost},
     .reduce = {chain_reduce, hand_over_rounds, reduce_cost},
     .reduce_scatter = {chain_reduce_scatter, hand_over_rounds, reduce_scatter_cost},

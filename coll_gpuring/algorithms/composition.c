@@ -131,7 +131,9 @@ static void gather_on_root(composition_t *c, group_t group, blocks_t blocks, int
         slots[i] = wrap(root + i, group.size);
     }
     blocks.slots = slots;
+    const int gathering = plan_mark(c->builder);
     algorithm_star.gather.build(c->builder, group_from(group, root), blocks);
+    plan_mark_results(c->builder, gathering);
 }
 
 static void build_level(composition_t *c, const task_t *task)
@@ -160,7 +162,9 @@ static void build_level(composition_t *c, const task_t *task)
     const blocks_t blocks = {task->range, group.size, cuts, NULL};
 
     const int before = plan_mark(plan);
+    plan->is_partial = tier->clusters > 1;
     stage_build(plan, c->schedule->levels[task->level], REDUCE_SCATTER, group, blocks);
+    plan->is_partial = false;
     const int after = plan_mark(plan);
 
     const int root_cluster = tier_cluster_of(tier, task->root);
@@ -183,7 +187,9 @@ static void build_level(composition_t *c, const task_t *task)
 
     const int rounds = schedule_rounds_from(c->topology, c->schedule, c->collective, task->level);
     if (c->collective == ALLREDUCE) {
+        const int way_back = plan_mark(plan);
         plan_mirror(plan, before, after, rounds);
+        plan_mark_results(plan, way_back);
     } else if (c->collective == REDUCE && cluster == root_cluster) {
         plan_begin_round(plan, rounds - 1);
         gather_on_root(c, group, blocks, task->root - start);

@@ -97,6 +97,8 @@ void compose_exchange(plan_builder_t *builder, const topology_t *topology,
         builder->failed = true;
         return;
     }
+    plan->inputs = topology->size;
+    plan->outputs = (slice_t){topology->size - 1, topology->size};
     exchange_route_t route = {topology, plan, topology->seat_of[request->rank], {1}};
     for (int seat = 0; seat < topology->size; seat++) {
         plan->block_owner[outgoing_block(&route, seat)] = topology->rank_at[seat];

@@ -21,7 +21,7 @@ static hierarchy_t nodes_and_equal_pods(const topology_t *topology, int levels)
 
 const algorithm_t algorithm_hierarchical = {
     .name = "hierarchical",
-    .collectives = SERVES_ALL & ~SERVES(ALLTOALLV), /* whose sizes only an edge's two ends know */
+    .collectives = SERVES_ALL & ~SERVES_SCANS, /* for an alltoallv, see routes/parcels.h */
     .hierarchy = nodes_and_pods,
 };
 

@@ -1,6 +1,7 @@
 libalgorithms_la_SOURCES += \
     %D%/algorithm.h %D%/assembly.c %D%/binomial.c %D%/bruck.c %D%/chain.c %D%/composition.c \
     %D%/composition.h %D%/exchange.c %D%/exchange.h %D%/gather.c %D%/group.h %D%/hierarchical.c \
+    %D%/irregular.c %D%/irregular.h %D%/scan.c \
     %D%/mesh.c %D%/one_launch.c %D%/one_launch.h %D%/pairwise.c %D%/pipeline.c %D%/registry.c \
     %D%/rhd.c %D%/ring.c %D%/schedule.c \
     %D%/schedule.h %D%/stage.c %D%/stage.h %D%/tree.c \

@@ -43,7 +43,9 @@ static void mesh_reduce(plan_builder_t *plan, group_t group, blocks_t blocks)
         const range_t own = part(blocks.whole, group.self - 1, owners);
         reduce_from_all(plan, group, own);
         plan_begin_round(plan, 1);
+        const int delivery = plan_mark(plan);
         plan_offer(plan, member(group, 0), own);
+        plan_mark_results(plan, delivery);
         return;
     }
     plan_begin_round(plan, 1);
@@ -77,6 +79,15 @@ static void oneshot_allreduce(plan_builder_t *plan, group_t group, blocks_t bloc
 static void oneshot_cost(cost_t *cost, const fabric_t *fabric)
 {
     cost_add_rounds(cost, fabric, 1, mesh_round(fabric, 1));
+}
+
+static void oneshot_scan(plan_builder_t *plan, group_t group, blocks_t blocks)
+{
+    for (int later = group.self + 1; later < group.size; later++) {
+        plan_offer(plan, member(group, later), blocks.whole);
+    }
+    group.size = group.self + 1;
+    reduce_from_all(plan, group, blocks.whole);
 }
 
 static void star_reduce(plan_builder_t *plan, group_t group, blocks_t blocks)
@@ -134,7 +145,8 @@ const algorithm_t algorithm_mesh = {
 
 const algorithm_t algorithm_mesh_oneshot = {
     .name = "mesh_oneshot",
-    .collectives = SERVES(ALLREDUCE),
+    .collectives = SERVES(ALLREDUCE) | SERVES_SCANS,
+    .scan = {oneshot_scan, .cost = oneshot_cost},
     .allreduce = {oneshot_allreduce, one_round, oneshot_cost},
     .most_members = PLAN_MAX_SOURCES,
     .order = ORDER_BY_RANK,

@@ -81,11 +81,11 @@ static void grouped_mesh_cost(cost_t *cost, const fabric_t *fabric)
 const algorithm_t algorithm_pairwise = {
     .name = "pairwise",
     .collectives = SERVES_EXCHANGES,
-    .exchange = {pairwise, pairwise_cost},
+    .exchange = {pairwise, pairwise_cost, .batch = 1},
 };
 
 const algorithm_t algorithm_grouped_mesh = {
     .name = "grouped_mesh",
     .collectives = SERVES_EXCHANGES,
-    .exchange = {grouped_mesh, grouped_mesh_cost},
+    .exchange = {grouped_mesh, grouped_mesh_cost, WIDE_BATCH},
 };

@@ -138,6 +138,7 @@ static void rhd_reduce(plan_builder_t *plan, group_t group, blocks_t blocks)
 {
     const cube_t cube = cube_of(group);
     halve(plan, group, blocks);
+    const int gathering = plan_mark(plan);
     for (int distance = cube.size / 2; cube.active && distance > 0; distance /= 2) {
         const range_t finished = kept(blocks.whole, cube.self | distance, 2 * distance);
         plan_begin_round(plan, rhd_reduce_rounds(group) - 1 - doublings(distance));
@@ -147,6 +148,7 @@ static void rhd_reduce(plan_builder_t *plan, group_t group, blocks_t blocks)
             plan_offer(plan, across(cube, distance), finished);
         }
     }
+    plan_mark_results(plan, gathering);
 }
 
 static void rhd_reduce_cost(cost_t *cost, const fabric_t *fabric)
@@ -178,11 +180,13 @@ static void rhd_reduce_scatter(plan_builder_t *plan, group_t group, blocks_t blo
         plan_reduce_from(plan, peer, blocks_around(cube, blocks, cube.self, distance));
     }
     plan_begin_round(plan, halving_rounds(group));
+    const int unfolding = plan_mark(plan);
     if (!cube.active) {
         plan_receive(plan, neighbour(group, -1), block(blocks, group.self));
     } else if (cube.self < cube.folded) {
         plan_offer(plan, neighbour(group, +1), block(blocks, group.self + 1));
     }
+    plan_mark_results(plan, unfolding);
 }
 
 static void rhd_reduce_scatter_cost(cost_t *cost, const fabric_t *fabric)
@@ -224,6 +228,32 @@ static void recursive_doubling_cost(cost_t *cost, const fabric_t *fabric)
     cost_add_rounds(cost, &back, folds(fabric), fold_round(fabric, 1));
 }
 
+/* Hillis and Steele's scan: a member that has folded d vectors takes the d before them. */
+static void doubling_scan(plan_builder_t *plan, group_t group, blocks_t blocks)
+{
+    for (int distance = 1; distance < group.size; distance *= 2) {
+        plan_begin_round(plan, doublings(distance));
+        if (group.self + distance < group.size) {
+            plan_offer(plan, neighbour(group, distance), blocks.whole);
+        }
+        if (group.self >= distance) {
+            const int operands[] = {neighbour(group, -distance), plan->rank};
+            plan_reduce_all(plan, operands, LENGTH(operands), blocks.whole);
+        }
+    }
+}
+
+/* Nothing wraps around, so fewer ranks of a node send than in a whole shift. */
+static void doubling_scan_cost(cost_t *cost, const fabric_t *fabric)
+{
+    for (int distance = 1; distance < fabric->size; distance *= 2) {
+        round_t round = shift_round(fabric, distance, 1);
+        round.outside = MIN(round.outside, fabric->size - distance);
+        round.ranks = MIN(round.ranks, fabric->size - distance);
+        cost_add_rounds(cost, fabric, 1, round);
+    }
+}
+
 const algorithm_t algorithm_rhd = {
     .name = "rhd",
     .collectives = SERVES_REDUCTIONS,
@@ -234,6 +264,7 @@ const algorithm_t algorithm_rhd = {
 
 const algorithm_t algorithm_recursive_doubling = {
     .name = "recursive_doubling",
-    .collectives = SERVES(ALLREDUCE),
+    .collectives = SERVES(ALLREDUCE) | SERVES_SCANS,
+    .scan = {doubling_scan, .cost = doubling_scan_cost},
     .allreduce = {recursive_doubling, unfolding_rounds, recursive_doubling_cost},
 };

@@ -44,7 +44,7 @@ phrase_t schedule_name(const schedule_t *schedule)
 {
     phrase_t name = {""};
     phrase_add(&name, "%s", schedule->algorithm->name);
-    if (schedule->algorithm == &algorithm_hierarchical || schedule_is_one_launch(schedule)) {
+    if (schedule_names_levels(schedule)) {
         for (int level = 0; level < schedule->hierarchy.levels; level++) {
             phrase_add(&name, "/%s", schedule->levels[level]->name);
         }
@@ -167,6 +167,21 @@ static void add_exchange_level(cost_t *cost, fabric_t fabric, const schedule_t *
     stage_cost(cost, schedule->levels[level], ALLTOALL, &fabric);
 }
 
+/* Partial results take turns in the output and in scratch. */
+static void add_scan(cost_t *cost, fabric_t fabric, const schedule_t *schedule,
+                     collective_t collective)
+{
+    if (collective == EXSCAN && fabric.size > 1) {
+        cost_add_rounds(cost, &fabric, 1, copying(shift_round(&fabric, 1, 1)));
+        fabric.size--;
+        fabric.nodes.largest = MIN(fabric.nodes.largest, fabric.size - (fabric.nodes.count > 1));
+    }
+    if (fabric.size > 1) {
+        cost->scratch_bytes = fabric.bytes;
+        schedule->algorithm->scan.cost(cost, &fabric);
+    }
+}
+
 cost_t schedule_cost(const topology_t *topology, const model_t *model, const schedule_t *schedule,
                      collective_t collective, double tile_bytes)
 {
@@ -187,6 +202,8 @@ cost_t schedule_cost(const topology_t *topology, const model_t *model, const sch
             add_exchange_level(&cost, fabric, schedule, level);
         } else if (forwards == GATHER) {
             add_gather_level(&cost, fabric, schedule, level);
+        } else if (collective_is_scan(forwards)) {
+            add_scan(&cost, fabric, schedule, forwards);
         } else {
             add_reduction_level(&cost, fabric, schedule, level, forwards);
         }

@@ -12,14 +12,25 @@ typedef struct {
     int channels;
 } schedule_t;
 
+/*
+ * The peers of a rank's blocks in an irregular call, in the order of its two buffers. A block that
+ * the rank gives itself has the same index in both.
+ */
+typedef struct {
+    int ranks; /* of the communicator */
+    const int *destinations, *sources;
+    int sent, received;
+} pattern_t;
+
 typedef struct {
     collective_t collective;
     schedule_t schedule;
     int rank, root; /* the root is 0 where there is none */
     buffers_t buffers;
+    const pattern_t *pattern; /* for ALLTOALLV; NULL if there is a block for every rank */
 } plan_request_t;
 
-/* NULL on failure. */
+/* A request with a pattern needs no topology. NULL on failure. */
 plan_t *schedule_plan(const topology_t *topology, const plan_request_t *request);
 
 /* The cost of one tile. */
@@ -42,6 +53,11 @@ bool schedule_equal(const schedule_t *a, const schedule_t *b);
 static inline bool schedule_is_one_launch(const schedule_t *schedule)
 {
     return schedule->algorithm == &algorithm_one_launch;
+}
+
+static inline bool schedule_names_levels(const schedule_t *schedule)
+{
+    return schedule->algorithm == &algorithm_hierarchical || schedule_is_one_launch(schedule);
 }
 
 /* As a user would write it, such as "hierarchical/mesh/ring". */

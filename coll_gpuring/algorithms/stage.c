@@ -74,12 +74,15 @@ void stage_build(plan_builder_t *plan, const algorithm_t *algorithm, collective_
     } else if (collective == REDUCE) {
         algorithm->reduce_scatter.build(plan, group, blocks);
         plan_begin_round(plan, algorithm->reduce_scatter.rounds(group));
+        const int gathering = plan_mark(plan);
         algorithm_star.gather.build(plan, group, blocks);
+        plan_mark_results(plan, gathering);
     } else {
         algorithm->reduce.build(plan, group, equal_blocks(blocks.whole, group.size));
         const int scatter = plan_mark(plan);
         algorithm_binomial.gather.build(plan, group, blocks);
         plan_reverse(plan, scatter, stage_rounds(algorithm, collective, group));
+        plan_mark_results(plan, scatter);
     }
 }
 

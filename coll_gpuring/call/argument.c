@@ -12,24 +12,11 @@ static part_t part_at(const argument_t *argument, int index)
     if (argument->retained != NULL) {
         return argument->retained[index];
     }
-    /* The underlying component uses even the type of an empty part. */
-    ompi_datatype_t *type = argument->types != NULL ? argument->types[index] : argument->type;
-    part_t part = {.type = type != NULL ? type : MPI_BYTE, .index = index};
-    const size_t count =
-        argument->counts != 0 ? COUNT_AT(argument->counts, index) : argument->elements;
-    if (count == 0 || (argument->neighbourhood != NULL &&
-                       neighbour_is_absent(argument->neighbourhood, index, argument->outgoing))) {
-        return part;
+    part_t part = argument_passed_part(argument, index, argument->elements);
+    if (argument->neighbourhood != NULL &&
+        neighbour_rank(argument->neighbourhood, index, argument->outgoing) == MPI_PROC_NULL) {
+        part = (part_t){.type = part.type, .index = index};
     }
-    part.count = count;
-    const ptrdiff_t unit = argument->types != NULL ? 1 : type_extent(part.type);
-    ptrdiff_t units = (ptrdiff_t)count * index;
-    if (argument->byte_displacements != 0) {
-        units = PLACE_AT(argument->byte_displacements, index);
-    } else if (argument->displacements != 0) {
-        units = PLACE_AT(argument->displacements, index);
-    }
-    part.address = displaced(argument->address, units * unit);
     return part;
 }
 
@@ -128,9 +115,9 @@ bool argument_for_each_object(const argument_t *argument, run_fn *visit, void *c
 
 static char *find_sole_run(const argument_t *argument)
 {
-    const bool is_simple = argument->bytes > 0 && argument->parts == 1 && argument->counts == 0 &&
-                           argument->neighbourhood == NULL && !argument->padded &&
-                           argument->address != MPI_BOTTOM;
+    const bool is_simple =
+        argument->bytes > 0 && argument->parts == 1 && !argument_has_varying_parts(argument) &&
+        argument->neighbourhood == NULL && !argument->padded && argument->address != MPI_BOTTOM;
     const part_t whole = {(char *)argument->address, argument->elements, .type = argument->type};
     return is_simple && part_is_dense(whole) ? part_first_byte(whole) : NULL;
 }

@@ -35,7 +35,9 @@ typedef struct {
     /* If the parts belong to the neighbours in a process topology, some of whom may be absent. */
     const ompi_communicator_t *neighbourhood;
     bool outgoing;
-    bool padded; /* pairs keep their padding when packed, so that they can be reduced */
+    bool is_selection; /* its parts are some of another argument's (blocks.h), and lie in `retained`
+                        */
+    bool padded;       /* pairs keep their padding when packed, so that they can be reduced */
     size_t bytes;
     stretch_t read, written;
 
@@ -64,6 +66,34 @@ static inline size_t packed_element_bytes(const argument_t *argument, const ompi
 static inline char *displaced(const void *address, ptrdiff_t bytes)
 {
     return (char *)((uintptr_t)address + (uintptr_t)bytes);
+}
+
+/* From what was passed alone. `elements` counts unless there are `counts`. */
+__attribute__((always_inline)) static inline part_t argument_passed_part(const argument_t *argument,
+                                                                         int index, size_t elements)
+{
+    /* The underlying component uses even the type of an empty part. */
+    ompi_datatype_t *type = argument->types != NULL ? argument->types[index] : argument->type;
+    part_t part = {.type = type != NULL ? type : MPI_BYTE, .index = index};
+    part.count = argument->counts != 0 ? COUNT_AT(argument->counts, index) : elements;
+    if (part.count == 0) {
+        return part;
+    }
+    const ptrdiff_t unit = argument->types != NULL ? 1 : type_extent(part.type);
+    ptrdiff_t units = (ptrdiff_t)part.count * index;
+    if (argument->byte_displacements != 0) {
+        units = PLACE_AT(argument->byte_displacements, index);
+    } else if (argument->displacements != 0) {
+        units = PLACE_AT(argument->displacements, index);
+    }
+    part.address = displaced(argument->address, units * unit);
+    return part;
+}
+
+/* Whether each part has a size and a place of its own. */
+static inline bool argument_has_varying_parts(const argument_t *argument)
+{
+    return argument->counts != 0 || argument->is_selection;
 }
 
 static inline char *part_first_byte(part_t part)

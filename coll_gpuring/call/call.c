@@ -7,7 +7,7 @@ size_t call_block_bytes(const call_t *call, const argument_t *argument, int rank
     if (call->shares != 0) {
         return COUNT_AT(call->shares, rank) * packed_element_bytes(argument, argument->type);
     }
-    if (argument->counts != 0) {
+    if (argument_has_varying_parts(argument)) {
         return argument_part_bytes(argument, rank);
     }
     return argument->bytes / (size_t)ompi_comm_size(call->comm);
@@ -28,7 +28,8 @@ bool call_receives_one_block(const call_t *call)
 
 bool call_check_own_block(const call_t *call)
 {
-    if (call->op != NULL || call->send.parts == 0 || call->receive.parts == 0) {
+    if (call->op != NULL || call->receive.neighbourhood != NULL || call->send.parts == 0 ||
+        call->receive.parts == 0) {
         return true;
     }
     const int rank = ompi_comm_rank(call->comm);

@@ -48,7 +48,7 @@ struct call {
 
     /* The function's `describe` fills in these, and the arguments' second halves. */
     bool in_place; /* one argument is not significant, and the other stands for both */
-    /* Alike on all ranks of an intracommunicator if the function has schedules, save alltoallv. */
+    /* Alike on all ranks of an intracommunicator unless the call is irregular. */
     size_t vector_bytes;
     size_t payload_bytes; /* what the settings' sizes refer to */
 
@@ -61,6 +61,12 @@ static inline const char *call_name(const call_t *call)
     return call->function->names[call->form];
 }
 
+/* See blocks.h. */
+static inline bool call_is_irregular(const call_t *call)
+{
+    return call->function->collective == ALLTOALLV;
+}
+
 /* The GPU that the call's arithmetic runs on, or NULL. */
 static inline gpu_t *call_gpu(const call_t *call)
 {
@@ -68,13 +74,13 @@ static inline gpu_t *call_gpu(const call_t *call)
                                               : call->send.location.gpu;
 }
 
-/* These four are for a call on an intracommunicator that is no neighbourhood call. */
+/* These four are for a call on an intracommunicator. */
 
 /* Whether that argument has only this rank's block, as in an allgather and a scatter. */
 bool call_sends_one_block(const call_t *call);
 bool call_receives_one_block(const call_t *call);
 
-/* Of an argument that has a block for each rank. */
+/* Of an argument that has a block for each rank, or of a selection. */
 size_t call_block_bytes(const call_t *call, const argument_t *argument, int rank);
 
 /* Whether the rank sends itself what it expects. MPI demands it, and Open MPI does not check. */

@@ -38,30 +38,33 @@
 #define LIKE_REDUCE_SCATTER(P) \
     OPERANDS(P) P(counts_t, shares, shares) TYPE(P, receive) OPERATOR_OF(P)
 
-/* X(name, signature, its usage in buffer_usage.h, the collective whose schedules serve it) */
+/*
+ * X(name, signature, its usage in buffer_usage.h, the collective whose schedules serve it). Those of
+ * ALLTOALLV are the irregular ones (blocks.h).
+ */
 #define FOR_EACH_FUNCTION(X) \
     X(allgather,            LIKE_ALLGATHER,          allgather,          ALLGATHER) \
     X(allgatherv,           LIKE_ALLGATHERV,         allgather,          ALLGATHER) \
     X(allreduce,            LIKE_ALLREDUCE,          allreduce,          ALLREDUCE) \
     X(alltoall,             LIKE_ALLGATHER,          alltoall,           ALLTOALL) \
     X(alltoallv,            LIKE_ALLTOALLV,          alltoall,           ALLTOALLV) \
-    X(alltoallw,            LIKE_ALLTOALLW,          alltoall,           NO_SCHEDULE) \
+    X(alltoallw,            LIKE_ALLTOALLW,          alltoall,           ALLTOALLV) \
     X(barrier,              LIKE_BARRIER,            barrier,            NO_SCHEDULE) \
     X(bcast,                LIKE_BCAST,              bcast,              BCAST) \
-    X(exscan,               LIKE_ALLREDUCE,          exscan,             NO_SCHEDULE) \
+    X(exscan,               LIKE_ALLREDUCE,          exscan,             EXSCAN) \
     X(gather,               LIKE_GATHER,             gather,             GATHER) \
-    X(gatherv,              LIKE_GATHERV,            gather,             NO_SCHEDULE) \
-    X(neighbor_allgather,   LIKE_ALLGATHER,          neighbor_allgather, NO_SCHEDULE) \
-    X(neighbor_allgatherv,  LIKE_ALLGATHERV,         neighbor_allgather, NO_SCHEDULE) \
-    X(neighbor_alltoall,    LIKE_ALLGATHER,          neighbor_alltoall,  NO_SCHEDULE) \
-    X(neighbor_alltoallv,   LIKE_ALLTOALLV,          neighbor_alltoall,  NO_SCHEDULE) \
-    X(neighbor_alltoallw,   LIKE_NEIGHBOR_ALLTOALLW, neighbor_alltoall,  NO_SCHEDULE) \
+    X(gatherv,              LIKE_GATHERV,            gather,             ALLTOALLV) \
+    X(neighbor_allgather,   LIKE_ALLGATHER,          neighbor_allgather, ALLTOALLV) \
+    X(neighbor_allgatherv,  LIKE_ALLGATHERV,         neighbor_allgather, ALLTOALLV) \
+    X(neighbor_alltoall,    LIKE_ALLGATHER,          neighbor_alltoall,  ALLTOALLV) \
+    X(neighbor_alltoallv,   LIKE_ALLTOALLV,          neighbor_alltoall,  ALLTOALLV) \
+    X(neighbor_alltoallw,   LIKE_NEIGHBOR_ALLTOALLW, neighbor_alltoall,  ALLTOALLV) \
     X(reduce,               LIKE_REDUCE,             reduce,             REDUCE) \
     X(reduce_scatter,       LIKE_REDUCE_SCATTER,     reduce_scatter,     REDUCE_SCATTER) \
     X(reduce_scatter_block, LIKE_ALLREDUCE,          reduce_scatter,     REDUCE_SCATTER) \
-    X(scan,                 LIKE_ALLREDUCE,          allreduce,          NO_SCHEDULE) \
+    X(scan,                 LIKE_ALLREDUCE,          allreduce,          SCAN) \
     X(scatter,              LIKE_GATHER,             scatter,            SCATTER) \
-    X(scatterv,             LIKE_SCATTERV,           scatter,            NO_SCHEDULE)
+    X(scatterv,             LIKE_SCATTERV,           scatter,            ALLTOALLV)
 
 /* clang-format on */
 

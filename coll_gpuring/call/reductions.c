@@ -36,6 +36,7 @@ enum {
     OMPI_bxor = OMPI_OP_BXOR,
     OMPI_minloc = OMPI_OP_MINLOC,
     OMPI_maxloc = OMPI_OP_MAXLOC,
+    OMPI_avg = UINT8_MAX, /* which it does not have */
 };
 
 /* clang-format off */
@@ -163,6 +164,9 @@ static reduction_t predefined_reduction(int op, const ompi_datatype_t *type)
     return REDUCTION_NONE;
 }
 
+/* Stands for gpuring_avg, whose numbers are the datatype's. */
+#define AVERAGE_OF_ITS_TYPE REDUCTION_avg_f64
+
 /*
  * libgpuring's functions are known by their symbols. Their addresses would not do: the library may
  * be in no scope that we can search, and a program that is not PIE passes a stub of its own.
@@ -173,7 +177,8 @@ static reduction_t reduction_by_symbol(const void *function)
     static const struct {
         const char *name;
         reduction_t reduction;
-    } symbols[] = {FOR_EACH_LIBRARY_REDUCTION(LIST_SYMBOL)};
+    } symbols[] = {{"gpuring_avg", AVERAGE_OF_ITS_TYPE},
+                   FOR_EACH_LIBRARY_REDUCTION(LIST_SYMBOL) FOR_EACH_HALF_AVERAGE(LIST_SYMBOL)};
 
     Dl_info found;
     const bool named = dladdr(function, &found) != 0 && found.dli_saddr == function;
@@ -217,13 +222,39 @@ static reduction_t library_reduction(const void *function)
     return reduction;
 }
 
+/* A complex number's two parts are averaged apart. */
+static reduction_t average_of(const ompi_datatype_t *type)
+{
+    switch (ompi_datatype_is_predefined(type) ? predefined_reduction(OMPI_sum, type)
+                                              : REDUCTION_NONE) {
+    case REDUCTION_sum_fp16:
+        return REDUCTION_avg_fp16;
+    case REDUCTION_sum_f32:
+    case REDUCTION_sum_complex_f32:
+        return REDUCTION_avg_f32;
+    case REDUCTION_sum_f64:
+    case REDUCTION_sum_complex_f64:
+        return REDUCTION_avg_f64;
+    default:
+        return REDUCTION_NONE;
+    }
+}
+
+bool operator_is_average(ompi_op_t *op)
+{
+    return !ompi_op_is_intrinsic(op) && op_is_in_c(op) &&
+           reduction_is_average(library_reduction((const void *)op->o_func.c_fn));
+}
+
 /* Schedules reorder operands. A type that libgpuring refuses is left to it, to say so. */
 static reduction_t user_reduction(ompi_op_t *op, const ompi_datatype_t *type)
 {
     const bool eligible = ompi_op_is_commute(op) && op_is_in_c(op) &&
                           type->super.size % sizeof(u16) == 0 &&
                           ompi_datatype_is_contiguous_memory_layout(type, 2);
-    return eligible ? library_reduction((const void *)op->o_func.c_fn) : REDUCTION_NONE;
+    const reduction_t reduction =
+        eligible ? library_reduction((const void *)op->o_func.c_fn) : REDUCTION_NONE;
+    return reduction == AVERAGE_OF_ITS_TYPE ? average_of(type) : reduction;
 }
 
 reduction_t reduction_for(ompi_op_t *op, const ompi_datatype_t *type)
@@ -273,7 +304,7 @@ static void fold_pair(ompi_op_t *op, const void *in, void *inout, int count, omp
 {
     const void *operands[] = {in, inout};
     host_fold(reduction_for(op, type),
-              &(fold_t){(size_t)count * type_bytes(type), &inout, 1, operands, 2});
+              &(fold_t){(size_t)count * type_bytes(type), &inout, 1, operands, .sources = 2});
 }
 
 /*

@@ -12,6 +12,9 @@
  */
 reduction_t reduction_for(ompi_op_t *op, const ompi_datatype_t *type);
 
+/* Whether it was made from one of libgpuring's averages, which Open MPI cannot compute. */
+bool operator_is_average(ompi_op_t *op);
+
 /* What a kernel's operands must be aligned to: 1 for REDUCTION_NONE, which only copies. */
 size_t reduction_alignment(reduction_t reduction);
 

@@ -33,9 +33,7 @@ static uint32_t hash_counts(const call_t *call)
 
 signature_t signature_of(const call_t *call, reduction_t reduction)
 {
-    const collective_t collective = call->function->collective;
-    const bool shares_size = collective == NO_SCHEDULE ? call->op != NULL : collective != ALLTOALLV;
-    signature_t signature = {.bytes = shares_size ? call->payload_bytes : 0,
+    signature_t signature = {.bytes = call_is_irregular(call) ? 0 : call->payload_bytes,
                              .counts = hash_counts(call),
                              .root = call->root,
                              .type = NOT_PREDEFINED,

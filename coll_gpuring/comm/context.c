@@ -11,6 +11,7 @@
 #include "transport/registration.h"
 
 context_t gpuring;
+atomic_bool counters_are_read;
 static _Thread_local int lock_depth;
 
 void context_open(void)
@@ -59,6 +60,7 @@ void context_close(void)
     module_t *unfreed;
     LIST_FOREACH (unfreed, &gpuring.modules, link) {
         module_disconnect(unfreed);
+        hints_release(&unfreed->hints);
     }
     registrations_release(&gpuring.worker, &gpuring.pools);
     if (finalize_has_fence()) {

@@ -36,7 +36,8 @@ typedef struct {
     notices_t notices;
     ARRAY(struct report_row) report_rows;
     bool report_is_incomplete;
-    bool is_lingering; /* see progress_linger */
+    struct trace *_Atomic trace; /* NULL unless one is being written */
+    bool is_lingering;           /* see progress_linger */
     int pause_length;
 
     /* These guard themselves. */
@@ -56,6 +57,9 @@ typedef struct {
 } context_t;
 
 extern __attribute__((visibility("hidden"))) context_t gpuring;
+
+/* A tool has bound a performance variable, which it may do before there is a context. */
+extern atomic_bool counters_are_read;
 
 void context_open(void);
 void context_close(void);

@@ -2,6 +2,7 @@
 
 #include <assert.h>
 
+#include "call/signature.h"
 #include "comm/context.h"
 #include "ompi/selection.h"
 #include "settings/current.h"
@@ -11,26 +12,44 @@ typedef struct meeting {
     LIST_ENTRY(meeting) link;
     peer_t *peer;
     bool in_node;
-    oob_messages_t introduction, reply; /* the receives that it waits for */
-    endpoint_t *endpoint;               /* once the introduction has come */
+    oob_messages_t receive; /* of the greeting, the address or the outcome, in turn */
+    endpoint_t *endpoint;   /* once the address has come */
     bool is_connected;
 
     /* From the peer. */
-    bool peer_is_connected;
     greeting_t greeting;
-    _Alignas(max_align_t) char address[];
+    void *address;
+    bool peer_is_connected;
 } meeting_t;
+
+/* Slurm gives the switches from the root down, and then the node. */
+static uint64_t own_pod(void)
+{
+    const char *path = getenv("SLURM_TOPOLOGY_ADDR");
+    const char *node = path != NULL ? strrchr(path, '.') : NULL;
+    if (settings.pod != 0 || node == NULL) {
+        return settings.pod;
+    }
+    phrase_t switches = {""};
+    phrase_add(&switches, "%.*s", (int)(node - path), path);
+    return text_hash(switches.text);
+}
 
 void meetings_init(meetings_t *meetings, ompi_communicator_t *comm, team_t *team)
 {
     const worker_t *worker = team->worker;
     const bool has_ucx = worker->handle != NULL;
-    const greeting_t greeting = {.process = worker->process,
-                                 .team = team->id,
-                                 .has_ucx = has_ucx,
-                                 .ucx_has_cuda = has_ucx && worker_supports_cuda(worker),
-                                 .sockets = worker->sockets && !settings.tcp_as_rdma,
-                                 .pml_has_fabric = pml_has_fabric()};
+    greeting_t greeting = {.process = worker->process,
+                           .team = team->id,
+                           .pod = own_pod(),
+                           .node = text_hash(own_node_name()),
+                           .has_ucx = has_ucx,
+                           .ucx_has_cuda = has_ucx && worker_supports_cuda(worker),
+                           .sockets = worker->sockets && !settings.tcp_as_rdma,
+                           .wide_segments = worker->wide_segments,
+                           .pml_has_fabric = pml_has_fabric(),
+                           .settings = settings.fingerprints};
+    memcpy(greeting.address_bytes, worker->address_bytes, sizeof greeting.address_bytes);
     *meetings = (meetings_t){comm, team, .greeting = greeting};
 }
 
@@ -41,31 +60,42 @@ bool prefers_fabric(const greeting_t *greeting)
             (settings.transport == TRANSPORT_AUTO && greeting->sockets));
 }
 
-bool meeting_begin(meetings_t *meetings, peer_t *peer, bool in_node)
+static bool swap(const meetings_t *meetings, meeting_t *meeting, const void *own, size_t own_bytes,
+                 void *theirs, size_t their_bytes)
+{
+    const int rank = meeting->peer->rank;
+    return oob_receive(&meeting->receive, meetings->comm, TAG_MEETING, rank, theirs, their_bytes) &&
+           oob_send_and_forget(meetings->comm, TAG_MEETING, rank, own, own_bytes);
+}
+
+bool meeting_begin(meetings_t *meetings, peer_t *peer)
 {
     assert(!peer->is_greeted);
-    meeting_t *meeting = allocate(1, sizeof *meeting + meetings->address_bytes);
+    meeting_t *meeting = allocate(1, sizeof *meeting);
     if (meeting == NULL) {
         return false;
     }
-    *meeting = (meeting_t){.peer = peer, .in_node = in_node};
+    meeting->peer = peer;
     LIST_INSERT_HEAD(&meetings->under_way, meeting, link);
     peer->is_greeted = true;
+    return swap(meetings, meeting, &meetings->greeting, sizeof(greeting_t), &meeting->greeting,
+                sizeof(greeting_t));
+}
 
-    ompi_communicator_t *comm = meetings->comm;
-    const worker_t *worker = meetings->team->worker;
-    const address_kind_t kind = in_node ? ADDRESS_IN_NODE : ADDRESS_NETWORK;
-    const int rank = peer->rank;
-    return oob_receive(&meeting->introduction, comm, TAG_WIREUP, rank, &meeting->greeting,
-                       sizeof(greeting_t)) &&
-           oob_receive(&meeting->introduction, comm, TAG_WIREUP, rank, meeting->address,
-                       meetings->address_bytes) &&
-           oob_receive(&meeting->reply, comm, TAG_WIREUP, rank, &meeting->peer_is_connected,
-                       sizeof(bool)) &&
-           oob_send_and_forget(meetings->comm, TAG_WIREUP, rank, &meetings->greeting,
-                               sizeof(greeting_t)) &&
-           oob_send_and_forget(meetings->comm, TAG_WIREUP, rank, worker->address[kind],
-                               worker->address_bytes[kind]);
+static bool swap_addresses(const meetings_t *meetings, meeting_t *meeting)
+{
+    const greeting_t *own = &meetings->greeting;
+    const greeting_t *other = &meeting->greeting;
+    if (!claims_agree(meetings->comm, meeting->peer->rank, &(claim_t){.settings = other->settings},
+                      meetings->team->rank, &(claim_t){.settings = own->settings})) {
+        return false;
+    }
+    meeting->in_node = own->pod == other->pod && own->node == other->node;
+    const address_kind_t kind = meeting->in_node ? ADDRESS_IN_NODE : ADDRESS_NETWORK;
+    meeting->address = allocate(1, other->address_bytes[kind]);
+    return meeting->address != NULL &&
+           swap(meetings, meeting, meetings->team->worker->address[kind], own->address_bytes[kind],
+                meeting->address, other->address_bytes[kind]);
 }
 
 /* NULL unless the two choose the relay. Both come to the same answer. */
@@ -96,8 +126,8 @@ static bool connect_and_reply(meetings_t *meetings, meeting_t *meeting)
     meeting->is_connected = meetings->greeting.has_ucx && meeting->greeting.has_ucx &&
                             reason_to_prefer_relay(meeting, &meetings->greeting) == NULL &&
                             endpoint_connect(meeting->endpoint, meeting->address);
-    return oob_send_and_forget(meetings->comm, TAG_WIREUP, meeting->peer->rank,
-                               &outcomes[meeting->is_connected], sizeof(bool));
+    return swap(meetings, meeting, &outcomes[meeting->is_connected], sizeof(bool),
+                &meeting->peer_is_connected, sizeof(bool));
 }
 
 static bool take_relay(meetings_t *meetings, const meeting_t *meeting)
@@ -128,6 +158,7 @@ static bool conclude(meetings_t *meetings, meeting_t *meeting)
     if (meeting->is_connected && meeting->peer_is_connected) {
         peer->in_node = meeting->in_node;
         peer->ucx_has_cuda = meeting->greeting.ucx_has_cuda;
+        peer->wide_segments = meeting->greeting.wide_segments;
         peer->socket =
             !meeting->in_node && (meeting->greeting.sockets || meetings->greeting.sockets);
     } else if (!take_relay(meetings, meeting)) {
@@ -146,25 +177,27 @@ static bool end_meeting(meeting_t *meeting)
     if (meeting->endpoint != NULL) {
         endpoint_release(meeting->endpoint);
     }
-    const bool has_introduction = oob_forget(&meeting->introduction);
-    const bool has_reply = oob_forget(&meeting->reply);
-    free_unless_lent(meeting, !has_introduction || !has_reply);
-    return has_introduction && has_reply;
+    const bool has_come = oob_forget(&meeting->receive);
+    free_unless_lent(meeting->address, !has_come);
+    free_unless_lent(meeting, !has_come);
+    return has_come;
 }
 
 static bool advance(meetings_t *meetings, meeting_t *meeting)
 {
-    if (!oob_collect(&meeting->introduction, NULL, NULL) ||
-        !oob_collect(&meeting->reply, NULL, NULL)) {
+    if (!oob_collect(&meeting->receive, NULL, NULL)) {
         return false;
     }
-    if (meeting->introduction.count > 0) {
+    if (meeting->receive.count > 0) {
         return true;
     }
-    if (meeting->endpoint == NULL && !connect_and_reply(meetings, meeting)) {
-        return false;
+    if (meeting->address == NULL) {
+        return swap_addresses(meetings, meeting);
     }
-    return meeting->reply.count > 0 || (conclude(meetings, meeting) && end_meeting(meeting));
+    if (meeting->endpoint == NULL) {
+        return connect_and_reply(meetings, meeting);
+    }
+    return conclude(meetings, meeting) && end_meeting(meeting);
 }
 
 bool meetings_progress(meetings_t *meetings)
@@ -192,7 +225,7 @@ void meetings_abandon(meetings_t *meetings)
     for (meeting_t *meeting = LIST_FIRST(&meetings->under_way), *next; meeting != NULL;
          meeting = next) {
         next = LIST_NEXT(meeting, link);
-        /* The peer's reply is what shows that it has the greeting. */
-        meetings->lent_greeting |= !end_meeting(meeting);
+        meetings->lent_greeting = true; /* nothing shows that the peer has it */
+        (void)end_meeting(meeting);
     }
 }

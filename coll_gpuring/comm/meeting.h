@@ -1,25 +1,28 @@
 /*
- * Two ranks meet when a plan first joins them. They swap greetings and UCX addresses, each tries to
- * connect, and they swap the outcomes. So both take the same way: UCX, or else the relay.
+ * Two ranks meet when a plan first joins them. They swap greetings and then UCX addresses, each
+ * tries to connect, and they swap the outcomes. So both take the same way: UCX, or else the relay.
  * All functions need the engine locked.
  */
 #ifndef GPURING_COMM_MEETING_H
 #define GPURING_COMM_MEETING_H
 
 #include "comm/relay.h"
+#include "settings/settings.h"
 
 typedef struct {
     uint64_t process, team;
-    bool has_ucx, ucx_has_cuda, sockets;
+    uint64_t pod, node; /* as in place_t */
+    size_t address_bytes[ADDRESS_KINDS];
+    bool has_ucx, ucx_has_cuda, sockets, wide_segments;
     bool pml_has_fabric;
+    fingerprints_t settings;
 } greeting_t;
 
 /* A communicator's. It must stay in place. */
 typedef struct {
     ompi_communicator_t *comm;
     team_t *team;
-    greeting_t greeting;  /* this rank's */
-    size_t address_bytes; /* of the longest that any rank has */
+    greeting_t greeting; /* this rank's */
     LIST_HEAD(, meeting) under_way;
     relay_t *relay;     /* NULL until a peer needs it */
     bool lent_greeting; /* to Open MPI, for ever */
@@ -31,7 +34,7 @@ void meetings_init(meetings_t *meetings, ompi_communicator_t *comm, team_t *team
 bool prefers_fabric(const greeting_t *greeting);
 
 /* Begins to meet a peer, once. The peer must do the same, at some time. */
-bool meeting_begin(meetings_t *meetings, peer_t *peer, bool in_node);
+bool meeting_begin(meetings_t *meetings, peer_t *peer);
 
 /* A peer has been met once it has an endpoint. */
 bool meetings_progress(meetings_t *meetings);

@@ -44,6 +44,7 @@ static bool record_if_new(module_t *module, const error_record_t *error)
         return false;
     }
     module->scheduled_error = *error;
+    module->is_broken = true;
     if (module_team(module) != NULL) {
         team_give_up(module_team(module), error->sequence);
         progress_linger();
@@ -72,7 +73,7 @@ static void spread(module_t *module, const error_record_t *error)
 void error_raise(module_t *module, uint64_t number, uint64_t sequence)
 {
     error_record_t error = *last_error();
-    if (error.number == 0 && number != 0) {
+    if (error.number == 0 && error.sequence == 0 && (number != 0 || sequence != 0)) {
         error.number = number;
         error.sequence = sequence;
         error.rank = ompi_comm_rank(module->comm);
@@ -85,6 +86,7 @@ bool fail_as_told(const error_record_t *told)
 {
     error_set("rank %d failed: %s", told->rank, told->cause);
     last_error()->number = told->number;
+    last_error()->sequence = told->sequence;
     return false;
 }
 

@@ -4,6 +4,8 @@
 #include <inttypes.h>
 
 #include "comm/context.h"
+#include "settings/current.h"
+#include "support/log.h"
 
 void module_open(module_t *module, ompi_communicator_t *comm)
 {
@@ -18,12 +20,70 @@ void module_open(module_t *module, ompi_communicator_t *comm)
     TAILQ_INIT(&module->handed_over);
     LIST_INSERT_HEAD(&gpuring.modules, module, link);
     notices_attach(module);
+    module_update_shortcuts(module);
+}
+
+/* The longest payload below all that a rule forces on a schedule. */
+static size_t below_rules(const rules_t *rules, unsigned collectives, size_t most)
+{
+    for (const rule_t *rule = rules->rules; rule < rules->rules + rules->count; rule++) {
+        if (rule->algorithm != NULL && (rule->collectives & collectives) != 0) {
+            most = MIN(most, MAX(rule->least, 1) - 1);
+        }
+    }
+    return most;
+}
+
+void module_update_shortcuts(module_t *module)
+{
+    const rules_t *rules = hints_rules(&module->hints);
+    const bool looks_at_calls = settings.report != REPORT_NONE || settings.trace.text[0] != '\0' ||
+                                counters_are_read || module->findings != NULL || settings.check ||
+                                settings.reproducible || settings.timeout > 0 ||
+                                log_is_on(VERBOSE_CALLS);
+    module->shortcut_bytes = module->shortcut_block_bytes = 0;
+    if (looks_at_calls || rules == NULL || OMPI_COMM_IS_INTER(module->comm)) {
+        return;
+    }
+    if (settings.route == ROUTE_DEVICE) {
+        module->shortcut_bytes = SIZE_MAX;
+    } else if (settings.route == ROUTE_AUTO) {
+        module->shortcut_bytes = below_rules(rules, ~SERVES(ALLTOALLV), settings.small_bytes);
+        module->shortcut_block_bytes =
+            fault_tolerance_is_on() ? 0
+                                    : below_rules(rules, SERVES(ALLTOALLV), settings.small_bytes);
+    }
+}
+
+bool module_connect(module_t *module)
+{
+    if (module->wireup == NULL) {
+        module->wireup = wireup_create(module->comm);
+    }
+    return module->wireup != NULL;
+}
+
+bool module_gather_topology(module_t *module, const claim_t *claim, gpu_t *gpu)
+{
+    return module_connect(module) && wireup_gather(module->wireup, claim, gpu);
+}
+
+bool module_fail_as_broken(const module_t *module)
+{
+    engine_lock();
+    if (module->failed) {
+        error_set("an earlier call failed on this communicator, which cannot be used any more");
+    } else {
+        (void)fail_as_told(&module->scheduled_error);
+    }
+    engine_unlock();
+    return false;
 }
 
 void module_disconnect(module_t *module)
 {
+    planner_destroy(module->planner);
     if (module->wireup != NULL) {
-        planner_destroy(module->planner);
         wireup_destroy(module->wireup);
     }
     module->planner = NULL;
@@ -42,6 +102,7 @@ void module_close(module_t *module)
     }
     notices_detach(module);
     LIST_REMOVE(module, link);
+    hints_release(&module->hints);
     free(module->roll_call.is_silent);
 }
 

@@ -27,11 +27,15 @@ typedef struct module {
      */
     mca_coll_base_comm_coll_t *outer_table, *inner_table;
 
-    ompi_communicator_t *comm; /* NULL until it is opened */
-    uint64_t calls;            /* so far, on any route */
-    size_t shortcut_bytes;     /* the longest payload that may take shortcut.h */
+    ompi_communicator_t *comm;   /* NULL until it is opened */
+    uint64_t calls;              /* so far, on any route */
+    size_t shortcut_bytes;       /* the longest payload that may take shortcut.h */
+    size_t shortcut_block_bytes; /* and the longest block that may take shortcut_irregular.h */
     bool last_call_was_on_gpu;
+    _Atomic uint64_t short_turns_given, short_turns_taken; /* see routes/short_blocks.h */
+    atomic_bool is_broken;                                 /* there is a scheduled_error */
     hints_t hints;
+    struct call_findings *findings; /* where a tool wants to hear of its calls, or NULL */
 
     /* For request.c. The thread that polls the requests owns them. */
     int requests_advancing;
@@ -57,15 +61,30 @@ typedef struct module {
     planner_t *planner;
 } module_t;
 
-/* While the communicator is created, and destroyed. These three need the engine locked. */
+/* While the communicator is created, and destroyed. These need the engine locked. */
 void module_open(module_t *module, ompi_communicator_t *comm);
 void module_close(module_t *module);
+
+/* After a change of its info keys, or of what the process counts. */
+void module_update_shortcuts(module_t *module);
+
+/* These two make its wire-up if it has none. See wireup_gather for the second. */
+bool module_connect(module_t *module);
+bool module_gather_topology(module_t *module, const claim_t *claim, gpu_t *gpu);
 
 /* Destroys its wire-up and its planner, if it has them. */
 void module_disconnect(module_t *module);
 
 /* Leaves as the error why no call has taken this message. */
 void module_explain_stray(const module_t *module, const envelope_t *stray);
+
+bool module_fail_as_broken(const module_t *module);
+
+/* Irregular calls match their messages by order alone, which any rank's failure may have upset. */
+static inline bool module_check_unbroken(const module_t *module)
+{
+    return !module->is_broken || module_fail_as_broken(module);
+}
 
 /* NULL before the first scheduled call, and for a communicator of one rank. */
 static inline team_t *module_team(const module_t *module)

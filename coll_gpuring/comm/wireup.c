@@ -10,7 +10,6 @@
 
 struct rank_info {
     place_t place;
-    uint32_t address_bytes; /* of its longer address */
     uint32_t nics;
     bool sockets, wide_segments, pcie;
     bool prefers_fabric;
@@ -24,61 +23,45 @@ static const rank_info_t *info_of(const wireup_t *wireup, int rank)
     return &wireup->infos[index];
 }
 
-/* Slurm gives the switches from the root down, and then the node. */
-static uint64_t own_pod(void)
+static bool write_own_info(wireup_t *wireup, const claim_t *claim, gpu_t *gpu)
 {
-    const char *path = getenv("SLURM_TOPOLOGY_ADDR");
-    const char *node = path != NULL ? strrchr(path, '.') : NULL;
-    if (settings.pod != 0 || node == NULL) {
-        return settings.pod;
-    }
-    phrase_t switches = {""};
-    phrase_add(&switches, "%.*s", (int)(node - path), path);
-    return text_hash(switches.text);
-}
-
-static bool write_own_info(wireup_t *wireup, gpu_t *gpu)
-{
-    worker_t *worker = &gpuring.worker;
-    gpu_links_t links;
-    if (!gpu_find_links(gpu, &links)) {
+    gpu_links_t links = {0};
+    if (wireup->size > 1 && !gpu_find_links(gpu, &links)) {
         return false;
     }
-    (void)context_start_transport(); /* without UCX, all its peers are relayed */
-    wireup->team = team_open(worker, wireup->rank, wireup->size);
-    if (wireup->team == NULL) {
+    wireup->infos = allocate((size_t)wireup->size, sizeof *wireup->infos);
+    if (wireup->infos == NULL) {
         return false;
     }
-    meetings_init(&wireup->meetings, wireup->comm, wireup->team);
     const greeting_t *greeting = &wireup->meetings.greeting;
-    wireup->infos[0] =
-        (rank_info_t){{own_pod(), text_hash(own_node_name()), links.island, links.identity},
-                      (uint32_t)MAX(worker->address_bytes[ADDRESS_IN_NODE],
-                                    worker->address_bytes[ADDRESS_NETWORK]),
-                      (uint32_t)worker->nics,
-                      greeting->sockets,
-                      worker->wide_segments,
-                      links.lacks_nvlink,
-                      prefers_fabric(greeting),
-                      wireup->infos[0].claim};
+    wireup->infos[0] = (rank_info_t){{greeting->pod, greeting->node, links.island, links.identity},
+                                     (uint32_t)gpuring.worker.nics,
+                                     greeting->sockets,
+                                     greeting->wide_segments,
+                                     links.lacks_nvlink,
+                                     prefers_fabric(greeting),
+                                     *claim};
+    wireup->infos_known = 1;
     return true;
 }
 
-wireup_t *wireup_begin(ompi_communicator_t *comm, const claim_t *claim, gpu_t *gpu)
+wireup_t *wireup_create(ompi_communicator_t *comm)
 {
     wireup_t *wireup = allocate(1, sizeof *wireup);
-    rank_info_t *infos = allocate((size_t)ompi_comm_size(comm), sizeof *infos);
-    if (wireup == NULL || infos == NULL) {
+    if (wireup == NULL) {
+        return NULL;
+    }
+    *wireup = (wireup_t){comm, ompi_comm_rank(comm), .size = ompi_comm_size(comm)};
+    if (wireup->size == 1) {
+        return wireup;
+    }
+    (void)context_start_transport(); /* without UCX, all its peers are relayed */
+    wireup->team = team_open(&gpuring.worker, wireup->rank, wireup->size);
+    if (wireup->team == NULL) {
         free(wireup);
-        free(infos);
         return NULL;
     }
-    *wireup = (wireup_t){comm, ompi_comm_rank(comm), ompi_comm_size(comm), infos, .infos_known = 1};
-    infos[0].claim = *claim;
-    if (wireup->size > 1 && !write_own_info(wireup, gpu)) {
-        wireup_destroy(wireup);
-        return NULL;
-    }
+    meetings_init(&wireup->meetings, comm, wireup->team);
     return wireup;
 }
 
@@ -93,7 +76,6 @@ void wireup_destroy(wireup_t *wireup)
 {
     free_unless_lent(wireup->infos, wireup->lent_infos || wireup->oob.count > 0);
     free(wireup->oob.items);
-    free(wireup->on_own_gpu.items);
     topology_destroy(wireup->topology);
     relay_destroy(wireup->meetings.relay);
     team_close(wireup->team);
@@ -133,18 +115,6 @@ static bool compare_claims(const wireup_t *wireup)
     return true;
 }
 
-static bool find_own_gpus_ranks(wireup_t *wireup)
-{
-    const uint64_t own = wireup->infos[0].place.gpu;
-    for (int rank = 0; own != 0 && rank < wireup->size; rank++) {
-        if (rank != wireup->rank && info_of(wireup, rank)->place.gpu == own &&
-            !ARRAY_PUSH(wireup->on_own_gpu, rank)) {
-            return FAIL("out of host memory for a communicator's state");
-        }
-    }
-    return true;
-}
-
 static topology_t *place_ranks(const wireup_t *wireup)
 {
     bool islands_known = true;
@@ -177,7 +147,6 @@ static void describe_links(wireup_t *wireup)
         wide_segments += info->wide_segments;
         all_prefer_fabric &= info->prefers_fabric;
         nics = MIN(nics, info->nics);
-        wireup->meetings.address_bytes = MAX(wireup->meetings.address_bytes, info->address_bytes);
     }
     topology->nics = (int)MAX(nics, 1);
     topology->wide_segments = wide_segments == wireup->size;
@@ -193,7 +162,7 @@ static void describe_links(wireup_t *wireup)
 
 static bool read_infos(wireup_t *wireup)
 {
-    if (!compare_claims(wireup) || !find_own_gpus_ranks(wireup)) {
+    if (!compare_claims(wireup)) {
         return false;
     }
     wireup->topology = place_ranks(wireup);
@@ -209,21 +178,19 @@ static bool read_infos(wireup_t *wireup)
 
 bool wireup_meet(wireup_t *wireup, int rank)
 {
-    assert(engine_is_held() && wireup->topology != NULL);
+    assert(engine_is_held());
     peer_t *peer = team_peer(wireup->team, rank);
-    if (peer == NULL) {
-        return false;
-    }
-    return peer->is_greeted || meeting_begin(&wireup->meetings, peer,
-                                             topology_node_of(wireup->topology, rank) ==
-                                                 topology_node_of(wireup->topology, wireup->rank));
+    return peer != NULL && (peer->is_greeted || meeting_begin(&wireup->meetings, peer));
 }
 
-bool wireup_progress(wireup_t *wireup)
+bool wireup_gather(wireup_t *wireup, const claim_t *claim, gpu_t *gpu)
 {
     assert(engine_is_held());
     if (wireup->topology != NULL) {
-        return meetings_progress(&wireup->meetings);
+        return true;
+    }
+    if (wireup->infos == NULL && !write_own_info(wireup, claim, gpu)) {
+        return false;
     }
     if (!oob_collect(&wireup->oob, NULL, NULL)) {
         return false;
@@ -238,14 +205,4 @@ void wireup_mark_awaited(const wireup_t *wireup, bool *awaited)
 {
     oob_mark_ranks(&wireup->oob, awaited);
     meetings_mark_awaited(&wireup->meetings, awaited);
-}
-
-bool wireup_shares_gpu(const wireup_t *wireup, int rank)
-{
-    ARRAY_FOR_EACH (other, wireup->on_own_gpu) {
-        if (*other == rank) {
-            return true;
-        }
-    }
-    return false;
 }

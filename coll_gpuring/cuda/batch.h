@@ -37,8 +37,11 @@ typedef struct {
 typedef struct {
     batch_row_t rows[BATCH_ROWS];
     uint64_t addresses[BATCH_ADDRESSES];
+    uint64_t divided_rows; /* a bit for each that is the last fold of an average */
+    uint32_t divisor;
 } batch_t;
 
+static_assert(BATCH_ROWS <= 64, "each row has a bit");
 static_assert(sizeof(batch_t) < 4096, "CUDA limits a kernel's parameters to 4 KiB");
 
 /* Whether a batch of so many rows and addresses takes another row. */

@@ -118,7 +118,7 @@ __device__ __forceinline__ uint4 opaque(uint4 unit)
 
 template <typename Reduction>
 __device__ __forceinline__ void accumulate_as(Accumulator &accumulator, uint4 unit, bool is_first,
-                                              bool is_last)
+                                              bool is_last, u32 divisor)
 {
     using Elements = Pack<typename Reduction::Element, FLAGGED_UNIT_BYTES>;
     using Partial = typename Reduction::Partial;
@@ -136,7 +136,7 @@ __device__ __forceinline__ void accumulate_as(Accumulator &accumulator, uint4 un
         partial.element[i] = is_wide && is_first
                                  ? Reduction::start(elements.element[i])
                                  : Reduction::add(partial.element[i], elements.element[i]);
-        elements.element[i] = Reduction::finish(partial.element[i]);
+        elements.element[i] = Reduction::finish(partial.element[i], is_last ? divisor : 0);
     }
     accumulator.low = opaque(bit_cast<uint4>(elements));
     if constexpr (is_wide) {
@@ -148,17 +148,21 @@ __device__ __forceinline__ void accumulate_as(Accumulator &accumulator, uint4 un
 }
 
 __device__ __forceinline__ void accumulate(uint32_t reduction, Accumulator &accumulator, uint4 unit,
-                                           bool is_first, bool is_last)
+                                           bool is_first, bool is_last, u32 divisor)
 {
-#define ACCUMULATE(name, T, ...)                                                      \
-    case REDUCTION_##name##_##T:                                                      \
-        accumulate_as<ForVectors<__VA_ARGS__>>(accumulator, unit, is_first, is_last); \
+#define ACCUMULATE(name, T, ...)                                                               \
+    case REDUCTION_##name##_##T:                                                               \
+        accumulate_as<ForVectors<__VA_ARGS__>>(accumulator, unit, is_first, is_last, divisor); \
         break;
 #define ACCUMULATE_DIRECT(name, T) ACCUMULATE(name, T, DIRECT_REDUCTION(name, T))
 #define ACCUMULATE_HALF(name, T) ACCUMULATE(name, T, HALF_REDUCTION(name, T))
+#define ACCUMULATE_DIRECT_AVERAGE(name, T) ACCUMULATE(name, T, DIRECT_AVERAGE(T))
+#define ACCUMULATE_HALF_AVERAGE(name, T) ACCUMULATE(name, T, HALF_AVERAGE(T))
     switch (reduction) {
         FOR_EACH_DIRECT_REDUCTION(ACCUMULATE_DIRECT)
         FOR_EACH_HALF_REDUCTION(ACCUMULATE_HALF)
+        FOR_EACH_DIRECT_AVERAGE(ACCUMULATE_DIRECT_AVERAGE)
+        FOR_EACH_HALF_AVERAGE(ACCUMULATE_HALF_AVERAGE)
     }
 }
 
@@ -239,7 +243,7 @@ __device__ __forceinline__ bool combine_unit(const flagged_batch_t &batch, flagg
             result.low = data_of(words[0]);
         } else {
             accumulate(batch.reduction, result, data_of(words[0]), source == first_source,
-                       source + 1 == end);
+                       source + 1 == end, row.divisor);
         }
         /* An index that is not constant would move them from registers to memory. */
 #pragma unroll

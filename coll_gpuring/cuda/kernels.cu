@@ -66,7 +66,7 @@ template <typename T, T Operator(T, T)> struct Direct {
     {
         return Operator(partial, next);
     }
-    static __device__ T finish(T partial)
+    static __device__ T finish(T partial, u32)
     {
         return partial;
     }
@@ -83,9 +83,20 @@ template <typename T, f32 Operator(f32, f32), f32 Widen(T), T Round(f32)> struct
     {
         return Operator(partial, Widen(next));
     }
-    static __device__ T finish(f32 partial)
+    static __device__ T finish(f32 partial, u32)
     {
         return Round(partial);
+    }
+};
+
+/* A sum that is divided, if there is a divisor, before it is rounded to the elements' type. */
+template <typename Sum, typename Sum::Partial Divide(typename Sum::Partial, typename Sum::Partial)>
+struct Average : Sum {
+    using Partial = typename Sum::Partial;
+    static __device__ typename Sum::Element finish(Partial partial, u32 divisor)
+    {
+        return Sum::finish(divisor > 0 ? Divide(partial, static_cast<Partial>(divisor)) : partial,
+                           0);
     }
 };
 
@@ -128,6 +139,7 @@ struct Operands {
     const uint64_t *source;
     int destinations;
     int sources;
+    u32 divisor;
 };
 
 /* A thread's packs in each operand: the first is at `offset`, and `count` lie within the row. */
@@ -253,7 +265,8 @@ __device__ __forceinline__ void fold(const Operands &row, Places places)
             Elements result;
 #pragma unroll
             for (int i = 0; i < Elements::count; i++) {
-                result.element[i] = Reduction::finish(partial[u * Elements::count + i]);
+                result.element[i] =
+                    Reduction::finish(partial[u * Elements::count + i], row.divisor);
             }
             packs[0][u] = bit_cast<typename Move::Bits>(result);
         }
@@ -312,7 +325,8 @@ template <typename Reduction> __device__ __forceinline__ void combine(const batc
     const Share share{block - first_block, described.end_block - first_block};
     const uint64_t *address = &batch.addresses[described.first_address];
     const Operands row{address, address + described.destinations, described.destinations,
-                       described.sources};
+                       described.sources,
+                       (batch.divided_rows >> index & 1) != 0 ? batch.divisor : 0};
 
     /* Vectors start at the first destination's boundary, unless that would split an element. */
     const uint64_t bytes = described.bytes;
@@ -348,11 +362,17 @@ template <typename Reduction> __device__ __forceinline__ void combine(const batc
     }
 #define DIRECT_REDUCTION(name, T) Direct<T, name##_##T>
 #define HALF_REDUCTION(name, T) Widened<T, name##_f32, f32_from_##T, T##_from_f32>
+#define DIRECT_AVERAGE(T) Average<DIRECT_REDUCTION(sum, T), divide_##T>
+#define HALF_AVERAGE(T) Average<HALF_REDUCTION(sum, T), divide_f32>
+#define DEFINE_DIRECT_AVERAGE_KERNEL(name, T) DEFINE_KERNEL(name, T, DIRECT_AVERAGE(T))
+#define DEFINE_HALF_AVERAGE_KERNEL(name, T) DEFINE_KERNEL(name, T, HALF_AVERAGE(T))
 #define DEFINE_DIRECT_KERNEL(name, T) DEFINE_KERNEL(name, T, DIRECT_REDUCTION(name, T))
 #define DEFINE_HALF_KERNEL(name, T) DEFINE_KERNEL(name, T, HALF_REDUCTION(name, T))
 
 FOR_EACH_DIRECT_REDUCTION(DEFINE_DIRECT_KERNEL)
 FOR_EACH_HALF_REDUCTION(DEFINE_HALF_KERNEL)
+FOR_EACH_DIRECT_AVERAGE(DEFINE_DIRECT_AVERAGE_KERNEL)
+FOR_EACH_HALF_AVERAGE(DEFINE_HALF_AVERAGE_KERNEL)
 
 #include "flagged.cuh"
 #include "repack.cuh"

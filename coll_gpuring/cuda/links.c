@@ -14,14 +14,11 @@ enum {
 typedef struct {
     int (*nvmlInit_v2)(void);
     int (*nvmlShutdown)(void);
+    int (*nvmlDeviceGetCount_v2)(unsigned *count);
     int (*nvmlDeviceGetHandleByPciBusId_v2)(const char *bus_id, void **device);
     int (*nvmlDeviceGetNvLinkState)(void *device, unsigned link, int *is_active);
     const char *missing;
 } nvml_t;
-
-typedef struct {
-    char text[32];
-} bus_id_t;
 
 static bool nvml_load(nvml_t *nvml)
 {
@@ -31,27 +28,30 @@ static bool nvml_load(nvml_t *nvml)
     }
     LOAD_SYMBOL(library, *nvml, nvmlInit_v2);
     LOAD_SYMBOL(library, *nvml, nvmlShutdown);
+    LOAD_SYMBOL(library, *nvml, nvmlDeviceGetCount_v2);
     LOAD_SYMBOL(library, *nvml, nvmlDeviceGetHandleByPciBusId_v2);
     LOAD_SYMBOL(library, *nvml, nvmlDeviceGetNvLinkState);
     return nvml->missing == NULL;
 }
 
 /* The driver says whether two GPUs have peer access, but not over what. */
-static bool lacks_nvlink(const bus_id_t *bus_id)
+static void ask_nvml(gpu_links_t *links)
 {
     nvml_t nvml = {0};
     if (!nvml_load(&nvml) || nvml.nvmlInit_v2() != NVML_SUCCESS) {
-        return false;
+        return;
     }
+    unsigned count;
+    links->gpus_in_node = nvml.nvmlDeviceGetCount_v2(&count) == NVML_SUCCESS ? (int)count : 0;
     void *device;
-    bool lacks = nvml.nvmlDeviceGetHandleByPciBusId_v2(bus_id->text, &device) == NVML_SUCCESS;
+    bool lacks = nvml.nvmlDeviceGetHandleByPciBusId_v2(links->bus_id.text, &device) == NVML_SUCCESS;
     for (unsigned link = 0; lacks && link < NVML_MOST_LINKS; link++) {
         int is_active = 0;
         lacks =
             nvml.nvmlDeviceGetNvLinkState(device, link, &is_active) != NVML_SUCCESS || !is_active;
     }
     (void)nvml.nvmlShutdown(); /* the answer stands */
-    return lacks;
+    links->lacks_nvlink = lacks;
 }
 
 /* Ordinals differ between processes; bus addresses do not. */
@@ -87,13 +87,12 @@ bool gpu_find_links(gpu_t *gpu, gpu_links_t *links)
         *links = driver.links;
         return true;
     }
-    bus_id_t bus_id;
     if (!device_identify(own, &links->identity) || !name_island(own, &links->island) ||
-        !CUDA(cuDeviceGetPCIBusId, bus_id.text, sizeof bus_id.text, own)) {
+        !CUDA(cuDeviceGetPCIBusId, links->bus_id.text, sizeof links->bus_id.text, own)) {
         return false;
     }
-    links->lacks_nvlink = lacks_nvlink(&bus_id);
-    LOG(VERBOSE_START, "GPU %d at %s, %s", (int)own, bus_id.text,
+    ask_nvml(links);
+    LOG(VERBOSE_START, "GPU %d at %s, %s", (int)own, links->bus_id.text,
         links->lacks_nvlink ? "without NVLink" : "taken to have NVLink");
     driver.linked_device = own;
     driver.links = *links;

@@ -4,6 +4,10 @@
 
 #include "cuda/gpu.h"
 
+typedef struct {
+    char text[32];
+} bus_id_t;
+
 /* All zero if the rank has no GPU yet. */
 typedef struct {
     uint64_t identity; /* a hash of its UUID */
@@ -13,6 +17,8 @@ typedef struct {
      */
     uint64_t island;
     bool lacks_nvlink; /* false also if NVML cannot tell */
+    bus_id_t bus_id;
+    int gpus_in_node; /* also those that CUDA_VISIBLE_DEVICES hides; 0 if NVML cannot tell */
 } gpu_links_t;
 
 /* Without a GPU given, it takes that of the current context. */

@@ -71,7 +71,12 @@ typedef struct { f64 value, index; } f64_f64;
     X(sum, fp16) X(min, fp16) X(max, fp16) X(sum, bf16) X(min, bf16) X(max, bf16)
 #define FOR_EACH_HALF_REDUCTION(X) FOR_EACH_LIBRARY_REDUCTION(X) X(prod, fp16)
 
-#define FOR_EACH_REDUCTION(X) FOR_EACH_DIRECT_REDUCTION(X) FOR_EACH_HALF_REDUCTION(X)
+/* These are sums, which the last fold divides before it rounds. */
+#define FOR_EACH_DIRECT_AVERAGE(X) X(avg, f32) X(avg, f64)
+#define FOR_EACH_HALF_AVERAGE(X) X(avg, fp16) X(avg, bf16)
+
+#define FOR_EACH_REDUCTION(X) FOR_EACH_DIRECT_REDUCTION(X) FOR_EACH_HALF_REDUCTION(X) \
+    FOR_EACH_DIRECT_AVERAGE(X) FOR_EACH_HALF_AVERAGE(X)
 /* clang-format on */
 
 #define DEFINE_OPERATOR(name, T, result) \
@@ -124,6 +129,7 @@ typedef struct { f64 value, index; } f64_f64;
     }                                                                                        \
     DEFINE_OPERATOR(sum, F, canonical_##F(a + b))                                            \
     DEFINE_OPERATOR(prod, F, canonical_##F((a) * (b)))                                       \
+    DEFINE_OPERATOR(divide, F, canonical_##F((a) / (b)))                                     \
     DEFINE_OPERATOR(min, F, choose_##F(a, b, a < b, b < a, bits_of_##F(a) | bits_of_##F(b))) \
     DEFINE_OPERATOR(max, F, choose_##F(a, b, b < a, a < b, bits_of_##F(a) & bits_of_##F(b)))
 

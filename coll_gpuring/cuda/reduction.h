@@ -14,6 +14,12 @@ typedef enum {
     REDUCTION_NONE = REDUCTION_COUNT,
 } reduction_t;
 
+static inline bool reduction_is_average(reduction_t reduction)
+{
+    return reduction == REDUCTION_avg_f32 || reduction == REDUCTION_avg_f64 ||
+           reduction == REDUCTION_avg_fp16 || reduction == REDUCTION_avg_bf16;
+}
+
 /* Folds the sources from left to right into every destination. One source is a copy. */
 typedef struct {
     size_t bytes;
@@ -21,6 +27,7 @@ typedef struct {
     int destinations;
     const void *const *from;
     int sources;
+    unsigned divisor; /* of an average's last fold, and otherwise 0 */
 } fold_t;
 
 #endif

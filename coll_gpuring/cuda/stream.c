@@ -26,6 +26,7 @@ struct stream {
 
 static void clear_batch(stream_t *stream)
 {
+    stream->batch.divided_rows = 0;
     stream->rows = stream->addresses = 0;
     stream->alignment = 0;
     stream->reduction = REDUCTION_NONE;
@@ -152,6 +153,11 @@ bool stream_fold(stream_t *stream, reduction_t reduction, const fold_t *fold)
     if (!batch_has_room(stream->rows, stream->addresses, fold->destinations + fold->sources) &&
         !stream_flush(stream)) {
         return false;
+    }
+    if (fold->divisor > 0) {
+        assert(stream->batch.divided_rows == 0 || stream->batch.divisor == fold->divisor);
+        stream->batch.divided_rows |= (uint64_t)1 << stream->rows;
+        stream->batch.divisor = fold->divisor;
     }
     stream->batch.rows[stream->rows++] = (batch_row_t){.bytes = fold->bytes,
                                                        .first_address = (uint16_t)stream->addresses,

@@ -11,12 +11,6 @@ struct statement {
     uint64_t balance;        /* a hash of all that it sends, less one of all that it expects */
 };
 
-static bool has_private_counts(const call_t *call)
-{
-    return call->op == NULL &&
-           (call->function->collective == NO_SCHEDULE || call->function->collective == ALLTOALLV);
-}
-
 /* An argument has a block per rank, or one that is the root's. */
 static uint64_t block_bytes(const call_t *call, const argument_t *argument, int rank)
 {
@@ -49,7 +43,7 @@ static void write_statements(statement_t *statements, const call_t *call, const 
             ? &call->receive
             : &call->send;
     uint64_t balance = 0;
-    for (int rank = 0; has_private_counts(call) && rank < size; rank++) {
+    for (int rank = 0; call_is_irregular(call) && rank < size; rank++) {
         statement_t *statement = &statements[rank];
         statement->sent = rank == own ? 0 : block_bytes(call, send, rank);
         statement->expected = rank == own ? 0 : block_bytes(call, &call->receive, rank);

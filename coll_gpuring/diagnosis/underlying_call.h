@@ -12,6 +12,7 @@ typedef struct {
     module_t *module; /* NULL if there is no such call */
     const char *name;
     const call_t *call; /* NULL on the shortcut */
+    bool is_unnumbered; /* on the shortcut, of a neighbourhood call */
     watch_t watch;
 } underlying_call_t;
 

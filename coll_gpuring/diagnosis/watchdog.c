@@ -183,7 +183,8 @@ static void watch_underlying_call(void)
         return;
     }
     const call_t *call = own->call;
-    const uint64_t number = call != NULL ? call->number : own->module->calls;
+    uint64_t number = own->is_unnumbered ? 0 : own->module->calls;
+    number = call != NULL ? call->number : number;
     suspect_t suspect = {own->module, own->name,
                          .claim = {number, .settings = settings.fingerprints}};
     if (call != NULL && number != 0) {

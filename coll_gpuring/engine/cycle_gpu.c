@@ -46,7 +46,8 @@ static bool queue_row(pipeline_t *pipeline, const row_t *row)
         assert(row->destinations.count == 1 && row->sources.count == 1);
         return stream_copy_far(pipeline->stream, to[0], from[0], row->bytes);
     }
-    const fold_t fold = {row->bytes, to, row->destinations.count, from, row->sources.count};
+    const fold_t fold = {row->bytes,         to,          row->destinations.count, from,
+                         row->sources.count, row->divisor};
     return stream_fold(pipeline->stream, task_of(pipeline)->reduction, &fold);
 }
 

@@ -36,7 +36,11 @@ static void fold_run(const pipeline_t *pipeline, const work_t *work, const run_t
     }
 
     void *to[2];
-    fold_t fold = {.bytes = end - begin, .to = to, .from = from, .sources = edges.count};
+    fold_t fold = {.bytes = end - begin,
+                   .to = to,
+                   .from = from,
+                   .sources = edges.count,
+                   .divisor = task_divisor(layout->task, work->op)};
     char *result = (char *)run->to + (begin - run->offset);
     if (edges.count > 1 || result != from[0]) {
         to[fold.destinations++] = result;

@@ -29,15 +29,15 @@ bool execution_start(execution_t *execution, const task_t *task)
 
 static bool is_over(const task_t *task, const envelope_t *envelope)
 {
-    if (envelope->sequence == task->sequence) {
+    if (task_is_named_by(task, envelope)) {
         return envelope->round < task->round;
     }
-    return envelope->round == 0 && envelope->sequence < task->team->oldest_call;
+    return envelope->round == 0 && envelope->sequence < team_oldest_call(task->team, envelope);
 }
 
 static bool is_suspect(const task_t *task, const envelope_t *envelope)
 {
-    if (envelope->sequence == task->sequence) {
+    if (task_is_named_by(task, envelope)) {
         return memcmp(&envelope->signature, &task->signature, sizeof task->signature) != 0;
     }
     return is_over(task, envelope);
@@ -92,7 +92,7 @@ static bool deliver(execution_t *execution)
         if (is_suspect(task, envelope) && !task->vet(task->context, envelope)) {
             return false;
         }
-        if (envelope->sequence == task->sequence && envelope->round == task->round) {
+        if (task_is_named_by(task, envelope) && envelope->round == task->round) {
             TAILQ_REMOVE(&team->inbox, message, link);
             if (!accept_message(execution, message)) {
                 return false;

@@ -74,8 +74,23 @@ typedef void convert_fn(char *to, const char *from, size_t count);
         }                                                                                   \
     }
 
+typedef void divide_fn(char *sums, size_t bytes, unsigned divisor);
+
+#define DEFINE_DIVISION(simd, T)                                                                  \
+    TARGET_##simd static void divide_all_##T##_##simd(char *sums, size_t bytes, unsigned divisor) \
+    {                                                                                             \
+        typedef UNALIGNED(T) element_t;                                                           \
+        const size_t count = bytes / sizeof(T);                                                   \
+        _Pragma("omp simd") for (size_t i = 0; i < count; i++)                                    \
+        {                                                                                         \
+            ((element_t *)sums)[i].value = divide_##T(((element_t *)sums)[i].value, (T)divisor);  \
+        }                                                                                         \
+    }
+
 #define DEFINE_PAIRWISE_VARIANTS(name, T) FOR_EACH_SIMD(DEFINE_PAIRWISE, name, T)
 FOR_EACH_DIRECT_REDUCTION(DEFINE_PAIRWISE_VARIANTS)
+FOR_EACH_SIMD(DEFINE_DIVISION, f32)
+FOR_EACH_SIMD(DEFINE_DIVISION, f64)
 FOR_EACH_SIMD(DEFINE_CONVERSION, f32, fp16)
 FOR_EACH_SIMD(DEFINE_CONVERSION, fp16, f32)
 FOR_EACH_SIMD(DEFINE_CONVERSION, f32, bf16)
@@ -84,18 +99,32 @@ FOR_EACH_SIMD(DEFINE_CONVERSION, bf16, f32)
 typedef struct {
     pairwise_fn *apply;
     convert_fn *widen, *round; /* only for half precision */
+    divide_fn *divide;         /* only for an average */
 } method_t;
 
 #define DIRECT_METHOD(simd, name, T) \
     [SIMD_##simd][REDUCTION_##name##_##T] = {.apply = pairwise_##name##_##T##_##simd},
-#define HALF_METHOD(simd, name, T)            \
-    [SIMD_##simd][REDUCTION_##name##_##T] = { \
-        pairwise_##name##_f32_##simd, convert_##T##_to_f32_##simd, convert_f32_to_##T##_##simd},
+#define HALF_CONVERSIONS(simd, T) \
+    .widen = convert_##T##_to_f32_##simd, .round = convert_f32_to_##T##_##simd
+#define HALF_METHOD(simd, name, T) \
+    [SIMD_##                       \
+        simd][REDUCTION_##name##_##T] = {pairwise_##name##_f32_##simd, HALF_CONVERSIONS(simd, T)},
+#define DIRECT_AVERAGE(simd, name, T)                                   \
+    [SIMD_##simd][REDUCTION_##name##_##T] = {pairwise_sum_##T##_##simd, \
+                                             .divide = divide_all_##T##_##simd},
+#define HALF_AVERAGE(simd, name, T)                                                              \
+    [SIMD_##simd][REDUCTION_##name##_##T] = {pairwise_sum_f32_##simd, HALF_CONVERSIONS(simd, T), \
+                                             .divide = divide_all_f32_##simd},
 #define DIRECT_METHODS(name, T) FOR_EACH_SIMD(DIRECT_METHOD, name, T)
 #define HALF_METHODS(name, T) FOR_EACH_SIMD(HALF_METHOD, name, T)
+#define DIRECT_AVERAGES(name, T) FOR_EACH_SIMD(DIRECT_AVERAGE, name, T)
+#define HALF_AVERAGES(name, T) FOR_EACH_SIMD(HALF_AVERAGE, name, T)
 
-static const method_t methods[][REDUCTION_COUNT] = {FOR_EACH_DIRECT_REDUCTION(DIRECT_METHODS)
-                                                        FOR_EACH_HALF_REDUCTION(HALF_METHODS)};
+/* clang-format off */
+static const method_t methods[][REDUCTION_COUNT] = {
+    FOR_EACH_DIRECT_REDUCTION(DIRECT_METHODS) FOR_EACH_HALF_REDUCTION(HALF_METHODS)
+    FOR_EACH_DIRECT_AVERAGE(DIRECT_AVERAGES) FOR_EACH_HALF_AVERAGE(HALF_AVERAGES)};
+/* clang-format on */
 
 /* AVX-512 brings FMA, which GCC 12.2 uses for complex products in spite of -ffp-contract=off. */
 static const method_t *method_for(simd_t simd, reduction_t reduction)
@@ -106,14 +135,17 @@ static const method_t *method_for(simd_t simd, reduction_t reduction)
 }
 
 /* Into the first destination, which is written last because it may be any of the sources. */
-static void reduce_chunk(pairwise_fn *apply, const fold_t *fold, size_t offset, size_t bytes)
+static void reduce_chunk(const method_t *method, const fold_t *fold, size_t offset, size_t bytes)
 {
     _Alignas(CACHE_LINE_BYTES) char partial[CHUNK_BYTES];
     const char *left = (const char *)fold->from[0] + offset;
     for (int i = 1; i < fold->sources; i++) {
         char *result = i == fold->sources - 1 ? (char *)fold->to[0] + offset : partial;
-        apply(result, left, (const char *)fold->from[i] + offset, bytes);
+        method->apply(result, left, (const char *)fold->from[i] + offset, bytes);
         left = result;
+    }
+    if (fold->divisor > 0) {
+        method->divide((char *)fold->to[0] + offset, bytes, fold->divisor);
     }
 }
 
@@ -127,6 +159,9 @@ static void reduce_half_chunk(const method_t *method, const fold_t *fold, size_t
     for (int i = 1; i < fold->sources; i++) {
         method->widen(operand, (const char *)fold->from[i] + offset, count);
         method->apply(partial, partial, operand, count * sizeof(f32));
+    }
+    if (fold->divisor > 0) {
+        method->divide(partial, count * sizeof(f32), fold->divisor);
     }
     method->round((char *)fold->to[0] + offset, partial, count);
 }
@@ -155,7 +190,7 @@ static void reduce(const method_t *method, const fold_t *fold)
         if (method->widen != NULL) {
             reduce_half_chunk(method, fold, offset, bytes);
         } else {
-            reduce_chunk(method->apply, fold, offset, bytes);
+            reduce_chunk(method, fold, offset, bytes);
         }
         replicate(fold, 1, fold->to[0], offset, bytes);
     }

@@ -25,6 +25,23 @@ static void measure_edges(layout_t *layout)
     }
 }
 
+/* Each edge carries one block. */
+static void measure_blocks(layout_t *layout)
+{
+    const plan_t *plan = layout->task->plan;
+    for (int i = 0; i < plan->edge_count; i++) {
+        const edge_t *edge = &plan->edges[i];
+        if (edge->peer != PEER_SELF) {
+            partner_t *partner = layout_partner(layout, i);
+            size_t *total =
+                plan_is_outbound(plan, edge) ? &partner->bytes_sent : &partner->bytes_received;
+            const range_t span = plan->pieces[plan->ops[edge->op].pieces.first].range;
+            *total +=
+                tiling_block_bytes(&layout->task->tiling, plan, plan_block_at(plan, span.begin));
+        }
+    }
+}
+
 /* Scratch has the blocks that use it. Of a sole block, it has only the part that does. */
 static void measure_scratch(layout_t *layout)
 {
@@ -65,6 +82,9 @@ bool layout_create(layout_t *layout, const task_t *task)
         layout->partners[i].rank = plan->peers[i];
     }
     measure_edges(layout);
+    if (tiling_is_irregular(&task->tiling)) {
+        measure_blocks(layout);
+    }
     if (plan->scratch_steps > 0) {
         measure_scratch(layout);
     }

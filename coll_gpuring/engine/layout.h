@@ -18,6 +18,7 @@ typedef struct {
     bool in_node, socket;
     path_t inbound, outbound;
     size_t inbound_bytes, outbound_bytes; /* at most, per tile; 0 if no data goes that way */
+    size_t bytes_sent, bytes_received;    /* in all tiles; only of an irregular call */
     size_t window_offset;                 /* of its part of a slot of this rank's window */
 
     /* This rank's part of its window, if the outbound path is mapped. */

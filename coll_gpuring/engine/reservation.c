@@ -179,15 +179,14 @@ static bool take_window_and_memory(reservation_t *reservation, bool urgent, bool
     return true;
 }
 
-/* The ranks of an alltoallv share no signature of their counts, so they compare them in pairs. */
+/* The ranks of an irregular call share no signature of their counts, so they compare them in pairs.
+ */
 static size_t bytes_with(const task_t *task, const partner_t *partner, buffer_t side)
 {
-    const tiling_t *tiling = &task->tiling;
-    if (tiling->received_offsets == NULL) {
-        return side == BUFFER_INPUT ? partner->outbound_bytes : partner->inbound_bytes;
+    if (tiling_is_irregular(&task->tiling)) {
+        return side == BUFFER_INPUT ? partner->bytes_sent : partner->bytes_received;
     }
-    return tiling_offset_in(tiling, side, partner->rank + 1) -
-           tiling_offset_in(tiling, side, partner->rank);
+    return side == BUFFER_INPUT ? partner->outbound_bytes : partner->inbound_bytes;
 }
 
 static bool announce(const reservation_t *reservation, const partner_t *partner)
@@ -225,11 +224,6 @@ static bool announce_to_all(const reservation_t *reservation)
         }
     }
     return true;
-}
-
-bool fail_for_misfit(int rank)
-{
-    return FAIL("rank %d sent data that does not fit this call: do its counts differ?", rank);
 }
 
 bool reservation_accept(reservation_t *reservation, int index, const arrival_t *arrival)

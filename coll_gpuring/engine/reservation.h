@@ -54,9 +54,6 @@ static inline bool reservation_is_complete(const reservation_t *reservation)
     return reservation->stage == RESERVATION_COMPLETE;
 }
 
-/* False, with the error that the sizes in this rank's arrival or offer are not the call's. */
-bool fail_for_misfit(int rank);
-
 bool reservation_accept(reservation_t *reservation, int partner, const arrival_t *arrival);
 void reservation_note_host(reservation_t *reservation, int partner);
 
@@ -87,7 +84,7 @@ static inline envelope_t envelope_for(const task_t *task, const partner_t *partn
 {
     return (envelope_t){task->team->worker->process,
                         peer_of(task, partner)->team,
-                        task->sequence,
+                        task_sequence_with(task, partner->rank),
                         task->round,
                         task->team->rank,
                         task->signature};

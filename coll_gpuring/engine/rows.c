@@ -83,6 +83,7 @@ static void add_combine(rows_t *rows, const layout_t *layout, const work_t *work
     row_t row = {.sources = begin_list(rows),
                  .bytes = run->bytes,
                  .position = run->position,
+                 .divisor = task_divisor(task, work->op),
                  .is_far = is_foreign(task, run->from_buffer) || is_foreign(task, run->to_buffer)};
     operand_t source = {0};
     for (int edge = edges.first; edge < edges.first + edges.count; edge++) {
@@ -217,6 +218,7 @@ void rows_add_to_batch(const rows_t *rows, const row_t *row, int step, flagged_b
     batch->rows[batch->row_count++] = (flagged_row_t){
         .bytes = (uint32_t)row->bytes,
         .first_thread = (uint32_t)((row->position + row->offset) / FLAGGED_UNIT_BYTES),
+        .divisor = row->divisor,
         .first_operand = (uint8_t)batch->operand_count,
         .destinations = (uint8_t)row->destinations.count,
         .sources = (uint8_t)row->sources.count,

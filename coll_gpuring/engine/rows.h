@@ -18,6 +18,7 @@ typedef struct {
     size_t offset, bytes;          /* the offset applies to each of them */
     size_t position;               /* of their run_t, to which the offset applies too */
     uintptr_t result;              /* the destination that later ops read, or 0 */
+    unsigned divisor;              /* as in fold_t */
     bool is_far;                   /* a copy that no kernel can make */
     bool follows;                  /* it must wait for the rows before it */
 } row_t;

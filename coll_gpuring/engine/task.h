@@ -25,7 +25,9 @@ typedef enum {
 typedef struct {
     struct team *team; /* NULL if the plan has no peers */
     uint64_t sequence;
-    uint32_t round; /* of a persistent call, from 1; otherwise 0 */
+    const uint64_t
+        *pair_sequences; /* of an irregular call instead, one for each of the plan's peers */
+    uint32_t round;      /* of a persistent call, from 1; otherwise 0 */
     signature_t signature;
     /* Judges a message whose signature is not the same, or an offer whose call is over. */
     bool (*vet)(void *context, const envelope_t *envelope);
@@ -48,6 +50,28 @@ typedef struct {
     uint32_t spin_nanoseconds;   /* that launch's budget */
     bool never_bounces;          /* but fails instead */
 } task_t;
+
+/* What the task's messages to and from a rank carry. 0 if an irregular call has none. */
+static inline uint64_t task_sequence_with(const task_t *task, int rank)
+{
+    if (task->pair_sequences == NULL) {
+        return task->sequence;
+    }
+    const int partner = plan_find_peer(task->plan, rank);
+    return partner >= 0 ? task->pair_sequences[partner] : 0;
+}
+
+static inline bool task_is_named_by(const task_t *task, const envelope_t *envelope)
+{
+    return envelope->sequence == task_sequence_with(task, envelope->rank);
+}
+
+/* For a combine's fold_t. */
+static inline unsigned task_divisor(const task_t *task, int op)
+{
+    const bool divides = reduction_is_average(task->reduction) && task->plan->ops[op].is_last_fold;
+    return divides ? (unsigned)task->plan->ranks : 0;
+}
 
 /* How data moves between two ranks. */
 typedef enum {

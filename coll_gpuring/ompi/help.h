@@ -14,10 +14,16 @@
     "\"ompi_info --param coll gpuring\" describes every setting.\n"
 
 #define HELP_UNKNOWN_SETTING \
-    "gpuring has no setting coll_gpuring_%s, and ignores it.\n" \
+    "gpuring has no setting %s, and ignores it.%s\n" \
     "\n" \
     "The names that may follow \"coll_gpuring_\" are:\n" \
     "%s\n"
+
+#define HELP_BAD_FILE \
+    "The MCA parameter file %s\n" \
+    "%s.\n" \
+    "\n" \
+    "Save it as UTF-8 without a byte-order mark, and with Unix line ends.\n"
 
 #define HELP_ANOTHER_BUILD \
     "gpuring was built for this release of Open MPI, but for one that was configured\n" \
@@ -36,6 +42,11 @@
     "The coll component %s has taken collectives from gpuring, since its priority is\n" \
     "above coll_gpuring_priority (now %d). The job goes on, but may crash if it passes\n" \
     "GPU buffers. Leave coll_gpuring_priority at 100, or exclude that component.\n"
+
+#define HELP_TRACE_LOST \
+    "gpuring cannot write the trace of rank %d. The job goes on without it.\n" \
+    "\n" \
+    "  %s: %s\n"
 
 #define HELP_CALL_FAILED \
     "gpuring could not complete a collective call.\n"

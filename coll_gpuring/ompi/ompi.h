@@ -10,6 +10,7 @@
 #include <ompi/errhandler/errcode.h>
 #include <ompi/mca/coll/base/base.h>
 #include <ompi/mca/coll/base/coll_base_util.h>
+#include <ompi/mca/coll/base/coll_tags.h>
 #include <ompi/mca/coll/coll.h>
 #include <ompi/mca/pml/pml.h>
 #include <ompi/mca/topo/base/base.h>
@@ -108,32 +109,66 @@ static inline bool op_is_in_c(const ompi_op_t *op)
     return (op->o_flags & (OMPI_OP_FLAGS_FORTRAN_FUNC | OMPI_OP_FLAGS_JAVA_FUNC)) == 0;
 }
 
-static inline int neighbour_count(ompi_communicator_t *comm, bool outgoing)
-{
-    int in = 0;
-    int out = 0;
-    mca_topo_base_neighbor_count(comm, &in, &out);
-    return outgoing ? out : in;
-}
-
-/* Whether a neighbour is MPI_PROC_NULL, as beyond the edge of a grid. */
-static inline bool neighbour_is_absent(const ompi_communicator_t *comm, int index, bool outgoing)
+static inline int neighbour_count(const ompi_communicator_t *comm, bool outgoing)
 {
     if (OMPI_COMM_IS_CART(comm)) {
-        const mca_topo_base_comm_cart_t *grid = comm->c_topo->mtc.cart;
-        const int axis = index / 2;
-        return !grid->periods[axis] &&
-               grid->coords[axis] == (index % 2 == 0 ? 0 : grid->dims[axis] - 1);
+        return 2 * comm->c_topo->mtc.cart->ndims;
+    }
+    if (OMPI_COMM_IS_GRAPH(comm)) {
+        const int *ends = comm->c_topo->mtc.graph->index;
+        return ends[comm->c_my_rank] - (comm->c_my_rank > 0 ? ends[comm->c_my_rank - 1] : 0);
     }
     const mca_topo_base_comm_dist_graph_t *graph = comm->c_topo->mtc.dist_graph;
-    return OMPI_COMM_IS_DIST_GRAPH(comm) &&
-           (outgoing ? graph->out : graph->in)[index] == MPI_PROC_NULL;
+    return outgoing ? graph->outdegree : graph->indegree;
+}
+
+static inline int neighbour_on_grid(const mca_topo_base_comm_cart_t *grid, int rank, int index)
+{
+    const int axis = index / 2;
+    const int here = grid->coords[axis];
+    int there = index % 2 == 0 ? here - 1 : here + 1;
+    if (there < 0 || there == grid->dims[axis]) {
+        if (!grid->periods[axis]) {
+            return MPI_PROC_NULL;
+        }
+        there = there < 0 ? grid->dims[axis] - 1 : 0;
+    }
+    int stride = 1;
+    for (int inner = axis + 1; inner < grid->ndims; inner++) {
+        stride *= grid->dims[inner];
+    }
+    return rank + (there - here) * stride;
+}
+
+/* It may be MPI_PROC_NULL, as beyond the edge of a grid. */
+static inline int neighbour_rank(const ompi_communicator_t *comm, int index, bool outgoing)
+{
+    const int rank = comm->c_my_rank;
+    if (OMPI_COMM_IS_CART(comm)) {
+        return neighbour_on_grid(comm->c_topo->mtc.cart, rank, index);
+    }
+    if (OMPI_COMM_IS_GRAPH(comm)) {
+        const mca_topo_base_comm_graph_t *graph = comm->c_topo->mtc.graph;
+        return graph->edges[(rank > 0 ? graph->index[rank - 1] : 0) + index];
+    }
+    const mca_topo_base_comm_dist_graph_t *graph = comm->c_topo->mtc.dist_graph;
+    return (outgoing ? graph->out : graph->in)[index];
 }
 
 /* Unique among all processes that can share a communicator. */
 static inline uint64_t own_process_name(void)
 {
     return (uint64_t)OPAL_PROC_MY_NAME.jobid << 32 | OPAL_PROC_MY_NAME.vpid;
+}
+
+static inline unsigned own_job(void)
+{
+    return OPAL_PROC_MY_NAME.jobid;
+}
+
+static inline bool job_was_spawned(void)
+{
+    return getenv("OMPI_PARENT_PORT") != NULL;
 }
 
 /* -1 for a process of another job. */
@@ -225,6 +260,19 @@ static inline _Noreturn void stop_job(void)
 {
     ompi_rte_abort(1, NULL);
     abort();
+}
+
+/* The name of the component that one of a communicator's modules belongs to. */
+static inline const char *component_of(const ompi_communicator_t *comm,
+                                       const mca_coll_base_module_t *module)
+{
+    mca_coll_base_avail_coll_t *enabled;
+    OPAL_LIST_FOREACH (enabled, comm->c_coll->module_list, mca_coll_base_avail_coll_t) {
+        if (enabled->ac_module == module) {
+            return enabled->ac_component_name;
+        }
+    }
+    return "unknown";
 }
 
 static inline const char *communicator_name(const ompi_communicator_t *comm)

@@ -85,17 +85,6 @@ bool has_component(const ompi_communicator_t *comm, const char *name)
     return false;
 }
 
-const char *component_of(const ompi_communicator_t *comm, const mca_coll_base_module_t *module)
-{
-    mca_coll_base_avail_coll_t *enabled;
-    OPAL_LIST_FOREACH (enabled, comm->c_coll->module_list, mca_coll_base_avail_coll_t) {
-        if (enabled->ac_module == module) {
-            return enabled->ac_component_name;
-        }
-    }
-    return "of an unknown name";
-}
-
 static bool btl_is_fabric(const mca_btl_base_selected_module_t *btl)
 {
     static const char *const others[] = {"self", "sm", "smcuda", "tcp", "vader"};

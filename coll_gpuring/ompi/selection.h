@@ -15,8 +15,6 @@ void move_component_last(const mca_base_component_t *component);
 
 /* Among the modules that have been enabled on the communicator so far. */
 bool has_component(const ompi_communicator_t *comm, const char *name);
-const char *component_of(const ompi_communicator_t *comm, const mca_coll_base_module_t *module);
-
 /* Whether Open MPI's point-to-point layer has a network of its own that is faster than TCP. */
 bool pml_has_fabric(void);
 

@@ -7,7 +7,7 @@
 
 bool keeps_result_apart(const operation_t *operation)
 {
-    const call_t *call = operation->call;
+    const call_t *call = operation->tiled;
     if (!call->in_place || call->function->collective != REDUCE_SCATTER) {
         return false;
     }
@@ -19,7 +19,7 @@ bool keeps_result_apart(const operation_t *operation)
 /* Arithmetic runs on the output's GPU if it has one, so at most one buffer is out of its reach. */
 buffers_t buffers_of(const operation_t *operation)
 {
-    const call_t *call = operation->call;
+    const call_t *call = operation->tiled;
     gpu_t *gpu = call_gpu(call);
     if (call->in_place) {
         return keeps_result_apart(operation) ? BUFFERS_SEPARATE : BUFFERS_IN_PLACE;
@@ -45,7 +45,7 @@ static bool repack_tile(void *context, direction_t direction, size_t tile, strea
     const staging_t *staging = &operation->staging;
     const bool is_input = direction == PACK;
     const staging_buffer_t *buffer =
-        is_input && !reads_receive_buffer(operation->call) ? &staging->send : &staging->receive;
+        is_input && !reads_receive_buffer(operation->tiled) ? &staging->send : &staging->receive;
     if (!buffer->goes_by_tile || (!is_input && keeps_result_apart(operation))) {
         return true;
     }
@@ -54,21 +54,28 @@ static bool repack_tile(void *context, direction_t direction, size_t tile, strea
 }
 
 /* Inside a node, too, UCX registers what it is given with the NICs. */
-static bool may_meet_nics(const call_t *call)
+static bool may_meet_nics(const task_t *task, const wireup_t *wireup)
 {
-    return gpuring.worker.rdma_domains != 0 &&
-           (call->module->wireup->topology->nodes.clusters > 1 || !settings.tuning.model.mapping);
+    if (gpuring.worker.rdma_domains == 0 || task->plan->peer_count == 0) {
+        return false;
+    }
+    bool spans_nodes = wireup->topology != NULL && wireup->topology->nodes.clusters > 1;
+    for (int i = 0; !spans_nodes && i < task->plan->peer_count; i++) {
+        spans_nodes = !task->team->peers[task->plan->peers[i]]->in_node;
+    }
+    return spans_nodes || !task->mapping;
 }
 
 /*
  * A NIC that has taken the pool may still refuse a GPU buffer, as when BAR1 is full, and that would
  * fail the transfer. Such a buffer's data passes through the pool.
  */
-static bool ucx_may_use(const call_t *call, resources_t *resources, const staging_buffer_t *buffer)
+static bool ucx_may_use(const call_t *call, const task_t *task, const staging_buffer_t *buffer)
 {
+    resources_t *resources = task->resources;
     const argument_t *argument = buffer->argument;
     if (!buffer->exportable || argument->bytes == 0 || argument->location.gpu == NULL ||
-        !may_meet_nics(call)) {
+        !may_meet_nics(task, call->module->wireup)) {
         return buffer->exportable;
     }
     if (argument->location.gpu != call_gpu(call)) {
@@ -91,13 +98,13 @@ static bool lend(const call_t *call, staging_buffer_t *buffer, task_t *task, buf
     if (!staging_lend(buffer, task, side)) {
         return false;
     }
-    task->buffers[side].exportable = ucx_may_use(call, task->resources, buffer);
+    task->buffers[side].exportable = ucx_may_use(call, task, buffer);
     return true;
 }
 
 bool bind_buffers(operation_t *operation, task_t *task)
 {
-    const call_t *call = operation->call;
+    const call_t *call = operation->tiled;
     staging_t *staging = &operation->staging;
     const buffers_t buffers = buffers_of(operation);
     user_buffer_t *input = &task->buffers[BUFFER_INPUT];
@@ -108,8 +115,8 @@ bool bind_buffers(operation_t *operation, task_t *task)
     input->foreign = buffers == BUFFERS_FOREIGN_INPUT;
     output->foreign = buffers == BUFFERS_FOREIGN_OUTPUT;
     if (!reads_receive_buffer(call)) {
-        input->own_block_only = call_sends_one_block(call);
-        output->own_block_only = call_receives_one_block(call);
+        input->own_block_only = !call_is_irregular(call) && call_sends_one_block(call);
+        output->own_block_only = !call_is_irregular(call) && call_receives_one_block(call);
         return lend(call, &staging->send, task, BUFFER_INPUT) &&
                lend(call, &staging->receive, task, BUFFER_OUTPUT);
     }

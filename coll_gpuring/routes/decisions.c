@@ -17,6 +17,10 @@ void log_route(const call_t *call, const routing_t *routing)
     phrase_t route = phrase_of("a schedule");
     if (routing->fallback != NULL) {
         route = phrase_of("underlying:%s", routing->fallback);
+    } else if (routing->route == &route_irregular) {
+        route =
+            phrase_of("tiles for blocks above %s, and otherwise Open MPI's point-to-point layer",
+                      format_bytes((double)routing->short_block_bytes).text);
     } else if (routing->route == &route_local) {
         route = phrase_of("a kernel");
     }

@@ -37,7 +37,8 @@ static bool queue_piece(const operation_t *operation, size_t offset, size_t byte
         }
     }
     char *result = operation->staging.receive.address + offset;
-    const fold_t fold = {bytes, &operands[1], 1, (const void *const *)operands, LENGTH(operands)};
+    const fold_t fold = {bytes, &operands[1], 1, (const void *const *)operands,
+                         .sources = LENGTH(operands)};
     return stream_fold(stream, operation->routing.reduction, &fold) && stream_submit(stream) &&
            (operands[1] == result ||
             (stream_copy_far(stream, result, operands[1], bytes) && stream_submit(stream)));

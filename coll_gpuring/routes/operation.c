@@ -4,7 +4,8 @@
 
 #include "comm/context.h"
 #include "diagnosis/errors.h"
-#include "routes/report.h"
+#include "routes/irregular.h"
+#include "routes/trace.h"
 #include "settings/current.h"
 #include "support/clock.h"
 #include "support/error.h"
@@ -17,7 +18,7 @@ static void tell_other_ranks(const call_t *call, const routing_t *routing, uint6
 {
     module_t *module = call->module;
     engine_lock();
-    if (routing->route == &route_scheduled) {
+    if (routing_is_scheduled(routing)) {
         module->failed = true;
         sequence = sequence != 0 ? sequence : module->scheduled_calls + 1;
     }
@@ -73,7 +74,7 @@ static void wind_down(operation_t *operation)
 
 static void fail(operation_t *operation)
 {
-    const bool is_scheduled = operation->routing.route == &route_scheduled;
+    const bool is_scheduled = routing_is_scheduled(&operation->routing);
     /* First, since peers that wait for this rank may be what its transfers wait for. */
     tell_other_ranks(operation->call, &operation->routing,
                      is_scheduled ? operation->scheduled.sequence : 0);
@@ -93,8 +94,9 @@ static bool begin_agreement(operation_t *operation)
 
 int operation_prepare(operation_t *operation, const call_t *call, const routing_t *routing)
 {
-    *operation = (operation_t){.call = call, .routing = *routing, .phase = PHASE_OVER};
-    if (call->number != 0) {
+    *operation =
+        (operation_t){.call = call, .tiled = call, .routing = *routing, .phase = PHASE_OVER};
+    if (call->number != 0 || routing->route == &route_irregular) {
         operation->signature = signature_of(call, routing->reduction);
     }
     if ((settings.check && call->number != 0 && !begin_agreement(operation)) ||
@@ -121,6 +123,7 @@ int operation_release(operation_t *operation)
     agreement_release(&operation->agreement);
     const bool released = operation->routing.route->release(operation);
     const bool ok = staging_release(&operation->staging) && released && trim_memory(call_gpu(call));
+    irregular_destroy(operation->irregular);
     return ok || operation->status != MPI_SUCCESS
                ? MPI_SUCCESS
                : report_error(call->comm, call_name(call), call->number);
@@ -128,12 +131,14 @@ int operation_release(operation_t *operation)
 
 void operation_start(operation_t *operation)
 {
-    operation->start_time = is_reported(operation->call) ? clock_seconds() : 0;
+    operation->start_time = is_observed(operation->call) ? clock_seconds() : 0;
+    operation->waits = (waits_t){0};
     operation->watch.start = clock_coarse_seconds();
     operation->status = MPI_SUCCESS;
     range_switch(&operation->call_range, call_name(operation->call));
     enter(operation, PHASE_LOAD);
-    if (!staging_load(&operation->staging)) {
+    const route_t *route = operation->routing.route;
+    if (!staging_load(&operation->staging) || (route->start != NULL && !route->start(operation))) {
         fail(operation);
     } else if (operation_follows_load(operation)) {
         enter(operation, PHASE_RUN);
@@ -194,13 +199,17 @@ bool operation_progress(operation_t *operation)
             fail(operation);
             return true;
         }
+        if (trace_is_on() && waits_note_poll(&operation->waits, busy || done)) {
+            waits_look(&operation->waits, ompi_comm_size(operation->call->comm), mark_awaited,
+                       operation);
+        }
         if (!done) {
             return busy;
         }
         busy = true;
         enter(operation, operation->phase + 1);
-        if (operation_is_over(operation) && is_reported(operation->call)) {
-            report_add(operation, clock_seconds() - operation->start_time);
+        if (operation_is_over(operation) && operation->start_time > 0) {
+            outcome_publish(operation, clock_seconds() - operation->start_time);
         }
     }
     return busy;

@@ -10,6 +10,7 @@
 #include "diagnosis/agreement.h"
 #include "routes/scheduled.h"
 #include "routes/underlying.h"
+#include "routes/waits.h"
 #include "staging/staging.h"
 
 typedef enum {
@@ -23,15 +24,18 @@ typedef enum {
 /* It must stay in place until it is released, and so must its call. */
 struct operation {
     const call_t *call;
+    const call_t *tiled; /* what a schedule carries: the call, or an irregular one's long blocks */
+    struct irregular *irregular; /* NULL on the other routes */
     routing_t routing;
     staging_t staging;
     signature_t signature;
     agreement_t agreement;
     watch_t watch;
+    waits_t waits;
     phase_t phase;
     int status;           /* once it is over: MPI's or Open MPI's */
     error_record_t error; /* that it winds down from, or that the progress thread met */
-    double start_time;    /* of the call, or of its wind-down */
+    double start_time;    /* of the call if it is observed, or of its wind-down */
     profiler_range_t call_range, phase_range;
     union {
         scheduled_t scheduled;
@@ -69,7 +73,7 @@ static inline bool operation_takes_tags(const operation_t *operation)
  */
 static inline bool operation_follows_load(const operation_t *operation)
 {
-    return operation->routing.route == &route_scheduled && operation->call->form != FORM_BLOCKING;
+    return routing_is_scheduled(&operation->routing) && operation->call->form != FORM_BLOCKING;
 }
 
 claim_t operation_claim(const operation_t *operation);

@@ -157,8 +157,9 @@ static bool needs_open_mpi(const operation_t *operation)
 {
     const staging_t *staging = &operation->staging;
     const bool packs_by_tile = staging->send.goes_by_tile || staging->receive.goes_by_tile;
-    return operation->call->module->wireup->meetings.relay != NULL ||
-           (packs_by_tile && call_gpu(operation->call) == NULL);
+    const wireup_t *wireup = operation->call->module->wireup;
+    return (wireup != NULL && wireup->meetings.relay != NULL) ||
+           (packs_by_tile && call_gpu(operation->tiled) == NULL);
 }
 
 static bool gains(const operation_t *operation)
@@ -166,7 +167,7 @@ static bool gains(const operation_t *operation)
     if (settings.progress_thread != THREAD_AUTO) {
         return settings.progress_thread == THREAD_ON;
     }
-    const call_t *call = operation->call;
+    const call_t *call = operation->tiled;
     return MAX(call->send.bytes, call->receive.bytes) >= LEAST_GAINING_BYTES;
 }
 

@@ -6,15 +6,6 @@
 #include "engine/task.h"
 #include "settings/current.h"
 
-enum {
-    ON_HOST = 1,
-    ON_DEVICE = 2
-};
-enum {
-    PATH_STAGED = 32,
-    PATH_LOCAL = 64
-};
-
 typedef struct report_row {
     const char *collective;
     const char *algorithm; /* or the reason for a fallback */
@@ -25,15 +16,10 @@ typedef struct report_row {
     phrase_t notes;
 } report_row_t;
 
-static bool prints(void)
+bool report_is_on(void)
 {
     return settings.report == REPORT_EVERY_RANK ||
            (settings.report == REPORT_FIRST_RANK && own_world_rank() == 0);
-}
-
-bool is_reported(const call_t *call)
-{
-    return prints() && call->function->id != ID_barrier;
 }
 
 static int compare_rows(const void *left, const void *right)
@@ -68,13 +54,6 @@ static void note(report_row_t *row, const char *text)
     }
 }
 
-/* A call of one_launch that went cycle by cycle has simply run its shape. */
-static const algorithm_t *algorithm_run_by(const scheduled_t *scheduled)
-{
-    const schedule_t *schedule = &scheduled->decision.choice.schedule;
-    return scheduled->execution.why_in_cycles != NULL ? schedule->levels[0] : schedule->algorithm;
-}
-
 static void note_choice(report_row_t *row, const operation_t *operation)
 {
     const choice_t *choice = &operation->scheduled.decision.choice;
@@ -85,7 +64,7 @@ static void note_choice(report_row_t *row, const operation_t *operation)
         if (call_gpu(operation->call) != NULL || operation->routing.rule != NULL) {
             phrase_add(&detail, "not one_launch: %s", why_in_cycles);
         }
-    } else if (schedule->algorithm == &algorithm_hierarchical || schedule_is_one_launch(schedule)) {
+    } else if (schedule_names_levels(schedule)) {
         detail = schedule_name(schedule);
     } else if (schedule->channels > 1) {
         phrase_add(&detail, "%d channels", schedule->channels);
@@ -104,79 +83,52 @@ static void note_shortage(report_row_t *row, gpu_t *gpu)
     }
 }
 
-static unsigned memory_of(const argument_t *argument)
+static void add_scheduled(report_row_t *row, const operation_t *operation)
 {
-    if (argument->bytes == 0) {
-        return 0;
+    const execution_t *execution = &operation->scheduled.execution;
+    row->stalls += (uint64_t)execution->stalls;
+    row->overflows += execution->overflows;
+    if (execution->paths & PATH_UNMAPPABLE) {
+        note(row, "CUDA IPC failed with a peer");
     }
-    if (argument->location.gpu != NULL) {
-        return ON_DEVICE;
+    if (execution->obstacle != NULL) {
+        note(row, execution->obstacle);
     }
-    return ON_HOST;
+    if (gpuring.thread.has_failed && operation->call->form != FORM_BLOCKING) {
+        note(row, "the progress thread could not start");
+    }
+    note_choice(row, operation);
 }
 
-void report_add(const operation_t *operation, double seconds)
+void report_add(const operation_t *operation, const outcome_t *outcome)
 {
     const call_t *call = operation->call;
-    const char *fallback = operation->routing.fallback;
-    const scheduled_t *scheduled =
-        operation->routing.route == &route_scheduled ? &operation->scheduled : NULL;
-    report_row_t key = {call_name(call), "kernel", .underlying = fallback != NULL};
-    if (scheduled != NULL) {
-        key.algorithm = algorithm_run_by(scheduled)->name;
-    } else if (fallback != NULL) {
-        key.algorithm = fallback;
-    }
-    engine_lock();
-    report_row_t *row = row_like(&key);
+    report_row_t *row = row_like(
+        &(report_row_t){call_name(call), outcome->algorithm, .underlying = outcome->is_underlying});
     gpuring.report_is_incomplete |= row == NULL;
-    if (row != NULL) {
-        row->calls++;
-        row->bytes += call->payload_bytes;
-        row->seconds += seconds;
-        row->memories |= memory_of(&call->send) | memory_of(&call->receive);
-        if (fallback != NULL) {
-            row->paths |= call_gpu(call) != NULL ? PATH_STAGED : 0;
-        } else if (ompi_comm_size(call->comm) == 1) {
-            row->paths |= PATH_LOCAL;
-        }
-        note_shortage(row, call_gpu(call));
-        if (scheduled != NULL) {
-            row->paths |= scheduled->execution.paths;
-            row->stalls += (uint64_t)scheduled->execution.stalls;
-            row->overflows += scheduled->execution.overflows;
-            if (scheduled->execution.paths & PATH_UNMAPPABLE) {
-                note(row, "CUDA IPC failed with a peer");
-            }
-            if (scheduled->execution.obstacle != NULL) {
-                note(row, scheduled->execution.obstacle);
-            }
-            if (gpuring.thread.has_failed && call->form != FORM_BLOCKING) {
-                note(row, "the progress thread could not start");
-            }
-            note_choice(row, operation);
-        }
+    if (row == NULL) {
+        return;
     }
-    engine_unlock();
+    row->calls++;
+    row->bytes += outcome->bytes;
+    row->seconds += outcome->seconds;
+    row->memories |= outcome->memories;
+    row->paths |= outcome->paths;
+    note_shortage(row, call_gpu(call));
+    if (outcome->scheduled != NULL) {
+        add_scheduled(row, operation);
+    }
 }
 
 static phrase_t name_flags(unsigned flags, const char *const *names, int count)
 {
-    phrase_t phrase = {""};
-    for (int bit = 0; bit < count; bit++) {
-        if (flags & 1U << bit && names[bit] != NULL) {
-            phrase_add(&phrase, "%s%s", phrase.text[0] == '\0' ? "" : "+", names[bit]);
-        }
-    }
+    phrase_t phrase;
+    write_flags(phrase.text, flags, names, count);
     return flags == 0 ? (phrase_t){"-"} : phrase;
 }
 
 static void print_table(FILE *stream)
 {
-    static const char *const memories[] = {"host", "device"};
-    static const char *const paths[] = {"mapped", "direct", "bounced", "relayed",
-                                        NULL,     "staged", "local"};
-
     const char *remark = gpuring.report_rows.count == 0 ? ": no calls" : "";
     if (gpuring.report_is_incomplete) {
         remark = " (some calls are missing: out of memory)";
@@ -202,15 +154,15 @@ static void print_table(FILE *stream)
         const bool noted = notes.text[0] != '\0';
         fprintf(stream, "%-25s  %-28s %8" PRIu64 " %14" PRIu64 " %10.6f  %-11s  %-*s%s%s\n",
                 row->collective, algorithm.text, row->calls, row->bytes, row->seconds,
-                name_flags(row->memories, memories, LENGTH(memories)).text, noted ? 7 : 0,
-                name_flags(row->paths, paths, LENGTH(paths)).text, noted ? "  " : "", notes.text);
+                name_flags(row->memories, memory_names, MEMORY_BITS).text, noted ? 7 : 0,
+                name_flags(row->paths, path_names, PATH_BITS).text, noted ? "  " : "", notes.text);
     }
 }
 
 /* In one write, so that the tables of several ranks do not interleave. */
 void report_print(void)
 {
-    if (!prints()) {
+    if (!report_is_on()) {
         return;
     }
     char *text = NULL;

@@ -1,13 +1,15 @@
-/* The table that coll_gpuring_report prints at MPI_Finalize. */
+/* coll_gpuring_report: a table of the calls, printed at MPI_Finalize. */
 #ifndef GPURING_ROUTES_REPORT_H
 #define GPURING_ROUTES_REPORT_H
 
-#include "routes/operation.h"
+#include "routes/outcome.h"
 
-bool is_reported(const call_t *call);
-void report_add(const operation_t *operation, double seconds);
+/* On this rank. */
+bool report_is_on(void);
 
-/* Prints it, if this rank should. */
+/* With the engine locked. */
+void report_add(const operation_t *operation, const outcome_t *outcome);
+
 void report_print(void);
 
 #endif

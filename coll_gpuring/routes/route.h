@@ -20,10 +20,12 @@ typedef struct {
     bool (*wind_down)(operation_t *operation, bool is_late);
     /* Once, also if it was prepared only in part. */
     bool (*release)(operation_t *operation);
+    /* Optional. Whenever the call is started, as its load begins. */
+    bool (*start)(operation_t *operation);
 } route_t;
 
-/* Through a schedule, through the underlying component, and through one kernel. */
-extern const route_t route_scheduled, route_underlying, route_local;
+/* Through a schedule, block by block, through the underlying component, and through one kernel. */
+extern const route_t route_scheduled, route_irregular, route_underlying, route_local;
 
 typedef struct {
     const route_t *route;
@@ -31,6 +33,13 @@ typedef struct {
     const rule_t *rule;
     reduction_t reduction;
     order_t order;
+    size_t short_block_bytes; /* of an irregular call: the most that do not go by tiles */
 } routing_t;
+
+/* Whether the ranks depend on gpuring's own messages, and so are out of step after an error. */
+static inline bool routing_is_scheduled(const routing_t *routing)
+{
+    return routing->route == &route_scheduled || routing->route == &route_irregular;
+}
 
 #endif

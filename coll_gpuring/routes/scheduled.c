@@ -3,48 +3,20 @@
 #include "comm/context.h"
 #include "routes/binding.h"
 #include "routes/decisions.h"
+#include "routes/planning.h"
 #include "routes/progress_thread.h"
 #include "settings/current.h"
 #include "support/clock.h"
 #include "support/error.h"
 #include "support/log.h"
 
-static collective_t collective_of(const call_t *call)
-{
-    return call->function->collective;
-}
-
-static bool list_offsets(const call_t *call, const argument_t *argument, size_t **list)
-{
-    const int size = ompi_comm_size(call->comm);
-    size_t *offsets = *list = allocate((size_t)size + 1, sizeof *offsets);
-    for (int rank = 0; offsets != NULL && rank < size; rank++) {
-        offsets[rank + 1] = offsets[rank] + call_block_bytes(call, argument, rank);
-    }
-    return offsets != NULL;
-}
-
-static bool list_ragged_blocks(scheduled_t *scheduled, const call_t *call)
-{
-    if (collective_of(call) == ALLTOALLV) {
-        return list_offsets(call, call->in_place ? &call->receive : &call->send,
-                            &scheduled->offsets) &&
-               list_offsets(call, &call->receive, &scheduled->received_offsets);
-    }
-    return (call->shares == 0 && call->receive.counts == 0) ||
-           list_offsets(call, &call->receive, &scheduled->offsets);
-}
-
 static bool prepare(operation_t *operation)
 {
-    const call_t *call = operation->call;
+    const call_t *call = operation->tiled;
     scheduled_t *scheduled = &operation->scheduled;
     module_t *module = call->module;
     scheduled->operation = operation;
     engine_lock();
-    scheduled->sequence = ++module->scheduled_calls;
-    module->history[scheduled->sequence % LENGTH(module->history)] =
-        (past_call_t){scheduled->sequence, call->number, operation->signature};
     module->errors_are_fatal = call->comm->error_handler == MPI_ERRORS_ARE_FATAL;
     scheduled->is_queued = call->form != FORM_PERSISTENT;
     if (scheduled->is_queued) {
@@ -52,88 +24,25 @@ static bool prepare(operation_t *operation)
     } else {
         TAILQ_INSERT_TAIL(&module->persistent, scheduled, queue);
     }
+    const bool has_begun = planning_begin(operation);
     engine_unlock();
-    return call_check_own_block(call) && list_ragged_blocks(scheduled, call) &&
+    return has_begun && (operation->irregular != NULL || call_check_own_block(call)) &&
            staging_reserve_for_schedule(&operation->staging, call, operation->routing.reduction,
                                         keeps_result_apart(operation));
-}
-
-/* The ranks of an alltoallv have no size in common. */
-static size_t shared_bytes(const call_t *call)
-{
-    return collective_of(call) == ALLTOALLV ? 0 : call->vector_bytes;
-}
-
-/* Both ends of an alltoallv's edge know if it is empty, so a sparse one needs few endpoints. */
-static bool needs_peer(const scheduled_t *scheduled, int rank)
-{
-    return scheduled->received_offsets == NULL ||
-           scheduled->offsets[rank] < scheduled->offsets[rank + 1] ||
-           scheduled->received_offsets[rank] < scheduled->received_offsets[rank + 1];
-}
-
-static bool make_plan(operation_t *operation)
-{
-    const call_t *call = operation->call;
-    scheduled_t *scheduled = &operation->scheduled;
-    module_t *module = call->module;
-    if (module->planner == NULL) {
-        module->planner = planner_create(module->wireup->topology, &settings.tuning);
-        if (module->planner == NULL) {
-            return false;
-        }
-    }
-    scheduled->decision = planner_decide(module->planner, collective_of(call), shared_bytes(call),
-                                         operation->routing.rule, operation->routing.order);
-    operation->signature.schedule = scheduled->decision.fingerprint;
-    const plan_request_t request = {collective_of(call), scheduled->decision.choice.schedule,
-                                    ompi_comm_rank(call->comm), call->root, buffers_of(operation)};
-    const plan_t *plan = scheduled->plan = planner_borrow(module->planner, &request);
-    bool ok = plan != NULL;
-    for (int i = 0; ok && i < plan->peer_count; i++) {
-        const int rank = plan->peers[i];
-        ok = needs_peer(scheduled, rank) ? wireup_meet(module->wireup, rank)
-                                         : team_peer(module->wireup->team, rank) != NULL;
-    }
-    return ok;
-}
-
-/* Only its own peers: those of another call may start that one only when this one is complete. */
-static bool peers_are_connected(scheduled_t *scheduled, const team_t *team)
-{
-    for (; scheduled->peers_met < scheduled->plan->peer_count; scheduled->peers_met++) {
-        const int rank = scheduled->plan->peers[scheduled->peers_met];
-        if (needs_peer(scheduled, rank) && team->peers[rank]->endpoint == NULL) {
-            return false;
-        }
-    }
-    return true;
-}
-
-static tiling_t tiling_of(const operation_t *operation)
-{
-    const call_t *call = operation->call;
-    const scheduled_t *scheduled = &operation->scheduled;
-    const size_t tile_bytes = scheduled->decision.choice.tile_bytes;
-    return collective_is_exchange(collective_of(call))
-               ? tiling_create_exchange(scheduled->plan, shared_bytes(call), scheduled->offsets,
-                                        scheduled->received_offsets, tile_bytes)
-               : tiling_create(scheduled->plan->blocks, call->vector_bytes, scheduled->offsets,
-                               tile_bytes);
 }
 
 static bool vet(void *context, const envelope_t *envelope)
 {
     operation_t *operation = context;
     ompi_communicator_t *comm = operation->call->comm;
+    const bool is_own = task_is_named_by(&operation->scheduled.execution.task, envelope);
     if (is_progress_thread()) {
         /* Naming the other rank's node may ask the launcher. */
         operation->scheduled.needs_program =
-            envelope->sequence != operation->scheduled.sequence ||
-            !signatures_match(&envelope->signature, &operation->signature);
+            !is_own || !signatures_match(&envelope->signature, &operation->signature);
         return !operation->scheduled.needs_program;
     }
-    if (envelope->sequence != operation->scheduled.sequence) {
+    if (!is_own) {
         module_explain_stray(operation->call->module, envelope);
         return false;
     }
@@ -143,18 +52,19 @@ static bool vet(void *context, const envelope_t *envelope)
 
 static bool execute(operation_t *operation)
 {
-    const call_t *call = operation->call;
+    const call_t *call = operation->tiled;
     scheduled_t *scheduled = &operation->scheduled;
     scheduled->round += call->form == FORM_PERSISTENT;
     task_t task = {
-        .team = call->module->wireup->team,
+        .team = module_team(call->module),
         .sequence = scheduled->sequence,
+        .pair_sequences = scheduled->pair_sequences,
         .round = scheduled->round,
         .signature = operation->signature,
         .vet = vet,
         .context = operation,
         .plan = scheduled->plan,
-        .tiling = tiling_of(operation),
+        .tiling = planning_tiling(operation),
         .pipelining = scheduled->decision.choice.pipelining,
         .reduction = operation->routing.reduction,
         .never_bounces = settings.strict && call->payload_bytes > settings.small_bytes,
@@ -179,30 +89,6 @@ static bool execute(operation_t *operation)
     if (log_is_on(VERBOSE_CALLS)) {
         log_schedule(operation);
     }
-    return true;
-}
-
-/* Goes as far as it can through the wire-up and the planning. */
-static bool approach(operation_t *operation, bool *is_connected)
-{
-    const call_t *call = operation->call;
-    scheduled_t *scheduled = &operation->scheduled;
-    module_t *module = call->module;
-    *is_connected = false;
-    if (module->wireup == NULL) {
-        const claim_t claim = operation_claim(operation);
-        module->wireup = wireup_begin(call->comm, &claim, call_gpu(call));
-    }
-    if (module->wireup == NULL || !wireup_progress(module->wireup)) {
-        return false;
-    }
-    if (module->wireup->topology == NULL) {
-        return true;
-    }
-    if (scheduled->plan == NULL && !make_plan(operation)) {
-        return false;
-    }
-    *is_connected = peers_are_connected(scheduled, module->wireup->team);
     return true;
 }
 
@@ -239,6 +125,19 @@ bool scheduled_has_turn(const operation_t *operation)
     return earlier == &operation->scheduled;
 }
 
+/* Tells the team which calls are over, so that their late messages are recognised. */
+static void note_oldest_calls(const scheduled_t *scheduled, const module_t *module, team_t *team)
+{
+    const scheduled_t *oldest = TAILQ_FIRST(&module->queue);
+    team->oldest_call = oldest != NULL ? oldest->sequence : module->scheduled_calls + 1;
+    if (scheduled == oldest && scheduled->pair_sequences != NULL) {
+        for (int i = 0; i < scheduled->plan->peer_count; i++) {
+            team->peers[scheduled->plan->peers[i]]->oldest_irregular_call =
+                scheduled->pair_sequences[i];
+        }
+    }
+}
+
 /* Once it is connected, and has its turn. This calls nothing in Open MPI. */
 static bool run(operation_t *operation, bool *busy)
 {
@@ -247,13 +146,11 @@ static bool run(operation_t *operation, bool *busy)
     if (!scheduled->executing && !execute(operation)) {
         return false;
     }
-    const scheduled_t *oldest = TAILQ_FIRST(&module->queue);
-    team_t *team = scheduled->execution.task.team;
-    if (team != NULL) {
-        team->oldest_call = oldest != NULL ? oldest->sequence : module->scheduled_calls + 1;
+    if (scheduled->execution.task.team != NULL) {
+        note_oldest_calls(scheduled, module, scheduled->execution.task.team);
     }
     /* Persistent calls may start in any order, so none of them may wait for another's scratch. */
-    const bool urgent = !scheduled->is_queued || scheduled == oldest;
+    const bool urgent = !scheduled->is_queued || scheduled == TAILQ_FIRST(&module->queue);
     if (!execution_progress(&scheduled->execution, urgent, busy)) {
         return false;
     }
@@ -276,14 +173,14 @@ static bool advance(operation_t *operation, bool *busy)
         return false;
     }
     if (!scheduled->executing && module->failed) {
-        return FAIL("an earlier call failed on this communicator, which cannot be used any more");
+        return module_fail_as_broken(module);
     }
     if (is_doomed_by(module->scheduled_error.sequence, scheduled->sequence,
-                     !scheduled->is_queued)) {
+                     !scheduled->is_queued || operation->irregular != NULL)) {
         return fail_as_told(&module->scheduled_error);
     }
     bool is_connected = scheduled->executing;
-    if (!is_connected && !approach(operation, &is_connected)) {
+    if (!is_connected && !planning_progress(operation, &is_connected)) {
         return false;
     }
     if (is_connected && scheduled_has_turn(operation) && !run(operation, busy)) {
@@ -322,9 +219,9 @@ static bool progress(operation_t *operation, bool *busy, bool *done)
     bool advanced = false;
     engine_lock();
     const bool ok = operation->scheduled.is_complete ||
-                    IN_CONTEXT(call_gpu(operation->call), poll_worker(module, busy) &&
-                                                              advance(operation, &advanced) &&
-                                                              poll_relay(module, &advanced));
+                    IN_CONTEXT(call_gpu(operation->tiled), poll_worker(module, busy) &&
+                                                               advance(operation, &advanced) &&
+                                                               poll_relay(module, &advanced));
     note_progress(module, advanced, busy);
     *done = operation->scheduled.is_complete;
     if (*done) {
@@ -344,7 +241,7 @@ bool scheduled_advance_alone(operation_t *operation, bool *busy)
     float_state_restore(&scheduled->float_state);
     float_state_set_aside(&with_traps);
     bool advanced = false;
-    const bool ok = IN_CONTEXT(call_gpu(operation->call),
+    const bool ok = IN_CONTEXT(call_gpu(operation->tiled),
                                poll_worker(module, busy) && run(operation, &advanced));
     note_progress(module, advanced, busy);
     if (!ok && !scheduled->needs_program) {
@@ -368,7 +265,7 @@ static void mark_awaited(const operation_t *operation, bool *awaited)
 
 static bool wind_down(operation_t *operation, bool is_late)
 {
-    const call_t *call = operation->call;
+    const call_t *call = operation->tiled;
     scheduled_t *scheduled = &operation->scheduled;
     const bool entered = gpu_enter(call_gpu(call));
     engine_lock();
@@ -392,16 +289,28 @@ static bool wind_down(operation_t *operation, bool is_late)
     return is_quiet;
 }
 
-static bool persistent_call_is_freed(const void *context, uint64_t sequence)
+static bool is_named_by(const scheduled_t *scheduled, const envelope_t *envelope)
+{
+    const task_t task = {.sequence = scheduled->sequence,
+                         .pair_sequences = scheduled->pair_sequences,
+                         .plan = scheduled->plan};
+    return task_is_named_by(&task, envelope);
+}
+
+static bool persistent_call_is_freed(const void *context, const envelope_t *envelope)
 {
     const module_t *module = context;
     const scheduled_t *scheduled;
     TAILQ_FOREACH (scheduled, &module->persistent, queue) {
-        if (scheduled->sequence == sequence) {
+        if (is_named_by(scheduled, envelope)) {
             return false;
         }
     }
-    return sequence <= module->scheduled_calls;
+    if (envelope_is_irregular(envelope)) {
+        const peer_t *peer = module_team(module)->peers[envelope->rank];
+        return envelope->sequence < FIRST_PAIR_SEQUENCE + peer->irregular_calls;
+    }
+    return envelope->sequence <= module->scheduled_calls;
 }
 
 static bool release(operation_t *operation)
@@ -416,13 +325,10 @@ static bool release(operation_t *operation)
             team_drop_freed(module_team(module), persistent_call_is_freed, module);
         }
     }
-    if (scheduled->plan != NULL) {
-        planner_give_back(module->planner, scheduled->plan);
-    }
+    planning_release(operation);
     engine_unlock();
-    free(scheduled->offsets);
-    free(scheduled->received_offsets);
     return true;
 }
 
-const route_t route_scheduled = {"plan", prepare, progress, mark_awaited, wind_down, release};
+const route_t route_scheduled = {"plan",       prepare,   progress,
+                                 mark_awaited, wind_down, .release = release};

@@ -23,13 +23,18 @@ typedef enum {
 
 typedef struct scheduled {
     operation_t *operation;
-    /* Its number among the communicator's scheduled calls, from 1; 0 until it is prepared. */
+    /*
+     * Its number among the communicator's scheduled calls, from 1; 0 until it is prepared. An
+     * irregular call has that of the next regular one, and its messages carry the pairs' instead.
+     */
     uint64_t sequence;
+    uint64_t *pair_sequences;
     uint32_t round; /* how often a persistent call has been started */
     bool is_queued;
     TAILQ_ENTRY(scheduled) queue;
 
-    /* The boundaries of ragged blocks; for alltoallv, of those sent and of those received. */
+    /* The boundaries of ragged blocks; in an irregular call, of those sent and of those received.
+     */
     size_t *offsets, *received_offsets;
     decision_t decision;
     const plan_t *plan;

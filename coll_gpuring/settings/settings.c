@@ -143,6 +143,16 @@ static bool parse_components(char *text, void *value)
     return true;
 }
 
+static bool parse_path(char *text, void *value)
+{
+    phrase_t *path = value;
+    if (strlen(text) >= sizeof path->text) {
+        return FAIL("a path may have %zu characters", sizeof path->text - 1);
+    }
+    memcpy(path->text, text, strlen(text) + 1);
+    return true;
+}
+
 #define AT(member) offsetof(settings_t, member), sizeof(((settings_t *)NULL)->member)
 #define OWN(member) offsetof(settings_t, member), 0
 
@@ -172,6 +182,8 @@ const setting_t setting_table[] = {
      "innermost first. Names:"},
     {"report", "0", parse_report, OWN(report),
      "Print a table of the calls at MPI_Finalize: 0, 1 (rank 0's) or all (every rank's)"},
+    {"trace", "", parse_path, OWN(trace),
+     "Directory in which each rank writes its calls, for gpuring-report and Perfetto"},
     {"verbose", "0", parse_verbosity, OWN(verbose),
      "Log to stderr: 1 what is found at start, 2 also each call's route, schedule and paths, 3 "
      "also "
@@ -248,14 +260,57 @@ phrase_t setting_names(void)
     return names;
 }
 
+/* Open MPI's parser leaves a trailing comment in the value. */
+static size_t before_comment(const setting_t *setting, const char *text, size_t from)
+{
+    const bool is_path = setting->parse == parse_path;
+    for (size_t i = from; text[i] != '\0'; i++) {
+        const bool is_apart = i == from || strchr(" \t", text[i - 1]) != NULL;
+        const bool is_as_in_c = strncmp(&text[i], "//", 2) == 0 || strncmp(&text[i], "/*", 2) == 0;
+        const bool begins =
+            is_path ? is_apart && text[i] == '#' : text[i] == '#' || (is_apart && is_as_in_c);
+        /* Labels such as "rack #1" must stay apart. */
+        if (begins && (setting->parse != parse_label || from > 0)) {
+            return i;
+        }
+    }
+    return strlen(text);
+}
+
+/* What the parser gets. The caller frees it. */
+static char *bare_value(const setting_t *setting, const char *text)
+{
+    static const char blanks[] = " \t\r\n";
+    text += strspn(text, blanks);
+    const char *quote = *text == '"' || *text == '\'' ? strchr(text + 1, *text) : NULL;
+    size_t length = before_comment(setting, text, quote != NULL ? (size_t)(quote + 1 - text) : 0);
+    while (length > 0 && strchr(blanks, text[length - 1]) != NULL) {
+        length--;
+    }
+    const bool is_quoted = quote != NULL && quote == text + length - 1;
+    char *value = is_quoted ? strndup(text + 1, length - 2) : strndup(text, length);
+    if (value == NULL) {
+        error_set("out of host memory");
+        return NULL;
+    }
+    if (setting->parse == parse_path) {
+        return value;
+    }
+    char *normal = text_normalise(value);
+    if (normal != NULL && normal[0] == '\0') {
+        free(normal);
+        normal = text_normalise(setting->default_text);
+    }
+    free(value);
+    return normal;
+}
+
 bool setting_apply(const setting_t *setting, const char *text, settings_t *settings)
 {
-    if (text == NULL || text[strspn(text, " \t\r\n,")] == '\0') {
-        text = setting->default_text;
-    }
+    text = text != NULL ? text : "";
     char *normal = strnlen(text, LONGEST_TEXT + 1) <= LONGEST_TEXT ||
                            FAIL("it is longer than %d characters", LONGEST_TEXT)
-                       ? text_normalise(text)
+                       ? bare_value(setting, text)
                        : NULL;
     const uint64_t hash_of_text = normal != NULL ? text_hash(normal) : 0;
     void *value = (char *)settings + setting->offset;

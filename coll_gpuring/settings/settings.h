@@ -26,7 +26,7 @@ typedef enum {
 } report_setting_t;
 
 enum {
-    SETTING_COUNT = 36
+    SETTING_COUNT = 37
 };
 
 /* A hash of each value that all ranks must share. */
@@ -38,6 +38,7 @@ typedef struct {
     bool enable;
     int priority;
     phrase_t exclude;
+    phrase_t trace;      /* a directory, or empty */
     int route;           /* route_setting_t */
     int transport;       /* transport_setting_t */
     int report;          /* report_setting_t */
@@ -62,14 +63,13 @@ typedef struct {
     const char *help;
 } setting_t;
 
-#define SETTING_VARIABLE_PREFIX "OMPI_MCA_coll_gpuring_"
-
 extern const setting_t setting_table[SETTING_COUNT];
 
 const setting_t *setting_named(const char *name);
 phrase_t setting_names(void);
 
-/* Blank text means the default. On failure, the error quotes the setting and says what is valid. */
+/* Blank text means the default. Quotes around it, and a comment after it, do not count. On failure,
+ * the error quotes the setting and says what is valid. */
 bool setting_apply(const setting_t *setting, const char *text, settings_t *settings);
 
 bool settings_reset(settings_t *settings);

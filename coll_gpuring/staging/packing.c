@@ -27,7 +27,7 @@ static bool copy_run(void *context, char *address, size_t bytes)
     }
     return cursor->packer->argument->scattered
                ? stream_copy_far(stream, to, from, bytes)
-               : stream_fold(stream, REDUCTION_NONE, &(fold_t){bytes, &to, 1, &from, 1});
+               : stream_fold(stream, REDUCTION_NONE, &(fold_t){bytes, &to, 1, &from, .sources = 1});
 }
 
 /* Open MPI packs only whole numbers, so one that the cut divides goes through a small buffer. */

@@ -120,7 +120,7 @@ static bool needs_copy(const argument_t *argument, size_t alignment)
 static bool use_where_it_lies(staging_buffer_t *buffer)
 {
     const argument_t *argument = buffer->argument;
-    const bool varying = argument->parts > 0 && argument->counts != 0;
+    const bool varying = argument->parts > 0 && argument_has_varying_parts(argument);
     if (varying) {
         buffer->displacements = allocate((size_t)argument->parts, sizeof(ptrdiff_t));
         if (buffer->displacements == NULL) {
@@ -185,6 +185,19 @@ bool staging_reserve_on_host(staging_t *staging, const call_t *call)
 {
     begin(staging, call);
     return ON_BOTH(staging, reserve_on_host, staging) && keep_apart(staging);
+}
+
+static bool reserve_for_messages(staging_buffer_t *buffer, const staging_t *staging)
+{
+    return buffer->argument->bytes == 0 ||
+           (acquire_stream(buffer, &staging->send) &&
+            reserve_copy(buffer, gpu_of(buffer) != NULL ? MEMORY_PINNED : MEMORY_NEAR));
+}
+
+bool staging_reserve_for_messages(staging_t *staging, const call_t *call)
+{
+    begin(staging, call);
+    return ON_BOTH(staging, reserve_for_messages, staging);
 }
 
 bool staging_reserve_packed(staging_t *staging, const call_t *call, reduction_t reduction)

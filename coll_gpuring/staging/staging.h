@@ -41,6 +41,9 @@ typedef struct {
 /* For the underlying component: in host memory, laid out as the arguments say. */
 bool staging_reserve_on_host(staging_t *staging, const call_t *call);
 
+/* For messages through Open MPI: a packed copy in host memory, wherever the argument lies. */
+bool staging_reserve_for_messages(staging_t *staging, const call_t *call);
+
 /* For kernels: in any memory, but each block dense, and aligned for the reduction. */
 bool staging_reserve_packed(staging_t *staging, const call_t *call, reduction_t reduction);
 

@@ -6,7 +6,7 @@
 
 static int block_count(const task_t *task, buffer_t side)
 {
-    return task->buffers[side].own_block_only ? 1 : task->tiling.blocks;
+    return task->buffers[side].own_block_only ? 1 : tiling_blocks_in(&task->tiling, side);
 }
 
 /* In the argument's packed form. */

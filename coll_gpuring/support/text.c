@@ -75,7 +75,10 @@ char *text_normalise(const char *text)
     size_t length = 0;
     bool spaced = false;
     for (; *text != '\0'; text++) {
-        if (strchr(" \t\r\n", *text) != NULL) {
+        /* Text that is pasted from a web page may have no-break spaces. */
+        const bool is_no_break = strncmp(text, "\xc2\xa0", 2) == 0;
+        if (is_no_break || strchr(" \t\r\n", *text) != NULL) {
+            text += is_no_break;
             spaced = true;
             continue;
         }

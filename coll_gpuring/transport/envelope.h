@@ -2,7 +2,10 @@
 #ifndef GPURING_TRANSPORT_ENVELOPE_H
 #define GPURING_TRANSPORT_ENVELOPE_H
 
+#include <stdbool.h>
 #include <stdint.h>
+
+#include "support/error.h"
 
 /* What all ranks of a call must agree on. The transport only carries it, and it has no padding. */
 typedef struct {
@@ -24,5 +27,22 @@ typedef struct {
     int32_t rank;   /* the sender's */
     signature_t signature;
 } envelope_t;
+
+/*
+ * Not every rank learns of an irregular call's long blocks. So each pair of ranks counts the calls
+ * in which the two exchange some, from this number on.
+ */
+#define FIRST_PAIR_SEQUENCE ((uint64_t)1 << 63)
+
+static inline bool envelope_is_irregular(const envelope_t *envelope)
+{
+    return envelope->sequence >= FIRST_PAIR_SEQUENCE;
+}
+
+/* For a message that its reader does not expect in that size. */
+static inline bool fail_for_misfit(int rank)
+{
+    return FAIL("rank %d sent data that does not fit this call: do its counts differ?", rank);
+}
 
 #endif

@@ -64,7 +64,8 @@ peer_t *team_peer(team_t *team, int rank)
 
 static bool is_doomed(const team_t *team, const envelope_t *envelope)
 {
-    return is_doomed_by(team->failed_call, envelope->sequence, envelope->round > 0);
+    return is_doomed_by(team->failed_call, envelope->sequence,
+                        envelope->round > 0 || envelope_is_irregular(envelope));
 }
 
 void team_receive(const message_t *received)
@@ -95,12 +96,12 @@ const message_t *team_first_offer(const team_t *team)
     return message;
 }
 
-void team_drop_freed(team_t *team, bool (*is_freed)(const void *context, uint64_t sequence),
+void team_drop_freed(team_t *team, bool (*is_freed)(const void *context, const envelope_t *),
                      const void *context)
 {
     FOR_EACH_MESSAGE (message, &team->inbox) {
         if (message_is_control(message) && message->envelope.round > 0 &&
-            is_freed(context, message->envelope.sequence)) {
+            is_freed(context, &message->envelope)) {
             message_discard(&team->inbox, message);
         }
     }

@@ -16,8 +16,11 @@ typedef struct {
     uint64_t team;        /* the peer's id for the team */
     bool is_greeted;
     bool in_node, socket; /* neither, if it is relayed */
-    bool ucx_has_cuda;
-    relay_queue_t *relay; /* NULL if UCX serves it */
+    bool ucx_has_cuda, wide_segments;
+    uint64_t irregular_calls; /* in which the two have had long blocks for one another */
+    uint64_t
+        oldest_irregular_call; /* the pair's sequence number of the oldest that may still run */
+    relay_queue_t *relay;      /* NULL if UCX serves it */
     const char *why_relayed;
     unsigned last_path; /* that data took, and why it bounced */
     const char *last_obstacle;
@@ -50,16 +53,23 @@ void team_receive(const message_t *received);
 const message_t *team_first_offer(const team_t *team);
 
 /* Drops the control messages of those persistent calls that have been freed. */
-void team_drop_freed(team_t *team, bool (*is_freed)(const void *context, uint64_t sequence),
+void team_drop_freed(team_t *team, bool (*is_freed)(const void *context, const envelope_t *),
                      const void *context);
 
 /* From now on it drops the messages of the calls that this one dooms, so that their sends end. */
 void team_give_up(team_t *team, uint64_t failed_call);
 
-/* A persistent call's sequence number does not tell when it was started, so any error dooms it. */
-static inline bool is_doomed_by(uint64_t failed_call, uint64_t sequence, bool is_persistent)
+/* Any error dooms a persistent or an irregular call, whose number does not tell when it started. */
+static inline bool is_doomed_by(uint64_t failed_call, uint64_t sequence, bool is_out_of_order)
 {
-    return failed_call != 0 && (is_persistent || sequence >= failed_call);
+    return failed_call != 0 && (is_out_of_order || sequence >= failed_call);
+}
+
+/* Calls with a lower sequence number than this, of the envelope's kind, are over or persistent. */
+static inline uint64_t team_oldest_call(const team_t *team, const envelope_t *envelope)
+{
+    return envelope_is_irregular(envelope) ? team->peers[envelope->rank]->oldest_irregular_call
+                                           : team->oldest_call;
 }
 
 #endif

@@ -137,6 +137,8 @@ def convert(instruction: Instruction) -> str:
         return write(destination, F32, f"widen_half({read(source, U16)})")
     if instruction.modifiers == ["rn", "f16", "f32"]:
         return write(destination, U16, f"round_to_half({read(source, U32)})")
+    if instruction.modifiers in (["rn", "f32", "u32"], ["rn", "f64", "u32"]):
+        return write(destination, Type.parse(instruction.modifiers[1]), read(source, U32))
     allow_modifiers(instruction.modifiers[:-2], set())
     to, from_ = map(Type.parse, instruction.modifiers)
     if "f" in (to.kind, from_.kind):

@@ -29,7 +29,8 @@ static void check_row(const names_t *names, size_t bytes, int sources, unsigned 
     static unsigned char data[MOST_SOURCES][MOST_BYTES];
     static unsigned char expected[MOST_BYTES];
     static unsigned char found[MOST_BYTES];
-    const oracle_t oracle = oracle_for(names->operation, names->type);
+    oracle_t oracle = oracle_for(names->operation, names->type);
+    oracle.divisor = reduction_is_average(names->reduction) && sources % 2 == 1 ? 7 : 0;
     operand_t operands[2 + MOST_SOURCES] = {{arena + misalignment, 0}, {arena + ROOM, 5}};
     OK(cuMemsetD8(arena, GUARD, (size_t)2 * ROOM));
     for (int s = 0; s < sources; s++) {
@@ -58,8 +59,9 @@ static void check_row(const names_t *names, size_t bytes, int sources, unsigned 
 
     flagged_batch_t batch = empty_batch;
     batch.reduction = names->reduction;
-    add_flagged_row(&batch, (flagged_row_t){bytes, 200, .destinations = 2, .sources = sources},
-                    operands);
+    add_flagged_row(
+        &batch, (flagged_row_t){bytes, 200, oracle.divisor, .destinations = 2, .sources = sources},
+        operands);
     launch_flagged(kernel, &batch, NULL);
     OK(cuMemcpyDtoH(found, operands[0].address, bytes));
     assert_memory_equal(found, expected, bytes);

@@ -28,6 +28,7 @@ typedef struct {
 
 typedef struct {
     oracle_t oracle;
+    bool is_average;
     CUfunction kernel;
     CUdeviceptr arena;
     batch_t batch;
@@ -116,6 +117,10 @@ static void add_row(bench_t *bench, row_t row)
     if (row.in_place) {
         addresses[0] = addresses[operands - 1];
     }
+    /* Every other row of an average is a last fold. */
+    bench->batch.divided_rows = 0xaaaaaaaaaaaaaaaa;
+    bench->batch.divisor = 7;
+    bench->oracle.divisor = bench->is_average && bench->rows % 2 == 1 ? bench->batch.divisor : 0;
     predict(bench, row, addresses);
     bench->batch.rows[bench->rows++] = (batch_row_t){.bytes = row.bytes,
                                                      .first_address = bench->addresses,
@@ -225,6 +230,7 @@ static void check_reduction(void **state)
     bench.row_blocks = KERNEL_ROW_BLOCKS;
     const names_t *names = *state;
     bench.oracle = oracle_for(names->operation, names->type);
+    bench.is_average = strcmp(names->operation, "avg") == 0;
     bench.kernel = load_kernel(names->kernel);
 
     const CUdeviceptr on_device = bench.arena = new_device_buffer(ARENA_BYTES, 0);
@@ -286,7 +292,7 @@ TEST(a_flush_orders_folds)
     char *from = (char *)arena;
     for (int step = 0; step < STEPS; step++) {
         void *to[] = {from + BYTES, from + (ptrdiff_t)2 * BYTES};
-        const fold_t copy = {BYTES, to, 2, (const void *[]){from}, 1};
+        const fold_t copy = {BYTES, to, 2, (const void *[]){from}, .sources = 1};
         assert_true(stream_fold(stream, REDUCTION_NONE, &copy) && stream_flush(stream));
         from = to[1];
     }
@@ -352,7 +358,7 @@ TEST(kernels_are_loaded_when_a_gpu_is_met)
     stream_t *stream = stream_acquire(location.gpu);
     assert_non_null(stream);
     const fold_t sum = {KERNEL_VECTOR_BYTES, (void *[]){buffer}, 1,
-                        (const void *[]){buffer, buffer}, 2};
+                        (const void *[]){buffer, buffer}, .sources = 2};
     assert_true(stream_fold(stream, REDUCTION_sum_u8, &sum) && stream_submit(stream));
     stream_release(stream);
     fail_calls("");

@@ -22,7 +22,8 @@ check "staged: at most 12 driver calls" with_sim few_driver_calls
 
 for ranks in 2 4 8; do
     check "mapped, small, $ranks ranks: write to the peers, and finish" with_sim \
-        costs small mapped "$on_gpus && copies + launches <= 2 && waits <= 2" "$ranks"
+        costs small mapped "$on_gpus && copies + launches <= 2 && waits <= 2" "$ranks" \
+        --mca coll_gpuring_algorithm alltoallv:mesh # or its shortest blocks would be staged
 done
 check "mapped, although UCX lacks CUDA" with_device costs large mapped "$on_gpus" 2 "${no_cuda[@]}"
 check "mapped, 4 MiB, without NVLink" with_sim costs large mapped "$on_gpus" 4 -x GPURING_SIM_NVLINKS=0

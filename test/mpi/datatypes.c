@@ -402,11 +402,12 @@ static void one_buffer_in_several_places(void)
     bcast_scattered(5, HOST);
 }
 
-/* Scan has no schedule, so Open MPI would do this arithmetic, and would saturate the sums. */
+/* A short scan has no schedule, so Open MPI would do this arithmetic, and would saturate the sums.
+ */
 static void miscomputed_types_are_corrected(void)
 {
     enum {
-        COUNT = 259
+        COUNT = 251
     };
     for (memory_t memory = HOST; memory <= DEVICE; memory++) {
         buffer_t buffer = buffer_create(memory, COUNT, 0);

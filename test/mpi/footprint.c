@@ -149,18 +149,18 @@ static void gpu_is_full(void)
     }
 }
 
-/* A scan is staged, in pinned copies that a pool of 1 MiB cannot hold. */
+/* A reduction of long doubles is staged, in pinned copies that a pool of 1 MiB cannot hold. */
 static void long_copies_are_kept_for_a_while(void)
 {
     buffer_t buffer = buffer_create(DEVICE, 4 * (size_t)MIB, 0);
     buffer_upload(&buffer);
     /* A CUDA-aware UCX allocates and frees a probe of its own when it first meets GPU memory. */
     use(MPI_COMM_WORLD, &buffer);
-    MPI_Scan(MPI_IN_PLACE, buffer.data, MIB, MPI_INT, MPI_MAX, MPI_COMM_WORLD);
+    MPI_Scan(MPI_IN_PLACE, buffer.data, MIB / 4, MPI_LONG_DOUBLE, MPI_MAX, MPI_COMM_WORLD);
     const uint64_t allocations = device_counter("allocations");
     const uint64_t frees = device_counter("frees");
     for (int call = 0; call < 40; call++) {
-        MPI_Scan(MPI_IN_PLACE, buffer.data, MIB, MPI_INT, MPI_MAX, MPI_COMM_WORLD);
+        MPI_Scan(MPI_IN_PLACE, buffer.data, MIB / 4, MPI_LONG_DOUBLE, MPI_MAX, MPI_COMM_WORLD);
     }
     EXPECT(device_counter("allocations") == allocations && device_counter("frees") == frees,
            "a repeated call allocates or frees");

@@ -48,6 +48,22 @@ done
 check "ahc on 2+3, device buffers" across 2+3 slot matrix ahc device
 check "the default settings on 3+2" with_device across 3+2 node default_matrix "host device mixed requests"
 
+# alltoallv_messages ALGORITHM RANKS [OPTION...]: prints those between the hosts, in one call of short blocks.
+alltoallv_messages() {
+    job "${@:2}" --mca coll_gpuring_algorithm "alltoallv:$1" "$TEST_BUILD/test/mpi/irregular" network_messages &&
+        prints "^alltoallv +$1 " && sed -n 's/^messages //p' "$output"
+}
+few_messages() {
+    local flat gathered
+    flat=$(across 4+4 slot alltoallv_messages mesh) && gathered=$(across 4+4 node alltoallv_messages hierarchical) &&
+        echo "mesh $flat, hierarchical $gathered" && ((gathered == 2 && 4 * gathered <= flat))
+}
+check "a hierarchical alltoallv on 4+4 sends a quarter of mesh's messages or fewer" few_messages
+on_unequal_nodes() {
+    [[ $(across 3+1+2+1 node alltoallv_messages hierarchical) == 12 ]]
+}
+check "and one from each node to each other, on 3+1+2+1" on_unequal_nodes
+
 # As on a cluster: kernels write inside a node, and UCX is given GPU memory between the nodes.
 as_over_rdma() {
     ucx_has_cuda || skip "this UCX has no CUDA support"

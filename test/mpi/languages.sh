@@ -27,14 +27,18 @@ python_with_mpi4py() {
     return 1
 }
 
-mpi4py() {
+# with_mpi4py RANKS SCRIPT
+with_mpi4py() {
     local python
     python=$(python_with_mpi4py) || skip "mpi4py is not installed"
     "$python" -c 'import mpi4py; mpi4py.rc.initialize = False
 from mpi4py import MPI; print(MPI.Get_library_version())' | grep -aq "v$TEST_OMPI_VERSION," ||
         skip "mpi4py was built for another MPI"
-    job "$1" "$python" -m mpi4py "$TEST_SOURCE/../examples/bucket_sort.py" &&
-        prints 'match a serial sort' &&
+    job "$1" "$python" -B -m mpi4py "$2"
+}
+
+mpi4py() {
+    with_mpi4py "$1" "$TEST_SOURCE/../examples/bucket_sort.py" && prints 'match a serial sort' &&
         on_device allreduce ialltoall alltoallv allgather scan iallgatherv
 }
 
@@ -42,3 +46,8 @@ for ranks in 3 4; do
     check "Fortran with mpi_f08, on $ranks ranks" with_device fortran "$ranks"
     check "mpi4py with __cuda_array_interface__, on $ranks ranks" with_device mpi4py "$ranks"
 done
+
+module() {
+    with_mpi4py 3 "$TEST_SOURCE/mpi/module.py" && prints '^alltoallv '
+}
+check "the Python module" module

@@ -3,7 +3,7 @@ MPI_TEST_LIBS = libharness.la $(OMPI_LIBS) -ldl -lm
 
 check_PROGRAMS += %D%/bits %D%/callbacks %D%/datatypes %D%/matrix %D%/mismatches %D%/operators \
     %D%/neighbours %D%/requests %D%/semantics %D%/stalls %D%/traffic %D%/overlap \
-    %D%/thread_manners
+    %D%/thread_manners %D%/extensions %D%/irregular %D%/observed
 if HAVE_CUDA
 check_PROGRAMS += %D%/costs %D%/cuda_manners %D%/devices %D%/faults %D%/footprint \
     %D%/one_launch %D%/streams
@@ -12,7 +12,8 @@ MPI_TEST_LIBS += $(DEVICE_TEST_DRIVER)
 endif
 
 check_LTLIBRARIES += libharness.la
-libharness_la_SOURCES = %D%/harness.c %D%/harness.h %D%/trial.c %D%/trial.h
+libharness_la_SOURCES = %D%/harness.c %D%/harness.h %D%/sockets.c %D%/sockets.h %D%/trial.c \
+    %D%/trial.h
 libharness_la_CPPFLAGS = $(MPI_TEST_CPPFLAGS)
 
 %C%_bits_CPPFLAGS = $(MPI_TEST_CPPFLAGS) -I$(top_srcdir)/lib
@@ -21,6 +22,13 @@ libharness_la_CPPFLAGS = $(MPI_TEST_CPPFLAGS)
     -idirafter $(top_srcdir)/config/missing-headers
 %C%_callbacks_LDFLAGS = $(AM_LDFLAGS) -export-dynamic
 %C%_callbacks_LDADD = $(MPI_TEST_LIBS)
+%C%_extensions_SOURCES = %D%/extensions.c test/oracle.c test/oracle.h
+%C%_extensions_CPPFLAGS = $(MPI_TEST_CPPFLAGS) -I$(top_srcdir)/lib
+%C%_extensions_LDFLAGS = -no-install
+%C%_extensions_LDADD = lib/libgpuring.la $(MPI_TEST_LIBS)
+%C%_irregular_CPPFLAGS = $(MPI_TEST_CPPFLAGS) $(UCX_CPPFLAGS)
+%C%_irregular_LDFLAGS = $(AM_LDFLAGS) -export-dynamic
+%C%_irregular_LDADD = $(MPI_TEST_LIBS)
 %C%_faults_CPPFLAGS = $(MPI_TEST_CPPFLAGS)
 %C%_faults_LDADD = $(MPI_TEST_LIBS)
 %C%_footprint_CPPFLAGS = $(MPI_TEST_CPPFLAGS)
@@ -45,6 +53,8 @@ check_PROGRAMS += %D%/manners
 %C%_matrix_LDADD = $(MPI_TEST_LIBS)
 %C%_neighbours_CPPFLAGS = $(MPI_TEST_CPPFLAGS)
 %C%_neighbours_LDADD = $(MPI_TEST_LIBS)
+%C%_observed_CPPFLAGS = $(MPI_TEST_CPPFLAGS)
+%C%_observed_LDADD = $(MPI_TEST_LIBS)
 %C%_one_launch_CPPFLAGS = $(MPI_TEST_CPPFLAGS)
 %C%_one_launch_LDADD = $(MPI_TEST_LIBS)
 %C%_operators_SOURCES = %D%/operators.c test/oracle.c test/oracle.h
@@ -68,7 +78,9 @@ check_PROGRAMS += %D%/manners
 
 include test/property/local.mk
 
-check_LTLIBRARIES += %D%/another_release.la %D%/nccl.la
+check_LTLIBRARIES += %D%/another_release.la %D%/handicap.la %D%/nccl.la
+%C%_handicap_la_CPPFLAGS = $(OMPI_CPPFLAGS)
+%C%_handicap_la_LDFLAGS = $(TEST_MODULE)
 %C%_another_release_la_LDFLAGS = $(TEST_MODULE)
 %C%_nccl_la_CPPFLAGS = $(OMPI_CPPFLAGS)
 %C%_nccl_la_LDFLAGS = $(TEST_MODULE)

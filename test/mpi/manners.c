@@ -15,7 +15,9 @@
 enum {
     COUNT = 1 << 18,
     TRAPS = FE_DIVBYZERO | FE_INVALID | FE_OVERFLOW,
-    LATE_COUNT = 5000, /* it is sent unasked, and takes several of an older UCX's segments */
+    /* These are sent unasked. The second takes several of an older UCX's TCP segments. */
+    LATE_COUNT_IN_NODE = 1900,
+    LATE_COUNT_ACROSS = 5000,
     MOST_SECONDS = 60
 };
 
@@ -255,7 +257,13 @@ static void last_rank_is_late(void)
 /* The root needs nothing more of the late rank, and goes on to MPI_Finalize. */
 static void root_leaves_first(void)
 {
-    const trial_t bcast = {BCAST, MPI_COMM_WORLD, LATE_COUNT, .output = HOST};
+    MPI_Comm node;
+    int in_node;
+    MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &node);
+    MPI_Comm_size(node, &in_node);
+    MPI_Comm_free(&node);
+    const trial_t bcast = {BCAST, MPI_COMM_WORLD,
+                           in_node > 1 ? LATE_COUNT_IN_NODE : LATE_COUNT_ACROSS, .output = HOST};
     run_trial(bcast);
     on_host();
     MPI_Barrier(MPI_COMM_WORLD);

@@ -38,7 +38,8 @@ mixed() {
     sums '' mixed_memory 4 && prints '^iallreduce +mesh.* not one_launch: '
 }
 check "where ranks mix kinds of memory" with_device mixed
-late=(--mca coll_gpuring_spin_us 10)
+# The thread would launch for a rank that is away.
+late=(--mca coll_gpuring_spin_us 10 --mca coll_gpuring_progress_thread 0)
 check "with a rank that is seconds late" with_device sums resumed late_rank 4 "${late[@]}"
 opposite() {
     sums '' opposite_orders 4 --mca coll_gpuring_scratch_bytes 32m "${late[@]}" && prints ' flagged words'

@@ -31,7 +31,9 @@ static void refuse_the_thread(const char *function)
         return ((__typeof__(name) *)dlsym(RTLD_NEXT, #name))(__VA_ARGS__); \
     }
 GUARD(int, opal_progress_register_lp, (void *callback), callback)
+#if OMPI_MAJOR_VERSION == 4 /* later it is a pointer to a function */
 GUARD(char *, opal_get_proc_hostname, (void *process), process)
+#endif
 GUARD(int, opal_convertor_pack, (void *convertor, void *pieces, void *count, void *bytes),
       convertor, pieces, count, bytes)
 

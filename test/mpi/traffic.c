@@ -5,12 +5,11 @@
  * program, for any component.
  */
 #include <glob.h>
-#include <linux/tcp.h>
 #include <math.h>
-#include <netinet/in.h>
 #include <stdio.h>
 #include <time.h>
 
+#include "sockets.h"
 #include "trial.h"
 
 enum {
@@ -51,24 +50,18 @@ static void add_counters(double sign)
     globfree(&files);
 }
 
+static void add_resends_of(const connection_t *connection, void *sign)
+{
+    const int link = (int)(connection->own_address >> 8 & 0xff) - 1; /* 10.99.LINK.x */
+    if (link >= 0 && link < MOST_LINKS) {
+        resent[link] += *(double *)sign * (double)connection->counters.tcpi_bytes_retrans;
+    }
+}
+
 /* This rank's. On a busy machine, TCP takes a late acknowledgement for a loss. */
 static void add_resends(double sign)
 {
-    glob_t files;
-    EXPECT(glob("/proc/self/fd/*", 0, NULL, &files) == 0, "cannot list the sockets");
-    for (size_t i = 0; i < files.gl_pathc; i++) {
-        const int file = (int)strtol(strrchr(files.gl_pathv[i], '/') + 1, NULL, 10);
-        struct tcp_info tcp = {0};
-        struct sockaddr_in own = {0};
-        if (getsockopt(file, IPPROTO_TCP, TCP_INFO, &tcp, &(socklen_t){sizeof tcp}) == 0 &&
-            getsockname(file, (struct sockaddr *)&own, &(socklen_t){sizeof own}) == 0) {
-            const int link = (int)(ntohl(own.sin_addr.s_addr) >> 8 & 0xff) - 1; /* 10.99.LINK.x */
-            if (link >= 0 && link < MOST_LINKS) {
-                resent[link] += sign * (double)tcp.tcpi_bytes_retrans;
-            }
-        }
-    }
-    globfree(&files);
+    for_each_connection(add_resends_of, &sign);
 }
 
 static void before(void)

@@ -47,7 +47,6 @@ static void add_grid_sources(view_t *view, grid_t grid)
             view->sources[view->source_count++] = (source_t){
                 exists ? view->rank + (wrapped - own) * stride : MPI_PROC_NULL, 2 * i + !upper};
         }
-        view->has_twin_edges |= grid.periodic[i] && size <= 2;
     }
     view->destination_count = view->source_count;
 }

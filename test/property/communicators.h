@@ -54,7 +54,6 @@ typedef struct {
     group_t peers; /* the remote group, or the local one again */
     int source_count, destination_count;
     source_t sources[MAX_BLOCKS];
-    bool has_twin_edges; /* a periodic dimension is so short that both neighbours are one rank */
 } view_t;
 
 view_t view_of(comm_choice_t choice);

@@ -32,11 +32,11 @@ const collective_row_t collectives[] = {
     [REDUCE_LOCAL] = {"reduce_local", LOCALLY, EQUAL, .reduces = true},
 };
 
-/* Half of the draws go to the collectives that have schedules, and so the most code. */
 static void draw_function(random_t *random, draw_t *draw)
 {
+    /* The regular collectives have the most schedules, and so get further draws. */
     const unsigned all = (1U << COLLECTIVE_COUNT) - 1;
-    draw->collective = member_of(random, one_in(random, 2) ? SCHEDULED_COLLECTIVES : all);
+    draw->collective = member_of(random, one_in(random, 4) ? all & ~IRREGULAR_COLLECTIVES : all);
     draw->form = draw->collective == REDUCE_LOCAL ? BLOCKING : (form_t)below(random, 3);
     draw->rounds = draw->form == PERSISTENT ? 2 + below(random, 2) : 1;
 }

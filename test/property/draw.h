@@ -38,9 +38,10 @@ enum {
 
     /* Where gpuring's routes part. This steers the drawing, and never an expected value. */
     SMALL_BYTES = 256,
-    SCHEDULED_COLLECTIVES = 1 << ALLGATHER | 1 << ALLGATHERV | 1 << ALLREDUCE | 1 << ALLTOALL |
-                            1 << ALLTOALLV | 1 << BCAST | 1 << GATHER | 1 << REDUCE |
-                            1 << REDUCE_SCATTER | 1 << REDUCE_SCATTER_BLOCK | 1 << SCATTER
+    IRREGULAR_COLLECTIVES = 1 << ALLTOALLV | 1 << ALLTOALLW | 1 << GATHERV | 1 << SCATTERV |
+                            1 << NEIGHBOR_ALLGATHER | 1 << NEIGHBOR_ALLGATHERV |
+                            1 << NEIGHBOR_ALLTOALL | 1 << NEIGHBOR_ALLTOALLV |
+                            1 << NEIGHBOR_ALLTOALLW
 };
 
 /* Who hears from whom. */

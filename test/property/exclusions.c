@@ -28,29 +28,6 @@ static bool counts_cross_types(const draw_t *draw)
            draw->comm.kind == INTER && draw->form == BLOCKING && is_derived(draw);
 }
 
-/* coll/self multiplies displacements in bytes by the extent. */
-static bool lone_alltoallw_is_displaced(const draw_t *draw)
-{
-    const view_t view = view_of(draw->comm);
-    const bool has_lone_rank = view.side_sizes[0] == 1 || view.side_sizes[1] == 1;
-    return draw->collective == ALLTOALLW && draw->form == BLOCKING && !draw->in_place &&
-           draw->comm.kind != INTER && has_lone_rank;
-}
-
-/* At a count of zero, libnbc leaves out a barrier or forgets to take a tag. */
-static bool in_place_exchange_races(const draw_t *draw)
-{
-    return (draw->collective == ALLTOALLV || draw->collective == ALLTOALLW) &&
-           draw->form != BLOCKING && draw->in_place;
-}
-
-/* libnbc has one tag for both directions, and so swaps the two blocks. */
-static bool twin_edges_swap(const draw_t *draw)
-{
-    return row_of(draw)->pattern == FROM_NEIGHBOURS && row_of(draw)->is_personal &&
-           draw->form != BLOCKING && view_of(draw->comm).has_twin_edges;
-}
-
 /* The algorithms for commutative operators size their temporaries without the true lower bound. */
 static bool temporaries_overrun(const draw_t *draw)
 {
@@ -113,9 +90,12 @@ static int payload_bytes(const draw_t *draw, int side, int size)
 /* Where gpuring is sure to use a schedule, Open MPI's faults are no excuse. */
 static bool may_reach_open_mpi(const draw_t *draw, mixing_t mixing)
 {
+    if (IRREGULAR_COLLECTIVES >> draw->collective & 1) {
+        return draw->comm.kind == INTER;
+    }
     const bool host_is_left_alone = mixing == UNMIXED && draw->memories & HOST_MEMORIES;
-    if (!(SCHEDULED_COLLECTIVES >> draw->collective & 1) || draw->comm.kind == INTER ||
-        is_users(draw->op) || host_is_left_alone) {
+    if (draw->collective == REDUCE_LOCAL || draw->comm.kind == INTER || is_users(draw->op) ||
+        host_is_left_alone) {
         return true;
     }
     const view_t view = view_of(draw->comm);
@@ -123,23 +103,22 @@ static bool may_reach_open_mpi(const draw_t *draw, mixing_t mixing)
     for (int side = 0; side < 2 && view.side_sizes[side] > 0; side++) {
         is_small |= payload_bytes(draw, side, view.side_sizes[side]) <= SMALL_BYTES;
     }
-    return is_small && draw->collective != ALLTOALLV;
+    return is_small;
 }
 
 bool is_excluded(const draw_t *draw, mixing_t mixing)
 {
     bool (*const faults[])(const draw_t *) = {allgatherv_ranks_disagree,
                                               counts_cross_types,
-                                              lone_alltoallw_is_displaced,
-                                              in_place_exchange_races,
-                                              twin_edges_swap,
                                               temporaries_overrun,
                                               unpacking_overruns,
                                               empty_reduce_is_refused,
                                               intercommunicator_is_gone,
                                               leaks,
                                               han_aborts};
-    if (host_packing_is_wrong(draw)) {
+    /* The short blocks of an irregular call go through Open MPI with their datatypes. */
+    if (host_packing_is_wrong(draw) ||
+        (unpacking_overruns(draw) && IRREGULAR_COLLECTIVES >> draw->collective & 1)) {
         return true;
     }
     for (int i = 0; i < COUNT_OF(faults); i++) {

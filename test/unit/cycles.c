@@ -68,7 +68,7 @@ static void create_rank(world_t *world, int index, bool in_place)
     const collective_t collective = world->collective;
     rank_t *rank = &world->ranks[index];
     const plan_request_t request = {collective, world->choice.schedule, index, world->root,
-                                    in_place ? BUFFERS_IN_PLACE : BUFFERS_SEPARATE};
+                                    .buffers = in_place ? BUFFERS_IN_PLACE : BUFFERS_SEPARATE};
     rank->plan = schedule_plan(world->topology, &request);
     assert_non_null(rank->plan);
     rank->output = dirty_memory(vector_bytes(world));

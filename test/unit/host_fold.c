@@ -30,7 +30,10 @@ static void check(simd_t simd, reduction_t reduction, names_t names, int sources
     for (int i = 0; i < SOURCES; i++) {
         operands[i] = rows[i] + i * skew;
     }
-    const oracle_t oracle = oracle_for(names.operation, names.type);
+    /* Folds of an even number of sources are last ones. */
+    const unsigned divisor = reduction_is_average(reduction) && sources % 2 == 0 ? 7 : 0;
+    oracle_t oracle = oracle_for(names.operation, names.type);
+    oracle.divisor = divisor;
     for (size_t offset = 0; offset < BYTES; offset += oracle.size) {
         const void *elements[SOURCES];
         for (int i = 0; i < sources; i++) {
@@ -42,7 +45,7 @@ static void check(simd_t simd, reduction_t reduction, names_t names, int sources
     }
     /* The result replaces the last operand, which must be read first. */
     void *to[] = {operands[sources > 1 ? sources - 1 : 1], copy};
-    const fold_t fold = {BYTES, to, LENGTH(to), (const void *const *)operands, sources};
+    const fold_t fold = {BYTES, to, LENGTH(to), (const void *const *)operands, sources, divisor};
     host_fold_with(simd, reduction, &fold);
     if (memcmp(to[0], expected, BYTES) != 0 || memcmp(copy, expected, BYTES) != 0) {
         fail_msg("%s of %d sources of %s, skewed by %zu, is wrong", names.operation, sources,
@@ -73,7 +76,8 @@ static void expect_result(reduction_t reduction, size_t bytes, const void *a, co
     for (int swapped = 0; swapped < 2; swapped++) {
         complex_f64 result;
         const void *from[] = {swapped ? b : a, swapped ? a : b};
-        host_fold(reduction, &(fold_t){bytes, (void *[]){&result}, 1, from, LENGTH(from)});
+        host_fold(reduction,
+                  &(fold_t){bytes, (void *[]){&result}, 1, from, .sources = LENGTH(from)});
         assert_memory_equal(&result, expected, bytes);
     }
 }

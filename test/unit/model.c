@@ -202,7 +202,10 @@ static void the_choice_meets_the_network_bound(void **state)
         topology_t *topology = topology_of(layouts[i / 4], NULL, i % 2 == 1);
         topology->sockets = i % 4 >= 2;
         for (collective_t collective = 0; collective < COLLECTIVE_COUNT; collective++) {
-            expect_network_bound(topology, collective, 32 << 20);
+            /* What a scan must move depends on the order of the ranks. */
+            if (!collective_is_scan(collective)) {
+                expect_network_bound(topology, collective, 32 << 20);
+            }
         }
         topology_destroy(topology);
     }
@@ -280,9 +283,9 @@ static void an_exchange_is_chosen_at_any_size(void **state)
 
     const choice_t ragged = choice_for(topology, &automatic, ALLTOALLV, 0);
     assert_ptr_equal(ragged.schedule.algorithm, &algorithm_grouped_mesh);
-    assert_int_equal(ragged.tile_bytes,
-                     8 << 20); /* two tiles, three times each, fit half the pool */
-    assert_int_equal(choice_for(topology, &automatic, ALLTOALLV, 100).tile_bytes, 8 << 20);
+    assert_int_equal(ragged.tile_bytes / 16384, 256 << 10); /* however many ranks there are */
+    assert_int_equal(choice_for(topology, &automatic, ALLTOALLV, 100).tile_bytes,
+                     ragged.tile_bytes);
     topology_destroy(topology);
 }
 

@@ -244,6 +244,11 @@ static void swap_the_operands(world_t *world)
     plan->incoming[0] = first + (left.peer != PEER_SELF);
 }
 
+static void divide_a_partial_sum(world_t *world)
+{
+    nth_op(world, OP_COMBINE, 2, 0)->is_last_fold = true;
+}
+
 static void swap_two_sources(world_t *world)
 {
     int *incoming = &world->plans[1]->block_owner[world->size];
@@ -291,6 +296,8 @@ static void planted_faults_are_found(void **state)
         {"ring", leave_an_offer_out, "exactly once"},
         {"reduce_scatter:ring", release_the_scratch_early, "still in use"},
         {"ring", drop_own_contribution, "lacks a contribution"},
+        {"ring", divide_a_partial_sum, "divided exactly once"},
+        {"scan:chain", drop_own_contribution, "prefix lacks a contribution"},
         {"recursive_doubling", reduce_the_input_again, "lacks a contribution"},
         {"recursive_doubling", swap_the_operands, "different orders"},
         {"gather:ring", shrink_the_scratch, "beyond its end"},

@@ -75,6 +75,31 @@ static void rules_apply_by_collective_and_size(void **state)
     assert_string_equal(forced(REDUCE_SCATTER, 8), "nb");
 }
 
+static void quotes_and_comments_do_not_count(void **state)
+{
+    (void)state;
+    const char *const sizes[] = {"\"3k\"",   " '3k' # short\r", "3k#short",
+                                 "\u00a03k", "3k // short",     "3k /* short */"};
+    for (int i = 0; i < LENGTH(sizes); i++) {
+        accept("small_bytes", sizes[i]);
+        assert_int_equal(settings.small_bytes, 3072);
+    }
+    accept("small_bytes", "# as it was");
+    assert_int_equal(settings.small_bytes, 16384);
+    assert_false(setting_apply(setting_named("small_bytes"), "\"3k", &settings));
+
+    const char *const paths[][2] = {
+        {" Run#1/A b\r", "Run#1/A b"}, {"out # all", "out"}, {"\"a #1\" # all", "a #1"}};
+    for (int i = 0; i < LENGTH(paths); i++) {
+        accept("trace", paths[i][0]);
+        assert_string_equal(settings.trace.text, paths[i][1]);
+    }
+    accept("pod", "rack #1");
+    const uint64_t first = settings.pod;
+    accept("pod", "rack #2");
+    assert_int_not_equal(settings.pod, first);
+}
+
 static void rules_for_variable_counts(void **state)
 {
     (void)state;
@@ -83,7 +108,8 @@ static void rules_for_variable_counts(void **state)
         {"pairwise", "pairwise", "pairwise"},
         {"alltoall:pairwise", "pairwise", "pairwise"},
         {"alltoallv:pairwise", "auto", "pairwise"},
-        {"alltoall:hierarchical,mesh", "hierarchical", "mesh"},
+        {"alltoall:hierarchical,mesh", "hierarchical", "hierarchical"},
+        {"alltoallw:pairwise", "auto", "pairwise"},
         {"alltoall:mesh,alltoallv:pairwise", "mesh", "pairwise"},
         {"pairwise,alltoall:auto", "auto", "auto"},
         {"alltoall:mesh@0-inf,alltoallv:mesh@0-1m,pairwise@0-", "mesh", "auto"},
@@ -114,8 +140,9 @@ static void bad_values_are_quoted_and_explained(void **state)
     (void)state;
     const char *const cases[][3] = {
         {"algorithm", "rign", "auto, ring, double_ring, tree"},
-        {"algorithm", "allredce:ring", "allgather, allreduce, alltoall, alltoallv, bcast, gather"},
-        {"algorithm", "alltoallv:hierarchical", "these do: mesh, grouped_mesh, pairwise"},
+        {"algorithm", "allredce:ring",
+         "allgather, allreduce, alltoall, alltoallv, bcast, exscan, gather"},
+        {"algorithm", "alltoallv:ring", "these do: mesh, grouped_mesh, pairwise, hierarchical"},
         {"algorithm", "allreduce:star", "star does not serve allreduce; these do: ring"},
         {"algorithm", "allreduce:", "is not one of"},
         {"algorithm", "ring rhd", "is not one of"},
@@ -199,6 +226,7 @@ int main(void)
         cmocka_unit_test_setup(sizes, reset),
         cmocka_unit_test_setup(rules_apply_by_collective_and_size, reset),
         cmocka_unit_test_setup(rules_for_variable_counts, reset),
+        cmocka_unit_test_setup(quotes_and_comments_do_not_count, reset),
         cmocka_unit_test_setup(levels_are_innermost_first, reset),
         cmocka_unit_test_setup(bad_values_are_quoted_and_explained, reset),
         cmocka_unit_test_setup(too_many_rules, reset),

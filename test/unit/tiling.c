@@ -112,17 +112,15 @@ static size_t follow_edge(const end_t *ends, int rank, int edge)
     return total;
 }
 
-static void check_end(const end_t *ends, int ranks, int rank, size_t tile_bytes)
+static void check_end(const end_t *ends, int ranks, int rank, size_t slice)
 {
     const end_t *end = &ends[rank];
-    const size_t slice = (tile_bytes + 128 * (size_t)ranks - 1) / (128 * (size_t)ranks) * 128;
     size_t longest = 0;
     for (int peer = 0; peer < ranks; peer++) {
         longest = MAX(longest, end->sent[peer + 1] - end->sent[peer]);
         longest = MAX(longest, end->received[peer + 1] - end->received[peer]);
         assert_int_equal(tiling_offset_in(&end->tiling, BUFFER_OUTPUT, peer), end->received[peer]);
     }
-    assert_int_equal(end->tiling.slice_bytes, slice);
     assert_int_equal(end->tiling.tiles, (longest + slice - 1) / slice);
 
     int offers = 0;
@@ -160,20 +158,20 @@ static void both_ends_of_an_edge_agree(void **state)
         topology_t *topology = random_topology(seed, MOST_BLOCKS);
         const int ranks = topology->size;
         const int scale = 1 + draw % 34;
-        const size_t tile_bytes = (size_t)1024 << MAX(scale - 12, 0);
+        const size_t slice = (size_t)128 << MAX(scale - 12, 0);
         const choice_t choice = choice_for(topology, &settings[draw % 3], ALLTOALLV, 0);
         end_t ends[MOST_BLOCKS] = {{0}};
         draw_counts(ends, ranks, draw % MOST_BLOCKS, scale, seed);
         for (int rank = 0; rank < ranks; rank++) {
             end_t *end = &ends[rank];
-            const plan_request_t request = {ALLTOALLV, choice.schedule, rank, 0, BUFFERS_SEPARATE};
+            const plan_request_t request = {ALLTOALLV, choice.schedule, rank,
+                                            .buffers = BUFFERS_SEPARATE};
             end->plan = schedule_plan(topology, &request);
             assert_non_null(end->plan);
-            end->tiling =
-                tiling_create_exchange(end->plan, 0, end->sent, end->received, tile_bytes);
+            end->tiling = tiling_create_irregular(end->plan, end->sent, end->received, slice);
         }
         for (int rank = 0; rank < ranks; rank++) {
-            check_end(ends, ranks, rank, tile_bytes);
+            check_end(ends, ranks, rank, slice);
         }
         for (int rank = 0; rank < ranks; rank++) {
             plan_destroy(ends[rank].plan);
@@ -182,16 +180,37 @@ static void both_ends_of_an_edge_agree(void **state)
     }
 }
 
+/* A halo on a million ranks: two neighbours, one of them twice, and a block for the rank itself. */
+static void a_plan_has_only_the_neighbours(void **state)
+{
+    (void)state;
+    const settings_t settings = settings_with("auto");
+    const int ranks = 1 << 20;
+    const pattern_t pattern = {ranks, (const int[]){7, 9, 2, 9}, (const int[]){7, 2, 9}, 4, 3};
+    const choice_t choice =
+        select_irregular(&(irregular_question_t){ranks, .degree = 4}, &settings.tuning);
+    assert_int_equal(choice.tile_bytes, 2 << 20);
+    plan_t *plan = schedule_plan(
+        NULL, &(plan_request_t){ALLTOALLV, choice.schedule, .rank = 7, .pattern = &pattern});
+    assert_non_null(plan);
+    assert_int_equal(plan->peer_count, 2);
+    assert_int_equal(plan->blocks, 6);
+    assert_int_equal(plan->steps.count, 2);
+    assert_memory_equal(plan->block_owner, ((const int[]){1, 3, 2, 0, 1, 2}), 6 * sizeof(int));
+    plan_destroy(plan);
+}
+
 static void blocks_in_transit_are_as_long_as_the_others(void **state)
 {
     (void)state;
     topology_t *topology = topology_of("3x2", NULL, false);
     const settings_t settings = settings_with("hierarchical");
-    const plan_request_t request = {
-        ALLTOALL, choice_for(topology, &settings, ALLTOALL, 6000).schedule, 4, 0, BUFFERS_SEPARATE};
+    const plan_request_t request = {ALLTOALL,
+                                    choice_for(topology, &settings, ALLTOALL, 6000).schedule, 4,
+                                    .buffers = BUFFERS_SEPARATE};
     plan_t *plan = schedule_plan(topology, &request);
     assert_non_null(plan);
-    const tiling_t tiling = tiling_create_exchange(plan, 6000, NULL, NULL, 3072);
+    const tiling_t tiling = tiling_create(plan->ranks, 6000, NULL, 3072);
     assert_int_equal(tiling.tiles, 2);
     assert_true(plan->blocks > 11);
     for (int block = 0; block < plan->blocks; block++) {
@@ -208,6 +227,7 @@ int main(void)
         cmocka_unit_test(ragged_counts_are_covered_once),
         cmocka_unit_test(equal_parts_get_equal_bytes),
         cmocka_unit_test(both_ends_of_an_edge_agree),
+        cmocka_unit_test(a_plan_has_only_the_neighbours),
         cmocka_unit_test(blocks_in_transit_are_as_long_as_the_others),
     };
     return cmocka_run_group_tests_name("tiling", tests, NULL, NULL);

@@ -91,16 +91,17 @@ static void the_planner_reuses_and_replaces_plans(void **state)
     (void)state;
     topology_t *topology = topology_of("100", NULL, false);
     const settings_t settings = settings_with("star");
-    planner_t *planner = planner_create(topology, &settings.tuning);
+    planner_t *planner = planner_create();
     const plan_t *kept = NULL;
     for (int i = 0; i < 300; i++) {
-        const decision_t decision =
-            planner_decide(planner, BCAST, (size_t)1 << i % 30, settings.rules.rules, ORDER_ANY);
+        const decision_t decision = planner_decide(
+            planner, (question_t){topology, &settings.tuning, BCAST, (size_t)1 << i % 30,
+                                  settings.rules.rules, ORDER_ANY});
         const plan_request_t request = {BCAST, decision.choice.schedule, 0, 1 + i % 99,
-                                        BUFFERS_IN_PLACE};
-        const plan_t *plan = planner_borrow(planner, &request);
+                                        .buffers = BUFFERS_IN_PLACE};
+        const plan_t *plan = planner_borrow(planner, topology, &request);
         assert_int_equal(plan->peers[0], request.root);
-        assert_ptr_equal(planner_borrow(planner, &request), plan);
+        assert_ptr_equal(planner_borrow(planner, topology, &request), plan);
         planner_give_back(planner, plan);
         if (i == 0) {
             kept = plan;

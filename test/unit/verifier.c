@@ -23,6 +23,7 @@ typedef struct {
     position_t *cuts; /* atoms lie between them, so that no piece divides one */
     int atoms;
     rank_state_t ranks[VERIFIER_MOST_RANKS];
+    bool has_wrong_mark; /* of a last fold */
     const char *flaw;
 } proof_t;
 
@@ -47,7 +48,7 @@ world_t world_create(const topology_t *topology, const schedule_t *schedule,
         buffers = collective == BCAST                    ? BUFFERS_IN_PLACE
                   : collective == REDUCE && rank != root ? BUFFERS_SEPARATE
                                                          : buffers;
-        const plan_request_t request = {collective, *schedule, rank, root, buffers};
+        const plan_request_t request = {collective, *schedule, rank, root, .buffers = buffers};
         world.buffers[rank] = buffers;
         world.plans[rank] = schedule_plan(topology, &request);
         assert_non_null(world.plans[rank]);
@@ -135,6 +136,8 @@ static void fill_vector(proof_t *proof, int rank)
         [ALLGATHER] = {own, all},
         [ALLREDUCE] = {all, all},
         [BCAST] = {root_only, all},
+        [EXSCAN] = {all, rank > 0 ? all : none},
+        [SCAN] = {all, all},
         [GATHER] = {own, root_only},
         [REDUCE] = {all, root_only},
         [REDUCE_SCATTER] = {all, own},
@@ -367,6 +370,11 @@ static void check_buffers(proof_t *proof, int rank)
     }
 }
 
+static uint64_t first_ranks(int count)
+{
+    return count == 0 ? 0 : UINT64_MAX >> (64 - count);
+}
+
 static void combine(proof_t *proof, rank_state_t *state, int index)
 {
     const op_t *op = &state->plan->ops[index];
@@ -393,6 +401,9 @@ static void combine(proof_t *proof, rank_state_t *state, int index)
             result.order = i == 0 ? operand.order
                                   : (result.order * 0x9e3779b97f4a7c15U + operand.order) * 31 + 7;
         }
+        const bool is_complete =
+            op->edges.count > 1 && result.ranks == first_ranks(proof->world->size);
+        proof->has_wrong_mark |= op->is_last_fold != is_complete;
         state->memory[place_of(proof, state, at.piece->to, at.atom)] = result;
     }
 }
@@ -430,6 +441,19 @@ static void check_deliveries(proof_t *proof)
     }
 }
 
+static void check_prefixes(proof_t *proof)
+{
+    const world_t *world = proof->world;
+    for (int rank = world->collective == EXSCAN; rank < world->size; rank++) {
+        for (int atom = 0; atom < proof->atoms; atom++) {
+            REQUIRE(proof,
+                    proof->ranks[rank].memory[BUFFER_OUTPUT * proof->atoms + atom].ranks ==
+                        first_ranks(rank + (world->collective == SCAN)),
+                    "a prefix lacks a contribution, or has a wrong one");
+        }
+    }
+}
+
 static void check_results(proof_t *proof)
 {
     const world_t *world = proof->world;
@@ -438,9 +462,8 @@ static void check_results(proof_t *proof)
         const int owner = world->collective == BCAST || world->collective == SCATTER
                               ? world->root
                               : plan->block_owner[proof->cuts[atom] / plan->block_length];
-        const uint64_t expected = collective_reduces(world->collective)
-                                      ? UINT64_MAX >> (64 - world->size)
-                                      : 1ULL << owner;
+        const uint64_t expected =
+            collective_reduces(world->collective) ? first_ranks(world->size) : 1ULL << owner;
         const symbol_t *first = NULL;
         for (int rank = 0; rank < world->size; rank++) {
             const symbol_t *result =
@@ -472,7 +495,12 @@ const char *world_flaw(const world_t *world)
     }
     if (proof.flaw == NULL) {
         run(&proof);
-        (exchanges(&proof) ? check_deliveries : check_results)(&proof);
+        if (collective_is_scan(world->collective)) {
+            check_prefixes(&proof);
+        } else {
+            (exchanges(&proof) ? check_deliveries : check_results)(&proof);
+            REQUIRE(&proof, !proof.has_wrong_mark, "an average would not be divided exactly once");
+        }
     }
     for (int rank = 0; rank < world->size; rank++) {
         free(proof.ranks[rank].memory);

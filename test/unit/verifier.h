@@ -30,6 +30,7 @@ void world_destroy(world_t *world);
  * - a span is read in the step after its offer, so a launch waits for nothing that depends on it;
  * - no input is written, and nothing is read before it is written or written outside its buffer;
  * - each result has each contribution exactly once, folded alike on every rank;
+ * - the folds that are marked as last are just those that complete a result;
  * - an exchange brings every block to its place, also where one buffer is input and output.
  */
 const char *world_flaw(const world_t *world);

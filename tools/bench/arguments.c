@@ -27,7 +27,9 @@ static const char usage[] =
     "  --overlap           measure how much of each nonblocking call hides behind a\n"
     "                      sleep of its own length\n"
     "  --kernel            compare MPI_Reduce_local with a copy, on rank 0\n"
-    "  --tune FILE         fit gpuring's cost model, and write an MCA parameter file\n"
+    "  --tune FILE         fit gpuring's cost model, measure its algorithms against the\n"
+    "                      model's choice, and write an MCA parameter file\n"
+    "  --force             let --tune overwrite that file\n"
     "  --nics COUNT        NICs per node, for --tune (default: 1)\n"
     "  --help, --version\n"
     "\n"
@@ -47,6 +49,7 @@ typedef enum {
     OVERLAP,
     KERNEL,
     TUNE,
+    FORCE,
     SHOW_HELP,
     SHOW_VERSION,
     OPTION_COUNT,
@@ -66,6 +69,7 @@ static const struct option options[OPTION_COUNT + 1] = {
     {"overlap", no_argument, NULL, OVERLAP},
     {"kernel", no_argument, NULL, KERNEL},
     {"tune", required_argument, NULL, TUNE},
+    {"force", no_argument, NULL, FORCE},
     {"help", no_argument, NULL, SHOW_HELP},
     {"version", no_argument, NULL, SHOW_VERSION},
 };
@@ -163,6 +167,7 @@ bool parse_arguments(int count, char **words, arguments_t *arguments)
                                .csv = given[CSV] != NULL,
                                .overlap = given[OVERLAP] != NULL,
                                .kernel = given[KERNEL] != NULL,
+                               .overwrites = given[FORCE] != NULL,
                                .tuning_file = given[TUNE]};
 
     /* Each is checked against those before it. */

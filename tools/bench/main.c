@@ -53,11 +53,20 @@ static bool measure(const arguments_t *arguments, const subject_t *subject, MPI_
     return ok || FAIL("%s of %zu bytes: %s", subject->name, result->bytes, error_cause());
 }
 
+/* Ends a row, with what ran. */
+static void print_origin(const arguments_t *arguments, const char *component, const char *schedule,
+                         const char *path)
+{
+    printf(arguments->csv ? ",%s,%s,%s\n" : "  %-9s  %-24s  %s\n", component,
+           schedule[0] != '\0' ? schedule : "-", path[0] != '\0' ? path : "-");
+}
+
 static void print_heading(const arguments_t *arguments)
 {
-    printf(arguments->csv ? "%s,%s,%s,%s,%s,%s\n" : "%-20s %12s %12s %10s %10s %8s\n", "collective",
+    printf(arguments->csv ? "%s,%s,%s,%s,%s,%s" : "%-20s %12s %12s %10s %10s %8s", "collective",
            "bytes", "microseconds", arguments->overlap ? "with_sleep" : "algbw_GB/s",
            arguments->overlap ? "hidden_%" : "busbw_GB/s", "repeats");
+    print_origin(arguments, "component", "schedule", "path");
 }
 
 /* If nothing were hidden, the call with its sleep would take twice as long as by itself. */
@@ -65,9 +74,16 @@ static void print_overlap(const arguments_t *arguments, const char *name, const 
 {
     const double alone = result->timing.seconds;
     const double with_sleep = result->with_sleep.seconds;
-    printf(arguments->csv ? "%s,%zu,%.3f,%.3f,%.1f,%d\n" : "%-20s %12zu %12.2f %10.0f %10.1f %8d\n",
+    printf(arguments->csv ? "%s,%zu,%.3f,%.3f,%.1f,%d" : "%-20s %12zu %12.2f %10.0f %10.1f %8d",
            name, result->bytes, alone * 1e6, with_sleep * 1e6, 100 * MAX(2 - with_sleep / alone, 0),
            result->with_sleep.repeats);
+}
+
+static void print_speed(const arguments_t *arguments, const char *name, const result_t *result)
+{
+    printf(arguments->csv ? "%s,%zu,%.3f,%.4g,%.4g,%d" : "%-20s %12zu %12.2f %10.3f %10.3f %8d",
+           name, result->bytes, result->timing.seconds * 1e6, result->algorithm_bandwidth,
+           result->bus_bandwidth, result->timing.repeats);
 }
 
 static bool sweep(const arguments_t *arguments, const subject_t *subject)
@@ -78,13 +94,10 @@ static bool sweep(const arguments_t *arguments, const subject_t *subject)
         if (!measure(arguments, subject, MPI_COMM_WORLD, bytes, &result)) {
             return false;
         }
-        if (rank == 0 && result.bytes > 0 && arguments->overlap) {
-            print_overlap(arguments, subject->name, &result);
-        } else if (rank == 0 && result.bytes > 0) {
-            printf(arguments->csv ? "%s,%zu,%.3f,%.4g,%.4g,%d\n"
-                                  : "%-20s %12zu %12.2f %10.3f %10.3f %8d\n",
-                   subject->name, result.bytes, result.timing.seconds * 1e6,
-                   result.algorithm_bandwidth, result.bus_bandwidth, result.timing.repeats);
+        if (rank == 0 && result.bytes > 0) {
+            (arguments->overlap ? print_overlap : print_speed)(arguments, subject->name, &result);
+            print_origin(arguments, result.component, result.findings.schedule.text,
+                         result.findings.path.text);
         }
     }
     return true;
@@ -164,11 +177,18 @@ int main(int argc, char **argv)
     MPI_Comm node;
     MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &node);
     setlinebuf(stdout);
-    if (understood && !run(&arguments, node)) {
+    const bool is_refused = understood && arguments.tuning_file != NULL && !may_tune(&arguments);
+    if (is_refused && rank == 0) {
+        fprintf(stderr, "gpuring-bench: %s\n", error_cause());
+    }
+    if (understood && !is_refused && !run(&arguments, node)) {
         fprintf(stderr, "gpuring-bench: rank %d: %s\n", rank, error_cause());
         MPI_Abort(MPI_COMM_WORLD, EXIT_FAILURE);
     }
     MPI_Comm_free(&node);
     MPI_Finalize();
+    if (is_refused) {
+        return EXIT_FAILURE;
+    }
     return understood ? EXIT_SUCCESS : EXIT_USAGE;
 }

@@ -10,6 +10,7 @@
 #define RECEIVE_BLOCK call->output, call->count, MPI_FLOAT
 #define VARYING(buffer) call->buffer, call->counts, call->displacements, MPI_FLOAT
 #define TYPED(buffer) call->buffer, call->counts, call->byte_displacements, call->types
+#define WIDE(buffer) call->buffer, call->counts, call->wide_displacements, call->types
 #define SUM_OF(count) call->count, MPI_FLOAT, MPI_SUM
 
 #define DEFINE_RUN(name, Name, ...)                                                         \
@@ -29,6 +30,11 @@ DEFINE_RUN(bcast, Bcast, RECEIVE_BLOCK, 0)
 DEFINE_RUN(exscan, Exscan, OPERANDS, SUM_OF(count))
 DEFINE_RUN(gather, Gather, SEND_BLOCK, RECEIVE_BLOCK, 0)
 DEFINE_RUN(gatherv, Gatherv, SEND_BLOCK, VARYING(output), 0)
+DEFINE_RUN(neighbor_allgather, Neighbor_allgather, SEND_BLOCK, RECEIVE_BLOCK)
+DEFINE_RUN(neighbor_allgatherv, Neighbor_allgatherv, SEND_BLOCK, VARYING(output))
+DEFINE_RUN(neighbor_alltoall, Neighbor_alltoall, SEND_BLOCK, RECEIVE_BLOCK)
+DEFINE_RUN(neighbor_alltoallv, Neighbor_alltoallv, VARYING(input), VARYING(output))
+DEFINE_RUN(neighbor_alltoallw, Neighbor_alltoallw, WIDE(input), WIDE(output))
 DEFINE_RUN(reduce, Reduce, OPERANDS, SUM_OF(count), 0)
 DEFINE_RUN(reduce_scatter, Reduce_scatter, OPERANDS, SUM_OF(counts))
 DEFINE_RUN(reduce_scatter_block, Reduce_scatter_block, OPERANDS, SUM_OF(count))
@@ -92,6 +98,23 @@ static float exchanged(const call_t *call, size_t index)
                        in_own_block(call, index % (size_t)call->count));
 }
 
+static int neighbour_for(const call_t *call, size_t index)
+{
+    return (call->rank + (index < (size_t)call->count ? call->ranks - 1 : 1)) % call->ranks;
+}
+
+static float from_neighbours(const call_t *call, size_t index)
+{
+    return input_value(neighbour_for(call, index), index % (size_t)call->count);
+}
+
+/* What comes from the left is what that rank sent to its right. */
+static float halo(const call_t *call, size_t index)
+{
+    return input_value(neighbour_for(call, index),
+                       (index + (size_t)call->count) % (2 * (size_t)call->count));
+}
+
 static int allreduce_ulong(const call_t *call)
 {
     return MPI_Allreduce(OPERANDS, call->count / 2, MPI_UNSIGNED_LONG, MPI_MAX, call->comm);
@@ -148,8 +171,15 @@ const subject_t subjects[] = {
     {NAMED(scatterv), scattered, ALL_BLOCKS, ONE_BLOCK, FROM_ROOT, .passes = 1},
     {NAMED(scan), scanned, ONE_BLOCK, ONE_BLOCK, TO_ALL, .passes = 0},
     {NAMED(exscan), exscanned, ONE_BLOCK, ONE_BLOCK, TO_HIGHER_RANKS, .passes = 0},
-    {NAMED(allreduce_ulong), greatest_pair, ONE_BLOCK, ONE_BLOCK, TO_ALL, .passes = 2, .grain = 2},
-    {NAMED(iallreduces), summed, ONE_BLOCK, ONE_BLOCK, TO_ALL, .passes = 2, .grain = PIECE_FLOATS},
+    {NAMED(neighbor_allgather), from_neighbours, ONE_BLOCK, TWO_BLOCKS, TO_ALL, .passes = 0},
+    {NAMED(neighbor_allgatherv), from_neighbours, ONE_BLOCK, TWO_BLOCKS, TO_ALL, .passes = 0},
+    {NAMED(neighbor_alltoall), halo, TWO_BLOCKS, TWO_BLOCKS, TO_ALL, .passes = 0},
+    {NAMED(neighbor_alltoallv), halo, TWO_BLOCKS, TWO_BLOCKS, TO_ALL, .passes = 0},
+    {NAMED(neighbor_alltoallw), halo, TWO_BLOCKS, TWO_BLOCKS, TO_ALL, .passes = 0},
+    {NAMED(allreduce_ulong), greatest_pair, ONE_BLOCK, ONE_BLOCK, TO_ALL, .passes = 2, .grain = 2,
+     .function = "allreduce"},
+    {NAMED(iallreduces), summed, ONE_BLOCK, ONE_BLOCK, TO_ALL, .passes = 2, .grain = PIECE_FLOATS,
+     .function = "iallreduce"},
     {NULL},
 };
 
@@ -183,9 +213,17 @@ const subject_t *subject_named(const char *name)
     return subject->name != NULL ? subject : NULL;
 }
 
-static size_t length_of(extent_t extent, const call_t *call)
+int blocks_in(buffer_blocks_t blocks, int ranks)
 {
-    return (size_t)call->count * (size_t)(extent == ALL_BLOCKS ? call->ranks : 1);
+    if (blocks == ALL_BLOCKS) {
+        return ranks;
+    }
+    return blocks == TWO_BLOCKS ? 2 : 1;
+}
+
+static size_t length_of(buffer_blocks_t blocks, const call_t *call)
+{
+    return (size_t)call->count * (size_t)blocks_in(blocks, call->ranks);
 }
 
 size_t input_length(const subject_t *subject, const call_t *call)

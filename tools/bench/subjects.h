@@ -13,14 +13,16 @@ typedef struct {
     void *input, *output;
     /* Per rank, for the v and w variants. */
     int *counts, *displacements, *byte_displacements;
+    MPI_Aint *wide_displacements;
     MPI_Datatype *types;
     MPI_Request *request; /* NULL for the blocking form, the only one that variants have */
 } call_t;
 
 typedef enum {
     ONE_BLOCK,
+    TWO_BLOCKS, /* for the neighbours in a ring */
     ALL_BLOCKS,
-} extent_t;
+} buffer_blocks_t;
 
 typedef enum {
     TO_ALL,
@@ -33,7 +35,7 @@ typedef struct {
     const char *name;
     int (*run)(const call_t *call);
     float (*expected)(const call_t *call, size_t index);
-    extent_t input, output;
+    buffer_blocks_t input, output;
     direction_t direction;
     /* nccl-tests' bus bandwidth is bytes / time * passes * (ranks - 1) / ranks; 0 leaves it as is.
      */
@@ -41,6 +43,7 @@ typedef struct {
     bool in_place; /* the root's input is in its output buffer */
     int grain;     /* of a variant of a collective, which "all" leaves out: its floats come in such
                       groups */
+    const char *function; /* of such a variant */
 } subject_t;
 
 /* Ends with a row that has no name. */
@@ -56,6 +59,8 @@ static inline float input_value(int rank, size_t index)
 {
     return (float)((index + (size_t)rank * 17) % 251);
 }
+
+int blocks_in(buffer_blocks_t blocks, int ranks);
 
 /* In elements; 0 if this rank has none. */
 size_t input_length(const subject_t *subject, const call_t *call);

@@ -3,7 +3,9 @@
 #include <errno.h>
 #include <time.h>
 
+#include "common/component.h"
 #include "nccl.h"
+#include "origin.h"
 #include "support/array.h"
 #include "support/error.h"
 
@@ -22,10 +24,11 @@ static memory_t host_memory(const trial_t *trial)
 
 static bool list_blocks(call_t *call)
 {
-    const size_t ranks = (size_t)call->ranks;
+    const size_t ranks = (size_t)MAX(call->ranks, 2);
+    call->wide_displacements = allocate(ranks, sizeof(MPI_Aint));
     call->counts = allocate(3 * ranks, sizeof(int));
     call->types = allocate(ranks, sizeof(MPI_Datatype));
-    if (call->counts == NULL || call->types == NULL) {
+    if (call->counts == NULL || call->types == NULL || call->wide_displacements == NULL) {
         return false;
     }
     call->displacements = call->counts + ranks;
@@ -35,6 +38,7 @@ static bool list_blocks(call_t *call)
         call->counts[rank] = call->count;
         call->displacements[rank] = (int)first;
         call->byte_displacements[rank] = (int)(first * sizeof(float));
+        call->wide_displacements[rank] = (MPI_Aint)(first * sizeof(float));
         call->types[rank] = MPI_FLOAT;
     }
     return true;
@@ -138,6 +142,27 @@ static bool time_call(run_t *run, result_t *result)
            time_step(trial->comm, trial->budget, step, run, &result->with_sleep);
 }
 
+/* Only for this call, since being followed costs a short one its shortcut. */
+static bool step_and_follow(run_t *run, result_t *result)
+{
+    const trial_t *trial = run->trial;
+    const char *function = trial->subject->function;
+    result->component =
+        trial->method == BY_NCCL
+            ? "nccl"
+            : component_serving(run->call.comm, function != NULL ? function : trial->subject->name,
+                                trial->overlaps);
+    const inquiries_t *component = find_component();
+    if (component != NULL) {
+        component->follow_calls(run->call.comm, &result->findings);
+    }
+    const bool ok = step(run);
+    if (component != NULL) {
+        component->follow_calls(run->call.comm, NULL);
+    }
+    return ok;
+}
+
 /* The checked call comes last, on fresh buffers, so that it is as warm as the timed ones. */
 static bool measure(run_t *run, result_t *result)
 {
@@ -150,7 +175,7 @@ static bool measure(run_t *run, result_t *result)
     run->staged = run->call;
     const bool on_host = trial->memory == IN_HOST;
     return (on_host || allocate_buffers(run, &run->staged, host_memory(trial))) && fill(run) &&
-           time_call(run, result) && fill(run) && step(run) && check(run) &&
+           time_call(run, result) && fill(run) && step_and_follow(run, result) && check(run) &&
            free_buffers(&run->call, trial->memory) &&
            (on_host || free_buffers(&run->staged, host_memory(trial)));
 }
@@ -162,8 +187,8 @@ bool trial_run(const trial_t *trial, result_t *result)
     MPI_Comm_rank(trial->comm, &run.call.rank);
     MPI_Comm_size(trial->comm, &run.call.ranks);
     const int ranks = run.call.ranks;
-    const bool has_blocks = subject->input == ALL_BLOCKS || subject->output == ALL_BLOCKS;
-    const size_t grain = sizeof(float) * (size_t)(has_blocks ? ranks : 1);
+    const size_t grain = sizeof(float) * (size_t)MAX(blocks_in(subject->input, ranks),
+                                                     blocks_in(subject->output, ranks));
     run.call.count = (int)(trial->bytes / grain);
     run.call.count -= run.call.count % MAX(subject->grain, 1);
     *result = (result_t){.bytes = (size_t)run.call.count * grain};
@@ -173,7 +198,14 @@ bool trial_run(const trial_t *trial, result_t *result)
     if (result->bytes > (size_t)2 << 30 && strcmp(subject->name, "alltoallw") == 0) {
         return FAIL("its displacements are bytes in an int, so it ends at 2 GiB");
     }
+    if (subject->output == TWO_BLOCKS) {
+        MPI_Cart_create(trial->comm, 1, &ranks, (int[]){true}, false, &run.call.comm);
+    }
     const bool ok = list_blocks(&run.call) && measure(&run, result);
+    if (ok && run.call.comm != trial->comm) {
+        MPI_Comm_free(&run.call.comm);
+    }
+    free(run.call.wide_displacements);
     free(run.call.counts);
     free(run.call.types);
 

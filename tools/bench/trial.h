@@ -3,6 +3,7 @@
 #define GPURING_BENCH_TRIAL_H
 
 #include "common/device.h"
+#include "routes/findings.h"
 #include "subjects.h"
 #include "timing.h"
 
@@ -27,6 +28,9 @@ typedef struct {
     timing_t timing;
     timing_t with_sleep;                       /* of as long as the call takes without one */
     double algorithm_bandwidth, bus_bandwidth; /* GB/s */
+    /* What ran on this rank. The findings are empty unless that is gpuring. */
+    const char *component;
+    call_findings_t findings;
 } result_t;
 
 /* It fails if the result is wrong. The caller must then end the job. */

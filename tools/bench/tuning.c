@@ -5,8 +5,13 @@
 #include "tuning.h"
 
 #include <errno.h>
+#include <libgen.h>
 #include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
+#include "common/component.h"
+#include "contest.h"
 #include "support/array.h"
 #include "support/error.h"
 #include "support/text.h"
@@ -48,8 +53,9 @@ typedef struct {
 } fit_t;
 
 typedef struct {
+    fit_t inside, between; /* zero if the job has no such pair of ranks */
     double launch_latency, reduce_bandwidth;
-} gpu_fit_t;
+} machine_fit_t;
 
 /* The ranks that give the same number form a pair. All pairs work at once, as in a collective. */
 static bool fit_pairs(const arguments_t *arguments, int pair, fit_t *fit)
@@ -83,45 +89,82 @@ static bool fit_pairs(const arguments_t *arguments, int pair, fit_t *fit)
     return memory_free(arguments->memory, link.buffer);
 }
 
-/* A machine has only one of the two kinds, and gpuring tells which. So both get the figures. */
-static void print_link(FILE *file, const char *kind, const char *other_kind, fit_t fit)
+/* The contests then run against the choices that a job with this file would make. */
+static bool adopt(FILE *settings, const char *name, double value)
 {
-    for (int i = 0; i < 2 && fit.latency > 0; i++) {
-        fprintf(file, "coll_gpuring_%s_latency = %.4g\n", i == 0 ? kind : other_kind, fit.latency);
-        fprintf(file, "coll_gpuring_%s_bandwidth = %.4g\n", i == 0 ? kind : other_kind,
-                fit.bandwidth);
-    }
+    const phrase_t text = phrase_of("%.4g", value);
+    fprintf(settings, "coll_gpuring_%s = %s\n", name, text.text);
+    const char *flaw = find_component()->change_setting(name, text.text);
+    return flaw == NULL || FAIL("%s", flaw);
 }
 
-static void print_settings(FILE *file, const char *remark, fit_t inside, fit_t between,
-                           gpu_fit_t own)
+static bool adopt_link(FILE *settings, const char *kind, fit_t fit)
 {
-    fprintf(file, "# gpuring's cost model, in microseconds and GB/s, from gpuring-bench --tune\n%s",
-            remark);
-    print_link(file, "peer", "host", inside);
-    print_link(file, "rdma", "socket", between);
-    fprintf(file, "coll_gpuring_message_gap = %.4g\n", inside.gap > 0 ? inside.gap : between.gap);
-    fprintf(file, "coll_gpuring_launch_latency = %.4g\n", own.launch_latency);
-    fprintf(file, "coll_gpuring_reduce_bandwidth = %.4g\n", own.reduce_bandwidth);
+    return fit.latency == 0 ||
+           (adopt(settings, phrase_of("%s_latency", kind).text, fit.latency) &&
+            adopt(settings, phrase_of("%s_bandwidth", kind).text, fit.bandwidth));
+}
+
+/* Of each two kinds of link a machine has one, and gpuring tells which. So both get the figures. */
+static bool adopt_all(FILE *settings, const machine_fit_t *fit)
+{
+    return adopt_link(settings, "peer", fit->inside) && adopt_link(settings, "host", fit->inside) &&
+           adopt_link(settings, "rdma", fit->between) &&
+           adopt_link(settings, "socket", fit->between) &&
+           adopt(settings, "message_gap",
+                 fit->inside.gap > 0 ? fit->inside.gap : fit->between.gap) &&
+           adopt(settings, "launch_latency", fit->launch_latency) &&
+           adopt(settings, "reduce_bandwidth", fit->reduce_bandwidth);
 }
 
 /* An earlier file stays whole until the new one is. */
-static bool save(const char *path, const char *remark, fit_t inside, fit_t between, gpu_fit_t own)
+static bool save(const char *path, const char *text)
 {
-    print_settings(stdout, remark, inside, between, own);
+    fputs(text, stdout);
     char *draft;
-    if (asprintf(&draft, "%s.new", path) < 0) {
+    if (asprintf(&draft, "%s.XXXXXX", path) < 0) {
         return FAIL("out of host memory");
     }
-    FILE *file = fopen(draft, "w");
-    if (file != NULL) {
-        print_settings(file, remark, inside, between, own);
-    }
-    const bool saved = (file != NULL && fclose(file) == 0 && rename(draft, path) == 0) ||
+    const mode_t mask = umask(0);
+    umask(mask);
+    const int file = mkstemp(draft);
+    const bool is_written =
+        file >= 0 && fchmod(file, 0666 & ~mask) == 0 && dprintf(file, "%s", text) >= 0;
+    const bool saved = (file >= 0 && close(file) == 0 && is_written && rename(draft, path) == 0) ||
                        FAIL("--tune \"%s\": %s", path, strerror(errno));
-    (void)remove(draft); /* if it is still there */
+    if (!saved && file >= 0) {
+        (void)remove(draft);
+    }
     free(draft);
     return saved;
+}
+
+static bool may_write(const arguments_t *arguments)
+{
+    const char *path = arguments->tuning_file;
+    if (!arguments->overwrites && access(path, F_OK) == 0) {
+        return FAIL("--tune \"%s\": it exists; add --force to overwrite it", path);
+    }
+    char *copy = strdup(path);
+    const bool may = (copy != NULL && access(dirname(copy), W_OK) == 0) ||
+                     FAIL("--tune \"%s\": %s", path, strerror(errno));
+    free(copy);
+    return may;
+}
+
+bool may_tune(const arguments_t *arguments)
+{
+    int rank;
+    int ranks;
+    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    MPI_Comm_size(MPI_COMM_WORLD, &ranks);
+    int may = rank > 0 ||
+              ((find_component() != NULL ||
+                FAIL("--tune measures gpuring, which this job has not selected. Run eval "
+                     "\"$(gpuring-env)\", and add --mca coll gpuring")) &&
+               (ranks > 1 || FAIL("--tune needs at least two ranks")) && may_write(arguments));
+    MPI_Bcast(&may, 1, MPI_INT, 0, MPI_COMM_WORLD);
+    return may;
 }
 
 /* Nodes are numbered in the order of their first ranks. */
@@ -134,7 +177,8 @@ static int node_number(MPI_Comm node, int seat)
     return number - 1;
 }
 
-bool tune(const arguments_t *arguments, MPI_Comm node, const char *remark)
+/* Only rank 0 gets all of it. */
+static bool fit_machine(const arguments_t *arguments, MPI_Comm node, machine_fit_t *fit)
 {
     int seat;
     int seats;
@@ -144,28 +188,51 @@ bool tune(const arguments_t *arguments, MPI_Comm node, const char *remark)
     int sizes[2] = {number == 0 ? seats : 0, number == 1 ? seats : 0};
     MPI_Allreduce(MPI_IN_PLACE, sizes, 2, MPI_INT, MPI_MAX, MPI_COMM_WORLD);
     const int crossing = MIN(sizes[0], sizes[1]);
-    if (sizes[0] + sizes[1] == 1) {
-        return FAIL("--tune needs at least two ranks");
-    }
-
-    fit_t inside = {0};
-    fit_t between = {0};
     const bool has_neighbour = number == 0 && (seat ^ 1) < seats;
-    if (!fit_pairs(arguments, has_neighbour ? seat / 2 : MPI_UNDEFINED, &inside) ||
-        !fit_pairs(arguments, number < 2 && seat < crossing ? seat : MPI_UNDEFINED, &between)) {
+    if (!fit_pairs(arguments, has_neighbour ? seat / 2 : MPI_UNDEFINED, &fit->inside) ||
+        !fit_pairs(arguments, number < 2 && seat < crossing ? seat : MPI_UNDEFINED,
+                   &fit->between)) {
         return false;
     }
     if (number > 0 || seat > 0) {
         return true;
     }
-    between.bandwidth *= (double)crossing / (double)arguments->nics;
+    fit->between.bandwidth *= (double)crossing / (double)arguments->nics;
     const trial_t fold = {&subject_kernel,   MPI_COMM_SELF, MAX(arguments->most_bytes, 1 << 20),
                           arguments->memory, BY_MPI,        .budget = arguments->budget};
     trial_t launch = fold;
     launch.bytes = SHORT_BYTES;
     result_t folded;
     result_t launched;
-    return trial_run(&fold, &folded) && trial_run(&launch, &launched) &&
-           save(arguments->tuning_file, remark, inside, between,
-                (gpu_fit_t){launched.timing.seconds * 1e6, folded.algorithm_bandwidth});
+    if (!trial_run(&fold, &folded) || !trial_run(&launch, &launched)) {
+        return false;
+    }
+    fit->launch_latency = launched.timing.seconds * 1e6;
+    fit->reduce_bandwidth = folded.algorithm_bandwidth;
+    return true;
+}
+
+bool tune(const arguments_t *arguments, MPI_Comm node, const char *remark)
+{
+    machine_fit_t fit = {0};
+    if (!fit_machine(arguments, node, &fit)) {
+        return false;
+    }
+    MPI_Bcast(&fit, sizeof fit, MPI_BYTE, 0, MPI_COMM_WORLD);
+    char *text = NULL;
+    size_t bytes;
+    FILE *settings = open_memstream(&text, &bytes);
+    if (settings == NULL) {
+        return FAIL("out of host memory");
+    }
+    fprintf(settings,
+            "# gpuring's cost model, in microseconds and GB/s, from gpuring-bench --tune\n%s",
+            remark);
+    bool ok = adopt_all(settings, &fit) && hold_contests(arguments, settings);
+    ok = (fclose(settings) == 0 || FAIL("out of host memory")) && ok;
+    int rank;
+    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    ok = ok && (rank > 0 || save(arguments->tuning_file, text));
+    free(text);
+    return ok;
 }

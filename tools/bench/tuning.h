@@ -4,6 +4,9 @@
 
 #include "arguments.h"
 
+/* By all ranks, before any time is spent. Rank 0 gets the error. */
+bool may_tune(const arguments_t *arguments);
+
 /* `node` has this node's ranks. `remark` describes the run, in comment lines. */
 bool tune(const arguments_t *arguments, MPI_Comm node, const char *remark);
 

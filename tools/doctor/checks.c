@@ -3,10 +3,8 @@
 #include <dlfcn.h>
 #include <stdio.h>
 
-#include "inquiry.h"
 #include "support/array.h"
 #include "support/error.h"
-#include "support/symbols.h"
 #include "version.h"
 
 enum {
@@ -50,10 +48,10 @@ verdict_t check_launcher(void)
                      same_release);
 }
 
-verdict_t check_driver(int local_rank, memory_t *memory)
+verdict_t check_driver(int local_rank, device_t *opened, memory_t *memory)
 {
-    device_t device;
-    *memory = device_open(local_rank, &device) ? IN_DEVICE : IN_HOST;
+    *memory = device_open(local_rank, opened) ? IN_DEVICE : IN_HOST;
+    const device_t device = *opened;
     if (*memory == IN_HOST) {
         return verdict_of(device.count > 0 ? FAULT : WARNING, phrase_of("%s", error_cause()),
                           "Only host buffers are checked. Run this on a GPU node, see what\n"
@@ -68,11 +66,7 @@ verdict_t check_driver(int local_rank, memory_t *memory)
 
 static bool inquire(MPI_Comm comm, int peer, findings_t *findings)
 {
-    static __typeof__(gpuring_inquire) *function;
-    if (function == NULL) {
-        function = find_loaded_symbol("/component.so", "gpuring_inquire");
-    }
-    return function != NULL && function(comm, peer, findings);
+    return find_component() != NULL && find_component()->about_peer(comm, peer, findings);
 }
 
 static bool mpi_check(int status)
@@ -89,7 +83,7 @@ static int size_of(MPI_Comm comm)
     return ranks;
 }
 
-/* An alltoallv always takes a schedule, and joins every two ranks. */
+/* On the doctor's communicator an alltoallv goes by tiles, and so joins every two ranks. */
 static bool meet_all(MPI_Comm comm, memory_t memory)
 {
     const int ranks = size_of(comm);
@@ -150,11 +144,13 @@ verdict_t check_ucx(MPI_Comm comm, memory_t memory)
                       "the ranks, and keep cuda in UCX_TLS if that is set.");
 }
 
-verdict_t check_paths(MPI_Comm comm, memory_t memory)
+verdict_t check_exchange(MPI_Comm comm, memory_t memory)
 {
-    if (!meet_all(comm, memory)) {
-        return failure();
-    }
+    return meet_all(comm, memory) ? (verdict_t){.level = UNSAID} : failure();
+}
+
+verdict_t check_paths(MPI_Comm comm, const seat_t *seats)
+{
     const int ranks = size_of(comm);
     findings_t *peers = must_allocate(ranks, sizeof *peers);
     bool *alike = must_allocate(ranks, sizeof *alike);
@@ -178,14 +174,9 @@ verdict_t check_paths(MPI_Comm comm, memory_t memory)
         }
         phrase_add_clause(&verdict.text, clause.text);
     }
-    bool shares_gpu = false;
-    for (int rank = 0; rank < ranks; rank++) {
-        alike[rank] = peers[rank].shares_gpu;
-        shares_gpu |= alike[rank];
-    }
-    if (shares_gpu) {
-        phrase_add_clause(&verdict.text,
-                          phrase_of("shares its GPU with %s", list_ranks(alike, ranks).text).text);
+    const phrase_t sharing = ranks_on_own_gpu(seats);
+    if (sharing.text[0] != '\0') {
+        phrase_add_clause(&verdict.text, phrase_of("shares its GPU with %s", sharing.text).text);
     }
     free(peers);
     free(alike);

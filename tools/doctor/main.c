@@ -13,7 +13,8 @@ static const char usage[] =
     "\n"
     "Checks that gpuring fits the Open MPI that is loaded, the CUDA driver, UCX's\n"
     "support for CUDA and the path to each peer, runs a verified allreduce, and says\n"
-    "what to change. Start it as you start your jobs. It selects gpuring itself.\n"
+    "what to change. A table gives each rank's GPU and links. Start it as you start\n"
+    "your jobs. It selects gpuring itself.\n"
     "\n"
     "  --help, --version\n"
     "\n"
@@ -28,29 +29,54 @@ enum {
 static const struct option options[] = {
     {"help", no_argument, NULL, SHOW_HELP}, {"version", no_argument, NULL, SHOW_VERSION}, {NULL}};
 
+/* Without rules, it follows the job's. */
+static MPI_Comm new_communicator(const char *rules)
+{
+    MPI_Info info;
+    MPI_Comm comm;
+    MPI_Info_create(&info);
+    if (rules != NULL) {
+        MPI_Info_set(info, "gpuring_algorithm", rules);
+    }
+    MPI_Comm_dup_with_info(MPI_COMM_WORLD, info, &comm);
+    MPI_Info_free(&info);
+    MPI_Comm_set_name(comm, "the doctor's communicator");
+    MPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN);
+    return comm;
+}
+
 static void examine(void)
 {
     MPI_Comm node;
-    MPI_Comm comm;
     int local_rank;
     MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &node);
     MPI_Comm_rank(node, &local_rank);
-    MPI_Comm_dup(MPI_COMM_WORLD, &comm);
-    MPI_Comm_set_name(comm, "the doctor's communicator");
-    MPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN);
+    MPI_Comm comm = new_communicator("alltoallv:mesh");
+    MPI_Comm as_in_jobs = new_communicator(NULL);
     /* MPI_Reduce_local's errors go to one of these, depending on the release. */
     MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN);
     MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
 
     memory_t memory;
+    device_t device;
+    seat_t *seats = NULL;
     verdict_share("Open MPI", check_release());
-    const bool has_driver = verdict_share("driver", check_driver(local_rank, &memory)) < FAULT;
+    const bool has_driver =
+        verdict_share("driver", check_driver(local_rank, &device, &memory)) < FAULT;
     if (verdict_share("gpuring", check_component(comm)) < FAULT && has_driver &&
         verdict_share("UCX", check_ucx(comm, memory)) < FAULT &&
-        verdict_share("paths", check_paths(comm, memory)) < FAULT) {
-        verdict_share("allreduce", check_allreduce(comm, memory));
+        verdict_share("paths", check_exchange(comm, memory)) < FAULT) {
+        seats = gather_seats(comm, &device);
+        verdict_share("paths", check_paths(comm, seats));
+        verdict_share("GPUs", check_placement(seats));
+        verdict_share("allreduce", check_allreduce(as_in_jobs, memory));
     }
     verdict_share("MPI_Send", check_point_to_point());
+    if (seats != NULL) {
+        print_seats(seats);
+    }
+    free(seats);
+    MPI_Comm_free(&as_in_jobs);
     MPI_Comm_free(&comm);
     MPI_Comm_free(&node);
 }

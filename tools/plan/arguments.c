@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "common/options.h"
+#include "job_settings.h"
 #include "layout.h"
 #include "support/error.h"
 #include "version.h"
@@ -13,8 +14,8 @@ static const char usage[] =
     "Shows what gpuring's cost model predicts for each algorithm, and which it would\n"
     "choose, with that call's launches and messages. It needs no MPI job and no GPU.\n"
     "\n"
-    "  COLLECTIVE          allgather, allreduce, alltoall, alltoallv, bcast, gather,\n"
-    "                      reduce, reduce_scatter or scatter\n"
+    "  COLLECTIVE          allgather, allreduce, alltoall, alltoallv, bcast, exscan,\n"
+    "                      gather, reduce, reduce_scatter, scan or scatter\n"
     "  SIZE                of the whole vector, as in 4096, 64k or 4MiB; for alltoall(v),\n"
     "                      of all that one rank sends, in equal blocks\n"
     "  --nodes LAYOUT      ranks per node: 8x4 is eight nodes of four; also 4+1+3\n"
@@ -26,7 +27,9 @@ static const char usage[] =
     "  --placement KIND    block (the default), or cyclic over the nodes\n"
     "  --root RANK         of a rooted collective (default: 0)\n"
     "  --algorithm RULES   as coll_gpuring_algorithm\n"
-    "  --set NAME=VALUE    any other setting; OMPI_MCA_coll_gpuring_NAME is read too\n"
+    "  --set NAME=VALUE    any other setting, over those that a job would find in the\n"
+    "                      environment and in Open MPI's parameter files\n"
+    "  --tune FILE         a further parameter file, as for mpirun\n"
     "  --rank RANK         list this rank's plan instead of the table\n"
     "  --svg FILE          draw the schedule as a timeline; - is standard output\n"
     "  --help, --version\n"
@@ -48,6 +51,7 @@ typedef enum {
     ALGORITHM,
     SVG,
     SET,
+    TUNE,
     SHOW_HELP,
     SHOW_VERSION,
     OPTION_COUNT,
@@ -68,21 +72,10 @@ static const struct option options[OPTION_COUNT + 1] = {
     [ALGORITHM] = {"algorithm", required_argument, NULL, ALGORITHM},
     [SVG] = {"svg", required_argument, NULL, SVG},
     [SET] = {"set", required_argument, NULL, SET},
+    [TUNE] = {"tune", required_argument, NULL, TUNE},
     [SHOW_HELP] = {"help", no_argument, NULL, SHOW_HELP},
     [SHOW_VERSION] = {"version", no_argument, NULL, SHOW_VERSION},
 };
-
-static bool read_environment(settings_t *settings)
-{
-    bool ok = true;
-    for (const setting_t *setting = setting_table; ok && setting < setting_table + SETTING_COUNT;
-         setting++) {
-        phrase_t variable = {""};
-        phrase_add(&variable, SETTING_VARIABLE_PREFIX "%s", setting->name);
-        ok = setting_apply(setting, getenv(variable.text), settings);
-    }
-    return ok;
-}
 
 static bool assign(const char *assignment, settings_t *settings)
 {
@@ -102,14 +95,25 @@ static bool assign(const char *assignment, settings_t *settings)
     return setting_apply(setting, value + 1, settings) || FAIL("--set %s", error_cause());
 }
 
-static bool assign_if_set(void *settings, int option, const char *value)
+typedef ARRAY(const char *) assignments_t;
+
+static bool note_assignment(void *list, int option, const char *value)
 {
-    return option != SET || assign(value, settings);
+    return option != SET || ARRAY_PUSH(*(assignments_t *)list, value) || FAIL("out of host memory");
 }
 
 static bool collect(int count, char **words, const char **given, settings_t *settings)
 {
-    if (!read_options(count, words, options, given, assign_if_set, settings)) {
+    assignments_t assignments = {0};
+    bool ok = read_options(count, words, options, given, note_assignment, &assignments);
+    if (ok && given[SHOW_HELP] == NULL && given[SHOW_VERSION] == NULL) {
+        ok = read_job_settings(given[TUNE], settings);
+    }
+    ARRAY_FOR_EACH (assignment, assignments) {
+        ok = ok && assign(*assignment, settings);
+    }
+    free(assignments.items);
+    if (!ok) {
         return false;
     }
     for (option_t option = COLLECTIVE; option <= SIZE; option++) {
@@ -186,8 +190,7 @@ bool parse_arguments(int count, char **words, arguments_t *arguments)
 {
     const char *given[OPTION_COUNT] = {NULL};
     arguments->topology = NULL;
-    if (!read_environment(&arguments->settings) ||
-        !collect(count, words, given, &arguments->settings)) {
+    if (!collect(count, words, given, &arguments->settings)) {
         return false;
     }
     arguments->answered = given[SHOW_HELP] != NULL || given[SHOW_VERSION] != NULL;

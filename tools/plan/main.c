@@ -66,7 +66,7 @@ static bool answer(const arguments_t *arguments)
     }
     print_table(&question, &choice,
                 settings->route != ROUTE_AUTO || question.order != ORDER_ANY ||
-                    collective == ALLTOALLV || payload > settings->small_bytes);
+                    payload > settings->small_bytes);
     return print_counts(&question, &choice, -1, arguments->root);
 }
 

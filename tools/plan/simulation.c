@@ -52,9 +52,9 @@ typedef struct {
 plan_t *plan_for(const question_t *question, const choice_t *choice, int rank, int root)
 {
     const collective_t collective = question->collective;
-    const plan_request_t request = {collective, choice->schedule, rank,
-                                    collective_has_root(collective) ? root : 0,
-                                    collective == BCAST ? BUFFERS_IN_PLACE : BUFFERS_SEPARATE};
+    const plan_request_t request = {
+        collective, choice->schedule, rank, collective_has_root(collective) ? root : 0,
+        .buffers = collective == BCAST ? BUFFERS_IN_PLACE : BUFFERS_SEPARATE};
     return schedule_plan(question->topology, &request);
 }
 

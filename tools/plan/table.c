@@ -108,7 +108,9 @@ void print_table(const question_t *question, const choice_t *chosen, bool by_sch
     } else if (question->rule != NULL) {
         printf(" (forced)");
     } else if (!by_schedule) {
-        printf(" (but a call this small goes to the stock components)");
+        printf(question->collective == ALLTOALLV
+                   ? " (but blocks this short go through Open MPI's point-to-point layer)"
+                   : " (but a call this small goes to the stock components)");
     }
     printf("\nnetwork: bytes through the busiest node's NICs, in the busier direction\n");
 }

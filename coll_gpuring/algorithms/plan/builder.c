@@ -3,7 +3,8 @@
 static void add_step(plan_builder_t *plan, step_kind_t kind, const int *ranks, int count,
                      range_t range)
 {
-    const step_t step = {kind, plan->round, {plan->ranges.count, 0}, {plan->peers.count, count}};
+    const step_t step = {
+        kind, plan->round, {plan->ranges.count, 0}, .peers = {plan->peers.count, count}};
     plan->failed |= !ARRAY_PUSH(plan->steps, step);
     for (int i = 0; i < count; i++) {
         plan->failed |= !ARRAY_PUSH(plan->peers, ranks[i] == plan->rank ? PEER_SELF : ranks[i]);
@@ -60,6 +61,13 @@ int plan_mark(const plan_builder_t *plan)
     return plan->steps.count;
 }
 
+void plan_mark_results(plan_builder_t *plan, int begin)
+{
+    for (int i = begin; i < plan->steps.count; i++) {
+        plan->steps.items[i].is_result = !plan->is_partial;
+    }
+}
+
 void plan_delay(plan_builder_t *plan, int begin, int rounds)
 {
     for (int i = begin; i < plan->steps.count; i++) {
@@ -80,7 +88,8 @@ static void mirror_step(plan_builder_t *plan, step_t step, int rounds)
         const int peer = step.peers.first + (start + i) % step.peers.count;
         if (plan->peers.items[peer] != PEER_SELF) {
             const step_kind_t kind = step.kind == STEP_OFFER ? STEP_RECEIVE : STEP_OFFER;
-            const step_t mirrored = {kind, rounds - 1 - step.round, step.ranges, {peer, 1}};
+            const step_t mirrored = {kind, rounds - 1 - step.round, step.ranges,
+                                     .peers = {peer, 1}};
             plan->failed |= !ARRAY_PUSH(plan->steps, mirrored);
         }
     }

@@ -22,12 +22,14 @@ typedef struct {
     step_kind_t kind;
     int round;
     slice_t ranges;
-    slice_t peers; /* for a reduction, its operands in order, with PEER_SELF among them */
+    slice_t peers;  /* for a reduction, its operands in order, with PEER_SELF among them */
+    bool is_result; /* see plan_mark_results */
 } step_t;
 
 typedef struct {
     int rank;
-    int round; /* of the messages that are listed next */
+    int round;       /* of the messages that are listed next */
+    bool is_partial; /* a higher level will fold this stage's results further */
     bool failed;
     ARRAY(step_t) steps;
     ARRAY(range_t) ranges;
@@ -56,6 +58,12 @@ void plan_extend(plan_builder_t *plan, range_t range);
 
 /* Names the point before the next step. */
 int plan_mark(const plan_builder_t *plan);
+
+/*
+ * Says that the offers since a mark carry finished results. That tells a rank which gives its
+ * result away, as in a reduce, that its fold was the last.
+ */
+void plan_mark_results(plan_builder_t *plan, int begin);
 
 /* Moves the steps since a mark behind an earlier stage that has this many rounds. */
 void plan_delay(plan_builder_t *plan, int begin, int rounds);

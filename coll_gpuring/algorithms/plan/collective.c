@@ -5,5 +5,6 @@ const char *const collective_names[COLLECTIVE_COUNT + 1] = {
     [ALLTOALL] = "alltoall",   [ALLTOALLV] = "alltoallv",
     [BCAST] = "bcast",         [GATHER] = "gather",
     [REDUCE] = "reduce",       [REDUCE_SCATTER] = "reduce_scatter",
+    [EXSCAN] = "exscan",       [SCAN] = "scan",
     [SCATTER] = "scatter",
 };

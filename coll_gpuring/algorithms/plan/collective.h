@@ -8,11 +8,13 @@ typedef enum {
     ALLGATHER,
     ALLREDUCE,
     ALLTOALL,
-    ALLTOALLV,
+    ALLTOALLV, /* stands for every irregular call: see irregular.h */
     BCAST,
+    EXSCAN,
     GATHER,
     REDUCE,
     REDUCE_SCATTER,
+    SCAN,
     SCATTER,
     COLLECTIVE_COUNT,
 } collective_t;
@@ -26,10 +28,16 @@ static inline bool collective_is_exchange(collective_t collective)
     return collective == ALLTOALL || collective == ALLTOALLV;
 }
 
+static inline bool collective_is_scan(collective_t collective)
+{
+    return collective == SCAN || collective == EXSCAN;
+}
+
 /* Whether the vector consists of one block per rank. */
 static inline bool collective_has_blocks(collective_t collective)
 {
-    return collective != ALLREDUCE && collective != BCAST && collective != REDUCE;
+    return collective != ALLREDUCE && collective != BCAST && collective != REDUCE &&
+           !collective_is_scan(collective);
 }
 
 static inline bool collective_has_root(collective_t collective)
@@ -40,7 +48,8 @@ static inline bool collective_has_root(collective_t collective)
 
 static inline bool collective_reduces(collective_t collective)
 {
-    return collective == ALLREDUCE || collective == REDUCE || collective == REDUCE_SCATTER;
+    return collective == ALLREDUCE || collective == REDUCE || collective == REDUCE_SCATTER ||
+           collective_is_scan(collective);
 }
 
 /* Allgather, bcast and scatter have no schedules of their own: they run another's backwards. */

@@ -1,11 +1,14 @@
 #include "algorithms/plan/lowering.h"
 
+#include <assert.h>
+
 #include "algorithms/plan/hazards.h"
 #include "support/error.h"
 
 /* The latest value of one cell. */
 typedef struct {
     int carrier; /* the combine that last covered it, or NO_OP */
+    int fold;    /* the reduction of this rank's that computed it, or NO_OP */
     uint8_t holder;
     bool offered;
 } value_t;
@@ -114,7 +117,8 @@ static bool cut_into_cells(lowering_t *state, const plan_builder_t *builder, con
     for (int cell = 0; state->values != NULL && cell < cells; cell++) {
         const bool in_output = contract->buffers == BUFFERS_IN_PLACE &&
                                contains(contract->output, cell_range(state, cell));
-        state->values[cell] = (value_t){NO_OP, in_output ? BUFFER_OUTPUT : BUFFER_INPUT, false};
+        state->values[cell] =
+            (value_t){NO_OP, NO_OP, in_output ? BUFFER_OUTPUT : BUFFER_INPUT, false};
     }
     return state->first_cells != NULL && state->values != NULL;
 }
@@ -196,9 +200,10 @@ static int add_combine(lowering_t *state, span_t span, const int *peers, int cou
         }
         if (target != BUFFER_UNMOVED) {
             hazards_note_write(&state->hazards, to, cell, moment);
-            *value = (value_t){.holder = to};
+            *value = (value_t){.fold = reads_local ? value->fold : NO_OP, .holder = to};
         }
         value->carrier = index;
+        value->fold = count > 1 ? index : value->fold;
     }
     return index;
 }
@@ -262,14 +267,18 @@ static void add_offer(lowering_t *state, span_t span, int peer, int step)
 /*
  * Results go to the output if the whole span belongs there. A reduction must not overwrite a value
  * that it has offered, or two ranks that exchange a span would each wait for the other to read it.
+ * Nor must a receive, while the value may still be read.
  */
-static buffer_t choose_target(const lowering_t *state, span_t span, bool reducing)
+static buffer_t choose_target(const lowering_t *state, span_t span, bool reducing, int step)
 {
     bool ruled_out[BUFFER_COUNT] = {false};
     ruled_out[BUFFER_OUTPUT] = state->contract->buffers == BUFFERS_FOREIGN_OUTPUT;
     FOR_EACH_CELL (cell, state, span) {
         ruled_out[BUFFER_OUTPUT] |= !contains(state->contract->output, cell_range(state, cell));
-        ruled_out[state->values[cell].holder] |= reducing && state->values[cell].offered;
+        const value_t value = state->values[cell];
+        const bool is_being_read =
+            hazards_of(&state->hazards, value.holder, cell).writable >= moment_of_step(step + 1);
+        ruled_out[value.holder] |= value.offered && (reducing || is_being_read);
     }
     if (!ruled_out[BUFFER_OUTPUT]) {
         return BUFFER_OUTPUT;
@@ -309,6 +318,18 @@ static int find_first_step(const lowering_t *state, const plan_builder_t *builde
     return first == INT_MAX ? 0 : first;
 }
 
+/* The span holds finished results. */
+static void mark_last_folds(lowering_t *state, span_t span)
+{
+    FOR_EACH_CELL (cell, state, span) {
+        const int fold = state->values[cell].fold;
+        if (fold != NO_OP) {
+            assert(fold < state->ops.count && state->ops.items != NULL);
+            state->ops.items[fold].is_last_fold = true;
+        }
+    }
+}
+
 static void add_message(lowering_t *state, const plan_builder_t *builder, step_t step)
 {
     const span_t span = {&builder->ranges.items[step.ranges.first],
@@ -317,7 +338,11 @@ static void add_message(lowering_t *state, const plan_builder_t *builder, step_t
         add_offer(state, span, peer_of(builder, step), step_number(step));
     } else {
         add_combine(state, span, &builder->peers.items[step.peers.first], step.peers.count,
-                    choose_target(state, span, step.kind == STEP_REDUCE), step_number(step));
+                    choose_target(state, span, step.kind == STEP_REDUCE, step_number(step)),
+                    step_number(step));
+    }
+    if (step.kind == STEP_OFFER && step.is_result) {
+        mark_last_folds(state, span);
     }
 }
 
@@ -347,7 +372,7 @@ static void load_input(lowering_t *state, const plan_builder_t *builder)
     }
     const int first = first_cell(state, input);
     const span_t span = {&input, &first, 1};
-    const int copy = add_copy(state, span, choose_target(state, span, false));
+    const int copy = add_copy(state, span, choose_target(state, span, false, state->first_step));
     if (contract->overwrites_input && !state->failed) {
         state->output_free = moment_of_op(state, copy) + 1;
     }
@@ -399,6 +424,8 @@ static void store_output(lowering_t *state)
             cell++;
         }
     }
+    const int first = first_cell(state, output);
+    mark_last_folds(state, (span_t){&output, &first, 1});
 }
 
 static void note_buffers(plan_t *plan)

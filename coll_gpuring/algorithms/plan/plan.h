@@ -77,7 +77,8 @@ typedef struct {
      * onto itself, which is otherwise free.
      */
     int carrier;
-    int next_offer; /* lists a carrier's offers, from the carrier on, until NO_OP */
+    bool is_last_fold; /* its result has the operands of all ranks, and an average divides it */
+    int next_offer;    /* lists a carrier's offers, from the carrier on, until NO_OP */
 } op_t;
 
 typedef struct {
@@ -99,15 +100,18 @@ typedef struct {
     range_t scratch;   /* covers all that the two scratch buffers hold */
     int scratch_steps; /* for how many steps a tile needs them */
 
-    /*
-     * The axis has one block, or one per rank in the order that makes spans contiguous. That of an
-     * exchange differs between ranks. Its first `ranks` blocks are the input, each owned by its
-     * destination. The last of them is the rank's own, and also the first of the output's, which
-     * their sources own. Any further blocks are in transit.
-     */
+    /* The axis has one block, or one per rank in the order that makes spans contiguous. */
     int ranks, blocks;
     position_t block_length;
     int *block_owner;
+
+    /*
+     * The axis of an exchange differs between ranks. It begins with the input's blocks, each owned
+     * by its destination. They end with the rank's own, which also begin the output's, whose
+     * sources own them. Any further blocks are in transit.
+     */
+    int inputs;
+    slice_t outputs;
 } plan_t;
 
 /* Cuts the axis into blocks, whose owners are still to be named. */

@@ -4,7 +4,7 @@
 
 size_t tiling_offset_in(const tiling_t *tiling, buffer_t buffer, int rank)
 {
-    if (buffer == BUFFER_OUTPUT && tiling->received_offsets != NULL) {
+    if (buffer == BUFFER_OUTPUT && tiling_is_irregular(tiling)) {
         return tiling->received_offsets[rank];
     }
     return tiling->offsets != NULL ? tiling->offsets[rank]
@@ -42,27 +42,23 @@ tiling_t tiling_create(int blocks, size_t bytes, const size_t *offsets, size_t t
     return tiling;
 }
 
-tiling_t tiling_create_exchange(const plan_t *plan, size_t bytes, const size_t *sent_offsets,
-                                const size_t *received_offsets, size_t tile_bytes)
+tiling_t tiling_create_irregular(const plan_t *plan, const size_t *sent_offsets,
+                                 const size_t *received_offsets, size_t slice_bytes)
 {
-    if (sent_offsets == NULL) {
-        return tiling_create(plan->ranks, bytes, NULL, tile_bytes);
-    }
-    tiling_t tiling = {.blocks = plan->ranks,
-                       .bytes = sent_offsets[plan->ranks],
+    tiling_t tiling = {.blocks = plan->inputs,
+                       .bytes = sent_offsets[plan->inputs],
                        .offsets = sent_offsets,
                        .received_offsets = received_offsets,
-                       .slice_bytes = longest_slice(tile_bytes, (size_t)plan->ranks)};
-    size_t longest = 0;
-    for (int rank = 0; rank < plan->ranks; rank++) {
-        longest = MAX(longest, block_bytes(&tiling, BUFFER_INPUT, rank));
-        longest = MAX(longest, block_bytes(&tiling, BUFFER_OUTPUT, rank));
+                       .received_blocks = plan->outputs.count,
+                       .slice_bytes = slice_bytes};
+    for (int block = 0; block < plan->blocks; block++) {
+        const size_t tiles = divide_up(tiling_block_bytes(&tiling, plan, block), slice_bytes);
+        tiling.tiles = MAX(tiling.tiles, tiles);
     }
-    tiling.tiles = divide_up(longest, tiling.slice_bytes);
     return tiling;
 }
 
-static size_t bytes_on_axis(const tiling_t *tiling, const plan_t *plan, int block)
+size_t tiling_block_bytes(const tiling_t *tiling, const plan_t *plan, int block)
 {
     /* Only the axis of an exchange goes on after the input's blocks. */
     const buffer_t side = block < tiling->blocks ? BUFFER_INPUT : BUFFER_OUTPUT;
@@ -71,7 +67,7 @@ static size_t bytes_on_axis(const tiling_t *tiling, const plan_t *plan, int bloc
 
 size_t tiling_slice(const tiling_t *tiling, const plan_t *plan, size_t tile, int block)
 {
-    const size_t bytes = bytes_on_axis(tiling, plan, block);
+    const size_t bytes = tiling_block_bytes(tiling, plan, block);
     const size_t before = tile * tiling->slice_bytes;
     return before >= bytes ? 0 : MIN(bytes - before, tiling->slice_bytes);
 }
@@ -120,7 +116,7 @@ size_t tiling_range_capacity(const tiling_t *tiling, const plan_t *plan, range_t
         const extent_t first = tiling_take(tiling, plan, 0, &range);
         size_t last_bytes = 0;
         if (tiling->tiles > 1) {
-            const size_t last = bytes_on_axis(tiling, plan, first.block) / tiling->slice_bytes;
+            const size_t last = tiling_block_bytes(tiling, plan, first.block) / tiling->slice_bytes;
             last_bytes = tiling_take(tiling, plan, last, &again).bytes;
         }
         capacity += MAX(first.bytes, last_bytes);

@@ -18,7 +18,9 @@ typedef struct {
     int blocks;
     size_t bytes;          /* of all blocks */
     const size_t *offsets; /* blocks + 1 boundaries in rank order, or NULL for equal blocks */
-    const size_t *received_offsets; /* of an alltoallv, whose `offsets` are those that it sends */
+    /* In an irregular call, those three are the input's, and these the output's. */
+    const size_t *received_offsets;
+    int received_blocks;
     size_t slice_bytes;
     size_t tiles;
 } tiling_t;
@@ -27,13 +29,22 @@ typedef struct {
 tiling_t tiling_create(int blocks, size_t bytes, const size_t *offsets, size_t tile_bytes);
 
 /*
- * For alltoall, `bytes` is all that one rank sends, and the offsets are NULL. For alltoallv, they
- * are ranks + 1 sums of the bytes to and from each rank, and must agree on the rank's own block.
- * Its slices then depend on `tile_bytes` and the ranks alone, and each rank has as many tiles as
- * its longest block needs, which may be none.
+ * The offsets are the boundaries of the input's blocks and of the output's, as the plan's pattern
+ * lists them. Each rank has as many tiles as its longest block needs.
  */
-tiling_t tiling_create_exchange(const plan_t *plan, size_t bytes, const size_t *sent_offsets,
-                                const size_t *received_offsets, size_t tile_bytes);
+tiling_t tiling_create_irregular(const plan_t *plan, const size_t *sent_offsets,
+                                 const size_t *received_offsets, size_t slice_bytes);
+
+static inline bool tiling_is_irregular(const tiling_t *tiling)
+{
+    return tiling->received_offsets != NULL;
+}
+
+static inline int tiling_blocks_in(const tiling_t *tiling, buffer_t buffer)
+{
+    return buffer == BUFFER_OUTPUT && tiling_is_irregular(tiling) ? tiling->received_blocks
+                                                                  : tiling->blocks;
+}
 
 /* Where a rank's block starts in the vector; in an exchange, in the one that is sent. */
 size_t tiling_offset(const tiling_t *tiling, int rank);
@@ -41,7 +52,8 @@ size_t tiling_offset(const tiling_t *tiling, int rank);
 /* The same in the input or the output, if that has the whole vector. */
 size_t tiling_offset_in(const tiling_t *tiling, buffer_t buffer, int rank);
 
-/* How much a tile has of a block on the plan's axis. */
+/* The length of a block on the plan's axis, and how much of it a tile has. */
+size_t tiling_block_bytes(const tiling_t *tiling, const plan_t *plan, int block);
 size_t tiling_slice(const tiling_t *tiling, const plan_t *plan, size_t tile, int block);
 
 /* The bytes of a tile that lie in one block. */

@@ -21,6 +21,8 @@ bool parse_collective(const char *text, collective_t *collective)
         name = "reduce_scatter";
     } else if (strcmp(text, "allgatherv") == 0) {
         name = "allgather";
+    } else if (strcmp(text, "alltoallw") == 0) {
+        name = "alltoallv";
     }
     int index;
     const bool known = parse_word(name, collective_names, &index);

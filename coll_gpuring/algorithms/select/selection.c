@@ -1,8 +1,8 @@
 #include "algorithms/select/selection.h"
 
-#include <assert.h>
 #include <math.h>
 
+#include "algorithms/irregular.h"
 #include "algorithms/one_launch.h"
 #include "algorithms/plan/tiling.h"
 #include "algorithms/stage.h"
@@ -13,6 +13,13 @@ enum {
     MOST_TILES_PER_PIPELINE = 32,  /* that hold scratch at once */
     SOCKET_BLOCK_BYTES = 32 << 10, /* of a tile, per rank: below this, messages cost too much */
     SOCKET_TILES = 16,
+    /*
+     * An irregular call's tile has four slots, and as much again in place or where it bounces. So
+     * tiles of a sixteenth take half of the pool.
+     */
+    IRREGULAR_TILES_PER_POOL = 16,
+    /* A rank with more long blocks takes more memory, or else all ranks would need short slices. */
+    MOST_SLICES_PER_TILE = 32,
 };
 
 /* The model is too rough for a gain below this to be worth a further pipeline's memory. */
@@ -343,6 +350,12 @@ static choice_t best_of(const question_t *question, const algorithm_t *algorithm
                                         : best_composite(question, algorithm);
 }
 
+static bool is_only_for_its_order(const question_t *question, const algorithm_t *algorithm)
+{
+    return algorithm->order == ORDER_BY_RANK_ROUNDING_EACH && question->order == ORDER_ANY &&
+           !collective_is_scan(question->collective);
+}
+
 static choice_t best_of_all(question_t question)
 {
     const topology_t *topology = question.topology;
@@ -355,37 +368,61 @@ static choice_t best_of_all(question_t question)
         if (((*row)->collectives & SERVES(question.collective)) &&
             (layered || algorithm_is_flat(*row) || *row == &algorithm_one_launch) &&
             obstacle_to(&question, *row) == NULL && !floods(&question, *row, topology->size) &&
-            ((*row)->order < ORDER_BY_RANK_ROUNDING_EACH || question.order != ORDER_ANY)) {
+            !is_only_for_its_order(&question, *row)) {
             keep_better(&best, best_of(&question, *row));
         }
     }
     return best;
 }
 
-/* For long blocks the flat exchanges are all alike, so short blocks decide. */
-static choice_t best_at_any_size(question_t question)
+choice_t select_irregular(const irregular_question_t *question, const tuning_t *tuning)
 {
-    question_t short_blocks = question;
-    short_blocks.bytes = (size_t)question.topology->size * TILING_GRAIN;
-    const algorithm_t *algorithm = best_of_all(short_blocks).schedule.algorithm;
-    assert(algorithm != NULL); /* pairwise serves any layout */
-    return best_of(&question, algorithm);
+    const algorithm_t *forced = question->rule != NULL ? question->rule->algorithm : NULL;
+    const algorithm_t *algorithm = &algorithm_mesh;
+    if (forced != NULL && algorithm_is_flat(forced)) {
+        algorithm = forced;
+    } else if (question->may_be_dense && is_too_large(algorithm, question->ranks)) {
+        algorithm = &algorithm_grouped_mesh;
+    }
+    const size_t tile_bytes = tuning->tile_bytes > 0
+                                  ? tuning->tile_bytes
+                                  : tuning->scratch_bytes / IRREGULAR_TILES_PER_POOL;
+    const size_t slices = (size_t)MIN(MAX(question->degree, 1), MOST_SLICES_PER_TILE);
+    const cost_t cost = {.steps = irregular_rounds(algorithm, question->ranks)};
+    return (choice_t){.schedule = {algorithm, {.levels = 1}, {algorithm}, .channels = 1},
+                      .tile_bytes = MAX(tile_bytes / slices / TILING_GRAIN, 1) * TILING_GRAIN,
+                      .pipelining = {USUAL_PIPELINES, .stride = stride_for(ALLTOALLV, &cost)}};
+}
+
+static choice_t predict_alltoallv(const question_t *question)
+{
+    const int ranks = question->topology->size;
+    const choice_t chosen = select_irregular(
+        &(irregular_question_t){ranks, ranks, true, question->rule}, question->tuning);
+    question_t filled = *question;
+    filled.bytes = MAX(question->bytes, (size_t)ranks);
+    choice_t choice =
+        predict_schedule(&filled, &chosen.schedule, chosen.tile_bytes * (size_t)ranks);
+    choice.pipelining.pipelines = chosen.pipelining.pipelines;
+    choice.pipelining.stride = chosen.pipelining.stride;
+    if (question->rule != NULL && question->rule->algorithm == &algorithm_hierarchical) {
+        choice.refused = &algorithm_hierarchical;
+        choice.obstacle = "it gathers only short blocks, which the model does not cover";
+    }
+    return choice;
 }
 
 choice_t select_schedule(const question_t *question)
 {
-    question_t shared = *question;
     if (question->collective == ALLTOALLV) {
-        /* More than any tile, so that the slices come out as long as the scratch allows. */
-        shared.bytes = MAX(question->tuning->scratch_bytes, question->tuning->tile_bytes);
+        return predict_alltoallv(question);
     }
-    const algorithm_t *forced = shared.rule != NULL ? shared.rule->algorithm : NULL;
-    const char *obstacle = forced != NULL ? obstacle_to(&shared, forced) : NULL;
+    const algorithm_t *forced = question->rule != NULL ? question->rule->algorithm : NULL;
+    const char *obstacle = forced != NULL ? obstacle_to(question, forced) : NULL;
     if (forced != NULL && obstacle == NULL) {
-        return best_of(&shared, forced);
+        return best_of(question, forced);
     }
-    choice_t best =
-        question->collective == ALLTOALLV ? best_at_any_size(shared) : best_of_all(shared);
+    choice_t best = best_of_all(*question);
     best.refused = forced;
     best.obstacle = obstacle;
     return best;

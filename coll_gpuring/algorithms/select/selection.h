@@ -45,9 +45,23 @@ choice_t predict_schedule(const question_t *question, const schedule_t *schedule
                           size_t tile_bytes);
 
 /*
- * The schedule that the model finds fastest, among those that the rule allows. The ranks of an
- * alltoallv share no size, so its choice and predictions are those for a large alltoall.
+ * The schedule that the model finds fastest, among those that the rule allows. For an alltoallv, it
+ * is select_irregular's, with predictions for equal blocks.
  */
 choice_t select_schedule(const question_t *question);
+
+/* What all ranks of an irregular call know, without a word to one another. */
+typedef struct {
+    int ranks;
+    int degree; /* the most blocks that any of them can have in a buffer */
+    bool may_be_dense;
+    const rule_t *rule; /* or NULL */
+} irregular_question_t;
+
+/*
+ * For the long blocks. The tile is the slice of one block. It leaves the predictions, and the size
+ * of the messages, to a caller who knows the links.
+ */
+choice_t select_irregular(const irregular_question_t *question, const tuning_t *tuning);
 
 #endif

@@ -1,0 +1,53 @@
+/*
+ * The hierarchical alltoallv: all short blocks from one node to another cross the network in one
+ * message. For each other node, a node has a gateway among its ranks. A block takes three hops:
+ *
+ *     source -> its node's gateway -> the other node's gateway -> destination
+ *
+ * At each hop, a rank sends each of its peers one parcel, which may be empty. Only a block's two
+ * ends know its size, so in a parcel it has a label, and a parcel's own size is found by probing.
+ */
+#ifndef GPURING_ROUTES_PARCELS_H
+#define GPURING_ROUTES_PARCELS_H
+
+#include "algorithms/select/topology.h"
+#include "call/blocks.h"
+#include "comm/oob.h"
+
+typedef struct {
+    int32_t source, destination;
+    uint64_t bytes;
+} label_t;
+
+typedef struct {
+    label_t label;
+    const char *data;
+    int next_rank;
+} held_block_t;
+
+/* It starts zeroed. */
+typedef struct {
+    const selection_t *blocks;
+    const topology_t *topology;
+    int tag;
+    char *output;
+    ARRAY(stretch_t) places; /* of the incoming blocks, in the output */
+    int hop;
+    ARRAY(held_block_t) held; /* that have not reached their destinations */
+    ARRAY(int) senders;       /* whose parcels of this hop have not been found yet */
+    oob_messages_t sends, receives;
+    ARRAY(void *) memory; /* of all parcels */
+} parcels_t;
+
+/* The two buffers hold the selection's blocks, packed. */
+bool parcels_start(parcels_t *parcels, const selection_t *blocks, const topology_t *topology,
+                   int tag, const char *input, char *output);
+bool parcels_progress(parcels_t *parcels, bool *busy, bool *done);
+
+void parcels_mark_awaited(const parcels_t *parcels, bool *awaited);
+
+/* After an error. Parcels that Open MPI may still use stay for ever. */
+void parcels_abandon(parcels_t *parcels);
+void parcels_release(parcels_t *parcels);
+
+#endif

@@ -1,0 +1,179 @@
+#include "routes/planning.h"
+
+#include "comm/context.h"
+#include "routes/binding.h"
+#include "routes/irregular.h"
+#include "settings/current.h"
+#include "support/error.h"
+
+static bool list_offsets(const call_t *call, const argument_t *argument, int blocks, size_t **list)
+{
+    size_t *offsets = *list = allocate((size_t)blocks + 1, sizeof *offsets);
+    for (int block = 0; offsets != NULL && block < blocks; block++) {
+        offsets[block + 1] = offsets[block] + call_block_bytes(call, argument, block);
+    }
+    return offsets != NULL;
+}
+
+static bool borrow_plan(operation_t *operation, const topology_t *topology,
+                        const pattern_t *pattern)
+{
+    const call_t *call = operation->tiled;
+    scheduled_t *scheduled = &operation->scheduled;
+    const plan_request_t request = {call->function->collective, scheduled->decision.choice.schedule,
+                                    ompi_comm_rank(call->comm), call->root,
+                                    buffers_of(operation),      pattern};
+    operation->signature.schedule = scheduled->decision.fingerprint;
+    const plan_t *plan = scheduled->plan =
+        planner_borrow(call->module->planner, topology, &request);
+    bool ok = plan != NULL && (plan->peer_count == 0 || call->module->wireup != NULL ||
+                               IN_CONTEXT(call_gpu(call), module_connect(call->module)));
+    for (int i = 0; ok && i < plan->peer_count; i++) {
+        ok = wireup_meet(call->module->wireup, plan->peers[i]);
+    }
+    return ok;
+}
+
+static bool number_pairs(scheduled_t *scheduled, const module_t *module)
+{
+    const plan_t *plan = scheduled->plan;
+    uint64_t *sequences = scheduled->pair_sequences =
+        allocate((size_t)plan->peer_count, sizeof *sequences);
+    for (int i = 0; sequences != NULL && i < plan->peer_count; i++) {
+        peer_t *peer = module_team(module)->peers[plan->peers[i]];
+        sequences[i] = FIRST_PAIR_SEQUENCE + peer->irregular_calls++;
+    }
+    return sequences != NULL;
+}
+
+/* It needs no topology, and so no word from any rank but its peers. */
+static bool plan_long_blocks(operation_t *operation)
+{
+    const selection_t *blocks = &operation->irregular->long_blocks;
+    const call_t *call = &blocks->call;
+    scheduled_t *scheduled = &operation->scheduled;
+    const pattern_t pattern = {ompi_comm_size(call->comm), blocks->peers[OUTGOING],
+                               blocks->peers[INCOMING], selection_count(blocks, OUTGOING),
+                               selection_count(blocks, INCOMING)};
+    const irregular_question_t question = {pattern.ranks, call_degree(call),
+                                           function_is_all_to_all(call->function->id),
+                                           operation->routing.rule};
+    const choice_t choice = select_irregular(&question, &settings.tuning);
+    scheduled->decision = decision_for(&choice);
+    return list_offsets(call, call->in_place ? &call->receive : &call->send, pattern.sent,
+                        &scheduled->offsets) &&
+           list_offsets(call, &call->receive, pattern.received, &scheduled->received_offsets) &&
+           borrow_plan(operation, NULL, &pattern) && number_pairs(scheduled, call->module);
+}
+
+bool planning_begin(operation_t *operation)
+{
+    const call_t *call = operation->tiled;
+    scheduled_t *scheduled = &operation->scheduled;
+    module_t *module = call->module;
+    scheduled->sequence = module->scheduled_calls + 1;
+    if (operation->irregular == NULL) {
+        module->scheduled_calls++;
+        module->history[scheduled->sequence % LENGTH(module->history)] =
+            (past_call_t){scheduled->sequence, call->number, operation->signature};
+    }
+    if (module->planner == NULL) {
+        module->planner = planner_create();
+    }
+    if (module->planner == NULL) {
+        return false;
+    }
+    if (operation->irregular != NULL) {
+        return plan_long_blocks(operation);
+    }
+    return (call->shares == 0 && call->receive.counts == 0) ||
+           list_offsets(call, &call->receive, ompi_comm_size(call->comm), &scheduled->offsets);
+}
+
+static bool plan_on_topology(operation_t *operation)
+{
+    const call_t *call = operation->tiled;
+    module_t *module = call->module;
+    const claim_t claim = operation_claim(operation);
+    if (!module_gather_topology(module, &claim, call_gpu(call))) {
+        return false;
+    }
+    const topology_t *topology = module->wireup->topology;
+    if (topology == NULL) {
+        return true;
+    }
+    const question_t question = {
+        topology,           &settings.tuning,        call->function->collective,
+        call->vector_bytes, operation->routing.rule, operation->routing.order};
+    operation->scheduled.decision = planner_decide(module->planner, question);
+    return borrow_plan(operation, topology, NULL);
+}
+
+/* A reader takes a block in messages of any size, so each sender goes by its own peers. */
+static void cut_messages(scheduled_t *scheduled, const team_t *team)
+{
+    topology_t links = {.nodes.clusters = 1, .nics = 1, .wide_segments = true};
+    for (int i = 0; i < scheduled->plan->peer_count; i++) {
+        const peer_t *peer = team->peers[scheduled->plan->peers[i]];
+        if (!peer->in_node) {
+            links.nodes.clusters = 2;
+            links.sockets |= peer->socket;
+            links.wide_segments &= peer->wide_segments && team->worker->wide_segments;
+        }
+    }
+    pipelining_t *pipelining = &scheduled->decision.choice.pipelining;
+    pipelining->message_bytes = model_message_bytes(&links, SIZE_MAX);
+    pipelining->in_one_node = links.nodes.clusters == 1;
+}
+
+/* Only its own peers: those of another call may start that one only when this one is complete. */
+static bool peers_are_connected(scheduled_t *scheduled, const team_t *team)
+{
+    for (; scheduled->peers_met < scheduled->plan->peer_count; scheduled->peers_met++) {
+        if (team->peers[scheduled->plan->peers[scheduled->peers_met]]->endpoint == NULL) {
+            return false;
+        }
+    }
+    return true;
+}
+
+bool planning_progress(operation_t *operation, bool *is_connected)
+{
+    scheduled_t *scheduled = &operation->scheduled;
+    const module_t *module = operation->call->module;
+    *is_connected = false;
+    if ((scheduled->plan == NULL && !plan_on_topology(operation)) ||
+        (module->wireup != NULL && !meetings_progress(&module->wireup->meetings))) {
+        return false;
+    }
+    *is_connected = scheduled->plan != NULL && peers_are_connected(scheduled, module_team(module));
+    if (*is_connected && operation->irregular != NULL) {
+        cut_messages(scheduled, module_team(module));
+    }
+    return true;
+}
+
+tiling_t planning_tiling(const operation_t *operation)
+{
+    const call_t *call = operation->tiled;
+    const scheduled_t *scheduled = &operation->scheduled;
+    const plan_t *plan = scheduled->plan;
+    const size_t tile_bytes = scheduled->decision.choice.tile_bytes;
+    if (operation->irregular != NULL) {
+        return tiling_create_irregular(plan, scheduled->offsets, scheduled->received_offsets,
+                                       tile_bytes);
+    }
+    const int blocks = call->function->collective == ALLTOALL ? plan->ranks : plan->blocks;
+    return tiling_create(blocks, call->vector_bytes, scheduled->offsets, tile_bytes);
+}
+
+void planning_release(operation_t *operation)
+{
+    scheduled_t *scheduled = &operation->scheduled;
+    if (scheduled->plan != NULL) {
+        planner_give_back(operation->call->module->planner, scheduled->plan);
+    }
+    free(scheduled->offsets);
+    free(scheduled->received_offsets);
+    free(scheduled->pair_sequences);
+}

@@ -1,0 +1,172 @@
+#include "routes/short_blocks.h"
+
+#include "comm/context.h"
+#include "support/error.h"
+
+static const call_t *call_of(const short_blocks_t *self)
+{
+    return &self->blocks.call;
+}
+
+/* Parcels pass through ranks that have no block of their own. */
+static bool takes_part(const short_blocks_t *self)
+{
+    return self->in_parcels || !selection_is_empty(&self->blocks);
+}
+
+static bool takes_turns(const short_blocks_t *self)
+{
+    return call_of(self)->form != FORM_PERSISTENT;
+}
+
+bool short_blocks_prepare(short_blocks_t *self, const routing_t *routing)
+{
+    const call_t *call = call_of(self);
+    self->in_parcels = routing->rule != NULL && routing->rule->algorithm == &algorithm_hierarchical;
+    self->tag = call->form == FORM_PERSISTENT ? ompi_coll_base_nbc_reserve_tags(call->comm, 1)
+                                              : TAG_SHORT_BLOCKS;
+    if (takes_part(self) && takes_turns(self)) {
+        self->turn = call->module->short_turns_given++;
+    }
+    return staging_reserve_for_messages(&self->staging, call);
+}
+
+bool short_blocks_release(short_blocks_t *self)
+{
+    const bool released = staging_release(&self->staging);
+    selection_release(&self->blocks);
+    parcels_release(&self->parcels);
+    ARRAY_CLEAR(self->messages);
+    return released;
+}
+
+bool short_blocks_start(short_blocks_t *self)
+{
+    self->stage = takes_part(self) ? SHORT_BLOCKS_LOADING : SHORT_BLOCKS_DONE;
+    return staging_load(&self->staging);
+}
+
+static void end_turn(const short_blocks_t *self)
+{
+    if (takes_turns(self)) {
+        call_of(self)->module->short_turns_taken++;
+    }
+}
+
+static bool post(short_blocks_t *self, way_t way)
+{
+    const staging_buffer_t *buffer = way == OUTGOING ? &self->staging.send : &self->staging.receive;
+    ompi_communicator_t *comm = call_of(self)->comm;
+    parts_t parts = parts_of(buffer->argument);
+    bool ok = true;
+    for (part_t part; ok && parts_next(&parts, &part);) {
+        const int rank = self->blocks.peers[way][part.index];
+        const size_t bytes = argument_part_bytes(buffer->argument, part.index);
+        char *data = buffer->address + part.offset;
+        ok = way == OUTGOING ? oob_send(&self->messages, comm, self->tag, rank, data, bytes)
+                             : oob_receive(&self->messages, comm, self->tag, rank, data, bytes);
+    }
+    return ok;
+}
+
+/* Leaves it NULL while the wire-up goes on. */
+static bool find_topology(const call_t *call, const claim_t *claim, const topology_t **topology)
+{
+    engine_lock();
+    const bool ok =
+        IN_CONTEXT(call_gpu(call), module_gather_topology(call->module, claim, call_gpu(call)));
+    *topology = ok ? call->module->wireup->topology : NULL;
+    engine_unlock();
+    return ok;
+}
+
+static bool send_off(short_blocks_t *self, const claim_t *claim, bool *has_left)
+{
+    if (!self->in_parcels) {
+        *has_left = post(self, INCOMING) && post(self, OUTGOING);
+        end_turn(self);
+        return *has_left;
+    }
+    const topology_t *topology;
+    if (!find_topology(call_of(self), claim, &topology)) {
+        return false;
+    }
+    *has_left = topology != NULL;
+    return !*has_left || parcels_start(&self->parcels, &self->blocks, topology, self->tag,
+                                       self->staging.send.address, self->staging.receive.address);
+}
+
+static bool await_blocks(short_blocks_t *self, bool *busy, bool *have_come)
+{
+    if (!self->in_parcels) {
+        const int under_way = self->messages.count;
+        const bool ok = oob_collect(&self->messages, NULL, NULL);
+        *busy |= self->messages.count < under_way;
+        *have_come = self->messages.count == 0;
+        return ok;
+    }
+    if (!parcels_progress(&self->parcels, busy, have_come)) {
+        return false;
+    }
+    if (*have_come) {
+        end_turn(self);
+    }
+    return true;
+}
+
+/* Sets `finished` at the end of the present stage. */
+static bool advance(short_blocks_t *self, const claim_t *claim, bool *busy, bool *finished)
+{
+    switch (self->stage) {
+    case SHORT_BLOCKS_LOADING:
+        if (takes_turns(self) && call_of(self)->module->short_turns_taken != self->turn) {
+            return true;
+        }
+        return staging_poll(&self->staging, finished) &&
+               (!*finished || send_off(self, claim, finished));
+    case SHORT_BLOCKS_UNDER_WAY:
+        return await_blocks(self, busy, finished) && (!*finished || staging_store(&self->staging));
+    default:
+        return staging_poll(&self->staging, finished);
+    }
+}
+
+bool short_blocks_progress(short_blocks_t *self, const claim_t *claim, bool *busy, bool *done)
+{
+    for (bool finished = true; finished && self->stage != SHORT_BLOCKS_DONE;) {
+        finished = false;
+        if (!advance(self, claim, busy, &finished)) {
+            return false;
+        }
+        if (finished) {
+            *busy = true;
+            self->stage = self->stage == SHORT_BLOCKS_STORING ? SHORT_BLOCKS_DONE : self->stage + 1;
+        }
+    }
+    *done = self->stage == SHORT_BLOCKS_DONE;
+    return true;
+}
+
+void short_blocks_mark_awaited(const short_blocks_t *self, bool *awaited)
+{
+    oob_mark_ranks(&self->messages, awaited);
+    parcels_mark_awaited(&self->parcels, awaited);
+    if (self->in_parcels && self->stage == SHORT_BLOCKS_LOADING) {
+        engine_lock();
+        if (call_of(self)->module->wireup != NULL) {
+            wireup_mark_awaited(call_of(self)->module->wireup, awaited);
+        }
+        engine_unlock();
+    }
+}
+
+void short_blocks_abandon(short_blocks_t *self)
+{
+    staging_drain(&self->staging);
+    parcels_abandon(&self->parcels);
+    if (!oob_give_up(&self->messages)) {
+        allocation_abandon(&self->staging.send.packed);
+        allocation_abandon(&self->staging.receive.packed);
+    }
+    self->stage = SHORT_BLOCKS_DONE;
+}

@@ -1,0 +1,36 @@
+/*
+ * For the trace: how long a call waits for its peers, and for which. A wait is a silence, in which
+ * the call is polled and nothing happens, while its route lacks something from another rank.
+ */
+#ifndef GPURING_ROUTES_WAITS_H
+#define GPURING_ROUTES_WAITS_H
+
+#include <stdbool.h>
+
+enum {
+    MOST_AWAITED = 8
+};
+
+typedef struct {
+    int ranks[MOST_AWAITED];
+    int count;
+} awaited_t;
+
+typedef struct {
+    double seconds;
+    awaited_t awaited; /* in the longest */
+    double longest;
+
+    /* The present silence. */
+    double since, next_look;
+    awaited_t awaited_now;
+} waits_t;
+
+/* After each poll. Returns whether it is time to call the next function. */
+bool waits_note_poll(waits_t *waits, bool was_busy);
+
+/* Asks who is awaited. */
+void waits_look(waits_t *waits, int ranks, void (*mark_awaited)(const void *, bool *),
+                const void *context);
+
+#endif

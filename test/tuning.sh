@@ -1,0 +1,112 @@
+# shellcheck shell=bash source=test/tap.sh
+# Tuning files: as gpuring-bench writes them, and as people edit and save them.
+. "$(dirname "$0")/tap.sh"
+
+cd "$scratch" || exit
+unset OMPI_MCA_coll_gpuring_small_bytes
+mkdir -p home/.openmpi
+export HOME=$scratch/home
+bench=("$TEST_BIN/gpuring-bench" --seconds 0.001)
+one_bcast=("${bench[@]}" --collectives bcast --min 1m --max 1m)
+clean='# tuned\ncoll_gpuring_algorithm = bcast:binomial\ncoll_gpuring_peer_bandwidth = 2\n'
+
+# named FILE COMMAND...: as the manual says.
+named() {
+    OMPI_MCA_mca_base_envar_file_prefix=$scratch/$1 "${@:2}"
+}
+
+plan() {
+    gpuring-plan bcast 1m --nodes 2 "$@" >"$output" 2>&1
+}
+
+# 12 + 524.288 microseconds, and a launch.
+plans_as_clean() {
+    plan "$@" && prints '^\* binomial +546 us'
+}
+
+# acts_as_clean TEXT [MESSAGE]: in a job and in gpuring-plan. There is no other message.
+acts_as_clean() {
+    printf '%b' "$1" >tuned.conf
+    named tuned.conf job 2 "${one_bcast[@]}" && prints '^bcast .* gpuring +binomial ' && says "${2-}" &&
+        plans_as_clean --tune tuned.conf && says "${2-}"
+}
+says() {
+    if [[ -n $1 ]]; then [[ $(grep -Ec -- "$1" "$output") == 1 ]]; else lacks '^-----'; fi
+}
+check "a job and gpuring-plan follow a clean file" acts_as_clean "$clean"
+check "with quotes and trailing comments" acts_as_clean \
+    "coll_gpuring_algorithm = \"bcast:binomial\"  # measured\ncoll_gpuring_peer_bandwidth='2' // GB/s\ncoll_gpuring_channels = auto#x"
+check "with Windows line ends" acts_as_clean "${clean//\\n/\\r\\n}"
+check "with a byte-order mark, which is named" acts_as_clean "\xef\xbb\xbf$clean" '^begins with a byte-order mark'
+check "with a misspelt name, which is named" acts_as_clean "${clean}coll_gpuring_peer_latncy = 3\n" \
+    'no setting coll_gpuring_peer_latncy,'
+misspelt() {
+    printf '\n\ngpuring_route = all\nCOLL_GPURING_ROUTE = all\nompi_coll_gpuring_route = all\n' >tuned.conf &&
+        plan --tune tuned.conf && prints 'in line 3 of .*/tuned.conf' && [[ $(grep -c 'has no setting' "$output") == 2 ]]
+}
+check "so are its line, a wrong prefix and capitals" misspelt
+
+# is_named MESSAGE: of tuned.conf.
+is_named() {
+    named tuned.conf job 2 "${one_bcast[@]}"
+    says "$1" || return
+    plan --tune tuned.conf
+    says "$1"
+}
+in_utf16() {
+    printf '%b' "$clean" | iconv -t UTF-16 >tuned.conf && is_named '^is in UTF-16'
+}
+check "a file in UTF-16 is named as such" in_utf16
+decimal_comma() {
+    echo 'coll_gpuring_peer_bandwidth = 2,5' >tuned.conf && ! plan --tune tuned.conf &&
+        is_named 'in /.*/tuned.conf, coll_gpuring_peer_bandwidth="2,5": .*not a number'
+}
+check "a wrong value names its file" decimal_comma
+
+beside_the_sites() {
+    echo 'coll_gpuring_algorithm = bcast:binomial
+coll_gpuring_peer_bandwidth = 9' >home/.openmpi/mca-params.conf
+    echo 'coll_gpuring_peer_bandwidth = 2' >tuned.conf
+    named tuned.conf job 2 "${one_bcast[@]}" && prints '^bcast .* binomial ' && named tuned.conf plans_as_clean
+    local status=$?
+    rm home/.openmpi/mca-params.conf
+    return $status
+}
+check "a tuning file goes before Open MPI's usual ones, and hides none of their other settings" beside_the_sites
+
+# As gpuring-bench --tune wrote it in the first release, and as that release named it.
+first_release() {
+    printf 'coll_gpuring_%s\n' 'peer_latency = 30' 'peer_bandwidth = 2' 'host_latency = 30' 'host_bandwidth = 2' \
+        'message_gap = 1' 'reduce_bandwidth = 9' >tuned.conf
+    export OMPI_MCA_mca_base_param_files=$scratch/tuned.conf
+    # 30 + 524.288 microseconds, and a launch, whatever the link.
+    plan --link nvlink && prints '^\* ring +564 us' && plan --link pcie && prints '^\* ring +564 us' &&
+        job 2 --mca coll_gpuring_verbose 1 "${one_bcast[@]}" && prints 'coll_gpuring_peer_latency=30'
+}
+check "a file of the first release keeps its meaning" first_release
+
+tune=("${bench[@]}" --collectives 'allreduce,bcast' --min 64k --max 256k --tune)
+tunes() {
+    job 2 "${tune[@]}" new.conf && lacks '^i?bcast +underlying' &&
+        [[ $(grep -v algorithm new.conf | grep -c '^coll_gpuring_') == 7 ]] &&
+        named new.conf job 2 --mca coll_gpuring_verbose 1 "${one_bcast[@]}" && says '' &&
+        prints "peer_latency=$(sed -n 's/^coll_gpuring_peer_latency = //p' new.conf)$"
+}
+check "--tune measures the schedules, and writes a file that a job follows" tunes
+
+writes_rules() {
+    job 2 -x "LD_PRELOAD=$sanitizer $TEST_BUILD/test/mpi/.libs/handicap.so" "${tune[@]}" rules.conf &&
+        cp rules.conf "$output" && prints '^coll_gpuring_algorithm = allreduce:tree@65537-524288,bcast:tree@65537-524288$' &&
+        gpuring-plan bcast 200k --nodes 2 --tune rules.conf >"$output" &&
+        prints '^choice: tree \(forced\)'
+}
+check "it writes rules where an algorithm beats the model's choice" writes_rules
+
+refuses() {
+    echo precious >old.conf
+    ! job 2 "${tune[@]}" old.conf && says 'old.conf": it exists; add --force' && [[ $(<old.conf) == precious ]] &&
+        ! launch 2 "${tune[@]}" other.conf && says 'has not selected' && [[ ! -e other.conf ]] &&
+        ! job 2 "${tune[@]}" absent/file && says 'absent/file.*No such file' &&
+        job 2 "${tune[@]}" old.conf --force --collectives bcast && grep -q peer_latency old.conf
+}
+check "it overwrites a file only if told, and does not run without gpuring" refuses
