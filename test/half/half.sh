@@ -42,7 +42,7 @@ check "a datatype with gaps is refused" refused gaps '^gpuring_fp16_sum: .* size
 manual_example() {
     local compiler=${MPIRUN/mpirun/mpicxx}
     "$compiler" --version >/dev/null || skip "there is no C++ compiler"
-    awk '/^```/ { inside = /^```c$/; next } inside' "$TEST_SOURCE/../docs/types.md" >"$scratch/half.cc"
+    awk '/^```/ { inside = /^```c$/; next } inside' "$TEST_SOURCE/../docs/extensions.md" >"$scratch/half.cc"
     "$compiler" -DOMPI_SKIP_MPICXX -I"$TEST_INCLUDE" -o "$scratch/half" "$scratch/half.cc" \
         -L"$TEST_LIB" -lgpuring && scheduled host 2 "$scratch/half" && prints '^0x4040$'
 }
