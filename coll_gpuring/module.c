@@ -34,7 +34,7 @@ static void module_construct(module_t *module)
 
 static void release_module(mca_coll_base_module_t *module)
 {
-    if (module != NULL) {
+    if (TABLES_HOLD_REFERENCES && module != NULL) {
         OBJ_RELEASE(module);
     }
 }
@@ -57,7 +57,7 @@ static OBJ_CLASS_INSTANCE(module_t, mca_coll_base_module_t, module_construct, mo
 
 static void retain_module(mca_coll_base_module_t *module)
 {
-    if (module != NULL) {
+    if (TABLES_HOLD_REFERENCES && module != NULL) {
         OBJ_RETAIN(module);
     }
 }

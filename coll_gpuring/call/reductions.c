@@ -312,10 +312,10 @@ static void fold_pair(ompi_op_t *op, const void *in, void *inout, int count, omp
  * are static objects: in a program for the standard ABI, MPI_Op_create would pass other handles.
  */
 #define FOR_EACH_CORRECTED(X) X(SUM) X(MIN) X(MAX) X(LAND) X(LOR) X(LXOR)
-#define DEFINE_FUNCTION(name)                                                      \
-    static void fold_##name(void *in, void *inout, int *count, MPI_Datatype *type) \
-    {                                                                              \
-        fold_pair(MPI_##name, in, inout, *count, *type);                           \
+#define DEFINE_FUNCTION(name)                                                           \
+    static void fold_##name(op_input_t in, void *inout, int *count, MPI_Datatype *type) \
+    {                                                                                   \
+        fold_pair(MPI_##name, in, inout, *count, *type);                                \
     }
 FOR_EACH_CORRECTED(DEFINE_FUNCTION) /* NOLINT(readability-non-const-parameter) */
 

@@ -49,6 +49,10 @@ typedef const MPI_Aint *byte_places_t;
 
 /* Open MPI installs what the module lists, once it is enabled. */
 #define INSTALL_FUNCTION(comm, module, name, function) ((module)->coll_##name = (function))
+
+/* Whether a table of functions counts references to their modules. han relies on that when it takes
+ * itself out of one. */
+#define TABLES_HOLD_REFERENCES true
 #else
 typedef size_t count_t;
 typedef ompi_count_array_t counts_t;
@@ -58,9 +62,17 @@ typedef ompi_disp_array_t places_t, byte_places_t;
 
 #define INSTALL_FUNCTION(comm, module, name, function) \
     MCA_COLL_INSTALL_API(comm, name, function, module, "gpuring")
+#define TABLES_HOLD_REFERENCES false
 #endif
 
 /* A key or a value, as a subscriber to an info key gets it. */
+/* The first parameter of an operator's function, as ompi_op_t holds it. */
+#if OMPI_MAJOR_VERSION < 6
+typedef void *op_input_t;
+#else
+typedef const void *op_input_t;
+#endif
+
 #if OMPI_MAJOR_VERSION == 4
 typedef char *info_text_t;
 #else

@@ -260,15 +260,16 @@ TEST(blocks_follow_the_work)
     }
     geometry_t geometry = batch_share_blocks(&batch, 15, KERNEL_ROW_BLOCKS);
     assert_true(batch.rows[7].end_block - batch.rows[6].end_block > batch.rows[0].end_block);
-    assert_in_range(geometry.width * geometry.height - batch.rows[14].end_block, 0, 14);
+    const long spare = (long)geometry.width * geometry.height - batch.rows[14].end_block;
+    assert_true(0 <= spare && spare <= 14);
 
     /* Short rows beside a long one cost a block each, and the longest rows still fit a grid. */
     for (int i = 0; i < BATCH_ROWS; i++) {
         batch.rows[i] = (batch_row_t){.bytes = i == 0 ? 32 << 20 : 4, .sources = 1};
     }
     geometry = batch_share_blocks(&batch, BATCH_ROWS, KERNEL_ROW_BLOCKS);
-    assert_in_range(geometry.width * geometry.height - batch.rows[0].end_block, BATCH_ROWS - 1,
-                    2 * BATCH_ROWS);
+    const long rest = (long)geometry.width * geometry.height - batch.rows[0].end_block;
+    assert_true(BATCH_ROWS - 1 <= rest && rest <= 2L * BATCH_ROWS);
     for (int i = 0; i < BATCH_ROWS; i++) {
         batch.rows[i].bytes = UINT64_C(1) << 46;
     }

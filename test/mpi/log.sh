@@ -65,7 +65,7 @@ steps() {
 check "level 3, and any above it, has the steps" with_device steps
 
 one_rank() {
-    reports=0 job 1 -x OMPI_MCA_coll_gpuring_verbose=2 "${on_host[@]}" : \
+    reports=0 job 1 env OMPI_MCA_coll_gpuring_verbose=2 "${on_host[@]}" : \
         -n 1 "${exported[@]}" "${on_host[@]}" && prints "$call" && lacks 'gpuring 1:'
 }
 check "one rank can log alone" one_rank

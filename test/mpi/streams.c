@@ -80,10 +80,15 @@ static void name_stream(MPI_Comm comm, const char *text)
 static bool shows_key(MPI_Comm comm)
 {
     MPI_Info info;
-    int length;
-    int is_there;
+    int keys;
+    bool is_there = false;
     MPI_Comm_get_info(comm, &info);
-    MPI_Info_get_valuelen(info, "gpuring_stream", &length, &is_there);
+    MPI_Info_get_nkeys(info, &keys);
+    for (int i = 0; i < keys; i++) {
+        char key[MPI_MAX_INFO_KEY + 1];
+        MPI_Info_get_nthkey(info, i, key);
+        is_there |= strcmp(key, "gpuring_stream") == 0;
+    }
     MPI_Info_free(&info);
     return is_there;
 }

@@ -11,7 +11,7 @@ void __wrap_operation_start(void *operation);
 
 static __attribute__((noinline)) void planted_race(void)
 {
-    static volatile unsigned turns;
+    __attribute__((used)) static volatile unsigned turns;
     turns++;
 }
 

@@ -11,6 +11,14 @@ typedef struct {
     bool regular; /* one level, and a power of two */
 } machine_t;
 
+/* cmocka 2 deprecates its own, and cmocka 1 lacks the successor. */
+static void assert_between(long value, long least, long most)
+{
+    if (value < least || value > most) {
+        fail_msg("%ld is not between %ld and %ld", value, least, most);
+    }
+}
+
 static const machine_t machines[] = {
     {"8", NULL, 1, true},      {"16x1", NULL, 1, true},  {"2", NULL, 1, false},
     {"5", NULL, 1, false},     {"13x1", NULL, 1, false}, {"2x2", NULL, 1, false},
@@ -265,10 +273,10 @@ static void batches_bound_the_messages_under_way(void **state)
     assert_int_equal(most_under_way("mesh", "5x8", NULL, true), 39);
     assert_int_equal(most_under_way("pairwise", "40", NULL, true), 1);
     assert_int_equal(most_under_way("grouped_mesh", "40", NULL, true), 16);
-    assert_in_range(most_under_way("pairwise", "5x8", NULL, true), 1, 2);
-    assert_in_range(most_under_way("grouped_mesh", "5x8", NULL, true), 16, 32);
-    assert_in_range(most_under_way("grouped_mesh", "5x8", "3+2", true), 16, 32);
-    assert_in_range(most_under_way("grouped_mesh", "5x8", "3+2", false), 4, 8);
+    assert_between(most_under_way("pairwise", "5x8", NULL, true), 1, 2);
+    assert_between(most_under_way("grouped_mesh", "5x8", NULL, true), 16, 32);
+    assert_between(most_under_way("grouped_mesh", "5x8", "3+2", true), 16, 32);
+    assert_between(most_under_way("grouped_mesh", "5x8", "3+2", false), 4, 8);
 }
 
 static void an_exchange_is_chosen_at_any_size(void **state)
