@@ -84,7 +84,7 @@ check() {
     77) echo "ok $checks - $description # SKIP $(tail -n 1 "$scratch/log")" ;;
     *)
         echo "not ok $checks - $description"
-        cat "$scratch/log" "$output" | tail -n 90 | tr -d '\0' | awk '{ print "# " $0 }'
+        cat "$scratch/log" "$output" | tail -n 90 | tr -d '\0' | name_frames | awk '{ print "# " $0 }'
         ;;
     esac
     ((SECONDS - start < 4)) || echo "# that took $((SECONDS - start)) s"

@@ -1,6 +1,7 @@
 /* Faults for planted.sh. The linker's --wrap puts each in the way of one of the component's calls.
  */
 #include <stdbool.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 /* NOLINTBEGIN(bugprone-reserved-identifier, cert-dcl37-c, cert-dcl51-cpp): the linker's names */
@@ -28,6 +29,14 @@ static __attribute__((noinline, unused)) void planted_kept_block(void)
     block = block != NULL ? block : malloc(24);
 }
 
+static __attribute__((noinline, unused)) void planted_string(void)
+{
+    static char *text;
+    if (text == NULL && asprintf(&text, "%*s", 776, "") < 0) {
+        abort();
+    }
+}
+
 bool __wrap_operation_progress(void *operation)
 {
     planted_race();
@@ -39,6 +48,7 @@ void __wrap_operation_start(void *operation)
 #ifdef __SANITIZE_ADDRESS__
     planted_dropped_block();
     planted_kept_block();
+    planted_string();
 #endif
     __real_operation_start(operation);
 }

@@ -20,3 +20,4 @@ finds() {
 check "a race fails the tests" finds libtsan 'ThreadSanitizer: data race .* in planted_race'
 check "a block that a call drops fails them" finds libasan '#1 .* in planted_dropped_block'
 check "so does one that a variable holds to the end" finds libasan '#1 .* in planted_kept_block'
+check "and a string from asprintf, although Open MPI leaks those" finds libasan 'leak of 777 byte'
