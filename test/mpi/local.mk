@@ -3,7 +3,7 @@ MPI_TEST_LIBS = libharness.la $(OMPI_LIBS) -ldl -lm
 
 check_PROGRAMS += %D%/bits %D%/callbacks %D%/datatypes %D%/matrix %D%/mismatches %D%/operators \
     %D%/neighbours %D%/requests %D%/semantics %D%/stalls %D%/traffic %D%/overlap \
-    %D%/thread_manners %D%/extensions %D%/irregular %D%/observed
+    %D%/thread_manners %D%/extensions %D%/irregular %D%/observed %D%/staged
 if HAVE_CUDA
 check_PROGRAMS += %D%/costs %D%/cuda_manners %D%/devices %D%/faults %D%/footprint \
     %D%/one_launch %D%/streams
@@ -66,6 +66,8 @@ check_PROGRAMS += %D%/manners
 %C%_requests_LDADD = $(MPI_TEST_LIBS)
 %C%_semantics_CPPFLAGS = $(MPI_TEST_CPPFLAGS)
 %C%_semantics_LDADD = $(MPI_TEST_LIBS)
+%C%_staged_CPPFLAGS = $(MPI_TEST_CPPFLAGS)
+%C%_staged_LDADD = $(MPI_TEST_LIBS)
 %C%_stalls_CPPFLAGS = $(MPI_TEST_CPPFLAGS)
 %C%_stalls_LDADD = $(MPI_TEST_LIBS)
 %C%_streams_CPPFLAGS = $(MPI_TEST_CPPFLAGS)

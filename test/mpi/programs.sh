@@ -39,12 +39,12 @@ check "ranks differ in datatype, packed by tile" with_device \
 check "packing takes a few CUDA calls, whatever the block count" with_sim \
     job 2 ./datatypes packing_takes_few_calls
 check "one buffer lies in several places" with_device job 2 ./datatypes one_buffer_in_several_places
-check "Open MPI's wrong arithmetic is replaced" with_device job 3 ./datatypes miscomputed_types_are_corrected
+check "Open MPI's wrong arithmetic is replaced" with_device job 3 ./staged miscomputed_types_are_corrected
 check "a matrix product as the operator" with_device \
-    shows '^allreduce +underlying:user_operator .* device +staged' 5 ./datatypes user_operator
+    shows '^allreduce +underlying:user_operator .* device +staged' 5 ./staged user_operator
 check "staging buffers are not taken for a call in place" \
-    with_device job 1 ./datatypes staging_buffers_coincide
-check "doubles on 4-byte boundaries" with_device job 2 ./datatypes misaligned_elements
+    with_device job 1 ./staged staging_buffers_coincide
+check "doubles on 4-byte boundaries" with_device job 2 ./staged misaligned_elements
 check "an intercommunicator" with_device \
     shows '^bcast +underlying:intercommunicator' 5 ./datatypes intercommunicator
 

@@ -155,7 +155,7 @@ check "without the setting, the order shows" not_by_default
 check "strict: a bounced call fails" with_device \
     stops 'strict forbids .* UCX has no CUDA support' 2 "${strict[@]}" "${no_cuda[@]}" ./costs large
 check "strict: so does a long staged one" with_device \
-    stops 'strict forbids .*underlying:user_operator' 5 "${strict[@]}" --mca coll_gpuring_small_bytes 0 ./datatypes user_operator
+    stops 'strict forbids .*underlying:user_operator' 5 "${strict[@]}" --mca coll_gpuring_small_bytes 0 ./staged user_operator
 check "strict: a short one does not" with_sim job 2 "${strict[@]}" "${no_cuda[@]}" ./costs tiny
 strict_with_ipc() {
     job 2 "${strict[@]}" ./costs large &&
