@@ -1,19 +1,11 @@
 #include "inquiry.h"
 
 #include "comm/context.h"
+#include "comm/state.h"
 #include "cuda/links.h"
 #include "routes/outcome.h"
 #include "settings/current.h"
 #include "support/error.h"
-
-static module_t *module_of(MPI_Comm comm)
-{
-    module_t *module = LIST_FIRST(&gpuring.modules);
-    while (module != NULL && module->comm != comm) {
-        module = LIST_NEXT(module, link);
-    }
-    return module;
-}
 
 static bool about_peer(MPI_Comm comm, int peer, findings_t *findings)
 {

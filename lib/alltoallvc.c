@@ -54,9 +54,15 @@ static int fail(const mpi_t *mpi, handle_t comm, const char *cause)
     int class;
     int code;
     int status = mpi->add_error_class(&class);
-    status = status != 0 ? status : mpi->add_error_code(class, &code);
-    status = status != 0 ? status : mpi->add_error_string(code, text);
-    status = status != 0 ? status : mpi->call_errhandler(comm, code);
+    if (status == 0) {
+        status = mpi->add_error_code(class, &code);
+    }
+    if (status == 0) {
+        status = mpi->add_error_string(code, text);
+    }
+    if (status == 0) {
+        status = mpi->call_errhandler(comm, code);
+    }
     return status != 0 ? status : code;
 }
 
@@ -94,13 +100,20 @@ int gpuring_alltoallvc(const void *sendbuf, const int *counts, handle_t sendtype
     int rank = 0;
     int size = 0;
     int status = mpi.test_inter(comm, &is_inter);
-    status = status != 0 ? status : mpi.rank(comm, &rank);
-    status = status != 0 ? status : mpi.size(comm, &size);
+    if (status == 0) {
+        status = mpi.rank(comm, &rank);
+    }
+    if (status == 0) {
+        status = mpi.size(comm, &size);
+    }
     if (status != 0) {
         return status;
     }
-    if (is_inter || counts == NULL) {
-        return fail(&mpi, comm, is_inter ? "it takes no intercommunicator" : "the counts are NULL");
+    if (is_inter) {
+        return fail(&mpi, comm, "it takes no intercommunicator");
+    }
+    if (counts == NULL) {
+        return fail(&mpi, comm, "the counts are NULL");
     }
     const size_t ranks = (size_t)size;
     int *sent = calloc(4 * ranks, sizeof *sent);
@@ -109,10 +122,15 @@ int gpuring_alltoallvc(const void *sendbuf, const int *counts, handle_t sendtype
     }
     int *received = sent + 2 * ranks;
     const char *flaw = lay_out(counts + (size_t)rank * ranks, 1, size, sent, sent + ranks);
-    flaw = flaw != NULL ? flaw : lay_out(counts + rank, ranks, size, received, received + ranks);
-    status = flaw != NULL ? fail(&mpi, comm, flaw)
-                          : mpi.alltoallv(sendbuf, sent, sent + ranks, sendtype, recvbuf, received,
-                                          received + ranks, recvtype, comm);
+    if (flaw == NULL) {
+        flaw = lay_out(counts + rank, ranks, size, received, received + ranks);
+    }
+    if (flaw != NULL) {
+        status = fail(&mpi, comm, flaw);
+    } else {
+        status = mpi.alltoallv(sendbuf, sent, sent + ranks, sendtype, recvbuf, received,
+                               received + ranks, recvtype, comm);
+    }
     free(sent);
     return status;
 }

@@ -83,7 +83,12 @@ static bool select_one_way(selection_t *selection, const call_t *call, const blo
             selection->peers[way][index] = block->rank;
         }
     }
-    *(way == OUTGOING ? &argument->read : &argument->written) = (stretch_t){0, argument->bytes};
+    const stretch_t all = {0, argument->bytes};
+    if (way == OUTGOING) {
+        argument->read = all;
+    } else {
+        argument->written = all;
+    }
     if (whole->scattered) {
         return argument_locate(argument);
     }

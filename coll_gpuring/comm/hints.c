@@ -80,10 +80,8 @@ static void set_rules(hints_t *hints, const char *value)
 static info_text_t on_key(opal_infosubscriber_t *comm, info_text_t key, info_text_t value)
 {
     engine_lock();
-    module_t *module = LIST_FIRST(&gpuring.modules);
-    while (module != NULL && &module->comm->super != comm) {
-        module = LIST_NEXT(module, link);
-    }
+    module_t *module =
+        module_of((ompi_communicator_t *)comm); /* which begins with its subscriber */
     if (module != NULL && strcmp(key, stream_key) == 0) {
         set_stream(&module->hints, value);
     } else if (module != NULL) {

@@ -23,6 +23,15 @@ void module_open(module_t *module, ompi_communicator_t *comm)
     module_update_shortcuts(module);
 }
 
+module_t *module_of(const ompi_communicator_t *comm)
+{
+    module_t *module = LIST_FIRST(&gpuring.modules);
+    while (module != NULL && module->comm != comm) {
+        module = LIST_NEXT(module, link);
+    }
+    return module;
+}
+
 /* The longest payload below all that a rule forces on a schedule. */
 static size_t below_rules(const rules_t *rules, unsigned collectives, size_t most)
 {

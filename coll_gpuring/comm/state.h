@@ -65,6 +65,9 @@ typedef struct module {
 void module_open(module_t *module, ompi_communicator_t *comm);
 void module_close(module_t *module);
 
+/* NULL unless gpuring serves the communicator. */
+module_t *module_of(const ompi_communicator_t *comm);
+
 /* After a change of its info keys, or of what the process counts. */
 void module_update_shortcuts(module_t *module);
 

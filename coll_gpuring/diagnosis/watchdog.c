@@ -183,8 +183,12 @@ static void watch_underlying_call(void)
         return;
     }
     const call_t *call = own->call;
-    uint64_t number = own->is_unnumbered ? 0 : own->module->calls;
-    number = call != NULL ? call->number : number;
+    uint64_t number = 0;
+    if (call != NULL) {
+        number = call->number;
+    } else if (!own->is_unnumbered) {
+        number = own->module->calls;
+    }
     suspect_t suspect = {own->module, own->name,
                          .claim = {number, .settings = settings.fingerprints}};
     if (call != NULL && number != 0) {

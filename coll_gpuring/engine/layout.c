@@ -3,6 +3,19 @@
 #include "engine/addresses.h"
 #include "support/error.h"
 
+/* In an irregular call, each edge carries one block. */
+static void count_block(const task_t *task, const edge_t *edge, partner_t *partner)
+{
+    const plan_t *plan = task->plan;
+    const range_t span = plan->pieces[plan->ops[edge->op].pieces.first].range;
+    const size_t bytes = tiling_block_bytes(&task->tiling, plan, plan_block_at(plan, span.begin));
+    if (plan_is_outbound(plan, edge)) {
+        partner->bytes_sent += bytes;
+    } else {
+        partner->bytes_received += bytes;
+    }
+}
+
 static void measure_edges(layout_t *layout)
 {
     const plan_t *plan = layout->task->plan;
@@ -21,23 +34,9 @@ static void measure_edges(layout_t *layout)
                 plan_is_outbound(plan, edge) ? &partner->outbound_bytes : &partner->inbound_bytes;
             layout->edges[i].window_offset = *total;
             *total += round_up(layout->ops[edge->op].capacity, TILING_GRAIN);
-        }
-    }
-}
-
-/* Each edge carries one block. */
-static void measure_blocks(layout_t *layout)
-{
-    const plan_t *plan = layout->task->plan;
-    for (int i = 0; i < plan->edge_count; i++) {
-        const edge_t *edge = &plan->edges[i];
-        if (edge->peer != PEER_SELF) {
-            partner_t *partner = layout_partner(layout, i);
-            size_t *total =
-                plan_is_outbound(plan, edge) ? &partner->bytes_sent : &partner->bytes_received;
-            const range_t span = plan->pieces[plan->ops[edge->op].pieces.first].range;
-            *total +=
-                tiling_block_bytes(&layout->task->tiling, plan, plan_block_at(plan, span.begin));
+            if (tiling_is_irregular(&layout->task->tiling)) {
+                count_block(layout->task, edge, partner);
+            }
         }
     }
 }
@@ -82,9 +81,6 @@ bool layout_create(layout_t *layout, const task_t *task)
         layout->partners[i].rank = plan->peers[i];
     }
     measure_edges(layout);
-    if (tiling_is_irregular(&task->tiling)) {
-        measure_blocks(layout);
-    }
     if (plan->scratch_steps > 0) {
         measure_scratch(layout);
     }

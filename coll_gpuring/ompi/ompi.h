@@ -65,7 +65,6 @@ typedef ompi_disp_array_t places_t, byte_places_t;
 #define TABLES_HOLD_REFERENCES false
 #endif
 
-/* A key or a value, as a subscriber to an info key gets it. */
 /* The first parameter of an operator's function, as ompi_op_t holds it. */
 #if OMPI_MAJOR_VERSION < 6
 typedef void *op_input_t;
@@ -73,6 +72,7 @@ typedef void *op_input_t;
 typedef const void *op_input_t;
 #endif
 
+/* A key or a value, as a subscriber to an info key gets it. */
 #if OMPI_MAJOR_VERSION == 4
 typedef char *info_text_t;
 #else

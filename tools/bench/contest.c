@@ -117,6 +117,19 @@ static bool sweep(contest_t *contest, const subject_t *subject, collective_t col
     return true;
 }
 
+static void print_rules(const contest_t *contest, FILE *settings)
+{
+    fputs("# These beat the model's choice on this job's layout, and hold for all communicators.\n"
+          "coll_gpuring_algorithm = ",
+          settings);
+    for (int i = 0; i < contest->rule_count; i++) {
+        const struct found_rule *rule = &contest->rules[i];
+        fprintf(settings, "%s%s:%s@%zu-%zu", i > 0 ? "," : "", collective_names[rule->collective],
+                rule->algorithm->name, rule->least, rule->most);
+    }
+    fputs("\n", settings);
+}
+
 bool hold_contests(const arguments_t *arguments, FILE *settings)
 {
     contest_t contest = {.arguments = arguments};
@@ -134,15 +147,8 @@ bool hold_contests(const arguments_t *arguments, FILE *settings)
         }
     }
     MPI_Comm_free(&contest.comm);
-    for (int i = 0; i < contest.rule_count; i++) {
-        const struct found_rule *rule = &contest.rules[i];
-        fprintf(settings, "%s%s:%s@%zu-%zu%s",
-                i > 0 ? ""
-                      : "# These beat the model's choice on this job's layout, and hold for all "
-                        "communicators.\n"
-                        "coll_gpuring_algorithm = ",
-                collective_names[rule->collective], rule->algorithm->name, rule->least, rule->most,
-                i + 1 < contest.rule_count ? "," : "\n");
+    if (contest.rule_count > 0) {
+        print_rules(&contest, settings);
     }
     return ok;
 }

@@ -53,12 +53,17 @@ static bool measure(const arguments_t *arguments, const subject_t *subject, MPI_
     return ok || FAIL("%s of %zu bytes: %s", subject->name, result->bytes, error_cause());
 }
 
+static const char *or_dash(const char *text)
+{
+    return text[0] != '\0' ? text : "-";
+}
+
 /* Ends a row, with what ran. */
 static void print_origin(const arguments_t *arguments, const char *component, const char *schedule,
                          const char *path)
 {
-    printf(arguments->csv ? ",%s,%s,%s\n" : "  %-9s  %-24s  %s\n", component,
-           schedule[0] != '\0' ? schedule : "-", path[0] != '\0' ? path : "-");
+    printf(arguments->csv ? ",%s,%s,%s\n" : "  %-9s  %-24s  %s\n", component, or_dash(schedule),
+           or_dash(path));
 }
 
 static void print_heading(const arguments_t *arguments)
@@ -95,7 +100,11 @@ static bool sweep(const arguments_t *arguments, const subject_t *subject)
             return false;
         }
         if (rank == 0 && result.bytes > 0) {
-            (arguments->overlap ? print_overlap : print_speed)(arguments, subject->name, &result);
+            if (arguments->overlap) {
+                print_overlap(arguments, subject->name, &result);
+            } else {
+                print_speed(arguments, subject->name, &result);
+            }
             print_origin(arguments, result.component, result.findings.schedule.text,
                          result.findings.path.text);
         }

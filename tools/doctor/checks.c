@@ -66,7 +66,8 @@ verdict_t check_driver(int local_rank, device_t *opened, memory_t *memory)
 
 static bool inquire(MPI_Comm comm, int peer, findings_t *findings)
 {
-    return find_component() != NULL && find_component()->about_peer(comm, peer, findings);
+    const inquiries_t *component = find_component();
+    return component != NULL && component->about_peer(comm, peer, findings);
 }
 
 static bool mpi_check(int status)
@@ -76,17 +77,10 @@ static bool mpi_check(int status)
     return status == MPI_SUCCESS || (MPI_Error_string(status, text, &length), FAIL("%s", text));
 }
 
-static int size_of(MPI_Comm comm)
-{
-    int ranks;
-    MPI_Comm_size(comm, &ranks);
-    return ranks;
-}
-
 /* On the doctor's communicator an alltoallv goes by tiles, and so joins every two ranks. */
 static bool meet_all(MPI_Comm comm, memory_t memory)
 {
-    const int ranks = size_of(comm);
+    const int ranks = all_ranks();
     int *counts = must_allocate(2 * ranks, sizeof *counts);
     int *places = counts + ranks;
     for (int rank = 0; rank < ranks; rank++) {
@@ -151,7 +145,7 @@ verdict_t check_exchange(MPI_Comm comm, memory_t memory)
 
 verdict_t check_paths(MPI_Comm comm, const seat_t *seats)
 {
-    const int ranks = size_of(comm);
+    const int ranks = all_ranks();
     findings_t *peers = must_allocate(ranks, sizeof *peers);
     bool *alike = must_allocate(ranks, sizeof *alike);
     for (int rank = 0; rank < ranks; rank++) {
@@ -185,8 +179,7 @@ verdict_t check_paths(MPI_Comm comm, const seat_t *seats)
 
 static bool sum(MPI_Comm comm, void *buffer, int *values)
 {
-    int rank;
-    MPI_Comm_rank(comm, &rank);
+    const int rank = own_rank();
     for (int i = 0; i < SUMMED; i++) {
         values[i] = i % 1000 + rank % 2;
     }
@@ -196,7 +189,7 @@ static bool sum(MPI_Comm comm, void *buffer, int *values)
         return false;
     }
     for (int i = 0; i < SUMMED; i++) {
-        const int expected = i % 1000 * size_of(comm) + size_of(comm) / 2;
+        const int expected = i % 1000 * all_ranks() + all_ranks() / 2;
         if (values[i] != expected) {
             return FAIL("element %d is %d, not %d", i, values[i], expected);
         }
@@ -230,8 +223,8 @@ verdict_t check_allreduce(MPI_Comm comm, memory_t memory)
     return verdict_of(
         FINE,
         phrase_of("4 MiB of %s memory on %d rank%s: the sum is right",
-                  memory == IN_HOST ? "host" : "GPU", size_of(comm), size_of(comm) > 1 ? "s" : ""),
-        size_of(comm) > 1 ? "" : "Run this under mpirun or srun to check the paths between ranks.");
+                  memory == IN_HOST ? "host" : "GPU", all_ranks(), all_ranks() > 1 ? "s" : ""),
+        all_ranks() > 1 ? "" : "Run this under mpirun or srun to check the paths between ranks.");
 }
 
 verdict_t check_point_to_point(void)

@@ -8,20 +8,6 @@ enum {
     MOST_ROWS = 64
 };
 
-static int own_rank(void)
-{
-    int rank;
-    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
-    return rank;
-}
-
-static int all_ranks(void)
-{
-    int ranks;
-    MPI_Comm_size(MPI_COMM_WORLD, &ranks);
-    return ranks;
-}
-
 /* As "3 mapped, 4 bounced". */
 static phrase_t count_paths(const inquiries_t *component, MPI_Comm comm)
 {

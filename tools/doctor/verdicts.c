@@ -72,13 +72,25 @@ static void print_alike(const char *subject, verdict_t *all, int ranks)
     free(alike);
 }
 
+int own_rank(void)
+{
+    int rank;
+    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    return rank;
+}
+
+int all_ranks(void)
+{
+    int ranks;
+    MPI_Comm_size(MPI_COMM_WORLD, &ranks);
+    return ranks;
+}
+
 /* By point-to-point messages, which work whatever is wrong with gpuring. */
 level_t verdict_share(const char *subject, verdict_t verdict)
 {
-    int rank;
-    int ranks;
-    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
-    MPI_Comm_size(MPI_COMM_WORLD, &ranks);
+    const int rank = own_rank();
+    const int ranks = all_ranks();
     int level = verdict.level;
     if (rank > 0) {
         MPI_Sendrecv(&verdict, sizeof verdict, MPI_BYTE, 0, 0, &level, 1, MPI_INT, 0, 0,

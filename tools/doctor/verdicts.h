@@ -21,6 +21,10 @@ verdict_t verdict_of(level_t level, phrase_t text, const char *remedy);
 /* By this process alone, as before MPI_Init. */
 void verdict_print(const char *subject, const verdict_t *verdict, const char *ranks);
 
+/* In MPI_COMM_WORLD, and so in the doctor's copies of it. */
+int own_rank(void);
+int all_ranks(void);
+
 /* By all ranks. Returns the worst level among them. */
 level_t verdict_share(const char *subject, verdict_t verdict);
 
