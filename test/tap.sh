@@ -46,7 +46,7 @@ export OMPI_MCA_coll_gpuring_small_bytes=256
 # for other threads before each function that it patches.
 export OMPI_MCA_pml=${GPURING_TEST_PML:-ob1} OMPI_MCA_osc=^ucx
 export OMPI_MCA_pml_ucx_tls=any OMPI_MCA_pml_ucx_devices=any
-exported=(-x LD_LIBRARY_PATH -x UCX_NET_DEVICES ${sanitizer:+-x "LD_PRELOAD=$sanitizer"})
+exported=(-x LD_LIBRARY_PATH -x UCX_NET_DEVICES -x TEST_MEETINGS ${sanitizer:+-x "LD_PRELOAD=$sanitizer"})
 if ucx_info -c 2>/dev/null | grep -q BISTRO_GRACE_DURATION; then
     export UCX_MEM_BISTRO_GRACE_DURATION=0
     exported+=(-x UCX_MEM_BISTRO_GRACE_DURATION)
@@ -69,6 +69,7 @@ fi
 
 scratch=$(mktemp -d)
 output=$scratch/output
+export TEST_MEETINGS=$scratch/meetings # for meet_outside_mpi in mpi/harness.h
 checks=0
 trap 'rm -rf "$scratch"' EXIT
 
@@ -126,6 +127,7 @@ bounded() (
 
 # launch RANKS [OPTION...] PROGRAM [ARGUMENT...]: leaves all that the job prints in $output.
 launch() {
+    : >"$TEST_MEETINGS"
     bounded "$MPIRUN" --oversubscribe --bind-to none "${exported[@]}" -n "$@" >"$output" 2>&1
 }
 export LD_LIBRARY_PATH=${LD_LIBRARY_PATH-}

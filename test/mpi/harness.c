@@ -3,6 +3,8 @@
 #include <dlfcn.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 enum {
     GUARD_BYTES = 256,
@@ -10,6 +12,7 @@ enum {
     VMM_ALIGNMENT = 32,     /* less than usual, so that small buffers straddle their mappings too */
     LOCATION_HOST_NUMA = 3, /* toolkits before 12.2 lack its name */
     CURRENT_GPU = -1,
+    MEETING_MILLISECONDS = 60000,
     EXIT_SKIPPED = 77
 };
 
@@ -68,6 +71,33 @@ int run_tests(int argc, char **argv, const test_t *tests, int count)
         test->run();
     }
     return MPI_Finalize();
+}
+
+/* Each arrival adds a byte to a file that is empty when the job starts. */
+void meet_outside_mpi(void)
+{
+    static int meetings;
+    meetings++;
+    const char *path = getenv("TEST_MEETINGS");
+    EXPECT(path != NULL, "TEST_MEETINGS names no file");
+    FILE *file = fopen(path, "a");
+    EXPECT(file != NULL && fputc('.', file) != EOF && fclose(file) == 0, "cannot write %s", path);
+    for (int waited = 0;; waited++) {
+        struct stat arrivals;
+        EXPECT(stat(path, &arrivals) == 0, "cannot read %s", path);
+        if (arrivals.st_size >= (off_t)meetings * world_size) {
+            return;
+        }
+        EXPECT(waited < MEETING_MILLISECONDS, "a rank has not come to meeting %d", meetings);
+        usleep(1000);
+    }
+}
+
+void meet_if(bool is_here)
+{
+    if (is_here) {
+        meet_outside_mpi();
+    }
 }
 
 MPI_Comm fresh_comm(void)

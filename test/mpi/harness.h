@@ -45,6 +45,15 @@ typedef struct {
 /* Runs the tests that the arguments name between MPI_Init and MPI_Finalize. */
 int run_tests(int argc, char **argv, const test_t *tests, int count);
 
+/*
+ * A barrier of all ranks in which no call advances. Tests order events with it, since a rank that
+ * is kept from the CPU overturns an order that rests on sleeps.
+ */
+void meet_outside_mpi(void);
+
+/* For ranks that come to one meeting from either side of a step, which some then take first. */
+void meet_if(bool is_here);
+
 /* Duplicates of MPI_COMM_WORLD. A forgiving one returns its errors. */
 MPI_Comm fresh_comm(void);
 MPI_Comm forgiving_comm(void);

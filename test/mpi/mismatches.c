@@ -238,6 +238,7 @@ static void rank_skips(void)
     }
 }
 
+/* It returns after the verdict, at 4 s, and before the calls that send to it give up, at 9 s. */
 static void rank_sleeps(void)
 {
     all_but_one_call(1, LONG, "never arrived, or cannot answer");

@@ -83,15 +83,10 @@ static void mixed_memory(void)
 /* The last rank arrives, and so the others launch. It starts first, and so cannot launch yet. */
 static sum_t start_with_last_rank_first(MPI_Comm comm, int count, int salt)
 {
-    const int last = world_size - 1;
-    if (world_rank != last) {
-        MPI_Recv(NULL, 0, MPI_INT, last, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
-        usleep(100000); /* until it has left its last send */
-    }
+    const bool is_last = world_rank == world_size - 1;
+    meet_if(!is_last);
     const sum_t sum = start_sum(comm, count, salt, DEVICE);
-    for (int rank = 0; world_rank == last && rank < last; rank++) {
-        MPI_Send(NULL, 0, MPI_INT, rank, 0, MPI_COMM_WORLD);
-    }
+    meet_if(is_last);
     return sum;
 }
 
@@ -112,12 +107,12 @@ static void absent_rank(void)
     MPI_Comm comm = forgiving_comm();
     sum_once(comm, LONG, 0, DEVICE);
     sum_t sum = start_with_last_rank_first(comm, LONG, 1);
-    if (world_rank == world_size - 1) {
-        sleep(4);
-    }
+    const bool is_absent = world_rank == world_size - 1;
+    meet_if(is_absent);
     expect_error(MPI_Wait(&sum.request, MPI_STATUS_IGNORE), "no progress for 1 s; rank 2 on ");
     buffer_free(&sum.input);
     buffer_free(&sum.output);
+    meet_if(!is_absent);
     MPI_Comm_free(&comm);
 }
 

@@ -146,18 +146,23 @@ static void few_tests(void)
 static void rounding(void)
 {
     static float values[BUCKET];
-    for (int round = 0; round < 3; round++) {
+    MPI_Allreduce(MPI_IN_PLACE, values, BUCKET, MPI_FLOAT, MPI_SUM, MPI_COMM_WORLD); /* connects */
+    for (int round = 0; round < 2; round++) {
         for (int i = 0; i < BUCKET; i++) {
             values[i] = world_rank == 0 ? 1 : 0x1p-30F;
         }
-        fesetround(round == 2 ? FE_UPWARD : FE_TONEAREST);
+        fesetround(round == 1 ? FE_UPWARD : FE_TONEAREST);
         MPI_Request request;
+        meet_if(world_rank == 1);
         MPI_Iallreduce(MPI_IN_PLACE, values, BUCKET, MPI_FLOAT, MPI_SUM, MPI_COMM_WORLD, &request);
-        usleep(100000);
+        meet_if(world_rank == 0);
+        /* Rank 0 is away from before rank 1 starts until it has finished, so its thread adds. */
+        meet_if(world_rank == 0);
         MPI_Wait(&request, MPI_STATUS_IGNORE);
+        meet_if(world_rank == 1);
         fesetround(FE_TONEAREST);
         for (int i = 0; i < BUCKET; i++) {
-            EXPECT(values[i] == (round == 2 ? 0x1.000002p0F : 1), "the sum is %a", values[i]);
+            EXPECT(values[i] == (round == 1 ? 0x1.000002p0F : 1), "the sum is %a", values[i]);
         }
     }
 }

@@ -204,47 +204,57 @@ static void start_queues_behind_the_program(void)
     }
 }
 
-/* Returns once the thread, and nobody else, has made a further call of this kind. */
-static void await_more(const char *counter, uint64_t before)
-{
-    for (int waited = 0; device_counter(counter) == before; waited++) {
-        EXPECT(waited < PATIENCE_MILLISECONDS, "the thread has done nothing");
-        usleep(1000);
-    }
-}
-
-/* On two ranks. Rank 1 starts late, so that all of rank 0's launches are the thread's. */
-static buffer_t start_for_the_thread(MPI_Comm comm, MPI_Request *request)
+/* On two ranks. Only rank 0 starts, so it can launch nothing yet. */
+static buffer_t start_on_rank_0(MPI_Comm comm, MPI_Request *request)
 {
     run_trial((trial_t){ALLREDUCE, comm, LONG, .input = DEVICE, .output = DEVICE});
     buffer_t buffer = filled_by(NULL, LONG, false);
-    if (world_rank == 1) {
-        MPI_Recv(NULL, 0, MPI_INT, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
-        usleep(300000);
-    }
-    sum(&buffer, comm, request);
     if (world_rank == 0) {
-        MPI_Send(NULL, 0, MPI_INT, 1, 0, MPI_COMM_WORLD);
+        sum(&buffer, comm, request);
     }
     return buffer;
 }
 
+/* While rank 0 is outside MPI, so that all of its launches are the thread's. */
+static void start_on_rank_1(buffer_t *buffer, MPI_Comm comm, MPI_Request *request)
+{
+    meet_outside_mpi();
+    if (world_rank == 1) {
+        sum(buffer, comm, request);
+    }
+}
+
+/* Rank 0 captures until rank 1 has its result. */
 static void thread_spoils_no_capture(void)
 {
     use_gpu(world_rank);
     CUstream stream;
-    CUgraph graph;
     MPI_Request request;
     CUDA_OK(cuStreamCreate(&stream, CU_STREAM_DEFAULT));
+    buffer_t buffer = start_on_rank_0(MPI_COMM_WORLD, &request);
     const uint64_t launches = device_counter("launches");
-    buffer_t buffer = start_for_the_thread(MPI_COMM_WORLD, &request);
-    CUDA_OK(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
-    await_more("launches", launches);
-    usleep(800000);
-    CUDA_OK(cuStreamEndCapture(stream, &graph));
-    CUDA_OK(cuGraphDestroy(graph));
+    if (world_rank == 0) {
+        CUDA_OK(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+    }
+    start_on_rank_1(&buffer, MPI_COMM_WORLD, &request);
+    if (world_rank == 0) {
+        meet_outside_mpi();
+        EXPECT(device_counter("launches") > launches, "the thread has launched nothing");
+        CUgraph graph;
+        CUDA_OK(cuStreamEndCapture(stream, &graph));
+        CUDA_OK(cuGraphDestroy(graph));
+    }
     MPI_Wait(&request, MPI_STATUS_IGNORE);
+    meet_if(world_rank == 1);
     buffer_check_and_free(&buffer);
+}
+
+static void await_failure(void)
+{
+    for (int waited = 0; device_counter("failures") == 0; waited++) {
+        EXPECT(waited < PATIENCE_MILLISECONDS, "the thread has done nothing");
+        usleep(1000);
+    }
 }
 
 static void thread_meets_an_error(void)
@@ -253,10 +263,13 @@ static void thread_meets_an_error(void)
     EXPECT(fail != NULL, "this needs the software device");
     MPI_Comm comm = forgiving_comm();
     MPI_Request request;
-    buffer_t buffer = start_for_the_thread(comm, &request);
+    buffer_t buffer = start_on_rank_0(comm, &request);
     if (world_rank == 0) {
         fail("cuEventRecord");
-        await_more("failures", 0);
+    }
+    start_on_rank_1(&buffer, comm, &request);
+    if (world_rank == 0) {
+        await_failure();
         fail("");
     }
     expect_error(MPI_Wait(&request, MPI_STATUS_IGNORE), "cuEventRecord failed");

@@ -73,13 +73,36 @@ static bool thread_exists(void)
     return thread_status("\nPid:", 10) >= 0;
 }
 
-static void sum_while_away(form_t form, int count)
+/* Ranks connect only inside MPI calls. */
+static void sum_blocking(int count)
 {
-    run_t *run = trial_prepare((trial_t){ALLREDUCE, MPI_COMM_WORLD, count, .form = form});
-    usleep(world_rank == 0 ? 0 : 50000); /* so that rank 0's call outlasts its start */
+    run_trial((trial_t){ALLREDUCE, MPI_COMM_WORLD, .count = count});
+}
+
+/* Rank 0 starts first, so its call outlasts its start. */
+static run_t *start_sum(int count)
+{
+    run_t *run = trial_prepare((trial_t){ALLREDUCE, MPI_COMM_WORLD, count, .form = NONBLOCKING});
+    meet_if(world_rank > 0);
     trial_start(run);
-    usleep(100000);
+    meet_if(world_rank == 0);
+    return run;
+}
+
+static void sum_and_wait(int count)
+{
+    run_t *run = start_sum(count);
     trial_finish(run);
+    trial_free(run);
+}
+
+/* Rank 0 is away until the others have their results, so its share is the thread's work. */
+static void sum_while_away(int count)
+{
+    run_t *run = start_sum(count);
+    meet_if(world_rank == 0);
+    trial_finish(run);
+    meet_if(world_rank > 0);
     trial_free(run);
 }
 
@@ -97,10 +120,10 @@ static void expect_no_thread_at_exit(void)
 
 static void comes_sleeps_and_goes(void)
 {
-    sum_while_away(BLOCKING, LONG);
-    sum_while_away(NONBLOCKING, SHORT);
+    sum_blocking(LONG);
+    sum_and_wait(SHORT);
     EXPECT(!thread_exists(), "there is a thread that no call gains from");
-    sum_while_away(NONBLOCKING, LONG);
+    sum_while_away(LONG);
     EXPECT(atexit(expect_no_thread_at_exit) == 0, "atexit failed");
     if (world_rank > 0) {
         return;
@@ -123,15 +146,15 @@ static void comes_sleeps_and_goes(void)
 
 static void stays_away(void)
 {
-    sum_while_away(BLOCKING, LONG);
-    sum_while_away(NONBLOCKING, LONG);
+    sum_blocking(LONG);
+    sum_and_wait(LONG);
     EXPECT(!thread_exists(), "there is a thread");
 }
 
 static void comes_for_a_short_call(void)
 {
-    sum_while_away(BLOCKING, SHORT);
-    sum_while_away(NONBLOCKING, SHORT);
+    sum_blocking(SHORT);
+    sum_while_away(SHORT);
     EXPECT(world_rank > 0 || thread_exists(), "there is no thread");
 }
 
@@ -159,10 +182,11 @@ static void leaves_a_mismatch_to_the_program(void)
     static int values[LONG];
     MPI_Comm comm = forgiving_comm();
     run_trial((trial_t){ALLREDUCE, comm, .count = LONG});
-    usleep(world_rank == 0 ? 0 : 100000);
     MPI_Request request;
+    meet_if(world_rank > 0);
     MPI_Iallreduce(MPI_IN_PLACE, values, LONG, MPI_INT, world_rank == 0 ? MPI_SUM : MPI_MAX, comm,
                    &request);
+    meet_if(world_rank == 0);
     usleep(300000);
     expect_error(MPI_Wait(&request, MPI_STATUS_IGNORE), "passed MPI_MAX");
     MPI_Comm_free(&comm);
