@@ -2,6 +2,7 @@
 #include "coll_gpuring.h"
 
 #include "call/buffer_usage.h"
+#include "shortcut.h"
 #include "shortcut_irregular.h"
 
 /* NOLINTBEGIN(bugprone-macro-parentheses) */

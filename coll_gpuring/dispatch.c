@@ -194,6 +194,18 @@ static int route(call_t *call, ompi_request_t **request)
     return as_it_is ? call_underlying(call, NULL) : run_blocking(call, &routing);
 }
 
+/* The PML holds on to a nonblocking call's datatypes, so only a persistent one is described. */
+static int request_host_blocks(call_t *call, ompi_request_t **request)
+{
+    if (call->form == FORM_PERSISTENT) {
+        call->function->describe(call);
+    }
+    call->number =
+        function_is_neighbourly(call->function->id) ? 0 : module_count_call(call->module);
+    return request_create(call, &(routing_t){&route_host_blocks, .reduction = REDUCTION_NONE},
+                          request);
+}
+
 int fail_irregular_shortcut(call_t *call)
 {
     call->number = function_is_neighbourly(call->function->id) ? 0 : call->module->calls;
@@ -206,7 +218,8 @@ int dispatch(call_t *call, ompi_request_t **request)
         return call->function->call_underlying(call, request);
     }
     if (call->form != FORM_BLOCKING) {
-        return route(call, request);
+        return host_blocks_serve_request(call) ? request_host_blocks(call, request)
+                                               : route(call, request);
     }
     gpu_visit_begin();
     const int status = route(call, request);

@@ -58,6 +58,7 @@ component_la_SOURCES = \
     %D%/coll_gpuring.h %D%/collectives.c %D%/component.c %D%/dispatch.c %D%/inquiry.c \
     %D%/inquiry.h %D%/module.c %D%/request.c %D%/shortcut.h %D%/shortcut_irregular.h \
     %D%/routes/binding.c %D%/routes/binding.h %D%/routes/decisions.c %D%/routes/decisions.h \
+    %D%/routes/host_blocks.c %D%/routes/host_blocks.h \
     %D%/routes/irregular.c %D%/routes/irregular.h %D%/routes/parcels.c %D%/routes/parcels.h \
     %D%/routes/planning.c %D%/routes/planning.h %D%/routes/short_blocks.c %D%/routes/short_blocks.h \
     %D%/routes/counters.c %D%/routes/counters.h %D%/routes/outcome.c %D%/routes/outcome.h \
@@ -79,7 +80,7 @@ component_la_SOURCES = \
     %D%/comm/roll_call.c %D%/comm/roll_call.h %D%/comm/state.c %D%/comm/state.h \
     %D%/comm/wireup.c %D%/comm/wireup.h \
     %D%/call/argument.c %D%/call/argument.h %D%/call/buffer_usage.c %D%/call/buffer_usage.h \
-    %D%/call/blocks.c %D%/call/blocks.h \
+    %D%/call/blocks.c %D%/call/blocks.h %D%/call/known_host.h \
     %D%/call/call.c %D%/call/call.h %D%/call/functions.h %D%/call/reductions.c %D%/call/reductions.h \
     %D%/call/signature.c %D%/call/signature.h \
     %D%/ompi/ompi.h %D%/ompi/output.c %D%/ompi/output.h \

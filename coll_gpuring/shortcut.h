@@ -7,21 +7,9 @@
 #define GPURING_SHORTCUT_H
 
 #include "call/call.h"
+#include "call/known_host.h"
 #include "call/reductions.h"
 #include "comm/state.h"
-#include "cuda/ordinary.h"
-
-static inline bool is_known_as_host(const void *address, const ompi_datatype_t *type,
-                                    bool asks_driver)
-{
-    if (address == MPI_IN_PLACE || address == MPI_BOTTOM) {
-        return address == MPI_IN_PLACE;
-    }
-    const char *first_byte = displaced(address, type->super.true_lb);
-    location_t location;
-    return memory_is_ordinary(first_byte) ||
-           (asks_driver && gpu_locate(first_byte, &location) && location.gpu == NULL);
-}
 
 /* In these, every rank's receive type and count tell the payload. */
 static inline size_t plain_payload_bytes(const call_t *call, collective_t collective)

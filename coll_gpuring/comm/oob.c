@@ -111,13 +111,21 @@ bool oob_forget(oob_messages_t *pending)
     return all_complete;
 }
 
-bool oob_give_up(oob_messages_t *pending)
+bool oob_cancel_receives(const oob_messages_t *pending)
 {
+    bool all_complete = true;
     ARRAY_FOR_EACH (message, *pending) {
         if (message->is_receive && !REQUEST_COMPLETE(message->request)) {
             (void)ompi_request_cancel(message->request); /* it is complete if this has worked */
+            all_complete &= REQUEST_COMPLETE(message->request);
         }
     }
+    return all_complete;
+}
+
+bool oob_give_up(oob_messages_t *pending)
+{
+    (void)oob_cancel_receives(pending);
     return free_requests(pending);
 }
 

@@ -64,6 +64,9 @@ bool oob_forget(oob_messages_t *pending);
 /* Likewise, but it cancels the receives that it can, and the list's memory stays. */
 bool oob_give_up(oob_messages_t *pending);
 
+/* Cancels those that it can, and returns whether all are complete. They stay in the list. */
+bool oob_cancel_receives(const oob_messages_t *pending);
+
 void oob_mark_ranks(const oob_messages_t *pending, bool *marked);
 
 #endif

@@ -30,7 +30,7 @@ typedef struct module {
     ompi_communicator_t *comm;   /* NULL until it is opened */
     uint64_t calls;              /* so far, on any route */
     size_t shortcut_bytes;       /* the longest payload that may take shortcut.h */
-    size_t shortcut_block_bytes; /* and the longest block that may take shortcut_irregular.h */
+    size_t shortcut_block_bytes; /* and the longest block that may take routes/host_blocks.h */
     bool last_call_was_on_gpu;
     _Atomic uint64_t short_turns_given, short_turns_taken; /* see routes/short_blocks.h */
     atomic_bool is_broken;                                 /* there is a scheduled_error */

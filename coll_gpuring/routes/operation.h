@@ -8,6 +8,7 @@
 
 #include "cuda/ranges.h"
 #include "diagnosis/agreement.h"
+#include "routes/host_blocks.h"
 #include "routes/scheduled.h"
 #include "routes/underlying.h"
 #include "routes/waits.h"
@@ -25,7 +26,8 @@ typedef enum {
 struct operation {
     const call_t *call;
     const call_t *tiled; /* what a schedule carries: the call, or an irregular one's long blocks */
-    struct irregular *irregular; /* NULL on the other routes */
+    struct irregular *irregular;   /* NULL on the other routes */
+    host_exchange_t host_exchange; /* of route_host_blocks, which leaves `scheduled` zeroed */
     routing_t routing;
     staging_t staging;
     signature_t signature;

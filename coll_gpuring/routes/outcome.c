@@ -73,7 +73,8 @@ static void add_irregular(outcome_t *outcome, const operation_t *operation)
     } else if (outcome->scheduled == NULL) {
         outcome->algorithm = "point_to_point";
     }
-    if (call_gpu(&operation->irregular->short_blocks.blocks.call) != NULL) {
+    if (operation->irregular != NULL &&
+        call_gpu(&operation->irregular->short_blocks.blocks.call) != NULL) {
         outcome->paths |= PATH_STAGED;
     }
 }
@@ -93,7 +94,7 @@ static outcome_t outcome_of(const operation_t *operation, double seconds)
     if (routing_is_scheduled(routing) && operation->scheduled.plan != NULL) {
         add_scheduled(&outcome, &operation->scheduled);
     }
-    if (operation->irregular != NULL) {
+    if (call_is_irregular(call)) {
         add_irregular(&outcome, operation);
     }
     outcome.paths |= ompi_comm_size(call->comm) == 1 ? PATH_LOCAL : 0;

@@ -27,6 +27,9 @@ typedef struct {
 /* Through a schedule, block by block, through the underlying component, and through one kernel. */
 extern const route_t route_scheduled, route_irregular, route_underlying, route_local;
 
+/* In place of route_irregular, for a request that needs only a part of it. */
+extern const route_t route_host_blocks;
+
 typedef struct {
     const route_t *route;
     const char *fallback; /* why it goes to the underlying component, or NULL */
@@ -39,7 +42,8 @@ typedef struct {
 /* Whether the ranks depend on gpuring's own messages, and so are out of step after an error. */
 static inline bool routing_is_scheduled(const routing_t *routing)
 {
-    return routing->route == &route_scheduled || routing->route == &route_irregular;
+    return routing->route == &route_scheduled || routing->route == &route_irregular ||
+           routing->route == &route_host_blocks;
 }
 
 #endif

@@ -19,12 +19,17 @@ static bool takes_turns(const short_blocks_t *self)
     return call_of(self)->form != FORM_PERSISTENT;
 }
 
+int short_blocks_take_tag(const call_t *call)
+{
+    return call->form == FORM_PERSISTENT ? ompi_coll_base_nbc_reserve_tags(call->comm, 1)
+                                         : TAG_SHORT_BLOCKS;
+}
+
 bool short_blocks_prepare(short_blocks_t *self, const routing_t *routing)
 {
     const call_t *call = call_of(self);
     self->in_parcels = routing->rule != NULL && routing->rule->algorithm == &algorithm_hierarchical;
-    self->tag = call->form == FORM_PERSISTENT ? ompi_coll_base_nbc_reserve_tags(call->comm, 1)
-                                              : TAG_SHORT_BLOCKS;
+    self->tag = short_blocks_take_tag(call);
     if (takes_part(self) && takes_turns(self)) {
         self->turn = call->module->short_turns_given++;
     }

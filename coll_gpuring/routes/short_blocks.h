@@ -1,6 +1,6 @@
 /*
  * An irregular call's short blocks. They are packed into host memory, exchanged through Open MPI's
- * point-to-point layer, and unpacked. shortcut_irregular.h sends the same messages with less ado.
+ * point-to-point layer, and unpacked. host_blocks.h sends the same messages with less ado.
  *
  * Messages match by their order, so a communicator's calls take turns to post theirs. A persistent
  * call may be started in any order, and has a tag of its own instead.
@@ -28,6 +28,9 @@ typedef struct {
     parcels_t parcels;
     oob_messages_t messages; /* of the direct way */
 } short_blocks_t;
+
+/* Once for each call, in the order of the communicator's calls. */
+int short_blocks_take_tag(const call_t *call);
 
 /* Once it has its blocks, in the order of the communicator's calls. Release it in any case. */
 bool short_blocks_prepare(short_blocks_t *self, const routing_t *routing);

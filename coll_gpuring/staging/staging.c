@@ -165,6 +165,11 @@ static void begin(staging_t *staging, const call_t *call)
     staging_buffer_for(&staging->receive, &call->receive, call);
 }
 
+void staging_reserve_nothing(staging_t *staging, const call_t *call)
+{
+    begin(staging, call);
+}
+
 /*
  * With a lower bound, a staging buffer's address lies outside its memory, and may happen to be the
  * other's. Open MPI would take that for a call in place.

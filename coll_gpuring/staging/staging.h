@@ -38,6 +38,9 @@ typedef struct {
     staging_buffer_t send, receive;
 } staging_t;
 
+/* For a route that takes host buffers as they are. */
+void staging_reserve_nothing(staging_t *staging, const call_t *call);
+
 /* For the underlying component: in host memory, laid out as the arguments say. */
 bool staging_reserve_on_host(staging_t *staging, const call_t *call);
 

@@ -1,5 +1,5 @@
-/* Stands between gpuring and Open MPI, where an idle progress function or a probe slows every call.
- */
+/* Stands between gpuring and Open MPI, where an idle progress function, a probe or a copy slows
+ * short calls. */
 #include <ompi_config.h>
 
 #include <dlfcn.h>
@@ -88,8 +88,58 @@ static void never_probes(void)
     mca_pml = pml;
 }
 
+static const void *last_receive_buffer;
+
+static int note_irecv(void *buffer, size_t count, MPI_Datatype type, int source, int tag,
+                      MPI_Comm comm, MPI_Request *request)
+{
+    last_receive_buffer = buffer;
+    return pml.pml_irecv(buffer, count, type, source, tag, comm, request);
+}
+
+/* On two ranks. Each sends the other every second int, and frees that type as early as it may. */
+static void short_requests_are_not_staged(void)
+{
+    pml = mca_pml;
+    mca_pml.pml_irecv = note_irecv;
+    const int peer = 1 - world_rank;
+    const int ones[] = {peer == 0, peer == 1};
+    const int twos[] = {2 * ones[0], 2 * ones[1]};
+    const int places[] = {0, 0};
+    int in[3] = {0};
+    int out[2];
+    MPI_Datatype gapped;
+    MPI_Type_vector(2, 1, 2, MPI_INT, &gapped);
+    MPI_Type_commit(&gapped);
+    MPI_Request request;
+    MPI_Request persistent;
+    INIT(Alltoallv)
+    (in, ones, places, gapped, out, twos, places, MPI_INT, MPI_COMM_WORLD, MPI_INFO_NULL,
+     &persistent);
+    for (int round = 0; round < 3; round++) {
+        in[0] = 10 * round + world_rank;
+        in[2] = -in[0];
+        last_receive_buffer = NULL;
+        if (round == 0) {
+            MPI_Ialltoallv(in, ones, places, gapped, out, twos, places, MPI_INT, MPI_COMM_WORLD,
+                           &request);
+            MPI_Type_free(&gapped);
+        } else {
+            request = persistent;
+            MPI_Start(&request);
+        }
+        EXPECT(last_receive_buffer == out, "round %d receives into another buffer", round);
+        MPI_Wait(&request, MPI_STATUS_IGNORE); /* NOLINT(*.MPI-Checker) */
+        EXPECT(out[0] == 10 * round + peer && out[1] == -out[0], "round %d is wrong", round);
+    }
+    MPI_Request_free(&persistent);
+    mca_pml = pml;
+}
+
 int main(int argc, char **argv)
 {
-    const test_t tests[] = {{"idle", idle}, {"never_probes", never_probes}};
+    const test_t tests[] = {{"idle", idle},
+                            {"never_probes", never_probes},
+                            {"short_requests_are_not_staged", short_requests_are_not_staged}};
     return run_tests(argc, argv, tests, COUNT_OF(tests));
 }

@@ -2,6 +2,7 @@
 #include <dlfcn.h>
 #include <stdio.h>
 #include <ucp/api/ucp.h>
+#include <unistd.h>
 
 #include "sockets.h"
 #include "trial.h"
@@ -104,6 +105,23 @@ static int issue(kind_t kind, form_t form, const void *in, void *out, const bloc
     }
 }
 
+static int run_to_end(kind_t kind, form_t form, const void *in, void *out, const blocks_t *blocks,
+                      MPI_Comm comm)
+{
+    MPI_Request request = MPI_REQUEST_NULL;
+    int status = issue(kind, form, in, out, blocks, comm, &request);
+    if (status == MPI_SUCCESS && form == PERSISTENT) {
+        status = MPI_Start(&request);
+    }
+    if (status == MPI_SUCCESS) {
+        status = MPI_Wait(&request, MPI_STATUS_IGNORE); /* NOLINT(*.MPI-Checker) */
+    }
+    if (request != MPI_REQUEST_NULL) {
+        MPI_Request_free(&request);
+    }
+    return status;
+}
+
 static int blocks_received(kind_t kind)
 {
     if (kind >= HALO_ALLGATHER) {
@@ -158,15 +176,9 @@ static uint64_t exchange(kind_t kind, form_t form, int count, memory_t memory, M
 #endif
     const uint64_t before = memory == HOST ? 0 : bytes_through_host();
     const blocks_t blocks = equal_blocks(count);
-    MPI_Request request = MPI_REQUEST_NULL;
-    EXPECT(issue(kind, form, input.data, output.data, &blocks, comm, &request) == MPI_SUCCESS &&
-               (form != PERSISTENT || MPI_Start(&request) == MPI_SUCCESS) &&
-               MPI_Wait(&request, MPI_STATUS_IGNORE) == MPI_SUCCESS, /* NOLINT(*.MPI-Checker) */
+    EXPECT(run_to_end(kind, form, input.data, output.data, &blocks, comm) == MPI_SUCCESS,
            "the call failed");
     const uint64_t moved = memory == HOST ? 0 : bytes_through_host() - before;
-    if (form == PERSISTENT) {
-        MPI_Request_free(&request);
-    }
     for (size_t i = 0; i < (size_t)blocks_received(kind) * (size_t)count; i++) {
         ((int32_t *)output.expected)[i] =
             expected_at(kind, (int)(i / (size_t)count), (size_t)count, i % (size_t)count);
@@ -193,9 +205,9 @@ static void short_blocks_need_no_ucx(void)
 {
     MPI_Comm ring = ring_of_all();
     for (kind_t kind = 0; kind < KIND_COUNT; kind++) {
-        for (int turn = 0; turn <= FORM_COUNT; turn++) {
-            (void)exchange(kind, turn % FORM_COUNT, SHORT,
-                           turn > 0 && world_rank == 1 ? MEMORY : HOST, ring);
+        for (form_t form = 0; form < FORM_COUNT; form++) {
+            (void)exchange(kind, form, SHORT, HOST, ring);
+            (void)exchange(kind, form, SHORT, world_rank == 1 ? MEMORY : HOST, ring);
         }
     }
     EXPECT(endpoints == 0, "there are %d endpoints", endpoints);
@@ -226,25 +238,40 @@ static void only_neighbours_meet(void)
     MPI_Comm_free(&pair);
 }
 
+static void gather_a_misfit(form_t form, int excess)
+{
+    set_context("form %d, with an excess of %d", form, excess);
+    MPI_Comm ring = ring_of_all();
+    int32_t in[2 * SHORT] = {0};
+    int32_t out[MOST_RANKS * SHORT];
+    const blocks_t blocks = equal_blocks(SHORT + (world_rank == 0 ? excess : 0));
+    const int status = run_to_end(GATHERV, form, in, out, &blocks, ring);
+    const char *cause =
+        world_rank == 1 ? "rank 0 sent data that does not fit" : "rank 1 failed: rank 0 sent data";
+    /* A rank that only sends hears of it in this call if it is late, and otherwise in the next. */
+    const bool has_heard = world_rank == 1 || status != MPI_SUCCESS;
+    if (has_heard) {
+        expect_error(status, cause);
+    }
+    /* No later call may take what that one has left behind. */
+    expect_error(MPI_Neighbor_allgather(in, 1, MPI_INT32_T, out, 1, MPI_INT32_T, ring),
+                 has_heard ? "an earlier call failed" : cause);
+    MPI_Barrier(MPI_COMM_WORLD);
+    MPI_Comm_free(&ring);
+}
+
 static void short_blocks_that_differ(void)
 {
-    for (int excess = -1; excess <= 1; excess += 2) {
-        MPI_Comm ring = ring_of_all();
-        int32_t in[2 * SHORT] = {0};
-        int32_t out[MOST_RANKS * SHORT];
-        const blocks_t blocks = equal_blocks(SHORT);
-        const int status = MPI_Gatherv(in, SHORT + (world_rank == 0 ? excess : 0), MPI_INT32_T, out,
-                                       blocks.counts, blocks.places, MPI_INT32_T, 1, ring);
-        if (world_rank == 1) {
-            expect_error(status, "rank 0 sent data that does not fit");
-        }
-        /* No later call may take what that one has left behind. */
-        expect_error(MPI_Neighbor_allgather(in, 1, MPI_INT32_T, out, 1, MPI_INT32_T, ring),
-                     world_rank == 1 ? "an earlier call failed"
-                                     : "rank 1 failed: rank 0 sent data");
-        MPI_Barrier(MPI_COMM_WORLD);
-        MPI_Comm_free(&ring);
+    for (form_t form = 0; form < FORM_COUNT; form++) {
+        gather_a_misfit(form, -1);
+        gather_a_misfit(form, 1);
     }
+}
+
+static void rank_is_late_for_a_request(void)
+{
+    sleep(world_rank == 1 ? 3 : 0);
+    (void)exchange(TO_ALL_V, NONBLOCKING, SHORT, HOST, MPI_COMM_WORLD);
 }
 
 static void add_segments(const connection_t *connection, void *sum)
@@ -287,6 +314,7 @@ int main(int argc, char **argv)
                             {"short_blocks_need_no_ucx", short_blocks_need_no_ucx},
                             {"only_neighbours_meet", only_neighbours_meet},
                             {"short_blocks_that_differ", short_blocks_that_differ},
+                            {"rank_is_late_for_a_request", rank_is_late_for_a_request},
                             {"network_messages", network_messages}};
     return run_tests(argc, argv, tests, COUNT_OF(tests));
 }

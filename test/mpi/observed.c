@@ -117,9 +117,12 @@ static void performance_variables(void)
     } counts[] = {{"coll_gpuring_allreduce_calls", MPI_T_PVAR_CLASS_COUNTER, 3},
                   {"coll_gpuring_allreduce_bytes", MPI_T_PVAR_CLASS_AGGREGATE, 4 * LONG + 8},
                   {"coll_gpuring_bcast_calls", MPI_T_PVAR_CLASS_COUNTER, 0},
+                  {"coll_gpuring_alltoallv_calls", MPI_T_PVAR_CLASS_COUNTER, 1},
                   {"coll_gpuring_direct_calls", MPI_T_PVAR_CLASS_COUNTER, 1},
                   {"coll_gpuring_underlying_calls", MPI_T_PVAR_CLASS_COUNTER, 2}};
     sum_often(1);
+    /* It is made before anything is counted, and started afterwards. */
+    run_t *persistent = trial_prepare((trial_t){ALLTOALLV, MPI_COMM_WORLD, 1, .form = PERSISTENT});
     int provided;
     MPI_T_pvar_session session;
     EXPECT(MPI_T_init_thread(MPI_THREAD_SINGLE, &provided) == MPI_SUCCESS &&
@@ -132,6 +135,9 @@ static void performance_variables(void)
     MPI_T_pvar_handle timer =
         handle_of(session, "coll_gpuring_allreduce_seconds", MPI_T_PVAR_CLASS_TIMER);
     const double start = MPI_Wtime();
+    trial_start(persistent);
+    trial_finish(persistent);
+    trial_free(persistent);
     sum_often(2);
     run_trial((trial_t){ALLREDUCE, MPI_COMM_WORLD, .count = LONG});
     for (int i = 0; i < COUNT_OF(counts); i++) {
