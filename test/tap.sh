@@ -107,6 +107,11 @@ with_sim() {
     "$@"
 }
 
+unless_brief() {
+    [[ -z ${GPURING_TEST_BRIEF-} ]] || skip "GPURING_TEST_BRIEF is set"
+    "$@"
+}
+
 # The report keeps short host calls from their shortcuts.
 with_shortcuts() {
     reports=0 "$@"

@@ -63,15 +63,11 @@ the_five() {
 }
 check "the five at 1 MiB by mesh, in every form" with_sim the_five five_in_every_form $mib 3 mesh
 check "they store 128 bits to peers at any alignment" with_sim the_five five_misaligned $mib 3 mesh
-at_64_mib() {
-    [[ -z ${GPURING_TEST_BRIEF-} ]] || skip "GPURING_TEST_BRIEF is set"
-    "$@"
-}
-check "the five at 64 MiB" with_sim at_64_mib the_five five $((64 * mib)) 16 auto
+check "the five at 64 MiB" with_sim unless_brief the_five five $((64 * mib)) 16 auto
 two_at_once() {
     job 8 -x VECTOR_BYTES=$((64 * mib)) "$TEST_BUILD/test/mpi/costs" two_at_once && all_take mapped && lacks overflow
 }
-check "two calls of 64 MiB at once stay mapped" with_device at_64_mib two_at_once
+check "two calls of 64 MiB at once stay mapped" with_device unless_brief two_at_once
 
 # Many tiles, with relays, waves and empty steps.
 planned() {

@@ -91,7 +91,7 @@ few_launches() {
     # Credit for the eager messages comes back in messages too, which gpuring-plan leaves out.
     as_planned 0 "$1" launches --nodes 4+4 --network socket
 }
-check "16 MiB on 4+4 takes few launches" with_sim across 4+4 slot few_launches $((16 * mib))
+check "16 MiB on 4+4 takes few launches" with_sim unless_brief across 4+4 slot few_launches $((16 * mib))
 
 # shows PATTERN RANKS OPTION...: a job on host buffers whose report has the pattern.
 shows() {

@@ -57,11 +57,7 @@ for route in auto all; do
         job 3 --mca coll_gpuring_route "$route" ./semantics in_place_leaves_the_rest
 done
 check "a root runs ahead" job 3 ./semantics root_runs_ahead
-huge() {
-    [[ -z ${GPURING_TEST_BRIEF-} ]] || skip "GPURING_TEST_BRIEF is set"
-    job 2 ./footprint beyond_2_gib
-}
-check "3 GiB, and blocks that cross 2 GiB, within the pool" with_device huge
+check "3 GiB, and blocks that cross 2 GiB, within the pool" with_device unless_brief job 2 ./footprint beyond_2_gib
 check "with pml/ucx" job 3 --mca pml ucx --mca pml_ucx_tls any --mca pml_ucx_devices any \
     ./semantics communicators
 
