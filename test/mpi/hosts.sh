@@ -190,7 +190,7 @@ slow_link() {
     job "${@:2}" --mca coll_gpuring_timeout 3 "$TEST_BUILD/test/mpi/stalls" "$1" || status=$?
     tc qdisc delete dev h1-1 root && return "$status"
 }
-check "calls that queue for a slow link do not time out" across 1+1 slot slow_link sum_many_at_once
+check "calls that queue for a slow link do not time out" unless_brief across 1+1 slot slow_link sum_many_at_once
 
 # Open MPI has the other link. This is last, since it leaves the second one cut.
 link_is_cut() {

@@ -117,7 +117,7 @@ long_messages() {
     job 3 "${small_pool[@]}" ./footprint long_messages && lacks overflow
 }
 check "long messages stay within a pool of 1 MiB" with_sim long_messages
-check "256 MiB with gaps stay within the pool" with_sim job 2 ./footprint strided_bcast
+check "256 MiB with gaps stay within the pool" with_sim unless_brief job 2 ./footprint strided_bcast
 check "a long copy is kept while it is used, and freed between calls" with_sim \
     job 2 "${small_pool[@]}" ./footprint long_copies_are_kept_for_a_while
 overflows() {

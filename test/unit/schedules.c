@@ -20,6 +20,12 @@ static void prove(const topology_t *topology, const schedule_t *schedule, collec
     }
 }
 
+/* Large groups take most of the time, so a brief run tries only a few. */
+static bool is_brief(void)
+{
+    return getenv("GPURING_TEST_BRIEF") != NULL;
+}
+
 /* Every collective that the rule serves. Large groups get every root only when there is time. */
 static void prove_rule(const topology_t *topology, const settings_t *settings)
 {
@@ -48,7 +54,7 @@ static void one_to_64_ranks(void **state)
 {
     const settings_t settings = settings_with(((const algorithm_t *)*state)->name);
     for (int size = 1; size <= VERIFIER_MOST_RANKS; size++) {
-        if (size > 20 && size % 7 != 1 && getenv("GPURING_TEST_BRIEF") != NULL) {
+        if (size > 20 && size % 21 != 1 && is_brief()) {
             continue;
         }
         /* On one node, and on as many equal nodes as divide the size, up to 8, in two pods. */
@@ -76,8 +82,10 @@ static void uneven_layouts(void **state)
 {
     const settings_t settings = settings_with(((const algorithm_t *)*state)->name);
     unsigned short seed[3] = {1, 2, 3};
-    for (int draw = 0; draw < 60; draw++) {
-        topology_t *topology = random_topology(seed, draw < 50 ? 20 : VERIFIER_MOST_RANKS);
+    const int small = 50;
+    const int large = is_brief() ? 2 : 10;
+    for (int draw = 0; draw < small + large; draw++) {
+        topology_t *topology = random_topology(seed, draw < small ? 20 : VERIFIER_MOST_RANKS);
         prove_rule(topology, &settings);
         topology_destroy(topology);
     }
