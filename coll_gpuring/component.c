@@ -12,6 +12,7 @@
 #include "routes/trace.h"
 #include "settings/current.h"
 #include "support/error.h"
+#include "support/float_mode.h"
 #include "support/launch.h"
 #include "support/log.h"
 #include "version.h"
@@ -26,6 +27,19 @@ static bool named_in_selection, takes_part;
 static bool apply(const setting_t *setting)
 {
     return parameter_apply(setting, &settings);
+}
+
+/* In the default rounding mode, so that all ranks read the same numbers. */
+static bool apply_all_settings(void)
+{
+    fenv_t programs;
+    float_environment_enter_default(&programs);
+    bool ok = true;
+    for (int i = 0; ok && i < SETTING_COUNT; i++) {
+        ok = apply(&setting_table[i]);
+    }
+    float_environment_restore(&programs);
+    return ok;
 }
 
 static int component_register(void)
@@ -70,10 +84,8 @@ static int component_init_query(bool progress_threads, bool mpi_threads)
     if (own_world_rank() == 0) {
         parameters_warn_of_mistakes();
     }
-    for (int i = 0; i < SETTING_COUNT; i++) {
-        if (!apply(&setting_table[i])) {
-            REFUSE(HELP_BAD_SETTING, error_cause());
-        }
+    if (!apply_all_settings()) {
+        REFUSE(HELP_BAD_SETTING, error_cause());
     }
     if (settings.reproducible && fault_tolerance_is_on()) {
         REFUSE(HELP_BAD_SETTING, "coll_gpuring_reproducible needs gpuring's schedules, which "

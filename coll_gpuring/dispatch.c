@@ -146,9 +146,6 @@ static int run_blocking(const call_t *call, const routing_t *routing)
 
 static bool check_average(const call_t *call, const routing_t *routing)
 {
-    if (call->op == NULL || call->payload_bytes == 0 || !operator_is_average(call->op)) {
-        return true;
-    }
     if (call->function == &function_reduce_local ||
         collective_is_scan(call->function->collective)) {
         return FAIL("an average serves only Allreduce, Reduce and Reduce_scatter");
@@ -160,6 +157,17 @@ static bool check_average(const call_t *call, const routing_t *routing)
     return routing->fallback == NULL ||
            FAIL("an average needs gpuring's schedules, and this call is for underlying:%s",
                 routing->fallback);
+}
+
+static bool check_operator(const call_t *call, const routing_t *routing)
+{
+    if (call->op == NULL || call->payload_bytes == 0) {
+        return true;
+    }
+    if (!operator_check_type(call->op, call->receive.type)) {
+        return false;
+    }
+    return !operator_is_average(call->op) || check_average(call, routing);
 }
 
 static int route(call_t *call, ompi_request_t **request)
@@ -177,7 +185,7 @@ static int route(call_t *call, ompi_request_t **request)
     }
     /* All ranks find these, so the communicator stays in step. */
     if ((rules == NULL && follows_rules(call) && !may_be_open_mpis_own(call)) ||
-        !check_average(call, &routing)) {
+        !check_operator(call, &routing)) {
         return report_error(call->comm, call_name(call), call->number);
     }
     if (call->number != 0 || call_is_irregular(call)) {

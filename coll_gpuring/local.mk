@@ -3,7 +3,7 @@ include %D%/cuda/local.mk
 # Plain C, shared by the component, the tools and the unit tests.
 noinst_LTLIBRARIES += libsupport.la libalgorithms.la
 libsupport_la_SOURCES = %D%/support/array.h %D%/support/clock.h %D%/support/error.c \
-    %D%/support/error.h %D%/support/json.c %D%/support/json.h \
+    %D%/support/error.h %D%/support/float_mode.h %D%/support/json.c %D%/support/json.h \
     %D%/support/launch.h %D%/support/log.c %D%/support/log.h \
     %D%/support/symbols.c %D%/support/symbols.h %D%/support/text.c %D%/support/text.h
 libsupport_la_LIBADD = -ldl
@@ -82,7 +82,8 @@ component_la_SOURCES = \
     %D%/call/argument.c %D%/call/argument.h %D%/call/buffer_usage.c %D%/call/buffer_usage.h \
     %D%/call/blocks.c %D%/call/blocks.h %D%/call/known_host.h \
     %D%/call/call.c %D%/call/call.h %D%/call/functions.h %D%/call/reductions.c %D%/call/reductions.h \
-    %D%/call/signature.c %D%/call/signature.h \
+    %D%/call/signature.c %D%/call/signature.h %D%/call/substitutes.c %D%/call/substitutes.h \
+    %D%/call/wide_reductions.c %D%/call/wide_reductions.h \
     %D%/ompi/ompi.h %D%/ompi/output.c %D%/ompi/output.h \
     %D%/ompi/memory_hooks.c %D%/ompi/memory_hooks.h \
     %D%/ompi/selection.c %D%/ompi/selection.h \

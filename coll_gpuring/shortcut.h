@@ -9,6 +9,7 @@
 #include "call/call.h"
 #include "call/known_host.h"
 #include "call/reductions.h"
+#include "call/substitutes.h"
 #include "comm/state.h"
 
 /* In these, every rank's receive type and count tell the payload. */
@@ -30,20 +31,21 @@ static inline size_t plain_payload_bytes(const call_t *call, collective_t collec
     return count * type_bytes(call->receive.type);
 }
 
-/* False if it cannot see to it that Open MPI computes the right result. */
-static inline bool correct_arithmetic(call_t *call, bool calls_functions)
+/* Gives the call the underlying component's operator. False if it cannot tell which that is. */
+static inline bool substitute_operator(call_t *call, bool calls_functions)
 {
-    if (call->op != NULL && !ompi_op_is_intrinsic(call->op)) {
-        return calls_functions && !operator_is_average(call->op);
-    }
-    if (call->op == NULL || !type_may_be_miscomputed(call->receive.type)) {
+    if (call->op == NULL) {
         return true;
     }
-    call->receive.type = corrected_type(call->op, call->receive.type);
-    if (calls_functions) {
-        call->op = corrected_operator(call->op, call->receive.type);
+    if (!ompi_op_is_intrinsic(call->op)) {
+        return calls_functions && user_operator_may_be_passed_on(call->op, call->receive.type);
     }
-    return calls_functions || !type_may_be_miscomputed(call->receive.type);
+    ompi_op_t *op = underlying_operator_if_common(call->op, call->receive.type);
+    if (op == NULL && calls_functions) {
+        op = underlying_operator(call->op, call->receive.type);
+    }
+    call->op = op;
+    return op != NULL;
 }
 
 /*
@@ -67,7 +69,7 @@ takes_shortcut(call_t *call, collective_t collective, bool calls_functions)
                              asks_driver)) &&
            ((collective == REDUCE && call->root != ompi_comm_rank(call->comm)) ||
             is_known_as_host(call->receive.address, call->receive.type, asks_driver)) &&
-           correct_arithmetic(call, calls_functions);
+           substitute_operator(call, calls_functions);
 }
 
 #endif

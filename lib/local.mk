@@ -5,7 +5,7 @@ lib_LTLIBRARIES = %D%/libgpuring.la
     coll_gpuring/engine/host_fold.c
 %C%_libgpuring_la_CFLAGS = $(AM_CFLAGS) -fopenmp-simd
 %C%_libgpuring_la_LDFLAGS = -version-info 1:0:1 -Wl,-z,defs
-%C%_libgpuring_la_LIBADD = -ldl
+%C%_libgpuring_la_LIBADD = -ldl -lm
 
 publicdir = $(includedir)
 public_HEADERS = %D%/gpuring.h

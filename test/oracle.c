@@ -230,6 +230,11 @@ void oracle_fill(const oracle_t *oracle, void *element)
     write_fields(oracle, element, (fields_t){first, second});
 }
 
+double oracle_read(const oracle_t *oracle, const void *element)
+{
+    return value_of(&oracle->first, read_fields(oracle, element).first);
+}
+
 void oracle_write(const oracle_t *oracle, void *element, double value)
 {
     write_fields(oracle, element, (fields_t){bits_of(&oracle->first, value), 0});
@@ -304,13 +309,37 @@ static uint64_t fold_halves(const oracle_t *oracle, const void *const *sources, 
             bits_of(&single, value_of(half, read_fields(oracle, sources[i]).first));
         partial = i == 0 ? next : oracle_combine(&single, partial, next);
     }
-    return bits_of(half, value_of(&single, divided(oracle, &single, partial)));
+    return bits_of(half, value_of(&single, partial));
+}
+
+/* Keeps an f32's digits, but not its range. */
+static double to_24_bits(double value)
+{
+    int exponent;
+    const double fraction = frexp(value, &exponent);
+    return isfinite(value) ? ldexp((float)fraction, exponent) : value;
+}
+
+/* As in an f32 that cannot overflow. Small weights make the products exact. */
+static uint64_t mean_of_halves(const oracle_t *oracle, const void *const *sources, int count)
+{
+    double sum = -0.0;
+    int total = 0;
+    for (int i = 0; i < count; i++) {
+        const int weight = oracle->weights[i];
+        const double value = value_of(&oracle->first, read_fields(oracle, sources[i]).first);
+        sum = to_24_bits(sum + weight * value);
+        total += weight;
+    }
+    return bits_of(&oracle->first, (float)(sum / total));
 }
 
 void oracle_fold(const oracle_t *oracle, void *result, const void *const *sources, int count)
 {
     fields_t folded = read_fields(oracle, sources[0]);
-    if (is_half(&oracle->first) && count > 1) {
+    if (oracle->weights != NULL && count > 1) {
+        folded.first = mean_of_halves(oracle, sources, count);
+    } else if (is_half(&oracle->first) && count > 1) {
         folded.first = fold_halves(oracle, sources, count);
     } else {
         for (int i = 1; i < count; i++) {

@@ -20,6 +20,7 @@ typedef struct {
     size_t second_offset;
     size_t size, alignment; /* as in C */
     unsigned divisor;       /* of "avg", which without one is a sum */
+    const int *weights;     /* of the sources, for "avg" in half precision; or NULL */
 } oracle_t;
 
 /* Types are named as in operators.h: u8, f32, fp16, bf16, complex_f64, f64_i32. Also l8 to l64. */
@@ -28,7 +29,8 @@ oracle_t oracle_for(const char *operation, const char *type);
 /* Stores the next sample. Like oracle_fold, it leaves the element's padding alone. */
 void oracle_fill(const oracle_t *oracle, void *element);
 
-/* Stores a number in an element of a floating type. */
+/* The number in an element of a floating type. */
+double oracle_read(const oracle_t *oracle, const void *element);
 void oracle_write(const oracle_t *oracle, void *element, double value);
 
 /* Folds one element of each source from left to right. Half precision is rounded once. */

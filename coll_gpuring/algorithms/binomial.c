@@ -9,8 +9,11 @@ static int subtree_end(group_t group, int top)
 static void binomial_reduce(plan_builder_t *plan, group_t group, blocks_t blocks)
 {
     for (int distance = 1; group.self + distance < subtree_end(group, group.self); distance *= 2) {
+        const int child = group.self + distance;
         plan_begin_round(plan, doublings(distance));
-        plan_reduce_from(plan, neighbour(group, distance), blocks.whole);
+        plan_reduce_from(plan, weight_of(group, group.self, distance),
+                         holder_of(group, child, child, subtree_end(group, child) - child),
+                         blocks.whole);
     }
     if (group.self > 0) {
         plan_begin_round(plan, doublings(lowest_bit(group.self)));

@@ -19,9 +19,8 @@ static int compare_ranges(const void *a, const void *b)
     return COMPARE(((const range_t *)a)->begin, ((const range_t *)b)->begin);
 }
 
-/* One message. Blocks that were placed to be neighbours go in memory order, and so merge. */
-static void step_on_comb(plan_builder_t *plan, step_fn *step, int peer, blocks_t blocks,
-                         comb_t comb)
+/* Adds the blocks to the last step. Those that were placed to be neighbours merge. */
+static void extend_by_comb(plan_builder_t *plan, blocks_t blocks, comb_t comb)
 {
     range_t *ranges = malloc((size_t)comb.count * sizeof *ranges);
     if (ranges == NULL) {
@@ -34,16 +33,52 @@ static void step_on_comb(plan_builder_t *plan, step_fn *step, int peer, blocks_t
     if (blocks.slots != NULL) {
         qsort(ranges, (size_t)comb.count, sizeof *ranges, compare_ranges);
     }
-    step(plan, peer, (range_t){0, 0});
     for (int i = 0; i < comb.count; i++) {
         plan_extend(plan, ranges[i]);
     }
     free(ranges);
 }
 
+/* One message. */
+static void step_on_comb(plan_builder_t *plan, step_fn *step, int peer, blocks_t blocks,
+                         comb_t comb)
+{
+    step(plan, peer, (range_t){0, 0});
+    extend_by_comb(plan, blocks, comb);
+}
+
 static int blocks_per_step(int size, int distance)
 {
     return (size - 1 + distance) / (2 * distance);
+}
+
+/* Of a member and the `count - 1` behind it, which are those whose operands it has folded. */
+static int weight_behind(group_t group, int index, int count, int direction)
+{
+    return weight_of(group, direction == UPWARDS ? index - count + 1 : index, count);
+}
+
+/*
+ * Both operands hold the contributions of `distance` members. But fewer than that may lie between
+ * the peer and the owner of the farthest block, and only those have passed that block on.
+ */
+static void reduce_comb(plan_builder_t *plan, group_t group, blocks_t blocks, int distance,
+                        int direction)
+{
+    const comb_t comb = {group.self, 2 * direction * distance,
+                         blocks_per_step(group.size, distance)};
+    const int peer = group.self - direction * distance;
+    const party_t operand = {member(group, peer), weight_behind(group, peer, distance, direction)};
+    plan_reduce_from(plan, weight_behind(group, group.self, distance, direction), operand,
+                     (range_t){0, 0});
+    extend_by_comb(plan, blocks, comb);
+
+    const int farthest = comb.count - 1;
+    const int contributors = group.size - (2 * farthest + 1) * distance;
+    if (contributors < distance) {
+        plan_reweigh(plan, block(blocks, comb.first + farthest * comb.stride),
+                     weight_behind(group, peer, contributors, direction));
+    }
 }
 
 static void reduce_scatter(plan_builder_t *plan, group_t group, blocks_t blocks, int direction)
@@ -54,8 +89,7 @@ static void reduce_scatter(plan_builder_t *plan, group_t group, blocks_t blocks,
         plan_begin_round(plan, doublings(distance));
         step_on_comb(plan, plan_offer, neighbour(group, ahead), blocks,
                      (comb_t){group.self + ahead, 2 * ahead, count});
-        step_on_comb(plan, plan_reduce_from, neighbour(group, -ahead), blocks,
-                     (comb_t){group.self, 2 * ahead, count});
+        reduce_comb(plan, group, blocks, distance, direction);
     }
 }
 

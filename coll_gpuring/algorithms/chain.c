@@ -9,7 +9,8 @@ static void pass_up(plan_builder_t *plan, int place, int ranks, blocks_t blocks)
 {
     if (place > 0) {
         plan_begin_round(plan, place - 1);
-        plan_reduce_all(plan, (const int[]){plan->rank - 1, plan->rank}, 2, blocks.whole);
+        const party_t operands[] = {{plan->rank - 1, .weight = place}, {plan->rank, .weight = 1}};
+        plan_reduce_all(plan, operands, LENGTH(operands), blocks.whole);
     }
     if (place < ranks - 1) {
         plan_begin_round(plan, place);

@@ -31,7 +31,8 @@ typedef struct {
     range_t range;
     int64_t first_key;
     const int *ranks;
-    int self, root; /* units */
+    int self, root;   /* units */
+    const int *seats; /* as in group_t */
 } task_t;
 
 static int64_t key_of_seat(const composition_t *c, int seat, int *clusters)
@@ -104,7 +105,8 @@ static void build_top(composition_t *c, const task_t *task)
                      .self = task->self,
                      .ranks = task->ranks,
                      .nodes = c->top == 0 ? &c->topology->nodes : NULL,
-                     .channels = c->schedule->channels};
+                     .channels = c->schedule->channels,
+                     .seats = task->seats};
     blocks_t blocks = equal_blocks(task->range, size);
     if (c->keys != NULL) {
         position_t *cuts = plan_temporary(c->builder, size + 1, sizeof *cuts);
@@ -136,6 +138,19 @@ static void gather_on_root(composition_t *c, group_t group, blocks_t blocks, int
     plan_mark_results(c->builder, gathering);
 }
 
+/* Where the seats of each of the tier's clusters begin, given those of its units. */
+static const int *seats_of_clusters(plan_builder_t *plan, const tier_t *tier, const int *of_units)
+{
+    if (of_units == NULL) {
+        return tier->start;
+    }
+    int *seats = plan_temporary(plan, tier->clusters + 1, sizeof *seats);
+    for (int i = 0; seats != NULL && i <= tier->clusters; i++) {
+        seats[i] = of_units[tier->start[i]];
+    }
+    return seats;
+}
+
 static void build_level(composition_t *c, const task_t *task)
 {
     if (task->level >= c->top) {
@@ -150,10 +165,12 @@ static void build_level(composition_t *c, const task_t *task)
     const group_t group = {.size = tier_size(tier, cluster),
                            .self = task->self - start,
                            .ranks = &task->ranks[start],
-                           .channels = 1};
+                           .channels = 1,
+                           .seats = task->seats != NULL ? &task->seats[start] : NULL};
     position_t *cuts = plan_temporary(plan, group.size + 1, sizeof *cuts);
     int *owners = plan_temporary(plan, tier->clusters, sizeof *owners);
-    if (cuts == NULL || owners == NULL) {
+    const int *seats = seats_of_clusters(plan, tier, task->seats);
+    if (plan->failed) {
         return;
     }
     for (int i = 0; i <= group.size; i++) {
@@ -179,7 +196,8 @@ static void build_level(composition_t *c, const task_t *task)
                               task->first_key + strip * c->digit_value[task->level],
                               owners,
                               cluster,
-                              root_cluster};
+                              root_cluster,
+                              seats};
         build_level(c, &above);
     }
     plan_delay(plan, after,

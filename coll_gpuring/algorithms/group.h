@@ -4,7 +4,7 @@
 
 #include <stddef.h>
 
-#include "algorithms/plan/plan.h"
+#include "algorithms/plan/builder.h"
 #include "algorithms/select/topology.h"
 
 /* Members are numbered from the root, if there is one, and their numbers wrap around. */
@@ -15,6 +15,11 @@ typedef struct {
     int first;           /* member 0's index in `ranks` */
     const tier_t *nodes; /* how `ranks` falls into nodes; NULL with a root, and in a hierarchy */
     int channels;
+    /*
+     * In a hierarchy, a member stands for the ranks of its cluster: `ranks[i]` for the seats from
+     * `seats[i]` up to `seats[i + 1]`. NULL if each stands for itself alone.
+     */
+    const int *seats;
 } group_t;
 
 /* Block b belongs to member b. */
@@ -56,6 +61,26 @@ static inline int member(group_t group, int index)
 static inline int neighbour(group_t group, int distance)
 {
     return member(group, group.self + distance);
+}
+
+/* The number of ranks that `count` consecutive members stand for. */
+static inline int weight_of(group_t group, int first, int count)
+{
+    if (group.seats == NULL) {
+        return count;
+    }
+    const int begin = wrap(group.first + first, group.size);
+    const int wrapped = begin + count - group.size;
+    if (wrapped <= 0) {
+        return group.seats[begin + count] - group.seats[begin];
+    }
+    return group.seats[group.size] - group.seats[begin] + group.seats[wrapped] - group.seats[0];
+}
+
+/* A member, as an operand that holds the contributions of `count` members from `first` on. */
+static inline party_t holder_of(group_t group, int index, int first, int count)
+{
+    return (party_t){member(group, index), weight_of(group, first, count)};
 }
 
 /* The same ranks, numbered from the given member. */

@@ -3,14 +3,14 @@
 
 static int compare_ranks(const void *a, const void *b)
 {
-    return COMPARE(*(const int *)a, *(const int *)b);
+    return COMPARE(((const party_t *)a)->rank, ((const party_t *)b)->rank);
 }
 
 static void reduce_from_all(plan_builder_t *plan, group_t group, range_t range)
 {
-    int operands[PLAN_MAX_SOURCES];
+    party_t operands[PLAN_MAX_SOURCES];
     for (int i = 0; i < group.size; i++) {
-        operands[i] = member(group, i);
+        operands[i] = holder_of(group, i, i, 1);
     }
     qsort(operands, (size_t)group.size, sizeof *operands, compare_ranks);
     plan_reduce_all(plan, operands, group.size, range);

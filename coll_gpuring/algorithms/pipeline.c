@@ -32,7 +32,8 @@ static void pipeline_reduce_scatter(plan_builder_t *plan, group_t group, blocks_
         algorithm_mesh.reduce_scatter.build(plan, neighbours, row_blocks);
         if (round > 0) {
             plan_offer(plan, neighbour(group, +width), block(blocks, row + width + local));
-            plan_reduce_from(plan, neighbour(group, -width), block(blocks, row + local));
+            const party_t earlier_nodes = {neighbour(group, -width), .weight = round * width};
+            plan_reduce_from(plan, width, earlier_nodes, block(blocks, row + local));
         }
     }
 }

@@ -31,6 +31,31 @@ static int across(cube_t cube, int distance)
     return member(cube.group, first_member(cube, cube.self ^ distance));
 }
 
+/* Of the `count` corners around this one. */
+static int weight_around(cube_t cube, int corner, int count)
+{
+    const int first = first_member(cube, corner - corner % count);
+    return weight_of(cube.group, first,
+                     first_member(cube, corner - corner % count + count) - first);
+}
+
+/* Of the corners that lie a multiple of `stride` from this one. */
+static int weight_at_stride(cube_t cube, int corner, int stride)
+{
+    int weight = 0;
+    for (int other = corner % stride; other < cube.size; other += stride) {
+        weight += weight_around(cube, other, 1);
+    }
+    return weight;
+}
+
+/* A corner that has exchanged at all distances below this one, as an operand. */
+static party_t subcube(cube_t cube, int corner, int distance)
+{
+    return (party_t){member(cube.group, first_member(cube, corner)),
+                     weight_around(cube, corner, distance)};
+}
+
 static int fold_rounds(group_t group)
 {
     return group.size != highest_bit(group.size);
@@ -57,7 +82,9 @@ static void fold(plan_builder_t *plan, cube_t cube, range_t whole)
     if (!cube.active) {
         plan_offer(plan, neighbour(cube.group, -1), whole);
     } else if (cube.self < cube.folded) {
-        plan_reduce_from(plan, neighbour(cube.group, +1), whole);
+        const int self = cube.group.self;
+        plan_reduce_from(plan, weight_of(cube.group, self, 1),
+                         holder_of(cube.group, self + 1, self + 1, 1), whole);
     }
 }
 
@@ -99,7 +126,9 @@ static void halve(plan_builder_t *plan, group_t group, blocks_t blocks)
         const int peer = across(cube, distance);
         plan_begin_round(plan, fold_rounds(group) + doublings(distance));
         plan_offer(plan, peer, kept(blocks.whole, cube.self ^ distance, 2 * distance));
-        plan_reduce_from(plan, peer, kept(blocks.whole, cube.self, 2 * distance));
+        plan_reduce_from(plan, weight_around(cube, cube.self, distance),
+                         subcube(cube, cube.self ^ distance, distance),
+                         kept(blocks.whole, cube.self, 2 * distance));
     }
 }
 
@@ -177,7 +206,10 @@ static void rhd_reduce_scatter(plan_builder_t *plan, group_t group, blocks_t blo
         const int peer = across(cube, distance);
         plan_begin_round(plan, halving_rounds(group) - 1 - doublings(distance));
         plan_offer(plan, peer, blocks_around(cube, blocks, cube.self ^ distance, distance));
-        plan_reduce_from(plan, peer, blocks_around(cube, blocks, cube.self, distance));
+        plan_reduce_from(
+            plan, weight_at_stride(cube, cube.self, 2 * distance),
+            (party_t){peer, weight_at_stride(cube, cube.self ^ distance, 2 * distance)},
+            blocks_around(cube, blocks, cube.self, distance));
     }
     plan_begin_round(plan, halving_rounds(group));
     const int unfolding = plan_mark(plan);
@@ -209,8 +241,8 @@ static void recursive_doubling(plan_builder_t *plan, group_t group, blocks_t blo
     const int after_fold = plan_mark(plan);
     for (int distance = 1; cube.active && distance < cube.size; distance *= 2) {
         /* Both compute the result, so both must put the same operand on the left. */
-        const int operands[] = {across(cube, cube.self & distance),
-                                across(cube, ~cube.self & distance)};
+        const party_t operands[] = {subcube(cube, cube.self & ~distance, distance),
+                                    subcube(cube, cube.self | distance, distance)};
         plan_begin_round(plan, fold_rounds(group) + doublings(distance));
         plan_offer(plan, across(cube, distance), blocks.whole);
         plan_reduce_all(plan, operands, LENGTH(operands), blocks.whole);
@@ -237,7 +269,9 @@ static void doubling_scan(plan_builder_t *plan, group_t group, blocks_t blocks)
             plan_offer(plan, neighbour(group, distance), blocks.whole);
         }
         if (group.self >= distance) {
-            const int operands[] = {neighbour(group, -distance), plan->rank};
+            const party_t operands[] = {
+                {neighbour(group, -distance), .weight = MIN(distance, group.self - distance + 1)},
+                {plan->rank, .weight = distance}};
             plan_reduce_all(plan, operands, LENGTH(operands), blocks.whole);
         }
     }

@@ -40,6 +40,7 @@ typedef struct {
     ring_t ring;
     int direction;
     int self;
+    int weight; /* of the partial result that it receives next */
 } lane_t;
 
 /* After size - 1 steps, member r holds block r reduced over the group. */
@@ -52,7 +53,7 @@ static void run_rings(plan_builder_t *plan, group_t group, blocks_t blocks, int 
     }
     for (int i = 0; i < count; i++) {
         const ring_t ring = {group, i / directions};
-        lanes[i] = (lane_t){ring, i % directions == 0 ? +1 : -1, own_place(ring)};
+        lanes[i] = (lane_t){ring, i % directions == 0 ? +1 : -1, own_place(ring), 0};
     }
     for (int step = 0; step < group.size - 1; step++) {
         plan_begin_round(plan, step);
@@ -63,7 +64,11 @@ static void run_rings(plan_builder_t *plan, group_t group, blocks_t blocks, int 
             const int sent = member_at(lane.ring, lane.self - lane.direction * (step + 1));
             const int reduced = member_at(lane.ring, lane.self - lane.direction * (step + 2));
             plan_offer(plan, member(group, next), part(block(blocks, sent), i, count));
-            plan_reduce_from(plan, member(group, previous), part(block(blocks, reduced), i, count));
+            /* The block that comes now began with the owner of the one that leaves. */
+            lanes[i].weight += weight_of(group, sent, 1);
+            plan_reduce_from(plan, weight_of(group, group.self, 1),
+                             (party_t){member(group, previous), lanes[i].weight},
+                             part(block(blocks, reduced), i, count));
         }
     }
 }
@@ -127,7 +132,8 @@ static void chain_reduce(plan_builder_t *plan, group_t group, blocks_t blocks)
     const int behind = group.size - 1 - group.self; /* members */
     if (behind > 0) {
         plan_begin_round(plan, behind - 1);
-        plan_reduce_from(plan, neighbour(group, +1), blocks.whole);
+        plan_reduce_from(plan, weight_of(group, group.self, 1),
+                         holder_of(group, group.self + 1, group.self + 1, behind), blocks.whole);
     }
     if (group.self > 0) {
         plan_begin_round(plan, behind);

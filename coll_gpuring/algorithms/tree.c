@@ -20,6 +20,7 @@ enum {
 /* Members, by their number in the group. */
 typedef struct {
     int top, parent, children[2];
+    int children_weights[2];
     int children_round, parent_round; /* in which the data climbs from the ones and to the other */
 } family_t;
 
@@ -38,7 +39,25 @@ static int height(int vertex, int size)
     return doublings(vertex > 0 ? lowest_bit(vertex) : size);
 }
 
-static family_t family_in(int tree, group_t group)
+/* Of the members that hold the vertices [begin, end). */
+static int weight_of_vertices(int tree, group_t group, int begin, int end)
+{
+    const bool is_mirrored = tree == 1 && group.size % 2 == 0;
+    return weight_of(group, holder(tree, is_mirrored ? end - 1 : begin, group.size), end - begin);
+}
+
+/* The vertices from `detached` on are a subtree that has been taken out. */
+static int subtree_weight(int tree, group_t group, int vertex, int detached)
+{
+    if (vertex == ABSENT) {
+        return 0;
+    }
+    const int end = vertex < detached ? detached : group.size;
+    return weight_of_vertices(tree, group, vertex - lowest_bit(vertex) + 1,
+                              MIN(vertex + lowest_bit(vertex), end));
+}
+
+static family_t family_in(int tree, group_t group, int detached)
 {
     const int size = group.size;
     const int vertex =
@@ -54,20 +73,23 @@ static family_t family_in(int tree, group_t group)
         left = bit > 1 ? vertex - bit / 2 : ABSENT;
         right = room > 0 ? vertex + highest_bit(room) : ABSENT;
     }
-    return (family_t){holder(tree, 0, size),
-                      holder(tree, parent, size),
-                      {holder(tree, left, size), holder(tree, right, size)},
-                      height(vertex, size) - 1,
-                      height(parent, size) - 1};
+    return (family_t){
+        holder(tree, 0, size),
+        holder(tree, parent, size),
+        {holder(tree, left, size), holder(tree, right, size)},
+        {subtree_weight(tree, group, left, detached), subtree_weight(tree, group, right, detached)},
+        height(vertex, size) - 1,
+        height(parent, size) - 1};
 }
 
 static void climb(plan_builder_t *plan, group_t group, family_t family, range_t half)
 {
-    int operands[3] = {member(group, group.self)};
+    party_t operands[3] = {holder_of(group, group.self, group.self, 1)};
     int count = 1;
     for (int i = 0; i < 2; i++) {
         if (family.children[i] != ABSENT) {
-            operands[count++] = member(group, family.children[i]);
+            operands[count++] =
+                (party_t){member(group, family.children[i]), family.children_weights[i]};
         }
     }
     plan_begin_round(plan, family.children_round);
@@ -82,7 +104,7 @@ static void climb(plan_builder_t *plan, group_t group, family_t family, range_t 
 static void climb_both(plan_builder_t *plan, group_t group, blocks_t blocks)
 {
     for (int tree = 0; tree < 2; tree++) {
-        climb(plan, group, family_in(tree, group), part(blocks.whole, tree, 2));
+        climb(plan, group, family_in(tree, group, group.size), part(blocks.whole, tree, 2));
     }
 }
 
@@ -94,7 +116,8 @@ static int tree_reduce_rounds(group_t group)
 /* The root leaves its place in the second tree, with its children, and becomes that tree's top. */
 static void tree_reduce(plan_builder_t *plan, group_t group, blocks_t blocks)
 {
-    family_t second = family_in(1, group);
+    const int detached = group.size - lowest_bit(group.size - 1); /* the root is the last vertex */
+    family_t second = family_in(1, group, detached);
     for (int i = 0; i < 2; i++) {
         second.children[i] = second.children[i] == 0 ? ABSENT : second.children[i];
     }
@@ -106,11 +129,13 @@ static void tree_reduce(plan_builder_t *plan, group_t group, blocks_t blocks)
         second.parent_round = last_round;
     }
 
-    climb(plan, group, family_in(0, group), part(blocks.whole, 0, 2));
+    climb(plan, group, family_in(0, group, group.size), part(blocks.whole, 0, 2));
     climb(plan, group, second, part(blocks.whole, 1, 2));
     if (group.self == 0) {
         plan_begin_round(plan, last_round);
-        plan_reduce_from(plan, member(group, second.top), part(blocks.whole, 1, 2));
+        const party_t rest = {member(group, second.top), weight_of_vertices(1, group, 0, detached)};
+        plan_reduce_from(plan, weight_of_vertices(1, group, detached, group.size), rest,
+                         part(blocks.whole, 1, 2));
     }
 }
 

@@ -1,12 +1,12 @@
 #include "call/reductions.h"
 
+#include <assert.h>
 #include <dlfcn.h>
 #include <link.h>
 #include <mpi-ext.h>
 
-#include "call/argument.h"
-#include "engine/host_fold.h"
 #include "support/array.h"
+#include "support/error.h"
 
 /* With its extent, this identifies an element. */
 typedef enum {
@@ -72,7 +72,7 @@ static number_t number_kind(const ompi_datatype_t *type)
     }
 #endif
     /* Fortran's sized types, such as MPI_INTEGER2, have the id of the type that they equal. */
-    switch (type->id < OMPI_DATATYPE_MAX_PREDEFINED ? ompi_op_ddt_map[type->id] : -1) {
+    switch (operand_type_of(type)) {
     case OMPI_OP_BASE_TYPE_UINT8_T:
     case OMPI_OP_BASE_TYPE_UINT16_T:
     case OMPI_OP_BASE_TYPE_UINT32_T:
@@ -240,20 +240,59 @@ static reduction_t average_of(const ompi_datatype_t *type)
     }
 }
 
-bool operator_is_average(ompi_op_t *op)
+/* REDUCTION_NONE unless the operator was made from one of libgpuring's functions. */
+static reduction_t library_reduction_of(const ompi_op_t *op)
 {
-    return !ompi_op_is_intrinsic(op) && op_is_in_c(op) &&
-           reduction_is_average(library_reduction((const void *)op->o_func.c_fn));
+    if (ompi_op_is_intrinsic((ompi_op_t *)op) || !op_is_in_c(op)) {
+        return REDUCTION_NONE;
+    }
+    return library_reduction((const void *)op->o_func.c_fn);
+}
+
+bool operator_is_average(const ompi_op_t *op)
+{
+    return reduction_is_average(library_reduction_of(op));
+}
+
+static bool has_numbers_wider_than_half(const ompi_datatype_t *type)
+{
+    const uint32_t wider = 1U << OPAL_DATATYPE_FLOAT4 | 1U << OPAL_DATATYPE_FLOAT8 |
+                           1U << OPAL_DATATYPE_FLOAT12 | 1U << OPAL_DATATYPE_FLOAT16 |
+                           1U << OPAL_DATATYPE_FLOAT_COMPLEX | 1U << OPAL_DATATYPE_DOUBLE_COMPLEX |
+                           1U << OPAL_DATATYPE_LONG_DOUBLE_COMPLEX;
+    return (type->super.bdt_used & wider) != 0;
+}
+
+static bool is_misapplied(reduction_t of_library, const ompi_datatype_t *type)
+{
+    const bool takes_halves = of_library != REDUCTION_NONE && of_library != AVERAGE_OF_ITS_TYPE;
+    return takes_halves && has_numbers_wider_than_half(type);
+}
+
+bool operator_check_type(const ompi_op_t *op, const ompi_datatype_t *type)
+{
+    if (is_misapplied(library_reduction_of(op), type)) {
+        return FAIL("the operator is for half precision, but %s has wider floating-point numbers: "
+                    "convert them, or use MPI_SUM, MPI_MIN, MPI_MAX or gpuring_avg",
+                    type->name[0] != '\0' ? type->name : "the datatype");
+    }
+    return true;
+}
+
+bool user_operator_may_be_passed_on(const ompi_op_t *op, const ompi_datatype_t *type)
+{
+    const reduction_t reduction = library_reduction_of(op);
+    return !reduction_is_average(reduction) && !is_misapplied(reduction, type);
 }
 
 /* Schedules reorder operands. A type that libgpuring refuses is left to it, to say so. */
 static reduction_t user_reduction(ompi_op_t *op, const ompi_datatype_t *type)
 {
-    const bool eligible = ompi_op_is_commute(op) && op_is_in_c(op) &&
-                          type->super.size % sizeof(u16) == 0 &&
-                          ompi_datatype_is_contiguous_memory_layout(type, 2);
-    const reduction_t reduction =
-        eligible ? library_reduction((const void *)op->o_func.c_fn) : REDUCTION_NONE;
+    if (!ompi_op_is_commute(op) || type->super.size % sizeof(u16) != 0 ||
+        !ompi_datatype_is_contiguous_memory_layout(type, 2)) {
+        return REDUCTION_NONE;
+    }
+    const reduction_t reduction = library_reduction_of(op);
     return reduction == AVERAGE_OF_ITS_TYPE ? average_of(type) : reduction;
 }
 
@@ -271,7 +310,7 @@ size_t reduction_alignment(reduction_t reduction)
     return reduction == REDUCTION_NONE ? 1 : kernels[reduction].alignment;
 }
 
-/* Even a minimum depends on the order in Open MPI, if there are NaNs or zeros of both signs. */
+/* Minima and maxima too, so that a reproducible job has one route for all its floating types. */
 order_t reduction_order(reduction_t reduction)
 {
     switch (reduction == REDUCTION_NONE ? OTHER : kernels[reduction].number) {
@@ -288,49 +327,21 @@ order_t reduction_order(reduction_t reduction)
     }
 }
 
-/* Its AVX code saturates narrow sums, it mistakes some signs, and its true is 1 in any language. */
-static bool is_miscomputed(reduction_t reduction, const ompi_datatype_t *type)
-{
-    if (reduction == REDUCTION_NONE ||
-        (kernels[reduction].number != SIGNED && kernels[reduction].number != UNSIGNED)) {
-        return false;
-    }
-    const bool saturates = reduction == REDUCTION_sum_u8 || reduction == REDUCTION_sum_u16;
-    return saturates || (is_filed_as_unsigned(type) && compares(kernels[reduction].op)) ||
-           has_another_truth(type);
-}
-
-static void fold_pair(ompi_op_t *op, const void *in, void *inout, int count, ompi_datatype_t *type)
-{
-    const void *operands[] = {in, inout};
-    host_fold(reduction_for(op, type),
-              &(fold_t){(size_t)count * type_bytes(type), &inout, 1, operands, .sources = 2});
-}
-
 /*
- * A user's function is not told its operator, so there is one for each that needs correcting. They
- * are static objects: in a program for the standard ABI, MPI_Op_create would pass other handles.
+ * Open MPI's floating-point results follow the thread's mode, and depend on the order of NaNs and
+ * of zeros. Of integers, its AVX code saturates narrow sums, and it compares some types with the
+ * wrong sign. Its true is 1 in any language.
  */
-#define FOR_EACH_CORRECTED(X) X(SUM) X(MIN) X(MAX) X(LAND) X(LOR) X(LXOR)
-#define DEFINE_FUNCTION(name)                                                           \
-    static void fold_##name(op_input_t in, void *inout, int *count, MPI_Datatype *type) \
-    {                                                                                   \
-        fold_pair(MPI_##name, in, inout, *count, *type);                                \
-    }
-FOR_EACH_CORRECTED(DEFINE_FUNCTION) /* NOLINT(readability-non-const-parameter) */
-
-ompi_op_t *corrected_operator(ompi_op_t *op, const ompi_datatype_t *type)
+bool open_mpi_may_differ(reduction_t reduction, const ompi_datatype_t *type)
 {
-    if (!ompi_op_is_intrinsic(op) || !is_miscomputed(reduction_for(op, type), type)) {
-        return op;
+    assert(reduction != REDUCTION_NONE);
+    if (reduction_order(reduction) != ORDER_ANY) {
+        return true;
     }
-#define RETURN_IF_IT_IS(name)                                                                 \
-    if (op == MPI_##name) {                                                                   \
-        static ompi_op_t corrected = {OPAL_OBJ_STATIC_INIT(ompi_op_t),                        \
-                                      .o_flags = OMPI_OP_FLAGS_COMMUTE | OMPI_OP_FLAGS_ASSOC, \
-                                      .o_func.c_fn = fold_##name};                            \
-        return &corrected;                                                                    \
+    const int op = kernels[reduction].op;
+    if (compares(op)) {
+        return is_filed_as_unsigned(type) || type == MPI_UNSIGNED_LONG;
     }
-    FOR_EACH_CORRECTED(RETURN_IF_IT_IS)
-    return op; /* the bitwise operators keep any value of true */
+    return reduction == REDUCTION_sum_u8 || reduction == REDUCTION_sum_u16 ||
+           has_another_truth(type);
 }

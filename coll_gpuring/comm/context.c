@@ -83,7 +83,7 @@ void engine_lock(void)
     if (lock_depth++ == 0) {
         atomic_store_explicit(&gpuring.lock_was_wanted, true, memory_order_relaxed);
         pthread_mutex_lock(&gpuring.lock);
-        float_state_set_aside(&gpuring.float_state);
+        float_mode_enter_default(&gpuring.float_mode);
     }
 }
 
@@ -92,7 +92,7 @@ bool engine_try_lock(void)
     const bool locked = pthread_mutex_trylock(&gpuring.lock) == 0;
     if (locked) {
         lock_depth++;
-        float_state_set_aside(&gpuring.float_state);
+        float_mode_enter_default(&gpuring.float_mode);
     }
     return locked;
 }
@@ -101,7 +101,7 @@ void engine_unlock(void)
 {
     assert(lock_depth > 0);
     if (--lock_depth == 0) {
-        float_state_restore(&gpuring.float_state);
+        float_mode_restore(&gpuring.float_mode);
         pthread_mutex_unlock(&gpuring.lock);
     }
 }

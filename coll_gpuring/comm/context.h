@@ -9,7 +9,7 @@
 #include "comm/notices.h"
 #include "memory/pool.h"
 #include "ompi/memory_hooks.h"
-#include "transport/process_state.h"
+#include "support/float_mode.h"
 #include "transport/worker.h"
 
 /* For routes/progress_thread.c. The engine's lock guards the first four. */
@@ -26,7 +26,7 @@ typedef struct {
 typedef struct {
     /* The engine's lock, and what it guards. */
     pthread_mutex_t lock;
-    float_state_t float_state; /* its holder's own */
+    float_mode_t float_mode; /* its holder's own */
     LIST_HEAD(, module) modules;
     worker_t worker;
     phrase_t ucx_failure;      /* why the worker could not start */
@@ -69,7 +69,7 @@ bool context_start_transport(void);
 
 /*
  * A thread may lock again: the wire-up calls the PML with the lock held, and that may call back.
- * The holder's floating-point traps are masked.
+ * The holder is in the default floating-point mode.
  */
 void engine_lock(void);
 void engine_unlock(void);

@@ -41,8 +41,15 @@ typedef struct {
     uint32_t divisor;
 } batch_t;
 
+/* The argument of a weighted reduction's kernel. The others' launches need not carry this much. */
+typedef struct {
+    batch_t batch;
+    /* By address: a source's factor, and for a row's first destination the sum of those. */
+    float factors[BATCH_ADDRESSES];
+} weighted_batch_t;
+
 static_assert(BATCH_ROWS <= 64, "each row has a bit");
-static_assert(sizeof(batch_t) < 4096, "CUDA limits a kernel's parameters to 4 KiB");
+static_assert(sizeof(weighted_batch_t) < 4096, "CUDA limits a kernel's parameters to 4 KiB");
 
 /* Whether a batch of so many rows and addresses takes another row. */
 static inline bool batch_has_room(int rows, int addresses, int more_addresses)

@@ -116,6 +116,20 @@ __device__ __forceinline__ uint4 opaque(uint4 unit)
     return unit;
 }
 
+/* The factor of every source of a weighted reduction, as in fold_factors. */
+constexpr f32 equal_factor = 0x1p-7F;
+static_assert(FLAGGED_OPERANDS * equal_factor <= 1, "the factors' sum is at most 1");
+
+template <typename Reduction>
+__device__ __forceinline__ typename Reduction::Divisor scaled_for(u32 divisor)
+{
+    if constexpr (Reduction::is_weighted) {
+        return static_cast<f32>(divisor) * equal_factor;
+    } else {
+        return divisor;
+    }
+}
+
 template <typename Reduction>
 __device__ __forceinline__ void accumulate_as(Accumulator &accumulator, uint4 unit, bool is_first,
                                               bool is_last, u32 divisor)
@@ -133,10 +147,12 @@ __device__ __forceinline__ void accumulate_as(Accumulator &accumulator, uint4 un
         Accumulator{opaque(accumulator.low), is_wide ? opaque(accumulator.high) : uint4{}});
 #pragma unroll
     for (int i = 0; i < Elements::count; i++) {
-        partial.element[i] = is_wide && is_first
-                                 ? Reduction::start(elements.element[i])
-                                 : Reduction::add(partial.element[i], elements.element[i]);
-        elements.element[i] = Reduction::finish(partial.element[i], is_last ? divisor : 0);
+        partial.element[i] =
+            is_wide && is_first
+                ? Reduction::start(elements.element[i], equal_factor)
+                : Reduction::add(partial.element[i], elements.element[i], equal_factor);
+        elements.element[i] =
+            Reduction::finish(partial.element[i], scaled_for<Reduction>(is_last ? divisor : 0));
     }
     accumulator.low = opaque(bit_cast<uint4>(elements));
     if constexpr (is_wide) {

@@ -30,7 +30,7 @@ enum {
 typedef struct {
     uint32_t bytes;
     uint32_t first_thread;
-    uint32_t divisor;      /* as in fold_t */
+    uint32_t divisor;      /* as in fold_t. A weighted fold must be a last one, of equal weights. */
     uint8_t first_operand; /* the destinations, then the sources */
     uint8_t destinations;
     uint8_t sources;

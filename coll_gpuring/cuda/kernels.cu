@@ -54,15 +54,20 @@ __device__ __forceinline__ void store_vector_if(bool wanted, uint4 vector, uint6
                  : "memory");
 }
 
-/* How a reduction accumulates: in the elements' own type, or in a wider one. */
+/*
+ * How a reduction accumulates: in the elements' own type, or in a wider one. Only an average looks
+ * at the divisor, and only a weighted one at its sources' factors.
+ */
 template <typename T, T Operator(T, T)> struct Direct {
     using Element = T;
     using Partial = T;
-    static __device__ T start(T first)
+    using Divisor = u32;
+    static constexpr bool is_weighted = false;
+    static __device__ T start(T first, f32)
     {
         return first;
     }
-    static __device__ T add(T partial, T next)
+    static __device__ T add(T partial, T next, f32)
     {
         return Operator(partial, next);
     }
@@ -75,11 +80,13 @@ template <typename T, T Operator(T, T)> struct Direct {
 template <typename T, f32 Operator(f32, f32), f32 Widen(T), T Round(f32)> struct Widened {
     using Element = T;
     using Partial = f32;
-    static __device__ f32 start(T first)
+    using Divisor = u32;
+    static constexpr bool is_weighted = false;
+    static __device__ f32 start(T first, f32)
     {
         return Widen(first);
     }
-    static __device__ f32 add(f32 partial, T next)
+    static __device__ f32 add(f32 partial, T next, f32)
     {
         return Operator(partial, Widen(next));
     }
@@ -89,14 +96,31 @@ template <typename T, f32 Operator(f32, f32), f32 Widen(T), T Round(f32)> struct
     }
 };
 
-/* A sum that is divided, if there is a divisor, before it is rounded to the elements' type. */
-template <typename Sum, typename Sum::Partial Divide(typename Sum::Partial, typename Sum::Partial)>
-struct Average : Sum {
-    using Partial = typename Sum::Partial;
-    static __device__ typename Sum::Element finish(Partial partial, u32 divisor)
+/* A sum that is divided, if there is a divisor. */
+template <typename T, T Sum(T, T), T Divide(T, T)> struct Average : Direct<T, Sum> {
+    static __device__ T finish(T partial, u32 divisor)
     {
-        return Sum::finish(divisor > 0 ? Divide(partial, static_cast<Partial>(divisor)) : partial,
-                           0);
+        return divisor > 0 ? Divide(partial, static_cast<T>(divisor)) : partial;
+    }
+};
+
+/* See fold_factors. */
+template <typename T, f32 Widen(T), T Round(f32)> struct WeightedMean {
+    using Element = T;
+    using Partial = f32;
+    using Divisor = f32;
+    static constexpr bool is_weighted = true;
+    static __device__ f32 start(T first, f32 factor)
+    {
+        return Widen(first) * factor;
+    }
+    static __device__ f32 add(f32 partial, T next, f32 factor)
+    {
+        return partial + Widen(next) * factor;
+    }
+    static __device__ T finish(f32 partial, f32 divisor)
+    {
+        return Round(divide_f32(partial, divisor));
     }
 };
 
@@ -140,6 +164,22 @@ struct Operands {
     int destinations;
     int sources;
     u32 divisor;
+    const f32 *factors; /* from the first destination's on; only for a weighted reduction */
+
+    template <typename Reduction> __device__ __forceinline__ f32 factor_for(int source) const
+    {
+        return Reduction::is_weighted ? factors[destinations + source] : 1;
+    }
+
+    template <typename Reduction>
+    __device__ __forceinline__ typename Reduction::Divisor divisor_for() const
+    {
+        if constexpr (Reduction::is_weighted) {
+            return factors[0];
+        } else {
+            return divisor;
+        }
+    }
 };
 
 /* A thread's packs in each operand: the first is at `offset`, and `count` lie within the row. */
@@ -247,12 +287,13 @@ __device__ __forceinline__ void fold(const Operands &row, Places places)
             if (s == 0 && first == 0) {
 #pragma unroll
                 for (int i = 0; i < count; i++) {
-                    partial[i] = Reduction::start(element(s, i));
+                    partial[i] = Reduction::start(element(s, i), row.factor_for<Reduction>(0));
                 }
             } else if (exists) {
 #pragma unroll
                 for (int i = 0; i < count; i++) {
-                    partial[i] = Reduction::add(partial[i], element(s, i));
+                    partial[i] = Reduction::add(partial[i], element(s, i),
+                                                row.factor_for<Reduction>(first + s));
                 }
             }
         }
@@ -265,8 +306,8 @@ __device__ __forceinline__ void fold(const Operands &row, Places places)
             Elements result;
 #pragma unroll
             for (int i = 0; i < Elements::count; i++) {
-                result.element[i] =
-                    Reduction::finish(partial[u * Elements::count + i], row.divisor);
+                result.element[i] = Reduction::finish(partial[u * Elements::count + i],
+                                                      row.divisor_for<Reduction>());
             }
             packs[0][u] = bit_cast<typename Move::Bits>(result);
         }
@@ -311,7 +352,8 @@ __device__ __forceinline__ uint32_t row_of(const batch_t &batch, uint32_t rows, 
 }
 
 /* The grid is that of batch_share_blocks. */
-template <typename Reduction> __device__ __forceinline__ void combine(const batch_t &batch)
+template <typename Reduction>
+__device__ __forceinline__ void combine(const batch_t &batch, const f32 *factors = nullptr)
 {
     using T = typename Reduction::Element;
     using Word = WordOf<T>;
@@ -324,9 +366,12 @@ template <typename Reduction> __device__ __forceinline__ void combine(const batc
     const uint32_t first_block = index > 0 ? batch.rows[index - 1].end_block : 0;
     const Share share{block - first_block, described.end_block - first_block};
     const uint64_t *address = &batch.addresses[described.first_address];
-    const Operands row{address, address + described.destinations, described.destinations,
+    const Operands row{address,
+                       address + described.destinations,
+                       described.destinations,
                        described.sources,
-                       (batch.divided_rows >> index & 1) != 0 ? batch.divisor : 0};
+                       (batch.divided_rows >> index & 1) != 0 ? batch.divisor : 0,
+                       Reduction::is_weighted ? &factors[described.first_address] : nullptr};
 
     /* Vectors start at the first destination's boundary, unless that would split an element. */
     const uint64_t bytes = described.bytes;
@@ -354,18 +399,24 @@ template <typename Reduction> __device__ __forceinline__ void combine(const batc
 } // namespace
 
 /* Without a stated block count, ptxas spills registers to fit more blocks on a multiprocessor. */
-#define DEFINE_KERNEL(name, T, ...)                                 \
+#define KERNEL(name, T, Argument)                                   \
     extern "C" __global__ void __launch_bounds__(KERNEL_THREADS, 2) \
-        combine_##name##_##T(const __grid_constant__ batch_t batch) \
-    {                                                               \
-        combine<__VA_ARGS__>(batch);                                \
+        combine_##name##_##T(const __grid_constant__ Argument argument)
+#define DEFINE_KERNEL(name, T, ...)     \
+    KERNEL(name, T, batch_t)            \
+    {                                   \
+        combine<__VA_ARGS__>(argument); \
     }
 #define DIRECT_REDUCTION(name, T) Direct<T, name##_##T>
 #define HALF_REDUCTION(name, T) Widened<T, name##_f32, f32_from_##T, T##_from_f32>
-#define DIRECT_AVERAGE(T) Average<DIRECT_REDUCTION(sum, T), divide_##T>
-#define HALF_AVERAGE(T) Average<HALF_REDUCTION(sum, T), divide_f32>
+#define DIRECT_AVERAGE(T) Average<T, sum_##T, divide_##T>
+#define HALF_AVERAGE(T) WeightedMean<T, f32_from_##T, T##_from_f32>
 #define DEFINE_DIRECT_AVERAGE_KERNEL(name, T) DEFINE_KERNEL(name, T, DIRECT_AVERAGE(T))
-#define DEFINE_HALF_AVERAGE_KERNEL(name, T) DEFINE_KERNEL(name, T, HALF_AVERAGE(T))
+#define DEFINE_HALF_AVERAGE_KERNEL(name, T)                         \
+    KERNEL(name, T, weighted_batch_t)                               \
+    {                                                               \
+        combine<HALF_AVERAGE(T)>(argument.batch, argument.factors); \
+    }
 #define DEFINE_DIRECT_KERNEL(name, T) DEFINE_KERNEL(name, T, DIRECT_REDUCTION(name, T))
 #define DEFINE_HALF_KERNEL(name, T) DEFINE_KERNEL(name, T, HALF_REDUCTION(name, T))
 

@@ -71,8 +71,10 @@ typedef struct { f64 value, index; } f64_f64;
     X(sum, fp16) X(min, fp16) X(max, fp16) X(sum, bf16) X(min, bf16) X(max, bf16)
 #define FOR_EACH_HALF_REDUCTION(X) FOR_EACH_LIBRARY_REDUCTION(X) X(prod, fp16)
 
-/* These are sums, which the last fold divides before it rounds. */
+/* These are sums, which the last fold divides. */
 #define FOR_EACH_DIRECT_AVERAGE(X) X(avg, f32) X(avg, f64)
+
+/* A sum could overflow in 16 bits, so every fold of these gives the weighted mean of its sources. */
 #define FOR_EACH_HALF_AVERAGE(X) X(avg, fp16) X(avg, bf16)
 
 #define FOR_EACH_REDUCTION(X) FOR_EACH_DIRECT_REDUCTION(X) FOR_EACH_HALF_REDUCTION(X) \
@@ -133,21 +135,25 @@ typedef struct { f64 value, index; } f64_f64;
     DEFINE_OPERATOR(min, F, choose_##F(a, b, a < b, b < a, bits_of_##F(a) | bits_of_##F(b))) \
     DEFINE_OPERATOR(max, F, choose_##F(a, b, b < a, a < b, bits_of_##F(a) & bits_of_##F(b)))
 
-/* The textbook product. Unlike C's, it does not try to recover an infinity from two NaNs. */
-#define DEFINE_COMPLEX_OPERATORS(C, F)                                    \
-    OPERATOR C make_##C(F real, F imaginary)                              \
-    {                                                                     \
-        const C number = {canonical_##F(real), canonical_##F(imaginary)}; \
-        return number;                                                    \
-    }                                                                     \
-    OPERATOR C sum_##C(C a, C b)                                          \
-    {                                                                     \
-        return make_##C(a.real + b.real, a.imaginary + b.imaginary);      \
-    }                                                                     \
-    OPERATOR C prod_##C(C a, C b)                                         \
-    {                                                                     \
-        return make_##C(a.real * b.real - a.imaginary * b.imaginary,      \
-                        a.real * b.imaginary + a.imaginary * b.real);     \
+/*
+ * The textbook product. Unlike C's, it does not try to recover an infinity from two NaNs. Its terms
+ * are made canonical one by one, which keeps GCC's vectoriser from recognising it: that would use
+ * fused instructions, in spite of -ffp-contract=off.
+ */
+#define DEFINE_COMPLEX_OPERATORS(C, F)                                                  \
+    OPERATOR C make_##C(F real, F imaginary)                                            \
+    {                                                                                   \
+        const C number = {canonical_##F(real), canonical_##F(imaginary)};               \
+        return number;                                                                  \
+    }                                                                                   \
+    OPERATOR C sum_##C(C a, C b)                                                        \
+    {                                                                                   \
+        return make_##C(a.real + b.real, a.imaginary + b.imaginary);                    \
+    }                                                                                   \
+    OPERATOR C prod_##C(C a, C b)                                                       \
+    {                                                                                   \
+        return make_##C(prod_##F(a.real, b.real) - prod_##F(a.imaginary, b.imaginary),  \
+                        prod_##F(a.real, b.imaginary) + prod_##F(a.imaginary, b.real)); \
     }
 
 /* The value is min's or max's, and the index is the lowest of the operands that attain it. */

@@ -17,8 +17,8 @@ struct stream {
     CUevent event;
     bool unsubmitted, running;
 
-    /* The next launch. */
-    batch_t batch;
+    /* The next launch. A kernel that takes no factors reads only the batch. */
+    weighted_batch_t next;
     int rows, addresses;
     reduction_t reduction; /* REDUCTION_NONE while it has only copies */
     uint64_t alignment;    /* all addresses and lengths, ORed */
@@ -26,7 +26,7 @@ struct stream {
 
 static void clear_batch(stream_t *stream)
 {
-    stream->batch.divided_rows = 0;
+    stream->next.batch.divided_rows = 0;
     stream->rows = stream->addresses = 0;
     stream->alignment = 0;
     stream->reduction = REDUCTION_NONE;
@@ -122,14 +122,14 @@ static reduction_t copying_kernel(uint64_t alignment)
 
 static bool launch_batch(stream_t *stream)
 {
-    batch_t *batch = &stream->batch;
+    batch_t *batch = &stream->next.batch;
     if (stream->addresses == 2) {
         return stream_copy(stream, (void *)batch->addresses[0], (const void *)batch->addresses[1],
                            batch->rows[0].bytes);
     }
     const reduction_t reduction =
         stream->reduction == REDUCTION_NONE ? copying_kernel(stream->alignment) : stream->reduction;
-    return launch(stream, stream->gpu->kernels[reduction], batch,
+    return launch(stream, stream->gpu->kernels[reduction], &stream->next,
                   batch_share_blocks(batch, (unsigned)stream->rows, KERNEL_ROW_BLOCKS));
 }
 
@@ -142,7 +142,7 @@ bool stream_flush(stream_t *stream)
 
 static void add_address(stream_t *stream, const void *address)
 {
-    stream->batch.addresses[stream->addresses++] = (uintptr_t)address;
+    stream->next.batch.addresses[stream->addresses++] = (uintptr_t)address;
     stream->alignment |= (uintptr_t)address;
 }
 
@@ -154,15 +154,19 @@ bool stream_fold(stream_t *stream, reduction_t reduction, const fold_t *fold)
         !stream_flush(stream)) {
         return false;
     }
-    if (fold->divisor > 0) {
-        assert(stream->batch.divided_rows == 0 || stream->batch.divisor == fold->divisor);
-        stream->batch.divided_rows |= (uint64_t)1 << stream->rows;
-        stream->batch.divisor = fold->divisor;
+    if (reduction_is_weighted(reduction) && fold->sources > 1) {
+        f32 *factors = &stream->next.factors[stream->addresses];
+        factors[0] = fold_factors(fold, &factors[fold->destinations]);
+    } else if (fold->divisor > 0) {
+        assert(stream->next.batch.divided_rows == 0 || stream->next.batch.divisor == fold->divisor);
+        stream->next.batch.divided_rows |= (uint64_t)1 << stream->rows;
+        stream->next.batch.divisor = fold->divisor;
     }
-    stream->batch.rows[stream->rows++] = (batch_row_t){.bytes = fold->bytes,
-                                                       .first_address = (uint16_t)stream->addresses,
-                                                       .destinations = (uint8_t)fold->destinations,
-                                                       .sources = (uint8_t)fold->sources};
+    stream->next.batch.rows[stream->rows++] =
+        (batch_row_t){.bytes = fold->bytes,
+                      .first_address = (uint16_t)stream->addresses,
+                      .destinations = (uint8_t)fold->destinations,
+                      .sources = (uint8_t)fold->sources};
     for (int i = 0; i < fold->destinations; i++) {
         add_address(stream, fold->to[i]);
     }

@@ -40,6 +40,23 @@ static uintptr_t address_in(const layout_t *layout, buffer_t buffer, size_t tile
     return address + tiling_offset_in(&task->tiling, buffer, rank);
 }
 
+/* Takes the part of the piece's rest that lies in one block, and on one side of the remainder. */
+static extent_t take_from_piece(runs_t *runs, bool *is_remainder)
+{
+    const task_t *task = runs->layout->task;
+    const range_t remainder = runs->remainder;
+    range_t part = runs->rest;
+    *is_remainder = remainder.begin <= part.begin && part.begin < remainder.end;
+    if (*is_remainder) {
+        part.end = MIN(part.end, remainder.end);
+    } else if (part.begin < remainder.begin) {
+        part.end = MIN(part.end, remainder.begin);
+    }
+    const extent_t extent = tiling_take(&task->tiling, task->plan, runs->tile, &part);
+    runs->rest.begin = part.begin;
+    return extent;
+}
+
 /* Sets `next` to the bytes that lie in one piece and one block, or to none at the span's end. */
 static void take_extent(runs_t *runs)
 {
@@ -52,7 +69,7 @@ static void take_extent(runs_t *runs)
         if (runs->rest.begin == runs->rest.end) {
             runs->rest = (++runs->piece)->range;
         }
-        const extent_t extent = tiling_take(&task->tiling, task->plan, runs->tile, &runs->rest);
+        const extent_t extent = take_from_piece(runs, &next->is_remainder);
         if (extent.bytes == 0) {
             continue;
         }
@@ -73,6 +90,9 @@ void runs_begin(runs_t *runs, const layout_t *layout, int op, size_t tile)
     const slice_t pieces = plan->ops[op].pieces;
     const piece_t *first = &plan->pieces[pieces.first];
     *runs = (runs_t){layout, tile, first, first + pieces.count - 1, .rest = first->range};
+    if (reduction_is_weighted(layout->task->reduction)) {
+        runs->remainder = plan->ops[op].remainder.range;
+    }
     take_extent(runs);
 }
 
@@ -81,8 +101,8 @@ bool runs_next(runs_t *runs, run_t *run)
     *run = runs->next;
     while (run->bytes > 0) {
         take_extent(runs);
-        if (runs->next.bytes == 0 || !run_result_continues(run, &runs->next) ||
-            !run_source_continues(run, &runs->next)) {
+        if (runs->next.bytes == 0 || runs->next.is_remainder != run->is_remainder ||
+            !run_result_continues(run, &runs->next) || !run_source_continues(run, &runs->next)) {
             return true;
         }
         run->bytes += runs->next.bytes;

@@ -31,6 +31,7 @@ static bool queue_row(pipeline_t *pipeline, const row_t *row)
 {
     void *to[BATCH_ROW_DESTINATIONS];
     const void *from[PLAN_MAX_SOURCES];
+    int weights[PLAN_MAX_SOURCES];
     assert(row->destinations.count > 0 && row->destinations.count <= BATCH_ROW_DESTINATIONS);
     assert(row->sources.count > 0 && row->sources.count <= PLAN_MAX_SOURCES);
     for (int i = 0; i < row->destinations.count; i++) {
@@ -38,6 +39,7 @@ static bool queue_row(pipeline_t *pipeline, const row_t *row)
     }
     for (int i = 0; i < row->sources.count; i++) {
         from[i] = (const void *)rows_address(&pipeline->rows, row, row->sources.first + i);
+        weights[i] = pipeline->rows.operands.items[row->sources.first + i].weight;
     }
     if (row->follows && !stream_flush(pipeline->stream)) {
         return false;
@@ -46,8 +48,8 @@ static bool queue_row(pipeline_t *pipeline, const row_t *row)
         assert(row->destinations.count == 1 && row->sources.count == 1);
         return stream_copy_far(pipeline->stream, to[0], from[0], row->bytes);
     }
-    const fold_t fold = {row->bytes,         to,          row->destinations.count, from,
-                         row->sources.count, row->divisor};
+    const fold_t fold = {row->bytes,   to,     row->destinations.count, from, row->sources.count,
+                         row->divisor, weights};
     return stream_fold(pipeline->stream, task_of(pipeline)->reduction, &fold);
 }
 

@@ -23,9 +23,11 @@ static void fold_run(const pipeline_t *pipeline, const work_t *work, const run_t
     }
     const slice_t edges = plan->ops[work->op].edges;
     const void *from[PLAN_MAX_SOURCES];
+    int weights[PLAN_MAX_SOURCES];
     from[0] = NULL;
     for (int i = 0; i < edges.count; i++) {
         const int edge = edges.first + i;
+        weights[i] = run_weight(run, plan, work->op, i);
         if (plan->edges[edge].peer == PEER_SELF) {
             from[i] = (const char *)run->from + (begin - run->offset);
         } else if (payload.data != NULL && payload.edge == edge) {
@@ -40,7 +42,8 @@ static void fold_run(const pipeline_t *pipeline, const work_t *work, const run_t
                    .to = to,
                    .from = from,
                    .sources = edges.count,
-                   .divisor = task_divisor(layout->task, work->op)};
+                   .divisor = task_divisor(layout->task, work->op),
+                   .weights = weights};
     char *result = (char *)run->to + (begin - run->offset);
     if (edges.count > 1 || result != from[0]) {
         to[fold.destinations++] = result;

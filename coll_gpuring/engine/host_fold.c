@@ -1,6 +1,8 @@
 #include "engine/host_fold.h"
 
+#include "cuda/batch.h"
 #include "support/array.h"
+#include "support/float_mode.h"
 
 enum {
     CHUNK_BYTES = 8192, /* partial results stay in the first-level cache */
@@ -87,6 +89,44 @@ typedef void divide_fn(char *sums, size_t bytes, unsigned divisor);
         }                                                                                         \
     }
 
+/* A weighted mean's passes convert too, so that it takes no longer than a sum. */
+typedef struct {
+    void (*start)(f32 *sums, const char *from, size_t count, f32 factor);
+    void (*add)(f32 *sums, const char *from, size_t count, f32 factor);
+    void (*finish)(char *to, const f32 *sums, size_t count, f32 divisor);
+} mean_t;
+
+#define DEFINE_MEAN(simd, name, T)                                                                \
+    TARGET_##simd static void start_mean_##T##_##simd(f32 *sums, const char *from, size_t count,  \
+                                                      f32 factor)                                 \
+    {                                                                                             \
+        typedef UNALIGNED(T) element_t;                                                           \
+        _Pragma("omp simd") for (size_t i = 0; i < count; i++)                                    \
+        {                                                                                         \
+            sums[i] = f32_from_##T(((const element_t *)from)[i].value) * factor;                  \
+        }                                                                                         \
+    }                                                                                             \
+    TARGET_##simd static void add_to_mean_##T##_##simd(f32 *sums, const char *from, size_t count, \
+                                                       f32 factor)                                \
+    {                                                                                             \
+        typedef UNALIGNED(T) element_t;                                                           \
+        _Pragma("omp simd") for (size_t i = 0; i < count; i++)                                    \
+        {                                                                                         \
+            sums[i] += f32_from_##T(((const element_t *)from)[i].value) * factor;                 \
+        }                                                                                         \
+    }                                                                                             \
+    TARGET_##simd static void finish_mean_##T##_##simd(char *to, const f32 *sums, size_t count,   \
+                                                       f32 divisor)                               \
+    {                                                                                             \
+        typedef UNALIGNED(T) element_t;                                                           \
+        _Pragma("omp simd") for (size_t i = 0; i < count; i++)                                    \
+        {                                                                                         \
+            ((element_t *)to)[i].value = T##_from_f32(divide_f32(sums[i], divisor));              \
+        }                                                                                         \
+    }
+
+#define DEFINE_MEAN_VARIANTS(name, T) FOR_EACH_SIMD(DEFINE_MEAN, name, T)
+FOR_EACH_HALF_AVERAGE(DEFINE_MEAN_VARIANTS)
 #define DEFINE_PAIRWISE_VARIANTS(name, T) FOR_EACH_SIMD(DEFINE_PAIRWISE, name, T)
 FOR_EACH_DIRECT_REDUCTION(DEFINE_PAIRWISE_VARIANTS)
 FOR_EACH_SIMD(DEFINE_DIVISION, f32)
@@ -100,6 +140,7 @@ typedef struct {
     pairwise_fn *apply;
     convert_fn *widen, *round; /* only for half precision */
     divide_fn *divide;         /* only for an average */
+    mean_t mean;               /* instead of all those, for a weighted one */
 } method_t;
 
 #define DIRECT_METHOD(simd, name, T) \
@@ -112,9 +153,9 @@ typedef struct {
 #define DIRECT_AVERAGE(simd, name, T)                                   \
     [SIMD_##simd][REDUCTION_##name##_##T] = {pairwise_sum_##T##_##simd, \
                                              .divide = divide_all_##T##_##simd},
-#define HALF_AVERAGE(simd, name, T)                                                              \
-    [SIMD_##simd][REDUCTION_##name##_##T] = {pairwise_sum_f32_##simd, HALF_CONVERSIONS(simd, T), \
-                                             .divide = divide_all_f32_##simd},
+#define HALF_AVERAGE(simd, name, T)           \
+    [SIMD_##simd][REDUCTION_##name##_##T] = { \
+        .mean = {start_mean_##T##_##simd, add_to_mean_##T##_##simd, finish_mean_##T##_##simd}},
 #define DIRECT_METHODS(name, T) FOR_EACH_SIMD(DIRECT_METHOD, name, T)
 #define HALF_METHODS(name, T) FOR_EACH_SIMD(HALF_METHOD, name, T)
 #define DIRECT_AVERAGES(name, T) FOR_EACH_SIMD(DIRECT_AVERAGE, name, T)
@@ -125,14 +166,6 @@ static const method_t methods[][REDUCTION_COUNT] = {
     FOR_EACH_DIRECT_REDUCTION(DIRECT_METHODS) FOR_EACH_HALF_REDUCTION(HALF_METHODS)
     FOR_EACH_DIRECT_AVERAGE(DIRECT_AVERAGES) FOR_EACH_HALF_AVERAGE(HALF_AVERAGES)};
 /* clang-format on */
-
-/* AVX-512 brings FMA, which GCC 12.2 uses for complex products in spite of -ffp-contract=off. */
-static const method_t *method_for(simd_t simd, reduction_t reduction)
-{
-    const bool might_fuse =
-        reduction == REDUCTION_prod_complex_f32 || reduction == REDUCTION_prod_complex_f64;
-    return &methods[might_fuse ? MIN(simd, SIMD_AVX2) : simd][reduction];
-}
 
 /* Into the first destination, which is written last because it may be any of the sources. */
 static void reduce_chunk(const method_t *method, const fold_t *fold, size_t offset, size_t bytes)
@@ -160,10 +193,22 @@ static void reduce_half_chunk(const method_t *method, const fold_t *fold, size_t
         method->widen(operand, (const char *)fold->from[i] + offset, count);
         method->apply(partial, partial, operand, count * sizeof(f32));
     }
-    if (fold->divisor > 0) {
-        method->divide(partial, count * sizeof(f32), fold->divisor);
-    }
     method->round((char *)fold->to[0] + offset, partial, count);
+}
+
+static void reduce_weighted_chunk(const mean_t *mean, const fold_t *fold, size_t offset,
+                                  size_t bytes)
+{
+    _Alignas(CACHE_LINE_BYTES) f32 sums[CHUNK_BYTES / sizeof(u16)];
+    f32 factors[BATCH_ROW_SOURCES];
+    assert(fold->sources > 1 && fold->sources <= LENGTH(factors));
+    const f32 divisor = fold_factors(fold, factors);
+    const size_t count = bytes / sizeof(u16);
+    mean->start(sums, (const char *)fold->from[0] + offset, count, factors[0]);
+    for (int i = 1; i < fold->sources; i++) {
+        mean->add(sums, (const char *)fold->from[i] + offset, count, factors[i]);
+    }
+    mean->finish((char *)fold->to[0] + offset, sums, count, divisor);
 }
 
 /* From `source` to the destinations from `first` on. */
@@ -187,7 +232,9 @@ static void reduce(const method_t *method, const fold_t *fold)
     size_t chunk = first_chunk_bytes(fold);
     for (size_t offset = 0; offset < fold->bytes; offset += chunk, chunk = CHUNK_BYTES) {
         const size_t bytes = MIN(fold->bytes - offset, chunk);
-        if (method->widen != NULL) {
+        if (method->mean.start != NULL) {
+            reduce_weighted_chunk(&method->mean, fold, offset, bytes);
+        } else if (method->widen != NULL) {
             reduce_half_chunk(method, fold, offset, bytes);
         } else {
             reduce_chunk(method, fold, offset, bytes);
@@ -199,7 +246,10 @@ static void reduce(const method_t *method, const fold_t *fold)
 void host_fold_with(simd_t simd, reduction_t reduction, const fold_t *fold)
 {
     if (fold->sources > 1) {
-        reduce(method_for(simd, reduction), fold);
+        float_mode_t programs;
+        float_mode_enter_default(&programs);
+        reduce(&methods[simd][reduction], fold);
+        float_mode_restore(&programs);
     } else {
         replicate(fold, 0, fold->from[0], 0, fold->bytes);
     }

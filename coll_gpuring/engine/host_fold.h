@@ -3,7 +3,10 @@
 
 #include "cuda/reduction.h"
 
-/* What the kernels do, on the host and with the same bits. Operands need no alignment. */
+/*
+ * What the kernels do, on the host and with the same bits, whatever the thread's floating-point
+ * mode is. Operands need no alignment.
+ */
 void host_fold(reduction_t reduction, const fold_t *fold);
 
 /* The instruction sets that the loops are compiled for. A CPU that has one has those before it. */

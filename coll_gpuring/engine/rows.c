@@ -5,7 +5,7 @@
 
 static operand_t plain(uintptr_t address)
 {
-    return (operand_t){address, 0};
+    return (operand_t){.address = address};
 }
 
 /* The offset may be negative, and then wraps. */
@@ -18,9 +18,9 @@ static operand_t moved(operand_t operand, size_t offset)
 
 static operand_t edge_operand(const layout_t *layout, int edge, size_t tile, size_t offset)
 {
-    return moved(
-        (operand_t){layout_edge_address(layout, edge, tile), layout_edge_epoch(layout, edge)},
-        offset);
+    return moved((operand_t){layout_edge_address(layout, edge, tile),
+                             .epoch = layout_edge_epoch(layout, edge)},
+                 offset);
 }
 
 static void add_operand(rows_t *rows, slice_t *list, operand_t operand)
@@ -90,6 +90,7 @@ static void add_combine(rows_t *rows, const layout_t *layout, const work_t *work
         source = task->plan->edges[edge].peer == PEER_SELF
                      ? plain(run->from)
                      : edge_operand(layout, edge, work->tile, run->offset);
+        source.weight = run_weight(run, task->plan, work->op, edge - edges.first);
         add_operand(rows, &row.sources, source);
     }
     row.destinations = list_copies(rows, layout, work, run->offset);
@@ -215,6 +216,9 @@ void rows_add_to_batch(const rows_t *rows, const row_t *row, int step, flagged_b
 {
     assert(flagged_has_room(batch, row->destinations.count + row->sources.count));
     assert(!row->is_far && row->bytes / FLAGGED_UNIT_BYTES < 1U << FLAGGED_UNIT_BITS);
+    /* Each shape of one_launch folds the operands of all ranks at once. */
+    assert(!reduction_is_weighted(batch->reduction) || row->sources.count == 1 ||
+           row->divisor == (unsigned)row->sources.count);
     batch->rows[batch->row_count++] = (flagged_row_t){
         .bytes = (uint32_t)row->bytes,
         .first_thread = (uint32_t)((row->position + row->offset) / FLAGGED_UNIT_BYTES),

@@ -11,6 +11,7 @@
 typedef struct {
     uintptr_t address;
     uint32_t epoch; /* of its flagged words, or 0 for plain data */
+    int weight;     /* of a source, as in fold_t */
 } operand_t;
 
 typedef struct {

@@ -121,6 +121,23 @@ static inline bool op_is_in_c(const ompi_op_t *op)
     return (op->o_flags & (OMPI_OP_FLAGS_FORTRAN_FUNC | OMPI_OP_FLAGS_JAVA_FUNC)) == 0;
 }
 
+/* The index of a type's functions in Open MPI's operators, or -1. */
+static inline int operand_type_of(const ompi_datatype_t *type)
+{
+    return type->id < OMPI_DATATYPE_MAX_PREDEFINED ? ompi_op_ddt_map[type->id] : -1;
+}
+
+/* mpi.h names these only if the Fortran compiler has them. */
+static inline bool type_is_real16(const ompi_datatype_t *type)
+{
+    return type == &ompi_mpi_real16.dt;
+}
+
+static inline bool type_is_complex32(const ompi_datatype_t *type)
+{
+    return type == &ompi_mpi_complex32.dt;
+}
+
 static inline int neighbour_count(const ompi_communicator_t *comm, bool outgoing)
 {
     if (OMPI_COMM_IS_CART(comm)) {

@@ -9,6 +9,7 @@
 #include "settings/current.h"
 #include "support/clock.h"
 #include "support/log.h"
+#include "transport/process_state.h"
 #include "transport/protocol.h"
 
 enum {
@@ -95,8 +96,8 @@ static void *run(void *unused)
     is_this_thread = true;
     output_bypass_open_mpi();
     (void)prctl(PR_SET_TIMERSLACK, 1000); /* in nanoseconds; the default would triple a short nap */
-    float_state_t creators;
-    float_state_set_aside(&creators);
+    float_mode_t creators;
+    float_mode_enter_default(&creators);
 
     double last_work = clock_seconds();
     double last_call = last_work;
@@ -189,7 +190,6 @@ void progress_thread_hand_over(operation_t *operation)
         return;
     }
     scheduled->keeper = KEPT_BY_THREAD;
-    scheduled->float_state = gpuring.float_state;
     if (TAILQ_EMPTY(&module->handed_over)) {
         LIST_INSERT_HEAD(&gpuring.thread.modules, module, with_thread);
     }

@@ -237,9 +237,6 @@ bool scheduled_advance_alone(operation_t *operation, bool *busy)
 {
     scheduled_t *scheduled = &operation->scheduled;
     module_t *module = operation->call->module;
-    float_state_t with_traps;
-    float_state_restore(&scheduled->float_state);
-    float_state_set_aside(&with_traps);
     bool advanced = false;
     const bool ok = IN_CONTEXT(call_gpu(operation->tiled),
                                poll_worker(module, busy) && run(operation, &advanced));

@@ -4,7 +4,6 @@
 
 #include "engine/execution.h"
 #include "routes/route.h"
-#include "transport/process_state.h"
 
 /*
  * Only a communicator's oldest nonblocking calls advance, so that a turn costs the same however
@@ -46,9 +45,8 @@ typedef struct scheduled {
 
     keeper_t keeper;
     TAILQ_ENTRY(scheduled) with_thread;
-    float_state_t float_state; /* the program's, whose rounding mode the thread takes on */
-    bool needs_program;        /* to say what is wrong with a message */
-    bool has_failed_alone;     /* in the thread, which has left the error in the operation */
+    bool needs_program;    /* to say what is wrong with a message */
+    bool has_failed_alone; /* in the thread, which has left the error in the operation */
 } scheduled_t;
 
 /* These two are for the progress thread, with the engine locked. */

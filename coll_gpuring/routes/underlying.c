@@ -1,18 +1,17 @@
 #include "routes/operation.h"
 
-#include "call/reductions.h"
+#include "call/substitutes.h"
 #include "settings/current.h"
 #include "support/error.h"
 
 static int call_with_right_arithmetic(const call_t *call, ompi_request_t **request)
 {
-    if (call->op == NULL || !type_may_be_miscomputed(call->receive.type)) {
+    if (call->op == NULL) {
         return call->function->call_underlying(call, request);
     }
-    call_t corrected = *call;
-    corrected.receive.type = corrected_type(call->op, call->receive.type);
-    corrected.op = corrected_operator(call->op, corrected.receive.type);
-    return call->function->call_underlying(&corrected, request);
+    call_t substituted = *call;
+    substituted.op = underlying_operator(call->op, call->receive.type);
+    return call->function->call_underlying(&substituted, request);
 }
 
 int call_underlying(const call_t *call, ompi_request_t **request)

@@ -7,7 +7,7 @@
 
 #include "support/clock.h"
 #include "support/error.h"
-#include "transport/process_state.h"
+#include "support/float_mode.h"
 
 enum {
     PATIENCE_SECONDS = 1,
@@ -118,12 +118,12 @@ static void await_peers_at_exit(int status, void *argument)
 {
     const departure_t *departure = argument;
     if (status == EXIT_SUCCESS && getpid() == departure->pid) {
-        float_state_t float_state;
-        float_state_set_aside(&float_state);
+        float_mode_t float_mode;
+        float_mode_enter_default(&float_mode);
         ucx_hush();
         await_peers(&departure->stopped, INFINITY);
         ucx_unhush();
-        float_state_restore(&float_state);
+        float_mode_restore(&float_mode);
     }
 }
 

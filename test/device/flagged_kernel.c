@@ -31,6 +31,14 @@ static void check_row(const names_t *names, size_t bytes, int sources, unsigned 
     static unsigned char found[MOST_BYTES];
     oracle_t oracle = oracle_for(names->operation, names->type);
     oracle.divisor = reduction_is_average(names->reduction) && sources % 2 == 1 ? 7 : 0;
+    int weights[MOST_SOURCES];
+    if (reduction_is_weighted(names->reduction)) {
+        for (int s = 0; s < sources; s++) {
+            weights[s] = 1;
+        }
+        oracle.weights = weights;
+        oracle.divisor = (unsigned)sources;
+    }
     operand_t operands[2 + MOST_SOURCES] = {{arena + misalignment, 0}, {arena + ROOM, 5}};
     OK(cuMemsetD8(arena, GUARD, (size_t)2 * ROOM));
     for (int s = 0; s < sources; s++) {

@@ -8,6 +8,7 @@
 
 #undef IN_CONTEXT /* gpu.h has its own */
 #include "cuda/driver.h"
+#include "cuda/reduction.h"
 #include "gpuring_sim.h"
 
 #include <dlfcn.h>
@@ -28,10 +29,10 @@ typedef struct {
 
 typedef struct {
     oracle_t oracle;
-    bool is_average;
+    bool is_average, is_weighted;
     CUfunction kernel;
     CUdeviceptr arena;
-    batch_t batch;
+    weighted_batch_t argument;
     unsigned rows;
     unsigned addresses;
     unsigned row_blocks;
@@ -89,7 +90,7 @@ static void check_batch(bench_t *bench)
 {
     const size_t bytes = bench->used + KERNEL_VECTOR_BYTES;
     OK(cuMemcpy(bench->arena, (CUdeviceptr)bench->before, bytes));
-    OK(launch(bench->kernel, &bench->batch, bench->rows, bench->row_blocks, NULL));
+    OK(launch(bench->kernel, &bench->argument.batch, bench->rows, bench->row_blocks, NULL));
     OK(cuMemcpy((CUdeviceptr)bench->after, bench->arena, bytes));
     if (memcmp(bench->after, bench->expected, bytes) != 0) { /* far quicker than cmocka's loop */
         assert_memory_equal(bench->after, bench->expected, bytes);
@@ -107,7 +108,7 @@ static void add_row(bench_t *bench, row_t row)
         check_batch(bench);
     }
     assert_true(bench->addresses + operands <= BATCH_ADDRESSES);
-    uint64_t *addresses = &bench->batch.addresses[bench->addresses];
+    uint64_t *addresses = &bench->argument.batch.addresses[bench->addresses];
     for (unsigned i = 0; i < operands; i++) {
         const size_t shift = (row.shifted & 1) * bench->oracle.alignment;
         const size_t misalignment = row.misalignment + i * row.skew + shift;
@@ -118,14 +119,24 @@ static void add_row(bench_t *bench, row_t row)
         addresses[0] = addresses[operands - 1];
     }
     /* Every other row of an average is a last fold. */
-    bench->batch.divided_rows = 0xaaaaaaaaaaaaaaaa;
-    bench->batch.divisor = 7;
-    bench->oracle.divisor = bench->is_average && bench->rows % 2 == 1 ? bench->batch.divisor : 0;
+    bench->argument.batch.divided_rows = 0xaaaaaaaaaaaaaaaa;
+    bench->argument.batch.divisor = 7;
+    bench->oracle.divisor =
+        bench->is_average && bench->rows % 2 == 1 ? bench->argument.batch.divisor : 0;
+    int weights[BATCH_ROW_SOURCES];
+    for (unsigned i = 0; i < row.sources; i++) {
+        weights[i] = 1 + (int)(bench->rows + 3 * i) % 11;
+    }
+    float *factors = &bench->argument.factors[bench->addresses];
+    factors[0] = fold_factors(&(fold_t){.sources = (int)row.sources, .weights = weights},
+                              &factors[row.destinations]);
+    bench->oracle.weights = bench->is_weighted ? weights : NULL;
     predict(bench, row, addresses);
-    bench->batch.rows[bench->rows++] = (batch_row_t){.bytes = row.bytes,
-                                                     .first_address = bench->addresses,
-                                                     .destinations = row.destinations,
-                                                     .sources = row.sources};
+    bench->oracle.weights = NULL;
+    bench->argument.batch.rows[bench->rows++] = (batch_row_t){.bytes = row.bytes,
+                                                              .first_address = bench->addresses,
+                                                              .destinations = row.destinations,
+                                                              .sources = row.sources};
     bench->addresses += operands;
 }
 
@@ -231,6 +242,7 @@ static void check_reduction(void **state)
     const names_t *names = *state;
     bench.oracle = oracle_for(names->operation, names->type);
     bench.is_average = strcmp(names->operation, "avg") == 0;
+    bench.is_weighted = bench.is_average && bench.oracle.size == sizeof(u16);
     bench.kernel = load_kernel(names->kernel);
 
     const CUdeviceptr on_device = bench.arena = new_device_buffer(ARENA_BYTES, 0);

@@ -1,5 +1,6 @@
 /* What libgpuring adds to MPI: averages and alltoallvc. And the info key for the algorithm. */
 #include <limits.h>
+#include <math.h>
 #include <stdio.h>
 
 #include "../oracle.h"
@@ -20,19 +21,31 @@ static MPI_Op operator_of(MPI_User_function *function, bool commutes)
     return op;
 }
 
-static void set_algorithm(MPI_Comm comm, const char *rules)
+/* Whole numbers below 32, so that all partial sums of floats are exact. */
+static double operand_of(int rank, size_t index)
 {
-    MPI_Info info;
-    MPI_Info_create(&info);
-    MPI_Info_set(info, "gpuring_algorithm", rules);
-    MPI_Comm_set_info(comm, info);
-    MPI_Info_free(&info);
+    return value_at(rank, index) % 32;
 }
 
-/* Whole numbers below 32, so that all partial sums are exact even in bfloat16. */
 static void write_operand(const oracle_t *oracle, void *to, int rank, size_t index)
 {
-    oracle_write(oracle, to, value_at(rank, index) % 32);
+    oracle_write(oracle, to, operand_of(rank, index));
+}
+
+/*
+ * Each fold rounds a mean below 32 by half a place at most, and passes on its share of the errors
+ * before it. A wrong weight is off by far more in some elements.
+ */
+static void check_half_average(const oracle_t *oracle, const void *element, size_t index)
+{
+    double mean = 0;
+    for (int rank = 0; rank < world_size; rank++) {
+        mean += operand_of(rank, index) / world_size;
+    }
+    const double half_a_place = oracle->first.kind == 'b' ? 0x1p-4 : 0x1p-7;
+    const double got = oracle_read(oracle, element);
+    EXPECT(fabs(got - mean) <= half_a_place * (world_size + 1) / 2, "number %zu is %g, not %g",
+           index, got, mean);
 }
 
 static void average_once(MPI_Comm comm, average_t kind, function_t function, int count,
@@ -69,7 +82,15 @@ static void average_once(MPI_Comm comm, average_t kind, function_t function, int
     MPI_Op_free(&op);
 
     const size_t first = function == REDUCE_SCATTER_BLOCK ? own * (size_t)world_rank : 0;
-    for (size_t i = 0; gets && i < own; i++) {
+    const bool is_half = oracle.size == sizeof(uint16_t);
+    char *results = allocate_array((int)all, oracle.size);
+    buffer_download(&output, results);
+    for (size_t i = 0; gets && is_half && i < own; i++) {
+        check_half_average(&oracle, results + i * oracle.size, first + i);
+        memcpy((char *)output.expected + i * oracle.size, results + i * oracle.size, oracle.size);
+    }
+    free(results);
+    for (size_t i = 0; gets && !is_half && i < own; i++) {
         double operands[16];
         const void *sources[COUNT_OF(operands)];
         for (int rank = 0; rank < world_size; rank++) {
@@ -91,7 +112,7 @@ static void averages(void)
                                {"f64", MPI_C_DOUBLE_COMPLEX, 2, gpuring_avg}};
     const char *const algorithms[] = {"auto", "ring",         "tree",     "rhd",
                                       "mesh", "nhr",          "binomial", "one_launch",
-                                      "star", "hierarchical", "chain"};
+                                      "star", "hierarchical", "chain",    "nb"};
     const function_t functions[] = {ALLREDUCE, REDUCE, REDUCE_SCATTER_BLOCK};
     EXPECT(world_size <= 8, "sums are exact on at most 8 ranks");
     MPI_Comm comm = fresh_comm();

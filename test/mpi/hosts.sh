@@ -170,6 +170,16 @@ both_links() {
 check "two links share the traffic of two ranks" both_links 2+2
 check "two links share the traffic of one rank" both_links 1+1
 
+arithmetic() {
+    job "${@:2}" "$TEST_BUILD/test/mpi/arithmetic" "$1"
+}
+check "equal halves are their own average, on 2+1" across 2+1 slot arithmetic equal_halves
+check "NaNs and zeros in short calls, on 2+2" across 2+2 slot arithmetic nans_and_zeros
+averages() {
+    job "${@:2}" "$TEST_BUILD/test/mpi/extensions" "$1"
+}
+check "averages weigh unequal nodes, on 3+1+2" across 3+1+2 node averages averages
+
 reproducible() {
     job "${@:2}" --mca coll_gpuring_reproducible 1 "$TEST_BUILD/test/mpi/bits" "$1"
 }

@@ -1,7 +1,7 @@
 MPI_TEST_CPPFLAGS = -D_GNU_SOURCE $(OMPI_CPPFLAGS)
 MPI_TEST_LIBS = libharness.la $(OMPI_LIBS) -ldl -lm
 
-check_PROGRAMS += %D%/bits %D%/callbacks %D%/datatypes %D%/matrix %D%/mismatches %D%/operators \
+check_PROGRAMS += %D%/arithmetic %D%/bits %D%/callbacks %D%/datatypes %D%/matrix %D%/mismatches %D%/operators \
     %D%/neighbours %D%/requests %D%/semantics %D%/stalls %D%/traffic %D%/overlap \
     %D%/thread_manners %D%/extensions %D%/irregular %D%/observed %D%/staged
 if HAVE_CUDA
@@ -13,9 +13,12 @@ endif
 
 check_LTLIBRARIES += libharness.la
 libharness_la_SOURCES = %D%/harness.c %D%/harness.h %D%/sockets.c %D%/sockets.h %D%/trial.c \
-    %D%/trial.h
+    %D%/trial.h %D%/float_mode.c %D%/float_mode.h
 libharness_la_CPPFLAGS = $(MPI_TEST_CPPFLAGS)
 
+%C%_arithmetic_CPPFLAGS = $(MPI_TEST_CPPFLAGS) -I$(top_srcdir)/lib
+%C%_arithmetic_LDFLAGS = -no-install
+%C%_arithmetic_LDADD = lib/libgpuring.la $(MPI_TEST_LIBS)
 %C%_bits_CPPFLAGS = $(MPI_TEST_CPPFLAGS) -I$(top_srcdir)/lib
 %C%_bits_LDADD = $(lib_LTLIBRARIES) $(MPI_TEST_LIBS)
 %C%_callbacks_CPPFLAGS = $(MPI_TEST_CPPFLAGS) $(OMPI_INTERNAL_CPPFLAGS) \

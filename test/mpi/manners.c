@@ -123,20 +123,6 @@ static void flags(void)
     EXPECT(one + tiny > one, "the rounding has changed");
 }
 
-static void sums_follow_the_rounding(void)
-{
-    double *values = allocate_array(COUNT, sizeof *values);
-    for (int i = 0; i < COUNT; i++) {
-        values[i] = world_rank == 0 ? 1 : 0x1p-80;
-    }
-    EXPECT(world_size == 2 && fesetround(FE_UPWARD) == 0, "no modes");
-    MPI_Allreduce(MPI_IN_PLACE, values, COUNT, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD);
-    for (int i = 0; i < COUNT; i++) {
-        EXPECT(values[i] == 0x1.0000000000001p0, "element %d is %a", i, values[i]);
-    }
-    free(values);
-}
-
 static void locale(void)
 {
     EXPECT(setlocale(LC_NUMERIC, "comma") != NULL, "there is no such locale");
@@ -411,7 +397,6 @@ int main(int argc, char **argv)
         {"signals", signals},
         {"traps", traps},
         {"flags", flags},
-        {"sums_follow_the_rounding", sums_follow_the_rounding},
         {"locale", locale},
         {"environment", environment},
         {"open_mpi_hears_munmap", open_mpi_hears_munmap},

@@ -44,7 +44,7 @@ traps() {
     fi
 }
 check "floating-point traps are not tripped" traps
-check "floating-point flags and modes stay" job 2 -x UCX_MODULES=all "$manners" flags sums_follow_the_rounding
+check "floating-point flags and modes stay" job 2 -x UCX_MODULES=all "$manners" flags
 check "the environment stays" job 2 "$manners" environment
 decimal_comma() {
     printf '%s\n' LC_NUMERIC 'decimal_point ","' 'thousands_sep "."' 'grouping 3' 'END LC_NUMERIC' |

@@ -1,5 +1,6 @@
 /* Every predefined operator on every type name that it takes, with their edge cases. */
 #include "../oracle.h"
+#include "float_mode.h"
 #include "harness.h"
 
 #include <limits.h>
@@ -58,7 +59,11 @@ static void reduce(type_t type, operator_t reducer, bool small, memory_t memory)
         oracle_fold(&oracle, (char *)output.expected + offset, (const void *const *)operands, 2);
     }
     buffer_upload(&input);
+    if (world_rank == 1) {
+        float_mode_set(FLUSH_TO_ZERO | ROUND_UP | TRAP);
+    }
     MPI_Allreduce(input.data, output.data, count, type.type, reducer.op, MPI_COMM_WORLD);
+    float_mode_check_and_reset();
     buffer_check_and_free(&input);
     buffer_check_and_free(&output);
 }
@@ -80,10 +85,7 @@ static void sweep(const type_t *types, int count, memory_t memory)
                 continue;
             }
             reduce(types[t], operators[o], false, memory);
-            /* Short calls go to Open MPI, whose NaNs are its own affair; wrong integers are not. */
-            if (strchr(types[t].element, 'f') == NULL) {
-                reduce(types[t], operators[o], true, memory);
-            }
+            reduce(types[t], operators[o], true, memory);
         }
     }
 }
@@ -280,37 +282,6 @@ static void unsigned_extremes(void)
     }
 }
 
-/* By value, since only some of a long double's bytes mean anything. */
-static void expect_long_doubles(MPI_Op op, MPI_Datatype type, int parts, const long double *own,
-                                const long double *result)
-{
-    const int numbers = LONG_COUNT * parts;
-    buffer_t buffer = buffer_create(DEVICE, (size_t)numbers * sizeof(long double), 0);
-    long double *values = buffer.expected;
-    for (int i = 0; i < numbers; i++) {
-        values[i] = own[i % parts];
-    }
-    buffer_upload(&buffer);
-    MPI_Allreduce(MPI_IN_PLACE, buffer.data, LONG_COUNT, type, op, MPI_COMM_WORLD);
-    buffer_accept(&buffer, 0);
-    for (int i = 0; i < numbers; i++) {
-        EXPECT(values[i] == result[i % parts], "number %d is %La", i, values[i]);
-    }
-    buffer_check_and_free(&buffer);
-}
-
-/* No kernel serves these. A double could not hold the results. */
-static void long_double(void)
-{
-    EXPECT(world_size == 2, "run this on two ranks");
-    const long double tiny = 0x1p-60L;
-    const long double own[] = {world_rank == 0 ? 1 + tiny : 2, world_rank};
-    expect_long_doubles(MPI_SUM, MPI_LONG_DOUBLE, 1, own, (long double[]){3 + tiny});
-    expect_long_doubles(MPI_MIN, MPI_LONG_DOUBLE, 1, own, (long double[]){1 + tiny});
-    expect_long_doubles(MPI_PROD, MPI_C_LONG_DOUBLE_COMPLEX, 2, own,
-                        (long double[]){2 + 2 * tiny, 1 + tiny});
-}
-
 int main(int argc, char **argv)
 {
     const test_t tests[] = {
@@ -320,7 +291,6 @@ int main(int argc, char **argv)
         {"padded_on_device", padded_on_device},
         {"maxloc_tie", maxloc_tie},
         {"unsigned_extremes", unsigned_extremes},
-        {"long_double", long_double},
     };
     return run_tests(argc, argv, tests, COUNT_OF(tests));
 }

@@ -141,8 +141,7 @@ static void few_tests(void)
     buffer_free(&sums.buffer);
 }
 
-/* On two ranks. The mode changes when the thread is running already. 1 + 2^-30 rounds to 1 or up.
- */
+/* On two ranks. The thread is started in the first mode. 1 + 2^-30 must round to 1. */
 static void rounding(void)
 {
     static float values[BUCKET];
@@ -151,7 +150,7 @@ static void rounding(void)
         for (int i = 0; i < BUCKET; i++) {
             values[i] = world_rank == 0 ? 1 : 0x1p-30F;
         }
-        fesetround(round == 1 ? FE_UPWARD : FE_TONEAREST);
+        fesetround(round == 0 ? FE_UPWARD : FE_TONEAREST);
         MPI_Request request;
         meet_if(world_rank == 1);
         MPI_Iallreduce(MPI_IN_PLACE, values, BUCKET, MPI_FLOAT, MPI_SUM, MPI_COMM_WORLD, &request);
@@ -162,7 +161,7 @@ static void rounding(void)
         meet_if(world_rank == 1);
         fesetround(FE_TONEAREST);
         for (int i = 0; i < BUCKET; i++) {
-            EXPECT(values[i] == (round == 1 ? 0x1.000002p0F : 1), "the sum is %a", values[i]);
+            EXPECT(values[i] == 1, "the sum is %a", values[i]);
         }
     }
 }

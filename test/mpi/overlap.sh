@@ -44,7 +44,7 @@ check "0 forbids it" manners stays_away "${no_thread[@]}"
 check "1 has it for a short call" manners comes_for_a_short_call --mca coll_gpuring_progress_thread 1
 check "it packs nothing with Open MPI" manners leaves_packing_to_the_program --mca coll_gpuring_scratch_bytes 1m
 check "nor asks it for a node's name" manners leaves_a_mismatch_to_the_program
-check "it rounds as the program does" job 2 "$programs/overlap" rounding
+check "it rounds to nearest, whatever the program does" job 2 "$programs/overlap" rounding
 check "it spoils no graph capture" with_sim job 2 "$programs/streams" thread_spoils_no_capture
 check "its error is the request's" with_sim launch 2 --mca coll gpuring "$programs/streams" thread_meets_an_error
 

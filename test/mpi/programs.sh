@@ -16,8 +16,6 @@ check "operators on host buffers" in_kernels host
 check "operators on device buffers" with_device in_kernels device
 check "MPI_MAXLOC takes the lower index" with_device job 5 ./operators maxloc_tie
 check "unsigned numbers compare and wrap" with_device job 2 ./operators unsigned_extremes
-check "long double is reduced on the host" with_device \
-    shows '^allreduce +underlying:no_kernel' 2 ./operators long_double
 
 check "ranks differ in memory kind" with_device job 4 ./devices ranks_differ_in_memory
 check "input and output differ in memory kind" with_device job 2 ./devices buffers_differ_in_memory

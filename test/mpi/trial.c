@@ -290,3 +290,12 @@ void expect_error(int status, const char *text)
     MPI_Error_string(status, message, &length);
     EXPECT(strstr(message, text) != NULL, "\"%s\" does not mention \"%s\"", message, text);
 }
+
+void set_algorithm(MPI_Comm comm, const char *rules)
+{
+    MPI_Info info;
+    MPI_Info_create(&info);
+    MPI_Info_set(info, "gpuring_algorithm", rules);
+    MPI_Comm_set_info(comm, info);
+    MPI_Info_free(&info);
+}

@@ -71,6 +71,9 @@ void trial_free(run_t *run);
 /* Runs the work on several threads, each with a pointer to a communicator of its own. */
 void run_on_threads(void *(*work)(void *comm));
 
+/* Through the communicator's info key. */
+void set_algorithm(MPI_Comm comm, const char *rules);
+
 /* Checks that a call has failed, with an error that has this text. */
 void expect_error(int status, const char *text);
 

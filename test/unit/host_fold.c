@@ -34,6 +34,8 @@ static void check(simd_t simd, reduction_t reduction, names_t names, int sources
     const unsigned divisor = reduction_is_average(reduction) && sources % 2 == 0 ? 7 : 0;
     oracle_t oracle = oracle_for(names.operation, names.type);
     oracle.divisor = divisor;
+    const int weights[SOURCES] = {3, 1, 200, 5};
+    oracle.weights = reduction_is_weighted(reduction) ? weights : NULL;
     for (size_t offset = 0; offset < BYTES; offset += oracle.size) {
         const void *elements[SOURCES];
         for (int i = 0; i < sources; i++) {
@@ -45,7 +47,8 @@ static void check(simd_t simd, reduction_t reduction, names_t names, int sources
     }
     /* The result replaces the last operand, which must be read first. */
     void *to[] = {operands[sources > 1 ? sources - 1 : 1], copy};
-    const fold_t fold = {BYTES, to, LENGTH(to), (const void *const *)operands, sources, divisor};
+    const fold_t fold = {BYTES,   to,      LENGTH(to), (const void *const *)operands,
+                         sources, divisor, weights};
     host_fold_with(simd, reduction, &fold);
     if (memcmp(to[0], expected, BYTES) != 0 || memcmp(copy, expected, BYTES) != 0) {
         fail_msg("%s of %d sources of %s, skewed by %zu, is wrong", names.operation, sources,

@@ -257,6 +257,11 @@ static void divide_a_partial_sum(world_t *world)
     nth_op(world, OP_COMBINE, 2, 0)->is_last_fold = true;
 }
 
+static void overweigh_an_operand(world_t *world)
+{
+    world->plans[1]->edges[nth_op(world, OP_COMBINE, 2, 0)->edges.first].weight++;
+}
+
 static void swap_two_sources(world_t *world)
 {
     int *incoming = &world->plans[1]->block_owner[world->size];
@@ -305,6 +310,7 @@ static void planted_faults_are_found(void **state)
         {"reduce_scatter:ring", release_the_scratch_early, "still in use"},
         {"ring", drop_own_contribution, "lacks a contribution"},
         {"ring", divide_a_partial_sum, "divided exactly once"},
+        {"ring", overweigh_an_operand, "weight is not its number of ranks"},
         {"scan:chain", drop_own_contribution, "prefix lacks a contribution"},
         {"recursive_doubling", reduce_the_input_again, "lacks a contribution"},
         {"recursive_doubling", swap_the_operands, "different orders"},
@@ -339,7 +345,7 @@ static void repeat_the_neighbour(plan_builder_t *plan, group_t group, blocks_t b
     for (int step = 1; step < group.size; step++) {
         plan_begin_round(plan, step - 1);
         plan_offer(plan, neighbour(group, +1), blocks.whole);
-        plan_reduce_from(plan, neighbour(group, -1), blocks.whole);
+        plan_reduce_from(plan, step, (party_t){neighbour(group, -1), 1}, blocks.whole);
     }
 }
 

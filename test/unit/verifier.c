@@ -24,6 +24,7 @@ typedef struct {
     int atoms;
     rank_state_t ranks[VERIFIER_MOST_RANKS];
     bool has_wrong_mark; /* of a last fold */
+    bool has_wrong_weight;
     const char *flaw;
 } proof_t;
 
@@ -375,6 +376,13 @@ static uint64_t first_ranks(int count)
     return count == 0 ? 0 : UINT64_MAX >> (64 - count);
 }
 
+static int weight_at(const op_t *op, const edge_t *edges, int source, position_t position)
+{
+    const bool is_remainder =
+        source == op->edges.count - 1 && within(op->remainder.range, position);
+    return is_remainder ? op->remainder.weight : edges[source].weight;
+}
+
 static void combine(proof_t *proof, rank_state_t *state, int index)
 {
     const op_t *op = &state->plan->ops[index];
@@ -397,6 +405,9 @@ static void combine(proof_t *proof, rank_state_t *state, int index)
             }
             REQUIRE(proof, operand.ranks != 0, "memory is read before it is written");
             REQUIRE(proof, (result.ranks & operand.ranks) == 0, "a contribution counts twice");
+            proof->has_wrong_weight |=
+                op->edges.count > 1 && weight_at(op, edges, i, proof->cuts[at.atom]) !=
+                                           __builtin_popcountll(operand.ranks);
             result.ranks |= operand.ranks;
             result.order = i == 0 ? operand.order
                                   : (result.order * 0x9e3779b97f4a7c15U + operand.order) * 31 + 7;
@@ -501,6 +512,7 @@ const char *world_flaw(const world_t *world)
             (exchanges(&proof) ? check_deliveries : check_results)(&proof);
             REQUIRE(&proof, !proof.has_wrong_mark, "an average would not be divided exactly once");
         }
+        REQUIRE(&proof, !proof.has_wrong_weight, "an operand's weight is not its number of ranks");
     }
     for (int rank = 0; rank < world->size; rank++) {
         free(proof.ranks[rank].memory);

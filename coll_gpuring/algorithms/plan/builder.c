@@ -1,13 +1,17 @@
 #include "algorithms/plan/builder.h"
 
-static void add_step(plan_builder_t *plan, step_kind_t kind, const int *ranks, int count,
+static void add_step(plan_builder_t *plan, step_kind_t kind, const party_t *peers, int count,
                      range_t range)
 {
     const step_t step = {
         kind, plan->round, {plan->ranges.count, 0}, .peers = {plan->peers.count, count}};
     plan->failed |= !ARRAY_PUSH(plan->steps, step);
     for (int i = 0; i < count; i++) {
-        plan->failed |= !ARRAY_PUSH(plan->peers, ranks[i] == plan->rank ? PEER_SELF : ranks[i]);
+        party_t peer = peers[i];
+        if (peer.rank == plan->rank) {
+            peer.rank = PEER_SELF;
+        }
+        plan->failed |= !ARRAY_PUSH(plan->peers, peer);
     }
     plan_extend(plan, range);
 }
@@ -19,24 +23,31 @@ void plan_begin_round(plan_builder_t *plan, int round)
 
 void plan_offer(plan_builder_t *plan, int peer, range_t range)
 {
-    add_step(plan, STEP_OFFER, &peer, 1, range);
+    add_step(plan, STEP_OFFER, &(party_t){.rank = peer}, 1, range);
 }
 
 void plan_receive(plan_builder_t *plan, int peer, range_t range)
 {
-    add_step(plan, STEP_RECEIVE, &peer, 1, range);
+    add_step(plan, STEP_RECEIVE, &(party_t){.rank = peer}, 1, range);
 }
 
-void plan_reduce_from(plan_builder_t *plan, int peer, range_t range)
+void plan_reduce_from(plan_builder_t *plan, int own_weight, party_t peer, range_t range)
 {
-    const int ranks[] = {plan->rank, peer};
-    add_step(plan, STEP_REDUCE, ranks, LENGTH(ranks), range);
+    const party_t operands[] = {{plan->rank, own_weight}, peer};
+    add_step(plan, STEP_REDUCE, operands, LENGTH(operands), range);
 }
 
-void plan_reduce_all(plan_builder_t *plan, const int *ranks, int count, range_t range)
+void plan_reduce_all(plan_builder_t *plan, const party_t *operands, int count, range_t range)
 {
     if (count > 1) {
-        add_step(plan, STEP_REDUCE, ranks, count, range);
+        add_step(plan, STEP_REDUCE, operands, count, range);
+    }
+}
+
+void plan_reweigh(plan_builder_t *plan, range_t range, int weight)
+{
+    if (!plan->failed) {
+        plan->steps.items[plan->steps.count - 1].remainder = (remainder_t){range, weight};
     }
 }
 
@@ -80,13 +91,13 @@ static void mirror_step(plan_builder_t *plan, step_t step, int rounds)
     /* Each rank starts with the operand after its own, so that they do not all serve one reader. */
     int start = 0;
     for (int i = 0; i < step.peers.count; i++) {
-        if (plan->peers.items[step.peers.first + i] == PEER_SELF) {
+        if (plan->peers.items[step.peers.first + i].rank == PEER_SELF) {
             start = i + 1;
         }
     }
     for (int i = 0; i < step.peers.count; i++) {
         const int peer = step.peers.first + (start + i) % step.peers.count;
-        if (plan->peers.items[peer] != PEER_SELF) {
+        if (plan->peers.items[peer].rank != PEER_SELF) {
             const step_kind_t kind = step.kind == STEP_OFFER ? STEP_RECEIVE : STEP_OFFER;
             const step_t mirrored = {kind, rounds - 1 - step.round, step.ranges,
                                      .peers = {peer, 1}};

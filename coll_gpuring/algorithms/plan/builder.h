@@ -18,12 +18,22 @@ typedef enum {
     STEP_REDUCE,
 } step_kind_t;
 
+/*
+ * The other end of a message, or an operand of a reduction. An operand's weight is the number of
+ * ranks whose contributions it holds: half-precision averages travel as means, and need it.
+ */
+typedef struct {
+    int rank;
+    int weight;
+} party_t;
+
 typedef struct {
     step_kind_t kind;
     int round;
     slice_t ranges;
     slice_t peers;  /* for a reduction, its operands in order, with PEER_SELF among them */
     bool is_result; /* see plan_mark_results */
+    remainder_t remainder;
 } step_t;
 
 typedef struct {
@@ -33,7 +43,7 @@ typedef struct {
     bool failed;
     ARRAY(step_t) steps;
     ARRAY(range_t) ranges;
-    ARRAY(int) peers;
+    ARRAY(party_t) peers;
     ARRAY(void *) temporaries;
 } plan_builder_t;
 
@@ -48,10 +58,13 @@ void plan_offer(plan_builder_t *plan, int peer, range_t range);
 void plan_receive(plan_builder_t *plan, int peer, range_t range);
 
 /* Reduces what the peer offers into the range, as the right operand. */
-void plan_reduce_from(plan_builder_t *plan, int peer, range_t range);
+void plan_reduce_from(plan_builder_t *plan, int own_weight, party_t peer, range_t range);
 
 /* Folds the range of these ranks, this one among them, from left to right. */
-void plan_reduce_all(plan_builder_t *plan, const int *ranks, int count, range_t range);
+void plan_reduce_all(plan_builder_t *plan, const party_t *operands, int count, range_t range);
+
+/* Gives the last operand of the last step another weight, in one of the step's ranges. */
+void plan_reweigh(plan_builder_t *plan, range_t range, int weight);
 
 /* Adds a range to the last step, whose ranges travel as one message. */
 void plan_extend(plan_builder_t *plan, range_t range);

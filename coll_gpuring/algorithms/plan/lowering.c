@@ -38,7 +38,7 @@ typedef struct {
 /* As a combine's target: wherever each cell is now. */
 #define BUFFER_UNMOVED BUFFER_COUNT
 
-static const int only_self[] = {PEER_SELF};
+static const party_t only_self[] = {{.rank = PEER_SELF}};
 
 static int first_cell(const lowering_t *state, range_t range)
 {
@@ -124,7 +124,8 @@ static bool cut_into_cells(lowering_t *state, const plan_builder_t *builder, con
 }
 
 /* Returns the new op's index. */
-static int begin_op(lowering_t *state, op_kind_t kind, const int *peers, int count, moment_t moment)
+static int begin_op(lowering_t *state, op_kind_t kind, const party_t *peers, int count,
+                    moment_t moment)
 {
     const int index = state->ops.count;
     const op_t op = {.kind = kind,
@@ -136,7 +137,8 @@ static int begin_op(lowering_t *state, op_kind_t kind, const int *peers, int cou
                      .next_offer = NO_OP};
     state->failed |= !ARRAY_PUSH(state->ops, op);
     for (int i = 0; i < count; i++) {
-        state->failed |= !ARRAY_PUSH(state->edges, (edge_t){.peer = peers[i], .op = index});
+        const edge_t edge = {.peer = peers[i].rank, .op = index, .weight = peers[i].weight};
+        state->failed |= !ARRAY_PUSH(state->edges, edge);
     }
     return index;
 }
@@ -181,10 +183,10 @@ static moment_t earliest_moment(const lowering_t *state, span_t span, bool reads
 }
 
 /* It runs no earlier than `step`. */
-static int add_combine(lowering_t *state, span_t span, const int *peers, int count, buffer_t target,
-                       int step)
+static int add_combine(lowering_t *state, span_t span, const party_t *peers, int count,
+                       buffer_t target, int step)
 {
-    const bool reads_local = count > 1 || peers[0] == PEER_SELF;
+    const bool reads_local = count > 1 || peers[0].rank == PEER_SELF;
     const moment_t moment = earliest_moment(state, span, reads_local, target, step);
     const int index = begin_op(state, OP_COMBINE, peers, count, moment);
     if (state->failed) {
@@ -245,7 +247,8 @@ static void add_offer(lowering_t *state, span_t span, int peer, int step)
     if (state->failed) {
         return;
     }
-    const int index = begin_op(state, OP_OFFER, &peer, 1, moment_of_op(state, carrier));
+    const int index =
+        begin_op(state, OP_OFFER, &(party_t){.rank = peer}, 1, moment_of_op(state, carrier));
     if (state->failed) {
         return;
     }
@@ -291,7 +294,7 @@ static buffer_t choose_target(const lowering_t *state, span_t span, bool reducin
 
 static int peer_of(const plan_builder_t *builder, step_t step)
 {
-    return builder->peers.items[step.peers.first];
+    return builder->peers.items[step.peers.first].rank;
 }
 
 /* Nothing goes to a rank that has the whole result already. */
@@ -337,9 +340,13 @@ static void add_message(lowering_t *state, const plan_builder_t *builder, step_t
     if (step.kind == STEP_OFFER) {
         add_offer(state, span, peer_of(builder, step), step_number(step));
     } else {
-        add_combine(state, span, &builder->peers.items[step.peers.first], step.peers.count,
-                    choose_target(state, span, step.kind == STEP_REDUCE, step_number(step)),
-                    step_number(step));
+        const buffer_t target =
+            choose_target(state, span, step.kind == STEP_REDUCE, step_number(step));
+        const int combine = add_combine(state, span, &builder->peers.items[step.peers.first],
+                                        step.peers.count, target, step_number(step));
+        if (combine != NO_OP) {
+            state->ops.items[combine].remainder = step.remainder;
+        }
     }
     if (step.kind == STEP_OFFER && step.is_result) {
         mark_last_folds(state, span);

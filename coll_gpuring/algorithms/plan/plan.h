@@ -50,7 +50,14 @@ typedef struct {
     int sequence; /* counts the messages from one rank to another; both ends know it */
     int op;
     int partner; /* the peer's index in the plan's peers */
+    int weight;  /* of a reduction's source: the number of ranks whose operands it holds */
 } edge_t;
+
+/* A part of a reduction's span in which its last source has another weight. It may be empty. */
+typedef struct {
+    range_t range;
+    int weight;
+} remainder_t;
 
 /* Consecutive items of one of the plan's arrays. */
 typedef struct {
@@ -78,7 +85,8 @@ typedef struct {
      */
     int carrier;
     bool is_last_fold; /* its result has the operands of all ranks, and an average divides it */
-    int next_offer;    /* lists a carrier's offers, from the carrier on, until NO_OP */
+    remainder_t remainder;
+    int next_offer; /* lists a carrier's offers, from the carrier on, until NO_OP */
 } op_t;
 
 typedef struct {
