@@ -7,12 +7,6 @@
 
 #include "running_mpi.h"
 
-/*
- * A handle is a pointer or an int. On the 64-bit platforms that CUDA has, either is passed in one
- * word, so it can be passed on without knowing which.
- */
-typedef uintptr_t handle_t;
-
 typedef struct {
     int (*test_inter)(handle_t, int *);
     int (*rank)(handle_t, int *);

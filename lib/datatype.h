@@ -5,9 +5,9 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* In bytes. */
 typedef struct {
-    int64_t size, extent, true_lower_bound, true_extent;
+    int64_t size, extent, true_lower_bound, true_extent; /* in bytes */
+    bool has_wider_floats;                               /* than half precision */
 } layout_t;
 
 /*

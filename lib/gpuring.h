@@ -11,7 +11,8 @@
  * was made directly from one of them, and reduces GPU memory with a kernel in its place.
  *
  * The datatype only says where the numbers lie: it must have an even size and no gaps, and holds
- * one number for every two bytes. Any other ends the process with a message.
+ * one number for every two bytes. Any other ends the process with a message, and so does one of
+ * floats or wider numbers, unless the component returns an MPI error for that.
  *
  * Sums round to nearest even. A minimum or maximum is NaN if any operand is, and puts -0 below +0.
  */

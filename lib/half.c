@@ -11,11 +11,18 @@
 typedef void user_function_t(void *in, void *in_out, int *length, void *datatype);
 
 /* An MPI_User_function cannot return an error, so this ends the process. */
-static layout_t require_dense(const char *function, const void *datatype, const void *caller)
+static layout_t require_halves(const char *function, const void *datatype, const void *caller)
 {
     layout_t type;
     if (!datatype_layout(datatype, caller, &type)) {
         fprintf(stderr, "%s: cannot ask MPI about the datatype. MPI must be a shared library.\n",
+                function);
+        abort();
+    }
+    if (type.has_wider_floats) {
+        fprintf(stderr,
+                "%s: the operator is for half precision, but the datatype has wider "
+                "floating-point numbers. Convert them, or use a predefined operator.\n",
                 function);
         abort();
     }
@@ -41,7 +48,7 @@ static void reduce(reduction_t reduction, const char *in, char *in_out, int leng
     void gpuring_##T##_##name(void *in, void *in_out, int *length, void *datatype) \
     {                                                                              \
         reduce(REDUCTION_##name##_##T, in, in_out, *length,                        \
-               require_dense(__func__, datatype, __builtin_return_address(0)));    \
+               require_halves(__func__, datatype, __builtin_return_address(0)));   \
     }
 
 FOR_EACH_LIBRARY_REDUCTION(DEFINE_FUNCTION)

@@ -1,6 +1,6 @@
 /* libgpuring's operators, with or without the component. */
 #include "../../lib/gpuring.h"
-#include "../mpi/harness.h"
+#include "../mpi/trial.h"
 #include "../oracle.h"
 
 #include <dlfcn.h>
@@ -190,6 +190,51 @@ static void gaps(void)
     MPI_Allreduce(MPI_IN_PLACE, numbers, COUNT, type, op, MPI_COMM_WORLD);
 }
 
+static int sum_as_halves(MPI_Datatype type, int count, MPI_Comm comm)
+{
+    static float numbers[2 * COUNT];
+    MPI_Op op;
+    MPI_Op_create(FUNCTION(gpuring_fp16_sum), true, &op);
+    const int status = MPI_Allreduce(MPI_IN_PLACE, numbers, count, type, op, comm);
+    MPI_Op_free(&op);
+    return status;
+}
+
+/* Two levels deep. */
+static MPI_Datatype pair_of_floats(void)
+{
+    MPI_Datatype pair;
+    MPI_Datatype copy;
+    MPI_Type_contiguous(2, MPI_FLOAT, &pair);
+    MPI_Type_dup(pair, &copy);
+    MPI_Type_free(&pair);
+    MPI_Type_commit(&copy);
+    return copy;
+}
+
+static void floats(void)
+{
+    sum_as_halves(MPI_FLOAT, COUNT, MPI_COMM_WORLD);
+}
+
+static void derived_floats(void)
+{
+    sum_as_halves(pair_of_floats(), COUNT, MPI_COMM_WORLD);
+}
+
+static void floats_are_an_error(void)
+{
+    MPI_Comm comm = forgiving_comm();
+    MPI_Datatype pair = pair_of_floats();
+    expect_error(sum_as_halves(MPI_FLOAT, 1, comm), "half precision, but MPI_FLOAT has wider");
+    expect_error(sum_as_halves(MPI_DOUBLE, COUNT, comm),
+                 "half precision, but MPI_DOUBLE has wider");
+    expect_error(sum_as_halves(pair, COUNT, comm), "has wider floating-point numbers");
+    EXPECT(sum_as_halves(MPI_UINT32_T, COUNT, comm) == MPI_SUCCESS, "the next call has failed");
+    MPI_Type_free(&pair);
+    MPI_Comm_free(&comm);
+}
+
 static void expect_sum(MPI_User_function *function, memory_t memory, const uint16_t *operands,
                        uint16_t sum)
 {
@@ -242,6 +287,9 @@ int main(int argc, char **argv)
         {"wrapped", wrapped},
         {"odd_size", odd_size},
         {"gaps", gaps},
+        {"floats", floats},
+        {"derived_floats", derived_floats},
+        {"floats_are_an_error", floats_are_an_error},
         {"accumulates_on_host", accumulates_on_host},
         {"accumulates_on_device", accumulates_on_device},
     };

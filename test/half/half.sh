@@ -39,6 +39,13 @@ refused() {
 check "a datatype of odd size is refused" refused odd_size '^gpuring_bf16_sum: .* size 1, extent 1 '
 check "a datatype with gaps is refused" refused gaps '^gpuring_fp16_sum: .* size 2, extent 4 '
 
+library_refuses() {
+    ! launch 2 ./linked "$1" && prints '^gpuring_fp16_sum: .* half precision, but the datatype has wider'
+}
+check "floats are refused, stock Open MPI" library_refuses floats
+check "a type made of floats is refused, stock Open MPI" library_refuses derived_floats
+check "the component makes floats an MPI error" with_shortcuts job 2 ./linked floats_are_an_error
+
 manual_example() {
     local compiler=${MPIRUN/mpirun/mpicxx}
     "$compiler" --version >/dev/null || skip "there is no C++ compiler"

@@ -1,12 +1,14 @@
 #include "other_mpi.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 enum {
     INFO = 0x1c000001,
-    DATATYPE = 0x4c00043d
+    UINT16 = 0x4c00023c,
+    DATATYPE = 0x0c000001 /* two of those */
 };
 
 int PMPI_Info_create(int *info)
@@ -35,6 +37,35 @@ int PMPI_Type_get_extent_x(int datatype, int64_t *lower_bound, int64_t *extent)
 int PMPI_Type_get_true_extent_x(int datatype, int64_t *lower_bound, int64_t *extent)
 {
     return PMPI_Type_get_extent_x(datatype, lower_bound, extent);
+}
+
+int PMPI_Type_get_name(int datatype, char *name, int *length)
+{
+    *length = (int)(stpcpy(name, "MPI_UINT16_T") - name);
+    return datatype != UINT16;
+}
+
+int PMPI_Type_get_envelope(int datatype, int *integers, int *addresses, int *types, int *combiner)
+{
+    *integers = *types = *combiner = datatype == DATATYPE;
+    *addresses = 0;
+    return datatype != DATATYPE && datatype != UINT16;
+}
+
+int PMPI_Type_get_contents(int datatype, int integer_count, int address_count, int type_count,
+                           int *integers, void *addresses, int *types)
+{
+    (void)addresses;
+    integers[0] = 2;
+    types[0] = UINT16;
+    return datatype != DATATYPE || integer_count != 1 || address_count != 0 || type_count != 1;
+}
+
+/* No type was handed out that may be freed. */
+int PMPI_Type_free(void *datatype)
+{
+    (void)datatype;
+    return 1;
 }
 
 /* The handle ends where readable memory does, so taking it for a pointer is a fault. */

@@ -1,5 +1,6 @@
 """The Python module, on host buffers. It needs no NumPy."""
 
+import ctypes
 import struct
 from array import array
 
@@ -39,9 +40,54 @@ received = array("i", [-1] * len(wanted))
 gpuring.alltoallvc(comm, sent, received, counts)
 assert received == wanted
 
-try:
-    gpuring.alltoallvc(comm, sent, received, counts[1:])
-except ValueError as error:
-    assert "must be a matrix" in str(error)
-else:
-    raise AssertionError("a matrix that lacks a row was taken")
+
+def expect_error(kind, text, function, *arguments):
+    try:
+        function(*arguments)
+    except kind as error:
+        assert text in str(error), error
+    else:
+        raise AssertionError(f"there was no error with {text!r}")
+
+
+expect_error(ValueError, "must be a matrix", gpuring.alltoallvc, comm, sent, received, counts[1:])
+
+for length in (1, 5000):
+    floats = array("f", [1] * length)
+    for operator in (gpuring.FP16_SUM, gpuring.BF16_AVG):
+        expect_error(
+            MPI.Exception, "for half precision", comm.Allreduce, MPI.IN_PLACE, floats, operator
+        )
+    halves = [bytearray(fp16(1) * length), gpuring.HALF]
+    expect_error(MPI.Exception, "MPI_ERR_OP", comm.Allreduce, MPI.IN_PLACE, halves, MPI.SUM)
+
+
+class CudaArray:
+    """It is refused before anything follows the pointer."""
+
+    def __init__(self, items):
+        self.__cuda_array_interface__ = {
+            "shape": (1, items),
+            "typestr": "<i4",
+            "data": (0, False),
+            "version": 3,
+        }
+
+
+class DLPackArray:
+    def __init__(self, items):
+        self.shape = (ctypes.c_int64 * 2)(items, 1)
+        fields = struct.pack("PiiiBBHPPQ", 0, 1, 0, 2, 0, 32, 1, ctypes.addressof(self.shape), 0, 0)
+        self.tensor = ctypes.create_string_buffer(fields)
+        self.name = ctypes.create_string_buffer(b"dltensor")
+
+    def __dlpack__(self):
+        ctypes.pythonapi.PyCapsule_New.restype = ctypes.py_object
+        return ctypes.pythonapi.PyCapsule_New(self.tensor, self.name, None)
+
+
+lack = f"recvbuf has {4 * len(wanted) - 4} bytes, but its {len(wanted)} elements need"
+for short in (received[1:], CudaArray(len(wanted) - 1), DLPackArray(len(wanted) - 1)):
+    expect_error(ValueError, lack, gpuring.alltoallvc, comm, sent, short, counts)
+expect_error(ValueError, "sendbuf has", gpuring.alltoallvc, comm, sent[1:], received, counts)
+expect_error(ValueError, "sendbuf has", gpuring.alltoallvc, comm, sent, received, counts, MPI.LONG)
