@@ -25,4 +25,7 @@ int fail_irregular_shortcut(call_t *call);
 int request_create(const call_t *call, const routing_t *routing, ompi_request_t **handle);
 void requests_stop(void);
 
+/* A persistent one for a call that moves nothing on any rank. */
+int request_create_empty(const call_t *call, ompi_request_t **handle);
+
 #endif

@@ -5,6 +5,7 @@
 #include "ompi/help.h"
 #include "ompi/output.h"
 #include "ompi/parameters.h"
+#include "ompi/private_comm.h"
 #include "ompi/selection.h"
 #include "routes/counters.h"
 #include "routes/progress_thread.h"
@@ -91,7 +92,7 @@ static int component_init_query(bool progress_threads, bool mpi_threads)
         REFUSE(HELP_BAD_SETTING, "coll_gpuring_reproducible needs gpuring's schedules, which "
                                  "cannot run with fault tolerance");
     }
-    if (!output_open(settings.verbose)) {
+    if (!private_comms_suit_pml() || !output_open(settings.verbose)) {
         REFUSE(HELP_BAD_SETTING, error_cause());
     }
     log_version_and_settings();

@@ -3,6 +3,7 @@
 #include "call/blocks.h"
 #include "call/reductions.h"
 #include "diagnosis/errors.h"
+#include "numbering.h"
 #include "routes/decisions.h"
 #include "routes/outcome.h"
 #include "settings/current.h"
@@ -109,21 +110,24 @@ static bool is_empty_everywhere(const call_t *call)
            !OMPI_COMM_IS_INTER(call->comm) && !may_be_open_mpis_own(call);
 }
 
-/* Open MPI does not bring every rank here if it has no neighbours, or no part on an
- * intercommunicator. */
+/* Open MPI does not bring every rank here if it has no part on an intercommunicator. */
 static bool is_numbered(const call_t *call)
 {
     return call->function != &function_reduce_local && !OMPI_COMM_IS_INTER(call->comm) &&
-           call->receive.neighbourhood == NULL && !may_be_open_mpis_own(call);
+           !may_be_open_mpis_own(call);
 }
 
+/* Open MPI 5's Fortran bindings take every persistent request for a collective's, and write to it.
+ */
 static int do_nothing(const call_t *call, ompi_request_t **request)
 {
+    if (call->form == FORM_PERSISTENT) {
+        return request_create_empty(call, request);
+    }
     if (call->form == FORM_NONBLOCKING) {
         *request = &ompi_request_empty;
     }
-    return call->form == FORM_PERSISTENT ? ompi_request_persistent_noop_create(request)
-                                         : MPI_SUCCESS;
+    return MPI_SUCCESS;
 }
 
 static int run_blocking(const call_t *call, const routing_t *routing)
@@ -170,14 +174,36 @@ static bool check_operator(const call_t *call, const routing_t *routing)
     return !operator_is_average(call->op) || check_average(call, routing);
 }
 
+/* The named stream may be that of a receive buffer on another GPU, which is empty on this rank. */
+static bool locate_stream(call_t *call)
+{
+    gpu_t *sender = call->send.location.gpu;
+    const program_stream_t stream = call->module->hints.stream;
+    if (stream == PROGRAM_DEFAULT_STREAM || sender == NULL || call->receive.parts == 0 ||
+        call->receive.bytes > 0) {
+        return true;
+    }
+    bool is_senders = true;
+    location_t receiver;
+    if (!IN_CONTEXT(sender, program_stream_is_on(stream, sender, &is_senders)) ||
+        !gpu_locate(call->receive.address, &receiver)) {
+        return false;
+    }
+    call->stream_gpu = is_senders ? sender : receiver.gpu;
+    return true;
+}
+
 static int route(call_t *call, ompi_request_t **request)
 {
     call->function->describe(call);
     if (is_empty_everywhere(call)) {
         return do_nothing(call, request);
     }
-    call->number = is_numbered(call) ? module_count_call(call->module) : 0;
-    const bool located = argument_locate(&call->send) && argument_locate(&call->receive);
+    if (is_numbered(call)) {
+        number_call(call, call->function->id);
+    }
+    const bool located =
+        argument_locate(&call->send) && argument_locate(&call->receive) && locate_stream(call);
     const rules_t *rules = located ? hints_rules(&call->module->hints) : &settings.rules;
     const routing_t routing = routing_of(call, rules);
     if (!located) {
@@ -202,14 +228,10 @@ static int route(call_t *call, ompi_request_t **request)
     return as_it_is ? call_underlying(call, NULL) : run_blocking(call, &routing);
 }
 
-/* The PML holds on to a nonblocking call's datatypes, so only a persistent one is described. */
+/* The route holds on to the blocks' datatypes, so the call need not be described. */
 static int request_host_blocks(call_t *call, ompi_request_t **request)
 {
-    if (call->form == FORM_PERSISTENT) {
-        call->function->describe(call);
-    }
-    call->number =
-        function_is_neighbourly(call->function->id) ? 0 : module_count_call(call->module);
+    number_call(call, call->function->id);
     return request_create(call, &(routing_t){&route_host_blocks, .reduction = REDUCTION_NONE},
                           request);
 }

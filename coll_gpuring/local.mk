@@ -31,6 +31,7 @@ libengine_la_SOURCES = \
     %D%/transport/startup.c %D%/transport/ucx.c %D%/transport/ucx.h \
     %D%/transport/departure.c %D%/transport/departure.h \
     %D%/transport/envelope.h %D%/transport/halves.c %D%/transport/halves.h \
+    %D%/transport/lease.c %D%/transport/lease.h %D%/transport/nonce.c %D%/transport/nonce.h \
     %D%/transport/mapping.c %D%/transport/mapping.h %D%/transport/message.h \
     %D%/transport/protocol.c %D%/transport/protocol.h %D%/transport/registration.c \
     %D%/transport/registration.h %D%/transport/team.c %D%/transport/team.h \
@@ -56,9 +57,10 @@ mca_coll_gpuring_la_LIBADD = libsupport.la
 
 component_la_SOURCES = \
     %D%/coll_gpuring.h %D%/collectives.c %D%/component.c %D%/dispatch.c %D%/inquiry.c \
-    %D%/inquiry.h %D%/module.c %D%/request.c %D%/shortcut.h %D%/shortcut_irregular.h \
+    %D%/inquiry.h %D%/module.c %D%/numbering.h %D%/request.c %D%/shortcut.h \
+    %D%/shortcut_irregular.h \
     %D%/routes/binding.c %D%/routes/binding.h %D%/routes/decisions.c %D%/routes/decisions.h \
-    %D%/routes/host_blocks.c %D%/routes/host_blocks.h \
+    %D%/routes/block_exchange.c %D%/routes/block_exchange.h %D%/routes/host_blocks.c %D%/routes/host_blocks.h \
     %D%/routes/irregular.c %D%/routes/irregular.h %D%/routes/parcels.c %D%/routes/parcels.h \
     %D%/routes/planning.c %D%/routes/planning.h %D%/routes/short_blocks.c %D%/routes/short_blocks.h \
     %D%/routes/counters.c %D%/routes/counters.h %D%/routes/outcome.c %D%/routes/outcome.h \
@@ -74,7 +76,8 @@ component_la_SOURCES = \
     %D%/diagnosis/errors.h %D%/diagnosis/underlying_call.c %D%/diagnosis/underlying_call.h \
     %D%/diagnosis/watchdog.c %D%/diagnosis/watchdog.h \
     %D%/comm/context.c %D%/comm/context.h %D%/comm/identity.c %D%/comm/identity.h \
-    %D%/comm/hints.c %D%/comm/hints.h \
+    %D%/comm/hints.c %D%/comm/hints.h %D%/comm/leftovers.c %D%/comm/leftovers.h \
+    %D%/comm/quarantine.c %D%/comm/quarantine.h \
     %D%/comm/notices.c %D%/comm/notices.h %D%/comm/oob.c %D%/comm/oob.h %D%/comm/progress.c \
     %D%/comm/meeting.c %D%/comm/meeting.h %D%/comm/relay.c %D%/comm/relay.h \
     %D%/comm/roll_call.c %D%/comm/roll_call.h %D%/comm/state.c %D%/comm/state.h \
@@ -86,7 +89,7 @@ component_la_SOURCES = \
     %D%/call/wide_reductions.c %D%/call/wide_reductions.h \
     %D%/ompi/ompi.h %D%/ompi/output.c %D%/ompi/output.h \
     %D%/ompi/memory_hooks.c %D%/ompi/memory_hooks.h \
-    %D%/ompi/selection.c %D%/ompi/selection.h \
+    %D%/ompi/private_comm.c %D%/ompi/private_comm.h %D%/ompi/selection.c %D%/ompi/selection.h \
     %D%/settings/current.c %D%/settings/current.h
 component_la_CPPFLAGS = $(INSIDE_OMPI_CPPFLAGS) $(UCX_CPPFLAGS)
 # UCX is loaded late; see transport/ucx.h.

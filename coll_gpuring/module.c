@@ -1,6 +1,7 @@
 #include "coll_gpuring.h"
 
 #include "comm/context.h"
+#include "comm/leftovers.h"
 #include "diagnosis/errors.h"
 #include "ompi/help.h"
 #include "ompi/selection.h"
@@ -8,21 +9,47 @@
 #include "settings/current.h"
 
 /* Ranks that all take themselves for a bcast's root may notice only now. */
-static void look_for_strays(module_t *module)
+static bool check_for_stray_tiles(module_t *module)
 {
     const team_t *team = module_team(module);
     bool busy = false;
-    if (module->failed || team == NULL || !transport_progress(team->worker, &busy) ||
+    if (team == NULL || !transport_progress(team->worker, &busy) ||
         team_first_offer(team) == NULL) {
+        return true;
+    }
+    module_explain_stray(module, &team_first_offer(team)->envelope);
+    return false;
+}
+
+static bool check_for_stray_blocks(module_t *module)
+{
+    /* Open MPI may have kept a neighbourhood call from this rank. */
+    const bool may_have_any = module->has_exchanged_blocks || OMPI_COMM_IS_TOPO(module->comm);
+    if (!may_have_any || !module_has_private_comm(module)) {
+        return true;
+    }
+    const int sender = discard_unexpected(module->private_comm, MPI_ANY_TAG);
+    if (sender < 0) {
+        return true;
+    }
+    module->may_get_strays = true;
+    return FAIL("%s sent a block that no call of rank %d took: do their counts differ?",
+                describe_rank(module->comm, sender).text, ompi_comm_rank(module->comm));
+}
+
+static void look_for_strays(module_t *module)
+{
+    if (module->failed || (check_for_stray_tiles(module) && check_for_stray_blocks(module))) {
         return;
     }
-    notices_poll(); /* they may be of a call that has failed elsewhere, which drops them */
+    const error_record_t finding = *last_error();
+    notices_poll(); /* they may be of a call that has failed elsewhere, and was reported there */
     if (module->scheduled_error.sequence != 0) {
         return;
     }
-    module_explain_stray(module, &team_first_offer(team)->envelope);
+    *last_error() = finding;
     show_call(HELP_CALL_WAS_WRONG, module->comm, "freeing the communicator", 0);
-    if (module->errors_are_fatal) {
+    if (module->errors_are_fatal && module->comm->error_handler == MPI_ERRORS_ARE_FATAL) {
         stop_job();
     }
 }
@@ -109,9 +136,9 @@ static int module_enable(mca_coll_base_module_t *base, ompi_communicator_t *comm
 #undef ENTRY_POINT
 
     engine_lock();
-    module_open(module, comm);
+    const bool is_open = module_open(module, comm);
     engine_unlock();
-    if (!hints_subscribe(comm)) {
+    if (!is_open || !hints_subscribe(comm)) {
         stop_for_want_of_memory(comm);
     }
     return OMPI_SUCCESS;

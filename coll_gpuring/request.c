@@ -1,6 +1,8 @@
 #include "coll_gpuring.h"
 
 #include "comm/context.h"
+#include "comm/quarantine.h"
+#include "diagnosis/errors.h"
 #include "routes/progress_thread.h"
 #include "support/error.h"
 
@@ -181,10 +183,10 @@ static void destroy(request_t *request)
         OBJ_RELEASE(call->receive.type);
     }
     /* Open MPI frees a failed request first, and then calls its communicator's error handler. */
-    const bool is_last_user = ((opal_object_t *)call->comm)->obj_reference_count == 1;
-    if (handle->req_status.MPI_ERROR == MPI_SUCCESS || !is_last_user) {
-        OBJ_RELEASE(call->comm);
+    if (handle->req_status.MPI_ERROR != MPI_SUCCESS) {
+        quarantine_add(call->module);
     }
+    OBJ_RELEASE(call->comm);
     OMPI_REQUEST_FINI(handle);
     OBJ_RELEASE(request);
     /*
@@ -202,8 +204,10 @@ static int free_request(ompi_request_t **handle)
     if (request->running) {
         return MPI_ERR_REQUEST;
     }
-    const int status =
-        (*handle)->req_persistent ? operation_release(&request->operation) : MPI_SUCCESS;
+    int status = (*handle)->req_persistent ? operation_release(&request->operation) : MPI_SUCCESS;
+    if (status != MPI_SUCCESS) {
+        status = raise_in_request_free(request->call.comm, status);
+    }
     destroy(request);
     *handle = MPI_REQUEST_NULL;
     return status;
@@ -237,6 +241,19 @@ static int prepare(request_t *request, const routing_t *routing)
     return status;
 }
 
+static void describe_request(ompi_request_t *handle, const call_t *call,
+                             ompi_request_start_fn_t start_function,
+                             ompi_request_free_fn_t free_function)
+{
+    OMPI_REQUEST_INIT(handle, call->form == FORM_PERSISTENT);
+    handle->req_type = OMPI_REQUEST_COLL;
+    handle->req_status = ompi_status_empty;
+    handle->req_start = start_function;
+    handle->req_free = free_function;
+    handle->req_cancel = refuse_cancel;
+    handle->req_mpi_object.comm = call->comm;
+}
+
 int request_create(const call_t *call, const routing_t *routing, ompi_request_t **handle)
 {
     request_t *request = OBJ_NEW(request_t);
@@ -245,13 +262,7 @@ int request_create(const call_t *call, const routing_t *routing, ompi_request_t 
         return fail_call(call, routing);
     }
     ompi_request_t *created = &request->super.super;
-    OMPI_REQUEST_INIT(created, call->form == FORM_PERSISTENT);
-    created->req_type = OMPI_REQUEST_COLL;
-    created->req_status = ompi_status_empty;
-    created->req_start = start_persistent;
-    created->req_free = free_request;
-    created->req_cancel = refuse_cancel;
-    created->req_mpi_object.comm = call->comm;
+    describe_request(created, call, start_persistent, free_request);
     request->running = false;
     request->call = *call;
     gpuring.requests.existing++;
@@ -265,6 +276,36 @@ int request_create(const call_t *call, const routing_t *routing, ompi_request_t 
         start(request);
     }
     *handle = created;
+    return MPI_SUCCESS;
+}
+
+static int start_empty(size_t count, ompi_request_t **handles)
+{
+    for (size_t i = 0; i < count; i++) {
+        handles[i]->req_state = OMPI_REQUEST_ACTIVE; /* and it is complete already */
+    }
+    return MPI_SUCCESS;
+}
+
+static int free_empty(ompi_request_t **handle)
+{
+    OBJ_RELEASE((*handle)->req_mpi_object.comm);
+    OMPI_REQUEST_FINI(*handle);
+    OBJ_RELEASE(*handle);
+    *handle = MPI_REQUEST_NULL;
+    return MPI_SUCCESS;
+}
+
+int request_create_empty(const call_t *call, ompi_request_t **handle)
+{
+    ompi_coll_base_nbc_request_t *request = OBJ_NEW(ompi_coll_base_nbc_request_t);
+    if (request == NULL) {
+        error_set("out of host memory for a request");
+        return report_error(call->comm, call_name(call), 0);
+    }
+    *handle = &request->super;
+    describe_request(*handle, call, start_empty, free_empty);
+    OBJ_RETAIN(call->comm);
     return MPI_SUCCESS;
 }
 

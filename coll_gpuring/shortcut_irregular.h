@@ -3,16 +3,19 @@
 #define GPURING_SHORTCUT_IRREGULAR_H
 
 #include "diagnosis/underlying_call.h"
+#include "numbering.h"
 #include "routes/host_blocks.h"
 
 enum {
-    FEW_BLOCKS = 64 /* whose messages are listed on the stack */
+    FEW_BLOCKS = 64 /* which are listed on the stack */
 };
 
-static inline bool await_blocks(const module_t *module, oob_messages_t *pending)
+static inline bool await_blocks(const module_t *module, block_exchange_t *exchange)
 {
-    while (oob_collect(pending, NULL, NULL) && module_check_unbroken(module)) {
-        if (pending->count == 0) {
+    bool busy = false;
+    bool done = false;
+    while (block_exchange_progress(exchange, &busy, &done) && module_check_unbroken(module)) {
+        if (done) {
             return true;
         }
         opal_progress();
@@ -26,8 +29,8 @@ typedef enum {
     SHORTCUT_FAILED
 } shortcut_result_t;
 
-ALWAYS_INLINE shortcut_result_t exchange_blocks(const call_t *call, function_id_t id,
-                                                const char *name, oob_message_t *room)
+ALWAYS_INLINE shortcut_result_t exchange_blocks(call_t *call, function_id_t id, const char *name,
+                                                call_block_t *room)
 {
     module_t *module = call->module;
     underlying_call_t *entry = own_underlying_call();
@@ -36,31 +39,29 @@ ALWAYS_INLINE shortcut_result_t exchange_blocks(const call_t *call, function_id_
         !host_blocks_pass(&blocks, call, id, room, PASS_CHECKS_AND_LISTS)) {
         return SHORTCUT_NOT_TAKEN;
     }
-    if (!function_is_neighbourly(id)) {
-        module_count_call(module);
-    }
+    number_call(call, id);
     underlying_call_begin(entry, module, name);
     entry->is_unnumbered = function_is_neighbourly(id);
-    const bool ok = host_blocks_post(&blocks, call->comm, TAG_SHORT_BLOCKS) &&
-                    await_blocks(module, &blocks.messages);
-    if (!ok) {
-        (void)oob_give_up(&blocks.messages);
-    }
+    const postage_t postage = postage_for(call);
+    block_exchange_t exchange = {0};
+    const bool ok =
+        host_blocks_start(&blocks, &postage, &exchange) && await_blocks(module, &exchange);
+    block_exchange_end(&exchange);
     entry->is_unnumbered = false;
     (void)underlying_call_end(entry, OMPI_SUCCESS);
     return ok ? SHORTCUT_SUCCEEDED : SHORTCUT_FAILED;
 }
 
-ALWAYS_INLINE shortcut_result_t try_irregular_shortcut(const call_t *call, function_id_t id,
+ALWAYS_INLINE shortcut_result_t try_irregular_shortcut(call_t *call, function_id_t id,
                                                        const char *name)
 {
     /* Without the hint, GCC takes the rest for cold and optimises it for size. */
     if (__builtin_expect(!host_blocks_may_serve(call, id), false)) {
         return SHORTCUT_NOT_TAKEN;
     }
-    const int most = host_blocks_most_messages(call, id);
-    oob_message_t few[FEW_BLOCKS];
-    oob_message_t *room = most <= FEW_BLOCKS ? few : malloc((size_t)most * sizeof *few);
+    const int most = host_blocks_most(call, id);
+    call_block_t few[FEW_BLOCKS];
+    call_block_t *room = most <= FEW_BLOCKS ? few : malloc((size_t)most * sizeof *few);
     if (room == NULL) {
         return SHORTCUT_NOT_TAKEN;
     }

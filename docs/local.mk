@@ -1,4 +1,4 @@
-dist_doc_DATA = %D%/algorithms.md %D%/architecture.md %D%/benchmarks.md %D%/contributing.md \
+dist_doc_DATA = NEWS %D%/algorithms.md %D%/architecture.md %D%/benchmarks.md %D%/contributing.md \
     %D%/cluster.md %D%/extensions.md %D%/installation.md %D%/performance.md %D%/settings.md \
     %D%/software-device.md %D%/tracing.md %D%/troubleshooting.md %D%/types.md %D%/usage.md
 

@@ -144,6 +144,17 @@ job() {
         lacks ' UCX +(WARN|ERROR)|^gpuring[- ]sim|gpuring software device:'
 }
 
+# errs RANKS ...: a job whose calls fail, and which leaves UCX with transfers to warn of.
+errs() {
+    launch "$1" --mca coll gpuring "${@:2}"
+}
+
+# stops PATTERN RANKS ...: a job that ends early, and not by our timeout.
+stops() {
+    errs "${@:2}"
+    [[ $? != @(0|124|137) ]] && prints "$1"
+}
+
 prints() {
     grep -Eq -- "$1" "$output" || ! echo "the output lacks: $1"
 }

@@ -104,6 +104,8 @@ static void copy_all_but_arguments(call_t *selected, const call_t *call)
     selected->module = call->module;
     selected->root = call->root;
     selected->number = call->number;
+    selected->ordinal = call->ordinal;
+    selected->stream_gpu = call_stream_gpu(call);
 }
 
 bool select_long_blocks(selection_t *selection, const call_t *call, const block_lists_t *lists,

@@ -54,6 +54,8 @@ struct call {
 
     /* From 1, alike on all ranks. 0 if it is one that not all ranks see, or not in order. */
     uint64_t number;
+    gpu_t *stream_gpu; /* see call_stream_gpu; NULL where that is the call's own */
+    uint64_t ordinal;  /* for its messages; see module_ordinal */
 };
 
 static inline const char *call_name(const call_t *call)
@@ -72,6 +74,12 @@ static inline gpu_t *call_gpu(const call_t *call)
 {
     return call->receive.location.gpu != NULL ? call->receive.location.gpu
                                               : call->send.location.gpu;
+}
+
+/* The GPU that the info key gpuring_stream is for. */
+static inline gpu_t *call_stream_gpu(const call_t *call)
+{
+    return call->stream_gpu != NULL ? call->stream_gpu : call_gpu(call);
 }
 
 /* These four are for a call on an intracommunicator. */

@@ -33,7 +33,8 @@ static uint32_t hash_counts(const call_t *call)
 
 signature_t signature_of(const call_t *call, reduction_t reduction)
 {
-    signature_t signature = {.bytes = call_is_irregular(call) ? 0 : call->payload_bytes,
+    signature_t signature = {.ordinal = call->ordinal,
+                             .bytes = call_is_irregular(call) ? 0 : call->payload_bytes,
                              .counts = hash_counts(call),
                              .root = call->root,
                              .type = NOT_PREDEFINED,
@@ -123,6 +124,9 @@ static describe_fn *differing_argument(const signature_t *a, const signature_t *
 /* A difference whose two values would mean nothing to the user, or NULL. */
 static const char *differing_hash(const signature_t *a, const signature_t *b)
 {
+    if (a->ordinal != b->ordinal) {
+        return "is at another call";
+    }
     if (a->reduction != b->reduction) {
         return "passed another operator";
     }

@@ -4,10 +4,13 @@
 
 #include "algorithms/one_launch.h"
 #include "comm/state.h"
+#include "ompi/private_comm.h"
 #include "settings/current.h"
 #include "support/error.h"
 #include "support/log.h"
 #include "transport/departure.h"
+#include "transport/lease.h"
+#include "transport/mapping.h"
 #include "transport/registration.h"
 
 context_t gpuring;
@@ -27,6 +30,8 @@ void context_open(void)
         .requests.lock = PTHREAD_MUTEX_INITIALIZER};
     TAILQ_INIT(&gpuring.requests.started);
     TAILQ_INIT(&gpuring.requests.active);
+    TAILQ_INIT(&gpuring.quarantine.modules);
+    private_comms_open();
     worker_init(&gpuring.worker, own_process_name());
     memory_hooks_open(&gpuring.memory_hooks);
 }
@@ -38,7 +43,7 @@ static bool start_ucx(void)
     }
     memory_hooks_feed_ucx(&gpuring.memory_hooks);
     const job_t job = {ompi_proc_world_size(), ranks_on_own_node(), settings.strict};
-    return transport_start(&gpuring.worker, &job);
+    return transport_start(&gpuring.worker, &job, &gpuring.pools);
 }
 
 bool context_start_transport(void)
@@ -52,6 +57,20 @@ bool context_start_transport(void)
     return gpuring.worker.handle != NULL || FAIL("%s", gpuring.ucx_failure.text);
 }
 
+/*
+ * The process may open another session, so the GPUs get their memory back. A pool may be freed only
+ * when no peer has it mapped, which their farewells show.
+ */
+static void end_session(void)
+{
+    mappings_close_all(&gpuring.worker);
+    if (!worker_depart(&gpuring.worker)) {
+        LOG(VERBOSE_START, "the pools stay, since a peer has not ended its session");
+    } else if (!pools_free_on_gpus(&gpuring.pools) || !gpu_unload_all()) {
+        LOG(VERBOSE_START, "some of the GPU's memory stays: %s", error_cause());
+    }
+}
+
 /* There is no fence here, because some ranks may never have started a worker. */
 void context_close(void)
 {
@@ -62,11 +81,14 @@ void context_close(void)
         module_disconnect(unfreed);
         hints_release(&unfreed->hints);
     }
+    leases_forget(&gpuring.worker);
     registrations_release(&gpuring.worker, &gpuring.pools);
     if (finalize_has_fence()) {
         worker_stop(&gpuring.worker);
+    } else if (only_sessions_are_used()) {
+        end_session();
     } else {
-        worker_depart(&gpuring.worker);
+        (void)worker_depart(&gpuring.worker);
     }
     engine_unlock();
     memory_hooks_close(&gpuring.memory_hooks);
@@ -74,7 +96,7 @@ void context_close(void)
     pools_release(&gpuring.pools);
     gpu_forget_all();
     lineages_release(&gpuring.lineages);
-    ARRAY_CLEAR(gpuring.notices.outgoing);
+    private_comms_close();
     ARRAY_CLEAR(gpuring.report_rows);
 }
 

@@ -34,6 +34,13 @@ typedef struct {
     memory_hooks_t memory_hooks;
     lineages_t lineages;
     notices_t notices;
+    int error_codes[1024]; /* Open MPI frees none, so they are used in turn; 0 until then */
+    unsigned errors_reported;
+    LIST_HEAD(, leftover) leftovers;
+    struct {
+        TAILQ_HEAD(, module) modules; /* oldest first */
+        atomic_int count;
+    } quarantine;
     ARRAY(struct report_row) report_rows;
     bool report_is_incomplete;
     struct trace *_Atomic trace; /* NULL unless one is being written */

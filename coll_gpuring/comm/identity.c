@@ -40,7 +40,9 @@ uint64_t identity_assign(lineages_t *lineages, ompi_communicator_t *comm)
     if (OMPI_COMM_IS_INTER(comm) || !context_id_is_shared(comm)) {
         return 0;
     }
-    uint64_t hash = context_id_of(comm);
+    /* As the seed, the id would cancel against the first rank. */
+    const uint32_t id = context_id_of(comm);
+    uint64_t hash = hash_bytes(0, &id, sizeof id);
     for (int rank = 0; rank < ompi_comm_size(comm); rank++) {
         const int world_rank = world_rank_of(comm, rank);
         if (world_rank < 0) {

@@ -4,6 +4,7 @@
 
 #include "call/signature.h"
 #include "comm/context.h"
+#include "comm/leftovers.h"
 #include "ompi/selection.h"
 #include "settings/current.h"
 #include "support/error.h"
@@ -65,7 +66,7 @@ static bool swap(const meetings_t *meetings, meeting_t *meeting, const void *own
 {
     const int rank = meeting->peer->rank;
     return oob_receive(&meeting->receive, meetings->comm, TAG_MEETING, rank, theirs, their_bytes) &&
-           oob_send_and_forget(meetings->comm, TAG_MEETING, rank, own, own_bytes);
+           send_and_leave(meetings->comm, TAG_MEETING, rank, own, own_bytes);
 }
 
 bool meeting_begin(meetings_t *meetings, peer_t *peer)
@@ -117,7 +118,6 @@ static const char *reason_to_prefer_relay(const meeting_t *meeting, const greeti
 
 static bool connect_and_reply(meetings_t *meetings, meeting_t *meeting)
 {
-    static const bool outcomes[] = {false, true};
     meeting->endpoint =
         endpoint_acquire(meetings->team->worker, meeting->greeting.process, meeting->in_node);
     if (meeting->endpoint == NULL) {
@@ -126,7 +126,7 @@ static bool connect_and_reply(meetings_t *meetings, meeting_t *meeting)
     meeting->is_connected = meetings->greeting.has_ucx && meeting->greeting.has_ucx &&
                             reason_to_prefer_relay(meeting, &meetings->greeting) == NULL &&
                             endpoint_connect(meeting->endpoint, meeting->address);
-    return swap(meetings, meeting, &outcomes[meeting->is_connected], sizeof(bool),
+    return swap(meetings, meeting, &meeting->is_connected, sizeof(bool),
                 &meeting->peer_is_connected, sizeof(bool));
 }
 
@@ -170,17 +170,20 @@ static bool conclude(meetings_t *meetings, meeting_t *meeting)
     return true;
 }
 
-/* Returns false if Open MPI may still write to it, and it must therefore stay. */
-static bool end_meeting(meeting_t *meeting)
+static void end_meeting(const meetings_t *meetings, meeting_t *meeting)
 {
     LIST_REMOVE(meeting, link);
     if (meeting->endpoint != NULL) {
         endpoint_release(meeting->endpoint);
     }
-    const bool has_come = oob_forget(&meeting->receive);
-    free_unless_lent(meeting->address, !has_come);
-    free_unless_lent(meeting, !has_come);
-    return has_come;
+    /* The one receive that may be under way writes to the address, or else to the meeting. */
+    oob_messages_t receive = meeting->receive;
+    const bool awaits_address = meeting->address != NULL && meeting->endpoint == NULL;
+    void *in_use = awaits_address ? meeting->address : meeting;
+    free(awaits_address ? meeting : meeting->address);
+    oob_cancel_receives(&receive);
+    leave_messages(&receive, meetings->comm, in_use);
+    free(receive.items);
 }
 
 static bool advance(meetings_t *meetings, meeting_t *meeting)
@@ -197,7 +200,11 @@ static bool advance(meetings_t *meetings, meeting_t *meeting)
     if (meeting->endpoint == NULL) {
         return connect_and_reply(meetings, meeting);
     }
-    return conclude(meetings, meeting) && end_meeting(meeting);
+    if (!conclude(meetings, meeting)) {
+        return false;
+    }
+    end_meeting(meetings, meeting);
+    return true;
 }
 
 bool meetings_progress(meetings_t *meetings)
@@ -225,7 +232,6 @@ void meetings_abandon(meetings_t *meetings)
     for (meeting_t *meeting = LIST_FIRST(&meetings->under_way), *next; meeting != NULL;
          meeting = next) {
         next = LIST_NEXT(meeting, link);
-        meetings->lent_greeting = true; /* nothing shows that the peer has it */
-        (void)end_meeting(meeting);
+        end_meeting(meetings, meeting);
     }
 }

@@ -20,12 +20,11 @@ typedef struct {
 
 /* A communicator's. It must stay in place. */
 typedef struct {
-    ompi_communicator_t *comm;
+    ompi_communicator_t *comm; /* the private one */
     team_t *team;
     greeting_t greeting; /* this rank's */
     LIST_HEAD(, meeting) under_way;
-    relay_t *relay;     /* NULL until a peer needs it */
-    bool lent_greeting; /* to Open MPI, for ever */
+    relay_t *relay; /* NULL until a peer needs it */
 } meetings_t;
 
 void meetings_init(meetings_t *meetings, ompi_communicator_t *comm, team_t *team);

@@ -3,25 +3,25 @@
 #include <assert.h>
 
 #include "comm/context.h"
+#include "comm/leftovers.h"
+#include "comm/quarantine.h"
 #include "comm/state.h"
 #include "support/clock.h"
 
 void notice_send(const module_t *module, int rank, notice_t notice)
 {
     assert(engine_is_held());
-    ompi_communicator_t *carrier = module->comm;
+    ompi_communicator_t *carrier = module->private_comm;
     if (module->identity != 0) {
         carrier = gpuring.notices.world;
         rank = world_rank_of(module->comm, rank);
     }
     notice.identity = module->identity;
     notice.rank = ompi_comm_rank(module->comm);
-    notice_t *copy = carrier != NULL ? malloc(sizeof *copy) : NULL;
-    if (copy != NULL && !oob_send(&gpuring.notices.outgoing, carrier, TAG_NOTICE, rank,
-                                  memcpy(copy, &notice, sizeof notice), sizeof notice)) {
-        free(copy);
+    if (carrier != NULL) {
+        (void)send_and_leave(carrier, TAG_NOTICE, rank, &notice, sizeof notice);
     }
-} /* NOLINT(clang-analyzer-unix.Malloc): the copy is freed when its message is complete */
+}
 
 void notice_send_to_all(const module_t *module, notice_t notice)
 {
@@ -61,6 +61,7 @@ static void spread(module_t *module, const error_record_t *error)
     if (!record_if_new(module, error)) {
         return;
     }
+    quarantine_add(module);
     const int size = ompi_comm_size(module->comm);
     for (int distance = 1; distance < size; distance++) {
         const int rank = (ompi_comm_rank(module->comm) + distance) % size;
@@ -117,13 +118,6 @@ static void deliver(notices_t *notices, const notice_t *notice)
     }
 }
 
-static bool free_sent(void *unused, const oob_message_t *message)
-{
-    (void)unused;
-    free(message->data);
-    return true;
-}
-
 /* Posts the receive if it is not posted. */
 static bool has_received(notices_t *notices)
 {
@@ -149,7 +143,6 @@ void notices_poll(void)
         }
         deliver(notices, &notice);
     }
-    (void)oob_collect(&notices->outgoing, free_sent, NULL);
 }
 
 /* A notice is short enough to arrive whole, so the receive does not wait. */
@@ -159,11 +152,11 @@ void notices_poll_own(module_t *module)
     ompi_status_public_t status;
     notice_t notice;
     if (module->identity == 0 &&
-        MCA_PML_CALL(iprobe(MPI_ANY_SOURCE, TAG_NOTICE, module->comm, &found, &status)) ==
+        MCA_PML_CALL(iprobe(MPI_ANY_SOURCE, TAG_NOTICE, module->private_comm, &found, &status)) ==
             OMPI_SUCCESS &&
         found &&
         MCA_PML_CALL(recv(&notice, sizeof notice, MPI_BYTE, status.MPI_SOURCE, TAG_NOTICE,
-                          module->comm, MPI_STATUS_IGNORE)) == OMPI_SUCCESS) {
+                          module->private_comm, MPI_STATUS_IGNORE)) == OMPI_SUCCESS) {
         read_notice(module, &notice);
     }
 }
@@ -173,7 +166,7 @@ void notices_attach(module_t *module)
     notices_t *notices = &gpuring.notices;
     /* With fault tolerance, Open MPI reports errors itself, and a wildcard receive would fail. */
     if (module->comm == MPI_COMM_WORLD && !fault_tolerance_is_on()) {
-        notices->world = module->comm;
+        notices->world = module->private_comm;
     }
     for (int i = 0; module->identity != 0 && i < LENGTH(notices->unclaimed); i++) {
         if (notices->unclaimed[i].identity == module->identity) {
@@ -185,7 +178,7 @@ void notices_attach(module_t *module)
 void notices_detach(module_t *module)
 {
     notices_t *notices = &gpuring.notices;
-    if (module->comm != notices->world) {
+    if (module->private_comm != notices->world) {
         return;
     }
     notices->world = NULL;
@@ -194,9 +187,4 @@ void notices_detach(module_t *module)
         ompi_request_free(&notices->receive);
         notices->receive = NULL;
     }
-    (void)oob_collect(&notices->outgoing, free_sent, NULL);
-    ARRAY_FOR_EACH (unsent, notices->outgoing) {
-        free_unless_lent(unsent->data, true);
-    }
-    oob_forget(&notices->outgoing);
 }

@@ -35,10 +35,9 @@ typedef struct {
 } notice_t;
 
 typedef struct {
-    ompi_communicator_t *world; /* NULL while there is none */
+    ompi_communicator_t *world; /* its private one; NULL while there is none */
     ompi_request_t *receive;    /* NULL unless it is posted */
     notice_t incoming;
-    oob_messages_t outgoing;
     /* The last errors of communicators that this rank has freed, or is still creating. */
     notice_t unclaimed[64];
     unsigned unclaimed_count;

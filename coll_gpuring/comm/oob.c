@@ -1,16 +1,22 @@
 #include "comm/oob.h"
 
+#include "ompi/private_comm.h"
 #include "support/error.h"
 #include "transport/envelope.h"
 
 bool oob_post(oob_message_t *message, ompi_communicator_t *comm, int tag)
 {
-    const int status =
-        message->is_receive
-            ? MCA_PML_CALL(irecv(message->data, message->count, message->type, message->rank, tag,
-                                 comm, &message->request))
-            : MCA_PML_CALL(isend(message->data, message->count, message->type, message->rank, tag,
-                                 MCA_PML_BASE_SEND_STANDARD, comm, &message->request));
+    int status;
+    if (message->is_receive) {
+        status = MCA_PML_CALL(irecv(message->data, message->bytes, MPI_BYTE, message->rank, tag,
+                                    comm, &message->request));
+    } else {
+        status = private_comm_address(comm, message->rank);
+        if (status == OMPI_SUCCESS) {
+            status = MCA_PML_CALL(isend(message->data, message->bytes, MPI_BYTE, message->rank, tag,
+                                        MCA_PML_BASE_SEND_STANDARD, comm, &message->request));
+        }
+    }
     return status == OMPI_SUCCESS || FAIL("Open MPI could not post a message with rank %d: %s",
                                           message->rank, opal_strerror(status));
 }
@@ -22,8 +28,6 @@ static bool post_bytes(oob_messages_t *pending, ompi_communicator_t *comm, int t
     if (!array_make_room(&pending->items, pending->count, &pending->capacity, sizeof message)) {
         return FAIL("out of host memory for a message");
     }
-    message.count = message.bytes;
-    message.type = MPI_BYTE;
     if (!oob_post(&message, comm, tag)) {
         return false;
     }
@@ -84,49 +88,13 @@ bool oob_collect(oob_messages_t *pending, bool (*on_complete)(void *owner, const
     return true;
 }
 
-bool oob_send_and_forget(ompi_communicator_t *comm, int tag, int rank, const void *data,
-                         size_t bytes)
+void oob_cancel_receives(const oob_messages_t *pending)
 {
-    oob_messages_t send = {0};
-    const bool is_posted = oob_send(&send, comm, tag, rank, data, bytes);
-    (void)oob_forget(&send);
-    return is_posted;
-}
-
-static bool free_requests(oob_messages_t *pending)
-{
-    bool all_complete = true;
-    ARRAY_FOR_EACH (message, *pending) {
-        all_complete &= REQUEST_COMPLETE(message->request);
-        ompi_request_free(&message->request);
-    }
-    pending->count = 0;
-    return all_complete;
-}
-
-bool oob_forget(oob_messages_t *pending)
-{
-    const bool all_complete = free_requests(pending);
-    ARRAY_CLEAR(*pending);
-    return all_complete;
-}
-
-bool oob_cancel_receives(const oob_messages_t *pending)
-{
-    bool all_complete = true;
     ARRAY_FOR_EACH (message, *pending) {
         if (message->is_receive && !REQUEST_COMPLETE(message->request)) {
-            (void)ompi_request_cancel(message->request); /* it is complete if this has worked */
-            all_complete &= REQUEST_COMPLETE(message->request);
+            (void)ompi_request_cancel(message->request); /* it completes if this has worked */
         }
     }
-    return all_complete;
-}
-
-bool oob_give_up(oob_messages_t *pending)
-{
-    (void)oob_cancel_receives(pending);
-    return free_requests(pending);
 }
 
 void oob_mark_ranks(const oob_messages_t *pending, bool *marked)

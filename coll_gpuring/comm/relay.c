@@ -3,6 +3,7 @@
 #include <assert.h>
 
 #include "comm/context.h"
+#include "comm/leftovers.h"
 #include "support/error.h"
 
 relay_t *relay_create(ompi_communicator_t *comm, team_t *team)
@@ -16,50 +17,19 @@ relay_t *relay_create(ompi_communicator_t *comm, team_t *team)
     return relay;
 }
 
-/* The caller frees the copy, once it has been sent. */
-static relay_note_t *copy_note(const relay_t *relay, relay_note_t note)
+static bool send_note(const relay_t *relay, int rank, relay_note_t note)
 {
-    relay_note_t *copy = allocate(1, sizeof *copy);
-    if (copy != NULL) {
-        *copy = note;
-        copy->rank = relay->team->rank;
-    }
-    return copy;
-}
-
-/* The transfer ends only when the peer has read the note. */
-static bool send_note(const relay_t *relay, transfer_t *transfer, relay_note_t note)
-{
-    transfer->note = copy_note(relay, note);
-    return transfer->note != NULL &&
-           oob_send_and_forget(relay->comm, TAG_RELAY, transfer->rank, transfer->note, sizeof note);
-}
-
-static bool refuse(relay_t *relay, const message_t *offer)
-{
-    relay_note_t *note = copy_note(relay, (relay_note_t){RELAY_REFUSAL, .ticket = offer->ticket});
-    if (note != NULL && oob_send(&relay->refusals, relay->comm, TAG_RELAY, offer->envelope.rank,
-                                 note, sizeof *note)) {
-        return true;
-    }
-    free(note);
-    return false;
-}
-
-static bool free_note(void *unused, const oob_message_t *message)
-{
-    (void)unused;
-    free(message->data);
-    return true;
+    note.rank = relay->team->rank;
+    return send_and_leave(relay->comm, TAG_RELAY_NOTE, rank, &note, sizeof note);
 }
 
 static bool post_data(relay_t *relay, transfer_t *transfer)
 {
     const region_t *region = &transfer->region;
     const bool is_posted = transfer->is_send
-                               ? oob_send(&relay->data, relay->comm, TAG_RELAYED_DATA,
-                                          transfer->rank, region->address, region->bytes)
-                               : oob_receive(&relay->data, relay->comm, TAG_RELAYED_DATA,
+                               ? oob_send(&relay->data, relay->comm, TAG_RELAY_DATA, transfer->rank,
+                                          region->address, region->bytes)
+                               : oob_receive(&relay->data, relay->comm, TAG_RELAY_DATA,
                                              transfer->rank, region->address, region->bytes);
     if (is_posted) {
         relay->data.items[relay->data.count - 1].subject = transfer;
@@ -78,12 +48,12 @@ static bool begin_transfer(relay_t *relay, transfer_t *transfer)
 {
     if (!transfer->is_send) {
         return post_data(relay, transfer) &&
-               send_note(relay, transfer,
+               send_note(relay, transfer->rank,
                          (relay_note_t){RELAY_REQUEST, .ticket = transfer->ticket});
     }
     transfer->ticket = ++relay->last_ticket;
     TAILQ_INSERT_TAIL(&relay->offered, transfer, in_relay);
-    return send_note(relay, transfer,
+    return send_note(relay, transfer->rank,
                      (relay_note_t){RELAY_OFFER, .ticket = transfer->ticket, transfer->region.bytes,
                                     transfer->header});
 }
@@ -98,7 +68,8 @@ static bool empty_queue(relay_t *relay)
     }
     FOR_EACH_MESSAGE (message, &queue->declined) {
         TAILQ_REMOVE(&queue->declined, message, link);
-        ok = ok && refuse(relay, message);
+        ok = ok && send_note(relay, message->envelope.rank,
+                             (relay_note_t){RELAY_REFUSAL, .ticket = message->ticket});
         free(message);
     }
     return ok;
@@ -128,31 +99,20 @@ static bool read_note(relay_t *relay, const relay_note_t *note)
     return true;
 }
 
-/*
- * A posted receive keeps the communicator alive, so there is none between calls. After an error
- * there must be: peers wait until their offers have been turned down.
- */
-static bool should_listen(const relay_t *relay)
-{
-    return relay->team->tasks_running > 0 || relay->team->failed_call != 0;
-}
-
 /* Sets `heard` if the receive has ended. */
 static bool listen_once(relay_t *relay, bool *heard)
 {
     *heard = false;
-    if (relay->listening == NULL && should_listen(relay)) {
+    if (relay->listening == NULL) {
         const int status =
             MCA_PML_CALL(irecv(&relay->note, sizeof relay->note, MPI_BYTE, MPI_ANY_SOURCE,
-                               TAG_RELAY, relay->comm, &relay->listening));
+                               TAG_RELAY_NOTE, relay->comm, &relay->listening));
         if (status != OMPI_SUCCESS) {
             relay->listening = NULL;
             return FAIL("Open MPI could not post a receive: %s", opal_strerror(status));
         }
-    } else if (relay->listening != NULL && !should_listen(relay)) {
-        ompi_request_cancel(relay->listening);
     }
-    if (relay->listening == NULL || !REQUEST_COMPLETE(relay->listening)) {
+    if (!REQUEST_COMPLETE(relay->listening)) {
         return true;
     }
     opal_atomic_rmb();
@@ -160,9 +120,6 @@ static bool listen_once(relay_t *relay, bool *heard)
     ompi_request_free(&relay->listening);
     relay->listening = NULL;
     *heard = true;
-    if (status._cancelled) {
-        return true;
-    }
     return status.MPI_ERROR == MPI_SUCCESS
                ? read_note(relay, &relay->note)
                : FAIL("a relayed message failed with MPI error %d", status.MPI_ERROR);
@@ -170,18 +127,12 @@ static bool listen_once(relay_t *relay, bool *heard)
 
 static bool advance(relay_t *relay, bool *busy)
 {
-    /* Otherwise it might end here, with the last request that refers to it. */
-    if (relay->team->failed_call != 0 && !relay->keeps_communicator) {
-        OBJ_RETAIN(relay->comm);
-        relay->keeps_communicator = true;
-    }
     for (bool heard = true; heard; *busy |= heard) {
         if (!listen_once(relay, &heard)) {
             return false;
         }
     }
-    return empty_queue(relay) && oob_collect(&relay->refusals, free_note, NULL) &&
-           oob_collect(&relay->data, finish_data, busy);
+    return empty_queue(relay) && oob_collect(&relay->data, finish_data, busy);
 }
 
 bool relay_progress(relay_t *relay, bool *busy)
@@ -203,13 +154,28 @@ void relays_turn_down_offers(bool *busy)
     }
 }
 
-void relay_stop_listening(relay_t *relay)
+void relay_stop(relay_t *relay)
 {
-    if (relay != NULL && relay->listening != NULL) {
+    if (relay == NULL) {
+        return;
+    }
+    if (relay->listening != NULL) {
         ompi_request_cancel(relay->listening);
         ompi_request_free(&relay->listening);
         relay->listening = NULL;
     }
+    /* Those that are left are a failed call's. Open MPI has not been given their data. */
+    for (transfer_t *transfer; (transfer = TAILQ_FIRST(&relay->offered)) != NULL;) {
+        TAILQ_REMOVE(&relay->offered, transfer, in_relay);
+        transfer_finish(transfer, UCS_ERR_CANCELED);
+    }
+    oob_cancel_receives(&relay->data);
+    ARRAY_FOR_EACH (message, relay->data) {
+        if (REQUEST_COMPLETE(message->request)) {
+            transfer_finish(message->subject, UCS_ERR_CANCELED);
+        }
+    }
+    leave_messages(&relay->data, relay->comm, NULL);
 }
 
 void relay_destroy(relay_t *relay)
@@ -218,7 +184,6 @@ void relay_destroy(relay_t *relay)
         return;
     }
     LIST_REMOVE(relay, link);
-    ARRAY_CLEAR(relay->refusals);
     ARRAY_CLEAR(relay->data);
     free(relay);
 }

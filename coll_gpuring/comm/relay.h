@@ -28,22 +28,21 @@ typedef struct {
 
 typedef struct relay {
     LIST_ENTRY(relay) link;
-    ompi_communicator_t *comm;
+    ompi_communicator_t *comm; /* the private one */
     team_t *team;
     ompi_request_t *listening; /* for the next note, or NULL */
     relay_note_t note;
     TAILQ_HEAD(, transfer) offered; /* and not answered yet, oldest first */
-    oob_messages_t refusals, data;  /* that Open MPI is working on */
+    oob_messages_t data;            /* that Open MPI is working on */
     uint64_t last_ticket;
     phrase_t failure;
-    bool keeps_communicator; /* from its first failed call to the end of the job */
 } relay_t;
 
 /* NULL on failure. */
 relay_t *relay_create(ompi_communicator_t *comm, team_t *team);
 
-/* As its communicator ends. Only after an error is it still listening then. Both accept NULL. */
-void relay_stop_listening(relay_t *relay);
+/* As its communicator ends. The second calls nothing in Open MPI. Both accept NULL. */
+void relay_stop(relay_t *relay);
 void relay_destroy(relay_t *relay);
 
 /* Sets `busy` if anything happened. An error persists. */

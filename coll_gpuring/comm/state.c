@@ -4,13 +4,21 @@
 #include <inttypes.h>
 
 #include "comm/context.h"
+#include "comm/leftovers.h"
+#include "comm/quarantine.h"
+#include "ompi/private_comm.h"
 #include "settings/current.h"
 #include "support/log.h"
 
-void module_open(module_t *module, ompi_communicator_t *comm)
+bool module_open(module_t *module, ompi_communicator_t *comm)
 {
     assert(engine_is_held() && module->comm == NULL);
+    module->private_comm = private_comm_acquire(comm);
+    if (module->private_comm == NULL) {
+        return false;
+    }
     module->comm = comm;
+    module->errors_are_fatal = true;
     /* Without MPI_COMM_WORLD, as in a session, each communicator must carry its own notices. */
     const bool has_world = comm == MPI_COMM_WORLD || gpuring.notices.world != NULL;
     module->identity = has_world ? identity_assign(&gpuring.lineages, comm) : 0;
@@ -21,6 +29,7 @@ void module_open(module_t *module, ompi_communicator_t *comm)
     LIST_INSERT_HEAD(&gpuring.modules, module, link);
     notices_attach(module);
     module_update_shortcuts(module);
+    return true;
 }
 
 module_t *module_of(const ompi_communicator_t *comm)
@@ -67,7 +76,7 @@ void module_update_shortcuts(module_t *module)
 bool module_connect(module_t *module)
 {
     if (module->wireup == NULL) {
-        module->wireup = wireup_create(module->comm);
+        module->wireup = wireup_create(module->comm, module->private_comm);
     }
     return module->wireup != NULL;
 }
@@ -99,17 +108,43 @@ void module_disconnect(module_t *module)
     module->wireup = NULL;
 }
 
+/* What has come to a communicator that is gone would go to the next one with its context id. */
+static void discard_strays(const module_t *module)
+{
+    for (int tag = LOWEST_TAG; tag <= MPI_ANY_TAG; tag++) {
+        /* A long message holds up its sender, so each rank has sent few. */
+        for (int unknown = 0; unknown < ompi_comm_size(module->comm);) {
+            const int sender = discard_unexpected(module->private_comm, tag);
+            if (sender == NO_SENDER) {
+                break;
+            }
+            unknown += sender == UNKNOWN_SENDER;
+        }
+    }
+}
+
 void module_close(module_t *module)
 {
     assert(engine_is_held());
     if (module->wireup != NULL) {
-        relay_stop_listening(module->wireup->meetings.relay);
+        wireup_abandon(module->wireup);
+        relay_stop(module->wireup->meetings.relay);
     }
     module_disconnect(module);
     if (gpuring.operations_running == 0) {
         worker_drop_strangers(&gpuring.worker);
     }
     notices_detach(module);
+    quarantine_forget(module);
+    leftovers_cancel(module->private_comm);
+    if (module->may_get_strays && module_has_private_comm(module)) {
+        discard_strays(module);
+    }
+    /* Without MPI_COMM_WORLD, this may be the last communicator before the PML closes. */
+    if (gpuring.notices.world == NULL) {
+        leftovers_flush();
+    }
+    private_comm_release(module->private_comm);
     LIST_REMOVE(module, link);
     hints_release(&module->hints);
     free(module->roll_call.is_silent);

@@ -27,8 +27,12 @@ typedef struct module {
      */
     mca_coll_base_comm_coll_t *outer_table, *inner_table;
 
-    ompi_communicator_t *comm;   /* NULL until it is opened */
-    uint64_t calls;              /* so far, on any route */
+    ompi_communicator_t *comm;         /* NULL until it is opened */
+    ompi_communicator_t *private_comm; /* for out-of-band messages */
+    uint64_t calls;                    /* so far, on any route */
+    int64_t ordinal_offset;            /* see module_ordinal */
+    bool has_exchanged_blocks;
+    uint64_t persistent_tags;    /* that irregular calls have taken */
     size_t shortcut_bytes;       /* the longest payload that may take shortcut.h */
     size_t shortcut_block_bytes; /* and the longest block that may take routes/host_blocks.h */
     bool last_call_was_on_gpu;
@@ -55,6 +59,9 @@ typedef struct module {
     past_call_t history[8]; /* the last scheduled calls, by their sequence numbers */
     error_record_t scheduled_error, underlying_error; /* raised by any rank */
     roll_call_t roll_call;
+    bool may_get_strays; /* it has been in quarantine */
+    bool is_quarantined;
+    TAILQ_ENTRY(module) in_quarantine;
 
     /* Made by the first scheduled call. */
     wireup_t *wireup;
@@ -62,7 +69,7 @@ typedef struct module {
 } module_t;
 
 /* While the communicator is created, and destroyed. These need the engine locked. */
-void module_open(module_t *module, ompi_communicator_t *comm);
+bool module_open(module_t *module, ompi_communicator_t *comm);
 void module_close(module_t *module);
 
 /* NULL unless gpuring serves the communicator. */
@@ -89,6 +96,11 @@ static inline bool module_check_unbroken(const module_t *module)
     return !module->is_broken || module_fail_as_broken(module);
 }
 
+static inline bool module_has_private_comm(const module_t *module)
+{
+    return module->private_comm != module->comm;
+}
+
 /* NULL before the first scheduled call, and for a communicator of one rank. */
 static inline team_t *module_team(const module_t *module)
 {
@@ -101,6 +113,16 @@ static inline uint64_t module_count_call(module_t *module)
     const uint64_t number = module->calls + 1;
     __atomic_store_n(&module->calls, number, __ATOMIC_RELAXED);
     return number;
+}
+
+/*
+ * Names the latest call alike on all ranks, for its messages. Unlike its number, it counts no
+ * barriers, which a rank's own settings may hide from gpuring, and it counts the neighbourhood
+ * calls that all ranks see. Those that some may miss take the odd value after it.
+ */
+static inline uint64_t module_ordinal(const module_t *module)
+{
+    return 2 * (module->calls + (uint64_t)module->ordinal_offset + 1);
 }
 
 #endif

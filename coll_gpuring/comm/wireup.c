@@ -3,6 +3,7 @@
 #include <assert.h>
 
 #include "comm/context.h"
+#include "comm/leftovers.h"
 #include "cuda/links.h"
 #include "settings/current.h"
 #include "support/error.h"
@@ -45,13 +46,13 @@ static bool write_own_info(wireup_t *wireup, const claim_t *claim, gpu_t *gpu)
     return true;
 }
 
-wireup_t *wireup_create(ompi_communicator_t *comm)
+wireup_t *wireup_create(ompi_communicator_t *comm, ompi_communicator_t *private_comm)
 {
     wireup_t *wireup = allocate(1, sizeof *wireup);
     if (wireup == NULL) {
         return NULL;
     }
-    *wireup = (wireup_t){comm, ompi_comm_rank(comm), .size = ompi_comm_size(comm)};
+    *wireup = (wireup_t){comm, private_comm, ompi_comm_rank(comm), .size = ompi_comm_size(comm)};
     if (wireup->size == 1) {
         return wireup;
     }
@@ -61,25 +62,27 @@ wireup_t *wireup_create(ompi_communicator_t *comm)
         free(wireup);
         return NULL;
     }
-    meetings_init(&wireup->meetings, comm, wireup->team);
+    meetings_init(&wireup->meetings, private_comm, wireup->team);
     return wireup;
 }
 
 void wireup_abandon(wireup_t *wireup)
 {
-    wireup->lent_infos |= !oob_forget(&wireup->oob);
+    oob_cancel_receives(&wireup->oob);
+    leave_messages(&wireup->oob, wireup->private_comm, wireup->infos);
+    wireup->infos = NULL;
     meetings_abandon(&wireup->meetings);
 }
 
 /* Open MPI may have closed its point-to-point layer by now. */
 void wireup_destroy(wireup_t *wireup)
 {
-    free_unless_lent(wireup->infos, wireup->lent_infos || wireup->oob.count > 0);
+    free_unless_lent(wireup->infos, wireup->oob.count > 0);
     free(wireup->oob.items);
     topology_destroy(wireup->topology);
     relay_destroy(wireup->meetings.relay);
     team_close(wireup->team);
-    free_unless_lent(wireup, wireup->meetings.lent_greeting);
+    free(wireup);
 }
 
 /* One round of Bruck's allgather. */
@@ -89,9 +92,9 @@ static bool double_known_infos(wireup_t *wireup)
     const int count = MIN(known, wireup->size - known);
     const size_t bytes = (size_t)count * sizeof(rank_info_t);
     wireup->infos_known += count;
-    return oob_receive(&wireup->oob, wireup->comm, TAG_WIREUP,
+    return oob_receive(&wireup->oob, wireup->private_comm, TAG_WIREUP,
                        wrap(wireup->rank + known, wireup->size), &wireup->infos[known], bytes) &&
-           oob_send(&wireup->oob, wireup->comm, TAG_WIREUP,
+           oob_send(&wireup->oob, wireup->private_comm, TAG_WIREUP,
                     wrap(wireup->rank - known, wireup->size), wireup->infos, bytes);
 }
 

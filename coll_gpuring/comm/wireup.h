@@ -14,22 +14,21 @@
 typedef struct rank_info rank_info_t;
 
 typedef struct {
-    ompi_communicator_t *comm;
+    ompi_communicator_t *comm, *private_comm;
     int rank, size;
     rank_info_t *infos; /* this rank's, then those of the following ranks; NULL unless it gathers */
     int infos_known;
     oob_messages_t oob;
-    bool lent_infos;      /* to Open MPI, for ever */
     topology_t *topology; /* NULL until all rank infos have arrived */
     team_t *team;         /* a communicator of one rank has none */
     meetings_t meetings;
 } wireup_t;
 
 /* It starts UCX, and sends nothing. Returns NULL on failure. */
-wireup_t *wireup_create(ompi_communicator_t *comm);
+wireup_t *wireup_create(ompi_communicator_t *comm, ompi_communicator_t *private_comm);
 void wireup_destroy(wireup_t *wireup);
 
-/* After a failure: stops waiting for messages. */
+/* After a failure, or as the communicator ends: stops waiting for messages. */
 void wireup_abandon(wireup_t *wireup);
 
 /* Begins to connect a peer, unless that has begun. The peer must do the same, at some time. */

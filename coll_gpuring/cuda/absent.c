@@ -89,6 +89,8 @@ void ipc_export(void *allocation, ipc_handle_t *handle) {}
 char *ipc_import(const ipc_handle_t *handle) { return NULL; }
 void ipc_close(gpu_t *gpu, char *address) {}
 uint64_t gpu_identity(const gpu_t *gpu) { return 0; }
+bool gpu_is_alive(const gpu_t *gpu) { return false; }
+bool gpu_unload_all(void) { return true; }
 bool gpu_has_predecessor(const gpu_t *gpu) { return false; }
 bool gpu_allocate(memory_source_t source, size_t bytes, void **memory) { return refuse(); }
 bool gpu_free(memory_source_t source, void *memory) { return refuse(); }
@@ -104,6 +106,7 @@ bool stream_clear(stream_t *stream, void *memory, size_t bytes) { return refuse(
 bool stream_finish(stream_t *stream) { return refuse(); }
 bool stream_submit(stream_t *stream) { return refuse(); }
 bool stream_follow_program(stream_t *stream, program_stream_t leader) { return refuse(); }
+bool program_stream_is_on(program_stream_t leader, const gpu_t *gpu, bool *is_on_it) { return refuse(); }
 bool stream_follow(stream_t *stream, const stream_t *leader) { return refuse(); }
 bool stream_is_idle(const stream_t *stream) { return true; }
 bool stream_await_default(void) { return refuse(); }

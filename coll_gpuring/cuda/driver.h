@@ -21,7 +21,7 @@
     X(cuIpcGetMemHandle) X(cuIpcOpenMemHandle) X(cuIpcCloseMemHandle) \
     X(cuCtxGetCurrent) X(cuCtxGetDevice) X(cuCtxGetId) X(cuCtxPushCurrent) X(cuCtxPopCurrent) \
     X(cuMemAlloc) X(cuMemFree) X(cuMemHostAlloc) X(cuMemFreeHost) X(cuMemcpyAsync) \
-    X(cuMemAllocManaged) X(cuMemcpyPeerAsync) X(cuDeviceGetUuid) X(cuStreamQuery) \
+    X(cuMemAllocManaged) X(cuMemcpyPeerAsync) X(cuDeviceGetUuid_v2) X(cuStreamQuery) \
     X(cuMemsetD8Async) X(cuStreamGetCtx) \
     X(cuModuleLoadData) X(cuModuleUnload) X(cuModuleGetFunction) X(cuLaunchKernel) \
     X(cuCtxGetStreamPriorityRange) X(cuStreamCreateWithPriority) \
@@ -81,6 +81,7 @@ struct gpu {
     CUdevice device;
     uint64_t identity;
     int multiprocessors;
+    CUmodule module;
     CUfunction kernels[REDUCTION_COUNT], flagged_kernel, repack_kernel;
 
     pthread_mutex_t lock; /* for what follows */
@@ -94,6 +95,8 @@ struct gpu {
  */
 bool kernels_load(gpu_t *gpu);
 
+/* The idle ones. Only the first calls the driver, in the GPU's context. */
+void streams_destroy(gpu_t *gpu);
 void streams_forget(gpu_t *gpu);
 
 #endif

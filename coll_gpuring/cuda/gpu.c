@@ -39,7 +39,8 @@ bool gpu_visit_end(void)
 bool device_identify(CUdevice device, uint64_t *identity)
 {
     CUuuid uuid;
-    if (!CUDA(cuDeviceGetUuid, &uuid, device)) {
+    /* The first version, which CUDA 12 gives the plain name to, takes all MIG instances for one. */
+    if (!CUDA(cuDeviceGetUuid_v2, &uuid, device)) {
         return false;
     }
     *identity = hash_bytes(0, &uuid, sizeof uuid) | 1;
@@ -262,6 +263,30 @@ bool gpu_free(memory_source_t source, void *memory)
 {
     return source == SOURCE_PINNED ? CUDA(cuMemFreeHost, memory)
                                    : CUDA(cuMemFree, (CUdeviceptr)memory);
+}
+
+bool gpu_is_alive(const gpu_t *gpu)
+{
+    unsigned long long id;
+    return driver.cuCtxGetId(gpu->context, &id) == CUDA_SUCCESS && id == gpu->context_id;
+}
+
+static bool unload(gpu_t *gpu)
+{
+    streams_destroy(gpu);
+    return CUDA(cuModuleUnload, gpu->module);
+}
+
+bool gpu_unload_all(void)
+{
+    bool ok = true;
+    gpu_t *gpu;
+    SLIST_FOREACH (gpu, &driver.gpus, link) {
+        if (gpu_is_alive(gpu)) {
+            ok &= IN_CONTEXT(gpu, unload(gpu));
+        }
+    }
+    return ok;
 }
 
 void gpu_forget_all(void)

@@ -66,10 +66,13 @@ typedef enum {
 bool gpu_allocate(memory_source_t source, size_t bytes, void **memory);
 bool gpu_free(memory_source_t source, void *memory);
 
-/*
- * Makes no CUDA call: the application may have destroyed its contexts, and peers may still have
- * our memory mapped. What gpuring made in a context goes with that context.
- */
+/* Whether the application has not reset or destroyed its context. */
+bool gpu_is_alive(const gpu_t *gpu);
+
+/* Takes gpuring's streams and kernels out of the contexts that are alive. */
+bool gpu_unload_all(void);
+
+/* Makes no CUDA call. What is left in a context goes with that context. */
 void gpu_forget_all(void);
 
 #endif

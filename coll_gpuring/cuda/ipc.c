@@ -36,10 +36,7 @@ char *ipc_import(const ipc_handle_t *handle)
 
 void ipc_close(gpu_t *gpu, char *address)
 {
-    unsigned long long id;
-    const bool is_alive =
-        driver.cuCtxGetId(gpu->context, &id) == CUDA_SUCCESS && id == gpu->context_id;
-    if (is_alive && !IN_CONTEXT(gpu, CUDA(cuIpcCloseMemHandle, (CUdeviceptr)address))) {
+    if (gpu_is_alive(gpu) && !IN_CONTEXT(gpu, CUDA(cuIpcCloseMemHandle, (CUdeviceptr)address))) {
         LOG(VERBOSE_START, "a pool stays mapped: %s", error_cause());
     }
 }

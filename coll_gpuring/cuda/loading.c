@@ -37,7 +37,6 @@ static bool explain_misfit(const gpu_t *gpu)
                 CUDA_VERSION / 1000, CUDA_VERSION % 1000 / 10);
 }
 
-/* The module stays with the context, and goes with it. */
 bool kernels_load(gpu_t *gpu)
 {
     CUmodule module;
@@ -49,5 +48,6 @@ bool kernels_load(gpu_t *gpu)
         (void)driver.cuModuleUnload(module);
         return false;
     }
+    gpu->module = module;
     return true;
 }

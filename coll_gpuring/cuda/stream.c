@@ -92,6 +92,15 @@ void stream_release(stream_t *stream)
     }
 }
 
+void streams_destroy(gpu_t *gpu)
+{
+    while (!SLIST_EMPTY(&gpu->idle_streams)) {
+        stream_t *stream = SLIST_FIRST(&gpu->idle_streams);
+        SLIST_REMOVE_HEAD(&gpu->idle_streams, link);
+        destroy(stream);
+    }
+}
+
 void streams_forget(gpu_t *gpu)
 {
     while (!SLIST_EMPTY(&gpu->idle_streams)) {
@@ -327,6 +336,17 @@ bool stream_follow_program(stream_t *stream, program_stream_t leader)
     return follow_named(stream, (CUstream)leader) ||
            FAIL("the stream %p, which the info key gpuring_stream names: %s", (void *)leader,
                 error_cause());
+}
+
+bool program_stream_is_on(program_stream_t leader, const gpu_t *gpu, bool *is_on_it)
+{
+    CUcontext context = gpu->context;
+    const bool is_named = leader != PROGRAM_DEFAULT_STREAM && (CUstream)leader != CU_STREAM_LEGACY;
+    if (is_named && !CUDA(cuStreamGetCtx, (CUstream)leader, &context)) {
+        return false;
+    }
+    *is_on_it = context == gpu->context;
+    return true;
 }
 
 bool stream_follow(stream_t *stream, const stream_t *leader)

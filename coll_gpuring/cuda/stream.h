@@ -53,6 +53,9 @@ typedef uintptr_t program_stream_t;
 /* Submits a wait for what the application has queued on that stream, which is this GPU's. */
 bool stream_follow_program(stream_t *stream, program_stream_t leader);
 
+/* Whether that stream is this GPU's. A default one is every GPU's. */
+bool program_stream_is_on(program_stream_t leader, const gpu_t *gpu, bool *is_on_it);
+
 /* Blocks until the work on the default stream has finished. */
 bool stream_await_default(void);
 

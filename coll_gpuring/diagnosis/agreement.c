@@ -2,6 +2,9 @@
 
 #include <inttypes.h>
 
+#include "comm/leftovers.h"
+#include "comm/quarantine.h"
+#include "comm/state.h"
 #include "support/error.h"
 
 /* Where counts vary by rank, only the two ends of a block know its length. */
@@ -69,10 +72,10 @@ bool agreement_begin(agreement_t *agreement, const call_t *call, const claim_t *
     bool ok = true;
     for (int distance = 1; ok && distance < size; distance++) {
         const int rank = (ompi_comm_rank(call->comm) + distance) % size;
-        ok = oob_receive(&agreement->oob, call->comm, TAG_AGREEMENT, rank, &statements[size + rank],
-                         sizeof *statements) &&
-             oob_send(&agreement->oob, call->comm, TAG_AGREEMENT, rank, &statements[rank],
-                      sizeof *statements);
+        ok = oob_receive(&agreement->oob, call->module->private_comm, TAG_AGREEMENT, rank,
+                         &statements[size + rank], sizeof *statements) &&
+             oob_send(&agreement->oob, call->module->private_comm, TAG_AGREEMENT, rank,
+                      &statements[rank], sizeof *statements);
     }
     return ok;
 }
@@ -142,15 +145,20 @@ bool agreement_progress(agreement_t *agreement, const call_t *call)
         !judge_counts(call->comm, agreement->statements, heard)) {
         return false;
     }
-    agreement_release(agreement);
+    agreement_release(agreement, call);
     return true;
 }
 
 /* What is still expected must be received, or the next call would take it for its own. */
-void agreement_release(agreement_t *agreement)
+void agreement_release(agreement_t *agreement, const call_t *call)
 {
-    if (agreement->statements != NULL) {
-        free_unless_lent(agreement->statements, !oob_forget(&agreement->oob));
+    if (agreement_is_reached(agreement)) {
+        return;
     }
+    if (agreement->oob.count > 0) {
+        quarantine_add(call->module);
+    }
+    leave_messages(&agreement->oob, call->module->private_comm, agreement->statements);
+    ARRAY_CLEAR(agreement->oob);
     agreement->statements = NULL;
 }

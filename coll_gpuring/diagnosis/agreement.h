@@ -28,6 +28,6 @@ static inline bool agreement_is_reached(const agreement_t *agreement)
     return agreement->statements == NULL;
 }
 
-void agreement_release(agreement_t *agreement);
+void agreement_release(agreement_t *agreement, const call_t *call);
 
 #endif

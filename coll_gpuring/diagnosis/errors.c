@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "comm/context.h"
 #include "support/error.h"
 
 phrase_t describe_call(const char *name, uint64_t number)
@@ -13,6 +14,20 @@ void show_call(const char *topic, ompi_communicator_t *comm, const char *name, u
 {
     help_show(HELP_ABOUT_CALL, topic, describe_call(name, number).text, comm->c_name,
               ompi_comm_rank(comm), own_node_name(), error_cause());
+}
+
+/* If that fails, the code is the class itself. */
+static int error_code_with(const char *text)
+{
+    engine_lock();
+    int *place = &gpuring.error_codes[gpuring.errors_reported++ % LENGTH(gpuring.error_codes)];
+    if (*place == 0) {
+        *place = error_code_create();
+    }
+    const int code = *place;
+    const bool has_text = code != 0 && error_code_set_text(code, text);
+    engine_unlock();
+    return has_text ? code : MPI_ERR_OTHER;
 }
 
 int report_error(ompi_communicator_t *comm, const char *name, uint64_t number)

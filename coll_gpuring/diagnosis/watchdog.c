@@ -5,6 +5,8 @@
 
 #include "call/reductions.h"
 #include "comm/context.h"
+#include "comm/leftovers.h"
+#include "comm/quarantine.h"
 #include "diagnosis/errors.h"
 #include "diagnosis/underlying_call.h"
 #include "settings/current.h"
@@ -216,8 +218,10 @@ int watchdog_poll(void)
         next_look = now + look_seconds;
         engine_lock();
         notices_poll();
+        leftovers_poll();
         watch_underlying_call();
         engine_unlock();
+        quarantine_trim();
     }
     return 0;
 }

@@ -233,12 +233,11 @@ bool execution_wind_down(execution_t *execution, bool is_late)
 
 void execution_end(execution_t *execution)
 {
-    bool has_orphans = false;
     for (int i = 0; i < execution->pipeline_count; i++) {
-        has_orphans |= !pipeline_destroy(&execution->pipelines[i]);
+        pipeline_destroy(&execution->pipelines[i]);
     }
     free(execution->pipelines);
-    reservation_release(&execution->reservation, !execution->is_complete, has_orphans);
+    reservation_release(&execution->reservation, !execution->is_complete);
     layout_release(&execution->layout);
     if (execution->task.team != NULL) {
         execution->task.team->tasks_running--;

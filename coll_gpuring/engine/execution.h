@@ -44,7 +44,7 @@ void execution_mark_awaited(const execution_t *execution, bool *awaited);
 /*
  * After an error, until it returns true. The caller polls the transport. UCX cannot cancel a
  * transfer, so this waits for them all, or if it is late, for those in the task's buffers. The
- * others keep their memory for ever.
+ * others keep the task's memory until they end.
  */
 bool execution_wind_down(execution_t *execution, bool is_late);
 

@@ -9,10 +9,12 @@ static region_t region_of(const pipeline_t *pipeline, int edge, size_t tile, por
     const memory_kind_t kind =
         layout->edges[edge].area == AREA_PINNED ? MEMORY_PINNED : MEMORY_NEAR;
     const uintptr_t address = layout_edge_address(layout, edge, tile) + portion.offset;
-    const bool in_pool = address - layout->memory[kind] < pipeline->reservation->memory[kind].bytes;
+    const bool in_pool =
+        address - layout->memory[kind] < pipeline->reservation->lease->memory[kind].bytes;
     const bool is_for_nic = in_pool && !layout_partner(layout, edge)->in_node;
-    const bool on_gpu = in_pool ? allocation_is_on_device(&pipeline->reservation->memory[kind])
-                                : layout->task->gpu != NULL;
+    const bool on_gpu = in_pool
+                            ? allocation_is_on_device(&pipeline->reservation->lease->memory[kind])
+                            : layout->task->gpu != NULL;
     return (region_t){(char *)address, portion.bytes, on_gpu, in_pool,
                       is_for_nic ? pipeline->reservation->registrations[kind] : NULL};
 }

@@ -45,15 +45,16 @@ bool pipeline_wind_down(pipeline_t *pipeline)
     return TAILQ_EMPTY(&pipeline->transfers.under_way);
 }
 
-bool pipeline_destroy(pipeline_t *pipeline)
+void pipeline_destroy(pipeline_t *pipeline)
 {
     if (pipeline->stream != NULL) {
         stream_release(pipeline->stream);
     }
     one_launch_destroy(pipeline->one_launch);
     messages_discard(&pipeline->copying);
-    const bool is_quiet = pipeline_wind_down(pipeline);
-    transfers_disown(&pipeline->transfers);
+    if (!pipeline_wind_down(pipeline)) {
+        transfers_disown(&pipeline->transfers, pipeline->reservation->lease);
+    }
 
     for (int i = 0; pipeline->ops != NULL && i < task_of(pipeline)->plan->op_count; i++) {
         free(pipeline->ops[i].operands);
@@ -62,7 +63,6 @@ bool pipeline_destroy(pipeline_t *pipeline)
     free(pipeline->work.items);
     signals_release(&pipeline->signals);
     rows_release(&pipeline->rows);
-    return is_quiet;
 }
 
 bool pipeline_accept_offer(pipeline_t *pipeline, message_t *message)

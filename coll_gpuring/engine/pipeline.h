@@ -58,8 +58,8 @@ typedef struct {
 /* It starts zeroed, and must stay in place. Destroy it even if this fails. */
 bool pipeline_create(pipeline_t *pipeline, const reservation_t *reservation, int index);
 
-/* Waits for its stream. False if it leaves transfers behind, as it may after a failure. */
-bool pipeline_destroy(pipeline_t *pipeline);
+/* Waits for its stream. After a failure, it may leave transfers behind. */
+void pipeline_destroy(pipeline_t *pipeline);
 
 /* Takes over the message. */
 bool pipeline_accept_offer(pipeline_t *pipeline, message_t *message);

@@ -16,9 +16,20 @@ static bool exchanges_arrivals(const reservation_t *reservation, const partner_t
     return reservation->news != NULL && partner->in_node && partner_has_data(partner);
 }
 
-/* Over a socket, or without IPC, UCX would stage device memory in small synchronous copies. */
-static bool find_reason_to_bounce(const task_t *task, const partner_t *partner, const char **reason)
+/* Between two GPUs of a node UCX would use a mapping of its own, and never know if it works. */
+static bool needs_proof(const reservation_t *reservation, const partner_t *partner)
 {
+    const layout_t *layout = reservation->layout;
+    return exchanges_arrivals(reservation, partner) &&
+           reservation->news[partner - layout->partners].resources != 0 &&
+           !peer_of(layout->task, partner)->endpoint->has_proven_mapping;
+}
+
+/* Over a socket, or without IPC, UCX would stage device memory in small synchronous copies. */
+static bool find_reason_to_bounce(const reservation_t *reservation, const partner_t *partner,
+                                  const char **reason)
+{
+    const task_t *task = reservation->layout->task;
     *reason = NULL;
     if (task->gpu == NULL) {
         return true;
@@ -27,8 +38,8 @@ static bool find_reason_to_bounce(const task_t *task, const partner_t *partner, 
         *reason = peer_of(task, partner)->why_relayed;
     } else if (partner->socket) {
         *reason = "the network is TCP";
-    } else if (peer_of(task, partner)->endpoint->unmappable) {
-        *reason = "CUDA IPC failed";
+    } else if (peer_of(task, partner)->endpoint->why_unmappable != NULL) {
+        *reason = peer_of(task, partner)->endpoint->why_unmappable;
     } else if (task->resources->spares[MEMORY_NEAR].has_substituted) {
         *reason = resources_shortage(task->resources); /* UCX would want some of it too */
     } else if (probe_ucx(task->team->worker, task->resources)) {
@@ -41,14 +52,18 @@ static bool find_reason_to_bounce(const task_t *task, const partner_t *partner, 
         (partner->in_node || !task->never_bounces)) {
         *reason = "a peer's UCX has no CUDA support";
     }
+    if (*reason == NULL && needs_proof(reservation, partner)) {
+        *reason = "no store to a peer's GPU has been seen to arrive yet";
+    }
     return true;
 }
 
 /* For the data of one direction, which is not written into a window. */
-static bool take_ucx_path(const task_t *task, partner_t *partner, path_t *path)
+static bool take_ucx_path(const reservation_t *reservation, partner_t *partner, path_t *path)
 {
+    const task_t *task = reservation->layout->task;
     const char *reason;
-    if (!find_reason_to_bounce(task, partner, &reason)) {
+    if (!find_reason_to_bounce(reservation, partner, &reason)) {
         return false;
     }
     if (reason != NULL && task->never_bounces) {
@@ -69,14 +84,17 @@ static bool assume_path(const reservation_t *reservation, partner_t *partner, si
         return true;
     }
     *path = PATH_MAPPED;
-    return exchanges_arrivals(reservation, partner) ||
-           take_ucx_path(reservation->layout->task, partner, path);
+    return exchanges_arrivals(reservation, partner) || take_ucx_path(reservation, partner, path);
 }
 
 bool reservation_begin(reservation_t *reservation, layout_t *layout)
 {
     const task_t *task = layout->task;
     reservation->layout = layout;
+    reservation->lease = lease_create();
+    if (reservation->lease == NULL) {
+        return false;
+    }
     if (task->gpu != NULL && task->mapping) {
         reservation->news = allocate((size_t)task->plan->peer_count, sizeof *reservation->news);
         if (reservation->news == NULL) {
@@ -98,7 +116,7 @@ bool reservation_begin(reservation_t *reservation, layout_t *layout)
 static void return_memory(reservation_t *reservation)
 {
     for (memory_kind_t kind = 0; kind < MEMORY_KINDS; kind++) {
-        allocation_return(&reservation->memory[kind]);
+        allocation_return(&reservation->lease->memory[kind]);
     }
 }
 
@@ -108,7 +126,7 @@ static bool take_memory(reservation_t *reservation, bool urgent, bool *taken)
     layout_t *layout = reservation->layout;
     *taken = true;
     for (memory_kind_t kind = 0; *taken && kind < MEMORY_KINDS; kind++) {
-        allocation_t *allocation = &reservation->memory[kind];
+        allocation_t *allocation = &reservation->lease->memory[kind];
         const size_t bytes = layout_memory_bytes(layout, kind);
         if (bytes > 0 &&
             !allocation_take(allocation, layout->task->resources, kind, bytes, urgent)) {
@@ -143,21 +161,21 @@ static bool take_window(reservation_t *reservation, bool *is_wanted)
     const size_t bytes = reservation->news != NULL ? layout_divide_window(layout) : 0;
     *is_wanted = bytes > 0;
     if (*is_wanted && task->one_launch && own_obstacle_to_one_launch(task) == NULL &&
-        !allocation_take_flagged(&reservation->window, task->resources,
+        !allocation_take_flagged(&reservation->lease->window, task->resources,
                                  layout_flagged_window_bytes(layout), &layout->epoch)) {
         return false;
     }
     if (!*is_wanted || layout->epoch != 0) {
         return true;
     }
-    reservation->window = (allocation_t){0};
+    reservation->lease->window = (allocation_t){0};
     const pool_t *pool = resources_pool(task->resources, MEMORY_NEAR);
     if (pool == NULL) {
         return false;
     }
     *is_wanted = !pool->is_substitute;
     return !*is_wanted ||
-           allocation_take(&reservation->window, task->resources, MEMORY_NEAR, bytes, false);
+           allocation_take(&reservation->lease->window, task->resources, MEMORY_NEAR, bytes, false);
 }
 
 /* An urgent call for whose window there is no room goes without. */
@@ -168,13 +186,13 @@ static bool take_window_and_memory(reservation_t *reservation, bool urgent, bool
     if (!take_window(reservation, &wants_window)) {
         return false;
     }
-    layout->window = (uintptr_t)reservation->window.memory;
+    layout->window = (uintptr_t)reservation->lease->window.memory;
     *taken = !wants_window || layout->window != 0 || urgent;
     if (*taken && !take_memory(reservation, urgent, taken)) {
         return false;
     }
     if (!*taken) {
-        allocation_return(&reservation->window);
+        allocation_return(&reservation->lease->window);
     }
     return true;
 }
@@ -189,11 +207,25 @@ static size_t bytes_with(const task_t *task, const partner_t *partner, buffer_t 
     return side == BUFFER_INPUT ? partner->outbound_bytes : partner->inbound_bytes;
 }
 
+/* A new pool may be that of a context which has taken another's place. */
+static bool export_once(worker_t *worker, pool_t *pool)
+{
+    if (pool->was_exported) {
+        return true;
+    }
+    if (!mappings_retire_ended_contexts(worker)) {
+        return false;
+    }
+    ipc_export(pool->memory, &pool->ipc_handle);
+    pool->was_exported = true;
+    return true;
+}
+
 static bool announce(const reservation_t *reservation, const partner_t *partner)
 {
     const layout_t *layout = reservation->layout;
     const task_t *task = layout->task;
-    const allocation_t *window = &reservation->window;
+    const allocation_t *window = &reservation->lease->window;
     arrival_t arrival = {.bytes_to_send = bytes_with(task, partner, BUFFER_INPUT),
                          .bytes_to_receive = bytes_with(task, partner, BUFFER_OUTPUT)};
     if (task->gpu != NULL) {
@@ -201,9 +233,8 @@ static bool announce(const reservation_t *reservation, const partner_t *partner)
         arrival.gpu = gpu_identity(task->gpu);
     }
     if (window->memory != NULL) {
-        if (!window->pool->was_exported) {
-            ipc_export(window->pool->memory, &window->pool->ipc_handle);
-            window->pool->was_exported = true;
+        if (!export_once(task->team->worker, window->pool)) {
+            return false;
         }
         arrival.pool = window->pool->id;
         arrival.handle = window->pool->ipc_handle;
@@ -216,8 +247,9 @@ static bool announce(const reservation_t *reservation, const partner_t *partner)
     return arrival_send(peer_of(task, partner), &envelope, &arrival);
 }
 
-static bool announce_to_all(const reservation_t *reservation)
+static bool announce_to_all(reservation_t *reservation)
 {
+    reservation->has_announced = true;
     FOR_EACH_PARTNER (partner, reservation->layout) {
         if (exchanges_arrivals(reservation, partner) && !announce(reservation, partner)) {
             return false;
@@ -237,20 +269,16 @@ bool reservation_accept(reservation_t *reservation, int index, const arrival_t *
     if (reservation->news == NULL) {
         return announce(reservation, partner);
     }
-    reservation->news[index] = (partner_news_t){true, arrival->resources};
+    reservation->news[index] = (partner_news_t){true, .resources = arrival->resources};
     reservation->shares_gpu |= arrival->gpu == gpu_identity(task->gpu);
     if (arrival->pool == 0 || partner->outbound_bytes == 0) {
         return true;
     }
-    char *pool;
-    if (!mapping_open(peer_of(task, partner)->endpoint, partner->rank, task->resources, arrival,
-                      &pool)) {
-        return false;
-    }
-    partner->window = pool != NULL ? (uintptr_t)pool + arrival->window_offset : 0;
+    reservation->news[index].pool = arrival->pool;
+    reservation->news[index].window_offset = arrival->window_offset;
     partner->window_slot_bytes = arrival->slot_bytes;
     partner->window_epoch = (uint32_t)arrival->epoch;
-    return true;
+    return mapping_open(peer_of(task, partner)->endpoint, partner->rank, task->resources, arrival);
 }
 
 void reservation_note_host(reservation_t *reservation, int partner)
@@ -260,19 +288,46 @@ void reservation_note_host(reservation_t *reservation, int partner)
     }
 }
 
-/* Whether the partner writes into this rank's window. */
-static mapping_verdict_t verdict_of(const reservation_t *reservation, const partner_t *partner)
+/* Of the mapping through which the partner writes into this rank's window. */
+static mapping_state_t inbound_mapping(const reservation_t *reservation, const partner_t *partner)
 {
     const layout_t *layout = reservation->layout;
     const partner_news_t *news = &reservation->news[partner - layout->partners];
-    if (!news->has_arrived) {
-        return VERDICT_PENDING;
-    }
     if (news->resources == 0 || layout->window == 0 || partner->inbound_bytes == 0) {
-        return VERDICT_UNMAPPED;
+        return MAPPING_REFUSED;
     }
-    return mapping_verdict(peer_of(layout->task, partner)->endpoint, news->resources,
-                           reservation->window.pool->id);
+    return mapping_of_export(peer_of(layout->task, partner)->endpoint, news->resources,
+                             reservation->lease->window.pool->id);
+}
+
+/* Likewise the other way. `window` is where this rank's part lies. */
+static mapping_state_t outbound_mapping(const reservation_t *reservation, const partner_t *partner,
+                                        uintptr_t *window)
+{
+    const task_t *task = reservation->layout->task;
+    const partner_news_t *news = &reservation->news[partner - reservation->layout->partners];
+    *window = 0;
+    if (news->pool == 0) {
+        return MAPPING_REFUSED;
+    }
+    char *pool;
+    const mapping_state_t state =
+        mapping_of_import(peer_of(task, partner)->endpoint, task->resources, news->pool, &pool);
+    if (state == MAPPING_PROVEN) {
+        *window = (uintptr_t)pool + news->window_offset;
+    }
+    return state;
+}
+
+static bool is_awaited(const reservation_t *reservation, const partner_t *partner)
+{
+    if (!exchanges_arrivals(reservation, partner)) {
+        return false;
+    }
+    uintptr_t window;
+    return !reservation->news[partner - reservation->layout->partners].has_arrived ||
+           inbound_mapping(reservation, partner) == MAPPING_UNPROVEN ||
+           outbound_mapping(reservation, partner, &window) == MAPPING_UNPROVEN;
 }
 
 static bool correct_path(reservation_t *reservation, partner_t *partner, bool is_mapped,
@@ -282,7 +337,7 @@ static bool correct_path(reservation_t *reservation, partner_t *partner, bool is
         return true;
     }
     reservation->paths_changed = true;
-    return take_ucx_path(reservation->layout->task, partner, path);
+    return take_ucx_path(reservation, partner, path);
 }
 
 static bool settle_paths(reservation_t *reservation, bool *settled)
@@ -295,12 +350,14 @@ static bool settle_paths(reservation_t *reservation, bool *settled)
         if (!exchanges_arrivals(reservation, partner)) {
             continue;
         }
-        const mapping_verdict_t verdict = verdict_of(reservation, partner);
-        if (verdict == VERDICT_PENDING) {
+        if (is_awaited(reservation, partner)) {
             return true;
         }
-        if (!correct_path(reservation, partner, verdict == VERDICT_MAPPED, &partner->inbound) ||
-            !correct_path(reservation, partner, partner->window != 0, &partner->outbound)) {
+        const bool is_written_to = inbound_mapping(reservation, partner) == MAPPING_PROVEN;
+        const bool writes =
+            outbound_mapping(reservation, partner, &partner->window) == MAPPING_PROVEN;
+        if (!correct_path(reservation, partner, is_written_to, &partner->inbound) ||
+            !correct_path(reservation, partner, writes, &partner->outbound)) {
             return false;
         }
     }
@@ -319,7 +376,7 @@ static void register_pools(reservation_t *reservation)
         }
     }
     for (memory_kind_t kind = 0; kind < MEMORY_KINDS; kind++) {
-        pool_t *pool = reservation->memory[kind].pool;
+        pool_t *pool = reservation->lease->memory[kind].pool;
         if (pool != NULL && (paths & (kind == MEMORY_PINNED ? PATH_BOUNCED : PATH_DIRECT))) {
             reservation->registrations[kind] =
                 registration_of(reservation->layout->task->team->worker, pool);
@@ -377,8 +434,7 @@ bool reservation_progress(reservation_t *reservation, bool urgent, bool *busy)
 void reservation_mark_awaited(const reservation_t *reservation, bool *awaited)
 {
     FOR_EACH_PARTNER (partner, reservation->layout) {
-        awaited[partner->rank] |= exchanges_arrivals(reservation, partner) &&
-                                  verdict_of(reservation, partner) == VERDICT_PENDING;
+        awaited[partner->rank] |= is_awaited(reservation, partner);
     }
 }
 
@@ -401,7 +457,6 @@ unsigned reservation_note_paths(const reservation_t *reservation, const char **o
             paths |= partner->inbound | partner->outbound;
         }
         *obstacle = peer->last_obstacle != NULL ? peer->last_obstacle : *obstacle;
-        paths |= task->gpu != NULL && peer->endpoint->unmappable ? PATH_UNMAPPABLE : 0;
     }
     return paths;
 }
@@ -444,7 +499,10 @@ const char *reservation_why_unmapped(const reservation_t *reservation, int index
     if (reservation->news[index].resources == 0) {
         return "its buffers are on the host";
     }
-    if (peer_of(task, partner)->endpoint->unmappable) {
+    if (peer_of(task, partner)->endpoint->loses_stores) {
+        return "a trial store did not arrive";
+    }
+    if (peer_of(task, partner)->endpoint->why_unmappable != NULL) {
         return "the driver refused";
     }
     return "a pool had no room for a window";
@@ -452,16 +510,33 @@ const char *reservation_why_unmapped(const reservation_t *reservation, int index
 
 bool reservation_overflows(const reservation_t *reservation)
 {
-    const bool lacks_window = reservation->window.bytes > 0 && reservation->window.memory == NULL;
-    return lacks_window || reservation->memory[MEMORY_NEAR].block != NULL ||
-           reservation->memory[MEMORY_PINNED].block != NULL;
+    const bool lacks_window =
+        reservation->lease->window.bytes > 0 && reservation->lease->window.memory == NULL;
+    return lacks_window || reservation->lease->memory[MEMORY_NEAR].block != NULL ||
+           reservation->lease->memory[MEMORY_PINNED].block != NULL;
 }
 
-void reservation_release(reservation_t *reservation, bool has_failed, bool has_orphans)
+static void recall_window(const reservation_t *reservation)
 {
-    (has_failed ? allocation_abandon : allocation_return)(&reservation->window);
-    for (memory_kind_t kind = 0; kind < MEMORY_KINDS; kind++) {
-        (has_orphans ? allocation_abandon : allocation_return)(&reservation->memory[kind]);
+    const task_t *task = reservation->layout->task;
+    /* An earlier call may go on, if this one has failed only because a later one has. */
+    uint64_t failed_call = task->team->failed_call;
+    if (!is_doomed_by(failed_call, task->sequence,
+                      task->round > 0 || task->pair_sequences != NULL)) {
+        failed_call = task->sequence;
     }
+    FOR_EACH_PARTNER (partner, reservation->layout) {
+        if (exchanges_arrivals(reservation, partner) && partner->inbound_bytes > 0) {
+            lease_recall(reservation->lease, task->team, peer_of(task, partner), failed_call);
+        }
+    }
+}
+
+void reservation_release(reservation_t *reservation, bool has_failed)
+{
+    if (has_failed && reservation->has_announced && reservation->lease->window.memory != NULL) {
+        recall_window(reservation);
+    }
+    lease_release(reservation->lease);
     free(reservation->news);
 }

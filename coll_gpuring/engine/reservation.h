@@ -13,7 +13,7 @@
 #define GPURING_ENGINE_RESERVATION_H
 
 #include "engine/layout.h"
-#include "memory/pool.h"
+#include "transport/lease.h"
 #include "transport/protocol.h"
 
 typedef enum {
@@ -27,6 +27,8 @@ typedef enum {
 typedef struct {
     bool has_arrived;
     uint64_t resources; /* 0 for the host */
+    uint64_t pool;      /* of the window that this rank may write to, or 0 */
+    size_t window_offset;
 } partner_news_t;
 
 typedef struct {
@@ -37,7 +39,8 @@ typedef struct {
     bool shares_gpu;    /* with a partner */
     bool paths_changed; /* from those that the memory was reserved for */
 
-    allocation_t window, memory[MEMORY_KINDS];
+    lease_t *lease;
+    bool has_announced; /* to some partners at least */
     ucp_mem_h registrations[MEMORY_KINDS];
     bool found_no_room;
     uint64_t returns_seen; /* at that time */
@@ -72,8 +75,7 @@ const char *reservation_why_in_cycles(const reservation_t *reservation);
 /* For the log, of a partner with which some data goes through UCX. */
 const char *reservation_why_unmapped(const reservation_t *reservation, int index);
 
-/* After a failure a peer may still write the window, and orphaned transfers may use the rest. */
-void reservation_release(reservation_t *reservation, bool has_failed, bool has_orphans);
+void reservation_release(reservation_t *reservation, bool has_failed);
 
 static inline peer_t *peer_of(const task_t *task, const partner_t *partner)
 {

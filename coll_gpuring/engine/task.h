@@ -79,8 +79,7 @@ typedef enum {
     PATH_MAPPED = 1,
     PATH_DIRECT = 2,
     PATH_BOUNCED = 4,
-    PATH_RELAYED = 8,     /* a layout takes it for direct on the host, and bounced on a GPU */
-    PATH_UNMAPPABLE = 16, /* no path, but the reason why the first was not taken */
+    PATH_RELAYED = 8, /* a layout takes it for direct on the host, and bounced on a GPU */
 } path_t;
 
 #endif

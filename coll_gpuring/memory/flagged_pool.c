@@ -14,7 +14,7 @@ static bool create(resources_t *resources)
         resources->lacks_flagged_pool = true;
         return true;
     }
-    resources->flagged = pool_create(resources->pools, memory, bytes);
+    resources->flagged = pool_create(resources, memory, bytes);
     return resources->flagged != NULL;
 }
 
@@ -23,10 +23,6 @@ static bool clear_if_due(resources_t *resources)
 {
     pool_t *pool = resources->flagged;
     if (pool->epochs_left > 0) {
-        return true;
-    }
-    if (pool->abandoned_bytes > 0) {
-        resources->flagged = NULL; /* a failed call's peers may write there at any time */
         return true;
     }
     if (!TAILQ_EMPTY(&pool->allocations)) {

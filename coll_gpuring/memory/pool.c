@@ -1,7 +1,5 @@
 #include "memory/pool.h"
 
-#include <assert.h>
-
 #include "support/array.h"
 #include "support/error.h"
 
@@ -9,18 +7,37 @@ enum {
     ALLOCATION_ALIGNMENT = 256
 };
 
-/* A GPU's memory goes with its context, and what was abandoned may still be in use. */
+static bool free_on_gpu(resources_t *resources)
+{
+    bool ok = true;
+    const pool_t *pool;
+    SLIST_FOREACH (pool, &resources->pools->all, link) {
+        if (pool->resources == resources && !pool->is_lent) {
+            ok &= gpu_free(pool->source, pool->memory);
+        }
+    }
+    for (memory_kind_t kind = 0; kind < MEMORY_KINDS; kind++) {
+        ok &= spares_free(&resources->spares[kind]);
+    }
+    return ok;
+}
+
+bool pools_free_on_gpus(pools_t *pools)
+{
+    bool ok = true;
+    resources_t *resources;
+    SLIST_FOREACH (resources, &pools->resources, link) {
+        if (resources->gpu != NULL && gpu_is_alive(resources->gpu)) {
+            ok &= IN_CONTEXT(resources->gpu, free_on_gpu(resources));
+        }
+    }
+    return ok;
+}
+
 static void forget_pool(pool_t *pool)
 {
-    if (pool->is_on_heap) {
-        free_unless_lent(pool->memory, pool->abandoned_bytes > 0);
-    }
-    while (!TAILQ_EMPTY(&pool->allocations)) {
-        allocation_t *allocation = TAILQ_FIRST(&pool->allocations);
-        TAILQ_REMOVE(&pool->allocations, allocation, link);
-        if (allocation->resources == NULL) {
-            free(allocation); /* it only marked an abandoned place */
-        }
+    if (pool->resources->gpu == NULL) {
+        free_unless_lent(pool->memory, pool->is_lent);
     }
     free(pool);
 }
@@ -72,8 +89,10 @@ resources_t *resources_of(pools_t *pools, gpu_t *gpu)
 }
 
 /* With the lock held. */
-static void add_pool(pools_t *pools, pool_t *pool, char *memory, size_t bytes)
+static void add_pool(resources_t *resources, pool_t *pool, char *memory, size_t bytes)
 {
+    pools_t *pools = resources->pools;
+    pool->resources = resources;
     pool->id = ++pools->last_id;
     pool->memory = memory;
     pool->bytes = bytes;
@@ -81,14 +100,27 @@ static void add_pool(pools_t *pools, pool_t *pool, char *memory, size_t bytes)
     SLIST_INSERT_HEAD(&pools->all, pool, link);
 }
 
-pool_t *pool_create(pools_t *pools, char *memory, size_t bytes)
+pool_t *pool_create(resources_t *resources, char *memory, size_t bytes)
 {
+    pools_t *pools = resources->pools;
     pool_t *pool = allocate(1, sizeof *pool);
     if (pool != NULL) {
+        pool->source = SOURCE_DEVICE;
         pthread_mutex_lock(&pools->lock);
-        add_pool(pools, pool, memory, bytes);
+        add_pool(resources, pool, memory, bytes);
         pthread_mutex_unlock(&pools->lock);
     }
+    return pool;
+}
+
+pool_t *pool_with_id(pools_t *pools, uint64_t id)
+{
+    pthread_mutex_lock(&pools->lock);
+    pool_t *pool = SLIST_FIRST(&pools->all);
+    while (pool != NULL && pool->id != id) {
+        pool = SLIST_NEXT(pool, link);
+    }
+    pthread_mutex_unlock(&pools->lock);
     return pool;
 }
 
@@ -105,9 +137,9 @@ static pool_t *current_pool(resources_t *resources, memory_kind_t kind)
         free(pool);
         return NULL;
     }
-    pool->is_on_heap = resources->gpu == NULL;
+    pool->source = block.source;
     pool->is_substitute = block.source != (memory_source_t)kind;
-    add_pool(pools, pool, block.memory, block.bytes);
+    add_pool(resources, pool, block.memory, block.bytes);
     resources->current[kind] = pool;
     return pool;
 }
@@ -239,35 +271,13 @@ void allocation_return(allocation_t *allocation)
     *allocation = (allocation_t){0};
 }
 
-/* A marker keeps the place taken. A pool that has lost too much that way is replaced. */
-static void abandon_in_pool(allocation_t *allocation)
-{
-    pool_t *pool = allocation->pool;
-    allocation_t *marker = malloc(sizeof *marker);
-    if (marker != NULL) {
-        *marker = (allocation_t){.memory = allocation->memory, .bytes = allocation->bytes};
-        TAILQ_INSERT_BEFORE(allocation, marker, link);
-    }
-    TAILQ_REMOVE(&pool->allocations, allocation, link);
-    pool->abandoned_bytes += allocation->bytes;
-
-    resources_t *resources = allocation->resources;
-    pool_t **current =
-        pool == resources->flagged ? &resources->flagged : &resources->current[allocation->kind];
-    if (*current == pool && (marker == NULL || pool->abandoned_bytes > pool->bytes / 16)) {
-        *current = NULL;
-        resources->pools->returns++;
-    }
-}
-
 void allocation_abandon(allocation_t *allocation)
 {
     if (allocation->pool != NULL) {
-        assert(allocation->memory != NULL);
-        pthread_mutex_lock(&allocation->resources->pools->lock);
-        abandon_in_pool(allocation);
-        pthread_mutex_unlock(&allocation->resources->pools->lock);
+        allocation->pool->is_lent = true;
+        allocation_return(allocation);
+        return;
     }
-    free(allocation->block);
+    free_unless_lent(allocation->block, true);
     *allocation = (allocation_t){0};
 }

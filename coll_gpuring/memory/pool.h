@@ -16,13 +16,14 @@ typedef struct resources resources_t;
 
 typedef struct pool {
     uint64_t id; /* from 1, and never reused */
+    resources_t *resources;
     char *memory;
     size_t bytes;
-    bool is_on_heap;
+    memory_source_t source;               /* if it is a GPU's */
     bool is_substitute;                   /* the memory of its kind had run out */
     TAILQ_HEAD(, allocation) allocations; /* by address */
-    size_t abandoned_bytes;
-    uint32_t epochs_left; /* of a flagged pool, until it must be cleared */
+    bool is_lent;                         /* to a transfer that had not ended at MPI_Finalize */
+    uint32_t epochs_left;                 /* of a flagged pool, until it must be cleared */
     SLIST_ENTRY(pool) link;
 
     /* How other processes and the NICs reach it. The transport finds that out on first need. */
@@ -32,13 +33,13 @@ typedef struct pool {
 } pool_t;
 
 /* A process's. The owner sets the first five, and zeroes the rest. */
-typedef struct {
+typedef struct pools {
     pthread_mutex_t lock;
     size_t pool_bytes, flagged_bytes;
     uint32_t epochs; /* that a flagged pool hands out between two clearings */
     bool may_substitute;
     SLIST_HEAD(, resources) resources;
-    SLIST_HEAD(, pool) all; /* also those that have been replaced */
+    SLIST_HEAD(, pool) all;
     uint64_t last_id;
     _Atomic uint64_t returns; /* it changes whenever there may be new room in a pool */
 } pools_t;
@@ -54,6 +55,7 @@ struct resources {
     spares_t spares[MEMORY_KINDS];
     SLIST_ENTRY(resources) link;
 
+    bool has_ended;               /* with its context; the transport finds that out */
     bool is_probed;               /* by the transport */
     const char *obstacle_to_ucx;  /* why UCX cannot be given this GPU's memory, or NULL */
     const char *obstacle_to_nics; /* likewise, for other nodes only */
@@ -70,15 +72,22 @@ typedef struct allocation {
     TAILQ_ENTRY(allocation) link;
 } allocation_t;
 
+/* Once no peer has them mapped: gives the memory back in those contexts that are alive. */
+bool pools_free_on_gpus(pools_t *pools);
+
+/* Makes no CUDA call. */
 void pools_release(pools_t *pools);
 
 /* `gpu` is NULL for the host. NULL on failure. */
 resources_t *resources_of(pools_t *pools, gpu_t *gpu);
 
-/* Of the memory given, which it keeps. NULL on failure. */
-pool_t *pool_create(pools_t *pools, char *memory, size_t bytes);
+/* Of the device memory given, which it keeps. NULL on failure. */
+pool_t *pool_create(resources_t *resources, char *memory, size_t bytes);
 
-/* The pool that allocations come from now. NULL on failure. */
+/* NULL if there is none. */
+pool_t *pool_with_id(pools_t *pools, uint64_t id);
+
+/* It is made at first use. NULL on failure. */
 pool_t *resources_pool(resources_t *resources, memory_kind_t kind);
 
 /* For the report: the kind of memory that has run out, as a sentence, or NULL. */
@@ -108,7 +117,7 @@ bool allocation_is_on_device(const allocation_t *allocation);
 
 void allocation_return(allocation_t *allocation);
 
-/* After a failure, for memory that a peer or UCX may still use: nobody gets it again. */
+/* At the end of the job, for memory that UCX or Open MPI may still use: it is never freed. */
 void allocation_abandon(allocation_t *allocation);
 
 #endif

@@ -121,6 +121,11 @@ bool spares_trim(spares_t *spares, size_t kept_bytes)
     return IN_CONTEXT(spares->gpu, free_idle(spares, kept_bytes, MOST_IDLE_CALLS));
 }
 
+bool spares_free(spares_t *spares)
+{
+    return free_idle(spares, 0, 0);
+}
+
 void spares_forget(spares_t *spares)
 {
     for (block_t *block = LIST_FIRST(&spares->idle), *next; block != NULL; block = next) {

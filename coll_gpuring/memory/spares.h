@@ -43,6 +43,9 @@ void spares_keep(spares_t *spares, block_t *block);
  */
 bool spares_trim(spares_t *spares, size_t kept_bytes);
 
+/* All that are idle, in the GPU's context. */
+bool spares_free(spares_t *spares);
+
 /* Makes no CUDA call. */
 void spares_forget(spares_t *spares);
 

@@ -20,7 +20,7 @@
     "%s\n"
 
 #define HELP_BAD_FILE \
-    "The MCA parameter file %s\n" \
+    "gpuring cannot read all settings. The MCA parameter file %s\n" \
     "%s.\n" \
     "\n" \
     "Save it as UTF-8 without a byte-order mark, and with Unix line ends.\n"
@@ -52,16 +52,16 @@
     "gpuring could not complete a collective call.\n"
 
 #define HELP_CALL_STUCK \
-    "A collective call has failed, but cannot return: a transfer or Open MPI's own\n" \
-    "algorithm could still write to its buffers. The job will stop.\n"
+    "gpuring stops the job. A collective call has failed, but cannot return: a\n" \
+    "transfer or Open MPI's own algorithm could still use its buffers.\n"
 
 #define HELP_CALL_WAITS \
     "gpuring has waited for a long time, and goes on waiting. This is no error if a\n" \
     "rank is just slow. coll_gpuring_timeout=SECONDS would make it one.\n"
 
 #define HELP_CALL_WAS_WRONG \
-    "The ranks disagreed in a collective call that has returned, so its result is\n" \
-    "wrong.\n"
+    "gpuring has found that a result was wrong.\n" \
+    "The ranks disagreed in a collective call that has returned.\n"
 
 #define HELP_ABOUT_CALL \
     "%s\n" \

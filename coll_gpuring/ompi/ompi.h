@@ -262,19 +262,38 @@ static inline bool fault_tolerance_is_on(void)
     ((ompi_datatype_t *)opal_pointer_array_get_item(&ompi_datatype_f_to_c_table, index))
 #endif
 
-/* A new error code of the class MPI_ERR_OTHER, or if that fails, the class itself. */
-static inline int error_code_with(const char *text)
+/* A new error code of the class MPI_ERR_OTHER, or 0. */
+static inline int error_code_create(void)
 {
 #if OMPI_MAJOR_VERSION < 6
     int code;
-    const bool made = PMPI_Add_error_code(MPI_ERR_OTHER, &code) == MPI_SUCCESS &&
-                      PMPI_Add_error_string(code, text) == MPI_SUCCESS;
+    return PMPI_Add_error_code(MPI_ERR_OTHER, &code) == MPI_SUCCESS ? code : 0;
 #else
     const int code = ompi_mpi_errcode_add(MPI_ERR_OTHER);
-    const bool made =
-        code >= 0 && ompi_mpi_errnum_add_string(code, text, (int)strlen(text) + 1) == OMPI_SUCCESS;
+    return code > 0 ? code : 0;
 #endif
-    return made ? code : MPI_ERR_OTHER;
+}
+
+static inline bool error_code_set_text(int code, const char *text)
+{
+#if OMPI_MAJOR_VERSION < 6
+    return PMPI_Add_error_string(code, text) == MPI_SUCCESS;
+#else
+    return ompi_mpi_errnum_add_string(code, text, (int)strlen(text) + 1) == OMPI_SUCCESS;
+#endif
+}
+
+/*
+ * MPI_Request_free takes an error to the handler of MPI_COMM_WORLD, or from 5.0 on of
+ * MPI_COMM_SELF. This calls the communicator's instead, and gives the code back only if those would
+ * just return it.
+ */
+static inline int raise_in_request_free(ompi_communicator_t *comm, int code)
+{
+    (void)OMPI_ERRHANDLER_INVOKE(comm, code, "MPI_Request_free");
+    const bool self_returns =
+        OMPI_MAJOR_VERSION == 4 || MPI_COMM_SELF->error_handler == MPI_ERRORS_RETURN;
+    return self_returns && MPI_COMM_WORLD->error_handler == MPI_ERRORS_RETURN ? code : MPI_SUCCESS;
 }
 
 /* Whether all ranks have met before the components close. With MPI Sessions alone they have not. */
@@ -282,6 +301,11 @@ static inline bool finalize_has_fence(void)
 {
     return !ompi_async_mpi_finalize &&
            ompi_mpi_state >= OMPI_MPI_STATE_FINALIZE_PAST_COMM_SELF_DESTRUCT;
+}
+
+static inline bool only_sessions_are_used(void)
+{
+    return ompi_mpi_state == OMPI_MPI_STATE_NOT_INITIALIZED;
 }
 
 /* Ends the whole job, also while MPI_Init is still running. */

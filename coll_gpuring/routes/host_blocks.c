@@ -3,74 +3,88 @@
 #include <assert.h>
 
 #include "routes/operation.h"
-#include "routes/short_blocks.h"
 #include "support/error.h"
+
+static void retain_type(ompi_datatype_t *type)
+{
+    OMPI_DATATYPE_RETAIN(type);
+}
+
+static void release_type(ompi_datatype_t *type)
+{
+    OMPI_DATATYPE_RELEASE(type);
+}
+
+static void for_each_type(const host_blocks_t *blocks, void (*visit)(ompi_datatype_t *type))
+{
+    for (int i = 0; i < blocks->list.sent + blocks->list.received; i++) {
+        visit(blocks->list.items[i].part.type);
+    }
+    if (blocks->own[INCOMING].bytes > 0) {
+        visit(blocks->own[INCOMING].part.type);
+        visit(blocks->own[OUTGOING].part.type);
+    }
+}
 
 static bool prepare(operation_t *operation)
 {
     const call_t *call = operation->call;
-    host_exchange_t *exchange = &operation->host_exchange;
-    exchange->tag = short_blocks_take_tag(call);
+    host_exchange_t *self = &operation->host_exchange;
+    self->postage = postage_for(call);
     staging_reserve_nothing(&operation->staging, call);
-    const size_t most = (size_t)host_blocks_most_messages(call, call->function->id);
-    /* For the list, and for its copy. */
-    oob_message_t *room = malloc(MAX(2 * most, 1) * sizeof *room);
+    const size_t most = (size_t)host_blocks_most(call, call->function->id);
+    call_block_t *room = malloc(MAX(most, 1) * sizeof *room);
     if (room == NULL) {
         return FAIL("out of host memory for a list of blocks");
     }
-    exchange->under_way.messages.items = room + most;
     const bool is_listed =
-        host_blocks_pass(&exchange->listed, call, call->function->id, room, PASS_LISTS);
+        host_blocks_pass(&self->blocks, call, call->function->id, room, PASS_LISTS);
     assert(is_listed); /* the request has been checked */
     (void)is_listed;
+    for_each_type(&self->blocks, retain_type);
     return true;
 }
 
 static bool start(operation_t *operation)
 {
-    host_exchange_t *exchange = &operation->host_exchange;
-    if (!module_check_unbroken(operation->call->module)) {
-        return false;
+    host_exchange_t *self = &operation->host_exchange;
+    if (operation->call->form == FORM_PERSISTENT) {
+        self->postage.stamp.round++;
     }
-    const oob_messages_t *listed = &exchange->listed.messages;
-    oob_message_t *room = exchange->under_way.messages.items;
-    memcpy(room, listed->items, (size_t)listed->count * sizeof *room);
-    exchange->under_way = exchange->listed;
-    exchange->under_way.messages.items = room;
-    return host_blocks_post(&exchange->under_way, operation->call->comm, exchange->tag);
+    return module_check_unbroken(operation->call->module) &&
+           host_blocks_start(&self->blocks, &self->postage, &self->exchange);
 }
 
 static bool progress(operation_t *operation, bool *busy, bool *done)
 {
-    oob_messages_t *messages = &operation->host_exchange.under_way.messages;
-    const int under_way = messages->count;
-    const bool ok =
-        oob_collect(messages, NULL, NULL) && module_check_unbroken(operation->call->module);
-    *busy |= messages->count < under_way;
-    *done = messages->count == 0;
-    return ok;
+    block_exchange_t *exchange = &operation->host_exchange.exchange;
+    if (!block_exchange_progress(exchange, busy, done) ||
+        !module_check_unbroken(operation->call->module)) {
+        return false;
+    }
+    if (*done) {
+        block_exchange_end(exchange);
+    }
+    return true;
 }
 
 static void mark_awaited(const operation_t *operation, bool *awaited)
 {
-    oob_mark_ranks(&operation->host_exchange.under_way.messages, awaited);
+    oob_mark_ranks(&operation->host_exchange.exchange.messages, awaited);
 }
 
-/* A receive that has been matched cannot be cancelled, and writes to the program's buffer. */
 static bool wind_down(operation_t *operation, bool is_late)
 {
     (void)is_late;
-    oob_messages_t *messages = &operation->host_exchange.under_way.messages;
-    if (!oob_cancel_receives(messages)) {
-        return false;
-    }
-    (void)oob_give_up(messages); /* a send only reads */
+    block_exchange_end(&operation->host_exchange.exchange);
     return true;
 }
 
 static bool release(operation_t *operation)
 {
-    free(operation->host_exchange.listed.messages.items);
+    const host_blocks_t *blocks = &operation->host_exchange.blocks;
+    for_each_type(blocks, release_type);
+    free(blocks->list.items);
     return true;
 }
 

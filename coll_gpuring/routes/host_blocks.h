@@ -1,6 +1,6 @@
 /*
- * An irregular call whose blocks, on this rank, are all short and on the host. It posts the
- * messages of short_blocks.h straight from the program's buffers, so its peers may take either way.
+ * An irregular call whose blocks, on this rank, are all short and on the host. It needs no staging,
+ * and exchanges the same messages as short_blocks.h, so its peers may take either way.
  *
  * A request does so on route_host_blocks, and a blocking call in shortcut_irregular.h. Inlined, so
  * that the latter pays only for its own function.
@@ -10,12 +10,11 @@
 
 #include "call/blocks.h"
 #include "call/known_host.h"
-#include "comm/oob.h"
 #include "comm/state.h"
-#include "support/error.h"
+#include "routes/block_exchange.h"
 
 typedef struct {
-    oob_messages_t messages;
+    block_list_t list;
     call_block_t own[2]; /* by way_t: the block that is copied instead */
 } host_blocks_t;
 
@@ -49,32 +48,28 @@ ALWAYS_INLINE bool pass_over_way(host_blocks_t *self, const call_t *call, functi
         if (!function_is_neighbourly(id) && block.rank == ompi_comm_rank(call->comm)) {
             self->own[way] = block;
         } else if (pass != PASS_CHECKS) {
-            self->messages.items[self->messages.count++] =
-                (oob_message_t){.rank = block.rank,
-                                .is_receive = way == INCOMING,
-                                .data = block.part.address,
-                                .bytes = block.bytes,
-                                .count = block.part.count,
-                                .type = block.part.type};
+            block_list_t *list = &self->list;
+            list->items[list->sent + list->received] = block;
+            ++*(way == OUTGOING ? &list->sent : &list->received);
         }
     }
     return true;
 }
 
 /*
- * A list goes into room for the most messages. The sends come first, since the peers are waiting
- * for them. If the check fails, the call takes route_irregular, which also reports wrong arguments.
+ * A list goes into room for the most blocks. If the check fails, the call takes route_irregular,
+ * which also reports wrong arguments.
  */
 ALWAYS_INLINE bool host_blocks_pass(host_blocks_t *self, const call_t *call, function_id_t id,
-                                    oob_message_t *room, block_pass_t pass)
+                                    call_block_t *room, block_pass_t pass)
 {
-    self->messages = (oob_messages_t){.items = room};
+    self->list = (block_list_t){.items = room};
     return pass_over_way(self, call, id, OUTGOING, pass) &&
            pass_over_way(self, call, id, INCOMING, pass) &&
            self->own[INCOMING].bytes == self->own[OUTGOING].bytes;
 }
 
-ALWAYS_INLINE int host_blocks_most_messages(const call_t *call, function_id_t id)
+ALWAYS_INLINE int host_blocks_most(const call_t *call, function_id_t id)
 {
     return call_block_count(call, id, OUTGOING) + call_block_count(call, id, INCOMING);
 }
@@ -97,36 +92,23 @@ static inline bool host_blocks_serve_request(const call_t *call)
            host_blocks_pass(&unlisted, call, id, NULL, PASS_CHECKS);
 }
 
-static inline bool copy_own_block(part_t from, part_t to, size_t bytes)
+/* End the exchange even if this fails. */
+ALWAYS_INLINE bool host_blocks_start(const host_blocks_t *self, const postage_t *postage,
+                                     block_exchange_t *exchange)
 {
-    if (part_is_dense(from) && part_is_dense(to)) {
-        memcpy(part_first_byte(to), part_first_byte(from), bytes);
-        return true;
-    }
-    return ompi_datatype_sndrcv(from.address, (count_t)from.count, from.type, to.address,
-                                (count_t)to.count, to.type) == OMPI_SUCCESS ||
-           FAIL("Open MPI could not copy the rank's own block");
-}
-
-/* It leaves only those messages in the list that it has posted. */
-ALWAYS_INLINE bool host_blocks_post(host_blocks_t *self, ompi_communicator_t *comm, int tag)
-{
-    for (int i = 0; i < self->messages.count; i++) {
-        if (!oob_post(&self->messages.items[i], comm, tag)) {
-            self->messages.count = i;
-            return false;
-        }
+    if (!block_exchange_start(exchange, postage, &self->list)) {
+        return false;
     }
     const size_t own_bytes = self->own[INCOMING].bytes;
     return own_bytes == 0 ||
-           copy_own_block(self->own[OUTGOING].part, self->own[INCOMING].part, own_bytes);
+           copy_part(self->own[OUTGOING].part, self->own[INCOMING].part, own_bytes);
 }
 
 /* The state of route_host_blocks. */
 typedef struct {
-    host_blocks_t listed;
-    host_blocks_t under_way; /* a copy, since a persistent call needs the list again */
-    int tag;
+    host_blocks_t blocks;
+    postage_t postage;
+    block_exchange_t exchange;
 } host_exchange_t;
 
 #endif

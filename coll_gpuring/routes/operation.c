@@ -9,6 +9,7 @@
 #include "settings/current.h"
 #include "support/clock.h"
 #include "support/error.h"
+#include "transport/mapping.h"
 
 /* How long a failed call waits for its peers to let go of its buffers. */
 static const double wind_down_seconds = 5;
@@ -80,7 +81,7 @@ static void fail(operation_t *operation)
                      is_scheduled ? operation->scheduled.sequence : 0);
     operation->error = *last_error();
     operation->start_time = clock_seconds();
-    agreement_release(&operation->agreement);
+    agreement_release(&operation->agreement, operation->call);
     enter(operation, PHASE_WIND_DOWN);
     wind_down(operation);
 }
@@ -113,6 +114,13 @@ static bool trim_memory(gpu_t *gpu)
     if (gpu == NULL || gpuring.operations_running > 0) {
         return true;
     }
+    if (gpuring.worker.has_useless_imports) {
+        engine_lock();
+        if (gpuring.operations_running == 0) {
+            mappings_close_useless(&gpuring.worker);
+        }
+        engine_unlock();
+    }
     resources_t *resources = resources_of(&gpuring.pools, gpu);
     return resources != NULL && resources_trim(resources);
 }
@@ -120,7 +128,7 @@ static bool trim_memory(gpu_t *gpu)
 int operation_release(operation_t *operation)
 {
     const call_t *call = operation->call;
-    agreement_release(&operation->agreement);
+    agreement_release(&operation->agreement, operation->call);
     const bool released = operation->routing.route->release(operation);
     const bool ok = staging_release(&operation->staging) && released && trim_memory(call_gpu(call));
     irregular_destroy(operation->irregular);

@@ -8,15 +8,15 @@
 #include "routes/trace.h"
 
 const char *const memory_names[MEMORY_BITS] = {"host", "device"};
-const char *const path_names[PATH_BITS] = {"mapped", "direct", "bounced", "relayed",
-                                           NULL,     "staged", "local"};
+const char *const path_names[PATH_BITS] = {"mapped",  "direct", "bounced",
+                                           "relayed", "staged", "local"};
 
 char *write_flags(char *to, unsigned flags, const char *const *names, int count)
 {
     const char *first = to;
     *to = '\0';
     for (int bit = 0; bit < count; bit++) {
-        if ((flags >> bit & 1) != 0 && names[bit] != NULL) {
+        if ((flags >> bit & 1) != 0) {
             to = stpcpy(to > first ? stpcpy(to, "+") : to, names[bit]);
         }
     }

@@ -12,12 +12,12 @@ enum {
 
 /* They go on from path_t. */
 enum {
-    PATH_STAGED = 32,
-    PATH_LOCAL = 64,
-    PATH_BITS = 7
+    PATH_STAGED = 16,
+    PATH_LOCAL = 32,
+    PATH_BITS = 6
 };
 
-/* By bit. A bit that is no path has no name. */
+/* By bit. */
 extern const char *const memory_names[MEMORY_BITS];
 extern const char *const path_names[PATH_BITS];
 

@@ -1,5 +1,9 @@
 #include "routes/parcels.h"
 
+#include <assert.h>
+
+#include "comm/leftovers.h"
+#include "comm/state.h"
 #include "support/error.h"
 #include "transport/envelope.h"
 
@@ -15,6 +19,11 @@ static const size_t DELIVERED = SIZE_MAX; /* as the length of a place */
 static ompi_communicator_t *comm_of(const parcels_t *parcels)
 {
     return parcels->blocks->call.comm;
+}
+
+static ompi_communicator_t *carrier_of(const parcels_t *parcels)
+{
+    return parcels->postage->module->private_comm;
 }
 
 static int own_rank(const parcels_t *parcels)
@@ -80,9 +89,11 @@ static bool take_block(parcels_t *parcels, label_t label, const char *data)
 
 static bool open_parcel(void *owner, const oob_message_t *message)
 {
-    const char *next = message->data;
-    const char *end = next + message->bytes;
-    bool ok = true;
+    const parcels_t *parcels = owner;
+    assert(message->bytes >= sizeof(stamp_t)); /* as every message with its tag */
+    const char *next = (const char *)message->data + sizeof(stamp_t);
+    const char *end = (const char *)message->data + message->bytes;
+    bool ok = postage_check(parcels->postage, message->rank, message->data);
     while (ok && next < end) {
         label_t label = {.destination = -1};
         memcpy(&label, next, MIN(sizeof label, (size_t)(end - next)));
@@ -100,7 +111,7 @@ static bool open_parcel(void *owner, const oob_message_t *message)
 
 static char *new_parcel(parcels_t *parcels, size_t bytes)
 {
-    char *parcel = malloc(MAX(bytes, 1));
+    char *parcel = malloc(bytes);
     if (parcel == NULL || !ARRAY_PUSH(parcels->memory, parcel)) {
         free(parcel);
         error_set("out of host memory for a parcel of %zu bytes", bytes);
@@ -116,7 +127,7 @@ static bool send_parcel(parcels_t *parcels, int rank)
     int first;
     PARTITION_POINT(first, parcels->held.count, held[first].next_rank < rank);
     int end = first;
-    size_t bytes = 0;
+    size_t bytes = sizeof(stamp_t);
     for (; end < parcels->held.count && held[end].next_rank == rank; end++) {
         bytes += sizeof(label_t) + held[end].label.bytes;
     }
@@ -124,13 +135,14 @@ static bool send_parcel(parcels_t *parcels, int rank)
     if (parcel == NULL) {
         return false;
     }
-    char *next = parcel;
+    char *next = mempcpy(parcel, &parcels->postage->stamp, sizeof(stamp_t));
     for (int i = first; i < end; i++) {
         next = mempcpy(next, &held[i].label, sizeof(label_t));
         next = mempcpy(next, held[i].data, held[i].label.bytes);
         held[i].label.destination = -1;
     }
-    return oob_send(&parcels->sends, comm_of(parcels), parcels->tag, rank, parcel, bytes);
+    return oob_send(&parcels->sends, carrier_of(parcels), parcels->postage->tag, rank, parcel,
+                    bytes);
 }
 
 static bool expect_parcel(parcels_t *parcels, int rank)
@@ -194,13 +206,13 @@ static bool begin_hop(parcels_t *parcels)
 }
 
 bool parcels_start(parcels_t *parcels, const selection_t *blocks, const topology_t *topology,
-                   int tag, const char *input, char *output)
+                   const postage_t *postage, const char *input, char *output)
 {
     parcels_release(parcels);
     memset(parcels, 0, sizeof *parcels);
     parcels->blocks = blocks;
     parcels->topology = topology;
-    parcels->tag = tag;
+    parcels->postage = postage;
     parcels->output = output;
     const call_t *call = &blocks->call;
     bool ok = true;
@@ -224,7 +236,7 @@ static bool receive_what_has_come(parcels_t *parcels, bool *busy)
         const int rank = parcels->senders.items[i];
         bool has_come;
         size_t bytes;
-        if (!oob_probe(comm_of(parcels), parcels->tag, rank, &has_come, &bytes)) {
+        if (!oob_probe(carrier_of(parcels), parcels->postage->tag, rank, &has_come, &bytes)) {
             return false;
         }
         if (!has_come) {
@@ -233,8 +245,8 @@ static bool receive_what_has_come(parcels_t *parcels, bool *busy)
         *busy = true;
         parcels->senders.items[i] = parcels->senders.items[--parcels->senders.count];
         char *parcel = new_parcel(parcels, bytes);
-        if (parcel == NULL ||
-            !oob_receive(&parcels->receives, comm_of(parcels), parcels->tag, rank, parcel, bytes)) {
+        if (parcel == NULL || !oob_receive(&parcels->receives, carrier_of(parcels),
+                                           parcels->postage->tag, rank, parcel, bytes)) {
             return false;
         }
     }
@@ -279,25 +291,34 @@ void parcels_mark_awaited(const parcels_t *parcels, bool *awaited)
     oob_mark_ranks(&parcels->sends, awaited);
 }
 
-static void free_parcels(parcels_t *parcels, bool are_lent)
+/* Each message takes its parcel along. */
+static void leave_parcels(parcels_t *parcels, oob_messages_t *messages)
 {
-    ARRAY_FOR_EACH (parcel, parcels->memory) {
-        free_unless_lent(*parcel, are_lent);
+    oob_cancel_receives(messages);
+    ARRAY_FOR_EACH (message, *messages) {
+        ARRAY_FOR_EACH (parcel, parcels->memory) {
+            if (*parcel == message->data) {
+                *parcel = NULL;
+            }
+        }
+        leave_messages(&(oob_messages_t){message, 1, 1}, carrier_of(parcels), message->data);
     }
-    ARRAY_CLEAR(parcels->memory);
+    messages->count = 0;
 }
 
 void parcels_abandon(parcels_t *parcels)
 {
-    const bool have_left = oob_forget(&parcels->sends);
-    const bool have_come = oob_forget(&parcels->receives);
-    free_parcels(parcels, !have_left || !have_come);
+    leave_parcels(parcels, &parcels->sends);
+    leave_parcels(parcels, &parcels->receives);
     parcels->senders.count = 0;
 }
 
 void parcels_release(parcels_t *parcels)
 {
-    free_parcels(parcels, false);
+    ARRAY_FOR_EACH (parcel, parcels->memory) {
+        free(*parcel);
+    }
+    ARRAY_CLEAR(parcels->memory);
     ARRAY_CLEAR(parcels->places);
     ARRAY_CLEAR(parcels->held);
     ARRAY_CLEAR(parcels->senders);

@@ -4,15 +4,15 @@
  *
  *     source -> its node's gateway -> the other node's gateway -> destination
  *
- * At each hop, a rank sends each of its peers one parcel, which may be empty. Only a block's two
- * ends know its size, so in a parcel it has a label, and a parcel's own size is found by probing.
+ * At each hop, a rank sends each of its peers one parcel, which may have only its stamp. Only a
+ * block's two ends know its size, so in a parcel it has a label, and a parcel's own size is found
+ * by probing.
  */
 #ifndef GPURING_ROUTES_PARCELS_H
 #define GPURING_ROUTES_PARCELS_H
 
 #include "algorithms/select/topology.h"
-#include "call/blocks.h"
-#include "comm/oob.h"
+#include "routes/block_exchange.h"
 
 typedef struct {
     int32_t source, destination;
@@ -29,7 +29,7 @@ typedef struct {
 typedef struct {
     const selection_t *blocks;
     const topology_t *topology;
-    int tag;
+    const postage_t *postage;
     char *output;
     ARRAY(stretch_t) places; /* of the incoming blocks, in the output */
     int hop;
@@ -41,12 +41,12 @@ typedef struct {
 
 /* The two buffers hold the selection's blocks, packed. */
 bool parcels_start(parcels_t *parcels, const selection_t *blocks, const topology_t *topology,
-                   int tag, const char *input, char *output);
+                   const postage_t *postage, const char *input, char *output);
 bool parcels_progress(parcels_t *parcels, bool *busy, bool *done);
 
 void parcels_mark_awaited(const parcels_t *parcels, bool *awaited);
 
-/* After an error. Parcels that Open MPI may still use stay for ever. */
+/* After an error. */
 void parcels_abandon(parcels_t *parcels);
 void parcels_release(parcels_t *parcels);
 

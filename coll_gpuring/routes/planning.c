@@ -26,12 +26,11 @@ static bool borrow_plan(operation_t *operation, const topology_t *topology,
     operation->signature.schedule = scheduled->decision.fingerprint;
     const plan_t *plan = scheduled->plan =
         planner_borrow(call->module->planner, topology, &request);
-    bool ok = plan != NULL && (plan->peer_count == 0 || call->module->wireup != NULL ||
-                               IN_CONTEXT(call_gpu(call), module_connect(call->module)));
-    for (int i = 0; ok && i < plan->peer_count; i++) {
-        ok = wireup_meet(call->module->wireup, plan->peers[i]);
+    if (plan == NULL) {
+        return false;
     }
-    return ok;
+    return plan->peer_count == 0 || call->module->wireup != NULL ||
+           IN_CONTEXT(call_gpu(call), module_connect(call->module));
 }
 
 static bool number_pairs(scheduled_t *scheduled, const module_t *module)
@@ -40,7 +39,10 @@ static bool number_pairs(scheduled_t *scheduled, const module_t *module)
     uint64_t *sequences = scheduled->pair_sequences =
         allocate((size_t)plan->peer_count, sizeof *sequences);
     for (int i = 0; sequences != NULL && i < plan->peer_count; i++) {
-        peer_t *peer = module_team(module)->peers[plan->peers[i]];
+        peer_t *peer = team_peer(module_team(module), plan->peers[i]);
+        if (peer == NULL) {
+            return false;
+        }
         sequences[i] = FIRST_PAIR_SEQUENCE + peer->irregular_calls++;
     }
     return sequences != NULL;
@@ -137,12 +139,27 @@ static bool peers_are_connected(scheduled_t *scheduled, const team_t *team)
     return true;
 }
 
+/* Not before the call is started: a persistent one may never be, and its peers then never answer.
+ */
+static bool greet_peers(scheduled_t *scheduled, wireup_t *wireup)
+{
+    const plan_t *plan = scheduled->plan;
+    for (; plan != NULL && scheduled->peers_greeted < plan->peer_count;
+         scheduled->peers_greeted++) {
+        if (!wireup_meet(wireup, plan->peers[scheduled->peers_greeted])) {
+            return false;
+        }
+    }
+    return true;
+}
+
 bool planning_progress(operation_t *operation, bool *is_connected)
 {
     scheduled_t *scheduled = &operation->scheduled;
     const module_t *module = operation->call->module;
     *is_connected = false;
     if ((scheduled->plan == NULL && !plan_on_topology(operation)) ||
+        !greet_peers(scheduled, module->wireup) ||
         (module->wireup != NULL && !meetings_progress(&module->wireup->meetings))) {
         return false;
     }

@@ -88,9 +88,6 @@ static void add_scheduled(report_row_t *row, const operation_t *operation)
     const execution_t *execution = &operation->scheduled.execution;
     row->stalls += (uint64_t)execution->stalls;
     row->overflows += execution->overflows;
-    if (execution->paths & PATH_UNMAPPABLE) {
-        note(row, "CUDA IPC failed with a peer");
-    }
     if (execution->obstacle != NULL) {
         note(row, execution->obstacle);
     }

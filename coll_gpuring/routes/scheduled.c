@@ -1,6 +1,7 @@
 #include "routes/operation.h"
 
 #include "comm/context.h"
+#include "comm/leftovers.h"
 #include "routes/binding.h"
 #include "routes/decisions.h"
 #include "routes/planning.h"
@@ -110,6 +111,7 @@ static void see_off(operation_t *operation)
     operation->scheduled.is_complete = false;
     progress_thread_take_back(operation);
     progress_linger();
+    leftovers_poll();
 }
 
 /* Persistent calls may be started in any order, so none of them can wait for its turn. */
@@ -192,7 +194,7 @@ static bool advance(operation_t *operation, bool *busy)
     return true;
 }
 
-/* Posts what the call has left in the queue, or ends the relay's receive after the last call. */
+/* Posts what the call has left in the queue. */
 static bool poll_relay(const module_t *module, bool *busy)
 {
     relay_t *relay = module->wireup != NULL ? module->wireup->meetings.relay : NULL;

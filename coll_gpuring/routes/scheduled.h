@@ -37,7 +37,7 @@ typedef struct scheduled {
     size_t *offsets, *received_offsets;
     decision_t decision;
     const plan_t *plan;
-    int peers_met; /* of the plan's, those that are known to be connected */
+    int peers_greeted, peers_met; /* of the plan's; the latter are known to be connected */
 
     bool executing;
     execution_t execution;

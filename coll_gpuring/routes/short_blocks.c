@@ -19,21 +19,45 @@ static bool takes_turns(const short_blocks_t *self)
     return call_of(self)->form != FORM_PERSISTENT;
 }
 
-int short_blocks_take_tag(const call_t *call)
+static int list_staged(short_blocks_t *self, way_t way, call_block_t *room)
 {
-    return call->form == FORM_PERSISTENT ? ompi_coll_base_nbc_reserve_tags(call->comm, 1)
-                                         : TAG_SHORT_BLOCKS;
+    const staging_buffer_t *buffer = way == OUTGOING ? &self->staging.send : &self->staging.receive;
+    parts_t parts = parts_of(buffer->argument);
+    int count = 0;
+    for (part_t part; parts_next(&parts, &part);) {
+        const size_t bytes = argument_part_bytes(buffer->argument, part.index);
+        room[count++] = (call_block_t){self->blocks.peers[way][part.index],
+                                       {buffer->address + part.offset, bytes, .type = MPI_BYTE},
+                                       bytes};
+    }
+    return count;
+}
+
+static bool list_blocks(short_blocks_t *self)
+{
+    block_list_t *list = &self->list;
+    const int count = call_of(self)->send.parts + call_of(self)->receive.parts;
+    list->items = allocate((size_t)count, sizeof *list->items);
+    if (list->items == NULL) {
+        return false;
+    }
+    list->sent = list_staged(self, OUTGOING, list->items);
+    list->received = list_staged(self, INCOMING, &list->items[list->sent]);
+    return true;
 }
 
 bool short_blocks_prepare(short_blocks_t *self, const routing_t *routing)
 {
     const call_t *call = call_of(self);
     self->in_parcels = routing->rule != NULL && routing->rule->algorithm == &algorithm_hierarchical;
-    self->tag = short_blocks_take_tag(call);
+    self->postage = postage_for(call);
     if (takes_part(self) && takes_turns(self)) {
         self->turn = call->module->short_turns_given++;
     }
-    return staging_reserve_for_messages(&self->staging, call);
+    if (!staging_reserve_for_messages(&self->staging, call)) {
+        return false;
+    }
+    return self->in_parcels || !takes_part(self) || list_blocks(self);
 }
 
 bool short_blocks_release(short_blocks_t *self)
@@ -41,12 +65,15 @@ bool short_blocks_release(short_blocks_t *self)
     const bool released = staging_release(&self->staging);
     selection_release(&self->blocks);
     parcels_release(&self->parcels);
-    ARRAY_CLEAR(self->messages);
+    free(self->list.items);
     return released;
 }
 
 bool short_blocks_start(short_blocks_t *self)
 {
+    if (call_of(self)->form == FORM_PERSISTENT) {
+        self->postage.stamp.round++;
+    }
     self->stage = takes_part(self) ? SHORT_BLOCKS_LOADING : SHORT_BLOCKS_DONE;
     return staging_load(&self->staging);
 }
@@ -56,22 +83,6 @@ static void end_turn(const short_blocks_t *self)
     if (takes_turns(self)) {
         call_of(self)->module->short_turns_taken++;
     }
-}
-
-static bool post(short_blocks_t *self, way_t way)
-{
-    const staging_buffer_t *buffer = way == OUTGOING ? &self->staging.send : &self->staging.receive;
-    ompi_communicator_t *comm = call_of(self)->comm;
-    parts_t parts = parts_of(buffer->argument);
-    bool ok = true;
-    for (part_t part; ok && parts_next(&parts, &part);) {
-        const int rank = self->blocks.peers[way][part.index];
-        const size_t bytes = argument_part_bytes(buffer->argument, part.index);
-        char *data = buffer->address + part.offset;
-        ok = way == OUTGOING ? oob_send(&self->messages, comm, self->tag, rank, data, bytes)
-                             : oob_receive(&self->messages, comm, self->tag, rank, data, bytes);
-    }
-    return ok;
 }
 
 /* Leaves it NULL while the wire-up goes on. */
@@ -88,7 +99,7 @@ static bool find_topology(const call_t *call, const claim_t *claim, const topolo
 static bool send_off(short_blocks_t *self, const claim_t *claim, bool *has_left)
 {
     if (!self->in_parcels) {
-        *has_left = post(self, INCOMING) && post(self, OUTGOING);
+        *has_left = block_exchange_start(&self->exchange, &self->postage, &self->list);
         end_turn(self);
         return *has_left;
     }
@@ -97,17 +108,17 @@ static bool send_off(short_blocks_t *self, const claim_t *claim, bool *has_left)
         return false;
     }
     *has_left = topology != NULL;
-    return !*has_left || parcels_start(&self->parcels, &self->blocks, topology, self->tag,
+    return !*has_left || parcels_start(&self->parcels, &self->blocks, topology, &self->postage,
                                        self->staging.send.address, self->staging.receive.address);
 }
 
 static bool await_blocks(short_blocks_t *self, bool *busy, bool *have_come)
 {
     if (!self->in_parcels) {
-        const int under_way = self->messages.count;
-        const bool ok = oob_collect(&self->messages, NULL, NULL);
-        *busy |= self->messages.count < under_way;
-        *have_come = self->messages.count == 0;
+        const bool ok = block_exchange_progress(&self->exchange, busy, have_come);
+        if (ok && *have_come) {
+            block_exchange_end(&self->exchange);
+        }
         return ok;
     }
     if (!parcels_progress(&self->parcels, busy, have_come)) {
@@ -154,7 +165,7 @@ bool short_blocks_progress(short_blocks_t *self, const claim_t *claim, bool *bus
 
 void short_blocks_mark_awaited(const short_blocks_t *self, bool *awaited)
 {
-    oob_mark_ranks(&self->messages, awaited);
+    oob_mark_ranks(&self->exchange.messages, awaited);
     parcels_mark_awaited(&self->parcels, awaited);
     if (self->in_parcels && self->stage == SHORT_BLOCKS_LOADING) {
         engine_lock();
@@ -169,9 +180,6 @@ void short_blocks_abandon(short_blocks_t *self)
 {
     staging_drain(&self->staging);
     parcels_abandon(&self->parcels);
-    if (!oob_give_up(&self->messages)) {
-        allocation_abandon(&self->staging.send.packed);
-        allocation_abandon(&self->staging.receive.packed);
-    }
+    block_exchange_end(&self->exchange);
     self->stage = SHORT_BLOCKS_DONE;
 }

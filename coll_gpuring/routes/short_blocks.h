@@ -1,6 +1,6 @@
 /*
- * An irregular call's short blocks. They are packed into host memory, exchanged through Open MPI's
- * point-to-point layer, and unpacked. host_blocks.h sends the same messages with less ado.
+ * An irregular call's short blocks. They are staged in host memory, and exchanged one by one
+ * (block_exchange.h) or in parcels. host_blocks.h serves the commonest case with less ado.
  *
  * Messages match by their order, so a communicator's calls take turns to post theirs. A persistent
  * call may be started in any order, and has a tag of its own instead.
@@ -22,15 +22,13 @@ typedef struct {
         SHORT_BLOCKS_UNDER_WAY,
         SHORT_BLOCKS_STORING
     } stage;
-    int tag;
+    postage_t postage;
     uint64_t turn;
     bool in_parcels; /* the hierarchical algorithm */
     parcels_t parcels;
-    oob_messages_t messages; /* of the direct way */
+    block_list_t list; /* in the staging buffers, unless they go in parcels */
+    block_exchange_t exchange;
 } short_blocks_t;
-
-/* Once for each call, in the order of the communicator's calls. */
-int short_blocks_take_tag(const call_t *call);
 
 /* Once it has its blocks, in the order of the communicator's calls. Release it in any case. */
 bool short_blocks_prepare(short_blocks_t *self, const routing_t *routing);
@@ -43,7 +41,7 @@ bool short_blocks_progress(short_blocks_t *self, const claim_t *claim, bool *bus
 
 void short_blocks_mark_awaited(const short_blocks_t *self, bool *awaited);
 
-/* After an error. What Open MPI may still use is none of the program's memory, and stays. */
+/* After an error. What Open MPI may still use is none of the program's memory. */
 void short_blocks_abandon(short_blocks_t *self);
 
 #endif

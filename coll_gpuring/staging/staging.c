@@ -289,7 +289,8 @@ static bool follow_program(const staging_buffer_t *buffer, const call_t *call)
         return true;
     }
     /* MPI_Reduce_local has no communicator. */
-    const bool has_hints = gpu_of(buffer) == call_gpu(call) && call->function->id != NO_FUNCTION;
+    const bool has_hints =
+        gpu_of(buffer) == call_stream_gpu(call) && call->function->id != NO_FUNCTION;
     return (!has_hints || hints_stream(&call->module->hints, &leader)) &&
            stream_follow_program(buffer->stream, leader);
 }

@@ -2,7 +2,6 @@
 
 #include <dlfcn.h>
 #include <math.h>
-#include <search.h>
 #include <unistd.h>
 
 #include "support/clock.h"
@@ -60,13 +59,10 @@ static void on_farewell_sent(void *request, ucs_status_t status, void *departure
 }
 
 /* Another job may live on for hours, and has met this one when they disconnected. */
-static void bid_farewell(const void *node, VISIT visit, int depth)
+static void bid_farewell(endpoint_t *endpoint)
 {
-    (void)depth;
-    endpoint_t *endpoint = *(endpoint_t *const *)node;
     departure_t *departure = endpoint->worker->departure;
-    if ((visit != postorder && visit != leaf) || endpoint->handle == NULL ||
-        !are_of_one_job(endpoint->process, departure->farewell)) {
+    if (endpoint->handle == NULL || !are_of_one_job(endpoint->process, departure->farewell)) {
         return;
     }
     ucp_request_param_t param = watched_request(departure, false);
@@ -151,15 +147,6 @@ static bool stay_loaded(void)
            dlopen(self.dli_fname, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE) != NULL;
 }
 
-static void follow_worker(const void *node, VISIT visit, int depth)
-{
-    (void)depth;
-    endpoint_t *endpoint = *(endpoint_t *const *)node;
-    if (visit == postorder || visit == leaf) {
-        endpoint->worker = &endpoint->worker->departure->stopped;
-    }
-}
-
 static bool leave_to_exit(worker_t *worker)
 {
     departure_t *departure = worker->departure;
@@ -168,24 +155,30 @@ static bool leave_to_exit(worker_t *worker)
     }
     departure->pid = getpid();
     departure->stopped = *worker;
-    twalk(worker->endpoints, follow_worker);
+    FOR_EACH_ENDPOINT (endpoint, worker) {
+        endpoint->worker = &departure->stopped;
+    }
     worker_init(worker, worker->process);
     return true;
 }
 
-void worker_depart(worker_t *worker)
+bool worker_depart(worker_t *worker)
 {
+    bool peers_have_left = true;
     if (worker->handle != NULL) {
         ucx_hush();
         worker->departure->farewell = worker->process;
-        twalk(worker->endpoints, bid_farewell);
+        FOR_EACH_ENDPOINT (endpoint, worker) {
+            bid_farewell(endpoint);
+        }
         /* Orphans must not go on once their memory is freed. */
-        const bool peers_are_late = !worker->has_orphans && hear_only_farewells(worker) &&
-                                    !await_peers(worker, clock_seconds() + PATIENCE_SECONDS);
+        const bool may_wait = worker->orphans == 0 && hear_only_farewells(worker);
+        peers_have_left = may_wait && await_peers(worker, clock_seconds() + PATIENCE_SECONDS);
         ucx_unhush();
-        if (peers_are_late && leave_to_exit(worker)) {
-            return;
+        if (may_wait && !peers_have_left && leave_to_exit(worker)) {
+            return false;
         }
     }
     worker_stop(worker);
+    return peers_have_left;
 }

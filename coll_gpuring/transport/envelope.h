@@ -9,6 +9,7 @@
 
 /* What all ranks of a call must agree on. The transport only carries it, and it has no padding. */
 typedef struct {
+    uint64_t ordinal; /* of the call, so that no message passes for one of another */
     uint64_t bytes;
     uint32_t counts;   /* a hash, if they vary by rank */
     uint32_t schedule; /* a hash of the schedule and the tile size, once they are known */

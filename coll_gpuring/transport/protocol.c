@@ -5,6 +5,7 @@
 #include "support/error.h"
 #include "transport/departure.h"
 #include "transport/halves.h"
+#include "transport/lease.h"
 #include "transport/mapping.h"
 
 enum {
@@ -30,6 +31,10 @@ typedef struct {
     envelope_t envelope;
     signal_t signal;
 } signal_header_t;
+
+/* configuration.c makes the elements of shared-memory queues long enough for this and UCX's header.
+ */
+_Static_assert(sizeof(arrival_header_t) <= 216, "an arrival fits one element");
 
 /* Even the shortest message holds one of UCX's buffers. */
 static size_t credit_for(const endpoint_t *endpoint, size_t bytes)
@@ -87,15 +92,15 @@ static void on_credit(worker_t *worker, const void *control)
     }
 }
 
-bool transport_start(worker_t *worker, const job_t *job)
+bool transport_start(worker_t *worker, const job_t *job, pools_t *pools)
 {
     assert(worker->handle == NULL && worker->endpoints == NULL);
     if (worker_start(worker, job) && worker_on_message(worker, AM_OFFER, on_offer) &&
         worker_on_message(worker, AM_WARM_UP, on_warm_up) &&
         worker_on_control(worker, AM_ARRIVAL, on_arrival) &&
         worker_on_control(worker, AM_SIGNAL, on_signal) &&
-        worker_on_control(worker, AM_CREDIT, on_credit) && mappings_start(worker) &&
-        halves_start(worker) && departure_prepare(worker)) {
+        worker_on_control(worker, AM_CREDIT, on_credit) && mappings_start(worker, pools) &&
+        leases_start(worker) && halves_start(worker) && departure_prepare(worker)) {
         return true;
     }
     worker_stop(worker);
@@ -107,7 +112,11 @@ bool transport_progress(worker_t *worker, bool *busy)
     if (worker->handle != NULL && !worker_progress(worker, busy)) {
         return false;
     }
+    leases_progress(worker);
     messages_discard(&worker->unwanted);
+    if (!mappings_check_proofs(worker)) {
+        return false;
+    }
     return !worker->has_lost_message ||
            FAIL("an offer was lost: out of host memory, or a peer runs another version of gpuring");
 }

@@ -8,6 +8,7 @@
 #ifndef GPURING_TRANSPORT_PROTOCOL_H
 #define GPURING_TRANSPORT_PROTOCOL_H
 
+#include "memory/pool.h"
 #include "transport/team.h"
 #include "transport/transfer.h"
 
@@ -16,7 +17,7 @@ enum {
 };
 
 /* Starts the worker, and subscribes to the messages. */
-bool transport_start(worker_t *worker, const job_t *job);
+bool transport_start(worker_t *worker, const job_t *job, pools_t *pools);
 
 /* Sets `busy` if anything happened. */
 bool transport_progress(worker_t *worker, bool *busy);

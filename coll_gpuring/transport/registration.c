@@ -123,7 +123,7 @@ void registrations_release(worker_t *worker, const pools_t *pools)
 {
     const pool_t *pool;
     SLIST_FOREACH (pool, &pools->all, link) {
-        if (pool->registration != NULL && !worker->has_orphans) {
+        if (pool->registration != NULL && worker->orphans == 0) {
             (void)ucp_mem_unmap(worker->context, pool->registration); /* the worker goes anyway */
         }
     }

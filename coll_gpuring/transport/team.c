@@ -68,6 +68,13 @@ static bool is_doomed(const team_t *team, const envelope_t *envelope)
                         envelope->round > 0 || envelope_is_irregular(envelope));
 }
 
+team_t *team_with_id(const worker_t *worker, uint64_t id)
+{
+    const team_t key = {.id = id};
+    team_t **found = tfind(&key, &worker->teams, compare_teams);
+    return found != NULL ? *found : NULL;
+}
+
 void team_receive(const message_t *received)
 {
     worker_t *worker = received->worker;
@@ -77,14 +84,13 @@ void team_receive(const message_t *received)
         return;
     }
     *message = *received;
-    const team_t key = {.id = message->envelope.team};
-    team_t **team = tfind(&key, &worker->teams, compare_teams);
-    if (team == NULL || is_doomed(*team, &message->envelope)) {
+    team_t *team = team_with_id(worker, message->envelope.team);
+    if (team == NULL || is_doomed(team, &message->envelope)) {
         TAILQ_INSERT_TAIL(&worker->unwanted, message, link);
         return;
     }
-    TAILQ_INSERT_TAIL(&(*team)->inbox, message, link);
-    (*team)->messages_received++;
+    TAILQ_INSERT_TAIL(&team->inbox, message, link);
+    team->messages_received++;
 }
 
 const message_t *team_first_offer(const team_t *team)
@@ -109,7 +115,9 @@ void team_drop_freed(team_t *team, bool (*is_freed)(const void *context, const e
 
 void team_give_up(team_t *team, uint64_t failed_call)
 {
-    team->failed_call = failed_call;
+    if (team->failed_call == 0 || failed_call < team->failed_call) {
+        team->failed_call = failed_call;
+    }
     FOR_EACH_MESSAGE (message, &team->inbox) {
         if (is_doomed(team, &message->envelope)) {
             message_discard(&team->inbox, message);

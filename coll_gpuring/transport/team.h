@@ -43,6 +43,9 @@ typedef struct team {
 team_t *team_open(worker_t *worker, int rank, int size);
 void team_close(team_t *team);
 
+/* NULL if it has been closed. */
+team_t *team_with_id(const worker_t *worker, uint64_t id);
+
 /* Makes it, if it is not there yet. NULL on failure. */
 peer_t *team_peer(team_t *team, int rank);
 

@@ -2,6 +2,7 @@
 
 #include "support/error.h"
 #include "transport/halves.h"
+#include "transport/lease.h"
 
 void transfers_init(transfers_t *transfers)
 {
@@ -34,7 +35,9 @@ void transfer_finish(transfer_t *transfer, ucs_status_t status)
 {
     count_for_gpu(transfer, false);
     if (transfer->owner == NULL) {
+        lease_t *lease = transfer->lease;
         (void)transfer_destroy(transfer); /* its call has reported an error already */
+        lease_drop_orphan(lease);
         return;
     }
     transfer->status = status;
@@ -54,18 +57,18 @@ transfer_t *transfers_take_finished(transfers_t *transfers)
 bool transfer_destroy(transfer_t *transfer)
 {
     const bool closed = halves_close(transfer);
-    free(transfer->note);
     free(transfer);
     return closed;
 }
 
-void transfers_disown(transfers_t *transfers)
+void transfers_disown(transfers_t *transfers, lease_t *lease)
 {
     transfer_t *transfer;
     TAILQ_FOREACH (transfer, &transfers->under_way, link) {
         transfer->owner = NULL;
         count_for_gpu(transfer, false);
-        transfer->endpoint->worker->has_orphans = true;
+        transfer->lease = lease;
+        lease_add_orphan(lease, transfer->endpoint->worker);
     }
     TAILQ_INIT(&transfers->under_way);
 }

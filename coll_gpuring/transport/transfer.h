@@ -22,7 +22,8 @@ typedef struct transfers transfers_t;
 
 typedef struct transfer {
     TAILQ_ENTRY(transfer) link;
-    transfers_t *owner; /* NULL once its call has failed */
+    transfers_t *owner;  /* NULL once its call has failed */
+    struct lease *lease; /* from then on, of the memory that it uses */
     endpoint_t *endpoint;
     bool is_send;
     int edge; /* in the owner's plan */
@@ -43,7 +44,6 @@ typedef struct transfer {
     TAILQ_ENTRY(transfer) in_relay;
     int rank;
     uint64_t ticket;
-    void *note; /* that announces it, or asks for it */
 } transfer_t;
 
 struct transfers {
@@ -61,8 +61,8 @@ void transfer_finish(transfer_t *transfer, ucs_status_t status);
 transfer_t *transfers_take_finished(transfers_t *transfers);
 bool transfer_destroy(transfer_t *transfer);
 
-/* UCX cannot cancel a transfer. Those that are under way stay, and belong to nobody. */
-void transfers_disown(transfers_t *transfers);
+/* UCX cannot cancel a transfer. Those that are under way become orphans, and hold the lease. */
+void transfers_disown(transfers_t *transfers, struct lease *lease);
 
 /* For a UCX call on the transfer's region. The caller adds the callback. */
 ucp_request_param_t transfer_request(transfer_t *transfer);

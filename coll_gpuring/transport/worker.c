@@ -52,6 +52,7 @@ static endpoint_t *add_endpoint(worker_t *worker, uint64_t process, bool in_node
         error_set("out of host memory for an endpoint");
         return NULL;
     }
+    SLIST_INSERT_HEAD(&worker->all_endpoints, endpoint, link);
     return endpoint;
 }
 
@@ -182,15 +183,13 @@ static void begin_closing(endpoint_t *endpoint)
 }
 
 /* The endpoint's few bytes stay: if the two meet again, the peer may not have dropped its end. */
-static void drop_if_stranger(const void *node, VISIT visit, int depth)
+static void drop_if_stranger(endpoint_t *endpoint)
 {
-    (void)depth;
-    endpoint_t *endpoint = *(endpoint_t *const *)node;
-    if ((visit != postorder && visit != leaf) || !is_idle_stranger(endpoint)) {
+    if (!is_idle_stranger(endpoint)) {
         return;
     }
     ARRAY_FOR_EACH (import, endpoint->imports) {
-        if (import->is_mapped) {
+        if (import->address != NULL) {
             ipc_close(import->gpu, import->address);
         }
     }
@@ -200,24 +199,20 @@ static void drop_if_stranger(const void *node, VISIT visit, int depth)
 
 void worker_drop_strangers(worker_t *worker)
 {
-    if (worker->has_idle_strangers && !worker->has_orphans) {
+    if (worker->has_idle_strangers && worker->orphans == 0) {
         worker->has_idle_strangers = false;
-        twalk(worker->endpoints, drop_if_stranger);
-    }
-}
-
-static void close_endpoint(const void *node, VISIT visit, int depth)
-{
-    (void)depth;
-    if (visit == postorder || visit == leaf) {
-        begin_closing(*(endpoint_t *const *)node);
+        FOR_EACH_ENDPOINT (endpoint, worker) {
+            drop_if_stranger(endpoint);
+        }
     }
 }
 
 static void close_endpoints(worker_t *worker)
 {
     ucx_hush(); /* it takes a peer that has left first for an error */
-    twalk(worker->endpoints, close_endpoint);
+    FOR_EACH_ENDPOINT (endpoint, worker) {
+        begin_closing(endpoint);
+    }
     const double deadline = clock_seconds() + CLOSE_SECONDS;
     while (worker->endpoints_closing > 0 && clock_seconds() < deadline) {
         if (ucp_worker_progress(worker->handle) == 0) {
@@ -253,7 +248,7 @@ void worker_stop(worker_t *worker)
         drop_late_messages(worker);
     }
     /* UCX may abort if it is torn down under a request, so the process's end must do that. */
-    const bool is_idle = !worker->has_orphans && worker->endpoints_closing == 0;
+    const bool is_idle = worker->orphans == 0 && worker->endpoints_closing == 0;
     if (worker->handle != NULL && is_idle) {
         for (int kind = 0; kind < ADDRESS_KINDS; kind++) {
             if (worker->address[kind] != NULL) {
@@ -266,6 +261,8 @@ void worker_stop(worker_t *worker)
         ucp_cleanup(worker->context);
     }
     tdestroy(worker->endpoints, endpoint_destroy);
+    free(worker->proofs.items);
+    free(worker->recalls.items);
     departure_destroy(worker->departure);
     worker_init(worker, worker->process);
 }

@@ -5,6 +5,8 @@
 #ifndef GPURING_TRANSPORT_WORKER_H
 #define GPURING_TRANSPORT_WORKER_H
 
+#include <stdatomic.h>
+
 #include "algorithms/plan/pipelining.h"
 #include "cuda/gpu.h"
 #include "support/array.h"
@@ -29,7 +31,11 @@ typedef enum {
     AM_ARRIVAL,
     AM_SIGNAL,
     AM_CREDIT,
+    AM_PROOF,
     AM_VERDICT,
+    AM_CONTEXT_ENDED,
+    AM_RECALL,
+    AM_WINDOW_RETURNED,
     AM_WARM_UP,
     AM_OPENING,
     AM_PUT_REQUEST,
@@ -44,17 +50,41 @@ typedef struct departure departure_t;
 /* A control message is all header, and its sender waits for nothing. */
 typedef void control_handler_fn(worker_t *worker, const void *control);
 
+typedef enum {
+    MAPPING_UNPROVEN, /* its owner has yet to say whether a store has come through it */
+    MAPPING_PROVEN,
+    MAPPING_REFUSED, /* by the driver */
+    MAPPING_LOSES_STORES,
+    MAPPING_ENDED, /* with the pool's context, or with the job */
+} mapping_state_t;
+
 /* A pool, and the context that writes to it. One of them is the peer's, and one this process's. */
 typedef struct {
-    uint64_t resources, pool;
-    bool is_mapped;
-    gpu_t *gpu;    /* that context, for an import */
-    char *address; /* of an import there */
+    uint64_t writer, pool; /* the ids of the writer's resources, and of the pool */
+    uint64_t owner;        /* the id of the pool's resources */
+    mapping_state_t state;
+    gpu_t *gpu;    /* the writer's context, for an import */
+    char *address; /* of an import there; NULL unless it is open */
 } mapping_t;
+
+/* See mapping.h: a writer has stored a nonce through its new mapping, or has none. */
+typedef struct {
+    uint64_t process, writer, pool;
+    uint64_t offset, nonce;
+    uint64_t is_open;
+} proof_t;
+
+/* See lease.h. */
+typedef struct {
+    uint64_t process; /* the window's owner */
+    uint64_t team;    /* the reader's id for it */
+    uint64_t failed_call;
+    uint64_t lease;
+} recall_t;
 
 typedef ARRAY(mapping_t) mappings_t;
 
-typedef struct {
+typedef struct endpoint {
     worker_t *worker;
     uint64_t process;
     ucp_ep_h handle; /* NULL unless it is connected */
@@ -65,8 +95,11 @@ typedef struct {
     size_t consumed;       /* bytes of the peer's that we are done with, and have yet to tell it */
     mappings_t imports, exports; /* the peer's pools here, and ours there */
     bool in_node;
-    bool is_warm;    /* the pages of its shared segments have been touched */
-    bool unmappable; /* one of the two cannot map the other's device memory */
+    bool is_warm;            /* the pages of its shared segments have been touched */
+    bool has_proven_mapping; /* in either direction */
+    bool loses_stores;
+    const char *why_unmappable; /* a mapping has failed, in either direction; or NULL */
+    SLIST_ENTRY(endpoint) link;
 } endpoint_t;
 
 /* Without a handle it has no UCX, and only keeps the teams and their endpoints. */
@@ -88,16 +121,22 @@ struct worker {
         control_handler_fn *handler;
     } subscriptions[AM_COUNT];
 
-    void *endpoints, *teams;         /* search trees, by process and by id */
+    void *endpoints, *teams; /* search trees, by process and by id */
+    SLIST_HEAD(, endpoint) all_endpoints;
     LIST_HEAD(, transfer) transfers; /* those that have an id */
-    uint64_t last_id;                /* of a team or a transfer; none is used twice */
+    uint64_t last_id;                /* of a team, a transfer or a lease; none is used twice */
     message_queue_t unwanted;        /* to release once UCX's callback has returned */
+    ARRAY(proof_t) proofs;           /* to check, likewise */
+    ARRAY(recall_t) recalls;         /* to answer */
+    LIST_HEAD(, lease) leases;       /* of failed calls */
+    struct pools *pools;
     departure_t *departure;
     int endpoints_closing;
     bool has_broken_endpoints;
-    bool has_idle_strangers; /* see worker_drop_strangers */
-    bool has_lost_message;   /* so that a call might wait in vain */
-    bool has_orphans;        /* transfers of a failed call, which may never end */
+    bool has_idle_strangers;         /* see worker_drop_strangers */
+    bool has_lost_message;           /* so that a call might wait in vain */
+    atomic_bool has_useless_imports; /* see mappings_close_useless */
+    int orphans;                     /* transfers of failed calls, which may never end */
 };
 
 /* This process's place in its job. */
@@ -135,6 +174,10 @@ bool endpoint_connect(endpoint_t *endpoint, const void *address);
  * unmaps their pools. That may wait for the GPU, so no call may be running.
  */
 void worker_drop_strangers(worker_t *worker);
+
+#define FOR_EACH_ENDPOINT(endpoint, worker)                                                   \
+    for (endpoint_t * (endpoint) = SLIST_FIRST(&(worker)->all_endpoints); (endpoint) != NULL; \
+         (endpoint) = SLIST_NEXT(endpoint, link))
 
 /* NULL if no team has met that process. */
 endpoint_t *worker_endpoint(const worker_t *worker, uint64_t process);

@@ -21,6 +21,17 @@ static bool read_setting(const char *name, uint64_t limit, uint64_t *value)
     return false;
 }
 
+static bool read_peer_stores(bool *are_lost)
+{
+    const char *text = getenv("GPURING_SIM_PEER_STORES");
+    *are_lost = text != NULL && strcmp(text, "lost") == 0;
+    if (text == NULL || *text == '\0' || *are_lost || strcmp(text, "delivered") == 0) {
+        return true;
+    }
+    complain("GPURING_SIM_PEER_STORES is '%s', but must be delivered or lost", text);
+    return false;
+}
+
 static uint64_t hash_host_name(void)
 {
     struct utsname system;
@@ -36,12 +47,15 @@ bool machine_configure(void)
     uint64_t boards = 4;
     uint64_t nvlinks = 12;
     uint64_t seed = 0;
+    bool loses_peer_stores;
     if (!read_setting("GPURING_SIM_DEVICES", MAX_BOARDS, &boards) ||
         !read_setting("GPURING_SIM_NVLINKS", MAX_NVLINKS, &nvlinks) ||
-        !read_setting("GPURING_SIM_SEED", UINT64_MAX, &seed)) {
+        !read_setting("GPURING_SIM_SEED", UINT64_MAX, &seed) ||
+        !read_peer_stores(&loses_peer_stores)) {
         return false;
     }
-    machine = (machine_t){(int)boards, (unsigned)nvlinks, seed, hash_host_name()};
+    machine =
+        (machine_t){(int)boards, (unsigned)nvlinks, seed, loses_peer_stores, hash_host_name()};
     return true;
 }
 

@@ -21,7 +21,8 @@ typedef struct {
     int boards;
     unsigned nvlinks;
     uint64_t seed;
-    uint64_t host; /* a hash of the host's name */
+    bool loses_peer_stores; /* through IPC mappings */
+    uint64_t host;          /* a hash of the host's name */
 } machine_t;
 
 extern machine_t machine;

@@ -47,7 +47,7 @@ static __attribute__((noinline)) const window_t *open_window(execution_t *execut
     if (port == &execution->loads && address % size == 0 &&
         address - thread->parameters < thread->parameter_bytes) {
         *window = (window_t){thread->parameters, thread->parameter_bytes,
-                             (char *)thread->parameters, REGION_PARAMETERS};
+                             (char *)thread->parameters, REGION_PARAMETERS, false};
         return window;
     }
     const allocation_t *allocation = memory_find_for_work(address);
@@ -56,7 +56,8 @@ static __attribute__((noinline)) const window_t *open_window(execution_t *execut
         fault(execution, port, address, size, cause);
     }
     *window = (window_t){allocation->address, allocation->size, allocation->bytes,
-                         memory_region(allocation, execution->context->device)};
+                         memory_region(allocation, execution->context->device),
+                         memory_loses_stores(allocation)};
     return window;
 }
 
@@ -98,7 +99,12 @@ static inline const window_t *count_store(execution_t *execution, uint64_t addre
 
 void *thread_store(thread_t *thread, uint64_t address, size_t size)
 {
-    const window_t *window = count_store((execution_t *)thread, address, size);
+    execution_t *execution = (execution_t *)thread;
+    const window_t *window = count_store(execution, address, size);
+    if (window->loses_stores) {
+        assert(size <= sizeof execution->lost_store);
+        return execution->lost_store;
+    }
     return window->bytes + (address - window->address);
 }
 
@@ -133,7 +139,7 @@ void thread_store_volatile(thread_t *thread, uint64_t address, const uint64_t *v
 {
     execution_t *execution = (execution_t *)thread;
     const window_t *window = count_store(execution, address, count * element_size);
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; i < count && !window->loses_stores; i++) {
         const late_store_t store = {address + i * element_size, values[i], element_size};
         if (window->region != REGION_PEER || random_below(ONE_LATE_STORE_IN) != 0 ||
             !hold_back(execution, store)) {

@@ -20,6 +20,7 @@ typedef struct {
     uint64_t size;
     char *bytes;
     region_t region;
+    bool loses_stores;
 } window_t;
 
 /* What the loads, or the stores, have touched. */
@@ -49,6 +50,7 @@ typedef struct {
     size_t late_count, late_capacity;
     CUresult fault;
     jmp_buf on_fault;
+    _Alignas(MAX_ACCESS_BYTES) char lost_store[MAX_ACCESS_BYTES];
 } execution_t;
 
 /* Before its threads run, or run on: the address space may have changed meanwhile. */

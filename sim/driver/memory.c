@@ -94,6 +94,11 @@ region_t memory_region(const allocation_t *allocation, CUdevice device)
     return is_local ? REGION_LOCAL : REGION_PEER;
 }
 
+bool memory_loses_stores(const allocation_t *allocation)
+{
+    return machine.loses_peer_stores && allocation != NULL && allocation->kind == MEMORY_IMPORTED;
+}
+
 size_t memory_used(CUdevice device)
 {
     return used_by_device[device];

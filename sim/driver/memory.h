@@ -106,6 +106,9 @@ typedef enum {
 
 region_t memory_region(const allocation_t *allocation, CUdevice device);
 
+/* As on a machine whose IOMMU drops what one GPU sends to another. */
+bool memory_loses_stores(const allocation_t *allocation);
+
 static inline CUdeviceptr allocation_end(const allocation_t *allocation)
 {
     return allocation->address + allocation->size;

@@ -18,6 +18,7 @@ typedef struct {
     claim_t claim;
     char *bytes;
     size_t pitch;
+    bool loses_stores;
 } place_t;
 
 typedef struct {
@@ -38,8 +39,10 @@ static CUresult locate(const stream_t *stream, side_t side, shape_t shape, CUmem
                   !__builtin_add_overflow(span, shape.width, &span));
     REQUIRE_VALID(side.type != CU_MEMORYTYPE_HOST || !is_device_address(side.address));
     const allocation_t *allocation = memory_find(side.address);
-    *place =
-        (place_t){.allocation = allocation, .bytes = (char *)side.address, .pitch = side.pitch};
+    *place = (place_t){.allocation = allocation,
+                       .bytes = (char *)side.address,
+                       .pitch = side.pitch,
+                       .loses_stores = memory_loses_stores(allocation)};
     if (allocation == NULL) {
         REQUIRE_VALID(side.type != CU_MEMORYTYPE_DEVICE && !is_device_address(side.address));
     } else {
@@ -64,7 +67,9 @@ static CUresult run_copy(work_t *work, context_t *context)
     const transfer_t *copy = (transfer_t *)work;
     REQUIRE(claim_check(&copy->to.claim) && claim_check(&copy->from.claim),
             CUDA_ERROR_ILLEGAL_ADDRESS);
-    copy_rows(copy->to, copy->from, copy->shape);
+    if (!copy->to.loses_stores) {
+        copy_rows(copy->to, copy->from, copy->shape);
+    }
     return CUDA_SUCCESS;
 }
 
@@ -74,7 +79,7 @@ static CUresult run_fill(work_t *work, context_t *context)
     const transfer_t *fill = (transfer_t *)work;
     REQUIRE(claim_check(&fill->to.claim), CUDA_ERROR_ILLEGAL_ADDRESS);
     const size_t width = fill->shape.width;
-    for (size_t row = 0; row < fill->shape.height; row++) {
+    for (size_t row = 0; row < fill->shape.height && !fill->to.loses_stores; row++) {
         char *bytes = fill->to.bytes + row * fill->to.pitch;
         memcpy(bytes, &fill->pattern, width < sizeof fill->pattern ? width : sizeof fill->pattern);
         for (size_t done = sizeof fill->pattern; done < width; done *= 2) {

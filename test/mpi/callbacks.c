@@ -1,8 +1,9 @@
-/* Stands between gpuring and Open MPI, where an idle progress function, a probe or a copy slows
- * short calls. */
+/* Stands between gpuring and Open MPI, for what a program cannot see: idle progress functions,
+ * probes, and the insides of requests. */
 #include <ompi_config.h>
 
 #include <dlfcn.h>
+#include <ompi/mca/coll/base/coll_base_util.h>
 #include <ompi/mca/pml/pml.h>
 #include <opal/runtime/opal_progress.h>
 #include <unistd.h>
@@ -88,17 +89,17 @@ static void never_probes(void)
     mca_pml = pml;
 }
 
-static const void *last_receive_buffer;
+static int receives;
 
 static int note_irecv(void *buffer, size_t count, MPI_Datatype type, int source, int tag,
                       MPI_Comm comm, MPI_Request *request)
 {
-    last_receive_buffer = buffer;
+    receives += source != MPI_ANY_SOURCE;
     return pml.pml_irecv(buffer, count, type, source, tag, comm, request);
 }
 
 /* On two ranks. Each sends the other every second int, and frees that type as early as it may. */
-static void short_requests_are_not_staged(void)
+static void short_requests_are_posted_at_once(void)
 {
     pml = mca_pml;
     mca_pml.pml_irecv = note_irecv;
@@ -119,7 +120,7 @@ static void short_requests_are_not_staged(void)
     for (int round = 0; round < 3; round++) {
         in[0] = 10 * round + world_rank;
         in[2] = -in[0];
-        last_receive_buffer = NULL;
+        receives = 0;
         if (round == 0) {
             MPI_Ialltoallv(in, ones, places, gapped, out, twos, places, MPI_INT, MPI_COMM_WORLD,
                            &request);
@@ -128,7 +129,7 @@ static void short_requests_are_not_staged(void)
             request = persistent;
             MPI_Start(&request);
         }
-        EXPECT(last_receive_buffer == out, "round %d receives into another buffer", round);
+        EXPECT(receives == 1, "round %d has posted %d receives", round, receives);
         MPI_Wait(&request, MPI_STATUS_IGNORE); /* NOLINT(*.MPI-Checker) */
         EXPECT(out[0] == 10 * round + peer && out[1] == -out[0], "round %d is wrong", round);
     }
@@ -136,10 +137,34 @@ static void short_requests_are_not_staged(void)
     mca_pml = pml;
 }
 
+/* Open MPI 5's Fortran bindings store their arrays of counts in it. */
+static void empty_persistent_request(void)
+{
+    const int zeros[] = {0, 0};
+    int nothing[2];
+    MPI_Comm comm = fresh_comm();
+    MPI_Request request;
+    INIT(Allgatherv)
+    (&nothing[0], 0, MPI_INT, &nothing[1], zeros, zeros, MPI_INT, comm, MPI_INFO_NULL, &request);
+    MPI_Comm_free(&comm);
+    EXPECT(((opal_object_t *)request)->obj_class->cls_sizeof >=
+               sizeof(ompi_coll_base_nbc_request_t),
+           "the request has no room for what the bindings write");
+    for (int round = 0; round < 2; round++) {
+        int is_complete = 0;
+        MPI_Start(&request);
+        MPI_Test(&request, &is_complete, MPI_STATUS_IGNORE);
+        EXPECT(is_complete && request != MPI_REQUEST_NULL, "round %d has not ended", round);
+    }
+    MPI_Request_free(&request);
+}
+
 int main(int argc, char **argv)
 {
-    const test_t tests[] = {{"idle", idle},
-                            {"never_probes", never_probes},
-                            {"short_requests_are_not_staged", short_requests_are_not_staged}};
+    const test_t tests[] = {
+        {"idle", idle},
+        {"empty_persistent_request", empty_persistent_request},
+        {"never_probes", never_probes},
+        {"short_requests_are_posted_at_once", short_requests_are_posted_at_once}};
     return run_tests(argc, argv, tests, COUNT_OF(tests));
 }

@@ -199,12 +199,43 @@ static void link_is_cut(void)
     sum_until_it_fails(cut_link);
 }
 
+static int errors_handled;
+
+/* NOLINTNEXTLINE(readability-non-const-parameter) */
+static void count_error(MPI_Comm *comm, int *code, ...)
+{
+    (void)comm;
+    expect_error(*code, "cuCtxPushCurrent failed");
+    errors_handled++;
+}
+
+/* The handler of MPI_COMM_WORLD would end the job. */
+static void request_free_fails(void)
+{
+    MPI_Comm comm = fresh_comm();
+    MPI_Errhandler handler;
+    MPI_Comm_create_errhandler(count_error, &handler);
+    MPI_Comm_set_errhandler(comm, handler);
+    MPI_Errhandler_free(&handler);
+    buffer_t buffer = values_of(world_rank);
+    MPI_Request request;
+    INIT(Allreduce)
+    (MPI_IN_PLACE, buffer.data, COUNT, MPI_INT, MPI_SUM, comm, MPI_INFO_NULL, &request);
+    arm("cuCtxPushCurrent");
+    MPI_Request_free(&request);
+    arm("");
+    EXPECT(errors_handled == 1, "the communicator's handler has had %d errors", errors_handled);
+    buffer_free(&buffer);
+    MPI_Comm_free(&comm);
+}
+
 int main(int argc, char **argv)
 {
     const test_t tests[] = {
-        {"every_warm_call", every_warm_call},     {"one_cold_call", one_cold_call},
-        {"all_get_the_error", all_get_the_error}, {"late_write", late_write},
-        {"rank_is_killed", rank_is_killed},       {"link_is_cut", link_is_cut},
+        {"every_warm_call", every_warm_call},       {"one_cold_call", one_cold_call},
+        {"all_get_the_error", all_get_the_error},   {"late_write", late_write},
+        {"rank_is_killed", rank_is_killed},         {"link_is_cut", link_is_cut},
+        {"request_free_fails", request_free_fails},
     };
     return run_tests(argc, argv, tests, COUNT_OF(tests));
 }

@@ -17,7 +17,8 @@ check "short blocks need no UCX, and match across the shortcut" with_defaults \
 check "only neighbours meet, also if a rank has none" job 6 ./irregular only_neighbours_meet
 check "short blocks that differ in size are an error" job 3 ./irregular short_blocks_that_differ
 check "also on the shortcut" with_shortcuts job 3 ./irregular short_blocks_that_differ
-check "short requests on the host need no staging" with_shortcuts job 2 ./callbacks short_requests_are_not_staged
+check "short requests on the host are posted as they start" \
+    with_shortcuts job 2 ./callbacks short_requests_are_posted_at_once
 late_for_a_request() {
     with_shortcuts job 2 --mca coll_gpuring_watchdog 0.3 ./irregular rank_is_late_for_a_request &&
         prints 'Call: +ialltoallv, call 1$' && prints 'rank 1 on .* never arrived.* waits for rank 1'

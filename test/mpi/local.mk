@@ -3,7 +3,8 @@ MPI_TEST_LIBS = libharness.la $(OMPI_LIBS) -ldl -lm
 
 check_PROGRAMS += %D%/arithmetic %D%/bits %D%/callbacks %D%/datatypes %D%/matrix %D%/mismatches %D%/operators \
     %D%/neighbours %D%/requests %D%/semantics %D%/stalls %D%/traffic %D%/overlap \
-    %D%/thread_manners %D%/extensions %D%/irregular %D%/observed %D%/staged
+    %D%/thread_manners %D%/extensions %D%/irregular %D%/observed %D%/staged \
+    %D%/leaks %D%/own_messages %D%/wrong_counts
 if HAVE_CUDA
 check_PROGRAMS += %D%/costs %D%/cuda_manners %D%/devices %D%/faults %D%/footprint \
     %D%/one_launch %D%/streams
@@ -52,6 +53,12 @@ check_PROGRAMS += %D%/manners
 %C%_manners_CPPFLAGS = $(MPI_TEST_CPPFLAGS) $(UCX_CPPFLAGS)
 %C%_manners_LDFLAGS = $(AM_LDFLAGS) -export-dynamic
 %C%_manners_LDADD = $(MPI_TEST_LIBS)
+%C%_leaks_CPPFLAGS = $(MPI_TEST_CPPFLAGS)
+%C%_leaks_LDADD = $(MPI_TEST_LIBS)
+%C%_own_messages_CPPFLAGS = $(MPI_TEST_CPPFLAGS)
+%C%_own_messages_LDADD = $(MPI_TEST_LIBS)
+%C%_wrong_counts_CPPFLAGS = $(MPI_TEST_CPPFLAGS)
+%C%_wrong_counts_LDADD = $(MPI_TEST_LIBS)
 %C%_matrix_CPPFLAGS = $(MPI_TEST_CPPFLAGS)
 %C%_matrix_LDADD = $(MPI_TEST_LIBS)
 %C%_neighbours_CPPFLAGS = $(MPI_TEST_CPPFLAGS)

@@ -54,6 +54,8 @@ refused_mapping() {
         prints 'could not map the pool of rank 1: cuIpcOpenMemHandle failed: .*CUDA_ERROR_'
 }
 check "with the driver's reason if a mapping failed" with_sim refused_mapping
+check "or that it loses stores" with_sim \
+    explains 'bounced; not mapped, since a trial store did not arrive' -x GPURING_SIM_PEER_STORES=lost
 
 # Each rank folds half of a tile. Tile 3 is the second of pipeline 1.
 steps() {

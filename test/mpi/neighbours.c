@@ -97,7 +97,7 @@ static void spawn_in_turn(void)
 
 #if MPI_VERSION >= 4 || OMPI_MAJOR_VERSION >= 5
 /* Without MPI_Init, and so without MPI_COMM_WORLD. */
-static int in_a_session(void)
+static void run_session(void (*work)(MPI_Comm comm))
 {
     MPI_Session session;
     MPI_Group group;
@@ -107,15 +107,41 @@ static int in_a_session(void)
     MPI_Comm_create_from_group(group, "test", MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &comm);
     MPI_Group_rank(group, &world_rank);
     MPI_Group_size(group, &world_size);
-    every_function(comm, MEMORY);
-    all_hear_of_an_error(comm);
+    work(comm);
     MPI_Comm_free(&comm);
     MPI_Group_free(&group);
-    return MPI_Session_finalize(&session);
+    meet_outside_mpi();
+    EXPECT(MPI_Session_finalize(&session) == MPI_SUCCESS, "the session has not ended");
+}
+
+static void calls_and_an_error(MPI_Comm comm)
+{
+    every_function(comm, MEMORY);
+    all_hear_of_an_error(comm);
+}
+
+static void calls_on_the_gpu(MPI_Comm comm)
+{
+    every_function(comm, DEVICE);
+}
+
+static int in_a_session(bool in_several)
+{
+    if (!in_several) {
+        run_session(calls_and_an_error);
+        return EXIT_SUCCESS;
+    }
+    run_session(calls_on_the_gpu);
+    const uint64_t live = device_counter("live_bytes");
+    run_session(calls_on_the_gpu);
+    EXPECT(device_counter("live_bytes") == live, "a session has kept some of the GPU's memory");
+    EXPECT(device_counter("imports") == device_counter("imports_closed"), "or a mapping");
+    return EXIT_SUCCESS;
 }
 #else
-static int in_a_session(void)
+static int in_a_session(bool in_several)
 {
+    (void)in_several;
     puts("this Open MPI has no sessions");
     return EXIT_FAILURE;
 }
@@ -124,8 +150,8 @@ static int in_a_session(void)
 int main(int argc, char **argv)
 {
     program = argv[0];
-    if (argc == 2 && strcmp(argv[1], "in_a_session") == 0) {
-        return in_a_session();
+    if (argc == 2 && strstr(argv[1], "session") != NULL) {
+        return in_a_session(strcmp(argv[1], "sessions_in_turn") == 0);
     }
     const test_t tests[] = {{"on_host", on_host},
                             {"on_device", on_device},

@@ -30,6 +30,9 @@ check "with fault tolerance, Open MPI's algorithms run" with_device with_ompi5 f
 
 ring=(--mca coll gpuring --mca coll_gpuring_algorithm ring)
 check "a session, and an error in it" with_ompi5 launch 5 "${ring[@]}" ./neighbours in_a_session
+# Open MPI 5.0.7 crashes in a second session if the first has unloaded an accelerator component.
+check "sessions in turn keep nothing on the GPU" with_ompi5 with_sim \
+    launch 2 "${ring[@]}" --mca accelerator null ./neighbours sessions_in_turn
 other_job=(--mca btl 'self,tcp' --mca btl_tcp_if_include lo)
 check "a spawned job, and an error in it" launch 2 "${ring[@]}" "${other_job[@]}" ./neighbours spawn_children
 check "the pools of jobs that have left are unmapped" with_sim job 1 "${other_job[@]}" ./neighbours spawn_in_turn

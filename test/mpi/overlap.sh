@@ -51,6 +51,8 @@ check "its error is the request's" with_sim launch 2 --mca coll gpuring "$progra
 check "a start tells the peers, and queues a launch behind the program's work" with_sim \
     job 2 "${no_thread[@]}" "$programs/streams" start_queues_behind_the_program
 check "a call follows the stream that gpuring_stream names, and no other" with_device job 3 "$programs/streams" named_stream
+check "it is the receive buffer's, if an Alltoallv's buffers lie on two GPUs" \
+    with_device job 2 "$programs/streams" buffers_on_two_gpus
 check "a value that names none of this GPU's is an error" with_sim job 1 "$programs/streams" bad_streams
 check "and so is a stream that is being captured" with_device job 1 "$programs/streams" captured_stream
 

@@ -43,6 +43,11 @@ automatic() {
 check "no network: the default settings" automatic "$unreachable" "${no_network[@]}"
 check "only the loopback device" automatic "$unreachable" -x UCX_NET_DEVICES=lo
 check "coll_gpuring_transport=pml" automatic 'coll_gpuring_transport is pml' --mca coll_gpuring_transport pml
+assertions() {
+    hosts 1+1
+    job 2 "${on_hosts[@]}" --mca coll_gpuring_transport pml ./own_messages assertions && prints '^allreduce .* relayed'
+}
+check "a communicator's assertions do not hold for the relay" assertions
 
 # UCX itself warns of such settings, so these jobs are only launched.
 # warned_of NOTE OPTION...
@@ -77,6 +82,12 @@ check "Open MPI's fabric is preferred to UCX's sockets" with_libfabric \
     relayed 1+1 ring host relayed 'Open MPI has a faster network' "${fabric[@]}"
 check "unless coll_gpuring_transport is ucx" with_libfabric \
     relayed 1+1 ring host direct '' "${fabric[@]}" --mca coll_gpuring_transport ucx
+session_on_fabric() {
+    [[ $TEST_OMPI_VERSION != 4.* ]] || skip "needs Open MPI 5"
+    hosts 1+1
+    errs "$ranks" "${on_hosts[@]}" "${fabric[@]}" ./neighbours in_a_session
+}
+check "a session's communicator on that fabric" with_libfabric session_on_fabric
 
 over_pml_ucx() {
     [[ $TEST_OMPI_VERSION != 4.* ]] || skip "needs the Open MPI that has gpuring's UCX"

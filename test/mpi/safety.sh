@@ -8,17 +8,6 @@ checking=(--mca coll_gpuring_check 1)
 ring=(--mca coll_gpuring_algorithm ring)
 small_pool=(--mca coll_gpuring_scratch_bytes 1m)
 
-# errs RANKS ...: a job whose calls fail, and which leaves UCX with transfers to warn of.
-errs() {
-    launch "$1" --mca coll gpuring "${@:2}"
-}
-
-# stops PATTERN RANKS ...: a job that ends early, and not by our timeout.
-stops() {
-    errs "${@:2}"
-    [[ $? != @(0|124|137) ]] && prints "$1"
-}
-
 check "mismatches are caught by default" errs 4 "${ring[@]}" ./mismatches by_default
 check "with checking, all are, on every route" errs 4 "${checking[@]}" --mca coll_gpuring_timeout 30 ./mismatches with_checking
 check "and so is a rank's own block in a short call" errs 2 "${checking[@]}" ./mismatches own_block_differs

@@ -277,9 +277,51 @@ static void thread_meets_an_error(void)
     MPI_Comm_free(&comm);
 }
 
+/* The stream is that of the receive buffer's GPU, also for blocks that only the other buffer has.
+ */
+static void exchange_on_two_gpus(int there, int back, MPI_Comm comm)
+{
+    set_context("%d ints one way and %d the other", there, back);
+    const int peer = 1 - world_rank;
+    int sent[2] = {0};
+    int received[2] = {0};
+    sent[peer] = world_rank == 0 ? there : back;
+    received[peer] = world_rank == 0 ? back : there;
+    buffer_t input = buffer_create_on(world_rank + 2, DEVICE, sizeof(int32_t) * 9000, 0);
+    buffer_t output = buffer_create(DEVICE, input.bytes, 0);
+    for (int i = 0; i < sent[peer]; i++) {
+        ((int32_t *)input.expected)[i] = value_at(world_rank, (size_t)i);
+    }
+    buffer_upload(&input);
+    buffer_upload(&output);
+    CUDA_OK(cuCtxSynchronize());
+    const int places[2] = {0};
+    MPI_Alltoallv(input.data, sent, places, MPI_INT, output.data, received, places, MPI_INT, comm);
+    for (int i = 0; i < received[peer]; i++) {
+        ((int32_t *)output.expected)[i] = value_at(peer, (size_t)i);
+    }
+    buffer_check_and_free(&input);
+    buffer_check_and_free(&output);
+}
+
+static void buffers_on_two_gpus(void)
+{
+    EXPECT(world_size == 2, "run this on two ranks");
+    use_gpu(world_rank);
+    char text[64];
+    snprintf(text, sizeof text, "%p", (void *)new_stream());
+    MPI_Comm comm = fresh_comm();
+    name_stream(comm, text);
+    exchange_on_two_gpus(10, 9000, comm);
+    exchange_on_two_gpus(9000, 0, comm);
+    exchange_on_two_gpus(0, 10, comm);
+    MPI_Comm_free(&comm);
+}
+
 int main(int argc, char **argv)
 {
     const test_t tests[] = {{"named_stream", named_stream},
+                            {"buffers_on_two_gpus", buffers_on_two_gpus},
                             {"bad_streams", bad_streams},
                             {"captured_stream", captured_stream},
                             {"start_queues_behind_the_program", start_queues_behind_the_program},

@@ -9,6 +9,8 @@ void call_prepare(call_t *call)
     call->role = role_in(draw);
     call->comm = communicator_get(draw->comm);
     call->request = MPI_REQUEST_NULL;
+    random_t own = branch(branch(draw->random, FOR_FLOAT_MODES), (uint64_t)world_rank);
+    call->float_mode = one_in(&own, 3) ? 0 : (unsigned)below(&own, FLOAT_MODES);
     operand_create(&call->input, draw, &call->role.input, false);
     operand_create(&call->output, draw, &call->role.before, true);
     call->typed = call->role.input.is_significant ? &call->input : &call->output;
@@ -39,7 +41,7 @@ static void free_handles(call_t *call)
 
 void call_issue(call_t *call)
 {
-    call_function(call);
+    IN_FLOAT_MODE(call, call_function(call));
     if (call->draw.frees_handles) {
         free_handles(call);
     }

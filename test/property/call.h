@@ -2,6 +2,7 @@
 #ifndef TEST_PROPERTY_CALL_H
 #define TEST_PROPERTY_CALL_H
 
+#include "../mpi/float_mode.h"
 #include "operand.h"
 
 typedef struct {
@@ -13,7 +14,12 @@ typedef struct {
     MPI_Comm comm;
     MPI_Op op;
     MPI_Request request;
+    unsigned float_mode; /* this rank's, while it is in MPI for the call */
 } call_t;
+
+/* Runs a statement in the call's floating-point mode, which it must leave as it was. */
+#define IN_FLOAT_MODE(call, statement) \
+    (float_mode_set((call)->float_mode), (statement), float_mode_check_and_reset())
 
 /* Makes all that `call->draw` needs. It is collective, and the call must not move afterwards. */
 void call_prepare(call_t *call);

@@ -140,6 +140,12 @@ static void draw_manners(random_t *random, draw_t *draw)
     draw->frees_comm = one_in(random, 2) && draw->form != BLOCKING && is_fresh(draw->comm);
 }
 
+static void draw_numbers(random_t *random, draw_t *draw)
+{
+    draw->has_specials = one_in(random, 2) && takes_specials(draw->op, draw->element);
+    draw->has_subnormals = one_in(random, 2) && takes_subnormals(draw->op);
+}
+
 draw_t draw_call(uint64_t seed, mixing_t mixing)
 {
     for (uint64_t attempt = 0; attempt < MOST_ATTEMPTS; attempt++) {
@@ -151,6 +157,7 @@ draw_t draw_call(uint64_t seed, mixing_t mixing)
         draw_lengths(&random, &draw);
         draw_memories(&random, &draw, mixing);
         draw_manners(&random, &draw);
+        draw_numbers(&random, &draw);
         draw.random = random;
         if (!is_excluded(&draw, mixing)) {
             return draw;

@@ -98,11 +98,12 @@ typedef struct {
     int grain;      /* divides the length of every block */
     unsigned layouts, memories; /* the sets that each buffer takes its own from */
     bool in_place;
-    bool empty_types;               /* a block has no elements because its datatype has none */
-    bool bottom;                    /* buffers may be given as MPI_BOTTOM */
-    bool second_gpu;                /* buffers may be on another GPU than the rank's */
-    bool nulls;                     /* insignificant arguments are null, not plausible */
-    bool frees_handles, frees_comm; /* while the call is under way */
+    bool has_specials, has_subnormals; /* NaNs and infinities; all finite real numbers */
+    bool empty_types;                  /* a block has no elements because its datatype has none */
+    bool bottom;                       /* buffers may be given as MPI_BOTTOM */
+    bool second_gpu;                   /* buffers may be on another GPU than the rank's */
+    bool nulls;                        /* insignificant arguments are null, not plausible */
+    bool frees_handles, frees_comm;    /* while the call is under way */
 } draw_t;
 
 /* Labels for the branches of draw_t.random. */
@@ -110,7 +111,9 @@ enum {
     FOR_LENGTHS,
     FOR_VALUES,
     FOR_DATATYPES,
-    FOR_BUFFERS
+    FOR_BUFFERS,
+    FOR_FLOAT_MODES,
+    FOR_MISTAKES
 };
 
 /* A pure function of its arguments and the job's size. */

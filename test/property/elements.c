@@ -1,6 +1,7 @@
 #include "elements.h"
 
 #include <float.h>
+#include <math.h>
 #include <stddef.h>
 
 #define PAIR_OF(first, second) \
@@ -137,17 +138,28 @@ typedef union {
     long double extended;
 } number_t;
 
-static void field_store(field_t field, int64_t value, char *place)
+static long double real_value(int64_t value, long double unit)
+{
+    if (value == NOT_A_NUMBER) {
+        return NAN;
+    }
+    if (value == PLUS_INFINITY || value == MINUS_INFINITY) {
+        return value > 0 ? INFINITY : -INFINITY;
+    }
+    return (long double)value * unit;
+}
+
+static void field_store(field_t field, int64_t value, bool is_subnormal, char *place)
 {
     number_t number = {{0}};
     if (field.kind != REAL) {
         number.integer = value;
     } else if (field.size == sizeof(float)) {
-        number.single = (float)value;
+        number.single = (float)real_value(value, is_subnormal ? FLT_TRUE_MIN : 1);
     } else if (field.size == sizeof(double)) {
-        number.twice = (double)value;
+        number.twice = (double)real_value(value, is_subnormal ? DBL_TRUE_MIN : 1);
     } else {
-        number.extended = (long double)value;
+        number.extended = real_value(value, is_subnormal ? LDBL_TRUE_MIN : 1);
         const int used = field_used_bytes(field);
         memset(number.bytes + used, 0, sizeof number - (size_t)used);
     }
@@ -170,13 +182,13 @@ static int64_t field_load(field_t field, const char *place)
 void element_store(const element_t *element, value_t value, char *place)
 {
     for (int i = 0; i < element->field_count; i++) {
-        field_store(element->fields[i], value.fields[i], place);
+        field_store(element->fields[i], value.fields[i], value.is_subnormal, place);
     }
 }
 
 value_t element_load(const element_t *element, const char *place)
 {
-    value_t value = {{0}};
+    value_t value = {.fields = {0}};
     for (int i = 0; i < element->field_count; i++) {
         value.fields[i] = field_load(element->fields[i], place);
     }

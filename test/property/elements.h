@@ -35,10 +35,16 @@ typedef struct {
     field_t fields[2];
 } element_t;
 
-/* Every number in this test is whole, so that results are exact in any order. */
+/* Every finite number in this test is whole, so that results are exact in any order. */
 typedef struct {
     int64_t fields[2];
+    bool is_subnormal; /* a real field counts the least subnormals of its type, not ones */
 } value_t;
+
+/* In a real field. The infinities compare as they should. */
+#define NOT_A_NUMBER INT64_MIN
+#define PLUS_INFINITY INT64_MAX
+#define MINUS_INFINITY (-INT64_MAX)
 
 const element_t *draw_element(random_t *random, unsigned families);
 

@@ -88,6 +88,8 @@ static void note_draw(const draw_t *draw)
          draw->nulls ? ", null arguments" : "",
          draw->frees_handles ? ", frees types and operator" : "",
          draw->frees_comm ? ", frees communicator" : "");
+    note("%s%s", draw->has_specials ? ", NaNs and infinities" : "",
+         draw->has_subnormals ? ", subnormals" : "");
     note_set("; layouts", draw->layouts, layout_names);
     note_set("; memory", draw->memories, memory_names);
     note("\n");

@@ -4,7 +4,7 @@ check_PROGRAMS += %D%/property
     %D%/datatypes.c %D%/datatypes.h %D%/draw.c %D%/draw.h \
     %D%/elements.c %D%/elements.h %D%/exclusions.c %D%/exclusions.h \
     %D%/failure.c %D%/failure.h %D%/functions.c %D%/functions.h \
-    %D%/operand.c %D%/operand.h %D%/operators.c %D%/operators.h \
+    %D%/mistakes.c %D%/mistakes.h %D%/operand.c %D%/operand.h %D%/operators.c %D%/operators.h \
     %D%/reference.c %D%/reference.h %D%/soak.c %D%/soak.h \
     %D%/user_operator.c %D%/user_operator.h
 %C%_property_CPPFLAGS = $(MPI_TEST_CPPFLAGS)

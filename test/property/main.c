@@ -1,6 +1,10 @@
-/* Runs the draws of consecutive seeds: property FIRST_SEED COUNT|SECONDSs host|unmixed|mixed */
+/*
+ * Runs the draws of consecutive seeds:
+ * property FIRST_SEED COUNT|SECONDSs host|unmixed|mixed [mistakes]
+ */
 #include "exclusions.h"
 #include "failure.h"
+#include "mistakes.h"
 #include "soak.h"
 #include "user_operator.h"
 
@@ -12,7 +16,7 @@ static void start_persistent(call_t *calls, int count, int round, random_t *rand
     for (int i = 0; i < count; i++) {
         call_t *call = &calls[order[i]];
         if (call->draw.form == PERSISTENT && round < call->draw.rounds) {
-            MPI_Start(&call->request);
+            IN_FLOAT_MODE(call, MPI_Start(&call->request));
         }
     }
 }
@@ -26,10 +30,10 @@ static void complete(call_t *calls, int count, int round, random_t *random)
         call_t *call = &calls[order[i]];
         int is_done = round >= call->draw.rounds;
         for (int tests = below(random, 2) * 100; tests > 0 && !is_done; tests--) {
-            MPI_Test(&call->request, &is_done, MPI_STATUS_IGNORE);
+            IN_FLOAT_MODE(call, MPI_Test(&call->request, &is_done, MPI_STATUS_IGNORE));
         }
         if (!is_done) {
-            MPI_Wait(&call->request, MPI_STATUS_IGNORE);
+            IN_FLOAT_MODE(call, MPI_Wait(&call->request, MPI_STATUS_IGNORE));
         }
         if (round < call->draw.rounds) {
             call_check(call, round);
@@ -107,7 +111,9 @@ int main(int argc, char **argv)
     MPI_Comm_rank(MPI_COMM_WORLD, &world_rank);
     MPI_Comm_size(MPI_COMM_WORLD, &world_size);
     set_context("arguments");
-    EXPECT(argc == 4, "usage: property FIRST_SEED COUNT|SECONDSs host|unmixed|mixed");
+    const bool makes_mistakes = argc == 5 && strcmp(argv[4], "mistakes") == 0;
+    EXPECT(argc == 4 || makes_mistakes,
+           "usage: property FIRST_SEED COUNT|SECONDSs host|unmixed|mixed [mistakes]");
     EXPECT(world_size <= MAX_RANKS, "results are exact on at most %d ranks", MAX_RANKS);
     const uint64_t first = number_from(argv[1]);
     const double seconds = strchr(argv[2], 's') != NULL ? strtod(argv[2], NULL) : 0;
@@ -123,6 +129,10 @@ int main(int argc, char **argv)
     failure_watch();
     for (uint64_t seed = first;
          seed < end && (seconds == 0 || soak_goes_on(seconds, seed - first));) {
+        if (makes_mistakes) {
+            run_with_mistake(seed++, mixing);
+            continue;
+        }
         const int count = in_flight_from(seed, end);
         run_together(seed, count, mixing);
         seed += (uint64_t)count;

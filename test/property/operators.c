@@ -65,8 +65,9 @@ static uint64_t draw_bits(random_t *random, operator_t op, const element_t *elem
 /* Gaussian primes without their conjugates: no product has a zero part, whose sign could vary. */
 static value_t draw_complex_factor(random_t *random)
 {
-    static const value_t factors[] = {{{2, 1}}, {{-1, 2}}, {{-2, -1}}, {{1, -2}},
-                                      {{3, 2}}, {{-2, 3}}, {{-3, -2}}, {{2, -3}}};
+    static const value_t factors[] = {
+        {.fields = {2, 1}}, {.fields = {-1, 2}}, {.fields = {-2, -1}}, {.fields = {1, -2}},
+        {.fields = {3, 2}}, {.fields = {-2, 3}}, {.fields = {-3, -2}}, {.fields = {2, -3}}};
     return PICK(random, factors);
 }
 
@@ -75,13 +76,68 @@ value_t draw_value(random_t random, operator_t op, const element_t *element)
     if (op == PROD && element->family == COMPLEXES) {
         return draw_complex_factor(&random);
     }
-    value_t value = {{0}};
+    value_t value = {.fields = {0}};
     for (int i = 0; i < element->field_count; i++) {
         const field_t field = element->fields[i];
         const int digits = field_digits(field) - (field.kind == REAL ? CARRY_DIGITS : 0);
         value.fields[i] = field_narrow(field, draw_bits(&random, op, element, field), digits);
     }
     return value;
+}
+
+/* Infinite parts would make a complex product depend on the order. */
+bool takes_specials(operator_t op, const element_t *element)
+{
+    return takes_subnormals(op) || (op == PROD && element->family == FLOATS);
+}
+
+bool takes_subnormals(operator_t op)
+{
+    return op == SUM || op == MIN || op == MAX || op == MINLOC || op == MAXLOC;
+}
+
+void sprinkle_specials(random_t random, const element_t *element, value_t *value)
+{
+    const int64_t specials[] = {NOT_A_NUMBER, PLUS_INFINITY, MINUS_INFINITY};
+    const int numbers = element->family == PAIRS ? 1 : element->field_count;
+    for (int i = 0; i < numbers; i++) {
+        if (element->fields[i].kind == REAL && one_in(&random, world_size + 1)) {
+            value->fields[i] = PICK(&random, specials);
+        }
+    }
+}
+
+static bool is_special(field_t field, int64_t value)
+{
+    return field.kind == REAL &&
+           (value == NOT_A_NUMBER || value == PLUS_INFINITY || value == MINUS_INFINITY);
+}
+
+/* As docs/types.md has it. No factor is zero. */
+static int64_t combine_specials(operator_t op, int64_t a, int64_t b)
+{
+    if (a == NOT_A_NUMBER || b == NOT_A_NUMBER || (op == SUM && a == -b)) {
+        return NOT_A_NUMBER;
+    }
+    if (op == PROD) {
+        return (a < 0) == (b < 0) ? PLUS_INFINITY : MINUS_INFINITY;
+    }
+    if (op == SUM) {
+        return a == PLUS_INFINITY || b == PLUS_INFINITY ? PLUS_INFINITY : MINUS_INFINITY;
+    }
+    return (a < b) == (op == MIN) ? a : b;
+}
+
+/* A NaN beats every number, and ties with another NaN. */
+static bool left_pair_wins(operator_t op, field_t field, const int64_t *a, const int64_t *b)
+{
+    if (a[0] == b[0]) {
+        return a[1] < b[1];
+    }
+    if (field.kind == REAL && (a[0] == NOT_A_NUMBER || b[0] == NOT_A_NUMBER)) {
+        return a[0] == NOT_A_NUMBER;
+    }
+    return (a[0] < b[0]) == (op == MINLOC);
 }
 
 /* Integers wrap when they are stored. */
@@ -110,16 +166,19 @@ value_t combine(operator_t op, const element_t *element, value_t left, value_t r
     const int64_t *a = left.fields;
     const int64_t *b = right.fields;
     if (op == MINLOC || op == MAXLOC) {
-        const bool left_wins = a[0] == b[0] ? a[1] < b[1] : (a[0] < b[0]) == (op == MINLOC);
-        return left_wins ? left : right;
+        return left_pair_wins(op, element->fields[0], a, b) ? left : right;
     }
     if (op == PROD && element->family == COMPLEXES) {
-        return (value_t){{a[0] * b[0] - a[1] * b[1], a[0] * b[1] + a[1] * b[0]}};
+        return (value_t){.fields = {a[0] * b[0] - a[1] * b[1], a[0] * b[1] + a[1] * b[0]}};
     }
-    value_t result = {{0}};
+    value_t result = {.fields = {0}};
     for (int i = 0; i < element->field_count; i++) {
-        result.fields[i] =
-            (int64_t)combine_fields(op, element->fields[i], (uint64_t)a[i], (uint64_t)b[i]);
+        const field_t field = element->fields[i];
+        if (is_special(field, a[i]) || is_special(field, b[i])) {
+            result.fields[i] = combine_specials(op, a[i], b[i]);
+        } else {
+            result.fields[i] = (int64_t)combine_fields(op, field, (uint64_t)a[i], (uint64_t)b[i]);
+        }
     }
     return result;
 }

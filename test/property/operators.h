@@ -37,6 +37,13 @@ static inline bool is_users(operator_t op)
 
 value_t draw_value(random_t random, operator_t op, const element_t *element);
 
+/* Whether the operator's results stay exact with NaNs and infinities, and with subnormals. */
+bool takes_specials(operator_t op, const element_t *element);
+bool takes_subnormals(operator_t op);
+
+/* Now and then turns a real field into a NaN or an infinity. */
+void sprinkle_specials(random_t random, const element_t *element, value_t *value);
+
 /* `left` comes from the lower rank. */
 value_t combine(operator_t op, const element_t *element, value_t left, value_t right);
 

@@ -77,3 +77,16 @@ for ((seed = first; seed < end; seed += count)); do
     check "seeds $seed to $((seed + count - 1)): $algorithm on $layout by $placement, route $route, tiles $tile, scratch $pool, mapping $mapping, check $checking, thread $thread" \
         draws "$seed" "$count"
 done
+
+# mistakes RANKS FIRST_SEED OPTION...: a wrong count in an irregular call, and then correct calls.
+mistakes() {
+    local memory=mixed count=$((${GPURING_TEST_DRAWS:-3000} / 20))
+    [[ $device != none ]] || memory=host
+    errs "$1" --mca coll_gpuring_timeout 2 "${@:3}" "$TEST_BUILD/test/property/property" "$2" "$count" "$memory" mistakes ||
+        explain "$first" "$((20 * count))" || return
+    ((count < 50)) || prints '^seed [0-9]+ has failed'
+}
+check "wrong counts never pass for a result, on 2 ranks" mistakes 2 "$first"
+check "nor on 4, in small tiles" mistakes 4 $((first + 1000)) --mca coll_gpuring_tile_bytes 3k
+check "nor in parcels" mistakes 3 $((first + 2000)) --mca coll_gpuring_algorithm alltoallv:hierarchical \
+    --mca coll_gpuring_small_bytes 16k

@@ -176,9 +176,13 @@ void block_values(const draw_t *draw, int round, const block_t *block, value_t *
         const random_t of_block = branch(branch(of_round, (uint64_t)block->senders.members[sender]),
                                          (uint64_t)block->number);
         for (int i = 0; i < block->length; i++) {
-            const value_t value = draw_value(branch(of_block, (uint64_t)block->first + (uint64_t)i),
-                                             draw->op, draw->element);
+            const random_t random = branch(of_block, (uint64_t)block->first + (uint64_t)i);
+            value_t value = draw_value(random, draw->op, draw->element);
+            if (draw->has_specials) {
+                sprinkle_specials(branch(random, 0), draw->element, &value);
+            }
             values[i] = sender == 0 ? value : combine(draw->op, draw->element, values[i], value);
+            values[i].is_subnormal = draw->has_subnormals;
         }
     }
 }

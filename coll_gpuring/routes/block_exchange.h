@@ -1,0 +1,60 @@
+/*
+ * Exchanges an irregular call's short blocks through Open MPI's point-to-point layer, one message
+ * for each. They travel in memory of gpuring's, since a message cannot always be cancelled: so a
+ * call that fails can return at once, and nothing reads or writes its buffers after that.
+ *
+ * Messages match by their order. If the two ends of a block disagree on whether it is empty, that
+ * order is off by one from then on. So each message begins with a stamp, which names its call.
+ */
+#ifndef GPURING_ROUTES_BLOCK_EXCHANGE_H
+#define GPURING_ROUTES_BLOCK_EXCHANGE_H
+
+#include "call/blocks.h"
+#include "comm/oob.h"
+
+typedef struct {
+    uint64_t ordinal;
+    uint32_t communicator; /* of its identity, since context ids are reused */
+    uint32_t round;        /* of a persistent call */
+} stamp_t;
+
+/* What the messages of a call have in common. */
+typedef struct {
+    module_t *module;
+    int tag;
+    stamp_t stamp;
+} postage_t;
+
+/* Once for each call, in the order of the communicator's calls. */
+postage_t postage_for(const call_t *call);
+
+/* Whether the rank's message begins with the call's stamp. */
+bool postage_check(const postage_t *postage, int rank, const void *message);
+
+/* Blocks in host memory: first those to send, and then those to receive. */
+typedef struct {
+    call_block_t *items;
+    int sent, received;
+} block_list_t;
+
+/* Zeroed, it has ended. */
+typedef struct {
+    const postage_t *postage;
+    oob_messages_t messages;
+    void *memory; /* of that list, and of the messages */
+} block_exchange_t;
+
+/* The postage and the list must stay until it is ended, which it must be even if this fails. */
+bool block_exchange_start(block_exchange_t *self, const postage_t *postage,
+                          const block_list_t *blocks);
+
+/* Delivers the blocks that have come. */
+bool block_exchange_progress(block_exchange_t *self, bool *busy, bool *done);
+
+/* Whether it is done or has failed. */
+void block_exchange_end(block_exchange_t *self);
+
+/* Copies between two parts of the same size. */
+bool copy_part(part_t from, part_t to, size_t bytes);
+
+#endif
