@@ -29,7 +29,7 @@ libengine_la_SOURCES = \
     %D%/transport/configuration.c %D%/transport/configuration.h %D%/transport/nics.c \
     %D%/transport/nics.h %D%/transport/process_state.c %D%/transport/process_state.h \
     %D%/transport/startup.c %D%/transport/ucx.c %D%/transport/ucx.h \
-    %D%/transport/departure.c %D%/transport/departure.h \
+    %D%/transport/copy_guard.c %D%/transport/copy_guard.h %D%/transport/departure.c %D%/transport/departure.h \
     %D%/transport/envelope.h %D%/transport/halves.c %D%/transport/halves.h \
     %D%/transport/lease.c %D%/transport/lease.h %D%/transport/nonce.c %D%/transport/nonce.h \
     %D%/transport/mapping.c %D%/transport/mapping.h %D%/transport/message.h \

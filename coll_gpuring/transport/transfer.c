@@ -1,6 +1,7 @@
 #include "transport/transfer.h"
 
 #include "support/error.h"
+#include "transport/copy_guard.h"
 #include "transport/halves.h"
 #include "transport/lease.h"
 
@@ -24,11 +25,17 @@ transfer_t *transfer_create(transfers_t *owner, endpoint_t *endpoint)
 
 static void count_for_gpu(transfer_t *transfer, bool counts)
 {
-    /* An orphan may end after its endpoint. */
-    if (counts != transfer->counts_for_gpu) {
-        transfer->endpoint->worker->gpu_transfers += counts ? 1 : -1;
+    if (counts == transfer->counts_for_gpu) {
+        return; /* an orphan may end after its endpoint */
     }
     transfer->counts_for_gpu = counts;
+    worker_t *worker = transfer->endpoint->worker;
+    if (counts && worker->gpu_transfers++ == 0) {
+        copy_guard_raise();
+    }
+    if (!counts && --worker->gpu_transfers == 0) {
+        copy_guard_lower();
+    }
 }
 
 void transfer_finish(transfer_t *transfer, ucs_status_t status)

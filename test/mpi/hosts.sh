@@ -75,6 +75,15 @@ check "GPU memory between hosts: mesh on 3+2" with_device as_over_rdma 3+2 mesh 
 check "GPU memory between hosts: rhd on 3+2" with_device as_over_rdma 3+2 rhd 'mapped\+direct'
 check "GPU memory between hosts, and through UCX inside them" with_device \
     as_over_rdma 2+2 hierarchical direct --mca coll_gpuring_mapping 0
+copy_fails() {
+    stops 'gpuring stops the job: UCX could not copy GPU data' "$2" -x "FAILURE=cuMemcpyAsync:$1" -x CAUSE=none \
+        --mca coll_gpuring_tcp_as_rdma 1 --mca coll_gpuring_algorithm ring "${@:3}" "$TEST_BUILD/test/mpi/faults" all_get_the_error
+}
+copies_fail() {
+    ucx_has_cuda || skip "this UCX has no CUDA support"
+    across 1+1 node copy_fails 1 && across 1+1 node copy_fails 2
+}
+check "a CUDA copy that fails inside UCX ends the job" with_sim copies_fail
 registered_once() {
     costs large "$1" "$warm && cold_registrations > 0" "${@:2}" --mca coll_gpuring_tcp_as_rdma 1
 }
