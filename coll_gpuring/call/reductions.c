@@ -4,6 +4,7 @@
 #include <dlfcn.h>
 #include <link.h>
 #include <mpi-ext.h>
+#include <stdatomic.h>
 
 #include "support/array.h"
 #include "support/error.h"
@@ -152,12 +153,13 @@ static reduction_t predefined_reduction(int op, const ompi_datatype_t *type)
     const ptrdiff_t extent = type->super.ub - type->super.lb;
 
     /* Programs repeat themselves, so the search begins where the last one ended. */
-    static _Thread_local int last;
+    static atomic_int last;
+    const int first = atomic_load_explicit(&last, memory_order_relaxed);
     for (int step = 0; step < REDUCTION_COUNT; step++) {
-        const int reduction = (last + step) % REDUCTION_COUNT;
+        const int reduction = (first + step) % REDUCTION_COUNT;
         if (kernels[reduction].op == op && kernels[reduction].number == number &&
             kernels[reduction].extent == extent) {
-            last = reduction;
+            atomic_store_explicit(&last, reduction, memory_order_relaxed);
             return reduction;
         }
     }

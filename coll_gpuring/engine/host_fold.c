@@ -1,5 +1,7 @@
 #include "engine/host_fold.h"
 
+#include <math.h>
+
 #include "cuda/batch.h"
 #include "support/array.h"
 #include "support/float_mode.h"
@@ -89,6 +91,14 @@ typedef void divide_fn(char *sums, size_t bytes, unsigned divisor);
         }                                                                                         \
     }
 
+/* As divide_f32, whose test for a NaN would keep the rounding to fp16 from being vectorised. */
+static inline f32 divide_without_branch(f32 sum, f32 divisor)
+{
+    const f32 quotient = sum / divisor;
+    return f32_from_bits(
+        choose_bits(isnan(quotient), bits_of_f32(canonical_f32(NAN)), bits_of_f32(quotient)));
+}
+
 /* A weighted mean's passes convert too, so that it takes no longer than a sum. */
 typedef struct {
     void (*start)(f32 *sums, const char *from, size_t count, f32 factor);
@@ -121,7 +131,7 @@ typedef struct {
         typedef UNALIGNED(T) element_t;                                                           \
         _Pragma("omp simd") for (size_t i = 0; i < count; i++)                                    \
         {                                                                                         \
-            ((element_t *)to)[i].value = T##_from_f32(divide_f32(sums[i], divisor));              \
+            ((element_t *)to)[i].value = T##_from_f32(divide_without_branch(sums[i], divisor));   \
         }                                                                                         \
     }
 

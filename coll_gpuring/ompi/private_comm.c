@@ -219,7 +219,7 @@ bool private_comms_suit_pml(void)
     /* The parameter has no value unless that MTL has been selected. */
     return index < 0 ||
            mca_base_var_get_value(index, &groups_threads, NULL, NULL) != OPAL_SUCCESS ||
-           *groups_threads == 0 ||
+           groups_threads == NULL || *groups_threads == 0 ||
            FAIL("mtl_ofi_thread_grouping leaves no room for gpuring's private communicators: set "
                 "it to 0");
 }

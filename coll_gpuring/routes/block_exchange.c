@@ -1,21 +1,10 @@
 #include "routes/block_exchange.h"
 
+#include <assert.h>
+
 #include "comm/leftovers.h"
-#include "comm/state.h"
 #include "settings/current.h"
 #include "support/error.h"
-
-postage_t postage_for(const call_t *call)
-{
-    module_t *module = call->module;
-    postage_t postage = {module, TAG_SHORT_BLOCKS, {call->ordinal, (uint32_t)module->identity, 0}};
-    module->has_exchanged_blocks = true;
-    /* Persistent calls may be started in any order, and so cannot share a tag. */
-    if (call->form == FORM_PERSISTENT) {
-        postage.tag += 1 + (int)(module->persistent_tags++ % (uint64_t)mca_pml.pml_max_tag);
-    }
-    return postage;
-}
 
 bool postage_check(const postage_t *postage, int rank, const void *message)
 {
@@ -35,7 +24,7 @@ bool postage_check(const postage_t *postage, int rank, const void *message)
                 describe_rank(comm, rank).text, ompi_comm_rank(comm), origin);
 }
 
-bool copy_part(part_t from, part_t to, size_t bytes)
+ALWAYS_INLINE bool copy_part(part_t from, part_t to, size_t bytes)
 {
     if (part_is_dense(from) && part_is_dense(to)) {
         memcpy(part_first_byte(to), part_first_byte(from), bytes);
@@ -44,6 +33,12 @@ bool copy_part(part_t from, part_t to, size_t bytes)
     return ompi_datatype_sndrcv(from.address, (count_t)from.count, from.type, to.address,
                                 (count_t)to.count, to.type) == OMPI_SUCCESS ||
            FAIL("Open MPI could not copy a block");
+}
+
+bool copy_block(const call_block_t *from, const call_block_t *to)
+{
+    assert(from->bytes == to->bytes);
+    return copy_part(from->part, to->part, to->bytes);
 }
 
 static part_t payload_of(const oob_message_t *message)

@@ -11,6 +11,7 @@
 
 #include "call/blocks.h"
 #include "comm/oob.h"
+#include "comm/state.h"
 
 typedef struct {
     uint64_t ordinal;
@@ -25,8 +26,18 @@ typedef struct {
     stamp_t stamp;
 } postage_t;
 
-/* Once for each call, in the order of the communicator's calls. */
-postage_t postage_for(const call_t *call);
+/* Once for each call, in their order. Inlined, so that a shortcut's call stays in registers. */
+ALWAYS_INLINE postage_t postage_for(const call_t *call)
+{
+    module_t *module = call->module;
+    postage_t postage = {module, TAG_SHORT_BLOCKS, {call->ordinal, (uint32_t)module->identity, 0}};
+    module->has_exchanged_blocks = true;
+    /* Persistent calls may be started in any order, and so cannot share a tag. */
+    if (call->form == FORM_PERSISTENT) {
+        postage.tag += 1 + (int)(module->persistent_tags++ % (uint64_t)mca_pml.pml_max_tag);
+    }
+    return postage;
+}
 
 /* Whether the rank's message begins with the call's stamp. */
 bool postage_check(const postage_t *postage, int rank, const void *message);
@@ -54,7 +65,7 @@ bool block_exchange_progress(block_exchange_t *self, bool *busy, bool *done);
 /* Whether it is done or has failed. */
 void block_exchange_end(block_exchange_t *self);
 
-/* Copies between two parts of the same size. */
-bool copy_part(part_t from, part_t to, size_t bytes);
+/* For the block that a rank sends itself. Both have the same size. */
+bool copy_block(const call_block_t *from, const call_block_t *to);
 
 #endif

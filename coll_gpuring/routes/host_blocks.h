@@ -99,9 +99,7 @@ ALWAYS_INLINE bool host_blocks_start(const host_blocks_t *self, const postage_t 
     if (!block_exchange_start(exchange, postage, &self->list)) {
         return false;
     }
-    const size_t own_bytes = self->own[INCOMING].bytes;
-    return own_bytes == 0 ||
-           copy_part(self->own[OUTGOING].part, self->own[INCOMING].part, own_bytes);
+    return self->own[INCOMING].bytes == 0 || copy_block(&self->own[OUTGOING], &self->own[INCOMING]);
 }
 
 /* The state of route_host_blocks. */

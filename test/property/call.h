@@ -8,13 +8,13 @@
 typedef struct {
     draw_t draw;
     role_t role;
+    unsigned float_mode; /* this rank's, while it is in MPI for the call */
     operand_t input, output;
     const operand_t *typed; /* gives the count and type where a function has only one of each */
     int shares[MAX_RANKS];  /* in items */
     MPI_Comm comm;
     MPI_Op op;
     MPI_Request request;
-    unsigned float_mode; /* this rank's, while it is in MPI for the call */
 } call_t;
 
 /* Runs a statement in the call's floating-point mode, which it must leave as it was. */
