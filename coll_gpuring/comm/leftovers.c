@@ -57,7 +57,9 @@ bool send_and_leave(ompi_communicator_t *comm, int tag, int rank, const void *da
     if (message.data == NULL) {
         return false;
     }
-    memcpy(message.data, data, bytes);
+    if (bytes > 0) {
+        memcpy(message.data, data, bytes);
+    }
     if (!oob_post(&message, comm, tag)) {
         free(message.data);
         return false;

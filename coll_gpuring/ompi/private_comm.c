@@ -261,6 +261,10 @@ void private_comm_release(ompi_communicator_t *private_comm)
 {
     if (needs_private_comm(private_comm)) {
         withdraw((private_comm_t *)private_comm);
+        /* Its last request frees it, unless the PML closes first. */
+        if (((opal_object_t *)private_comm)->obj_reference_count > 1) {
+            note_lent(private_comm);
+        }
         OBJ_RELEASE(private_comm);
     }
 }

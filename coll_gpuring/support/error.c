@@ -37,13 +37,19 @@ void *allocate(size_t count, size_t item_bytes)
     return memory;
 }
 
-void free_unless_lent(void *memory, bool is_lent)
+void note_lent(const void *memory)
 {
-    if (!is_lent) {
-        free(memory);
-        return;
-    }
+    (void)memory;
 #ifdef __SANITIZE_ADDRESS__
     __lsan_ignore_object(memory);
 #endif
+}
+
+void free_unless_lent(void *memory, bool is_lent)
+{
+    if (is_lent) {
+        note_lent(memory);
+    } else {
+        free(memory);
+    }
 }

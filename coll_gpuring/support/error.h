@@ -32,8 +32,10 @@ const char *error_cause(void);
 /* calloc that sets the error. */
 void *allocate(size_t count, size_t item_bytes) __attribute__((malloc));
 
-/* Frees it, unless a transfer that could not be stopped still refers to it. The leak checker is
- * told. */
+/* Tells the leak checker that a transfer which cannot be stopped still refers to this memory. */
+void note_lent(const void *memory);
+
+/* Frees it, or else does that. */
 void free_unless_lent(void *memory, bool is_lent);
 
 #endif

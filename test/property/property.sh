@@ -24,6 +24,7 @@ pick() {
 explain() {
     local notes='^(repeat:|seed|  [0-9]+ on rank) '
     grep -aEv "$notes|^[a-z_]+ +[a-z:_]+ +[0-9]+ " "$output" | head -n 30 # nor the report
+    grep -aE -A3 'Sanitizer|runtime error' "$output" | head -n 20
     grep -aE "$notes" "$output" | awk '!seen[$0]++' | head -n 25
     echo "repeat the whole job with GPURING_TEST_SEED=$1 GPURING_TEST_DRAWS=$2"
     : >"$output"
