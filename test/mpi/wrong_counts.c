@@ -156,8 +156,10 @@ static void surplus_block(int count, int later_calls)
             expect_block(&output, 0, received[0], call);
         }
     }
+    /* Between GPUs both ends announce their call, so either may be the first to notice. */
     if (world_rank == 1 && later_calls > 0) {
-        expect_error(status, "rank 0 on ");
+        expect_error(status, "another call");
+        expect_error(status, "rank 0");
         expect_error(status, "rank 1");
     }
     let_transfers_end();
