@@ -1,6 +1,6 @@
 /*
  * Out-of-band messages: those that travel through Open MPI's point-to-point layer rather than
- * UCX. The communicator is always a private one (ompi/private_comm.h).
+ * UCX. The communicator is the one that private_comm_acquire gives (ompi/private_comm.h).
  */
 #ifndef GPURING_COMM_OOB_H
 #define GPURING_COMM_OOB_H

@@ -99,7 +99,7 @@ static inline f32 divide_without_branch(f32 sum, f32 divisor)
         choose_bits(isnan(quotient), bits_of_f32(canonical_f32(NAN)), bits_of_f32(quotient)));
 }
 
-/* A weighted mean's passes convert too, so that it takes no longer than a sum. */
+/* A weighted mean's passes convert too, which saves a pass over each source. */
 typedef struct {
     void (*start)(f32 *sums, const char *from, size_t count, f32 factor);
     void (*add)(f32 *sums, const char *from, size_t count, f32 factor);

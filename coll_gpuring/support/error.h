@@ -35,7 +35,7 @@ void *allocate(size_t count, size_t item_bytes) __attribute__((malloc));
 /* Tells the leak checker that a transfer which cannot be stopped still refers to this memory. */
 void note_lent(const void *memory);
 
-/* Frees it, or else does that. */
+/* Frees the memory, or if such a transfer has it, tells the leak checker. */
 void free_unless_lent(void *memory, bool is_lent);
 
 #endif
