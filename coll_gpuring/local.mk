@@ -11,34 +11,8 @@ libalgorithms_la_SOURCES = %D%/settings/settings.c %D%/settings/settings.h
 libalgorithms_la_LIBADD = libsupport.la
 include %D%/algorithms/local.mk
 
-# The part of the engine that calls neither CUDA nor UCX, which gpuring-plan uses too.
-noinst_LTLIBRARIES += liblayout.la
-liblayout_la_SOURCES = %D%/engine/addresses.c %D%/engine/addresses.h %D%/engine/layout.c \
-    %D%/engine/layout.h %D%/engine/rows.c %D%/engine/rows.h %D%/engine/signals.c \
-    %D%/engine/signals.h %D%/engine/task.h
-
-noinst_LTLIBRARIES += libengine.la
-libengine_la_SOURCES = \
-    %D%/engine/cycle.h %D%/engine/cycle_flagged.c %D%/engine/cycle_gpu.c \
-    %D%/engine/cycle_host.c %D%/engine/execution.c \
-    %D%/engine/execution.h %D%/engine/host_fold.c %D%/engine/host_fold.h %D%/engine/messages.c \
-    %D%/engine/messages.h %D%/engine/pipeline.c %D%/engine/pipeline.h %D%/engine/reservation.c \
-    %D%/engine/reservation.h \
-    %D%/memory/flagged_pool.c %D%/memory/flagged_pool.h \
-    %D%/memory/pool.c %D%/memory/pool.h %D%/memory/spares.c %D%/memory/spares.h \
-    %D%/transport/configuration.c %D%/transport/configuration.h %D%/transport/nics.c \
-    %D%/transport/nics.h %D%/transport/process_state.c %D%/transport/process_state.h \
-    %D%/transport/startup.c %D%/transport/ucx.c %D%/transport/ucx.h \
-    %D%/transport/copy_guard.c %D%/transport/copy_guard.h %D%/transport/departure.c %D%/transport/departure.h \
-    %D%/transport/envelope.h %D%/transport/halves.c %D%/transport/halves.h \
-    %D%/transport/lease.c %D%/transport/lease.h %D%/transport/nonce.c %D%/transport/nonce.h \
-    %D%/transport/mapping.c %D%/transport/mapping.h %D%/transport/message.h \
-    %D%/transport/protocol.c %D%/transport/protocol.h %D%/transport/registration.c \
-    %D%/transport/registration.h %D%/transport/team.c %D%/transport/team.h \
-    %D%/transport/transfer.c %D%/transport/transfer.h %D%/transport/worker.c %D%/transport/worker.h
-libengine_la_CPPFLAGS = $(AM_CPPFLAGS) $(UCX_CPPFLAGS)
-libengine_la_CFLAGS = $(AM_CFLAGS) -fopenmp-simd
-libengine_la_LIBADD = libgpu.la -lm
+include %D%/node/local.mk
+include %D%/engine/local.mk
 
 INSIDE_OMPI_CPPFLAGS = $(AM_CPPFLAGS) $(OMPI_CPPFLAGS) $(OMPI_INTERNAL_CPPFLAGS) \
     -idirafter $(top_srcdir)/config/missing-headers

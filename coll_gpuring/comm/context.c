@@ -21,6 +21,7 @@ void context_open(void)
 {
     gpuring = (context_t){
         .lock = PTHREAD_MUTEX_INITIALIZER,
+        .segment.bytes = settings.shared_bytes,
         .pools = {.lock = PTHREAD_MUTEX_INITIALIZER,
                   .pool_bytes = settings.tuning.scratch_bytes,
                   .flagged_bytes = flagged_pool_bytes(settings.tuning.scratch_bytes),
@@ -90,6 +91,7 @@ void context_close(void)
     } else {
         (void)worker_depart(&gpuring.worker);
     }
+    segment_close(&gpuring.segment);
     engine_unlock();
     memory_hooks_close(&gpuring.memory_hooks);
     ucx_forget();

@@ -8,6 +8,7 @@
 #include "comm/identity.h"
 #include "comm/notices.h"
 #include "memory/pool.h"
+#include "node/segment.h"
 #include "ompi/memory_hooks.h"
 #include "support/float_mode.h"
 #include "transport/worker.h"
@@ -28,6 +29,7 @@ typedef struct {
     pthread_mutex_t lock;
     float_mode_t float_mode; /* its holder's own */
     LIST_HEAD(, module) modules;
+    segment_t segment;
     worker_t worker;
     phrase_t ucx_failure;      /* why the worker could not start */
     LIST_HEAD(, relay) relays; /* of the communicators that have one */

@@ -90,6 +90,13 @@ static bool parse_size(char *text, void *value)
     return parse_bytes(text, value);
 }
 
+static bool parse_shared(char *text, void *value)
+{
+    *(size_t *)value = 0;
+    return strcmp(text, "0") == 0 || parse_bytes_within(text, 1 << 20, 1 << 30, value) ||
+           FAIL("%s; or 0", error_cause());
+}
+
 static bool parse_scratch(char *text, void *value)
 {
     return parse_bytes_within(text, 1 << 20, (size_t)4 << 30, value);
@@ -176,6 +183,8 @@ const setting_t setting_table[] = {
      "the ranks of a call must then never mix host and GPU buffers) or all"},
     {"small_bytes", "16k", parse_size, AT(small_bytes),
      "With route=auto, the largest payload that goes to the underlying components"},
+    {"shared_bytes", "32m", parse_shared, OWN(shared_bytes),
+     "Most shared memory that a process takes in its node: 1m to 1g, or 0 for none"},
     {"algorithm", "auto", parse_rules, AT(rules),
      "Rules [collective:]name[@MIN-MAX], separated by commas, as in "
      "allreduce:mesh@0-1m,bcast:tree. hierarchical/mesh/ring also fixes the levels' algorithms, "

@@ -26,7 +26,7 @@ typedef enum {
 } report_setting_t;
 
 enum {
-    SETTING_COUNT = 37
+    SETTING_COUNT = 38
 };
 
 /* A hash of each value that all ranks must share. */
@@ -44,7 +44,7 @@ typedef struct {
     int report;          /* report_setting_t */
     int progress_thread; /* thread_setting_t */
     int verbose;         /* verbosity_t, or more */
-    size_t small_bytes;
+    size_t small_bytes, shared_bytes;
     rules_t rules;
     uint64_t pod; /* a hash of the label, or 0 for none */
     bool check, reproducible, strict, tcp_as_rdma;
