@@ -317,6 +317,63 @@ static void the_constants_steer_the_choice(void **state)
     topology_destroy(topology);
 }
 
+static void expect_rank_order(const topology_t *topology, const settings_t *settings)
+{
+    const collective_t reductions[] = {ALLREDUCE, REDUCE, REDUCE_SCATTER};
+    for (int i = 0; i < LENGTH(reductions); i++) {
+        for (size_t bytes = 4; bytes <= 256 << 10; bytes *= 2) {
+            const choice_t choice = choice_for(topology, settings, reductions[i], bytes);
+            if (choice.schedule.algorithm->order != ORDER_BY_RANK) {
+                fail_msg("%s of %zu on %d ranks takes %s", collective_names[reductions[i]], bytes,
+                         topology->size, schedule_name(&choice.schedule).text);
+            }
+        }
+    }
+}
+
+/* Also where a slow link or costly messages would favour a ring or a tree. */
+static void a_node_folds_in_rank_order_up_to_256_kib(void **state)
+{
+    (void)state;
+    const char *const nodes[] = {"1", "2", "3", "5", "8", "16", "17", "64", "128"};
+    const char *const changes[][2] = {{"mapping", "1"},
+                                      {"mapping", "0"},
+                                      {"message_gap", "100"},
+                                      {"peer_bandwidth", "0.1"},
+                                      {"tile_bytes", "4k"}};
+    for (int i = 0; i < LENGTH(nodes) * LENGTH(changes); i++) {
+        const char *const *change = changes[i % LENGTH(changes)];
+        settings_t settings = settings_with("auto");
+        assert_true(setting_apply(setting_named(change[0]), change[1], &settings));
+        topology_t *topology = topology_of(nodes[i / LENGTH(changes)], NULL, false);
+        for (int traits = 0; traits < 8; traits++) {
+            topology->pcie = (traits & 1) != 0;
+            topology->split_nodes = (traits & 2) != 0;
+            topology->ranks_per_gpu = (traits & 4) != 0 ? topology->size : 1;
+            expect_rank_order(topology, &settings);
+        }
+        topology_destroy(topology);
+    }
+}
+
+static void rank_order_yields_to_rules_and_limits(void **state)
+{
+    (void)state;
+    const settings_t automatic = settings_with("auto");
+    const settings_t ring = settings_with("ring");
+    topology_t *topology = topology_of("64", NULL, false);
+    assert_ptr_equal(choice_for(topology, &ring, ALLREDUCE, 1024).schedule.algorithm,
+                     &algorithm_ring);
+    const question_t reproducible = {topology, &automatic.tuning,          ALLREDUCE, 1024,
+                                     NULL,     ORDER_BY_RANK_ROUNDING_EACH};
+    assert_ptr_equal(select_schedule(&reproducible).schedule.algorithm, &algorithm_chain);
+    topology_destroy(topology);
+
+    topology = topology_of("129", NULL, false);
+    assert_true(isfinite(choice_for(topology, &automatic, ALLREDUCE, 1024).price));
+    topology_destroy(topology);
+}
+
 /* With H100s' figures, which are the defaults. An allreduce sends 2 (p - 1) / p of the vector. */
 static void a_large_allreduce_nears_the_links_bound(void **state)
 {
@@ -411,6 +468,8 @@ int main(void)
         cmocka_unit_test(batches_bound_the_messages_under_way),
         cmocka_unit_test(an_exchange_is_chosen_at_any_size),
         cmocka_unit_test(the_constants_steer_the_choice),
+        cmocka_unit_test(a_node_folds_in_rank_order_up_to_256_kib),
+        cmocka_unit_test(rank_order_yields_to_rules_and_limits),
         cmocka_unit_test(a_large_allreduce_nears_the_links_bound),
         cmocka_unit_test(the_choice_takes_at_most_half_of_the_pool),
         cmocka_unit_test(what_cannot_apply_falls_back),

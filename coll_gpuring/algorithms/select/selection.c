@@ -356,15 +356,33 @@ static bool is_only_for_its_order(const question_t *question, const algorithm_t 
            !collective_is_scan(question->collective);
 }
 
+/* A stricter order of the caller's goes first, and one combine folds only so many ranks. */
+static bool keeps_bits_of_short_calls(const question_t *question)
+{
+    if (!collective_reduces(question->collective) || collective_is_scan(question->collective)) {
+        return false;
+    }
+    if (question->order == ORDER_BY_RANK_ROUNDING_EACH) {
+        return false;
+    }
+    const topology_t *topology = question->topology;
+    return topology->nodes.clusters == 1 && topology->size <= PLAN_MAX_SOURCES &&
+           question->bytes <= SAME_BITS_BYTES;
+}
+
 static choice_t best_of_all(question_t question)
 {
     const topology_t *topology = question.topology;
+    const bool keeps_bits = keeps_bits_of_short_calls(&question);
     question.rule = NULL;
     /* On one node, or with one rank on each, a hierarchy would only repeat a flat algorithm. */
     const bool layered = topology->nodes.clusters > 1 &&
                          (topology->nodes.largest > 1 || topology->pods.clusters > 1);
     choice_t best = {.price = INFINITY};
     for (const algorithm_t *const *row = algorithms; *row != NULL; row++) {
+        if (keeps_bits && (*row)->order != ORDER_BY_RANK) {
+            continue;
+        }
         if (((*row)->collectives & SERVES(question.collective)) &&
             (layered || algorithm_is_flat(*row) || *row == &algorithm_one_launch) &&
             obstacle_to(&question, *row) == NULL && !floods(&question, *row, topology->size) &&

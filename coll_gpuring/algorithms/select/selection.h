@@ -5,6 +5,14 @@
 #include "algorithms/schedule.h"
 #include "algorithms/select/rules.h"
 
+enum {
+    /*
+     * Up to this length, a reduction in one node folds in rank order and rounds once, as a short
+     * call does. So an element's sum does not depend on the length of its vector.
+     */
+    SAME_BITS_BYTES = 256 << 10
+};
+
 typedef struct {
     model_t model;
     size_t scratch_bytes;
