@@ -17,9 +17,6 @@ extern const function_t function_reduce_local;
  */
 int dispatch(call_t *call, ompi_request_t **request);
 
-/* Likewise, for the error of a call that took shortcut_irregular.h. */
-int fail_irregular_shortcut(call_t *call);
-
 /* request.c: starts the request too, unless it is persistent. Open MPI's progress loop drives it.
  */
 int request_create(const call_t *call, const routing_t *routing, ompi_request_t **handle);

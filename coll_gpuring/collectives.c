@@ -2,12 +2,9 @@
 #include "coll_gpuring.h"
 
 #include "call/buffer_usage.h"
-#include "shortcut.h"
-#include "shortcut_irregular.h"
 
 /* NOLINTBEGIN(bugprone-macro-parentheses) */
 #define DECLARE(T, parameter, member) T parameter,
-#define NAME(T, parameter, member) parameter,
 #define STORE(T, parameter, member) .member = (parameter),
 #define PASS(T, parameter, member) (T) call->member,
 /* NOLINTEND(bugprone-macro-parentheses) */
@@ -19,32 +16,6 @@
     (call_t)                                                                                       \
     {                                                                                              \
         &function_##name, its_form, comm, (module_t *)module, .info = (its_info), signature(STORE) \
-    }
-
-/* The body of a blocking entry point. A call on the shortcut still has to be counted. */
-#define SHORTCUT_OR(otherwise, name, signature, collective, this_thread, calls_functions)    \
-    underlying_call_t *entry = this_thread;                                                  \
-    call_t *call = &CALL(name, signature, FORM_BLOCKING, NULL);                              \
-    if (is_inside_underlying(entry) || !takes_shortcut(call, collective, calls_functions)) { \
-        return otherwise;                                                                    \
-    }                                                                                        \
-    module_count_call(call->module);                                                         \
-    underlying_call_begin(entry, call->module, #name);                                       \
-    return underlying_call_end(                                                              \
-        entry, WITH_INNER_TABLE(call->module, UNDERLYING(name, signature(PASS) comm, )))
-
-/* Each use of CALL makes a call_t of its own, so that the shortcut's can stay in registers. */
-#define RETURN_IF_IRREGULAR(name, signature, collective)                                       \
-    if ((collective) == ALLTOALLV) {                                                           \
-        switch (try_irregular_shortcut(&CALL(name, signature, FORM_BLOCKING, NULL), ID_##name, \
-                                       #name)) {                                               \
-        case SHORTCUT_SUCCEEDED:                                                               \
-            return MPI_SUCCESS;                                                                \
-        case SHORTCUT_FAILED:                                                                  \
-            return fail_irregular_shortcut(&CALL(name, signature, FORM_BLOCKING, NULL));       \
-        default:                                                                               \
-            return dispatch(&CALL(name, signature, FORM_BLOCKING, NULL), NULL);                \
-        }                                                                                      \
     }
 
 #define DEFINE_FUNCTION(name, signature, usage, collective)                                        \
@@ -66,23 +37,10 @@
                                                describe_##usage,                                   \
                                                underlying_##name};                                 \
                                                                                                    \
-    __attribute__((noinline)) static int any_##name(signature(DECLARE) ompi_communicator_t *comm,  \
-                                                    mca_coll_base_module_t *module)                \
-    {                                                                                              \
-        SHORTCUT_OR(dispatch(&CALL(name, signature, FORM_BLOCKING, NULL), NULL), name, signature,  \
-                    collective, own_underlying_call(), true);                                      \
-    }                                                                                              \
-                                                                                                   \
-    /* The commonest case again, which calls nothing else and so saves no registers. */            \
     int gpuring_##name(signature(DECLARE) ompi_communicator_t *comm,                               \
                        mca_coll_base_module_t *module)                                             \
     {                                                                                              \
-        RETURN_IF_IRREGULAR(name, signature, collective)                                           \
-        if (opal_using_threads()) {                                                                \
-            return any_##name(signature(NAME) comm, module);                                       \
-        }                                                                                          \
-        SHORTCUT_OR(any_##name(signature(NAME) comm, module), name, signature, collective,         \
-                    &sole_underlying_call, false);                                                 \
+        return dispatch(&CALL(name, signature, FORM_BLOCKING, NULL), NULL);                        \
     }                                                                                              \
                                                                                                    \
     int gpuring_i##name(signature(DECLARE) ompi_communicator_t *comm, ompi_request_t **request,    \

@@ -1,4 +1,5 @@
 /* The MCA component: registers the settings, decides whether gpuring takes part, and tears down. */
+#include "call/recycling.h"
 #include "coll_gpuring.h"
 #include "comm/context.h"
 #include "cuda/ordinary.h"
@@ -98,6 +99,8 @@ static int component_init_query(bool progress_threads, bool mpi_threads)
     log_version_and_settings();
     ordinary_memory_find();
     context_open();
+    gpuring.boards.segment = &gpuring.segment;
+    ranges_open();
     trace_open();
     takes_part = true;
     move_component_last(&gpuring_component.collm_version);
@@ -114,6 +117,7 @@ static int component_close(void)
         opal_progress_unregister(watchdog_poll);
         requests_stop();
         context_close();
+        recycling_release();
         output_close();
     }
     takes_part = false;

@@ -2,13 +2,19 @@
 
 #include "call/blocks.h"
 #include "call/reductions.h"
+#include "cuda/batch.h"
 #include "diagnosis/errors.h"
 #include "numbering.h"
 #include "routes/decisions.h"
 #include "routes/outcome.h"
+#include "routes/short/role.h"
 #include "settings/current.h"
 #include "support/error.h"
 #include "support/log.h"
+
+enum {
+    POLLS_PER_PROGRESS = 64
+};
 
 /*
  * Open MPI creates communicators with such calls. It makes them from a progress callback, in an
@@ -24,18 +30,57 @@ static bool may_be_open_mpis_own(const call_t *call)
             (call->op != NULL && call->payload_bytes == 0));
 }
 
-/*
- * Why the call goes to the underlying component, or NULL if it does not. All ranks must answer
- * alike, so only the user's promise, route=device, lets the kind of memory count.
- */
-static const char *fallback_reason(const call_t *call, const routing_t *routing)
+/* In one node the ranks tell one another where their buffers lie, and need no promise. */
+static bool routes_by_memory(const call_t *call)
+{
+    return settings.route == ROUTE_DEVICE && !call->module->in_one_node;
+}
+
+/* Whether the call would be short, were it of a kind that the short route serves. */
+static bool is_small(const call_t *call, const routing_t *routing)
+{
+    if (call->function->collective == NO_SCHEDULE) {
+        return true;
+    }
+    return call->payload_bytes <= settings.small_bytes && settings.route != ROUTE_ALL &&
+           routing->rule == NULL && routing->order == ORDER_ANY && !routes_by_memory(call);
+}
+
+static bool short_route_serves(const call_t *call, const routing_t *routing)
+{
+    const module_t *module = call->module;
+    const int size = ompi_comm_size(call->comm);
+    const bool in_one_node = module->in_one_node && size <= SHORT_MOST_MEMBERS;
+    if (module->has_network_collectives) {
+        return false;
+    }
+    if (reduction_is_average(routing->reduction) && !(in_one_node && size <= BATCH_ROW_SOURCES)) {
+        return false;
+    }
+    const locality_t *locality = module->locality;
+    if (locality != NULL && locality_is_known(locality) &&
+        short_is_declined(locality, call, routing->reduction)) {
+        return false;
+    }
+    const short_shape_t shape = short_shape_of(call);
+    return short_serves(&shape, size, in_one_node, short_area_bytes(settings.small_bytes));
+}
+
+/* Open MPI lets a receiver pass its capacity, which may be long where the root's count is short. */
+static bool must_ask_root(const call_t *call, const routing_t *routing)
+{
+    return call->function->collective == BCAST && call->form == FORM_BLOCKING &&
+           call->module->in_one_node && ompi_comm_size(call->comm) > 1 &&
+           call->payload_bytes > settings.small_bytes && settings.route != ROUTE_ALL &&
+           routing->rule == NULL;
+}
+
+/* Why only the underlying component can serve the call, or NULL. */
+static const char *obstacle_to_all_routes(const call_t *call, const routing_t *routing)
 {
     const bool is_local = call->function == &function_reduce_local;
     if (OMPI_COMM_IS_INTER(call->comm)) {
         return "intercommunicator";
-    }
-    if (call->function->collective == NO_SCHEDULE && !is_local) {
-        return "no_schedule";
     }
     /* Only Open MPI's own algorithms end when a process fails or a communicator is revoked. */
     if (fault_tolerance_is_on() && !is_local) {
@@ -44,22 +89,41 @@ static const char *fallback_reason(const call_t *call, const routing_t *routing)
     if (call->op != NULL && routing->reduction == REDUCTION_NONE) {
         return ompi_op_is_intrinsic(call->op) ? "no_kernel" : "user_operator";
     }
-    if (may_be_open_mpis_own(call)) {
-        return "small";
+    return may_be_open_mpis_own(call) ? "small" : NULL;
+}
+
+static const route_t *fall_back(routing_t *routing, const char *reason)
+{
+    routing->fallback = reason;
+    return &route_underlying;
+}
+
+/* All ranks must answer alike, so only the user's promise, route=device, lets the memory count. */
+static const route_t *choose_route(const call_t *call, routing_t *routing)
+{
+    const char *obstacle = obstacle_to_all_routes(call, routing);
+    if (obstacle != NULL) {
+        return fall_back(routing, obstacle);
     }
-    /* The ranks of an irregular call share no size, and Open MPI cannot compute an average. */
-    if (call_is_irregular(call) || reduction_is_average(routing->reduction)) {
-        return NULL;
+    if (call->function == &function_reduce_local) {
+        return call_gpu(call) != NULL ? &route_local : fall_back(routing, "host");
     }
-    if (routing->order != ORDER_ANY && !is_local) {
-        return NULL;
+    if (call_is_irregular(call)) {
+        return &route_irregular;
     }
-    if (settings.route == ROUTE_DEVICE || is_local) {
-        return call_gpu(call) != NULL ? NULL : "host";
+    const bool is_average = reduction_is_average(routing->reduction);
+    if (is_small(call, routing)) {
+        if (short_route_serves(call, routing)) {
+            return &route_short;
+        }
+        /* Open MPI cannot compute an average. */
+        return is_average ? &route_scheduled : fall_back(routing, reason_for_short(call));
     }
-    const bool scheduled = settings.route == ROUTE_ALL || routing->rule != NULL ||
-                           call->payload_bytes > settings.small_bytes;
-    return scheduled ? NULL : "small";
+    if (routes_by_memory(call) && call_gpu(call) == NULL && !is_average &&
+        routing->order == ORDER_ANY) {
+        return fall_back(routing, "host");
+    }
+    return must_ask_root(call, routing) ? &route_short : &route_scheduled;
 }
 
 /* A rank that exchanges nothing has no kind of memory, so route=device cannot go by that. */
@@ -88,16 +152,9 @@ static routing_t routing_of(const call_t *call, const rules_t *rules)
     if (rules != NULL && follows_rules(call)) {
         routing.rule = rules_match(rules, call->function->collective, call->payload_bytes);
     }
-    routing.fallback = fallback_reason(call, &routing);
-    if (routing.fallback != NULL) {
-        routing.route = &route_underlying;
-    } else if (call->function == &function_reduce_local) {
-        routing.route = &route_local;
-    } else if (call_is_irregular(call)) {
-        routing.route = &route_irregular;
+    routing.route = choose_route(call, &routing);
+    if (routing.route == &route_irregular) {
         routing.short_block_bytes = short_block_bytes(routing.rule);
-    } else {
-        routing.route = &route_scheduled;
     }
     return routing;
 }
@@ -130,22 +187,49 @@ static int do_nothing(const call_t *call, ompi_request_t **request)
     return MPI_SUCCESS;
 }
 
+/*
+ * The application's own messages must move too, and this is where Open MPI yields. But a slot may
+ * come while it polls its networks, so a wait for slots calls it only now and then.
+ */
+static void await(operation_t *operation)
+{
+    for (unsigned idle_polls = 1; !operation_is_over(operation);) {
+        if (operation_progress(operation)) {
+            continue;
+        }
+        if (!operation->waits_for_slots || progress_yields() ||
+            idle_polls++ % POLLS_PER_PROGRESS == 0) {
+            opal_progress();
+        }
+    }
+}
+
 static int run_blocking(const call_t *call, const routing_t *routing)
 {
     operation_t operation;
     int status = operation_prepare(&operation, call, routing);
     if (status == MPI_SUCCESS) {
         operation_start(&operation);
-        while (!operation_is_over(&operation)) {
-            /* The application's own messages must move too, and this is where Open MPI yields. */
-            if (!operation_progress(&operation)) {
-                opal_progress();
-            }
-        }
+        await(&operation);
         status = operation.status;
     }
     const int released = operation_release(&operation);
+    /* Programs repeat a barrier to let their other messages move, however soon it ends. */
+    if (call->function->id == ID_barrier && routing->route == &route_short) {
+        opal_progress();
+    }
     return status != MPI_SUCCESS ? status : released;
+}
+
+static int run(const call_t *call, const routing_t *routing, ompi_request_t **request)
+{
+    if (log_is_on(VERBOSE_CALLS)) {
+        log_route(call, routing);
+    }
+    if (call->form == FORM_BLOCKING) {
+        return run_blocking(call, routing);
+    }
+    return request_create(call, routing, request);
 }
 
 static bool check_average(const call_t *call, const routing_t *routing)
@@ -217,29 +301,18 @@ static int route(call_t *call, ompi_request_t **request)
     if (call->number != 0 || call_is_irregular(call)) {
         call->module->last_call_was_on_gpu = call_gpu(call) != NULL;
     }
-    if (log_is_on(VERBOSE_CALLS)) {
-        log_route(call, &routing);
-    }
-    if (call->form != FORM_BLOCKING) {
-        return request_create(call, &routing, request);
-    }
-    const bool as_it_is =
-        routing.fallback != NULL && call_gpu(call) == NULL && !settings.check && !is_observed(call);
-    return as_it_is ? call_underlying(call, NULL) : run_blocking(call, &routing);
+    return run(call, &routing, request);
 }
 
-/* The route holds on to the blocks' datatypes, so the call need not be described. */
-static int request_host_blocks(call_t *call, ompi_request_t **request)
+/* The route reads the blocks from the arguments as passed. Only those who watch need their sizes.
+ */
+static int route_host_blocks_call(call_t *call, ompi_request_t **request)
 {
     number_call(call, call->function->id);
-    return request_create(call, &(routing_t){&route_host_blocks, .reduction = REDUCTION_NONE},
-                          request);
-}
-
-int fail_irregular_shortcut(call_t *call)
-{
-    call->number = function_is_neighbourly(call->function->id) ? 0 : call->module->calls;
-    return fail_call(call, &(routing_t){.route = &route_irregular});
+    if (is_observed(call) || log_is_on(VERBOSE_CALLS)) {
+        call->function->describe(call);
+    }
+    return run(call, &(routing_t){&route_host_blocks, .reduction = REDUCTION_NONE}, request);
 }
 
 int dispatch(call_t *call, ompi_request_t **request)
@@ -247,9 +320,11 @@ int dispatch(call_t *call, ompi_request_t **request)
     if (is_inside_underlying(own_underlying_call())) {
         return call->function->call_underlying(call, request);
     }
+    if (call_is_irregular(call) && host_blocks_serve(call)) {
+        return route_host_blocks_call(call, request);
+    }
     if (call->form != FORM_BLOCKING) {
-        return host_blocks_serve_request(call) ? request_host_blocks(call, request)
-                                               : route(call, request);
+        return route(call, request);
     }
     gpu_visit_begin();
     const int status = route(call, request);

@@ -36,7 +36,6 @@ static bool follow_calls(MPI_Comm comm, call_findings_t *findings)
     module_t *module = module_of(comm);
     if (module != NULL) {
         module->findings = findings;
-        module_update_shortcuts(module);
     }
     engine_unlock();
     return module != NULL;

@@ -31,8 +31,12 @@ mca_coll_gpuring_la_LIBADD = libsupport.la
 
 component_la_SOURCES = \
     %D%/coll_gpuring.h %D%/collectives.c %D%/component.c %D%/dispatch.c %D%/inquiry.c \
-    %D%/inquiry.h %D%/module.c %D%/numbering.h %D%/request.c %D%/shortcut.h \
-    %D%/shortcut_irregular.h \
+    %D%/inquiry.h %D%/module.c %D%/numbering.h %D%/request.c \
+    %D%/routes/short/combine.c %D%/routes/short/combine.h %D%/routes/short/network.c \
+    %D%/routes/short/network.h %D%/routes/short/operands.c %D%/routes/short/operands.h \
+    %D%/routes/short/role.c %D%/routes/short/role.h %D%/routes/short/route.c \
+    %D%/routes/short/slots.c %D%/routes/short/slots.h %D%/routes/short/state.h \
+    %D%/routes/short/steps.c %D%/routes/short/steps.h \
     %D%/routes/binding.c %D%/routes/binding.h %D%/routes/decisions.c %D%/routes/decisions.h \
     %D%/routes/block_exchange.c %D%/routes/block_exchange.h %D%/routes/host_blocks.c %D%/routes/host_blocks.h \
     %D%/routes/irregular.c %D%/routes/irregular.h %D%/routes/parcels.c %D%/routes/parcels.h \
@@ -43,21 +47,25 @@ component_la_SOURCES = \
     %D%/routes/progress_thread.c %D%/routes/progress_thread.h \
     %D%/routes/report.c %D%/routes/report.h %D%/routes/route.h %D%/routes/scheduled.c \
     %D%/routes/scheduled.h %D%/routes/underlying.c %D%/routes/underlying.h \
+    %D%/staging/bridge.c %D%/staging/bridge.h \
     %D%/staging/mirror.c %D%/staging/mirror.h %D%/staging/packing.c %D%/staging/packing.h \
     %D%/staging/staging.c %D%/staging/staging.h %D%/staging/tiles.c %D%/staging/tiles.h \
     %D%/staging/typemaps.c %D%/staging/typemaps.h \
     %D%/diagnosis/agreement.c %D%/diagnosis/agreement.h %D%/diagnosis/errors.c \
     %D%/diagnosis/errors.h %D%/diagnosis/underlying_call.c %D%/diagnosis/underlying_call.h \
+    %D%/diagnosis/posted_calls.c %D%/diagnosis/posted_calls.h \
     %D%/diagnosis/watchdog.c %D%/diagnosis/watchdog.h \
     %D%/comm/context.c %D%/comm/context.h %D%/comm/identity.c %D%/comm/identity.h \
     %D%/comm/hints.c %D%/comm/hints.h %D%/comm/leftovers.c %D%/comm/leftovers.h \
+    %D%/comm/gathering.c %D%/comm/gathering.h %D%/comm/locality.c %D%/comm/locality.h \
     %D%/comm/quarantine.c %D%/comm/quarantine.h \
     %D%/comm/notices.c %D%/comm/notices.h %D%/comm/oob.c %D%/comm/oob.h %D%/comm/progress.c \
     %D%/comm/meeting.c %D%/comm/meeting.h %D%/comm/relay.c %D%/comm/relay.h \
     %D%/comm/roll_call.c %D%/comm/roll_call.h %D%/comm/state.c %D%/comm/state.h \
     %D%/comm/wireup.c %D%/comm/wireup.h \
     %D%/call/argument.c %D%/call/argument.h %D%/call/buffer_usage.c %D%/call/buffer_usage.h \
-    %D%/call/blocks.c %D%/call/blocks.h %D%/call/known_host.h \
+    %D%/call/blocks.c %D%/call/blocks.h \
+    %D%/call/recycling.c %D%/call/recycling.h \
     %D%/call/call.c %D%/call/call.h %D%/call/functions.h %D%/call/reductions.c %D%/call/reductions.h \
     %D%/call/signature.c %D%/call/signature.h %D%/call/substitutes.c %D%/call/substitutes.h \
     %D%/call/wide_reductions.c %D%/call/wide_reductions.h \

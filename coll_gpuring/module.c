@@ -3,6 +3,7 @@
 #include "comm/context.h"
 #include "comm/leftovers.h"
 #include "diagnosis/errors.h"
+#include "diagnosis/posted_calls.h"
 #include "ompi/help.h"
 #include "ompi/selection.h"
 #include "routes/progress_thread.h"
@@ -39,7 +40,8 @@ static bool check_for_stray_blocks(module_t *module)
 
 static void look_for_strays(module_t *module)
 {
-    if (module->failed || (check_for_stray_tiles(module) && check_for_stray_blocks(module))) {
+    if (module->failed || (check_for_stray_tiles(module) && check_for_stray_blocks(module) &&
+                           check_last_roots(module))) {
         return;
     }
     const error_record_t finding = *last_error();
@@ -89,13 +91,6 @@ static void retain_module(mca_coll_base_module_t *module)
     }
 }
 
-/* A barrier has no buffer, and matters only to the checks and the trace. */
-static bool is_served(const char *function)
-{
-    return strstr(function, "barrier") == NULL || settings.check || settings.timeout > 0 ||
-           settings.trace.text[0] != '\0';
-}
-
 /* Open MPI has finished with MPI_COMM_WORLD when it enables the modules of MPI_COMM_SELF. */
 static void warn_if_displaced(ompi_communicator_t *world)
 {
@@ -127,10 +122,10 @@ static int module_enable(mca_coll_base_module_t *base, ompi_communicator_t *comm
     module->underlying = *comm->c_coll;
     module->outer_table = comm->c_coll;
     module->inner_table = has_component(comm, "han") ? &module->underlying : comm->c_coll;
-#define ENTRY_POINT(name)                                             \
-    retain_module(module->underlying.coll_##name##_module);           \
-    if (module->underlying.coll_##name != NULL && is_served(#name)) { \
-        INSTALL_FUNCTION(comm, base, name, gpuring_##name);           \
+#define ENTRY_POINT(name)                                   \
+    retain_module(module->underlying.coll_##name##_module); \
+    if (module->underlying.coll_##name != NULL) {           \
+        INSTALL_FUNCTION(comm, base, name, gpuring_##name); \
     }
     ALL_ENTRY_POINTS
 #undef ENTRY_POINT

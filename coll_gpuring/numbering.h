@@ -20,12 +20,9 @@ ALWAYS_INLINE void number_call(call_t *call, function_id_t id)
         return;
     }
     if (function_is_neighbourly(id)) {
-        module->ordinal_offset++;
+        module->neighbourhood_calls++;
     } else {
         call->number = module_count_call(module);
-    }
-    if (id == ID_barrier) {
-        module->ordinal_offset--;
     }
     call->ordinal = module_ordinal(module);
 }

@@ -1,5 +1,6 @@
 #include "coll_gpuring.h"
 
+#include "call/recycling.h"
 #include "comm/context.h"
 #include "comm/quarantine.h"
 #include "diagnosis/errors.h"
@@ -10,6 +11,7 @@ typedef struct request {
     ompi_coll_base_nbc_request_t super; /* Open MPI's bindings cast a collective's request to it */
     TAILQ_ENTRY(request) link;          /* in one of the context's queues, or in its module's */
     atomic_bool running; /* hands it from the thread that completes it back to the application */
+    lane_t *lane;        /* NULL if it is polled however many others are */
     call_t call;
     operation_t operation;
 } request_t;
@@ -18,6 +20,11 @@ typedef struct request {
  */
 enum {
     MOST_PASSES = 256
+};
+
+/* Even an idle progress function slows all messages, but to register it takes as long as a call. */
+enum {
+    MOST_IDLE_POLLS = 1024
 };
 
 static OBJ_CLASS_INSTANCE(request_t, ompi_coll_base_nbc_request_t, NULL, NULL);
@@ -36,25 +43,31 @@ static void complete(request_t *request)
     if (handle->req_status.MPI_ERROR != MPI_SUCCESS) {
         handle->req_type = OMPI_REQUEST_PML;
     }
-    request->running = false;
+    atomic_store_explicit(&request->running, false, memory_order_release);
     ompi_request_complete(handle, true);
 }
 
-/* Those that wait for their turn (scheduled.h) are not even polled. */
-static bool takes_turns(const request_t *request)
+/* Calls that wait for their turn (scheduled.h) or for a slot are not even polled. */
+static lane_t *lane_of(const call_t *call, const routing_t *routing)
 {
-    return request->call.form == FORM_NONBLOCKING &&
-           routing_is_scheduled(&request->operation.routing);
+    if (call->form != FORM_NONBLOCKING) {
+        return NULL;
+    }
+    if (routing->route == &route_short) {
+        return &call->module->short_lane;
+    }
+    return routing_is_scheduled(routing) ? &call->module->long_lane : NULL;
 }
 
-/* Lets the communicator's next calls advance, if there is room. */
-static void admit(module_t *module)
+/* Lets the lane's next calls advance, if there is room. */
+static void admit(const module_t *module, lane_t *lane)
 {
-    while (module->requests_advancing < MOST_ADVANCING && !TAILQ_EMPTY(&module->requests_waiting)) {
-        request_t *request = TAILQ_FIRST(&module->requests_waiting);
-        TAILQ_REMOVE(&module->requests_waiting, request, link);
+    const int most = lane == &module->short_lane ? (int)BOARD_SLOTS : (int)MOST_ADVANCING;
+    while (lane->advancing < most && !TAILQ_EMPTY(&lane->waiting)) {
+        request_t *request = TAILQ_FIRST(&lane->waiting);
+        TAILQ_REMOVE(&lane->waiting, request, link);
         TAILQ_INSERT_TAIL(&gpuring.requests.active, request, link);
-        module->requests_advancing++;
+        lane->advancing++;
     }
 }
 
@@ -64,28 +77,28 @@ static void admit(module_t *module)
  */
 static void take_over_started(void)
 {
-    pthread_mutex_lock(&gpuring.requests.lock);
+    lock_if_threaded(&gpuring.requests.lock);
     while (!TAILQ_EMPTY(&gpuring.requests.started)) {
         request_t *request = TAILQ_FIRST(&gpuring.requests.started);
         TAILQ_REMOVE(&gpuring.requests.started, request, link);
-        if (takes_turns(request)) {
-            TAILQ_INSERT_TAIL(&request->call.module->requests_waiting, request, link);
-            admit(request->call.module);
+        if (request->lane != NULL) {
+            TAILQ_INSERT_TAIL(&request->lane->waiting, request, link);
+            admit(request->call.module, request->lane);
         } else {
             TAILQ_INSERT_TAIL(&gpuring.requests.active, request, link);
         }
     }
-    pthread_mutex_unlock(&gpuring.requests.lock);
+    unlock_if_threaded(&gpuring.requests.lock);
 }
 
 static void retire(request_t *request)
 {
     TAILQ_REMOVE(&gpuring.requests.active, request, link);
-    if (takes_turns(request)) {
-        request->call.module->requests_advancing--;
-        admit(request->call.module);
+    if (request->lane != NULL) {
+        request->lane->advancing--;
+        admit(request->call.module, request->lane);
     }
-    gpuring.requests.running--;
+    count_among_threads(&gpuring.requests.running, -1);
     complete(request);
 }
 
@@ -107,22 +120,56 @@ static bool advance_active_requests(void)
 /* It does all that is ready, since a program that computes may not test again for a long time. */
 static int poll_requests(void)
 {
-    if (atomic_load_explicit(&gpuring.requests.running, memory_order_relaxed) == 0 ||
-        engine_is_held() || atomic_exchange(&gpuring.requests.is_polled, true)) {
+    if (atomic_load_explicit(&gpuring.requests.running, memory_order_relaxed) == 0) {
+        /* Under threads it stays, since another one may be about to need it. */
+        if (!opal_using_threads() && ++gpuring.requests.idle_polls == MOST_IDLE_POLLS) {
+            requests_stop();
+        }
+        return 0;
+    }
+    if (engine_is_held() || atomic_exchange(&gpuring.requests.is_polled, true)) {
         return 0;
     }
     int passes = 0;
     while (passes < MOST_PASSES && advance_active_requests()) {
         passes++;
     }
-    gpuring.requests.is_polled = false;
+    atomic_store_explicit(&gpuring.requests.is_polled, false, memory_order_release);
     return passes;
+}
+
+/* It stays for MOST_IDLE_POLLS from now. */
+static bool register_callback(void)
+{
+    if (!opal_using_threads()) {
+        gpuring.requests.idle_polls = 0;
+    }
+    if (gpuring.requests.has_callback || atomic_exchange(&gpuring.requests.has_callback, true) ||
+        opal_progress_register(poll_requests) == OPAL_SUCCESS) {
+        return true;
+    }
+    gpuring.requests.has_callback = false;
+    return FAIL("Open MPI could not register a progress function");
+}
+
+/* A call that has begun cannot be left unpolled, and cannot be taken back. */
+static void leave_to_progress(request_t *request)
+{
+    const call_t *call = &request->call;
+    if (!register_callback()) {
+        stop_for_call(call->comm, call_name(call), call->number);
+    }
+    count_among_threads(&gpuring.requests.running, 1);
+    lock_if_threaded(&gpuring.requests.lock);
+    TAILQ_INSERT_TAIL(&gpuring.requests.started, request, link);
+    unlock_if_threaded(&gpuring.requests.lock);
+    progress_thread_take_over();
 }
 
 static void start(request_t *request)
 {
     ompi_request_t *handle = &request->super.super;
-    request->running = true;
+    atomic_store_explicit(&request->running, true, memory_order_relaxed);
     handle->req_type = OMPI_REQUEST_COLL;
     handle->req_complete = REQUEST_PENDING;
     handle->req_state = OMPI_REQUEST_ACTIVE;
@@ -141,13 +188,9 @@ static void start(request_t *request)
     }
     if (operation_is_over(operation)) {
         complete(request);
-        return;
+    } else {
+        leave_to_progress(request);
     }
-    gpuring.requests.running++;
-    pthread_mutex_lock(&gpuring.requests.lock);
-    TAILQ_INSERT_TAIL(&gpuring.requests.started, request, link);
-    pthread_mutex_unlock(&gpuring.requests.lock);
-    progress_thread_take_over();
 }
 
 static int start_persistent(size_t count, ompi_request_t **handles)
@@ -161,41 +204,19 @@ static int start_persistent(size_t count, ompi_request_t **handles)
     return MPI_SUCCESS;
 }
 
-/* MPI lets the application free all of these while the call is running. */
-static bool retain_call(call_t *call)
-{
-    OBJ_RETAIN(call->comm);
-    if (call->op != NULL) {
-        OBJ_RETAIN(call->op);
-        OBJ_RETAIN(call->receive.type);
-    }
-    return argument_retain(&call->send) && argument_retain(&call->receive);
-}
-
 static void destroy(request_t *request)
 {
     ompi_request_t *handle = &request->super.super;
     call_t *call = &request->call;
-    argument_release(&call->send);
-    argument_release(&call->receive);
-    if (call->op != NULL) {
-        OBJ_RELEASE(call->op);
-        OBJ_RELEASE(call->receive.type);
-    }
+    call_release(call);
     /* Open MPI frees a failed request first, and then calls its communicator's error handler. */
     if (handle->req_status.MPI_ERROR != MPI_SUCCESS) {
         quarantine_add(call->module);
     }
     OBJ_RELEASE(call->comm);
     OMPI_REQUEST_FINI(handle);
-    OBJ_RELEASE(request);
-    /*
-     * Open MPI makes requests for every new communicator, and even an idle progress function slows
-     * all short calls. Under threads it stays, since another one may be about to need it.
-     */
-    if (--gpuring.requests.existing == 0 && !opal_using_threads()) {
-        requests_stop();
-    }
+    OBJ_DESTRUCT(request);
+    recycling_give_back(request, sizeof *request);
 }
 
 static int free_request(ompi_request_t **handle)
@@ -219,19 +240,9 @@ static int refuse_cancel(ompi_request_t *handle, int flag)
     return MPI_ERR_REQUEST;
 }
 
-static bool register_callback(void)
-{
-    if (atomic_exchange(&gpuring.requests.has_callback, true) ||
-        opal_progress_register(poll_requests) == OPAL_SUCCESS) {
-        return true;
-    }
-    gpuring.requests.has_callback = false;
-    return FAIL("Open MPI could not register a progress function");
-}
-
 static int prepare(request_t *request, const routing_t *routing)
 {
-    if (!retain_call(&request->call) || !register_callback()) {
+    if (!call_retain(&request->call)) {
         return fail_call(&request->call, routing);
     }
     const int status = operation_prepare(&request->operation, &request->call, routing);
@@ -256,16 +267,16 @@ static void describe_request(ompi_request_t *handle, const call_t *call,
 
 int request_create(const call_t *call, const routing_t *routing, ompi_request_t **handle)
 {
-    request_t *request = OBJ_NEW(request_t);
+    request_t *request = recycling_take(sizeof *request);
     if (request == NULL) {
-        error_set("out of host memory for a request");
         return fail_call(call, routing);
     }
+    OBJ_CONSTRUCT(request, request_t);
     ompi_request_t *created = &request->super.super;
     describe_request(created, call, start_persistent, free_request);
-    request->running = false;
+    atomic_init(&request->running, false);
+    request->lane = lane_of(call, routing);
     request->call = *call;
-    gpuring.requests.existing++;
 
     const int status = prepare(request, routing);
     if (status != MPI_SUCCESS) {

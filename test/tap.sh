@@ -112,11 +112,6 @@ unless_brief() {
     "$@"
 }
 
-# The report keeps short host calls from their shortcuts.
-with_shortcuts() {
-    reports=0 "$@"
-}
-
 # With the small_bytes that users have.
 with_defaults() {
     unset OMPI_MCA_coll_gpuring_small_bytes
@@ -197,14 +192,14 @@ matrix() {
     done
 }
 
-# default_matrix "TEST..." RANKS [OPTION...]: with nothing set. Each of the matrix's sweeps has ten
-# allreduces, of which six have up to 16 KiB, and only four up to 256 bytes.
+# default_matrix "TEST..." RANKS [OPTION...]: with nothing set. The matrix has short allreduces and
+# long ones, and none of either goes to Open MPI.
 default_matrix() {
     local sweeps
     read -ra sweeps <<<"$1"
     with_defaults job "${@:2}" "$TEST_BUILD/test/mpi/matrix" "${sweeps[@]}" &&
-        awk '$1 == "allreduce" { calls[$2 == "underlying:small"] += $3 }
-            END { exit !calls[0] || calls[1] * 4 != calls[0] * 6 }' "$output"
+        prints '^allreduce +short ' && lacks '^allreduce +underlying' &&
+        awk '$1 == "allreduce" && $2 != "short" && $2 != "one_launch" { long = 1 } END { exit !long }' "$output"
 }
 
 # Whether gpuring's UCX can take device memory.

@@ -30,7 +30,7 @@ check "staged by hand" with_device by_hand
 
 names_what_ran() {
     local few=("${bench[@]}" --csv --collectives 'allreduce,gatherv' --min 8 --max 8k --factor 1024)
-    with_shortcuts job 2 --mca coll_gpuring_algorithm hierarchical/mesh/ring@1k-inf "${few[@]}" &&
+    job 2 --mca coll_gpuring_algorithm hierarchical/mesh/ring@1k-inf "${few[@]}" &&
         prints ',repeats,component,schedule,path$' && prints '^allreduce,8,.*,gpuring,underlying:small,-$' &&
         prints '^allreduce,8192,.*,gpuring,hierarchical/mesh/ring,direct$' && prints '^gatherv,8,.*,point_to_point,-$' &&
         launch 2 --mca coll basic,libnbc,self "${few[@]}" && prints '^allreduce,8192,.*,basic,-,-$'

@@ -107,4 +107,4 @@ disk_is_full() {
 }
 check "a full disk, a limit on files or a wrong path costs only the trace" disk_is_full
 
-check "the counters are MPI_T performance variables" with_shortcuts job 2 "$observed" performance_variables
+check "the counters are MPI_T performance variables" job 2 "$observed" performance_variables

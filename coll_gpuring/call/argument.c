@@ -1,5 +1,6 @@
 #include "call/argument.h"
 
+#include "call/recycling.h"
 #include "support/array.h"
 #include "support/error.h"
 
@@ -46,6 +47,25 @@ bool parts_next(parts_t *parts, part_t *part)
         }
     }
     return false;
+}
+
+char *argument_packed_start(const argument_t *argument)
+{
+    if (argument->sole_run != NULL) {
+        return argument->sole_run;
+    }
+    char *start = NULL;
+    parts_t parts = parts_of(argument);
+    for (part_t part; parts_next(&parts, &part);) {
+        if (part.offset == 0) {
+            start = part_first_byte(part);
+        }
+        if (!(argument->padded || part_is_dense(part)) ||
+            part_first_byte(part) != displaced(start, (ptrdiff_t)part.offset)) {
+            return NULL;
+        }
+    }
+    return start;
 }
 
 void part_widen_bounds(part_t part, uintptr_t *lowest, uintptr_t *end)
@@ -137,7 +157,7 @@ bool argument_retain(argument_t *argument)
     if (argument->parts == 0) {
         return true;
     }
-    part_t *parts = allocate((size_t)argument->parts, sizeof *parts);
+    part_t *parts = recycling_take((size_t)argument->parts * sizeof *parts);
     for (int i = 0; parts != NULL && i < argument->parts; i++) {
         parts[i] = part_at(argument, i);
         OBJ_RETAIN(parts[i].type);
@@ -151,6 +171,6 @@ void argument_release(argument_t *argument)
     for (int i = 0; argument->retained != NULL && i < argument->parts; i++) {
         OBJ_RELEASE(argument->retained[i].type);
     }
-    free(argument->retained);
+    recycling_give_back(argument->retained, (size_t)argument->parts * sizeof(part_t));
     argument->retained = NULL;
 }

@@ -136,6 +136,9 @@ bool parts_next(parts_t *parts, part_t *part);
 
 size_t argument_part_bytes(const argument_t *argument, int index);
 
+/* Where it begins, if it lies in memory as its packed form does. Otherwise NULL. */
+char *argument_packed_start(const argument_t *argument);
+
 /* Calls back for at least one run in each allocation that the argument may reach into. */
 bool argument_for_each_object(const argument_t *argument, run_fn *visit, void *context);
 

@@ -1,6 +1,6 @@
 /*
  * The blocks of an irregular call: one in which only a block's two ends know its size. They are
- * read from the arguments as passed. Inlined, so that the shortcut pays only for its own function.
+ * read from the arguments as passed.
  *
  * The blocks between two ranks are listed in the same order on both.
  */
@@ -20,7 +20,8 @@ typedef enum {
 typedef struct {
     int rank; /* at the other end */
     part_t part;
-    size_t bytes; /* 0 if nothing is to move */
+    size_t bytes;       /* 0 if nothing is to move */
+    size_t spare_bytes; /* of those, that an incoming block has left unwritten */
 } call_block_t;
 
 ALWAYS_INLINE bool function_is_neighbourly(function_id_t id)

@@ -1,11 +1,49 @@
 #include "call/call.h"
 
+#include "call/recycling.h"
 #include "support/error.h"
+
+static size_t bytes_of_shares(const call_t *call)
+{
+    return (size_t)ompi_comm_size(call->comm) * sizeof *call->retained_shares;
+}
+
+bool call_retain(call_t *call)
+{
+    OBJ_RETAIN(call->comm);
+    if (call->op != NULL) {
+        OBJ_RETAIN(call->op);
+        OBJ_RETAIN(call->receive.type);
+    }
+    if (call->shares != 0) {
+        call->retained_shares = recycling_take(bytes_of_shares(call));
+        if (call->retained_shares == NULL) {
+            return false;
+        }
+        for (int rank = 0; rank < ompi_comm_size(call->comm); rank++) {
+            call->retained_shares[rank] = COUNT_AT(call->shares, rank);
+        }
+    }
+    return argument_retain(&call->send) && argument_retain(&call->receive);
+}
+
+void call_release(call_t *call)
+{
+    argument_release(&call->send);
+    argument_release(&call->receive);
+    recycling_give_back(call->retained_shares, bytes_of_shares(call));
+    if (call->op != NULL) {
+        OBJ_RELEASE(call->op);
+        OBJ_RELEASE(call->receive.type);
+    }
+}
 
 size_t call_block_bytes(const call_t *call, const argument_t *argument, int rank)
 {
     if (call->shares != 0) {
-        return COUNT_AT(call->shares, rank) * packed_element_bytes(argument, argument->type);
+        const size_t count = call->retained_shares != NULL ? call->retained_shares[rank]
+                                                           : COUNT_AT(call->shares, rank);
+        return count * packed_element_bytes(argument, argument->type);
     }
     if (argument_has_varying_parts(argument)) {
         return argument_part_bytes(argument, rank);
@@ -28,6 +66,11 @@ bool call_receives_one_block(const call_t *call)
 
 bool call_check_own_block(const call_t *call)
 {
+    return call_check_own_room(call, 0);
+}
+
+bool call_check_own_room(const call_t *call, size_t most_bytes)
+{
     if (call->op != NULL || call->receive.neighbourhood != NULL || call->send.parts == 0 ||
         call->receive.parts == 0) {
         return true;
@@ -38,6 +81,6 @@ bool call_check_own_block(const call_t *call)
     const size_t received = call_receives_one_block(call)
                                 ? call->receive.bytes
                                 : call_block_bytes(call, &call->receive, rank);
-    return sent == received ||
+    return sent == received || (sent > 0 && sent < received && received <= most_bytes) ||
            FAIL("it sends %zu bytes, but receives %zu from itself", sent, received);
 }

@@ -45,6 +45,7 @@ struct call {
     int root;        /* 0 where there is none */
     ompi_op_t *op;   /* NULL where there is none; the operands' datatype is receive.type */
     counts_t shares; /* the counts of a reduce_scatter */
+    size_t *retained_shares;
 
     /* The function's `describe` fills in these, and the arguments' second halves. */
     bool in_place; /* one argument is not significant, and the other stands for both */
@@ -82,7 +83,13 @@ static inline gpu_t *call_stream_gpu(const call_t *call)
     return call->stream_gpu != NULL ? call->stream_gpu : call_gpu(call);
 }
 
-/* These four are for a call on an intracommunicator. */
+/* Lets it outlive the caller's handles and arrays. Release it even if this fails. */
+bool call_retain(call_t *call);
+
+/* All but the communicator, which may be all that keeps the module alive. */
+void call_release(call_t *call);
+
+/* These five are for a call on an intracommunicator. */
 
 /* Whether that argument has only this rank's block, as in an allgather and a scatter. */
 bool call_sends_one_block(const call_t *call);
@@ -93,5 +100,8 @@ size_t call_block_bytes(const call_t *call, const argument_t *argument, int rank
 
 /* Whether the rank sends itself what it expects. MPI demands it, and Open MPI does not check. */
 bool call_check_own_block(const call_t *call);
+
+/* Likewise, but room for up to that many bytes may be more than the block needs. */
+bool call_check_own_room(const call_t *call, size_t most_bytes);
 
 #endif

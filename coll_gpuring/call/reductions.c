@@ -281,12 +281,6 @@ bool operator_check_type(const ompi_op_t *op, const ompi_datatype_t *type)
     return true;
 }
 
-bool user_operator_may_be_passed_on(const ompi_op_t *op, const ompi_datatype_t *type)
-{
-    const reduction_t reduction = library_reduction_of(op);
-    return !reduction_is_average(reduction) && !is_misapplied(reduction, type);
-}
-
 /* Schedules reorder operands. A type that libgpuring refuses is left to it, to say so. */
 static reduction_t user_reduction(ompi_op_t *op, const ompi_datatype_t *type)
 {

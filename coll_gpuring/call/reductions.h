@@ -18,9 +18,6 @@ bool operator_is_average(const ompi_op_t *op);
 /* Fails for one of libgpuring's half-precision operators on floats or wider numbers. */
 bool operator_check_type(const ompi_op_t *op, const ompi_datatype_t *type);
 
-/* Whether it is no average, and passes that check. */
-bool user_operator_may_be_passed_on(const ompi_op_t *op, const ompi_datatype_t *type);
-
 /* What a kernel's operands must be aligned to: 1 for REDUCTION_NONE, which only copies. */
 size_t reduction_alignment(reduction_t reduction);
 

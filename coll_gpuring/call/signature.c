@@ -111,7 +111,8 @@ static describe_fn *differing_argument(const signature_t *a, const signature_t *
     if (a->op != b->op) {
         return describe_op;
     }
-    if (both_known_and_differ(a->elements, b->elements) ||
+    /* Open MPI moves the bytes of any two types, and so only coll_gpuring_check objects. */
+    if ((settings.check && both_known_and_differ(a->elements, b->elements)) ||
         (a->reduction != b->reduction && a->type != b->type)) {
         return describe_type;
     }
@@ -156,6 +157,27 @@ bool signatures_agree(ompi_communicator_t *comm, int rank, const signature_t *th
     }
     return FAIL("%s %s than rank %d", describe_rank(comm, rank).text, differing_hash(theirs, other),
                 other_rank);
+}
+
+bool heading_agrees(ompi_communicator_t *comm, int rank, const heading_t *theirs,
+                    const signature_t *own)
+{
+    const bool has_counts =
+        theirs->function == ID_allgatherv || theirs->function == ID_reduce_scatter;
+    signature_t whole = {.ordinal = own->ordinal,
+                         .bytes =
+                             theirs->bytes == heading_of(own).bytes ? own->bytes : theirs->bytes,
+                         .type = theirs->type,
+                         .op = theirs->op,
+                         .reduction = theirs->reduction,
+                         .function = theirs->function,
+                         .form = theirs->form};
+    if (has_counts) {
+        whole.counts = theirs->root_or_counts;
+    } else {
+        whole.root = (int32_t)theirs->root_or_counts;
+    }
+    return signatures_agree(comm, rank, &whole, ompi_comm_rank(comm), own);
 }
 
 bool claims_agree(ompi_communicator_t *comm, int rank, const claim_t *theirs, int other_rank,

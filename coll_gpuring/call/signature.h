@@ -3,6 +3,7 @@
 #define GPURING_CALL_SIGNATURE_H
 
 #include "cuda/reduction.h"
+#include "node/board.h"
 #include "ompi/ompi.h"
 #include "settings/settings.h"
 #include "transport/envelope.h"
@@ -18,12 +19,34 @@ struct call;
 
 signature_t signature_of(const struct call *call, reduction_t reduction);
 
+static inline heading_t heading_of(const signature_t *signature)
+{
+    return (heading_t){(uint32_t)MIN(signature->bytes, UINT32_MAX),
+                       (uint32_t)signature->root | signature->counts,
+                       signature->type,
+                       signature->op,
+                       signature->reduction,
+                       signature->function,
+                       signature->form};
+}
+
+/* The type only names the size: two types of the same bytes, or of one kernel, match. */
+static inline bool headings_match_but_for_size(const heading_t *a, const heading_t *b)
+{
+    return a->function == b->function && a->form == b->form && a->op == b->op &&
+           a->reduction == b->reduction && a->root_or_counts == b->root_or_counts;
+}
+
 /* Whether they can belong to one call. */
 bool signatures_match(const signature_t *a, const signature_t *b);
 
 /* Likewise, with both ranks and both values as the error. */
 bool signatures_agree(ompi_communicator_t *comm, int rank, const signature_t *theirs,
                       int other_rank, const signature_t *other);
+
+/* Likewise for a heading, and this rank's signature. */
+bool heading_agrees(ompi_communicator_t *comm, int rank, const heading_t *theirs,
+                    const signature_t *own);
 
 /* Likewise. The settings must agree in any case, and the calls if they have the same number. */
 bool claims_agree(ompi_communicator_t *comm, int rank, const claim_t *theirs, int other_rank,

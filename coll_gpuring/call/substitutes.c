@@ -56,7 +56,7 @@ FOR_EACH_OPERATOR(DEFINE_FUNCTION) /* NOLINT(readability-non-const-parameter) */
     [OMPI_OP_##name] = {OPAL_OBJ_STATIC_INIT(ompi_op_t),                        \
                         .o_flags = OMPI_OP_FLAGS_COMMUTE | OMPI_OP_FLAGS_ASSOC, \
                         .o_func.c_fn = reduce_##name},
-ompi_op_t substitutes[OMPI_OP_NUM_OF_TYPES] = {FOR_EACH_OPERATOR(DEFINE_SUBSTITUTE)};
+static ompi_op_t substitutes[OMPI_OP_NUM_OF_TYPES] = {FOR_EACH_OPERATOR(DEFINE_SUBSTITUTE)};
 
 ompi_op_t *underlying_operator(ompi_op_t *op, const ompi_datatype_t *type)
 {

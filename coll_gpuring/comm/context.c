@@ -91,6 +91,7 @@ void context_close(void)
     } else {
         (void)worker_depart(&gpuring.worker);
     }
+    boards_release(&gpuring.boards);
     segment_close(&gpuring.segment);
     engine_unlock();
     memory_hooks_close(&gpuring.memory_hooks);

@@ -8,7 +8,7 @@
 #include "comm/identity.h"
 #include "comm/notices.h"
 #include "memory/pool.h"
-#include "node/segment.h"
+#include "node/board.h"
 #include "ompi/memory_hooks.h"
 #include "support/float_mode.h"
 #include "transport/worker.h"
@@ -30,6 +30,7 @@ typedef struct {
     float_mode_t float_mode; /* its holder's own */
     LIST_HEAD(, module) modules;
     segment_t segment;
+    boards_t boards;
     worker_t worker;
     phrase_t ucx_failure;      /* why the worker could not start */
     LIST_HEAD(, relay) relays; /* of the communicators that have one */
@@ -60,8 +61,9 @@ typedef struct {
         TAILQ_HEAD(, request) started; /* since the last poll */
         atomic_bool is_polled;         /* by a thread, which then owns `active` */
         TAILQ_HEAD(, request) active;  /* oldest first */
-        atomic_int running, existing;
+        atomic_int running;
         atomic_bool has_callback;
+        int idle_polls;
     } requests;
 } context_t;
 

@@ -86,7 +86,7 @@ static info_text_t on_key(opal_infosubscriber_t *comm, info_text_t key, info_tex
         set_stream(&module->hints, value);
     } else if (module != NULL) {
         set_rules(&module->hints, value);
-        module_update_shortcuts(module);
+        module_follow_rules(module);
     }
     engine_unlock();
     return value[0] != '\0' ? value : NULL;

@@ -51,6 +51,12 @@ void leave_messages(oob_messages_t *pending, ompi_communicator_t *comm, void *me
     engine_unlock();
 }
 
+void abandon_messages(oob_messages_t *pending, ompi_communicator_t *comm, void *memory)
+{
+    oob_cancel_receives(pending);
+    leave_messages(pending, comm, memory);
+}
+
 bool send_and_leave(ompi_communicator_t *comm, int tag, int rank, const void *data, size_t bytes)
 {
     oob_message_t message = {.rank = rank, .data = allocate(1, bytes), .bytes = bytes};

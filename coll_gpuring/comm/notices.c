@@ -36,8 +36,8 @@ void notice_send_to_all(const module_t *module, notice_t notice)
 static bool record_if_new(module_t *module, const error_record_t *error)
 {
     if (error->sequence == 0) {
-        const bool is_new = error->number > module->underlying_error.number;
-        module->underlying_error = is_new ? *error : module->underlying_error;
+        const bool is_new = error->number > module->lone_error.number;
+        module->lone_error = is_new ? *error : module->lone_error;
         return is_new;
     }
     if (is_doomed_by(module->scheduled_error.sequence, error->sequence, false)) {

@@ -74,6 +74,9 @@ bool oob_collect(oob_messages_t *pending, bool (*on_complete)(void *owner, const
         const int error = message.request->req_status.MPI_ERROR;
         const size_t bytes = message.request->req_status._ucount;
         ompi_request_free(&message.request);
+        if (error == MPI_SUCCESS && message.may_be_shorter) {
+            message.bytes = MIN(message.bytes, bytes);
+        }
         if (error == MPI_ERR_TRUNCATE ||
             (error == MPI_SUCCESS && message.is_receive && bytes != message.bytes)) {
             return fail_for_misfit(message.rank);

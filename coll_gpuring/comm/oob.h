@@ -5,6 +5,7 @@
 #ifndef GPURING_COMM_OOB_H
 #define GPURING_COMM_OOB_H
 
+#include "node/board.h"
 #include "ompi/ompi.h"
 #include "support/array.h"
 
@@ -19,7 +20,9 @@ enum {
     TAG_MEETING = -5,
     TAG_RELAY_NOTE = -6,
     TAG_RELAY_DATA = -7,
-    LOWEST_TAG = TAG_RELAY_DATA,
+    TAG_LOCALITY = -8,
+    TAG_SHORT_CALLS = -9, /* and those below: one for each of a board's slots */
+    LOWEST_TAG = TAG_SHORT_CALLS - (BOARD_SLOTS - 1),
     /* Short blocks have all the tags that MPI_ANY_TAG matches. Persistent calls take the others. */
     TAG_SHORT_BLOCKS = 0
 };
@@ -29,8 +32,9 @@ typedef struct {
     int rank;
     bool is_receive;
     void *data;
-    size_t bytes;  /* a receive of any other number fails */
-    void *subject; /* for its owner */
+    size_t bytes;
+    bool may_be_shorter; /* otherwise a receive of any other number of bytes fails */
+    void *subject;       /* for its owner */
 } oob_message_t;
 
 /* Those that are under way. Zeroed, it has none. leftovers.h takes those that are given up. */
@@ -47,7 +51,10 @@ bool oob_post(oob_message_t *message, ompi_communicator_t *comm, int tag);
 /* Looks for the rank's next message. If there is none, Open MPI makes progress. */
 bool oob_probe(ompi_communicator_t *comm, int tag, int rank, bool *has_come, size_t *bytes);
 
-/* Takes out all that are complete, and calls back for each, if there is a callback. */
+/*
+ * Takes out all that are complete. If there is a callback, it gets each, and a receive with the
+ * bytes that have come.
+ */
 bool oob_collect(oob_messages_t *pending, bool (*on_complete)(void *owner, const oob_message_t *),
                  void *owner);
 

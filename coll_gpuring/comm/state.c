@@ -6,9 +6,10 @@
 #include "comm/context.h"
 #include "comm/leftovers.h"
 #include "comm/quarantine.h"
+#include "node/short_plan.h"
 #include "ompi/private_comm.h"
+#include "ompi/selection.h"
 #include "settings/current.h"
-#include "support/log.h"
 
 bool module_open(module_t *module, ompi_communicator_t *comm)
 {
@@ -19,16 +20,20 @@ bool module_open(module_t *module, ompi_communicator_t *comm)
     }
     module->comm = comm;
     module->errors_are_fatal = true;
+    module->in_one_node = !OMPI_COMM_IS_INTER(comm) && comm_is_in_one_node(comm);
+    module->has_network_collectives =
+        !module->in_one_node && (has_component(comm, "hcoll") || has_component(comm, "ucc"));
     /* Without MPI_COMM_WORLD, as in a session, each communicator must carry its own notices. */
     const bool has_world = comm == MPI_COMM_WORLD || gpuring.notices.world != NULL;
     module->identity = has_world ? identity_assign(&gpuring.lineages, comm) : 0;
-    TAILQ_INIT(&module->requests_waiting);
+    TAILQ_INIT(&module->short_lane.waiting);
+    TAILQ_INIT(&module->long_lane.waiting);
     TAILQ_INIT(&module->queue);
     TAILQ_INIT(&module->persistent);
     TAILQ_INIT(&module->handed_over);
     LIST_INSERT_HEAD(&gpuring.modules, module, link);
     notices_attach(module);
-    module_update_shortcuts(module);
+    module_follow_rules(module);
     return true;
 }
 
@@ -41,36 +46,33 @@ module_t *module_of(const ompi_communicator_t *comm)
     return module;
 }
 
-/* The longest payload below all that a rule forces on a schedule. */
-static size_t below_rules(const rules_t *rules, unsigned collectives, size_t most)
+/* The longest block below all that a rule forces on a schedule. */
+static size_t below_rules(const rules_t *rules, size_t most)
 {
     for (const rule_t *rule = rules->rules; rule < rules->rules + rules->count; rule++) {
-        if (rule->algorithm != NULL && (rule->collectives & collectives) != 0) {
+        if (rule->algorithm != NULL && (rule->collectives & SERVES(ALLTOALLV)) != 0) {
             most = MIN(most, MAX(rule->least, 1) - 1);
         }
     }
     return most;
 }
 
-void module_update_shortcuts(module_t *module)
+/* coll_gpuring_check compares what only route_irregular finds out. */
+void module_follow_rules(module_t *module)
 {
     const rules_t *rules = hints_rules(&module->hints);
-    const bool looks_at_calls = settings.report != REPORT_NONE || settings.trace.text[0] != '\0' ||
-                                counters_are_read || module->findings != NULL || settings.check ||
-                                settings.reproducible || settings.timeout > 0 ||
-                                log_is_on(VERBOSE_CALLS);
-    module->shortcut_bytes = module->shortcut_block_bytes = 0;
-    if (looks_at_calls || rules == NULL || OMPI_COMM_IS_INTER(module->comm)) {
-        return;
+    module->host_block_bytes = 0;
+    if (rules != NULL && settings.route == ROUTE_AUTO && !settings.check &&
+        !OMPI_COMM_IS_INTER(module->comm) && !fault_tolerance_is_on()) {
+        module->host_block_bytes = below_rules(rules, settings.small_bytes);
     }
-    if (settings.route == ROUTE_DEVICE) {
-        module->shortcut_bytes = SIZE_MAX;
-    } else if (settings.route == ROUTE_AUTO) {
-        module->shortcut_bytes = below_rules(rules, ~SERVES(ALLTOALLV), settings.small_bytes);
-        module->shortcut_block_bytes =
-            fault_tolerance_is_on() ? 0
-                                    : below_rules(rules, SERVES(ALLTOALLV), settings.small_bytes);
-    }
+}
+
+locality_t *module_add_locality(module_t *module)
+{
+    module->locality = locality_create(module->comm, module->private_comm, TAG_LOCALITY,
+                                       module->in_one_node, short_area_bytes(settings.small_bytes));
+    return module->locality;
 }
 
 bool module_connect(module_t *module)
@@ -100,10 +102,12 @@ bool module_fail_as_broken(const module_t *module)
 
 void module_disconnect(module_t *module)
 {
+    locality_destroy(module->locality);
     planner_destroy(module->planner);
     if (module->wireup != NULL) {
         wireup_destroy(module->wireup);
     }
+    module->locality = NULL;
     module->planner = NULL;
     module->wireup = NULL;
 }
@@ -126,6 +130,9 @@ static void discard_strays(const module_t *module)
 void module_close(module_t *module)
 {
     assert(engine_is_held());
+    if (module->locality != NULL) {
+        module->may_get_strays |= locality_abandon(module->locality);
+    }
     if (module->wireup != NULL) {
         wireup_abandon(module->wireup);
         relay_stop(module->wireup->meetings.relay);

@@ -8,6 +8,7 @@
 #include "algorithms/select/planner.h"
 #include "call/functions.h"
 #include "comm/hints.h"
+#include "comm/locality.h"
 #include "comm/roll_call.h"
 #include "comm/wireup.h"
 #include "ompi/ompi.h"
@@ -16,6 +17,12 @@ typedef struct {
     uint64_t sequence, number;
     signature_t signature;
 } past_call_t;
+
+/* For request.c: calls of which only the oldest are polled. The thread that polls owns it. */
+typedef struct {
+    int advancing;
+    TAILQ_HEAD(, request) waiting;
+} lane_t;
 
 typedef struct module {
     mca_coll_base_module_t super;
@@ -30,20 +37,21 @@ typedef struct module {
     ompi_communicator_t *comm;         /* NULL until it is opened */
     ompi_communicator_t *private_comm; /* for out-of-band messages */
     uint64_t calls;                    /* so far, on any route */
-    int64_t ordinal_offset;            /* see module_ordinal */
+    uint64_t neighbourhood_calls;      /* that all ranks see; they have no number */
     bool has_exchanged_blocks;
-    uint64_t persistent_tags;    /* that irregular calls have taken */
-    size_t shortcut_bytes;       /* the longest payload that may take shortcut.h */
-    size_t shortcut_block_bytes; /* and the longest block that may take routes/host_blocks.h */
+    uint64_t persistent_tags; /* that have been taken */
+    bool in_one_node;
+    bool has_network_collectives; /* hcoll or UCC lies underneath, and it spans nodes */
+    locality_t *_Atomic locality; /* made by the first short call */
+    atomic_bool lacks_mapping;    /* a short call on GPUs has had to use UCX */
+    size_t host_block_bytes;      /* the longest block that may take routes/host_blocks.h */
     bool last_call_was_on_gpu;
     _Atomic uint64_t short_turns_given, short_turns_taken; /* see routes/short_blocks.h */
     atomic_bool is_broken;                                 /* there is a scheduled_error */
     hints_t hints;
     struct call_findings *findings; /* where a tool wants to hear of its calls, or NULL */
 
-    /* For request.c. The thread that polls the requests owns them. */
-    int requests_advancing;
-    TAILQ_HEAD(, request) requests_waiting;
+    lane_t short_lane, long_lane;
 
     /* The engine's lock guards the rest. */
     double last_progress; /* of any scheduled call, by the coarse clock */
@@ -55,9 +63,10 @@ typedef struct module {
     TAILQ_HEAD(, scheduled) handed_over; /* those that the progress thread advances */
     LIST_ENTRY(module) with_thread;      /* while there are any */
     bool failed;            /* a scheduled call has, so this rank is out of step with the others */
-    bool errors_are_fatal;  /* as of the last one */
+    bool errors_are_fatal;  /* as of the last call */
     past_call_t history[8]; /* the last scheduled calls, by their sequence numbers */
-    error_record_t scheduled_error, underlying_error; /* raised by any rank */
+    /* Raised by any rank: the first that breaks the communicator, and the latest of the others. */
+    error_record_t scheduled_error, lone_error;
     roll_call_t roll_call;
     bool may_get_strays; /* it has been in quarantine */
     bool is_quarantined;
@@ -75,14 +84,23 @@ void module_close(module_t *module);
 /* NULL unless gpuring serves the communicator. */
 module_t *module_of(const ompi_communicator_t *comm);
 
-/* After a change of its info keys, or of what the process counts. */
-void module_update_shortcuts(module_t *module);
+/* After a change of its info keys. */
+void module_follow_rules(module_t *module);
+
+/* NULL on failure. */
+locality_t *module_add_locality(module_t *module);
+
+/* Persistent calls may be started in any order, and so cannot share a tag. */
+static inline int module_take_persistent_tag(module_t *module)
+{
+    return TAG_SHORT_BLOCKS + 1 + (int)(module->persistent_tags++ % (uint64_t)mca_pml.pml_max_tag);
+}
 
 /* These two make its wire-up if it has none. See wireup_gather for the second. */
 bool module_connect(module_t *module);
 bool module_gather_topology(module_t *module, const claim_t *claim, gpu_t *gpu);
 
-/* Destroys its wire-up and its planner, if it has them. */
+/* Destroys its locality, its wire-up and its planner, if it has them. */
 void module_disconnect(module_t *module);
 
 /* Leaves as the error why no call has taken this message. */
@@ -116,13 +134,12 @@ static inline uint64_t module_count_call(module_t *module)
 }
 
 /*
- * Names the latest call alike on all ranks, for its messages. Unlike its number, it counts no
- * barriers, which a rank's own settings may hide from gpuring, and it counts the neighbourhood
- * calls that all ranks see. Those that some may miss take the odd value after it.
+ * Names the latest call alike on all ranks, for its messages. Unlike its number, it counts the
+ * neighbourhood calls that all ranks see. Those that some may miss take the odd value after it.
  */
 static inline uint64_t module_ordinal(const module_t *module)
 {
-    return 2 * (module->calls + (uint64_t)module->ordinal_offset + 1);
+    return 2 * (module->calls + module->neighbourhood_calls + 1);
 }
 
 #endif

@@ -3,47 +3,39 @@
 #include <assert.h>
 
 #include "comm/context.h"
-#include "comm/leftovers.h"
 #include "cuda/links.h"
 #include "settings/current.h"
 #include "support/error.h"
 #include "support/log.h"
 
-struct rank_info {
+typedef struct {
     place_t place;
     uint32_t nics;
     bool sockets, wide_segments, pcie;
     bool prefers_fabric;
     claim_t claim;
-};
+} rank_info_t;
 
 static const rank_info_t *info_of(const wireup_t *wireup, int rank)
 {
-    const int index = wrap(rank - wireup->rank, wireup->size);
-    assert(index < wireup->infos_known);
-    return &wireup->infos[index];
+    return gathering_item(&wireup->infos, rank);
 }
 
-static bool write_own_info(wireup_t *wireup, const claim_t *claim, gpu_t *gpu)
+static bool offer_own_info(wireup_t *wireup, const claim_t *claim, gpu_t *gpu)
 {
     gpu_links_t links = {0};
     if (wireup->size > 1 && !gpu_find_links(gpu, &links)) {
         return false;
     }
-    wireup->infos = allocate((size_t)wireup->size, sizeof *wireup->infos);
-    if (wireup->infos == NULL) {
-        return false;
-    }
     const greeting_t *greeting = &wireup->meetings.greeting;
-    wireup->infos[0] = (rank_info_t){{greeting->pod, greeting->node, links.island, links.identity},
-                                     (uint32_t)gpuring.worker.nics,
-                                     greeting->sockets,
-                                     greeting->wide_segments,
-                                     links.lacks_nvlink,
-                                     prefers_fabric(greeting),
-                                     *claim};
-    wireup->infos_known = 1;
-    return true;
+    const rank_info_t own = {{greeting->pod, greeting->node, links.island, links.identity},
+                             (uint32_t)gpuring.worker.nics,
+                             greeting->sockets,
+                             greeting->wide_segments,
+                             links.lacks_nvlink,
+                             prefers_fabric(greeting),
+                             *claim};
+    return gathering_begin(&wireup->infos, wireup->private_comm, TAG_WIREUP, &own, sizeof own);
 }
 
 wireup_t *wireup_create(ompi_communicator_t *comm, ompi_communicator_t *private_comm)
@@ -68,34 +60,18 @@ wireup_t *wireup_create(ompi_communicator_t *comm, ompi_communicator_t *private_
 
 void wireup_abandon(wireup_t *wireup)
 {
-    oob_cancel_receives(&wireup->oob);
-    leave_messages(&wireup->oob, wireup->private_comm, wireup->infos);
-    wireup->infos = NULL;
+    gathering_abandon(&wireup->infos);
     meetings_abandon(&wireup->meetings);
 }
 
 /* Open MPI may have closed its point-to-point layer by now. */
 void wireup_destroy(wireup_t *wireup)
 {
-    free_unless_lent(wireup->infos, wireup->oob.count > 0);
-    free(wireup->oob.items);
+    gathering_end(&wireup->infos);
     topology_destroy(wireup->topology);
     relay_destroy(wireup->meetings.relay);
     team_close(wireup->team);
     free(wireup);
-}
-
-/* One round of Bruck's allgather. */
-static bool double_known_infos(wireup_t *wireup)
-{
-    const int known = wireup->infos_known;
-    const int count = MIN(known, wireup->size - known);
-    const size_t bytes = (size_t)count * sizeof(rank_info_t);
-    wireup->infos_known += count;
-    return oob_receive(&wireup->oob, wireup->private_comm, TAG_WIREUP,
-                       wrap(wireup->rank + known, wireup->size), &wireup->infos[known], bytes) &&
-           oob_send(&wireup->oob, wireup->private_comm, TAG_WIREUP,
-                    wrap(wireup->rank - known, wireup->size), wireup->infos, bytes);
 }
 
 static void log_topology(const wireup_t *wireup)
@@ -111,7 +87,7 @@ static bool compare_claims(const wireup_t *wireup)
 {
     for (int rank = 0; rank < wireup->size; rank++) {
         if (!claims_agree(wireup->comm, rank, &info_of(wireup, rank)->claim, wireup->rank,
-                          &wireup->infos[0].claim)) {
+                          &info_of(wireup, wireup->rank)->claim)) {
             return false;
         }
     }
@@ -174,8 +150,7 @@ static bool read_infos(wireup_t *wireup)
     }
     describe_links(wireup);
     log_topology(wireup);
-    free(wireup->infos);
-    wireup->infos = NULL;
+    gathering_end(&wireup->infos);
     return true;
 }
 
@@ -192,20 +167,18 @@ bool wireup_gather(wireup_t *wireup, const claim_t *claim, gpu_t *gpu)
     if (wireup->topology != NULL) {
         return true;
     }
-    if (wireup->infos == NULL && !write_own_info(wireup, claim, gpu)) {
+    if (!gathering_has_begun(&wireup->infos) && !offer_own_info(wireup, claim, gpu)) {
         return false;
     }
-    if (!oob_collect(&wireup->oob, NULL, NULL)) {
+    bool is_complete;
+    if (!gathering_progress(&wireup->infos, &is_complete)) {
         return false;
     }
-    if (wireup->oob.count > 0) {
-        return true;
-    }
-    return wireup->infos_known == wireup->size ? read_infos(wireup) : double_known_infos(wireup);
+    return !is_complete || read_infos(wireup);
 }
 
 void wireup_mark_awaited(const wireup_t *wireup, bool *awaited)
 {
-    oob_mark_ranks(&wireup->oob, awaited);
+    oob_mark_ranks(&wireup->infos.oob, awaited);
     meetings_mark_awaited(&wireup->meetings, awaited);
 }

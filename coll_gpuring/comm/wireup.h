@@ -8,17 +8,14 @@
 
 #include "algorithms/select/topology.h"
 #include "call/signature.h"
+#include "comm/gathering.h"
 #include "comm/meeting.h"
 #include "cuda/gpu.h"
-
-typedef struct rank_info rank_info_t;
 
 typedef struct {
     ompi_communicator_t *comm, *private_comm;
     int rank, size;
-    rank_info_t *infos; /* this rank's, then those of the following ranks; NULL unless it gathers */
-    int infos_known;
-    oob_messages_t oob;
+    gathering_t infos;
     topology_t *topology; /* NULL until all rank infos have arrived */
     team_t *team;         /* a communicator of one rank has none */
     meetings_t meetings;

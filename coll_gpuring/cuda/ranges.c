@@ -1,24 +1,23 @@
 #include "cuda/ranges.h"
 
+bool ranges_have_listener;
+
 #if __has_include(<nvtx3/nvToolsExt.h>)
 
 #include <nvtx3/nvToolsExt.h>
-#include <pthread.h>
 
 static nvtxDomainHandle_t domain;
 
-static void create_domain(void)
+void ranges_open(void)
 {
-    domain = nvtxDomainCreateA("gpuring");
+    if (domain == NULL) {
+        domain = nvtxDomainCreateA("gpuring");
+    }
+    ranges_have_listener = domain != NULL;
 }
 
-void range_switch(profiler_range_t *range, const char *name)
+void range_switch_for_listener(profiler_range_t *range, const char *name)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, create_domain);
-    if (domain == NULL) { /* no profiler is listening */
-        return;
-    }
     if (*range != 0) {
         nvtxDomainRangeEnd(domain, *range);
     }
@@ -31,7 +30,11 @@ void range_switch(profiler_range_t *range, const char *name)
 
 #else
 
-void range_switch(profiler_range_t *range, const char *name)
+void ranges_open(void)
+{
+}
+
+void range_switch_for_listener(profiler_range_t *range, const char *name)
 {
     (void)name;
     *range = 0;

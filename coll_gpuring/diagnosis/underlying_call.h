@@ -9,10 +9,7 @@
 #include "diagnosis/watchdog.h"
 
 typedef struct {
-    module_t *module; /* NULL if there is no such call */
-    const char *name;
-    const call_t *call; /* NULL on the shortcut */
-    bool is_unnumbered; /* on the shortcut, of a neighbourhood call */
+    const call_t *call; /* NULL if there is none */
     watch_t watch;
 } underlying_call_t;
 
@@ -27,26 +24,7 @@ static inline underlying_call_t *own_underlying_call(void)
 
 static inline bool is_inside_underlying(const underlying_call_t *own)
 {
-    return own->module != NULL;
-}
-
-static inline void underlying_call_begin(underlying_call_t *own, module_t *module, const char *name)
-{
-    own->module = module;
-    own->name = name;
-}
-
-/* Passes the status on. */
-int underlying_call_end_watched(underlying_call_t *own, int status);
-
-/* Inlined for the shortcut. */
-static inline int underlying_call_end(underlying_call_t *own, int status)
-{
-    if (own->watch.last_look != 0) {
-        return underlying_call_end_watched(own, status);
-    }
-    own->module = NULL;
-    return status;
+    return own->call != NULL;
 }
 
 /* Evaluates a blocking call with the communicator's inner table in place. */

@@ -8,6 +8,7 @@
 #include "comm/leftovers.h"
 #include "comm/quarantine.h"
 #include "diagnosis/errors.h"
+#include "diagnosis/posted_calls.h"
 #include "diagnosis/underlying_call.h"
 #include "settings/current.h"
 #include "support/clock.h"
@@ -148,8 +149,14 @@ static bool inspect(watch_t *watch, const suspect_t *suspect)
     const uint64_t number = suspect->claim.number;
     module->roll_call.waiting = suspect->claim;
     notices_poll_own(module);
-    if (number != 0 && module->underlying_error.number == number) {
-        return fail_as_told(&module->underlying_error);
+    if (number != 0 && module->lone_error.number == number) {
+        return fail_as_told(&module->lone_error);
+    }
+    if (!check_for_short_twin(module, &suspect->claim)) {
+        return false;
+    }
+    if (suspect->look != NULL && !suspect->look(suspect->context)) {
+        return false;
     }
     count_idle_time(watch, module);
     if (watch->roll_call_ends > 0) {
@@ -185,21 +192,16 @@ static void watch_underlying_call(void)
         return;
     }
     const call_t *call = own->call;
-    uint64_t number = 0;
-    if (call != NULL) {
-        number = call->number;
-    } else if (!own->is_unnumbered) {
-        number = own->module->calls;
-    }
-    suspect_t suspect = {own->module, own->name,
+    const uint64_t number = call->number;
+    suspect_t suspect = {call->module, call_name(call),
                          .claim = {number, .settings = settings.fingerprints}};
-    if (call != NULL && number != 0) {
+    if (number != 0) {
         suspect.claim.signature = signature_of(
             call, call->op != NULL ? reduction_for(call->op, call->receive.type) : REDUCTION_NONE);
     }
     if (!inspect(&own->watch, &suspect)) {
-        error_raise(own->module, number, 0);
-        stop_for_call(own->module->comm, own->name, number);
+        error_raise(call->module, number, 0);
+        stop_for_call(call->comm, call_name(call), number);
     }
 }
 

@@ -15,7 +15,8 @@ typedef struct {
     claim_t claim;
     /* Marks the ranks that it waits for. NULL if it is inside the underlying component. */
     void (*mark_awaited)(const void *context, bool *awaited);
-    const void *context;
+    void *context;
+    bool (*look)(void *context); /* optional; false if the route finds that it waits in vain */
 } suspect_t;
 
 /* It begins zeroed. Times are by the coarse clock. */

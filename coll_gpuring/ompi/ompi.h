@@ -25,6 +25,8 @@
 #include <opal/runtime/opal_progress.h>
 #include <opal/util/argv.h>
 #include <opal/util/output.h>
+#include <pthread.h>
+#include <stdatomic.h>
 
 #include "support/text.h"
 
@@ -207,6 +209,17 @@ static inline int world_rank_of(const ompi_communicator_t *comm, int rank)
     return name.jobid == OPAL_PROC_MY_NAME.jobid ? (int)name.vpid : -1;
 }
 
+/* Whether all ranks are of this job and on this node. They all give the same answer. */
+static inline bool comm_is_in_one_node(ompi_communicator_t *comm)
+{
+    for (int rank = 0; rank < ompi_comm_size(comm); rank++) {
+        if (world_rank_of(comm, rank) < 0) {
+            return false;
+        }
+    }
+    return !ompi_group_have_remote_peers(comm->c_local_group);
+}
+
 /* The ranks of a communicator that stems from an MPI session each have a context id of their own.
  */
 #if OMPI_MAJOR_VERSION == 4
@@ -241,6 +254,38 @@ static inline int ranks_on_own_node(void)
 static inline int own_world_rank(void)
 {
     return (int)OPAL_PROC_MY_NAME.vpid;
+}
+
+/* Whether opal_progress gives up the core, as it does where ranks outnumber them. */
+static inline bool progress_yields(void)
+{
+    return opal_progress_yield_when_idle;
+}
+
+/* For what only the program's threads touch: a locked instruction shows in a short call. */
+static inline void lock_if_threaded(pthread_mutex_t *lock)
+{
+    if (opal_using_threads()) {
+        pthread_mutex_lock(lock);
+    }
+}
+
+static inline void unlock_if_threaded(pthread_mutex_t *lock)
+{
+    if (opal_using_threads()) {
+        pthread_mutex_unlock(lock);
+    }
+}
+
+/* Likewise. */
+static inline void count_among_threads(atomic_int *count, int change)
+{
+    if (opal_using_threads()) {
+        atomic_fetch_add(count, change);
+    } else {
+        atomic_store_explicit(count, atomic_load_explicit(count, memory_order_relaxed) + change,
+                              memory_order_relaxed);
+    }
 }
 
 static inline bool fault_tolerance_is_on(void)

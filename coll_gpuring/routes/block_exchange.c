@@ -2,6 +2,7 @@
 
 #include <assert.h>
 
+#include "call/recycling.h"
 #include "comm/leftovers.h"
 #include "settings/current.h"
 #include "support/error.h"
@@ -37,8 +38,8 @@ ALWAYS_INLINE bool copy_part(part_t from, part_t to, size_t bytes)
 
 bool copy_block(const call_block_t *from, const call_block_t *to)
 {
-    assert(from->bytes == to->bytes);
-    return copy_part(from->part, to->part, to->bytes);
+    assert(from->bytes <= to->bytes);
+    return copy_part(from->part, to->part, from->bytes);
 }
 
 static part_t payload_of(const oob_message_t *message)
@@ -65,11 +66,11 @@ static char *make_room(block_exchange_t *self, const block_list_t *blocks)
     for (int i = 0; i < count; i++) {
         bytes += room_for(&blocks->items[i]);
     }
-    self->memory = malloc(MAX(bytes, 1));
+    self->memory = recycling_take(bytes);
     if (self->memory == NULL) {
-        error_set("out of host memory for %zu bytes of short blocks", bytes);
         return NULL;
     }
+    self->memory_bytes = bytes;
     self->messages = (oob_messages_t){self->memory, 0, count};
     return (char *)self->memory + list_bytes;
 }
@@ -90,6 +91,7 @@ bool block_exchange_start(block_exchange_t *self, const postage_t *postage,
                                    .is_receive = i >= blocks->sent,
                                    .data = next,
                                    .bytes = sizeof(stamp_t) + block->bytes,
+                                   .may_be_shorter = i >= blocks->sent,
                                    .subject = block};
         next += room_for(block);
         if (!message->is_receive) {
@@ -109,12 +111,16 @@ bool block_exchange_start(block_exchange_t *self, const postage_t *postage,
 static bool deliver(void *exchange, const oob_message_t *message)
 {
     const block_exchange_t *self = exchange;
-    const call_block_t *block = message->subject;
+    call_block_t *block = message->subject;
     if (!message->is_receive) {
         return true;
     }
-    return postage_check(self->postage, message->rank, message->data) &&
-           copy_part(payload_of(message), block->part, block->bytes);
+    if (!postage_check(self->postage, message->rank, message->data)) {
+        return false;
+    }
+    const part_t payload = payload_of(message);
+    block->spare_bytes = block->bytes - payload.count;
+    return copy_part(payload, block->part, payload.count);
 }
 
 bool block_exchange_progress(block_exchange_t *self, bool *busy, bool *done)
@@ -131,10 +137,9 @@ bool block_exchange_progress(block_exchange_t *self, bool *busy, bool *done)
 void block_exchange_end(block_exchange_t *self)
 {
     if (self->messages.count > 0) {
-        oob_cancel_receives(&self->messages);
-        leave_messages(&self->messages, self->postage->module->private_comm, self->memory);
+        abandon_messages(&self->messages, self->postage->module->private_comm, self->memory);
     } else {
-        free(self->memory);
+        recycling_give_back(self->memory, self->memory_bytes);
     }
     *self = (block_exchange_t){0};
 }

@@ -26,15 +26,14 @@ typedef struct {
     stamp_t stamp;
 } postage_t;
 
-/* Once for each call, in their order. Inlined, so that a shortcut's call stays in registers. */
-ALWAYS_INLINE postage_t postage_for(const call_t *call)
+/* Once for each call, in their order. */
+static inline postage_t postage_for(const call_t *call)
 {
     module_t *module = call->module;
     postage_t postage = {module, TAG_SHORT_BLOCKS, {call->ordinal, (uint32_t)module->identity, 0}};
     module->has_exchanged_blocks = true;
-    /* Persistent calls may be started in any order, and so cannot share a tag. */
     if (call->form == FORM_PERSISTENT) {
-        postage.tag += 1 + (int)(module->persistent_tags++ % (uint64_t)mca_pml.pml_max_tag);
+        postage.tag = module_take_persistent_tag(module);
     }
     return postage;
 }
@@ -53,19 +52,20 @@ typedef struct {
     const postage_t *postage;
     oob_messages_t messages;
     void *memory; /* of that list, and of the messages */
+    size_t memory_bytes;
 } block_exchange_t;
 
 /* The postage and the list must stay until it is ended, which it must be even if this fails. */
 bool block_exchange_start(block_exchange_t *self, const postage_t *postage,
                           const block_list_t *blocks);
 
-/* Delivers the blocks that have come. */
+/* Delivers the blocks that have come. As in Open MPI, one may be shorter than its room. */
 bool block_exchange_progress(block_exchange_t *self, bool *busy, bool *done);
 
 /* Whether it is done or has failed. */
 void block_exchange_end(block_exchange_t *self);
 
-/* For the block that a rank sends itself. Both have the same size. */
+/* For the block that a rank sends itself. Its receiver may have room to spare. */
 bool copy_block(const call_block_t *from, const call_block_t *to);
 
 #endif

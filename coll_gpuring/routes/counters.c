@@ -53,14 +53,7 @@ static int on_event(mca_base_pvar_t *variable, mca_base_pvar_event_t event, void
         return OMPI_SUCCESS;
     }
     *count = 1;
-    if (!atomic_exchange(&counters_are_read, true)) {
-        engine_lock();
-        module_t *module;
-        LIST_FOREACH (module, &gpuring.modules, link) {
-            module_update_shortcuts(module);
-        }
-        engine_unlock();
-    }
+    counters_are_read = true;
     return OMPI_SUCCESS;
 }
 

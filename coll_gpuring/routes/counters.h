@@ -1,5 +1,5 @@
 /*
- * The report's counters as MPI_T performance variables. Counting costs a short call its shortcut,
+ * The report's counters as MPI_T performance variables. Counting slows a short call,
  * so it begins only when a tool allocates a handle.
  */
 #ifndef GPURING_ROUTES_COUNTERS_H

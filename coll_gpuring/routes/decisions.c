@@ -4,6 +4,8 @@
 #include <inttypes.h>
 
 #include "diagnosis/errors.h"
+#include "routes/outcome.h"
+#include "settings/current.h"
 #include "support/log.h"
 
 static phrase_t call_on_communicator(const call_t *call)
@@ -17,6 +19,12 @@ void log_route(const call_t *call, const routing_t *routing)
     phrase_t route = phrase_of("a schedule");
     if (routing->fallback != NULL) {
         route = phrase_of("underlying:%s", routing->fallback);
+    } else if (routing->route == &route_short) {
+        route = phrase_of(call->payload_bytes > settings.small_bytes
+                              ? "the short route, if it is short on the root"
+                              : "the short route");
+    } else if (routing->route == &route_host_blocks) {
+        route = phrase_of("Open MPI's point-to-point layer");
     } else if (routing->route == &route_irregular) {
         route =
             phrase_of("tiles for blocks above %s, and otherwise Open MPI's point-to-point layer",
@@ -27,6 +35,24 @@ void log_route(const call_t *call, const routing_t *routing)
     log_line("%s: %s %s, through %s", call_on_communicator(call).text,
              format_bytes((double)call->payload_bytes).text,
              call_gpu(call) != NULL ? "on a GPU" : "on the host", route.text);
+}
+
+void log_short_call(const operation_t *operation)
+{
+    const short_call_t *self = &operation->short_call;
+    const role_t *role = &self->role;
+    const int members = self->board->member_count;
+    int slots = role->fetches ? 1 : 0;
+    if (role->collects || role->by_shares) {
+        slots = members - 1;
+    }
+    phrase_t paths;
+    write_flags(paths.text, self->paths, path_names, PATH_BITS);
+    log_line("%s: short%s; path: %s; nodes: %d; ranks in this one: %d; read %zu bytes of shared "
+             "memory",
+             call_on_communicator(operation->call).text, role->by_shares ? ", by shares" : "",
+             paths.text, self->locality->nodes, members,
+             self->bytes_read + (size_t)slots * BOARD_LINE_BYTES);
 }
 
 static phrase_t reason_for_schedule(const routing_t *routing, const choice_t *choice)

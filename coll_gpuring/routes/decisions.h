@@ -7,6 +7,7 @@
 void log_route(const call_t *call, const routing_t *routing);
 
 /* Of a scheduled call: when its execution starts, and when that is complete. */
+void log_short_call(const operation_t *operation);
 void log_schedule(const operation_t *operation);
 void log_paths(const operation_t *operation);
 

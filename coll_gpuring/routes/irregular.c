@@ -3,6 +3,9 @@
 #include "routes/operation.h"
 #include "support/error.h"
 
+/* For a long block, before the call asks whether a short one has come in its place. */
+static const double patience_seconds = 1;
+
 static bool has_long_blocks(const operation_t *operation)
 {
     return operation->scheduled.sequence != 0;
@@ -13,7 +16,11 @@ static bool prepare(operation_t *operation)
     const call_t *call = operation->call;
     const routing_t *routing = &operation->routing;
     irregular_t *irregular = operation->irregular = allocate(1, sizeof *irregular);
-    if (irregular == NULL || !call_check_own_block(call)) {
+    if (irregular == NULL) {
+        return false;
+    }
+    /* A short block may leave room to spare, but tiles are cut alike at both ends. */
+    if (!call_check_own_room(call, routing->short_block_bytes)) {
         return false;
     }
     block_lists_t lists;
@@ -61,6 +68,55 @@ static void mark_awaited(const operation_t *operation, bool *awaited)
     }
 }
 
+static bool has_met(const module_t *module, int rank)
+{
+    const team_t *team = module_team(module);
+    return team != NULL && team->peers[rank] != NULL && team->peers[rank]->endpoint != NULL;
+}
+
+static bool check_for_short_block(const call_t *call, int rank, size_t expected_bytes)
+{
+    bool has_come;
+    size_t bytes;
+    if (!oob_probe(call->module->private_comm, TAG_SHORT_BLOCKS, rank, &has_come, &bytes)) {
+        return false;
+    }
+    return !has_come || FAIL("%s sends %zu bytes to rank %d, which expects %zu",
+                             describe_rank(call->comm, rank).text, bytes - sizeof(stamp_t),
+                             ompi_comm_rank(call->comm), expected_bytes);
+}
+
+/*
+ * A receiver's room may be long where the block is short, and then waits for tiles in vain. The
+ * sender of a blocking call cannot be at a later one, unless a network still holds its tiles.
+ */
+static bool look(operation_t *operation)
+{
+    const call_t *call = operation->call;
+    const module_t *module = call->module;
+    const irregular_t *irregular = operation->irregular;
+    if (call->form != FORM_BLOCKING || irregular->long_blocks_are_done ||
+        operation->watch.idle < patience_seconds ||
+        module->short_turns_taken != module->short_turns_given) {
+        return true;
+    }
+    bool *awaited = allocate((size_t)ompi_comm_size(call->comm), sizeof *awaited);
+    if (awaited == NULL) {
+        return false;
+    }
+    route_scheduled.mark_awaited(operation, awaited);
+    const selection_t *blocks = &irregular->long_blocks;
+    bool ok = true;
+    for (int i = 0; ok && i < selection_count(blocks, INCOMING); i++) {
+        const int rank = blocks->peers[INCOMING][i];
+        if (awaited[rank] && (module->in_one_node || !has_met(module, rank))) {
+            ok = check_for_short_block(call, rank, argument_part_bytes(&blocks->call.receive, i));
+        }
+    }
+    free(awaited);
+    return ok;
+}
+
 static bool wind_down(operation_t *operation, bool is_late)
 {
     if (operation->irregular != NULL) {
@@ -85,4 +141,4 @@ void irregular_destroy(irregular_t *irregular)
 }
 
 const route_t route_irregular = {"blocks",  prepare, progress, mark_awaited,
-                                 wind_down, release, start};
+                                 wind_down, release, start,    look};

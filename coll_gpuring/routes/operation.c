@@ -4,11 +4,13 @@
 
 #include "comm/context.h"
 #include "diagnosis/errors.h"
+#include "routes/decisions.h"
 #include "routes/irregular.h"
 #include "routes/trace.h"
 #include "settings/current.h"
 #include "support/clock.h"
 #include "support/error.h"
+#include "support/log.h"
 #include "transport/mapping.h"
 
 /* How long a failed call waits for its peers to let go of its buffers. */
@@ -21,7 +23,8 @@ static void tell_other_ranks(const call_t *call, const routing_t *routing, uint6
     engine_lock();
     if (routing_is_scheduled(routing)) {
         module->failed = true;
-        sequence = sequence != 0 ? sequence : module->scheduled_calls + 1;
+        sequence = sequence != 0 ? sequence : call->number;
+        sequence = sequence != 0 ? sequence : module->calls + 1;
     }
     error_raise(module, call->number, sequence);
     engine_unlock();
@@ -40,15 +43,14 @@ claim_t operation_claim(const operation_t *operation)
 
 static void enter(operation_t *operation, phase_t phase)
 {
-    const char *const names[] = {[PHASE_LOAD] = "load",
-                                 [PHASE_RUN] = operation->routing.route->name,
-                                 [PHASE_STORE] = "store",
-                                 [PHASE_WIND_DOWN] = NULL};
     if (operation_is_over(operation) != (phase == PHASE_OVER)) {
-        gpuring.operations_running += phase == PHASE_OVER ? -1 : 1;
+        count_among_threads(&gpuring.operations_running, phase == PHASE_OVER ? -1 : 1);
     }
     operation->phase = phase;
-    range_switch(&operation->phase_range, names[phase]);
+    static const char *const names[] = {
+        [PHASE_LOAD] = "load", [PHASE_STORE] = "store", [PHASE_WIND_DOWN] = NULL};
+    range_switch(&operation->phase_range,
+                 phase == PHASE_RUN ? operation->routing.route->name : names[phase]);
     if (phase == PHASE_OVER) {
         range_switch(&operation->call_range, NULL);
         watch_end(&operation->watch, operation->call->module);
@@ -64,7 +66,9 @@ static void wind_down(operation_t *operation)
     if (!is_quiet && !is_late) {
         return;
     }
-    staging_drain(&operation->staging);
+    if (staging_is_used(&operation->staging)) {
+        staging_drain(&operation->staging);
+    }
     *last_error() = operation->error; /* and not what went wrong in its wake */
     if (!is_quiet) {
         stop_for_call(call->comm, call_name(call), call->number);
@@ -75,10 +79,10 @@ static void wind_down(operation_t *operation)
 
 static void fail(operation_t *operation)
 {
-    const bool is_scheduled = routing_is_scheduled(&operation->routing);
+    const bool has_plan = routing_has_plan(&operation->routing);
     /* First, since peers that wait for this rank may be what its transfers wait for. */
     tell_other_ranks(operation->call, &operation->routing,
-                     is_scheduled ? operation->scheduled.sequence : 0);
+                     has_plan ? operation->scheduled.sequence : 0);
     operation->error = *last_error();
     operation->start_time = clock_seconds();
     agreement_release(&operation->agreement, operation->call);
@@ -93,10 +97,30 @@ static bool begin_agreement(operation_t *operation)
            call_check_own_block(operation->call);
 }
 
+/* As far as the route's wind_down and release rely on it, which may come without its prepare. */
+static void clear_route_state(operation_t *operation)
+{
+    const route_t *route = operation->routing.route;
+    operation->staging.call = NULL;
+    if (route == &route_short) {
+        short_call_clear(&operation->short_call);
+    } else if (route == &route_underlying) {
+        operation->underlying = (underlying_t){0};
+    } else if (route == &route_host_blocks) {
+        operation->host_exchange = (host_exchange_t){0};
+    } else {
+        static_assert(sizeof operation->local <= sizeof operation->scheduled, "this zeroes both");
+        memset(&operation->scheduled, 0, sizeof operation->scheduled);
+    }
+}
+
 int operation_prepare(operation_t *operation, const call_t *call, const routing_t *routing)
 {
-    *operation =
-        (operation_t){.call = call, .tiled = call, .routing = *routing, .phase = PHASE_OVER};
+    memset(operation, 0, offsetof(operation_t, staging));
+    operation->call = operation->tiled = call;
+    operation->routing = *routing;
+    operation->phase = PHASE_OVER;
+    clear_route_state(operation);
     if (call->number != 0 || routing->route == &route_irregular) {
         operation->signature = signature_of(call, routing->reduction);
     }
@@ -125,49 +149,102 @@ static bool trim_memory(gpu_t *gpu)
     return resources != NULL && resources_trim(resources);
 }
 
+static bool release_route(operation_t *operation)
+{
+    bool ok = operation->routing.route->release(operation);
+    if (staging_is_used(&operation->staging)) {
+        ok &= staging_release(&operation->staging);
+    }
+    return ok;
+}
+
 int operation_release(operation_t *operation)
 {
     const call_t *call = operation->call;
     agreement_release(&operation->agreement, operation->call);
-    const bool released = operation->routing.route->release(operation);
-    const bool ok = staging_release(&operation->staging) && released && trim_memory(call_gpu(call));
+    const bool ok = release_route(operation) && trim_memory(call_gpu(call));
     irregular_destroy(operation->irregular);
     return ok || operation->status != MPI_SUCCESS
                ? MPI_SUCCESS
                : report_error(call->comm, call_name(call), call->number);
 }
 
-void operation_start(operation_t *operation)
+static bool load(operation_t *operation)
 {
-    operation->start_time = is_observed(operation->call) ? clock_seconds() : 0;
-    operation->waits = (waits_t){0};
-    operation->watch.start = clock_coarse_seconds();
-    operation->status = MPI_SUCCESS;
-    range_switch(&operation->call_range, call_name(operation->call));
     enter(operation, PHASE_LOAD);
+    const bool is_staged = staging_is_used(&operation->staging);
+    if (is_staged && !staging_load(&operation->staging)) {
+        return false;
+    }
     const route_t *route = operation->routing.route;
-    if (!staging_load(&operation->staging) || (route->start != NULL && !route->start(operation))) {
-        fail(operation);
-    } else if (operation_follows_load(operation)) {
+    if (route->start != NULL && !route->start(operation)) {
+        return false;
+    }
+    if (!is_staged || operation_follows_load(operation)) {
         enter(operation, PHASE_RUN);
     }
+    return true;
+}
+
+void operation_start(operation_t *operation)
+{
+    operation->start_time = 0;
+    if (is_observed(operation->call)) {
+        operation->start_time = clock_seconds();
+        operation->waits = (waits_t){0};
+    }
+    operation->status = MPI_SUCCESS;
+    range_switch(&operation->call_range, call_name(operation->call));
+    if (!load(operation)) {
+        fail(operation);
+    }
+}
+
+bool operation_reroute(operation_t *operation, const route_t *route, const char *fallback)
+{
+    assert(operation->call->form == FORM_BLOCKING && operation->phase == PHASE_RUN);
+    const bool is_released = release_route(operation);
+    operation->routing.route = route;
+    operation->routing.fallback = fallback;
+    clear_route_state(operation);
+    if (log_is_on(VERBOSE_CALLS)) {
+        log_route(operation->call, &operation->routing);
+    }
+    if (!is_released || !route->prepare(operation)) {
+        return false;
+    }
+    return load(operation);
 }
 
 /* Sets `done` at the end of the present phase. */
 static bool step(operation_t *operation, bool *busy, bool *done)
 {
-    if (!agreement_progress(&operation->agreement, operation->call)) {
-        return false;
-    }
-    const phase_t gate = operation_takes_tags(operation) ? PHASE_STORE : PHASE_RUN;
-    if (operation->phase == gate && !agreement_is_reached(&operation->agreement)) {
-        return true;
+    if (!agreement_is_reached(&operation->agreement)) {
+        if (!agreement_progress(&operation->agreement, operation->call)) {
+            return false;
+        }
+        const phase_t gate = operation_takes_tags(operation) ? PHASE_STORE : PHASE_RUN;
+        if (operation->phase == gate && !agreement_is_reached(&operation->agreement)) {
+            return true;
+        }
     }
     if (operation->phase != PHASE_RUN) {
-        return staging_poll(&operation->staging, done);
+        *done = !staging_is_used(&operation->staging);
+        return *done || staging_poll(&operation->staging, done);
     }
-    return operation->routing.route->progress(operation, busy, done) &&
-           (!*done || operation->status != MPI_SUCCESS || staging_store(&operation->staging));
+    if (!operation->routing.route->progress(operation, busy, done)) {
+        return false;
+    }
+    const bool stores =
+        *done && operation->status == MPI_SUCCESS && staging_is_used(&operation->staging);
+    return !stores || staging_store(&operation->staging);
+}
+
+static bool look(void *context)
+{
+    operation_t *operation = context;
+    const route_t *route = operation->routing.route;
+    return route->look == NULL || operation->phase != PHASE_RUN || route->look(operation);
 }
 
 static void mark_awaited(const void *context, bool *awaited)
@@ -189,8 +266,12 @@ static bool keep_watch(operation_t *operation)
     const bool is_underlying = operation->routing.fallback != NULL &&
                                operation->phase == PHASE_RUN &&
                                agreement_is_reached(&operation->agreement);
-    const suspect_t suspect = {call->module, call_name(call), operation_claim(operation),
-                               is_underlying ? NULL : mark_awaited, operation};
+    const suspect_t suspect = {call->module,
+                               call_name(call),
+                               operation_claim(operation),
+                               is_underlying ? NULL : mark_awaited,
+                               operation,
+                               look};
     return watch_inspect(&operation->watch, &suspect);
 }
 

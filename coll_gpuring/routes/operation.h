@@ -10,6 +10,7 @@
 #include "diagnosis/agreement.h"
 #include "routes/host_blocks.h"
 #include "routes/scheduled.h"
+#include "routes/short/state.h"
 #include "routes/underlying.h"
 #include "routes/waits.h"
 #include "staging/staging.h"
@@ -22,25 +23,31 @@ typedef enum {
     PHASE_WIND_DOWN, /* after an error, until nothing uses the call's buffers */
 } phase_t;
 
-/* It must stay in place until it is released, and so must its call. */
+/*
+ * It must stay in place until it is released, and so must its call. A short call cannot afford to
+ * zero it all, so what follows `staging` is set only where it is used.
+ */
 struct operation {
     const call_t *call;
     const call_t *tiled; /* what a schedule carries: the call, or an irregular one's long blocks */
-    struct irregular *irregular;   /* NULL on the other routes */
-    host_exchange_t host_exchange; /* of route_host_blocks, which leaves `scheduled` zeroed */
+    struct irregular *irregular; /* NULL on the other routes */
     routing_t routing;
-    staging_t staging;
     signature_t signature;
     agreement_t agreement;
     watch_t watch;
-    waits_t waits;
     phase_t phase;
     int status;           /* once it is over: MPI's or Open MPI's */
-    error_record_t error; /* that it winds down from, or that the progress thread met */
+    bool waits_for_slots; /* and so not for anything that Open MPI's progress brings */
     double start_time;    /* of the call if it is observed, or of its wind-down */
     profiler_range_t call_range, phase_range;
+    staging_t staging;
+
+    waits_t waits;        /* for the trace */
+    error_record_t error; /* that it winds down from, or that the progress thread met */
+    short_call_t short_call;
     union {
         scheduled_t scheduled;
+        host_exchange_t host_exchange;
         underlying_t underlying;
         struct {
             allocation_t piece; /* of an operand that lies elsewhere */
@@ -54,6 +61,9 @@ int operation_prepare(operation_t *operation, const call_t *call, const routing_
 int operation_release(operation_t *operation);
 
 void operation_start(operation_t *operation);
+
+/* For a route whose blocking call has turned out to be another's, and has done nothing yet. */
+bool operation_reroute(operation_t *operation, const route_t *route, const char *fallback);
 
 /* Returns whether anything happened. It blocks only in the underlying component's blocking call. */
 bool operation_progress(operation_t *operation);
@@ -75,7 +85,8 @@ static inline bool operation_takes_tags(const operation_t *operation)
  */
 static inline bool operation_follows_load(const operation_t *operation)
 {
-    return routing_is_scheduled(&operation->routing) && operation->call->form != FORM_BLOCKING;
+    return operation->call->form != FORM_BLOCKING &&
+           (routing_is_scheduled(&operation->routing) || operation->routing.route == &route_short);
 }
 
 claim_t operation_claim(const operation_t *operation);

@@ -8,8 +8,8 @@
 #include "routes/trace.h"
 
 const char *const memory_names[MEMORY_BITS] = {"host", "device"};
-const char *const path_names[PATH_BITS] = {"mapped",  "direct", "bounced",
-                                           "relayed", "staged", "local"};
+const char *const path_names[PATH_BITS] = {"mapped", "direct", "bounced", "relayed",
+                                           "staged", "local",  "shared"};
 
 char *write_flags(char *to, unsigned flags, const char *const *names, int count)
 {
@@ -91,7 +91,11 @@ static outcome_t outcome_of(const operation_t *operation, double seconds)
         outcome.paths = call_gpu(call) != NULL ? PATH_STAGED : 0;
         return outcome;
     }
-    if (routing_is_scheduled(routing) && operation->scheduled.plan != NULL) {
+    if (routing->route == &route_short) {
+        outcome.algorithm = "short";
+        outcome.paths = operation->short_call.paths;
+    }
+    if (routing_has_plan(routing) && operation->scheduled.plan != NULL) {
         add_scheduled(&outcome, &operation->scheduled);
     }
     if (call_is_irregular(call)) {

@@ -14,7 +14,8 @@ enum {
 enum {
     PATH_STAGED = 16,
     PATH_LOCAL = 32,
-    PATH_BITS = 6
+    PATH_SHARED = 64,
+    PATH_BITS = 7
 };
 
 /* By bit. */

@@ -73,9 +73,9 @@ bool planning_begin(operation_t *operation)
     const call_t *call = operation->tiled;
     scheduled_t *scheduled = &operation->scheduled;
     module_t *module = call->module;
-    scheduled->sequence = module->scheduled_calls + 1;
+    scheduled->sequence = call->number != 0 ? call->number : module->calls + 1;
     if (operation->irregular == NULL) {
-        module->scheduled_calls++;
+        module->scheduled_calls = MAX(module->scheduled_calls, call->number);
         module->history[scheduled->sequence % LENGTH(module->history)] =
             (past_call_t){scheduled->sequence, call->number, operation->signature};
     }

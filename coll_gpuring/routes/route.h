@@ -10,7 +10,7 @@ typedef struct operation operation_t;
 
 typedef struct {
     const char *name; /* of its first phase, for profilers */
-    /* Once, in the order of the communicator's calls. It reserves the operation's staging. */
+    /* Once, in the order of the communicator's calls. It reserves what staging it needs. */
     bool (*prepare)(operation_t *operation);
     /* Once the staging buffers are loaded, until it sets `done`. Sets `busy` on any progress. */
     bool (*progress)(operation_t *operation, bool *busy, bool *done);
@@ -22,12 +22,17 @@ typedef struct {
     bool (*release)(operation_t *operation);
     /* Optional. Whenever the call is started, as its load begins. */
     bool (*start)(operation_t *operation);
+    /* Optional. Now and then while it waits, with the engine locked. False if that is in vain. */
+    bool (*look)(operation_t *operation);
 } route_t;
 
 /* Through a schedule, block by block, through the underlying component, and through one kernel. */
 extern const route_t route_scheduled, route_irregular, route_underlying, route_local;
 
-/* In place of route_irregular, for a request that needs only a part of it. */
+/* Through the node's shared memory. It becomes the second where all ranks can run one_launch. */
+extern const route_t route_short, route_launched;
+
+/* In place of route_irregular, for a call that needs only a part of it. */
 extern const route_t route_host_blocks;
 
 typedef struct {
@@ -43,7 +48,13 @@ typedef struct {
 static inline bool routing_is_scheduled(const routing_t *routing)
 {
     return routing->route == &route_scheduled || routing->route == &route_irregular ||
-           routing->route == &route_host_blocks;
+           routing->route == &route_host_blocks || routing->route == &route_launched;
+}
+
+/* Whether the operation's `scheduled` counts. */
+static inline bool routing_has_plan(const routing_t *routing)
+{
+    return routing_is_scheduled(routing) && routing->route != &route_host_blocks;
 }
 
 #endif

@@ -32,6 +32,20 @@ static bool prepare(operation_t *operation)
                                         keeps_result_apart(operation));
 }
 
+bool scheduled_adopt(operation_t *operation)
+{
+    module_t *module = operation->call->module;
+    scheduled_t *scheduled = &operation->scheduled;
+    *scheduled = (scheduled_t){.operation = operation};
+    engine_lock();
+    if (operation->call->form == FORM_PERSISTENT) {
+        TAILQ_INSERT_TAIL(&module->persistent, scheduled, queue);
+    }
+    const bool has_begun = planning_begin(operation);
+    engine_unlock();
+    return has_begun;
+}
+
 static bool vet(void *context, const envelope_t *envelope)
 {
     operation_t *operation = context;
@@ -132,6 +146,10 @@ static void note_oldest_calls(const scheduled_t *scheduled, const module_t *modu
 {
     const scheduled_t *oldest = TAILQ_FIRST(&module->queue);
     team->oldest_call = oldest != NULL ? oldest->sequence : module->scheduled_calls + 1;
+    const locality_t *locality = module->locality;
+    if (locality != NULL && locality->board->oldest_turn != 0) {
+        team->oldest_call = MIN(team->oldest_call, locality->board->oldest_turn);
+    }
     if (scheduled == oldest && scheduled->pair_sequences != NULL) {
         for (int i = 0; i < scheduled->plan->peer_count; i++) {
             team->peers[scheduled->plan->peers[i]]->oldest_irregular_call =

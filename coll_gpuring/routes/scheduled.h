@@ -49,6 +49,8 @@ typedef struct scheduled {
     bool has_failed_alone; /* in the thread, which has left the error in the operation */
 } scheduled_t;
 
+bool scheduled_adopt(operation_t *operation);
+
 /* These two are for the progress thread, with the engine locked. */
 
 bool scheduled_has_turn(const operation_t *operation);

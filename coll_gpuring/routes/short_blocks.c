@@ -28,7 +28,7 @@ static int list_staged(short_blocks_t *self, way_t way, call_block_t *room)
         const size_t bytes = argument_part_bytes(buffer->argument, part.index);
         room[count++] = (call_block_t){self->blocks.peers[way][part.index],
                                        {buffer->address + part.offset, bytes, .type = MPI_BYTE},
-                                       bytes};
+                                       .bytes = bytes};
     }
     return count;
 }
@@ -130,6 +130,27 @@ static bool await_blocks(short_blocks_t *self, bool *busy, bool *have_come)
     return true;
 }
 
+/* In as few pieces as leave alone the room that a block has not filled. */
+static bool store(short_blocks_t *self)
+{
+    staging_buffer_t *receive = &self->staging.receive;
+    size_t first = 0;
+    size_t end = 0;
+    for (int i = 0; i < self->list.received; i++) {
+        const call_block_t *block = &self->list.items[self->list.sent + i];
+        end += block->bytes;
+        if (block->spare_bytes > 0) {
+            receive->written = (stretch_t){first, end - block->spare_bytes - first};
+            if (!staging_store(&self->staging)) {
+                return false;
+            }
+            first = end;
+        }
+    }
+    receive->written = (stretch_t){first, receive->argument->written.bytes - first};
+    return staging_store(&self->staging);
+}
+
 /* Sets `finished` at the end of the present stage. */
 static bool advance(short_blocks_t *self, const claim_t *claim, bool *busy, bool *finished)
 {
@@ -141,7 +162,7 @@ static bool advance(short_blocks_t *self, const claim_t *claim, bool *busy, bool
         return staging_poll(&self->staging, finished) &&
                (!*finished || send_off(self, claim, finished));
     case SHORT_BLOCKS_UNDER_WAY:
-        return await_blocks(self, busy, finished) && (!*finished || staging_store(&self->staging));
+        return await_blocks(self, busy, finished) && (!*finished || store(self));
     default:
         return staging_poll(&self->staging, finished);
     }

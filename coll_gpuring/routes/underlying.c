@@ -14,26 +14,31 @@ static int call_with_right_arithmetic(const call_t *call, ompi_request_t **reque
     return call->function->call_underlying(&substituted, request);
 }
 
-int call_underlying(const call_t *call, ompi_request_t **request)
+static int call_underlying(const call_t *call, ompi_request_t **request)
 {
     underlying_call_t *own = own_underlying_call();
     if (is_inside_underlying(own)) {
         return call_with_right_arithmetic(call, request);
     }
-    underlying_call_begin(own, call->module, call_name(call));
     own->call = call;
     const int status = call_with_right_arithmetic(call, request);
     own->call = NULL;
-    return underlying_call_end(own, status);
+    watch_end(&own->watch, call->module);
+    return status;
 }
 
 static int call_with_staging_buffers(operation_t *operation)
 {
     underlying_t *underlying = &operation->underlying;
-    call_t call = *operation->call;
-    call.send.address = operation->staging.send.address;
-    call.receive.address = operation->staging.receive.address;
-    const int status = call_underlying(&call, &underlying->request);
+    int status;
+    if (staging_is_used(&operation->staging)) {
+        call_t call = *operation->call;
+        call.send.address = operation->staging.send.address;
+        call.receive.address = operation->staging.receive.address;
+        status = call_underlying(&call, &underlying->request);
+    } else {
+        status = call_underlying(operation->call, &underlying->request);
+    }
     underlying->request = status == OMPI_SUCCESS ? underlying->request : NULL;
     return status;
 }
@@ -46,7 +51,7 @@ static bool prepare(operation_t *operation)
                     "underlying:%s",
                     operation->routing.fallback);
     }
-    const bool ok = staging_reserve_on_host(&operation->staging, call);
+    const bool ok = call_gpu(call) == NULL || staging_reserve_on_host(&operation->staging, call);
     if (ok && call->form == FORM_PERSISTENT) {
         operation->status = call_with_staging_buffers(operation);
     }

@@ -10,7 +10,4 @@ typedef struct {
     bool started;
 } underlying_t;
 
-/* Passes on a call with its own buffers. Returns an Open MPI status. */
-int call_underlying(const call_t *call, ompi_request_t **request);
-
 #endif

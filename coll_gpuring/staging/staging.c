@@ -72,20 +72,6 @@ static bool reserve_spread(staging_buffer_t *buffer)
     return ok;
 }
 
-/* Whether the argument looks like its packed form, which then starts at `start`. */
-static bool lies_packed(const argument_t *argument, uintptr_t *start)
-{
-    parts_t parts = parts_of(argument);
-    for (part_t part; parts_next(&parts, &part);) {
-        *start = part.offset == 0 ? (uintptr_t)part_first_byte(part) : *start;
-        if (!(argument->padded || part_is_dense(part)) ||
-            (uintptr_t)part_first_byte(part) != *start + part.offset) {
-            return false;
-        }
-    }
-    return true;
-}
-
 static bool reserve_on_host(staging_buffer_t *buffer, const staging_t *staging)
 {
     if (gpu_of(buffer) == NULL) {
@@ -97,12 +83,12 @@ static bool reserve_on_host(staging_buffer_t *buffer, const staging_t *staging)
     if (!acquire_stream(buffer, &staging->send) || !reserve_copy(buffer, MEMORY_PINNED)) {
         return false;
     }
-    uintptr_t start = 0;
-    if (!lies_packed(buffer->argument, &start)) {
+    const char *start = argument_packed_start(buffer->argument);
+    if (start == NULL) {
         return reserve_spread(buffer);
     }
-    buffer->address =
-        displaced(buffer->argument->address, (ptrdiff_t)((uintptr_t)buffer->packed.memory - start));
+    buffer->address = displaced(buffer->argument->address,
+                                (ptrdiff_t)((uintptr_t)buffer->packed.memory - (uintptr_t)start));
     return true;
 }
 
@@ -152,10 +138,11 @@ static bool reserve_packed(staging_buffer_t *buffer, const staging_t *staging, s
 static void staging_buffer_for(staging_buffer_t *buffer, const argument_t *argument,
                                const call_t *call)
 {
-    buffer->argument = argument;
-    buffer->address = (char *)argument->address;
-    buffer->exportable = argument->location.exportable;
-    buffer->lasting = call->form == FORM_PERSISTENT;
+    *buffer = (staging_buffer_t){.argument = argument,
+                                 .address = (char *)argument->address,
+                                 .exportable = argument->location.exportable,
+                                 .written = argument->written,
+                                 .lasting = call->form == FORM_PERSISTENT};
 }
 
 static void begin(staging_t *staging, const call_t *call)
@@ -163,11 +150,6 @@ static void begin(staging_t *staging, const call_t *call)
     staging->call = call;
     staging_buffer_for(&staging->send, &call->send, call);
     staging_buffer_for(&staging->receive, &call->receive, call);
-}
-
-void staging_reserve_nothing(staging_t *staging, const call_t *call)
-{
-    begin(staging, call);
 }
 
 /*
@@ -205,12 +187,45 @@ bool staging_reserve_for_messages(staging_t *staging, const call_t *call)
     return ON_BOTH(staging, reserve_for_messages, staging);
 }
 
+/* Only kernels need it, but a host buffer passes its alignment on to their scratch. */
+static size_t alignment_for(const call_t *call, reduction_t reduction)
+{
+    return call_gpu(call) != NULL ? reduction_alignment(reduction) : 1;
+}
+
 bool staging_reserve_packed(staging_t *staging, const call_t *call, reduction_t reduction)
 {
     begin(staging, call);
-    /* Only kernels need it, but a host buffer passes its alignment on to their scratch. */
-    const size_t alignment = call_gpu(call) != NULL ? reduction_alignment(reduction) : 1;
-    return ON_BOTH(staging, reserve_packed, staging, alignment);
+    return ON_BOTH(staging, reserve_packed, staging, alignment_for(call, reduction));
+}
+
+static bool reserve_in_one_run(staging_buffer_t *buffer, const staging_t *staging, size_t alignment)
+{
+    const argument_t *argument = buffer->argument;
+    if (argument->bytes == 0) {
+        return true;
+    }
+    if (!acquire_stream(buffer, &staging->send)) {
+        return false;
+    }
+    buffer->address = argument->padded ? NULL : argument_packed_start(argument);
+    if (buffer->address != NULL && (uintptr_t)buffer->address % alignment == 0) {
+        return true;
+    }
+    return reserve_copy(buffer, MEMORY_NEAR);
+}
+
+bool staging_reserve_in_one_run(staging_t *staging, const call_t *call, reduction_t reduction)
+{
+    begin(staging, call);
+    return ON_BOTH(staging, reserve_in_one_run, staging, alignment_for(call, reduction));
+}
+
+bool staging_keep_result_apart(staging_t *staging)
+{
+    staging_buffer_t *receive = &staging->receive;
+    return IN_CONTEXT(gpu_of(receive), staging_borrow(receive, &receive->result, MEMORY_NEAR,
+                                                      receive->written.bytes));
 }
 
 static bool may_go_by_tile(const argument_t *argument, const call_t *call)
@@ -221,13 +236,13 @@ static bool may_go_by_tile(const argument_t *argument, const call_t *call)
 bool staging_reserve_for_schedule(staging_t *staging, const call_t *call, reduction_t reduction,
                                   bool result_apart)
 {
-    staging_buffer_t *receive = &staging->receive;
+    begin(staging, call);
     staging->send.may_go_by_tile = may_go_by_tile(&call->send, call);
-    receive->may_go_by_tile = may_go_by_tile(&call->receive, call);
-    return staging_reserve_packed(staging, call, reduction) &&
-           (!result_apart ||
-            IN_CONTEXT(gpu_of(receive), staging_borrow(receive, &receive->result, MEMORY_NEAR,
-                                                       call->receive.written.bytes)));
+    staging->receive.may_go_by_tile = may_go_by_tile(&call->receive, call);
+    if (!ON_BOTH(staging, reserve_packed, staging, alignment_for(call, reduction))) {
+        return false;
+    }
+    return !result_apart || staging_keep_result_apart(staging);
 }
 
 packer_t staging_packer(const staging_buffer_t *buffer)
@@ -311,7 +326,7 @@ bool staging_load(staging_t *staging)
 
 static bool store(staging_buffer_t *buffer)
 {
-    const stretch_t written = buffer->argument->written;
+    const stretch_t written = buffer->written;
     if (buffer->result.memory != NULL) {
         const packer_t packer = staging_packer(buffer);
         return repack(&packer, UNPACK, written, buffer->result.memory) && submit(buffer);

@@ -16,6 +16,7 @@ typedef struct {
     char *address;            /* what the route uses instead of the argument's */
     ptrdiff_t *displacements; /* of a v variant's blocks from there, unless they are packed */
     bool exportable;          /* UCX may be given it */
+    stretch_t written;        /* what a store delivers: all, unless the route has got less */
 
     bool lasting;        /* it is a persistent call's, and so stays out of the pools */
     stream_t *stream;    /* NULL for host memory */
@@ -32,14 +33,19 @@ typedef struct {
     bool may_go_by_tile, goes_by_tile;
 } staging_buffer_t;
 
-/* It starts zeroed, and must stay in place until it is released, reserved or not. */
+/*
+ * It must stay in place until it is released, even if it could not be reserved. A route that takes
+ * host buffers as they are reserves nothing, and leaves the call NULL.
+ */
 typedef struct {
     const call_t *call;
     staging_buffer_t send, receive;
 } staging_t;
 
-/* For a route that takes host buffers as they are. */
-void staging_reserve_nothing(staging_t *staging, const call_t *call);
+static inline bool staging_is_used(const staging_t *staging)
+{
+    return staging->call != NULL;
+}
 
 /* For the underlying component: in host memory, laid out as the arguments say. */
 bool staging_reserve_on_host(staging_t *staging, const call_t *call);
@@ -50,14 +56,17 @@ bool staging_reserve_for_messages(staging_t *staging, const call_t *call);
 /* For kernels: in any memory, but each block dense, and aligned for the reduction. */
 bool staging_reserve_packed(staging_t *staging, const call_t *call, reduction_t reduction);
 
-/*
- * Likewise for a schedule, which can pack a long argument by tile. If `result_apart`, the result
- * waits in the receive buffer's `result` for the store.
- */
+/* Likewise, with the blocks one after the other. */
+bool staging_reserve_in_one_run(staging_t *staging, const call_t *call, reduction_t reduction);
+
+/* Like staging_reserve_packed, for a schedule, which can pack a long argument by tile. */
 bool staging_reserve_for_schedule(staging_t *staging, const call_t *call, reduction_t reduction,
                                   bool result_apart);
 
-/* For tiles.c, in the buffer's context. */
+/* From now on the result waits in the receive buffer's `result` for the store. */
+bool staging_keep_result_apart(staging_t *staging);
+
+/* For tiles.c and bridge.c, in the buffer's context. */
 bool staging_borrow(const staging_buffer_t *buffer, allocation_t *allocation, memory_kind_t kind,
                     size_t bytes);
 packer_t staging_packer(const staging_buffer_t *buffer);

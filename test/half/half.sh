@@ -44,7 +44,7 @@ library_refuses() {
 }
 check "floats are refused, stock Open MPI" library_refuses floats
 check "a type made of floats is refused, stock Open MPI" library_refuses derived_floats
-check "the component makes floats an MPI error" with_shortcuts job 2 ./linked floats_are_an_error
+check "the component makes floats an MPI error" job 2 ./linked floats_are_an_error
 
 manual_example() {
     local compiler=${MPIRUN/mpirun/mpicxx}

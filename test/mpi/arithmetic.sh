@@ -6,14 +6,14 @@ program=$TEST_BUILD/test/mpi/arithmetic
 
 # on_both_routes RANKS TEST...: with users' defaults, and then with the report, which shows the routes.
 on_both_routes() {
-    with_defaults with_shortcuts job "$1" "$program" "${@:2}" && job "$1" "$program" "${@:2}" &&
+    with_defaults job "$1" "$program" "${@:2}" && job "$1" "$program" "${@:2}" &&
         prints '^allreduce +underlying:small' && prints '^allreduce +[a-z_/]+ '
 }
 check "NaNs and zeros, in short calls and long ones" on_both_routes 4 nans_and_zeros
 check "subnormals and rounding, whatever a rank's mode is" on_both_routes 2 subnormals_and_rounding
 
 on_the_host() {
-    with_shortcuts job 3 "$program" "$1" && job 3 "$program" "$1" && prints '^allreduce +underlying:no_kernel'
+    job 3 "$program" "$1" && prints '^allreduce +underlying:no_kernel'
 }
 check "long double follows the same rules, on the host" on_the_host long_double
 

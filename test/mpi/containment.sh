@@ -51,9 +51,9 @@ check "failed calls give their windows back" with_sim windows_come_back
 check "their error codes are used again" errs 1 ./leaks error_codes
 check "the mappings of a peer that was reset are closed" with_sim job 2 ./leaks peer_is_reset
 
-check "libnbc's tags come round under pml/ucx" unless_brief with_shortcuts job 2 --mca pml ucx ./own_messages tags_come_round
+check "libnbc's tags come round under pml/ucx" unless_brief job 2 --mca pml ucx ./own_messages tags_come_round
 check "a communicator's assertions, and a wildcard receive" job 3 ./own_messages assertions wildcard_receive
-check "context ids run out" unless_brief with_shortcuts job 1 --mca pml ob1 ./own_messages context_ids_run_out
+check "context ids run out" unless_brief job 1 --mca pml ob1 ./own_messages context_ids_run_out
 
 check "an empty persistent call has a collective's request" job 2 ./callbacks empty_persistent_request
 check "a fault in MPI_Request_free goes to the communicator's handler" with_sim errs 1 ./faults request_free_fails

@@ -202,7 +202,7 @@ static void long_blocks_stay_on_the_gpu(void)
     MPI_Comm_free(&ring);
 }
 
-/* One rank's buffers make it take the long way round, where the others take the shortcut. */
+/* One rank's buffers make it take the long way round, where the others take route_host_blocks. */
 static void short_blocks_need_no_ucx(void)
 {
     MPI_Comm ring = ring_of_all();

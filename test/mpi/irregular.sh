@@ -12,15 +12,14 @@ stay_on_the_gpu() {
         prints '^neighbor_alltoall +point_to_point +1 .* device +staged'
 }
 check "blocks of 400 kB stay on the GPU, in every function and form" with_sim stay_on_the_gpu
-check "short blocks need no UCX, and match across the shortcut" with_defaults \
-    with_shortcuts job 3 ./irregular short_blocks_need_no_ucx
+check "short blocks need no UCX, and match whether or not they are staged" with_defaults \
+    job 3 ./irregular short_blocks_need_no_ucx
 check "only neighbours meet, also if a rank has none" job 6 ./irregular only_neighbours_meet
 check "short blocks that differ in size are an error" job 3 ./irregular short_blocks_that_differ
-check "also on the shortcut" with_shortcuts job 3 ./irregular short_blocks_that_differ
 check "short requests on the host are posted as they start" \
-    with_shortcuts job 2 ./callbacks short_requests_are_posted_at_once
+    job 2 ./callbacks short_requests_are_posted_at_once
 late_for_a_request() {
-    with_shortcuts job 2 --mca coll_gpuring_watchdog 0.3 ./irregular rank_is_late_for_a_request &&
+    job 2 --mca coll_gpuring_watchdog 0.3 ./irregular rank_is_late_for_a_request &&
         prints 'Call: +ialltoallv, call 1$' && prints 'rank 1 on .* never arrived.* waits for rank 1'
 }
 check "and the watchdog names a rank that is late for one" late_for_a_request
@@ -32,7 +31,7 @@ averages() {
 check "averages by every kind of schedule, on 3 ranks" averages 3
 check "on 6 ranks" averages 6
 check "an average takes no pass of its own" with_sim job 3 --mca coll_gpuring_algorithm mesh ./extensions no_pass_of_its_own
-check "a short one takes no shortcut" with_shortcuts job 2 ./extensions a_short_average
+check "a short average" job 2 ./extensions a_short_average
 without_component() {
     ! launch 2 ./extensions a_short_average && prints '^gpuring_avg: only the gpuring component computes averages'
 }

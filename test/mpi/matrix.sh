@@ -46,7 +46,7 @@ check "rhd without mapping" through_ucx rhd 5 "device mixed"
 check "mesh without mapping" through_ucx mesh 4 "device mixed"
 
 automatic() {
-    job "$@" "$TEST_BUILD/test/mpi/matrix" host device mixed && prints '^allreduce +underlying:small'
+    job "$@" "$TEST_BUILD/test/mpi/matrix" host device mixed && prints '^allreduce +short '
 }
 check "automatic choice on 2 ranks" with_device automatic 2
 check "automatic choice on 5 ranks" with_device automatic 5
@@ -56,7 +56,7 @@ done
 unreported() {
     reports=0 with_defaults job 3 "$TEST_BUILD/test/mpi/matrix" host mixed requests
 }
-check "and without the report, so that short host calls take the shortcut" with_device unreported
+check "and without the report" with_device unreported
 
 requests() {
     job 3 "$TEST_BUILD/test/mpi/matrix" requests || return

@@ -29,18 +29,19 @@ static bool has_a_twin(const contents_t *contents, int index)
     return blocks > 1;
 }
 
-/* This rank sends less than it should, or expects nothing where it should. */
+/* This rank sends nothing where it should, or has too little room for a block, or none. */
 static void make_mistake(call_t *call, random_t *random)
 {
     if (one_in(random, 2) && call->role.after.is_significant && call->output.block_count > 0) {
         const int index = below(random, call->output.block_count);
-        if (!has_a_twin(&call->role.after, index)) {
+        if (call->output.counts[index] > 1 && one_in(random, 3)) {
+            call->output.counts[index]--;
+        } else if (!has_a_twin(&call->role.after, index)) {
             call->output.counts[index] = 0;
             call->role.after.blocks[index].senders.size = 0;
         }
     } else if (call->input.block_count > 0) {
-        int *count = &call->input.counts[below(random, call->input.block_count)];
-        *count = *count > 0 && one_in(random, 3) ? *count - 1 : 0;
+        call->input.counts[below(random, call->input.block_count)] = 0;
     }
 }
 

@@ -68,7 +68,7 @@ for ((seed = first; seed < end; seed += count)); do
     pick mapping 1 1 1 0
     pick checking 0 0 1
     pick thread auto 0 1
-    pick reports 0 1 # without one, short host calls take a shortcut
+    pick reports 0 1
     # Without a GPU, that route leaves every call to Open MPI, also those that it gets wrong.
     [[ $device != none || $route != device ]] || route=auto
     memory=mixed

@@ -1,0 +1,278 @@
+#include "node/board.h"
+
+#include <assert.h>
+
+#include "support/error.h"
+
+static_assert(sizeof(slot_t) == SEGMENT_ALIGNMENT, "a slot is one pair of cache lines");
+
+#define CLOSED UINT64_MAX
+
+board_t *board_create(size_t area_bytes, bool is_threaded)
+{
+    board_t *board = allocate(1, sizeof *board);
+    if (board == NULL) {
+        return NULL;
+    }
+    board->area_bytes = round_up(area_bytes, SEGMENT_ALIGNMENT);
+    assert(board->area_bytes / BOARD_LINE_BYTES < IN_SLOT);
+    board->is_threaded = is_threaded;
+    board->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    TAILQ_INIT(&board->turns);
+    return board;
+}
+
+static void clear_part(board_part_t *part, uint64_t id)
+{
+    atomic_store_explicit(&part->id, id, memory_order_relaxed);
+    atomic_store_explicit(&part->gpu, 0, memory_order_relaxed);
+    atomic_store_explicit(&part->ended, 0, memory_order_release);
+    for (int i = 0; i < BOARD_SLOTS; i++) {
+        atomic_store_explicit(&part->slots[i].mark, 0, memory_order_relaxed);
+    }
+}
+
+static void disconnect(boards_t *boards, board_t *board)
+{
+    for (int i = 0; i < board->member_count; i++) {
+        if (board->members[i].segment != NULL) {
+            segment_detach(boards->segment, board->members[i].segment);
+        }
+    }
+    free(board->members);
+    if (board->is_shared) {
+        segment_give_back(boards->segment, board->own);
+    } else {
+        free(board->own);
+    }
+    board->members = NULL;
+    board->member_count = 0;
+    board->own = NULL;
+    board->is_shared = false;
+}
+
+/* A peer that has closed its part may have put another there. */
+static bool peers_have_closed(const board_t *board)
+{
+    for (int i = 0; i < board->member_count; i++) {
+        const member_t *member = &board->members[i];
+        if (!board_member_has_ended(board, i, CLOSED) &&
+            atomic_load_explicit(&member->part->id, memory_order_acquire) == member->id) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static void destroy_retired(boards_t *boards, bool are_all_done)
+{
+    for (board_t *board = LIST_FIRST(&boards->retired), *next; board != NULL; board = next) {
+        next = LIST_NEXT(board, retired);
+        /* Without members, it does not know who has got its address. */
+        if (are_all_done || (board->member_count > 0 && peers_have_closed(board))) {
+            LIST_REMOVE(board, retired);
+            disconnect(boards, board);
+            free(board);
+        }
+    }
+}
+
+board_address_t board_take_part(boards_t *boards, board_t *board)
+{
+    assert(board->own == NULL);
+    destroy_retired(boards, false);
+    segment_t *segment = boards->segment;
+    board->own = segment_take(segment, sizeof *board->own + board->area_bytes, FOR_COMMUNICATOR);
+    if (board->own == NULL) {
+        return (board_address_t){0};
+    }
+    board->is_shared = true;
+    const uint64_t id = segment->name.nonce + ++boards->parts_made;
+    clear_part(board->own, id);
+    return (board_address_t){segment->name, segment_offset(segment, board->own), id};
+}
+
+bool board_connect(boards_t *boards, board_t *board, const board_address_t *addresses, int count,
+                   int own)
+{
+    assert(board->members == NULL);
+    if (!board->is_shared) {
+        return false;
+    }
+    board->members = allocate((size_t)count, sizeof *board->members);
+    if (board->members == NULL) {
+        return false;
+    }
+    for (; board->member_count < count; board->member_count++) {
+        const board_address_t *address = &addresses[board->member_count];
+        member_t member = {board->own, .id = address->id};
+        if (board->member_count != own) {
+            member.segment = segment_attach(boards->segment, address->segment);
+            if (member.segment == NULL) {
+                return false;
+            }
+            member.part = (const board_part_t *)(member.segment + address->offset);
+        }
+        board->members[board->member_count] = member;
+    }
+    return true;
+}
+
+bool board_isolate(boards_t *boards, board_t *board)
+{
+    disconnect(boards, board);
+    board->area_bytes = 0; /* it posts nothing */
+    board->own = aligned_alloc(_Alignof(board_part_t), sizeof *board->own);
+    board->members = allocate(1, sizeof *board->members);
+    if (board->own == NULL || board->members == NULL) {
+        return FAIL("out of host memory for a communicator's slots");
+    }
+    clear_part(board->own, 0);
+    board->members[0].part = board->own;
+    board->member_count = 1;
+    return true;
+}
+
+void board_close(boards_t *boards, board_t *board)
+{
+    if (!board->is_shared) {
+        disconnect(boards, board);
+        free(board);
+        return;
+    }
+    atomic_store_explicit(&board->own->ended, CLOSED, memory_order_release);
+    LIST_INSERT_HEAD(&boards->retired, board, retired);
+}
+
+void boards_release(boards_t *boards)
+{
+    destroy_retired(boards, true);
+}
+
+static void lock(board_t *board)
+{
+    if (board->is_threaded) {
+        pthread_mutex_lock(&board->lock);
+    }
+}
+
+static void unlock(board_t *board)
+{
+    if (board->is_threaded) {
+        pthread_mutex_unlock(&board->lock);
+    }
+}
+
+void board_begin_turn(board_t *board, turn_t *turn, uint64_t number)
+{
+    turn->number = number;
+    turn->slot = NULL;
+    lock(board);
+    assert(number > board->latest_turn);
+    board->latest_turn = number;
+    if (TAILQ_EMPTY(&board->turns)) {
+        atomic_store_explicit(&board->oldest_turn, number, memory_order_relaxed);
+    }
+    TAILQ_INSERT_TAIL(&board->turns, turn, link);
+    unlock(board);
+}
+
+static uint64_t ended_by(const board_t *board, int member)
+{
+    return atomic_load_explicit(&board->members[member].part->ended, memory_order_acquire);
+}
+
+bool board_member_has_ended(const board_t *board, int member, uint64_t turn)
+{
+    return ended_by(board, member) >= turn;
+}
+
+bool board_member_holds_up(board_t *board, int member)
+{
+    lock(board);
+    const bool holds_up =
+        board->claim_count > 0 && ended_by(board, member) < board->claims[board->first_claim].turn;
+    unlock(board);
+    return holds_up;
+}
+
+/* It reads the members' counts only when the last look does not suffice, which is seldom. */
+static bool drop_oldest_claim(board_t *board)
+{
+    const uint64_t turn = board->claims[board->first_claim].turn;
+    if (board->ended_by_all < turn) {
+        uint64_t least = CLOSED;
+        for (int member = 0; member < board->member_count; member++) {
+            const uint64_t ended = ended_by(board, member);
+            least = MIN(least, ended);
+        }
+        board->ended_by_all = least;
+    }
+    if (board->ended_by_all < turn) {
+        return false;
+    }
+    board->area_begin = board->claims[board->first_claim].area_end;
+    board->first_claim = (board->first_claim + 1) % BOARD_SLOTS;
+    board->claim_count--;
+    return true;
+}
+
+static bool claim(board_t *board, turn_t *turn, size_t bytes, int root)
+{
+    const turn_t *earlier = TAILQ_PREV(turn, turns, link);
+    if (earlier != NULL && earlier->slot == NULL) {
+        return false;
+    }
+    const size_t room = bytes > SLOT_PAYLOAD_BYTES ? round_up(bytes, SEGMENT_ALIGNMENT) : 0;
+    assert(room <= board->area_bytes);
+    /* A payload lies in one piece, so it may have to leave the rest of the area unused. */
+    const bool wraps = board->area_offset + room > board->area_bytes;
+    const size_t offset = wraps ? 0 : board->area_offset;
+    const uint64_t begin = board->area_end + (wraps ? board->area_bytes - board->area_offset : 0);
+    while (board->claim_count > 0 &&
+           (board->claims[board->first_claim].turn + BOARD_SLOTS <= turn->number ||
+            begin + room - board->area_begin > board->area_bytes)) {
+        if (!drop_oldest_claim(board)) {
+            return false;
+        }
+    }
+    if (board->claim_count == 0) {
+        board->area_begin = begin;
+    }
+    board->area_end = begin + room;
+    board->area_offset = offset + room;
+    assert(board->claim_count < BOARD_SLOTS);
+    const unsigned last = (board->first_claim + board->claim_count++) % BOARD_SLOTS;
+    board->claims[last].turn = turn->number;
+    board->claims[last].area_end = board->area_end;
+
+    slot_t *slot = turn->slot = &board->own->slots[turn->number % BOARD_SLOTS];
+    turn->payload = room > 0 ? board->own->area + offset : slot->payload;
+    slot->line = room > 0 ? (uint16_t)(offset / BOARD_LINE_BYTES) : (uint16_t)IN_SLOT;
+    slot->previous_root = board->previous_root;
+    board->previous_root = root < UINT16_MAX ? (uint16_t)(root + 1) : 0;
+    return true;
+}
+
+bool board_claim(board_t *board, turn_t *turn, size_t bytes, int root)
+{
+    lock(board);
+    const bool is_claimed = claim(board, turn, bytes, root);
+    unlock(board);
+    return is_claimed;
+}
+
+void board_end_turn(board_t *board, turn_t *turn)
+{
+    lock(board);
+    TAILQ_REMOVE(&board->turns, turn, link);
+    const turn_t *oldest = TAILQ_FIRST(&board->turns);
+    atomic_store_explicit(&board->oldest_turn, oldest != NULL ? oldest->number : 0,
+                          memory_order_relaxed);
+    /* Until a first claim, another thread may be giving the board its part. */
+    if (board->claims[0].turn != 0) {
+        const uint64_t ended = oldest != NULL ? oldest->number - 1 : board->latest_turn;
+        atomic_store_explicit(&board->own->ended, ended, memory_order_release);
+    }
+    unlock(board);
+}

@@ -1,0 +1,22 @@
+/* Makes a short call's result from its ranks' inputs. A sum is a left fold in their order. */
+#ifndef GPURING_ROUTES_SHORT_COMBINE_H
+#define GPURING_ROUTES_SHORT_COMBINE_H
+
+#include "routes/short/state.h"
+
+/* How many members' inputs this rank's result needs, from the first on. */
+int members_needed(const short_call_t *self);
+
+/* Posts this rank's share of the sum of the members' inputs. */
+void combine_share(short_call_t *self);
+
+/* Writes this rank's output, from the board in one node and otherwise from what was gathered. */
+void combine_output(short_call_t *self, char *output);
+
+/* On a leader: gives the network its node's sum, or its inputs. */
+void combine_for_network(short_call_t *self);
+
+/* Writes this rank's part of a whole result, which a root or a leader has. */
+void take_own_part(short_call_t *self, const char *result, size_t block_bytes);
+
+#endif

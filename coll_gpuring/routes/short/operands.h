@@ -1,0 +1,58 @@
+/* Presents a short call's input and output as two runs of host memory, wherever its buffers lie. */
+#ifndef GPURING_ROUTES_SHORT_OPERANDS_H
+#define GPURING_ROUTES_SHORT_OPERANDS_H
+
+#include "staging/bridge.h"
+
+typedef enum {
+    OPERANDS_ON_HOST,    /* where they lie, or else in a packed copy */
+    OPERANDS_ON_ONE_GPU, /* they cross a bridge, unless one_launch runs */
+    OPERANDS_STAGED      /* they lie in several places, and the staging copies them */
+} operands_place_t;
+
+typedef struct {
+    size_t input_bytes, output_bytes;
+    const char *input; /* these two are valid while it is open */
+    char *output;
+
+    operands_place_t place;
+    bool is_open;
+    const call_t *call;
+    staging_t *staging;
+    char *packed; /* for host buffers with gaps, or NULL */
+    bridge_t bridge;
+} operands_t;
+
+/* The argument that holds a call's input. */
+static inline const argument_t *input_argument(const call_t *call)
+{
+    return call->send.parts > 0 ? &call->send : &call->receive;
+}
+
+static inline void operands_init(operands_t *operands, const call_t *call, staging_t *staging)
+{
+    operands->input_bytes = input_argument(call)->read.bytes;
+    operands->output_bytes = call->receive.written.bytes;
+    operands->place = OPERANDS_ON_HOST;
+    operands->is_open = false;
+    operands->call = call;
+    operands->staging = staging;
+}
+
+/* Reserves the staging, if a buffer is on a GPU. It suits a schedule too if all are on one. */
+bool operands_reserve(operands_t *operands, reduction_t reduction);
+
+/* In each round, once the staging's load has begun. Close them even if this fails. */
+bool operands_open(operands_t *operands, uint32_t budget_nanoseconds);
+
+/* Until the input is there. */
+bool operands_read(operands_t *operands, bool *has_come);
+
+/* Of the output. What is left for the staging's store, it leaves. */
+bool operands_deliver(operands_t *operands, size_t bytes);
+bool operands_poll_delivery(operands_t *operands, bool *is_delivered);
+
+/* After a failure, the staging must have been drained. */
+void operands_close(operands_t *operands);
+
+#endif

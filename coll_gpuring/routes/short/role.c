@@ -1,0 +1,87 @@
+#include "routes/short/role.h"
+
+static bool has_root_in(const locality_t *locality, const call_t *call, int node)
+{
+    return collective_has_root(call->function->collective) && locality->node_of[call->root] == node;
+}
+
+int leader_of_node(const locality_t *locality, const call_t *call, int node)
+{
+    if (has_root_in(locality, call, node)) {
+        return call->root;
+    }
+    return locality->ranks[locality->node_starts[node]];
+}
+
+static void divide_into_shares(role_t *role, size_t vector_bytes, int members)
+{
+    role->by_shares = role->posts_input = true;
+    role->share_offset = round_up(vector_bytes, SHORT_GRAIN);
+    role->result_offset = role->share_offset + short_share_bytes(vector_bytes, members);
+}
+
+static role_t role_in_one_node(const short_call_t *self)
+{
+    const call_t *call = self->call;
+    const collective_t collective = short_collective(self);
+    const bool is_root = collective_has_root(collective) && call->root == self->locality->member;
+    role_t role = {.leader = call->root};
+    if (collective == BCAST || collective == SCATTER) {
+        role.posts_input = is_root;
+        role.fetches = !is_root;
+        return role;
+    }
+    role.posts_input = !is_root;
+    role.collects = self->operands.output_bytes > 0 || collective == NO_SCHEDULE;
+    const int members = self->board->member_count;
+    if ((collective == ALLREDUCE || collective == REDUCE) &&
+        !short_folds_directly(call->vector_bytes, members)) {
+        divide_into_shares(&role, call->vector_bytes, members);
+    }
+    return role;
+}
+
+static role_t role_among_nodes(const short_call_t *self)
+{
+    const call_t *call = self->call;
+    const locality_t *locality = self->locality;
+    const collective_t collective = short_collective(self);
+    const int members = self->board->member_count;
+    role_t role = {0};
+    while (locality_rank_of(locality, role.leader) !=
+           leader_of_node(locality, call, locality->node)) {
+        role.leader++;
+    }
+    const bool leads = role.leader == locality->member;
+    role.uses_network = leads;
+    role.fetches = !leads && collective != REDUCE;
+    role.posts_result = leads && members > 1 && collective != REDUCE;
+    if (collective == BCAST) {
+        /* The root's own node need not wait for the network. */
+        role.posts_input = role.posts_result && has_root_in(locality, call, locality->node);
+        role.posts_result &= !role.posts_input;
+        return role;
+    }
+    role.posts_input = !leads;
+    role.collects = leads;
+    /* The last two come here only if their one node has no shared memory. */
+    role.gathers = collective == ALLGATHER || reduction_is_average(self->reduction) ||
+                   !(collective_is_of_the_five(collective) || collective == NO_SCHEDULE);
+    if (collective_reduces(collective) && !short_folds_directly(call->vector_bytes, members)) {
+        divide_into_shares(&role, call->vector_bytes, members);
+    }
+    return role;
+}
+
+role_t role_of(const short_call_t *self)
+{
+    role_t role = self->locality->nodes == 1 ? role_in_one_node(self) : role_among_nodes(self);
+    if (role.posts_result) {
+        role.posted_bytes = role.result_offset + self->call->vector_bytes;
+    } else if (role.by_shares) {
+        role.posted_bytes = role.result_offset;
+    } else if (role.posts_input) {
+        role.posted_bytes = self->operands.input_bytes;
+    }
+    return role;
+}

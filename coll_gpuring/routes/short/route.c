@@ -1,0 +1,268 @@
+/* The short route as an operation sees it, and how a call leaves it for another. */
+#include <assert.h>
+
+#include "comm/context.h"
+#include "routes/binding.h"
+#include "routes/decisions.h"
+#include "routes/operation.h"
+#include "routes/outcome.h"
+#include "routes/short/role.h"
+#include "routes/short/slots.h"
+#include "routes/short/steps.h"
+#include "settings/current.h"
+#include "support/clock.h"
+#include "support/error.h"
+#include "support/log.h"
+
+/* A rank that has left a call with an error sends a notice, which says more. */
+static const double notice_seconds = 1;
+
+static size_t block_bytes_of(const short_call_t *self)
+{
+    const collective_t collective = short_collective(self);
+    const size_t bytes = self->operands.input_bytes;
+    if (collective == SCATTER || collective == ALLTOALL) {
+        return bytes / (size_t)ompi_comm_size(self->call->comm);
+    }
+    return bytes;
+}
+
+static size_t own_offset_of(const call_t *call)
+{
+    const int rank = ompi_comm_rank(call->comm);
+    if (call->function->collective != REDUCE_SCATTER) {
+        return 0;
+    }
+    if (call->shares == 0) {
+        return call->receive.written.bytes * (size_t)rank;
+    }
+    size_t offset = 0;
+    for (int before = 0; before < rank; before++) {
+        offset += call_block_bytes(call, &call->receive, before);
+    }
+    return offset;
+}
+
+/* A persistent call's area holds two rounds, so that a root can be one ahead. */
+static locality_t *locality_for(const call_t *call)
+{
+    module_t *module = call->module;
+    if (call->form != FORM_PERSISTENT) {
+        return module->locality != NULL ? module->locality : module_add_locality(module);
+    }
+    const short_shape_t shape = short_shape_of(call);
+    const size_t bytes =
+        short_posted_bytes(&shape, ompi_comm_size(call->comm), module->in_one_node);
+    return locality_create(call->comm, module->private_comm, module_take_persistent_tag(module),
+                           module->in_one_node, 2 * round_up(bytes, SEGMENT_ALIGNMENT));
+}
+
+static bool prepare(operation_t *operation)
+{
+    const call_t *call = operation->call;
+    short_call_t *self = &operation->short_call;
+    self->call = call;
+    self->signature = &operation->signature;
+    self->reduction = operation->routing.reduction;
+    self->heading = heading_of(&operation->signature);
+    operands_init(&self->operands, call, &operation->staging);
+    self->block_bytes = block_bytes_of(self);
+    self->own_offset = own_offset_of(call);
+    self->locality = locality_for(call);
+    if (self->locality == NULL) {
+        return false;
+    }
+    self->board = self->locality->board;
+    call->module->errors_are_fatal = call->comm->error_handler == MPI_ERRORS_ARE_FATAL;
+    if (short_asks_root(self)) {
+        return module_check_unbroken(call->module);
+    }
+    if (!call_check_own_room(call, SIZE_MAX)) {
+        return false;
+    }
+    return operands_reserve(&self->operands, self->reduction);
+}
+
+static bool start(operation_t *operation)
+{
+    short_call_t *self = &operation->short_call;
+    const call_t *call = operation->call;
+    operation->routing.route = &route_short; /* the round before may have been launched */
+    self->step = SHORT_CONNECTING;
+    self->bytes_read = 0;
+    self->oldest_turn_seen = 0;
+    slots_await(self, 0, 0, STAGE_NONE);
+    board_begin_turn(self->board, &self->turn,
+                     call->form == FORM_PERSISTENT ? ++self->rounds : call->number);
+    self->has_turn = true;
+    return true;
+}
+
+/* It keeps its turn meanwhile, which bounds how many such calls run at once. */
+static bool hand_to_one_launch(operation_t *operation)
+{
+    short_call_t *self = &operation->short_call;
+    operation->routing.route = &route_launched;
+    if (self->has_been_launched) {
+        return true;
+    }
+    self->has_been_launched = true;
+    if (!scheduled_adopt(operation)) {
+        return false;
+    }
+    return !keeps_result_apart(operation) || staging_keep_result_apart(&operation->staging);
+}
+
+static void note_paths(short_call_t *self)
+{
+    self->paths = 0;
+    if (self->board->member_count > 1) {
+        self->paths |= PATH_SHARED;
+    }
+    if (self->role.uses_network) {
+        self->paths |= PATH_RELAYED;
+    }
+    if (self->operands.place != OPERANDS_ON_HOST) {
+        self->paths |= PATH_STAGED;
+    }
+}
+
+static bool progress(operation_t *operation, bool *busy, bool *done)
+{
+    short_call_t *self = &operation->short_call;
+    const short_result_t result = short_advance(self, busy);
+    operation->waits_for_slots = result == SHORT_WAITS && self->next_member < self->end_member;
+    switch (result) {
+    case SHORT_WAITS:
+        return true;
+    case SHORT_IS_DONE:
+        *done = true;
+        note_paths(self);
+        short_end_round(self);
+        if (log_is_on(VERBOSE_CALLS)) {
+            log_short_call(operation);
+        }
+        return true;
+    case SHORT_IS_FOR_ONE_LAUNCH:
+        *busy = true;
+        return hand_to_one_launch(operation);
+    case SHORT_IS_FOR_OPEN_MPI:
+        *busy = true;
+        short_end_round(self);
+        return operation_reroute(operation, &route_underlying, reason_for_short(operation->call));
+    case SHORT_IS_LONG:
+        *busy = true;
+        short_end_round(self);
+        return operation_reroute(operation, &route_scheduled, NULL);
+    default:
+        return false;
+    }
+}
+
+static void mark_awaited(const operation_t *operation, bool *awaited)
+{
+    const short_call_t *self = &operation->short_call;
+    if (self->step == SHORT_CONNECTING) {
+        engine_lock();
+        locality_mark_awaited(self->locality, awaited);
+        engine_unlock();
+        return;
+    }
+    if (self->step == SHORT_ON_NETWORK) {
+        oob_mark_ranks(&self->network.messages, awaited);
+    }
+    for (int member = 0; member < self->board->member_count; member++) {
+        const bool holds_slot = self->step == SHORT_CLAIMING && member != self->locality->member &&
+                                board_member_holds_up(self->board, member);
+        if (holds_slot || slots_lack(self, member)) {
+            awaited[locality_rank_of(self->locality, member)] = true;
+        }
+    }
+}
+
+static bool look(operation_t *operation)
+{
+    short_call_t *self = &operation->short_call;
+    module_t *module = operation->call->module;
+    if (module->scheduled_error.number == operation->call->number) {
+        return fail_as_told(&module->scheduled_error);
+    }
+    if (short_asks_root(self) && !module_check_unbroken(module)) {
+        return false;
+    }
+    /* Earlier calls that end are progress too. */
+    const uint64_t oldest = atomic_load_explicit(&self->board->oldest_turn, memory_order_relaxed);
+    if (self->oldest_turn_seen != 0 && self->oldest_turn_seen != oldest) {
+        module->last_progress = clock_coarse_seconds();
+    }
+    self->oldest_turn_seen = oldest;
+    for (int member = self->next_member; member < self->end_member; member++) {
+        if (operation->watch.idle > notice_seconds &&
+            board_member_has_ended(self->board, member, self->turn.number) &&
+            slots_lack(self, member)) {
+            return FAIL("%s has gone on without this call: it has failed there, or their calls or "
+                        "counts differ",
+                        describe_rank(module->comm, locality_rank_of(self->locality, member)).text);
+        }
+    }
+    return true;
+}
+
+static bool wind_down(operation_t *operation, bool is_late)
+{
+    (void)is_late;
+    if (staging_is_used(&operation->staging)) {
+        staging_drain(&operation->staging);
+    }
+    short_end_round(&operation->short_call);
+    return true;
+}
+
+static bool release(operation_t *operation)
+{
+    short_call_t *self = &operation->short_call;
+    assert(!self->has_turn);
+    if (operation->call->form == FORM_PERSISTENT && self->locality != NULL) {
+        engine_lock();
+        operation->call->module->may_get_strays |= locality_abandon(self->locality);
+        locality_destroy(self->locality);
+        engine_unlock();
+    }
+    return !self->has_been_launched || route_scheduled.release(operation);
+}
+
+const route_t route_short = {"short",   prepare, progress, mark_awaited,
+                             wind_down, release, start,    look};
+
+static bool progress_launched(operation_t *operation, bool *busy, bool *done)
+{
+    if (!route_scheduled.progress(operation, busy, done)) {
+        return false;
+    }
+    if (*done) {
+        /* Through UCX, a short call takes longer than across a bridge. */
+        if ((operation->scheduled.execution.paths & ~(unsigned)PATH_MAPPED) != 0) {
+            operation->call->module->lacks_mapping = true;
+        }
+        short_end_round(&operation->short_call);
+    }
+    return true;
+}
+
+static void mark_awaited_launched(const operation_t *operation, bool *awaited)
+{
+    route_scheduled.mark_awaited(operation, awaited);
+}
+
+static bool wind_down_launched(operation_t *operation, bool is_late)
+{
+    const bool is_quiet = route_scheduled.wind_down(operation, is_late);
+    if (is_quiet) {
+        short_end_round(&operation->short_call);
+    }
+    return is_quiet;
+}
+
+const route_t route_launched = {
+    "short", NULL,          progress_launched, mark_awaited_launched, wind_down_launched,
+    release, .start = start};

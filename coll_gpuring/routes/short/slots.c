@@ -1,0 +1,99 @@
+#include "routes/short/slots.h"
+
+#include "diagnosis/posted_calls.h"
+#include "support/error.h"
+
+size_t room_for_block(const short_call_t *self, int rank)
+{
+    const call_t *call = self->call;
+    const collective_t collective = short_collective(self);
+    if (collective == BCAST || collective == SCATTER) {
+        return self->operands.output_bytes;
+    }
+    if (call->receive.counts != 0) {
+        return argument_part_bytes(&call->receive, rank);
+    }
+    return call->payload_bytes;
+}
+
+static bool fail_for_heading(const short_call_t *self, int rank, const heading_t *heading,
+                             size_t block_bytes)
+{
+    ompi_communicator_t *comm = self->call->comm;
+    if (!heading_agrees(comm, rank, heading, self->signature)) {
+        return false;
+    }
+    return FAIL("%s sends %zu bytes to rank %d, which expects %zu", describe_rank(comm, rank).text,
+                block_bytes, ompi_comm_rank(comm), room_for_block(self, rank));
+}
+
+bool check_heading(const short_call_t *self, int rank, const heading_t *heading, size_t block_bytes)
+{
+    bool fits = heading->bytes == self->heading.bytes;
+    if (self->call->op == NULL) {
+        fits = block_bytes <= room_for_block(self, rank);
+    }
+    if (fits && headings_match_but_for_size(heading, &self->heading)) {
+        return true;
+    }
+    return fail_for_heading(self, rank, heading, block_bytes);
+}
+
+static bool check_slot(const short_call_t *self, int member, const slot_t *slot, bool is_whole)
+{
+    const int rank = locality_rank_of(self->locality, member);
+    const unsigned own_root = self->turn.slot->previous_root;
+    if (slot->previous_root != own_root &&
+        !check_earlier_roots(self->call->module, self->call->number, rank, slot->previous_root,
+                             own_root)) {
+        return false;
+    }
+    /* A leader learns only from the network how long a bcast is. */
+    return check_heading(self, rank, &slot->heading, is_whole ? slot->block_bytes : 0);
+}
+
+bool slots_poll(short_call_t *self, bool *have_come)
+{
+    *have_come = false;
+    for (; self->next_member < self->end_member; self->next_member++) {
+        if (self->next_member == self->locality->member) {
+            continue;
+        }
+        const slot_t *slot = slot_of(self, self->next_member);
+        const slot_stage_t stage = slot_stage(slot, self->turn.number);
+        if (stage == STAGE_NONE) {
+            return true;
+        }
+        if (!check_slot(self, self->next_member, slot, stage >= self->awaited)) {
+            return false;
+        }
+        if (stage < self->awaited) {
+            return true;
+        }
+    }
+    *have_come = true;
+    return true;
+}
+
+launch_verdict_t slots_judge_launch(const short_call_t *self)
+{
+    launch_verdict_t verdict = LAUNCH_ON_ALL;
+    for (int member = 0; member < self->board->member_count; member++) {
+        const slot_t *slot = slot_of(self, member);
+        if (slot_stage(slot, self->turn.number) == STAGE_NONE) {
+            verdict = LAUNCH_UNDECIDED;
+        } else if (!slot->may_launch || slot->heading.bytes != self->heading.bytes ||
+                   slot->previous_root != self->turn.slot->previous_root ||
+                   !headings_match_but_for_size(&slot->heading, &self->heading)) {
+            return LAUNCH_ON_NONE; /* whoever then reads a wrong slot says what is wrong */
+        }
+    }
+    return verdict;
+}
+
+bool slots_lack(const short_call_t *self, int member)
+{
+    return member >= self->next_member && member < self->end_member &&
+           member != self->locality->member &&
+           slot_stage(slot_of(self, member), self->turn.number) < self->awaited;
+}

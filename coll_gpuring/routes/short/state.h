@@ -1,0 +1,79 @@
+/*
+ * A call on the short route. The ranks of a node post their inputs on its board (node/board.h), and
+ * read what they need there. Between nodes, one rank of each, its leader, uses the network.
+ */
+#ifndef GPURING_ROUTES_SHORT_STATE_H
+#define GPURING_ROUTES_SHORT_STATE_H
+
+#include "comm/locality.h"
+#include "routes/route.h"
+#include "routes/short/network.h"
+#include "routes/short/operands.h"
+
+/* In order. A rank skips those for which its role has no need. */
+typedef enum {
+    SHORT_CONNECTING,  /* in a communicator's first short call */
+    SHORT_CLAIMING,    /* a slot */
+    SHORT_ASKING_ROOT, /* whether a bcast is as long as this rank's buffer */
+    SHORT_CHOOSING,    /* on a GPU: whether all ranks can run one_launch */
+    SHORT_POSTING,     /* the input, which may have to come from the GPU first */
+    SHORT_SHARING,     /* folds this rank's share of the members' inputs */
+    SHORT_COLLECTING,  /* the members' inputs, or their shares */
+    SHORT_ON_NETWORK,
+    SHORT_FETCHING,   /* the result that the leader or the root has posted */
+    SHORT_DELIVERING, /* to the GPU */
+    SHORT_DONE
+} short_step_t;
+
+typedef struct {
+    int leader; /* the member that is the root, if one is; otherwise the first */
+    bool posts_input, by_shares, collects, uses_network, posts_result, fetches;
+    bool gathers; /* the network brings all inputs, rather than combine them on the way */
+    size_t share_offset, result_offset, posted_bytes; /* in what a member posts */
+} role_t;
+
+typedef struct {
+    const call_t *call;
+    const signature_t *signature;
+    reduction_t reduction;
+    locality_t *locality;
+    board_t *board;
+    heading_t heading;
+    size_t block_bytes; /* that this rank sends each reader */
+    size_t own_offset;  /* of its block in the vector of a reduce_scatter */
+    uint64_t rounds;    /* of a persistent call */
+    bool has_turn;
+    bool has_been_launched; /* so that the operation has a scheduled call's state too */
+    unsigned paths;
+
+    /* Of the present round. */
+    short_step_t step;
+    turn_t turn;
+    role_t role;
+    size_t result_bytes; /* that this rank gets */
+    size_t bytes_read;   /* of its peers' shared memory */
+    uint64_t oldest_turn_seen;
+
+    /* It waits for these members to reach this stage. */
+    int next_member, end_member;
+    slot_stage_t awaited;
+
+    operands_t operands;
+    network_t network;
+} short_call_t;
+
+/* It can then be wound down and released, even if it is never prepared. */
+static inline void short_call_clear(short_call_t *self)
+{
+    self->locality = NULL;
+    self->rounds = 0;
+    self->has_turn = self->has_been_launched = self->operands.is_open = false;
+    self->step = SHORT_DONE;
+}
+
+static inline collective_t short_collective(const short_call_t *self)
+{
+    return self->call->function->collective;
+}
+
+#endif

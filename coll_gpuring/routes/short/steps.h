@@ -1,0 +1,26 @@
+/* Takes a short call through its steps (short_step_t). None of them blocks. */
+#ifndef GPURING_ROUTES_SHORT_STEPS_H
+#define GPURING_ROUTES_SHORT_STEPS_H
+
+#include "routes/short/state.h"
+
+typedef enum {
+    SHORT_WAITS,
+    SHORT_IS_DONE,
+    SHORT_HAS_FAILED,
+    /* All ranks find the same one of these. */
+    SHORT_IS_FOR_ONE_LAUNCH,
+    SHORT_IS_FOR_OPEN_MPI, /* it is blocking, and no two ranks share memory */
+    SHORT_IS_LONG          /* a bcast, on its root too */
+} short_result_t;
+
+/* A bcast that is long on this rank comes here in case its root's is short. */
+bool short_asks_root(const short_call_t *self);
+
+/* As far as it can go. Sets `busy` if that is anywhere. */
+short_result_t short_advance(short_call_t *self, bool *busy);
+
+/* Lets go of its slot, its messages and its operands. */
+void short_end_round(short_call_t *self);
+
+#endif
