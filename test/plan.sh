@@ -53,9 +53,42 @@ check "no size steers an alltoallv" variable_counts
 
 one_block() {
     plan scatter 8k --nodes 8 --algorithm nb@1k-1k && prints '^choice: nb \(forced\)' &&
-        plan gather 2k --nodes 8 && prints 'goes to the stock components'
+        plan gather 2k --nodes 8 && prints '^choice: short$'
 }
 check "the payload of a gather or scatter is one block" one_block
+
+# chooses PATTERN ARGUMENT...
+chooses() {
+    with_defaults plan "${@:2}" && prints "^choice: $1"
+}
+short_launch() {
+    local collective
+    for collective in allreduce allgather reduce_scatter bcast reduce; do
+        chooses 'one_launch/[a-z_]+$' $collective 32 --nodes 8 && prints '^per rank: 1 launch' &&
+            prints '^short: unless all ranks are on mapped GPUs' || return
+    done
+    chooses one_launch allreduce 16385 --nodes 8 && lacks '^short'
+}
+check "a short call on one node's GPUs takes one launch" short_launch
+short_route() {
+    chooses 'short$' allreduce 16k --nodes 17 && prints '^path: shared$' && lacks '^per rank' &&
+        chooses 'short$' allreduce 64 --nodes 8 --set mapping=0 && chooses 'short$' alltoall 64 --nodes 8 &&
+        chooses 'short$' bcast 64 --nodes 3+2 && prints '^path: shared, and relayed' &&
+        chooses 'short .*a blocking call goes to the stock' bcast 64 --nodes 3x1 &&
+        chooses 'short .*a blocking call goes to the stock' bcast 64 --nodes 3 --set shared_bytes=0 &&
+        chooses 'short$' allreduce 64 --nodes 17 --set route=device &&
+        plan bcast 64 --nodes 3+2 --rank 1 && prints '^short: .* instead of this schedule'
+}
+check "other short calls take the short route" short_route
+not_short() {
+    local schedule='[a-z_/]+$' stock='.*goes to the stock components' setting
+    for setting in small_bytes=63 route=all route=device reproducible=1; do
+        chooses "$schedule" allreduce 64 --nodes 3+2 --set $setting && lacks '^(choice: )?short' || return
+    done
+    chooses 'ring \(forced\)' allreduce 64 --nodes 3+2 --algorithm ring &&
+        chooses "$stock" gather 64 --nodes 3+2 && chooses "$stock" alltoall 128k --nodes 8
+}
+check "unless a setting forbids it, or it does not serve them" not_short
 
 batches() {
     plan alltoall 3k --nodes 3 --algorithm pairwise --rank 1 &&

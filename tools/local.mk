@@ -23,9 +23,10 @@ bin_PROGRAMS = %D%/gpuring-bench %D%/gpuring-doctor %D%/gpuring-plan
 
 %C%_gpuring_plan_SOURCES = %D%/plan/arguments.c %D%/plan/arguments.h %D%/plan/listing.c \
     %D%/plan/job_settings.c %D%/plan/job_settings.h \
-    %D%/plan/main.c %D%/plan/output.h %D%/plan/table.c %D%/plan/timeline.c
+    %D%/plan/main.c %D%/plan/output.h %D%/plan/route.c %D%/plan/route.h %D%/plan/table.c \
+    %D%/plan/timeline.c
 %C%_gpuring_plan_CPPFLAGS = $(INSIDE_OMPI_CPPFLAGS)
-%C%_gpuring_plan_LDADD = libtools.la libparameters.la libplan.la $(OMPI_COMPONENT_LIBS) -lm
+%C%_gpuring_plan_LDADD = libtools.la libparameters.la libplan.la libnode.la $(OMPI_COMPONENT_LIBS) -lm
 
 bin_SCRIPTS = %D%/gpuring-env
 EXTRA_DIST += %D%/gpuring-env.in

@@ -4,6 +4,7 @@
 #include "arguments.h"
 #include "common/options.h"
 #include "output.h"
+#include "route.h"
 #include "support/error.h"
 
 enum {
@@ -38,6 +39,26 @@ static bool draw(const arguments_t *arguments, const question_t *question, const
     return drawn || FAIL("--svg \"%s\": %s", arguments->svg, error_cause());
 }
 
+static bool print_answer(const arguments_t *arguments, const question_t *question,
+                         const choice_t *choice, planned_route_t route)
+{
+    if (arguments->rank >= 0) {
+        if (!print_listing(question, choice, arguments->rank, arguments->root)) {
+            return false;
+        }
+    } else if (route == BY_SHORT_ROUTE && arguments->svg == NULL) {
+        print_short_call(question, &arguments->settings);
+        return true;
+    } else {
+        print_table(question, choice, route != BY_OPEN_MPI);
+    }
+    if (!print_counts(question, choice, arguments->rank, arguments->root)) {
+        return false;
+    }
+    print_route_remark(route);
+    return true;
+}
+
 static bool answer(const arguments_t *arguments)
 {
     const settings_t *settings = &arguments->settings;
@@ -60,14 +81,7 @@ static bool answer(const arguments_t *arguments)
     if (arguments->svg != NULL && strcmp(arguments->svg, "-") == 0) {
         return true;
     }
-    if (arguments->rank >= 0) {
-        return print_listing(&question, &choice, arguments->rank, arguments->root) &&
-               print_counts(&question, &choice, arguments->rank, arguments->root);
-    }
-    print_table(&question, &choice,
-                settings->route != ROUTE_AUTO || question.order != ORDER_ANY ||
-                    payload > settings->small_bytes);
-    return print_counts(&question, &choice, -1, arguments->root);
+    return print_answer(arguments, &question, &choice, planned_route(&question, settings, payload));
 }
 
 int main(int argc, char **argv)
