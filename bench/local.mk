@@ -1,4 +1,5 @@
 noinst_PROGRAMS += %D%/planning
 %C%_planning_LDADD = libplan.la
-EXTRA_DIST += %D%/alternate %D%/compare %D%/network %D%/overlap %D%/ratios.awk \
-    %D%/startup %D%/startup.c
+EXTRA_DIST += %D%/alternate %D%/communicators %D%/communicators.c %D%/compare \
+    %D%/network %D%/overlap %D%/ratios.awk \
+    %D%/startup %D%/startup.c %D%/with_and_without.sh

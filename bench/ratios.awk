@@ -57,7 +57,9 @@ function compare(cell, s, stack, r, n, paired, spells, pairs, ratio, own_best, b
     return ratio
 }
 
+# A barrier has 0 bytes, and is drawn with the smallest size.
 function x_of(bytes) {
+    bytes = bytes + 0 ? bytes : least
     return 60 + (most > least ? 500 * log(bytes / least) / log(most / least) : 250)
 }
 
@@ -93,6 +95,8 @@ function draw(c, s, level, points, colour, colours, label_x) {
                 text(label_x = x_of(names["size", s]), 350, "middle", "black", size_name(names["size", s]))
         }
         printf "<polyline points='%s' fill='none' stroke='%s' stroke-width='2'/>\n", points, colour > plot
+        if (points ~ /^[^ ]+ $/)
+            printf "<path d='M%sh0' stroke='%s' stroke-width='8' stroke-linecap='round'/>\n", points, colour > plot
         text(575, 32 + 17 * c, "start", colour, names["collective", c])
     }
     print "</svg>" > plot

@@ -15,7 +15,8 @@ done
 bench=("$TEST_BIN/gpuring-bench" --seconds 0.001)
 sweeps() {
     job 3 "${bench[@]}" --collectives all --min 12 --max 48k --factor 64 "$@" &&
-        [[ $(grep -Ec '^[a-z_]+ +(8|12|768|49152)( +[0-9.]+){4} +gpuring ' "$output") == 63 ]]
+        [[ $(grep -Ec '^[a-z_]+ +(8|12|768|49152)( +[0-9.]+){4} +gpuring ' "$output") == 63 ]] &&
+        [[ $(grep -Ec '^barrier +0( +[0-9.]+){4} +gpuring ' "$output") == 1 ]]
 }
 check "the benchmark sweeps all collectives" sweeps
 on_gpu() {
@@ -31,7 +32,7 @@ check "staged by hand" with_device by_hand
 names_what_ran() {
     local few=("${bench[@]}" --csv --collectives 'allreduce,gatherv' --min 8 --max 8k --factor 1024)
     job 2 --mca coll_gpuring_algorithm hierarchical/mesh/ring@1k-inf "${few[@]}" &&
-        prints ',repeats,component,schedule,path$' && prints '^allreduce,8,.*,gpuring,underlying:small,-$' &&
+        prints ',repeats,component,schedule,path$' && prints '^allreduce,8,.*,gpuring,short,shared$' &&
         prints '^allreduce,8192,.*,gpuring,hierarchical/mesh/ring,direct$' && prints '^gatherv,8,.*,point_to_point,-$' &&
         launch 2 --mca coll basic,libnbc,self "${few[@]}" && prints '^allreduce,8192,.*,basic,-,-$'
 }
@@ -66,7 +67,7 @@ check "it times the kernel against a copy" with_device kernel
 overlaps() {
     job 2 "${bench[@]}" --overlap --collectives all --min 256k --max 256k &&
         [[ $(grep -Ec '^[a-z_]+ +262144( +[0-9.]+){4} +gpuring ' "$output") == 21 ]] && prints 'hidden_%' &&
-        prints '^iallreduce ' && lacks '^allgather +[a-z]'
+        prints '^barrier +0 ' && prints '^iallreduce ' && lacks '^allgather +[a-z]'
 }
 check "it measures the overlap of every nonblocking call" overlaps
 
@@ -86,6 +87,13 @@ ratios() {
         prints 'Geometric mean 1.00, least 0.50, most 2.00, in 2 cells' && grep -q polyline "$scratch/plot.svg"
 }
 check "ratios are to the fastest peer, round by round" ratios
+
+barrier_ratio() {
+    printf '%s\n' round,stack,collective,bytes,microseconds 1,a,barrier,0,1 1,b,barrier,0,3 1,{a,b},x,{8,64},2 |
+        awk -F, -v subject=a -v plot="$scratch/plot.svg" -f "$TEST_SOURCE/../bench/ratios.awk" >"$output" &&
+        prints '^barrier +0 +1.00 +3.00 +3.00 ' && cp "$scratch/plot.svg" "$output" && prints "M60,[0-9]+ h0" && lacks 'inf|nan'
+}
+check "a barrier, which has no size, is compared and drawn too" barrier_ratio
 
 doctor=$TEST_BIN/gpuring-doctor
 alone() {

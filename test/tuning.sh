@@ -87,15 +87,32 @@ check "a file of the first release keeps its meaning" first_release
 
 tune=("${bench[@]}" --collectives 'allreduce,bcast' --min 64k --max 256k --tune)
 tunes() {
-    job 2 "${tune[@]}" new.conf && lacks '^i?bcast +underlying' &&
-        [[ $(grep -v algorithm new.conf | grep -c '^coll_gpuring_') == 7 ]] &&
+    job 2 "${tune[@]}" new.conf && prints '^bcast +short ' && prints '^bcast +(ring|mesh|star) ' &&
+        [[ $(grep -v algorithm new.conf | grep -c '^coll_gpuring_') == 8 ]] &&
         named new.conf job 2 --mca coll_gpuring_verbose 1 "${one_bcast[@]}" && says '' &&
         prints "peer_latency=$(sed -n 's/^coll_gpuring_peer_latency = //p' new.conf)$"
 }
 check "--tune measures the schedules, and writes a file that a job follows" tunes
 
+handicap=(-x "LD_PRELOAD=$sanitizer $TEST_BUILD/test/mpi/.libs/handicap.so")
+
+# fits CROSSOVER SMALL_BYTES [BENCH_OPTION...]: by a clock that favours the short route up to the crossover.
+fits() {
+    rm -f fitted.conf # mpirun would take this --tune for its own, and read the file
+    job 2 "${handicap[@]}" -x CROSSOVER_BYTES="$1" "${tune[@]}" fitted.conf --collectives allreduce --min 4 --max 4 "${@:3}" &&
+        cp fitted.conf "$output" && prints "^coll_gpuring_small_bytes = $2$"
+}
+follows_the_fit() {
+    fits 100000 65536 && gpuring-plan bcast 64k --nodes 2+2 --tune fitted.conf >"$output" && prints '^choice: short'
+}
+check "it raises small_bytes while the short route wins" follows_the_fit
+check "but not beyond what that route holds" fits 9999999 262144
+check "it lowers small_bytes while the schedules win" fits 3000 2048
+check "but not to nothing" fits 0 256
+check "it leaves small_bytes where both sides take one launch" with_device fits 0 16384 --memory device
+
 writes_rules() {
-    job 2 -x "LD_PRELOAD=$sanitizer $TEST_BUILD/test/mpi/.libs/handicap.so" "${tune[@]}" rules.conf &&
+    job 2 "${handicap[@]}" -x CROSSOVER_BYTES=16384 "${tune[@]}" rules.conf &&
         cp rules.conf "$output" && prints '^coll_gpuring_algorithm = allreduce:tree@65537-524288,bcast:tree@65537-524288$' &&
         gpuring-plan bcast 200k --nodes 2 --tune rules.conf >"$output" &&
         prints '^choice: tree \(forced\)'

@@ -15,7 +15,8 @@ bin_PROGRAMS = %D%/gpuring-bench %D%/gpuring-doctor %D%/gpuring-plan
 %C%_gpuring_doctor_LDADD = libtools.la libsupport.la $(OMPI_LIBS)
 
 %C%_gpuring_bench_SOURCES = %D%/bench/arguments.c %D%/bench/arguments.h %D%/bench/main.c \
-    %D%/bench/contest.c %D%/bench/contest.h %D%/bench/origin.c %D%/bench/origin.h \
+    %D%/bench/contest.c %D%/bench/contest.h %D%/bench/crossover.c %D%/bench/crossover.h \
+    %D%/bench/origin.c %D%/bench/origin.h %D%/bench/payload.h \
     %D%/bench/nccl.c %D%/bench/nccl.h %D%/bench/subjects.c %D%/bench/subjects.h %D%/bench/timing.c \
     %D%/bench/timing.h %D%/bench/trial.c %D%/bench/trial.h %D%/bench/tuning.c %D%/bench/tuning.h
 %C%_gpuring_bench_CPPFLAGS = $(INSIDE_OMPI_CPPFLAGS)

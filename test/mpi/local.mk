@@ -91,7 +91,8 @@ check_PROGRAMS += %D%/manners
 include test/property/local.mk
 
 check_LTLIBRARIES += %D%/another_release.la %D%/handicap.la %D%/nccl.la
-%C%_handicap_la_CPPFLAGS = $(OMPI_CPPFLAGS)
+%C%_handicap_la_CPPFLAGS = $(AM_CPPFLAGS) $(OMPI_CPPFLAGS)
+%C%_handicap_la_LIBADD = libsupport.la
 %C%_handicap_la_LDFLAGS = $(TEST_MODULE)
 %C%_another_release_la_LDFLAGS = $(TEST_MODULE)
 %C%_nccl_la_CPPFLAGS = $(OMPI_CPPFLAGS)

@@ -4,10 +4,8 @@
 
 #include "algorithms/select/rules.h"
 #include "common/component.h"
+#include "payload.h"
 #include "support/error.h"
-
-/* A smaller gain may be noise, or hold for this one size only. */
-static const double LEAST_GAIN = 1.1;
 
 typedef struct {
     const arguments_t *arguments;
@@ -96,9 +94,8 @@ static bool add_rule(contest_t *contest, struct found_rule rule)
 static bool sweep(contest_t *contest, const subject_t *subject, collective_t collective)
 {
     const arguments_t *arguments = contest->arguments;
-    const bool by_block = collective_has_blocks(collective) && !collective_reduces(collective);
-    const size_t blocks = by_block ? (size_t)contest->ranks : 1;
-    /* A rule would take short calls away from the underlying components. */
+    const size_t blocks = payloads_in_vector(collective, contest->ranks);
+    /* A rule would take short calls away from the short route. */
     const size_t least_payload = find_component()->small_bytes() + 1;
     size_t below = arguments->least_bytes / blocks;
     for (size_t bytes = arguments->least_bytes; bytes <= arguments->most_bytes;
@@ -135,12 +132,11 @@ bool hold_contests(const arguments_t *arguments, FILE *settings)
     contest_t contest = {.arguments = arguments};
     MPI_Comm_dup(MPI_COMM_WORLD, &contest.comm);
     MPI_Comm_size(contest.comm, &contest.ranks);
-    unsigned done = SERVES(ALLTOALLV); /* whose rules take no sizes */
+    unsigned done = 0;
     bool ok = true;
     for (int i = 0; ok && i < arguments->subject_count; i++) {
         collective_t collective;
-        if (strcmp(arguments->subjects[i]->name, "allgatherv") != 0 && /* its payload is another */
-            parse_collective(arguments->subjects[i]->name, &collective) &&
+        if (is_routed_by_payload(arguments->subjects[i], &collective) &&
             !(done & SERVES(collective))) {
             done |= SERVES(collective);
             ok = sweep(&contest, arguments->subjects[i], collective);

@@ -91,22 +91,34 @@ static void print_speed(const arguments_t *arguments, const char *name, const re
            result->bus_bandwidth, result->timing.repeats);
 }
 
+static bool add_row(const arguments_t *arguments, const subject_t *subject, size_t bytes)
+{
+    result_t result;
+    if (!measure(arguments, subject, MPI_COMM_WORLD, bytes, &result)) {
+        return false;
+    }
+    if (rank > 0 || result.timing.repeats == 0) {
+        return true;
+    }
+    if (arguments->overlap) {
+        print_overlap(arguments, subject->name, &result);
+    } else {
+        print_speed(arguments, subject->name, &result);
+    }
+    print_origin(arguments, result.component, result.findings.schedule.text,
+                 result.findings.path.text);
+    return true;
+}
+
 static bool sweep(const arguments_t *arguments, const subject_t *subject)
 {
+    if (subject->has_no_data) {
+        return add_row(arguments, subject, 0);
+    }
     for (size_t bytes = arguments->least_bytes; bytes <= arguments->most_bytes;
          bytes *= (size_t)arguments->factor) {
-        result_t result;
-        if (!measure(arguments, subject, MPI_COMM_WORLD, bytes, &result)) {
+        if (!add_row(arguments, subject, bytes)) {
             return false;
-        }
-        if (rank == 0 && result.bytes > 0) {
-            if (arguments->overlap) {
-                print_overlap(arguments, subject->name, &result);
-            } else {
-                print_speed(arguments, subject->name, &result);
-            }
-            print_origin(arguments, result.component, result.findings.schedule.text,
-                         result.findings.path.text);
         }
     }
     return true;

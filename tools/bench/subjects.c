@@ -42,6 +42,14 @@ DEFINE_RUN(scan, Scan, OPERANDS, SUM_OF(count))
 DEFINE_RUN(scatter, Scatter, SEND_BLOCK, RECEIVE_BLOCK, 0)
 DEFINE_RUN(scatterv, Scatterv, VARYING(input), RECEIVE_BLOCK, 0)
 
+static int barrier(const call_t *call)
+{
+    if (call->request != NULL) {
+        return MPI_Ibarrier(call->comm, call->request);
+    }
+    return MPI_Barrier(call->comm);
+}
+
 static size_t in_own_block(const call_t *call, size_t index)
 {
     return (size_t)call->rank * (size_t)call->count + index;
@@ -176,6 +184,7 @@ const subject_t subjects[] = {
     {NAMED(neighbor_alltoall), halo, TWO_BLOCKS, TWO_BLOCKS, TO_ALL, .passes = 0},
     {NAMED(neighbor_alltoallv), halo, TWO_BLOCKS, TWO_BLOCKS, TO_ALL, .passes = 0},
     {NAMED(neighbor_alltoallw), halo, TWO_BLOCKS, TWO_BLOCKS, TO_ALL, .passes = 0},
+    {NAMED(barrier), .has_no_data = true},
     {NAMED(allreduce_ulong), greatest_pair, ONE_BLOCK, ONE_BLOCK, TO_ALL, .passes = 2, .grain = 2,
      .function = "allreduce"},
     {NAMED(iallreduces), summed, ONE_BLOCK, ONE_BLOCK, TO_ALL, .passes = 2, .grain = PIECE_FLOATS,

@@ -40,9 +40,10 @@ typedef struct {
     /* nccl-tests' bus bandwidth is bytes / time * passes * (ranks - 1) / ranks; 0 leaves it as is.
      */
     int passes;
-    bool in_place; /* the root's input is in its output buffer */
-    int grain;     /* of a variant of a collective, which "all" leaves out: its floats come in such
-                      groups */
+    bool has_no_data; /* so it is measured once, with 0 bytes */
+    bool in_place;    /* the root's input is in its output buffer */
+    int grain; /* of a variant of a collective, which "all" leaves out: its floats come in such
+                  groups */
     const char *function; /* of such a variant */
 } subject_t;
 

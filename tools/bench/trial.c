@@ -142,7 +142,7 @@ static bool time_call(run_t *run, result_t *result)
            time_step(trial->comm, trial->budget, step, run, &result->with_sleep);
 }
 
-/* Only for this call, since being followed costs a short one its shortcut. */
+/* Only for this call, since being followed adds to a short one's time. */
 static bool step_and_follow(run_t *run, result_t *result)
 {
     const trial_t *trial = run->trial;
@@ -192,7 +192,7 @@ bool trial_run(const trial_t *trial, result_t *result)
     run.call.count = (int)(trial->bytes / grain);
     run.call.count -= run.call.count % MAX(subject->grain, 1);
     *result = (result_t){.bytes = (size_t)run.call.count * grain};
-    if (result->bytes == 0) {
+    if (result->bytes == 0 && !subject->has_no_data) {
         return true;
     }
     if (result->bytes > (size_t)2 << 30 && strcmp(subject->name, "alltoallw") == 0) {

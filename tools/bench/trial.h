@@ -24,9 +24,9 @@ typedef struct {
 } trial_t;
 
 typedef struct {
-    size_t bytes; /* rounded down to whole elements on every rank; 0 if that leaves none */
-    timing_t timing;
-    timing_t with_sleep;                       /* of as long as the call takes without one */
+    size_t bytes;        /* rounded down to whole elements on every rank; 0 if that leaves none */
+    timing_t timing;     /* has no repeats if the size was too small to measure */
+    timing_t with_sleep; /* of as long as the call takes without one */
     double algorithm_bandwidth, bus_bandwidth; /* GB/s */
     /* What ran on this rank. The findings are empty unless that is gpuring. */
     const char *component;

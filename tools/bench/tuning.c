@@ -12,6 +12,7 @@
 
 #include "common/component.h"
 #include "contest.h"
+#include "crossover.h"
 #include "support/array.h"
 #include "support/error.h"
 #include "support/text.h"
@@ -228,7 +229,8 @@ bool tune(const arguments_t *arguments, MPI_Comm node, const char *remark)
     fprintf(settings,
             "# gpuring's cost model, in microseconds and GB/s, from gpuring-bench --tune\n%s",
             remark);
-    bool ok = adopt_all(settings, &fit) && hold_contests(arguments, settings);
+    bool ok = adopt_all(settings, &fit) && fit_small_bytes(arguments, settings) &&
+              hold_contests(arguments, settings);
     ok = (fclose(settings) == 0 || FAIL("out of host memory")) && ok;
     int rank;
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
