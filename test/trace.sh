@@ -33,14 +33,26 @@ names_rank_3() {
     report && grep -A 1 '^late rank' "$output" | tail -n 1 | grep -E "^rank 3 .* ([3-9][0-9]{2} ms|[0-9.]+ s) .* $1"
 }
 
-# late TEST FUNCTION [OPTION...]: on 3 + 2 ranks.
+# late TEST FUNCTION [OPTION...]: on 3 + 2 ranks, or on those of $layout.
 late() {
     local ranks hosts
     [[ -n ${TESTBED_HOSTS-} ]] || skip "no namespaces here"
-    read -r ranks hosts < <("$testbed" --hosts 3+2)
+    read -r ranks hosts < <("$testbed" --hosts "${layout-3+2}")
     UCX_NET_DEVICES=net1 traced "$1" "$ranks" --host "$hosts" "${@:3}" && names_rank_3 "$2" && prints '^5 ranks on 2 hosts'
 }
-check "a late rank is named: in short calls" late late_in_short_calls allreduce
+late_in_short() {
+    late "$@" && prints "^$2 .* short +relayed\\+shared$"
+}
+check "a late rank is named: in short calls" late_in_short late_in_short_calls allreduce
+check "in barriers" late_in_short late_in_barriers barrier
+layout=2+3 check "also if it does not lead its node" late_in_short late_in_barriers barrier
+check "as the root of short broadcasts" late_in_short late_as_a_root bcast
+late_in_a_node() {
+    traced "$1" 6 && names_rank_3 "$2" && prints "^$2 +MPI_COMM_WORLD .* ([5-9].|100)% .* short +shared$"
+}
+check "in one node's short calls" late_in_a_node late_in_short_calls allreduce
+check "and in its barriers" late_in_a_node late_in_barriers barrier
+check "in Open MPI's own algorithms" late late_in_short_calls allreduce --mca coll_gpuring_shared_bytes 0
 check "in a halo exchange" late late_in_a_halo neighbor_allgather
 check "in a ring, where most ranks wait for another that waits" late late_in_a_schedule allreduce \
     --mca coll_gpuring_algorithm ring

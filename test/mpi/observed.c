@@ -36,6 +36,23 @@ static void late_in_short_calls(void)
     sum_late(1);
 }
 
+static void late_in_barriers(void)
+{
+    MPI_Barrier(MPI_COMM_WORLD);
+    for (int round = 0; round < ROUNDS; round++) {
+        come_late();
+        MPI_Barrier(MPI_COMM_WORLD);
+    }
+}
+
+static void late_as_a_root(void)
+{
+    MPI_Barrier(MPI_COMM_WORLD);
+    for (int round = 0; round < ROUNDS; round++) {
+        run_trial((trial_t){BCAST, MPI_COMM_WORLD, 2, LATE_RANK, .before = come_late});
+    }
+}
+
 static void late_in_a_halo(void)
 {
     MPI_Comm ring;
@@ -119,7 +136,8 @@ static void performance_variables(void)
                   {"coll_gpuring_bcast_calls", MPI_T_PVAR_CLASS_COUNTER, 0},
                   {"coll_gpuring_alltoallv_calls", MPI_T_PVAR_CLASS_COUNTER, 1},
                   {"coll_gpuring_direct_calls", MPI_T_PVAR_CLASS_COUNTER, 1},
-                  {"coll_gpuring_underlying_calls", MPI_T_PVAR_CLASS_COUNTER, 2}};
+                  {"coll_gpuring_shared_calls", MPI_T_PVAR_CLASS_COUNTER, 2},
+                  {"coll_gpuring_underlying_calls", MPI_T_PVAR_CLASS_COUNTER, 1}};
     sum_often(1);
     /* It is made before anything is counted, and started afterwards. */
     run_t *persistent = trial_prepare((trial_t){ALLTOALLV, MPI_COMM_WORLD, 1, .form = PERSISTENT});
@@ -139,6 +157,8 @@ static void performance_variables(void)
     trial_finish(persistent);
     trial_free(persistent);
     sum_often(2);
+    /* Open MPI makes such calls itself, and so keeps them. */
+    run_trial((trial_t){REDUCE, MPI_COMM_WORLD, 1, .form = NONBLOCKING});
     run_trial((trial_t){ALLREDUCE, MPI_COMM_WORLD, .count = LONG});
     for (int i = 0; i < COUNT_OF(counts); i++) {
         unsigned long long value;
@@ -160,6 +180,8 @@ int main(int argc, char **argv)
 {
     const test_t tests[] = {{"late_in_a_schedule", late_in_a_schedule},
                             {"late_in_short_calls", late_in_short_calls},
+                            {"late_in_barriers", late_in_barriers},
+                            {"late_as_a_root", late_as_a_root},
                             {"late_in_a_halo", late_in_a_halo},
                             {"odd_names", odd_names},
                             {"many_calls", many_calls},
