@@ -10,6 +10,8 @@ by_default() {
     reports=0 with_defaults job 2 ./requests threads
 }
 check "likewise with the default settings" by_default
+check "short calls from several threads" with_defaults job 3 ./short_calls threads
+check "likewise in mixed memory" with_device with_defaults job 2 -x MEMORY=mixed ./short_calls threads
 check "threads without a context, on several GPUs" with_device job 2 ./devices threads_without_context
 
 thread=(--mca coll_gpuring_progress_thread 1)
