@@ -52,6 +52,8 @@ static void no_heap(void)
             EXPECT(round == 0 || allocations_in_call == 0, "a warm call made %d allocations",
                    allocations_in_call);
         }
+        /* Open MPI may allocate for the messages with which a peer sets up its next call. */
+        meet_outside_mpi();
         trial_free(run);
     }
     MPI_Comm_free(&comm);
