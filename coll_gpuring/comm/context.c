@@ -4,6 +4,7 @@
 
 #include "algorithms/one_launch.h"
 #include "comm/state.h"
+#include "engine/workspace.h"
 #include "ompi/private_comm.h"
 #include "settings/current.h"
 #include "support/error.h"
@@ -11,6 +12,7 @@
 #include "transport/departure.h"
 #include "transport/lease.h"
 #include "transport/mapping.h"
+#include "transport/protocol.h"
 #include "transport/registration.h"
 
 context_t gpuring;
@@ -44,7 +46,7 @@ static bool start_ucx(void)
     }
     memory_hooks_feed_ucx(&gpuring.memory_hooks);
     const job_t job = {ompi_proc_world_size(), ranks_on_own_node(), settings.strict};
-    return transport_start(&gpuring.worker, &job, &gpuring.pools);
+    return transport_start(&gpuring.worker, &job);
 }
 
 bool context_start_transport(void)
@@ -82,6 +84,7 @@ void context_close(void)
         module_disconnect(unfreed);
         hints_release(&unfreed->hints);
     }
+    workspaces_free(&gpuring.spare_workspaces);
     leases_forget(&gpuring.worker);
     registrations_release(&gpuring.worker, &gpuring.pools);
     if (finalize_has_fence()) {

@@ -31,6 +31,7 @@ typedef struct {
     LIST_HEAD(, module) modules;
     segment_t segment;
     worker_t worker;
+    struct workspace *spare_workspaces;
     phrase_t ucx_failure;      /* why the worker could not start */
     LIST_HEAD(, relay) relays; /* of the communicators that have one */
     memory_hooks_t memory_hooks;

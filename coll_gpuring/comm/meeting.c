@@ -8,19 +8,36 @@
 #include "ompi/selection.h"
 #include "settings/current.h"
 #include "support/error.h"
+#include "support/log.h"
+
+typedef struct {
+    link_name_t link;
+    char ucx[];
+} address_t;
+
+typedef struct {
+    bool is_connected, is_linked;
+} result_t;
+
+typedef enum {
+    AWAITS_GREETING,
+    AWAITS_ADDRESS,
+    AWAITS_RESULT
+} meeting_stage_t;
 
 typedef struct meeting {
     LIST_ENTRY(meeting) link;
     peer_t *peer;
     bool in_node;
-    oob_messages_t receive; /* of the greeting, the address or the outcome, in turn */
-    endpoint_t *endpoint;   /* once the address has come */
-    bool is_connected;
+    meeting_stage_t stage;
+    oob_messages_t receive; /* of what it awaits */
+    endpoint_t *endpoint;   /* once the greeting has come */
+    result_t result;
 
     /* From the peer. */
     greeting_t greeting;
-    void *address;
-    bool peer_is_connected;
+    address_t *address;
+    result_t peers_result;
 } meeting_t;
 
 /* Slurm gives the switches from the root down, and then the node. */
@@ -83,6 +100,21 @@ bool meeting_begin(meetings_t *meetings, peer_t *peer)
                 sizeof(greeting_t));
 }
 
+static bool wants_link(const meeting_t *meeting)
+{
+    return meeting->in_node && settings.tuning.model.mapping;
+}
+
+/* Makes this process's half, the first time. */
+static link_name_t name_own_link(const meeting_t *meeting)
+{
+    endpoint_t *endpoint = meeting->endpoint;
+    if (wants_link(meeting) && endpoint->node_link == NULL) {
+        endpoint->node_link = link_create(&gpuring.segment);
+    }
+    return endpoint->node_link != NULL ? link_name(endpoint->node_link) : (link_name_t){0};
+}
+
 static bool swap_addresses(const meetings_t *meetings, meeting_t *meeting)
 {
     const greeting_t *own = &meetings->greeting;
@@ -92,11 +124,29 @@ static bool swap_addresses(const meetings_t *meetings, meeting_t *meeting)
         return false;
     }
     meeting->in_node = own->pod == other->pod && own->node == other->node;
+    meeting->endpoint = endpoint_acquire(meetings->team->worker, other->process, meeting->in_node);
+    if (meeting->endpoint == NULL) {
+        return false;
+    }
     const address_kind_t kind = meeting->in_node ? ADDRESS_IN_NODE : ADDRESS_NETWORK;
-    meeting->address = allocate(1, other->address_bytes[kind]);
-    return meeting->address != NULL &&
-           swap(meetings, meeting, meetings->team->worker->address[kind], own->address_bytes[kind],
-                meeting->address, other->address_bytes[kind]);
+    const size_t own_bytes = sizeof(address_t) + own->address_bytes[kind];
+    const size_t their_bytes = sizeof(address_t) + other->address_bytes[kind];
+    meeting->address = allocate(1, their_bytes);
+    if (meeting->address == NULL) {
+        return false;
+    }
+    address_t *address = allocate(1, own_bytes);
+    if (address == NULL) {
+        return false;
+    }
+    address->link = name_own_link(meeting);
+    if (own->has_ucx) {
+        memcpy(address->ucx, meetings->team->worker->address[kind], own->address_bytes[kind]);
+    }
+    meeting->stage = AWAITS_ADDRESS;
+    const bool is_sent = swap(meetings, meeting, address, own_bytes, meeting->address, their_bytes);
+    free(address);
+    return is_sent;
 }
 
 /* NULL unless the two choose the relay. Both come to the same answer. */
@@ -118,16 +168,52 @@ static const char *reason_to_prefer_relay(const meeting_t *meeting, const greeti
 
 static bool connect_and_reply(meetings_t *meetings, meeting_t *meeting)
 {
-    meeting->endpoint =
-        endpoint_acquire(meetings->team->worker, meeting->greeting.process, meeting->in_node);
-    if (meeting->endpoint == NULL) {
-        return false;
+    result_t *result = &meeting->result;
+    node_link_t *link = meeting->endpoint->node_link;
+    if (meetings->greeting.has_ucx && meeting->greeting.has_ucx &&
+        reason_to_prefer_relay(meeting, &meetings->greeting) == NULL) {
+        result->is_connected = endpoint_connect(meeting->endpoint, meeting->address->ucx);
     }
-    meeting->is_connected = meetings->greeting.has_ucx && meeting->greeting.has_ucx &&
-                            reason_to_prefer_relay(meeting, &meetings->greeting) == NULL &&
-                            endpoint_connect(meeting->endpoint, meeting->address);
-    return swap(meetings, meeting, &meeting->is_connected, sizeof(bool),
-                &meeting->peer_is_connected, sizeof(bool));
+    if (link != NULL) {
+        result->is_linked = link_attach(link, meeting->address->link);
+    }
+    meeting->stage = AWAITS_RESULT;
+    return swap(meetings, meeting, result, sizeof *result, &meeting->peers_result,
+                sizeof meeting->peers_result);
+}
+
+static const char *reason_for_no_link(const meeting_t *meeting)
+{
+    if (settings.shared_bytes == 0) {
+        return "coll_gpuring_shared_bytes is 0";
+    }
+    if (meeting->endpoint->node_link == NULL) {
+        return gpuring.segment.was_refused ? "the system refused shared memory"
+                                           : "the node's shared memory is full";
+    }
+    if (meeting->address->link.segment.nonce == 0) {
+        return "the peer has no shared memory";
+    }
+    return "one of the two could not attach the other's shared memory";
+}
+
+static bool take_link(team_t *team, const meeting_t *meeting)
+{
+    peer_t *peer = meeting->peer;
+    if (!peer->in_node || !wants_link(meeting)) {
+        return true;
+    }
+    if (!meeting->result.is_linked || !meeting->peers_result.is_linked) {
+        peer->why_unlinked = reason_for_no_link(meeting);
+        LOG(VERBOSE_START, "GPU data to and from rank %d goes through UCX, since %s", peer->rank,
+            peer->why_unlinked);
+        return true;
+    }
+    if (!ARRAY_PUSH(team->linked_ranks, peer->rank)) {
+        return FAIL("out of host memory for a list of peers");
+    }
+    peer->link = meeting->endpoint->node_link;
+    return true;
 }
 
 static bool take_relay(meetings_t *meetings, const meeting_t *meeting)
@@ -155,7 +241,7 @@ static bool take_relay(meetings_t *meetings, const meeting_t *meeting)
 static bool conclude(meetings_t *meetings, meeting_t *meeting)
 {
     peer_t *peer = meeting->peer;
-    if (meeting->is_connected && meeting->peer_is_connected) {
+    if (meeting->result.is_connected && meeting->peers_result.is_connected) {
         peer->in_node = meeting->in_node;
         peer->ucx_has_cuda = meeting->greeting.ucx_has_cuda;
         peer->wide_segments = meeting->greeting.wide_segments;
@@ -164,6 +250,10 @@ static bool conclude(meetings_t *meetings, meeting_t *meeting)
     } else if (!take_relay(meetings, meeting)) {
         return false;
     }
+    if (!take_link(meetings->team, meeting)) {
+        return false;
+    }
+    meetings->team->has_unlinked_peers |= peer->link == NULL;
     peer->team = meeting->greeting.team;
     peer->endpoint = meeting->endpoint;
     meeting->endpoint = NULL;
@@ -178,9 +268,9 @@ static void end_meeting(const meetings_t *meetings, meeting_t *meeting)
     }
     /* The one receive that may be under way writes to the address, or else to the meeting. */
     oob_messages_t receive = meeting->receive;
-    const bool awaits_address = meeting->address != NULL && meeting->endpoint == NULL;
-    void *in_use = awaits_address ? meeting->address : meeting;
-    free(awaits_address ? meeting : meeting->address);
+    const bool awaits_address = meeting->stage == AWAITS_ADDRESS;
+    void *in_use = awaits_address ? (void *)meeting->address : meeting;
+    free(awaits_address ? meeting : (void *)meeting->address);
     oob_cancel_receives(&receive);
     leave_messages(&receive, meetings->comm, in_use);
     free(receive.items);
@@ -194,10 +284,10 @@ static bool advance(meetings_t *meetings, meeting_t *meeting)
     if (meeting->receive.count > 0) {
         return true;
     }
-    if (meeting->address == NULL) {
+    if (meeting->stage == AWAITS_GREETING) {
         return swap_addresses(meetings, meeting);
     }
-    if (meeting->endpoint == NULL) {
+    if (meeting->stage == AWAITS_ADDRESS) {
         return connect_and_reply(meetings, meeting);
     }
     if (!conclude(meetings, meeting)) {

@@ -1,6 +1,7 @@
 /*
  * Two ranks meet when a plan first joins them. They swap greetings and then UCX addresses, each
  * tries to connect, and they swap the outcomes. So both take the same way: UCX, or else the relay.
+ * In a node they also swap the names of their link's halves, and use it if both have attached it.
  * All functions need the engine locked.
  */
 #ifndef GPURING_COMM_MEETING_H

@@ -24,7 +24,7 @@ bool module_open(module_t *module, ompi_communicator_t *comm)
     module->identity = has_world ? identity_assign(&gpuring.lineages, comm) : 0;
     TAILQ_INIT(&module->requests_waiting);
     TAILQ_INIT(&module->queue);
-    TAILQ_INIT(&module->persistent);
+    TAILQ_INIT(&module->adopted);
     TAILQ_INIT(&module->handed_over);
     LIST_INSERT_HEAD(&gpuring.modules, module, link);
     notices_attach(module);

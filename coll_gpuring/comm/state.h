@@ -50,10 +50,11 @@ typedef struct module {
     LIST_ENTRY(module) link;
     uint64_t identity; /* see identity.h */
     uint64_t scheduled_calls;
-    TAILQ_HEAD(, scheduled) queue; /* those that are running and not persistent, oldest first */
-    TAILQ_HEAD(, scheduled) persistent;  /* those that have not been freed */
-    TAILQ_HEAD(, scheduled) handed_over; /* those that the progress thread advances */
-    LIST_ENTRY(module) with_thread;      /* while there are any */
+    uint64_t regular_calls_queued;
+    TAILQ_HEAD(scheduled_queue, scheduled) queue; /* running and not persistent, oldest first */
+    TAILQ_HEAD(, scheduled) adopted;              /* likewise those that came late, in any order */
+    TAILQ_HEAD(, scheduled) handed_over;          /* those that the progress thread advances */
+    LIST_ENTRY(module) with_thread;               /* while there are any */
     bool failed;            /* a scheduled call has, so this rank is out of step with the others */
     bool errors_are_fatal;  /* as of the last one */
     past_call_t history[8]; /* the last scheduled calls, by their sequence numbers */

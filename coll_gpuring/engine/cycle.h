@@ -25,12 +25,13 @@ typedef struct {
 
 extern const cycle_runner_t cycle_on_gpu, cycle_on_host, cycle_in_one_launch;
 
-/* What the last of these needs, before the first cycle. Destroy it even if this fails. */
-bool one_launch_create(pipeline_t *pipeline);
-void one_launch_destroy(one_launch_t *state);
+/* What the last of these needs, before the first cycle. End it even if this fails. */
+bool one_launch_begin(pipeline_t *pipeline);
+void one_launch_end(one_launch_t *state);
 
-/* On a GPU: sends the signal to the partners that the cycle owes one. */
-bool pipeline_signal(pipeline_t *pipeline, signal_t signal);
+/* On a GPU: gives the signal to the partners that the cycle owes one, and takes theirs. */
+void pipeline_signal(pipeline_t *pipeline, signal_t signal);
+void pipeline_read_signals(pipeline_t *pipeline, bool *busy);
 
 static inline const task_t *task_of(const pipeline_t *pipeline)
 {

@@ -30,12 +30,13 @@ static bool add_cycle(pipeline_t *pipeline, cycle_t cycle)
     return true;
 }
 
-bool one_launch_create(pipeline_t *pipeline)
+bool one_launch_begin(pipeline_t *pipeline)
 {
     const layout_t *layout = pipeline->layout;
     const task_t *task = layout->task;
     assert(task->tiling.tiles == 1 && !pipeline->is_open && pipeline->end <= FLAGGED_STEPS);
-    one_launch_t *state = pipeline->one_launch = allocate(1, sizeof *state);
+    one_launch_t *state = pipeline->one_launch =
+        reuse(&pipeline->one_launch_memory, 1, sizeof *state);
     if (state == NULL || !allocation_take_apart(&state->stalls, task->resources, MEMORY_PINNED,
                                                 FLAGGED_STEPS * sizeof(uint32_t))) {
         return false;
@@ -53,11 +54,10 @@ bool one_launch_create(pipeline_t *pipeline)
     return true;
 }
 
-void one_launch_destroy(one_launch_t *state)
+void one_launch_end(one_launch_t *state)
 {
     if (state != NULL) {
         allocation_return(&state->stalls);
-        free(state);
     }
 }
 
@@ -73,7 +73,7 @@ static bool open_cycle(pipeline_t *pipeline)
  */
 static uint32_t budget_of(const pipeline_t *pipeline)
 {
-    const bool would_wait_in_vain = pipeline->reservation->shares_gpu ||
+    const bool would_wait_in_vain = pipeline->reservation->arrivals.shares_gpu ||
                                     pipeline->signals.partner_has_stalled || pipeline->stalls > 0;
     return would_wait_in_vain ? 0 : task_of(pipeline)->spin_nanoseconds;
 }
@@ -105,11 +105,10 @@ static bool see_how_far_it_came(pipeline_t *pipeline)
 }
 
 /* A rank that has finished cannot know whether its peers have stalled, and so signals too. */
-static bool pass_on(pipeline_t *pipeline)
+static void pass_on(pipeline_t *pipeline)
 {
     const cycle_t done = pipeline->one_launch->cycles_done;
-    return pipeline_signal(pipeline,
-                           (signal_t){.cycles = done, .has_stalled = done < pipeline->end});
+    pipeline_signal(pipeline, (signal_t){.cycles = done, .has_stalled = done < pipeline->end});
 }
 
 static bool advance(pipeline_t *pipeline, bool *busy, bool *finished)
@@ -129,8 +128,10 @@ static bool advance(pipeline_t *pipeline, bool *busy, bool *finished)
     }
     *finished = pipeline->cycle < pipeline->one_launch->cycles_done;
     if (*finished) {
-        return pass_on(pipeline);
+        pass_on(pipeline);
+        return true;
     }
+    pipeline_read_signals(pipeline, busy);
     if (pipeline->signals.missing > 0 && budget_of(pipeline) == 0) {
         return true;
     }

@@ -104,7 +104,8 @@ static bool launch(pipeline_t *pipeline)
  * it. */
 static bool pass_on(pipeline_t *pipeline)
 {
-    bool ok = pipeline_signal(pipeline, (signal_t){.cycles = pipeline->cycle + 1});
+    pipeline_signal(pipeline, (signal_t){.cycles = pipeline->cycle + 1});
+    bool ok = true;
     ARRAY_FOR_EACH (work, pipeline->work) {
         ok = ok && messages_send(pipeline, work, (portion_t){0, work->bytes});
     }
@@ -115,6 +116,9 @@ static bool pass_on(pipeline_t *pipeline)
 static bool advance(pipeline_t *pipeline, bool *busy, bool *finished)
 {
     if (!pipeline->is_launched) {
+        if (pipeline->signals.missing > 0) {
+            pipeline_read_signals(pipeline, busy);
+        }
         if (pipeline->missing_bytes > 0 || pipeline->signals.missing > 0) {
             return true;
         }

@@ -3,28 +3,34 @@
 #include <assert.h>
 
 #include "engine/cycle.h"
+#include "engine/paths.h"
 #include "support/error.h"
 
-bool execution_start(execution_t *execution, const task_t *task)
+bool execution_start(execution_t *execution, const task_t *task, workspace_t *workspace)
 {
     assert(task->team != NULL || task->plan->peer_count == 0);
+    assert(task->pipelining.pipelines <= LENGTH(workspace->pipelines));
     /* No count of messages is this high, so the first turn looks at those that came early. */
-    *execution = (execution_t){.task = *task, .messages_seen = UINT64_MAX};
-    if (task->team != NULL) {
-        task->team->tasks_running++;
+    *execution = (execution_t){*task, workspace, .messages_seen = UINT64_MAX};
+    if (!layout_create(&workspace->layout, &execution->task)) {
+        return false;
     }
-    if (!layout_create(&execution->layout, &execution->task) ||
-        !reservation_begin(&execution->reservation, &execution->layout)) {
+    if (!reservation_begin(&workspace->reservation, &workspace->layout)) {
         return false;
     }
     const int count = (int)MIN((size_t)task->pipelining.pipelines, task->tiling.tiles);
-    execution->pipelines = allocate((size_t)count, sizeof *execution->pipelines);
-    bool ok = execution->pipelines != NULL;
-    while (ok && execution->pipeline_count < count) {
+    while (execution->pipeline_count < count) {
         const int index = execution->pipeline_count++;
-        ok = pipeline_create(&execution->pipelines[index], &execution->reservation, index);
+        if (!pipeline_begin(&workspace->pipelines[index], &workspace->reservation, index)) {
+            return false;
+        }
     }
-    return ok;
+    return true;
+}
+
+bool execution_uses_ucx(const execution_t *execution)
+{
+    return execution->pipeline_count > 0 && !paths_are_all_mapped(&execution->workspace->layout);
 }
 
 static bool is_over(const task_t *task, const envelope_t *envelope)
@@ -49,46 +55,24 @@ static bool accept_message(execution_t *execution, message_t *message)
     const task_t *task = &execution->task;
     const int rank = message->envelope.rank;
     const int partner = plan_find_peer(task->plan, rank);
-    int pipeline = 0;
-    if (message->kind == MESSAGE_SIGNAL) {
-        pipeline = (int)message->signal.pipeline;
-    } else if (message->kind != MESSAGE_ARRIVAL) {
-        pipeline = pipeline_of(&task->pipelining, message->offer.tile);
-    }
+    const int pipeline = pipeline_of(&task->pipelining, message->offer.tile);
     if (partner < 0 || pipeline >= execution->pipeline_count) {
         message_release(message);
-        return FAIL("rank %d sent more data than this call has: do its counts differ?", rank);
+        return fail_for_surplus(rank);
     }
-
-    if (!message_is_control(message)) {
-        if (message->offer.from_host) {
-            reservation_note_host(&execution->reservation, partner);
-        }
-        return pipeline_accept_offer(&execution->pipelines[pipeline], message);
+    if (message->offer.from_host) {
+        arrivals_note_host(&execution->workspace->reservation.arrivals, partner);
     }
-    bool ok = true;
-    if (message->kind == MESSAGE_SIGNAL) {
-        assert(task->gpu != NULL); /* the host has no window, and writes to none */
-        signals_t *signals = &execution->pipelines[pipeline].signals;
-        signals_accept(signals, partner, message->signal.cycles);
-        signals->partner_has_stalled |= message->signal.has_stalled;
-    } else {
-        ok = reservation_accept(&execution->reservation, partner, &message->arrival);
-    }
-    return message_release(message) && ok;
+    return pipeline_accept_offer(&execution->workspace->pipelines[pipeline], message);
 }
 
-/* Takes this task's messages out of the inbox, and the control messages of calls that are over. */
+/* Takes this task's messages out of the inbox. */
 static bool deliver(execution_t *execution)
 {
     const task_t *task = &execution->task;
     team_t *team = task->team;
     FOR_EACH_MESSAGE (message, &team->inbox) {
         const envelope_t *envelope = &message->envelope;
-        if (message_is_control(message) && is_over(task, envelope)) {
-            message_discard(&team->inbox, message);
-            continue;
-        }
         if (is_suspect(task, envelope) && !task->vet(task->context, envelope)) {
             return false;
         }
@@ -125,7 +109,14 @@ static bool receive(execution_t *execution, bool *busy)
     }
     const bool has_news = execution->messages_seen != task->team->messages_received;
     *busy |= has_news;
-    return check_peers(task) && (!has_news || deliver(execution));
+    if (!check_peers(task)) {
+        return false;
+    }
+    if (has_news && !deliver(execution)) {
+        return false;
+    }
+    /* A rank on the host waits for no arrival, but answers one at any time. */
+    return task->gpu != NULL || arrivals_look(&execution->workspace->reservation.arrivals, busy);
 }
 
 static bool poll_loads(execution_t *execution, bool *busy)
@@ -148,12 +139,8 @@ static bool poll_loads(execution_t *execution, bool *busy)
 static bool only_kernels_use_buffers(const execution_t *execution)
 {
     const task_t *task = &execution->task;
-    bool are_kernels =
-        !task->buffers[BUFFER_INPUT].foreign && !task->buffers[BUFFER_OUTPUT].foreign;
-    for (int i = 0; i < task->plan->peer_count; i++) {
-        are_kernels &= partner_is_all_mapped(&execution->layout.partners[i]);
-    }
-    return are_kernels;
+    return !task->buffers[BUFFER_INPUT].foreign && !task->buffers[BUFFER_OUTPUT].foreign &&
+           !execution_uses_ucx(execution);
 }
 
 static bool follow_loads(const execution_t *execution, stream_t *stream)
@@ -168,20 +155,21 @@ static bool begin_pipelines(execution_t *execution)
 {
     execution->has_begun = true;
     for (int i = 0; !execution->is_loaded && i < execution->pipeline_count; i++) {
-        if (!follow_loads(execution, execution->pipelines[i].stream)) {
+        if (!follow_loads(execution, execution->workspace->pipelines[i].stream)) {
             return false;
         }
     }
     if (!execution->task.one_launch) {
         return true;
     }
-    execution->why_in_cycles = reservation_why_in_cycles(&execution->reservation);
-    return execution->why_in_cycles != NULL || one_launch_create(&execution->pipelines[0]);
+    execution->why_in_cycles = reservation_why_in_cycles(&execution->workspace->reservation);
+    return execution->why_in_cycles != NULL ||
+           one_launch_begin(&execution->workspace->pipelines[0]);
 }
 
 bool execution_progress(execution_t *execution, bool urgent, bool *busy)
 {
-    reservation_t *reservation = &execution->reservation;
+    reservation_t *reservation = &execution->workspace->reservation;
     if (!receive(execution, busy) || !reservation_progress(reservation, urgent, busy) ||
         !poll_loads(execution, busy)) {
         return false;
@@ -195,29 +183,29 @@ bool execution_progress(execution_t *execution, bool urgent, bool *busy)
     }
     bool is_complete = execution->is_loaded;
     for (int i = 0; i < execution->pipeline_count; i++) {
-        if (!pipeline_progress(&execution->pipelines[i], busy)) {
+        if (!pipeline_progress(&execution->workspace->pipelines[i], busy)) {
             return false;
         }
-        is_complete &= pipeline_is_complete(&execution->pipelines[i]);
+        is_complete &= pipeline_is_complete(&execution->workspace->pipelines[i]);
     }
     if (!is_complete) {
         return true;
     }
-    execution->paths = reservation_note_paths(reservation, &execution->obstacle);
+    execution->paths = paths_note(reservation->layout, &execution->obstacle);
     execution->overflows = reservation_overflows(reservation) ? execution->task.tiling.tiles : 0;
-    execution->stalls = execution->task.one_launch ? execution->pipelines[0].stalls : 0;
+    execution->stalls = execution->task.one_launch ? execution->workspace->pipelines[0].stalls : 0;
     execution->is_complete = true;
     return true;
 }
 
 void execution_mark_awaited(const execution_t *execution, bool *awaited)
 {
-    if (!reservation_is_complete(&execution->reservation)) {
-        reservation_mark_awaited(&execution->reservation, awaited);
+    if (!reservation_is_complete(&execution->workspace->reservation)) {
+        reservation_mark_awaited(&execution->workspace->reservation, awaited);
         return;
     }
     for (int i = 0; i < execution->pipeline_count; i++) {
-        pipeline_mark_awaited(&execution->pipelines[i], awaited);
+        pipeline_mark_awaited(&execution->workspace->pipelines[i], awaited);
     }
 }
 
@@ -225,7 +213,7 @@ bool execution_wind_down(execution_t *execution, bool is_late)
 {
     bool may_end = true;
     for (int i = 0; i < execution->pipeline_count; i++) {
-        pipeline_t *pipeline = &execution->pipelines[i];
+        pipeline_t *pipeline = &execution->workspace->pipelines[i];
         may_end &= pipeline_wind_down(pipeline) || (is_late && !pipeline_uses_buffers(pipeline));
     }
     return may_end;
@@ -234,12 +222,7 @@ bool execution_wind_down(execution_t *execution, bool is_late)
 void execution_end(execution_t *execution)
 {
     for (int i = 0; i < execution->pipeline_count; i++) {
-        pipeline_destroy(&execution->pipelines[i]);
+        pipeline_end_task(&execution->workspace->pipelines[i]);
     }
-    free(execution->pipelines);
-    reservation_release(&execution->reservation, !execution->is_complete);
-    layout_release(&execution->layout);
-    if (execution->task.team != NULL) {
-        execution->task.team->tasks_running--;
-    }
+    reservation_end(&execution->workspace->reservation, !execution->is_complete);
 }

@@ -6,15 +6,12 @@
 #ifndef GPURING_ENGINE_EXECUTION_H
 #define GPURING_ENGINE_EXECUTION_H
 
-#include "engine/pipeline.h"
-#include "engine/reservation.h"
+#include "engine/workspace.h"
 
 /* It must stay in place while it runs. */
 typedef struct {
     task_t task;
-    layout_t layout;
-    reservation_t reservation;
-    pipeline_t *pipelines;
+    workspace_t *workspace;
     int pipeline_count;
     bool is_loaded;
     bool has_begun; /* its pipelines have */
@@ -30,11 +27,14 @@ typedef struct {
 } execution_t;
 
 /* End it even if this fails. */
-bool execution_start(execution_t *execution, const task_t *task);
+bool execution_start(execution_t *execution, const task_t *task, workspace_t *workspace);
+
+/* False if all its data goes into windows, as far as it knows yet. */
+bool execution_uses_ucx(const execution_t *execution);
 
 /*
- * The caller polls the transport. An urgent one gets its memory even if the pools are full. Sets
- * `busy` if it has advanced, or its team has received anything.
+ * The caller polls the transport if it has to. An urgent one gets its memory even if the pools are
+ * full. Sets `busy` if it has advanced, or its team has received anything.
  */
 bool execution_progress(execution_t *execution, bool urgent, bool *busy);
 

@@ -69,8 +69,9 @@ bool layout_create(layout_t *layout, const task_t *task)
     const size_t edges = (size_t)plan->edge_count * sizeof(edge_place_t);
     const size_t offsets = plan->scratch_steps > 0 ? (size_t)plan->blocks * sizeof(size_t) : 0;
     *layout = (layout_t){.task = task,
-                         .partners = allocate(1, partners + ops + edges + offsets),
+                         .lists = layout->lists,
                          .slots = MIN(task->tiling.tiles, pipelining_slots(&task->pipelining))};
+    layout->partners = reuse(&layout->lists, 1, partners + ops + edges + offsets);
     if (layout->partners == NULL) {
         return false;
     }
@@ -89,8 +90,8 @@ bool layout_create(layout_t *layout, const task_t *task)
 
 void layout_release(layout_t *layout)
 {
-    free(layout->partners);
-    layout->partners = NULL;
+    free(layout->lists.memory);
+    *layout = (layout_t){0};
 }
 
 size_t layout_divide_window(layout_t *layout)

@@ -11,6 +11,7 @@
 #define GPURING_ENGINE_LAYOUT_H
 
 #include "engine/task.h"
+#include "support/reusable.h"
 
 /* One of the plan's peers. */
 typedef struct {
@@ -49,8 +50,10 @@ typedef struct {
     size_t packed[MEMORY_KINDS]; /* where in a slot a combine's result has a copy in one run */
 } op_place_t;
 
+/* It starts zeroed, and can serve one task after another. */
 typedef struct {
     const task_t *task;
+    reusable_t lists; /* the next four */
     partner_t *partners;
     op_place_t *ops;
     edge_place_t *edges;
@@ -64,6 +67,10 @@ typedef struct {
     uintptr_t window, memory[MEMORY_KINDS];
     uint32_t epoch; /* 0 unless the window takes flagged words */
 } layout_t;
+
+#define FOR_EACH_PARTNER(partner, layout)            \
+    for (partner_t * (partner) = (layout)->partners; \
+         (partner) < (layout)->partners + (layout)->task->plan->peer_count; (partner)++)
 
 /* Measures the spans. The task must stay in place. Release it even if this fails. */
 bool layout_create(layout_t *layout, const task_t *task);

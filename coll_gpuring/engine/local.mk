@@ -6,11 +6,12 @@ liblayout_la_SOURCES = %D%/addresses.c %D%/addresses.h %D%/layout.c \
 
 noinst_LTLIBRARIES += libengine.la
 libengine_la_SOURCES = \
-    %D%/cycle.h %D%/cycle_flagged.c %D%/cycle_gpu.c \
+    %D%/arrivals.c %D%/arrivals.h %D%/cycle.h %D%/cycle_flagged.c %D%/cycle_gpu.c \
     %D%/cycle_host.c %D%/execution.c \
     %D%/execution.h %D%/host_fold.c %D%/host_fold.h %D%/messages.c \
-    %D%/messages.h %D%/pipeline.c %D%/pipeline.h %D%/reservation.c \
-    %D%/reservation.h \
+    %D%/messages.h %D%/paths.c %D%/paths.h %D%/pipeline.c %D%/pipeline.h %D%/reservation.c \
+    %D%/reservation.h %D%/workspace.c %D%/workspace.h \
+    coll_gpuring/node/link.c coll_gpuring/node/link.h coll_gpuring/support/reusable.h \
     coll_gpuring/memory/flagged_pool.c coll_gpuring/memory/flagged_pool.h \
     coll_gpuring/memory/pool.c coll_gpuring/memory/pool.h coll_gpuring/memory/spares.c coll_gpuring/memory/spares.h \
     coll_gpuring/transport/configuration.c coll_gpuring/transport/configuration.h coll_gpuring/transport/nics.c \

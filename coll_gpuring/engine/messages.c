@@ -54,6 +54,17 @@ bool messages_go_in_halves(const pipeline_t *pipeline, const work_t *work)
                       task->reduction != REDUCTION_NONE);
 }
 
+static envelope_t envelope_for(const task_t *task, const partner_t *partner)
+{
+    return (envelope_t){task->team->worker->process,
+                        peer_of(task, partner)->team,
+                        task_sequence_with(task, partner->rank),
+                        task->position,
+                        task->round,
+                        task->team->rank,
+                        task->signature};
+}
+
 static bool send_along(pipeline_t *pipeline, int edge, const work_t *work, portion_t portion)
 {
     const task_t *task = task_of(pipeline);

@@ -8,13 +8,19 @@
 #include "support/log.h"
 #include "support/text.h"
 
-bool pipeline_create(pipeline_t *pipeline, const reservation_t *reservation, int index)
+bool pipeline_begin(pipeline_t *pipeline, const reservation_t *reservation, int index)
 {
     const task_t *task = reservation->layout->task;
     const plan_t *plan = task->plan;
-    pipeline->reservation = reservation;
-    pipeline->layout = reservation->layout;
-    pipeline->index = index;
+    *pipeline = (pipeline_t){reservation,
+                             reservation->layout,
+                             index,
+                             .work = pipeline->work,
+                             .lists = pipeline->lists,
+                             .rows = pipeline->rows,
+                             .signals = pipeline->signals,
+                             .one_launch_memory = pipeline->one_launch_memory};
+    pipeline->work.count = pipeline->signals.missing = 0;
     pipeline->cycle = plan->steps.first;
     pipeline->end = pipeline_end(&task->pipelining, plan, &task->tiling, index);
     TAILQ_INIT(&pipeline->offers);
@@ -23,7 +29,7 @@ bool pipeline_create(pipeline_t *pipeline, const reservation_t *reservation, int
 
     const size_t ops = (size_t)plan->op_count * sizeof *pipeline->ops;
     const size_t edges = (size_t)plan->edge_count * sizeof *pipeline->missing;
-    pipeline->ops = allocate(1, ops + edges);
+    pipeline->ops = reuse(&pipeline->lists, 1, ops + edges);
     if (pipeline->ops == NULL) {
         return false;
     }
@@ -45,12 +51,12 @@ bool pipeline_wind_down(pipeline_t *pipeline)
     return TAILQ_EMPTY(&pipeline->transfers.under_way);
 }
 
-void pipeline_destroy(pipeline_t *pipeline)
+void pipeline_end_task(pipeline_t *pipeline)
 {
     if (pipeline->stream != NULL) {
         stream_release(pipeline->stream);
     }
-    one_launch_destroy(pipeline->one_launch);
+    one_launch_end(pipeline->one_launch);
     messages_discard(&pipeline->copying);
     if (!pipeline_wind_down(pipeline)) {
         transfers_disown(&pipeline->transfers, pipeline->reservation->lease);
@@ -59,7 +65,12 @@ void pipeline_destroy(pipeline_t *pipeline)
     for (int i = 0; pipeline->ops != NULL && i < task_of(pipeline)->plan->op_count; i++) {
         free(pipeline->ops[i].operands);
     }
-    free(pipeline->ops);
+}
+
+void pipeline_release(pipeline_t *pipeline)
+{
+    free(pipeline->lists.memory);
+    free(pipeline->one_launch_memory.memory);
     free(pipeline->work.items);
     signals_release(&pipeline->signals);
     rows_release(&pipeline->rows);
@@ -90,19 +101,24 @@ bool pipeline_repack(const pipeline_t *pipeline, direction_t direction)
            (stream == NULL || stream_flush(stream));
 }
 
-bool pipeline_signal(pipeline_t *pipeline, signal_t signal)
+void pipeline_signal(pipeline_t *pipeline, signal_t signal)
 {
-    const task_t *task = task_of(pipeline);
-    signal.pipeline = pipeline->index;
-    ARRAY_FOR_EACH (index, pipeline->signals.owed) {
-        const partner_t *partner = &pipeline->layout->partners[*index];
-        const envelope_t envelope = envelope_for(task, partner);
-        pipeline->signals.partners[*index].told = signal.cycles;
-        if (!signal_send(peer_of(task, partner), &envelope, signal)) {
-            return false;
-        }
+    ARRAY_FOR_EACH (partner, pipeline->signals.owed) {
+        pipeline->signals.partners[*partner].told = signal.cycles;
+        arrivals_signal(&pipeline->reservation->arrivals, *partner, pipeline->index, signal);
     }
-    return true;
+}
+
+void pipeline_read_signals(pipeline_t *pipeline, bool *busy)
+{
+    signals_t *signals = &pipeline->signals;
+    for (int i = 0; i < task_of(pipeline)->plan->peer_count; i++) {
+        const signal_t signal =
+            arrivals_read_signal(&pipeline->reservation->arrivals, i, pipeline->index);
+        *busy |= signal.cycles > signals->partners[i].finished;
+        signals_accept(signals, i, signal.cycles);
+        signals->partner_has_stalled |= signal.has_stalled;
+    }
 }
 
 static phrase_t describe_cycle(const pipeline_t *pipeline)

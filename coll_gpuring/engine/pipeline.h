@@ -14,6 +14,7 @@
 #include "engine/reservation.h"
 #include "engine/rows.h"
 #include "engine/signals.h"
+#include "transport/protocol.h"
 
 typedef struct one_launch one_launch_t;
 
@@ -25,6 +26,7 @@ typedef struct {
         *operands; /* on the host, if several come as messages: how many have, for each portion */
 } op_state_t;
 
+/* It starts zeroed, must stay in place, and can serve one task after another. */
 typedef struct {
     const reservation_t *reservation;
     layout_t *layout;
@@ -32,6 +34,7 @@ typedef struct {
     cycle_t cycle, end;
     bool is_open; /* the cycle's work is listed */
     work_list_t work;
+    reusable_t lists; /* the next two */
     op_state_t *ops;
     size_t *missing;      /* per edge, the bytes that have yet to land */
     size_t missing_bytes; /* their sum */
@@ -52,14 +55,18 @@ typedef struct {
     signals_t signals;
     message_queue_t copying;  /* eager offers, whose data the stream is yet to copy */
     one_launch_t *one_launch; /* NULL unless one launch runs all cycles */
-    int stalls;               /* how often it gave up waiting */
+    reusable_t one_launch_memory;
+    int stalls; /* how often it gave up waiting */
 } pipeline_t;
 
-/* It starts zeroed, and must stay in place. Destroy it even if this fails. */
-bool pipeline_create(pipeline_t *pipeline, const reservation_t *reservation, int index);
+/* End it even if this fails. */
+bool pipeline_begin(pipeline_t *pipeline, const reservation_t *reservation, int index);
 
 /* Waits for its stream. After a failure, it may leave transfers behind. */
-void pipeline_destroy(pipeline_t *pipeline);
+void pipeline_end_task(pipeline_t *pipeline);
+
+/* After its last task. */
+void pipeline_release(pipeline_t *pipeline);
 
 /* Takes over the message. */
 bool pipeline_accept_offer(pipeline_t *pipeline, message_t *message);

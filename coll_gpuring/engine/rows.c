@@ -174,7 +174,7 @@ bool rows_make(rows_t *rows, const layout_t *layout, const work_list_t *work)
 {
     const plan_t *plan = layout->task->plan;
     rows->rows.count = rows->operands.count = rows->independent_from = 0;
-    rows->has_flagged_operands = false;
+    rows->has_flagged_operands = rows->failed = false;
     int wave = 0;
     ARRAY_FOR_EACH (item, *work) {
         const op_t *op = &plan->ops[item->op];

@@ -6,15 +6,18 @@
 
 bool signals_create(signals_t *signals, const plan_t *plan)
 {
-    *signals =
-        (signals_t){.partners = allocate((size_t)plan->peer_count, sizeof *signals->partners)};
+    signals->partners =
+        reuse(&signals->memory, (size_t)plan->peer_count, sizeof *signals->partners);
+    signals->missing = signals->owed.count = 0;
+    signals->partner_has_stalled = false;
     return signals->partners != NULL;
 }
 
 void signals_release(signals_t *signals)
 {
-    free(signals->partners);
+    free(signals->memory.memory);
     free(signals->owed.items);
+    *signals = (signals_t){0};
 }
 
 static void await_cycles(signals_t *signals, int partner, cycle_t cycles)

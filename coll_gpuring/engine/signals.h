@@ -16,9 +16,11 @@ typedef struct {
     cycle_t told;       /* how many of ours it knows of, or is about to */
 } partner_signals_t;
 
+/* They start zeroed, and can serve one task after another. */
 typedef struct {
     partner_signals_t *partners;
-    int missing; /* partners that the present cycle is still waiting for */
+    reusable_t memory; /* of those */
+    int missing;       /* partners that the present cycle is still waiting for */
     bool partner_has_stalled;
     ARRAY(int) owed; /* those that are signalled after it */
 } signals_t;

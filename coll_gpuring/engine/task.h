@@ -25,6 +25,12 @@ typedef enum {
 typedef struct {
     struct team *team; /* NULL if the plan has no peers */
     uint64_t sequence;
+    /*
+     * Among the communicator's regular calls that were queued in order, from 1; otherwise 0. If two
+     * ranks send a call different ways, their next tasks have one position, and so compare
+     * signatures.
+     */
+    uint64_t position;
     const uint64_t
         *pair_sequences; /* of an irregular call instead, one for each of the plan's peers */
     uint32_t round;      /* of a persistent call, from 1; otherwise 0 */
@@ -63,6 +69,9 @@ static inline uint64_t task_sequence_with(const task_t *task, int rank)
 
 static inline bool task_is_named_by(const task_t *task, const envelope_t *envelope)
 {
+    if (task->position != 0 && envelope->position != 0) {
+        return envelope->position == task->position;
+    }
     return envelope->sequence == task_sequence_with(task, envelope->rank);
 }
 

@@ -113,17 +113,6 @@ pool_t *pool_create(resources_t *resources, char *memory, size_t bytes)
     return pool;
 }
 
-pool_t *pool_with_id(pools_t *pools, uint64_t id)
-{
-    pthread_mutex_lock(&pools->lock);
-    pool_t *pool = SLIST_FIRST(&pools->all);
-    while (pool != NULL && pool->id != id) {
-        pool = SLIST_NEXT(pool, link);
-    }
-    pthread_mutex_unlock(&pools->lock);
-    return pool;
-}
-
 /* With the lock held. NULL on failure. */
 static pool_t *current_pool(resources_t *resources, memory_kind_t kind)
 {

@@ -84,9 +84,6 @@ resources_t *resources_of(pools_t *pools, gpu_t *gpu);
 /* Of the device memory given, which it keeps. NULL on failure. */
 pool_t *pool_create(resources_t *resources, char *memory, size_t bytes);
 
-/* NULL if there is none. */
-pool_t *pool_with_id(pools_t *pools, uint64_t id);
-
 /* It is made at first use. NULL on failure. */
 pool_t *resources_pool(resources_t *resources, memory_kind_t kind);
 

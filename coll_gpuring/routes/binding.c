@@ -12,8 +12,15 @@ bool keeps_result_apart(const operation_t *operation)
         return false;
     }
     const int rank = ompi_comm_rank(call->comm);
-    const size_t *offsets = operation->scheduled.offsets;
-    return (offsets != NULL ? offsets[rank] : (size_t)rank) > 0;
+    if (call->shares == 0) {
+        return rank > 0;
+    }
+    for (int earlier = 0; earlier < rank; earlier++) {
+        if (call_block_bytes(call, &call->receive, earlier) > 0) {
+            return true;
+        }
+    }
+    return false;
 }
 
 /* Arithmetic runs on the output's GPU if it has one, so at most one buffer is out of its reach. */
@@ -59,11 +66,12 @@ static bool may_meet_nics(const task_t *task, const wireup_t *wireup)
     if (gpuring.worker.rdma_domains == 0 || task->plan->peer_count == 0) {
         return false;
     }
-    bool spans_nodes = wireup->topology != NULL && wireup->topology->nodes.clusters > 1;
-    for (int i = 0; !spans_nodes && i < task->plan->peer_count; i++) {
-        spans_nodes = !task->team->peers[task->plan->peers[i]]->in_node;
+    for (int i = 0; i < task->plan->peer_count; i++) {
+        if (task->team->peers[task->plan->peers[i]]->link == NULL) {
+            return true;
+        }
     }
-    return spans_nodes || !task->mapping;
+    return wireup->topology != NULL && wireup->topology->nodes.clusters > 1;
 }
 
 /*

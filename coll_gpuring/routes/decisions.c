@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "diagnosis/errors.h"
+#include "engine/paths.h"
 #include "support/log.h"
 
 static phrase_t call_on_communicator(const call_t *call)
@@ -55,14 +56,16 @@ void log_schedule(const operation_t *operation)
 
 static phrase_t describe_path(const execution_t *execution, int partner_index)
 {
-    const peer_t *peer = peer_of(&execution->task, &execution->layout.partners[partner_index]);
+    const peer_t *peer =
+        peer_of(&execution->task, &execution->workspace->layout.partners[partner_index]);
     if (peer->last_path == PATH_MAPPED) {
         return phrase_of("mapped");
     }
     if (peer->last_path == PATH_RELAYED) {
         return phrase_of("relayed through Open MPI, since %s", peer->last_obstacle);
     }
-    const char *why_unmapped = reservation_why_unmapped(&execution->reservation, partner_index);
+    const char *why_unmapped =
+        paths_why_unmapped(&execution->workspace->reservation.arrivals, partner_index);
     if (peer->last_path == PATH_DIRECT) {
         return phrase_of("direct; not mapped, since %s", why_unmapped);
     }
@@ -80,7 +83,7 @@ void log_paths(const operation_t *operation)
                  execution->why_in_cycles);
     }
     for (int i = 0; i < execution->task.plan->peer_count; i++) {
-        const partner_t *partner = &execution->layout.partners[i];
+        const partner_t *partner = &execution->workspace->layout.partners[i];
         if (partner_has_data(partner)) {
             log_line("%s: path to rank %d: %s", call_on_communicator(operation->call).text,
                      partner->rank, describe_path(execution, i).text);

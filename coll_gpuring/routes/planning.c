@@ -1,14 +1,17 @@
 #include "routes/planning.h"
 
+#include <assert.h>
+
 #include "comm/context.h"
 #include "routes/binding.h"
 #include "routes/irregular.h"
 #include "settings/current.h"
 #include "support/error.h"
 
-static bool list_offsets(const call_t *call, const argument_t *argument, int blocks, size_t **list)
+static bool list_offsets(const call_t *call, const argument_t *argument, int blocks,
+                         reusable_t *memory, size_t **list)
 {
-    size_t *offsets = *list = allocate((size_t)blocks + 1, sizeof *offsets);
+    size_t *offsets = *list = reuse(memory, (size_t)blocks + 1, sizeof *offsets);
     for (int block = 0; offsets != NULL && block < blocks; block++) {
         offsets[block + 1] = offsets[block] + call_block_bytes(call, argument, block);
     }
@@ -63,8 +66,10 @@ static bool plan_long_blocks(operation_t *operation)
     const choice_t choice = select_irregular(&question, &settings.tuning);
     scheduled->decision = decision_for(&choice);
     return list_offsets(call, call->in_place ? &call->receive : &call->send, pattern.sent,
-                        &scheduled->offsets) &&
-           list_offsets(call, &call->receive, pattern.received, &scheduled->received_offsets) &&
+                        &scheduled->workspace->offsets[BUFFER_INPUT], &scheduled->offsets) &&
+           list_offsets(call, &call->receive, pattern.received,
+                        &scheduled->workspace->offsets[BUFFER_OUTPUT],
+                        &scheduled->received_offsets) &&
            borrow_plan(operation, NULL, &pattern) && number_pairs(scheduled, call->module);
 }
 
@@ -73,9 +78,11 @@ bool planning_begin(operation_t *operation)
     const call_t *call = operation->tiled;
     scheduled_t *scheduled = &operation->scheduled;
     module_t *module = call->module;
-    scheduled->sequence = module->scheduled_calls + 1;
+    const uint64_t number = operation->call->number;
+    scheduled->sequence = number != 0 ? number : module->calls + 1;
     if (operation->irregular == NULL) {
-        module->scheduled_calls++;
+        assert(number != 0);
+        module->scheduled_calls = MAX(module->scheduled_calls, number);
         module->history[scheduled->sequence % LENGTH(module->history)] =
             (past_call_t){scheduled->sequence, call->number, operation->signature};
     }
@@ -85,11 +92,16 @@ bool planning_begin(operation_t *operation)
     if (module->planner == NULL) {
         return false;
     }
+    scheduled->workspace = workspace_take(&gpuring.spare_workspaces);
+    if (scheduled->workspace == NULL) {
+        return false;
+    }
     if (operation->irregular != NULL) {
         return plan_long_blocks(operation);
     }
     return (call->shares == 0 && call->receive.counts == 0) ||
-           list_offsets(call, &call->receive, ompi_comm_size(call->comm), &scheduled->offsets);
+           list_offsets(call, &call->receive, ompi_comm_size(call->comm),
+                        &scheduled->workspace->offsets[BUFFER_OUTPUT], &scheduled->offsets);
 }
 
 static bool plan_on_topology(operation_t *operation)
@@ -190,7 +202,8 @@ void planning_release(operation_t *operation)
     if (scheduled->plan != NULL) {
         planner_give_back(operation->call->module->planner, scheduled->plan);
     }
-    free(scheduled->offsets);
-    free(scheduled->received_offsets);
+    if (scheduled->workspace != NULL) {
+        workspace_give_back(&gpuring.spare_workspaces, scheduled->workspace);
+    }
     free(scheduled->pair_sequences);
 }

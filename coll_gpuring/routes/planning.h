@@ -6,7 +6,7 @@
 
 /* These need the engine locked. */
 
-/* In the order of the communicator's calls. */
+/* For an irregular call, in the order of the communicator's calls. */
 bool planning_begin(operation_t *operation);
 
 /* Goes as far as it can through the wire-up, the choice of a plan, and meeting that plan's peers.

@@ -1,5 +1,7 @@
 #include "routes/operation.h"
 
+#include <assert.h>
+
 #include "comm/context.h"
 #include "comm/leftovers.h"
 #include "routes/binding.h"
@@ -11,7 +13,8 @@
 #include "support/error.h"
 #include "support/log.h"
 
-static bool prepare(operation_t *operation)
+/* Persistent calls join no list, since they may be started in any order. */
+static bool begin(operation_t *operation, bool is_late)
 {
     const call_t *call = operation->tiled;
     scheduled_t *scheduled = &operation->scheduled;
@@ -19,17 +22,39 @@ static bool prepare(operation_t *operation)
     scheduled->operation = operation;
     engine_lock();
     module->errors_are_fatal = call->comm->error_handler == MPI_ERRORS_ARE_FATAL;
-    scheduled->is_queued = call->form != FORM_PERSISTENT;
-    if (scheduled->is_queued) {
+    if (call->form != FORM_PERSISTENT && is_late) {
+        scheduled->is_adopted = true;
+        TAILQ_INSERT_TAIL(&module->adopted, scheduled, queue);
+    } else if (call->form != FORM_PERSISTENT) {
+        scheduled->is_queued = true;
+        if (operation->irregular == NULL) {
+            scheduled->position = ++module->regular_calls_queued;
+        }
         TAILQ_INSERT_TAIL(&module->queue, scheduled, queue);
-    } else {
-        TAILQ_INSERT_TAIL(&module->persistent, scheduled, queue);
     }
     const bool has_begun = planning_begin(operation);
     engine_unlock();
-    return has_begun && (operation->irregular != NULL || call_check_own_block(call)) &&
-           staging_reserve_for_schedule(&operation->staging, call, operation->routing.reduction,
+    if (!has_begun) {
+        return false;
+    }
+    return operation->irregular != NULL || call_check_own_block(call);
+}
+
+static bool prepare(operation_t *operation)
+{
+    if (!begin(operation, false)) {
+        return false;
+    }
+    return staging_reserve_for_schedule(&operation->staging, operation->tiled,
+                                        operation->routing.reduction,
                                         keeps_result_apart(operation));
+}
+
+bool scheduled_adopt(operation_t *operation)
+{
+    assert(operation->irregular == NULL);
+    operation->scheduled = (scheduled_t){0};
+    return begin(operation, true);
 }
 
 static bool vet(void *context, const envelope_t *envelope)
@@ -59,6 +84,7 @@ static bool execute(operation_t *operation)
     task_t task = {
         .team = module_team(call->module),
         .sequence = scheduled->sequence,
+        .position = scheduled->position,
         .pair_sequences = scheduled->pair_sequences,
         .round = scheduled->round,
         .signature = operation->signature,
@@ -84,7 +110,7 @@ static bool execute(operation_t *operation)
     }
     scheduled->executing = true;
     range_switch(&operation->phase_range, scheduled->decision.choice.schedule.algorithm->name);
-    if (!execution_start(&scheduled->execution, &task)) {
+    if (!execution_start(&scheduled->execution, &task, scheduled->workspace)) {
         return false;
     }
     if (log_is_on(VERBOSE_CALLS)) {
@@ -102,19 +128,25 @@ static void leave(operation_t *operation)
     if (scheduled->is_queued) {
         TAILQ_REMOVE(&operation->call->module->queue, scheduled, queue);
     }
-    scheduled->executing = scheduled->is_queued = false;
+    if (scheduled->is_adopted) {
+        TAILQ_REMOVE(&operation->call->module->adopted, scheduled, queue);
+    }
+    scheduled->executing = scheduled->is_queued = scheduled->is_adopted = false;
 }
 
 /* What only the program's thread may do after that. */
 static void see_off(operation_t *operation)
 {
-    operation->scheduled.is_complete = false;
+    scheduled_t *scheduled = &operation->scheduled;
+    if (!scheduled->is_complete || (scheduled->execution.paths & ~PATH_MAPPED) != 0) {
+        progress_linger();
+    }
+    scheduled->is_complete = false;
     progress_thread_take_back(operation);
-    progress_linger();
     leftovers_poll();
 }
 
-/* Persistent calls may be started in any order, so none of them can wait for its turn. */
+/* Persistent and adopted calls begin in any order, so none of them can wait for its turn. */
 bool scheduled_has_turn(const operation_t *operation)
 {
     if (operation->call->form != FORM_NONBLOCKING || !operation->scheduled.is_queued) {
@@ -127,12 +159,23 @@ bool scheduled_has_turn(const operation_t *operation)
     return earlier == &operation->scheduled;
 }
 
-/* Tells the team which calls are over, so that their late messages are recognised. */
+/* The calls before this sequence number are over, or persistent. */
+static uint64_t oldest_call_in_flight(const module_t *module)
+{
+    const scheduled_t *first = TAILQ_FIRST(&module->queue);
+    uint64_t oldest = first != NULL ? first->sequence : module->scheduled_calls + 1;
+    const scheduled_t *adopted;
+    TAILQ_FOREACH (adopted, &module->adopted, queue) {
+        oldest = MIN(oldest, adopted->sequence);
+    }
+    return oldest;
+}
+
+/* Tells the team which calls are over, so that their stray messages are recognised. */
 static void note_oldest_calls(const scheduled_t *scheduled, const module_t *module, team_t *team)
 {
-    const scheduled_t *oldest = TAILQ_FIRST(&module->queue);
-    team->oldest_call = oldest != NULL ? oldest->sequence : module->scheduled_calls + 1;
-    if (scheduled == oldest && scheduled->pair_sequences != NULL) {
+    team->oldest_call = oldest_call_in_flight(module);
+    if (scheduled == TAILQ_FIRST(&module->queue) && scheduled->pair_sequences != NULL) {
         for (int i = 0; i < scheduled->plan->peer_count; i++) {
             team->peers[scheduled->plan->peers[i]]->oldest_irregular_call =
                 scheduled->pair_sequences[i];
@@ -151,7 +194,7 @@ static bool run(operation_t *operation, bool *busy)
     if (scheduled->execution.task.team != NULL) {
         note_oldest_calls(scheduled, module, scheduled->execution.task.team);
     }
-    /* Persistent calls may start in any order, so none of them may wait for another's scratch. */
+    /* Calls outside the queue begin in any order, so none may wait for another's scratch. */
     const bool urgent = !scheduled->is_queued || scheduled == TAILQ_FIRST(&module->queue);
     if (!execution_progress(&scheduled->execution, urgent, busy)) {
         return false;
@@ -178,17 +221,19 @@ static bool advance(operation_t *operation, bool *busy)
         return module_fail_as_broken(module);
     }
     if (is_doomed_by(module->scheduled_error.sequence, scheduled->sequence,
-                     !scheduled->is_queued || operation->irregular != NULL)) {
+                     operation->call->form == FORM_PERSISTENT || operation->irregular != NULL)) {
         return fail_as_told(&module->scheduled_error);
     }
-    bool is_connected = scheduled->executing;
-    if (!is_connected && !planning_progress(operation, &is_connected)) {
+    if (!scheduled->executing && !planning_progress(operation, &scheduled->is_connected)) {
         return false;
     }
-    if (is_connected && scheduled_has_turn(operation) && !run(operation, busy)) {
+    if (!scheduled->is_connected) {
+        return true;
+    }
+    if (scheduled_has_turn(operation) && !run(operation, busy)) {
         return false;
     }
-    if (is_connected && !scheduled->is_complete && operation->call->form != FORM_BLOCKING) {
+    if (!scheduled->is_complete && operation->call->form != FORM_BLOCKING) {
         progress_thread_hand_over(operation);
     }
     return true;
@@ -201,9 +246,22 @@ static bool poll_relay(const module_t *module, bool *busy)
     return relay == NULL || relay_progress(relay, busy);
 }
 
-static bool poll_worker(const module_t *module, bool *busy)
+/* A call whose peers are all mapped leaves UCX alone, unless one of them has sent an offer. */
+static bool needs_worker(const operation_t *operation)
 {
-    return module_team(module) == NULL || transport_progress(&gpuring.worker, busy);
+    const team_t *team = module_team(operation->call->module);
+    if (team == NULL) {
+        return false;
+    }
+    if (call_gpu(operation->tiled) == NULL || team_may_get_offers(team)) {
+        return true;
+    }
+    return operation->scheduled.executing && execution_uses_ucx(&operation->scheduled.execution);
+}
+
+static bool poll_worker(const operation_t *operation, bool *busy)
+{
+    return !needs_worker(operation) || transport_progress(&gpuring.worker, busy);
 }
 
 /* What UCX does may be for another communicator, and so is no progress for the watchdog. */
@@ -221,7 +279,7 @@ static bool progress(operation_t *operation, bool *busy, bool *done)
     bool advanced = false;
     engine_lock();
     const bool ok = operation->scheduled.is_complete ||
-                    IN_CONTEXT(call_gpu(operation->tiled), poll_worker(module, busy) &&
+                    IN_CONTEXT(call_gpu(operation->tiled), poll_worker(operation, busy) &&
                                                                advance(operation, &advanced) &&
                                                                poll_relay(module, &advanced));
     note_progress(module, advanced, busy);
@@ -229,6 +287,7 @@ static bool progress(operation_t *operation, bool *busy, bool *done)
     if (*done) {
         see_off(operation);
     } else if (!ok) {
+        operation->scheduled.is_connected = false;
         progress_thread_take_back(operation);
     }
     engine_unlock();
@@ -241,7 +300,7 @@ bool scheduled_advance_alone(operation_t *operation, bool *busy)
     module_t *module = operation->call->module;
     bool advanced = false;
     const bool ok = IN_CONTEXT(call_gpu(operation->tiled),
-                               poll_worker(module, busy) && run(operation, &advanced));
+                               poll_worker(operation, busy) && run(operation, &advanced));
     note_progress(module, advanced, busy);
     if (!ok && !scheduled->needs_program) {
         scheduled->has_failed_alone = true;
@@ -288,42 +347,9 @@ static bool wind_down(operation_t *operation, bool is_late)
     return is_quiet;
 }
 
-static bool is_named_by(const scheduled_t *scheduled, const envelope_t *envelope)
-{
-    const task_t task = {.sequence = scheduled->sequence,
-                         .pair_sequences = scheduled->pair_sequences,
-                         .plan = scheduled->plan};
-    return task_is_named_by(&task, envelope);
-}
-
-static bool persistent_call_is_freed(const void *context, const envelope_t *envelope)
-{
-    const module_t *module = context;
-    const scheduled_t *scheduled;
-    TAILQ_FOREACH (scheduled, &module->persistent, queue) {
-        if (is_named_by(scheduled, envelope)) {
-            return false;
-        }
-    }
-    if (envelope_is_irregular(envelope)) {
-        const peer_t *peer = module_team(module)->peers[envelope->rank];
-        return envelope->sequence < FIRST_PAIR_SEQUENCE + peer->irregular_calls;
-    }
-    return envelope->sequence <= module->scheduled_calls;
-}
-
 static bool release(operation_t *operation)
 {
-    scheduled_t *scheduled = &operation->scheduled;
-    module_t *module = operation->call->module;
     engine_lock();
-    if (operation->call->form == FORM_PERSISTENT && scheduled->sequence > 0) {
-        TAILQ_REMOVE(&module->persistent, scheduled, queue);
-        /* The next round drops a round's late control messages, and the last round has no next. */
-        if (module_team(module) != NULL) {
-            team_drop_freed(module_team(module), persistent_call_is_freed, module);
-        }
-    }
     planning_release(operation);
     engine_unlock();
     return true;

@@ -23,14 +23,16 @@ typedef enum {
 typedef struct scheduled {
     operation_t *operation;
     /*
-     * Its number among the communicator's scheduled calls, from 1; 0 until it is prepared. An
-     * irregular call has that of the next regular one, and its messages carry the pairs' instead.
+     * Its call's number; 0 until it is prepared. An irregular call that has none takes that of the
+     * next call, and the messages of any irregular call carry the pairs' instead.
      */
     uint64_t sequence;
+    uint64_t position; /* see task_t */
     uint64_t *pair_sequences;
-    uint32_t round; /* how often a persistent call has been started */
-    bool is_queued;
+    uint32_t round;             /* how often a persistent call has been started */
+    bool is_queued, is_adopted; /* it is in the module's list of that name */
     TAILQ_ENTRY(scheduled) queue;
+    workspace_t *workspace;
 
     /* The boundaries of ragged blocks; in an irregular call, of those sent and of those received.
      */
@@ -38,6 +40,7 @@ typedef struct scheduled {
     decision_t decision;
     const plan_t *plan;
     int peers_greeted, peers_met; /* of the plan's; the latter are known to be connected */
+    bool is_connected;            /* to all of them, and it has not failed since */
 
     bool executing;
     execution_t execution;
@@ -48,6 +51,13 @@ typedef struct scheduled {
     bool needs_program;    /* to say what is wrong with a message */
     bool has_failed_alone; /* in the thread, which has left the error in the operation */
 } scheduled_t;
+
+/*
+ * In place of route_scheduled's `prepare`, for a regular call whose staging is reserved already,
+ * and perhaps long after later calls were prepared. It overwrites `operation->scheduled`. The call
+ * joins no queue, so it always has its turn and gets its memory. If this fails, wind the call down.
+ */
+bool scheduled_adopt(operation_t *operation);
 
 /* These two are for the progress thread, with the engine locked. */
 

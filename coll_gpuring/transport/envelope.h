@@ -24,8 +24,9 @@ typedef struct {
     uint64_t process; /* the sender */
     uint64_t team;    /* the reader's id for it */
     uint64_t sequence;
-    uint32_t round; /* of a persistent call, from 1; otherwise 0 */
-    int32_t rank;   /* the sender's */
+    uint64_t position; /* see task_t */
+    uint32_t round;    /* of a persistent call, from 1; otherwise 0 */
+    int32_t rank;      /* the sender's */
     signature_t signature;
 } envelope_t;
 
@@ -44,6 +45,12 @@ static inline bool envelope_is_irregular(const envelope_t *envelope)
 static inline bool fail_for_misfit(int rank)
 {
     return FAIL("rank %d sent data that does not fit this call: do its counts differ?", rank);
+}
+
+/* For one from a rank of which its reader expects none. */
+static inline bool fail_for_surplus(int rank)
+{
+    return FAIL("rank %d sent more data than this call has: do its counts differ?", rank);
 }
 
 #endif

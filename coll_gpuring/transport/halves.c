@@ -77,6 +77,7 @@ static bool send_opening(transfer_t *transfer, am_id_t kind, size_t offset, uint
 
 bool halves_offer(transfer_t *transfer)
 {
+    endpoint_count_offer(transfer->endpoint);
     transfer->parts = 1;
     if (send_opening(transfer, AM_OPENING, 0, 0)) {
         return true;

@@ -4,39 +4,9 @@
 
 #include "support/error.h"
 
-static lease_t *find(const worker_t *worker, uint64_t id)
-{
-    lease_t *lease = LIST_FIRST(&worker->leases);
-    while (lease != NULL && lease->id != id) {
-        lease = LIST_NEXT(lease, link);
-    }
-    return lease;
-}
-
-/* UCX's callback may send nothing, and may not release the team's messages. */
-static void on_recall(worker_t *worker, const void *control)
-{
-    worker->has_lost_message |= !ARRAY_PUSH(worker->recalls, *(const recall_t *)control);
-}
-
-static void on_window_returned(worker_t *worker, const void *control)
-{
-    lease_release(find(worker, *(const uint64_t *)control));
-}
-
-bool leases_start(worker_t *worker)
-{
-    return worker_on_control(worker, AM_RECALL, on_recall) &&
-           worker_on_control(worker, AM_WINDOW_RETURNED, on_window_returned);
-}
-
 lease_t *lease_create(void)
 {
-    lease_t *lease = allocate(1, sizeof *lease);
-    if (lease != NULL) {
-        lease->holders = 1;
-    }
-    return lease;
+    return allocate(1, sizeof(lease_t));
 }
 
 static void for_each_allocation(lease_t *lease, void (*visit)(allocation_t *allocation))
@@ -47,40 +17,38 @@ static void for_each_allocation(lease_t *lease, void (*visit)(allocation_t *allo
     }
 }
 
-void lease_release(lease_t *lease)
+bool lease_end(lease_t *lease)
 {
-    if (lease == NULL || --lease->holders > 0) {
-        return;
-    }
-    assert(lease->orphans == 0);
-    for_each_allocation(lease, allocation_return);
     if (lease->worker != NULL) {
-        LIST_REMOVE(lease, link);
+        LIST_INSERT_HEAD(&lease->worker->leases, lease, link);
+        return false;
     }
-    free(lease);
+    for_each_allocation(lease, allocation_return);
+    *lease = (lease_t){0};
+    return true;
 }
 
-static void hold(lease_t *lease, worker_t *worker)
+void lease_destroy(lease_t *lease)
 {
-    lease->holders++;
-    if (lease->worker == NULL) {
+    if (lease != NULL) {
+        assert(lease->orphans == 0);
+        for_each_allocation(lease, allocation_return);
+        free(lease->writers.items);
+        free(lease);
+    }
+}
+
+void lease_await_writer(lease_t *lease, worker_t *worker, sighting_t writer)
+{
+    if (!sighting_is_over(writer)) {
         lease->worker = worker;
-        lease->id = ++worker->last_id;
-        LIST_INSERT_HEAD(&worker->leases, lease, link);
+        lease->has_lost_writer |= !ARRAY_PUSH(lease->writers, writer);
     }
-}
-
-void lease_recall(lease_t *lease, const team_t *team, const peer_t *peer, uint64_t failed_call)
-{
-    hold(lease, team->worker);
-    const recall_t recall = {team->worker->process, peer->team, failed_call, lease->id};
-    /* If this fails, so has the connection, and the window stays taken. */
-    (void)control_send(peer->endpoint, AM_RECALL, &recall, sizeof recall);
 }
 
 void lease_add_orphan(lease_t *lease, worker_t *worker)
 {
-    hold(lease, worker);
+    lease->worker = worker;
     lease->orphans++;
     worker->orphans++;
 }
@@ -90,45 +58,43 @@ void lease_drop_orphan(lease_t *lease)
     lease->orphans--;
     if (lease->worker != NULL) {
         lease->worker->orphans--;
+    } else if (lease->orphans == 0) {
+        lease_destroy(lease); /* the worker has forgotten it */
     }
-    lease_release(lease);
 }
 
-/* False while one of the team's tasks may still have the window's address. */
-static bool answer(worker_t *worker, recall_t recall)
+static bool may_be_written(const lease_t *lease)
 {
-    team_t *team = team_with_id(worker, recall.team);
-    if (team != NULL) {
-        team_give_up(team, recall.failed_call); /* which drops the arrival, if no task has it */
-        if (team->tasks_running > 0) {
-            return false;
+    ARRAY_FOR_EACH (writer, lease->writers) {
+        if (!sighting_is_over(*writer)) {
+            return true;
         }
     }
-    endpoint_t *owner = worker_endpoint(worker, recall.process);
-    if (owner != NULL && owner->handle != NULL) {
-        /* If this fails, so has the connection, which reports itself. */
-        (void)control_send(owner, AM_WINDOW_RETURNED, &recall.lease, sizeof recall.lease);
-    }
-    return true;
+    return lease->orphans > 0 || lease->has_lost_writer;
 }
 
 void leases_progress(worker_t *worker)
 {
-    for (int i = worker->recalls.count - 1; i >= 0; i--) {
-        if (answer(worker, worker->recalls.items[i])) {
-            worker->recalls.items[i] = worker->recalls.items[--worker->recalls.count];
+    for (lease_t *lease = LIST_FIRST(&worker->leases), *next; lease != NULL; lease = next) {
+        next = LIST_NEXT(lease, link);
+        if (!may_be_written(lease)) {
+            LIST_REMOVE(lease, link);
+            lease_destroy(lease);
         }
     }
 }
 
 void leases_forget(worker_t *worker)
 {
-    while (!LIST_EMPTY(&worker->leases)) {
-        lease_t *lease = LIST_FIRST(&worker->leases);
-        LIST_REMOVE(lease, link);
+    for (lease_t *lease = LIST_FIRST(&worker->leases), *next; lease != NULL; lease = next) {
+        next = LIST_NEXT(lease, link);
         lease->worker = NULL;
-        lease->holders = lease->orphans;
-        for_each_allocation(lease, lease->orphans > 0 ? allocation_abandon : allocation_return);
-        free_unless_lent(lease, lease->orphans > 0);
+        if (lease->orphans > 0) {
+            for_each_allocation(lease, allocation_abandon);
+            note_lent(lease);
+        } else {
+            lease_destroy(lease);
+        }
     }
+    LIST_INIT(&worker->leases);
 }

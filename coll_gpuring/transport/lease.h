@@ -3,8 +3,8 @@
  * only when nothing can write to it any more. That takes two things:
  *
  * - UCX cannot cancel a transfer, so each one that the task leaves behind must have ended.
- * - A peer that has been told of the window may still launch a kernel that writes there. So the
- *   window is recalled, and each such peer answers once it runs no task of that team.
+ * - A peer that has found the window's address may still launch a kernel that writes there. So its
+ *   task must have ended too, which its record shows (node/link.h).
  */
 #ifndef GPURING_TRANSPORT_LEASE_H
 #define GPURING_TRANSPORT_LEASE_H
@@ -14,29 +14,34 @@
 
 typedef struct lease {
     allocation_t window, memory[MEMORY_KINDS];
-    int holders;      /* the task, its orphans, and the peers that have not answered */
-    int orphans;      /* see transfers_disown */
-    worker_t *worker; /* NULL unless it has other holders than the task */
-    uint64_t id;
+
+    /* After a failure. */
+    worker_t *worker;          /* NULL unless it outlives its task */
+    int orphans;               /* see transfers_disown */
+    ARRAY(sighting_t) writers; /* the peers' tasks that may not have ended */
+    bool has_lost_writer;      /* for want of memory, so that it must stay for good */
     LIST_ENTRY(lease) link;
 } lease_t;
 
-bool leases_start(worker_t *worker);
-
-/* Held by its task. NULL on failure. */
+/* NULL on failure. */
 lease_t *lease_create(void);
 
-/* For the task. Accepts NULL. */
-void lease_release(lease_t *lease);
-
-/* Dooms the team's calls from `failed_call` on at the peer, and holds the lease until it answers.
+/*
+ * Its task has ended. True if it has returned its memory, and so can serve another task. Otherwise
+ * the worker has taken it over.
  */
-void lease_recall(lease_t *lease, const team_t *team, const peer_t *peer, uint64_t failed_call);
+bool lease_end(lease_t *lease);
 
+/* For one that serves no task. Accepts NULL. */
+void lease_destroy(lease_t *lease);
+
+/* These two hold it beyond its task's end. */
+void lease_await_writer(lease_t *lease, worker_t *worker, sighting_t writer);
 void lease_add_orphan(lease_t *lease, worker_t *worker);
+
 void lease_drop_orphan(lease_t *lease);
 
-/* Answers the peers' recalls, as far as it can. */
+/* Returns the memory of failed tasks that nothing can write to any more. */
 void leases_progress(worker_t *worker);
 
 /* Before the pools go. What orphans still use is never freed. */

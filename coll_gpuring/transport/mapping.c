@@ -6,16 +6,6 @@
 #include "support/log.h"
 #include "transport/nonce.h"
 
-typedef struct {
-    uint64_t process; /* of the pool's owner */
-    uint64_t writer, pool;
-    uint64_t state;
-} verdict_t;
-
-typedef struct {
-    uint64_t process, resources;
-} ended_context_t;
-
 static mapping_t *find(const mappings_t *mappings, uint64_t writer, uint64_t pool)
 {
     ARRAY_FOR_EACH (mapping, *mappings) {
@@ -40,164 +30,140 @@ static void note_outcome(endpoint_t *endpoint, mapping_state_t state)
     }
 }
 
-/* CUDA may not be called from UCX's callback, nor may anything be sent. */
-static void on_proof(worker_t *worker, const void *control)
+/* Returns whether there were any. */
+static bool drop_where(mappings_t *mappings, uint64_t writer, uint64_t owner)
 {
-    worker->has_lost_message |= !ARRAY_PUSH(worker->proofs, *(const proof_t *)control);
-}
-
-static void on_verdict(worker_t *worker, const void *control)
-{
-    const verdict_t *verdict = control;
-    endpoint_t *endpoint = worker_endpoint(worker, verdict->process);
-    mapping_t *import =
-        endpoint != NULL ? find(&endpoint->imports, verdict->writer, verdict->pool) : NULL;
-    if (import != NULL && import->state == MAPPING_UNPROVEN) {
-        import->state = (mapping_state_t)verdict->state;
-        note_outcome(endpoint, import->state);
-        if (import->state != MAPPING_PROVEN) {
-            worker->has_useless_imports = true;
-        }
-    }
-}
-
-static void drop_where(mappings_t *mappings, uint64_t writer, uint64_t owner)
-{
-    for (int i = mappings->count - 1; i >= 0; i--) {
+    const int count = mappings->count;
+    for (int i = count - 1; i >= 0; i--) {
         if (mappings->items[i].writer == writer || mappings->items[i].owner == owner) {
             mappings->items[i] = mappings->items[--mappings->count];
         }
     }
+    return mappings->count < count;
 }
 
-static void on_context_ended(worker_t *worker, const void *control)
+void mappings_note_ended_contexts(endpoint_t *endpoint)
 {
-    const ended_context_t *ended = control;
-    endpoint_t *endpoint = worker_endpoint(worker, ended->process);
-    if (endpoint == NULL) {
-        return;
-    }
-    drop_where(&endpoint->exports, ended->resources, 0);
-    ARRAY_FOR_EACH (import, endpoint->imports) {
-        if (import->owner == ended->resources) {
-            import->state = MAPPING_ENDED;
-            worker->has_useless_imports = true;
+    for (uint64_t ended; (ended = link_take_ended_context(endpoint->node_link)) != 0;) {
+        (void)drop_where(&endpoint->exports, ended, 0);
+        ARRAY_FOR_EACH (import, endpoint->imports) {
+            if (import->owner == ended) {
+                import->state = MAPPING_ENDED;
+                endpoint->worker->has_useless_imports = true;
+            }
         }
     }
 }
 
-bool mappings_start(worker_t *worker, pools_t *pools)
+/* NULL on failure, which a refusal of the driver's is not. */
+static mapping_t *add_import(endpoint_t *endpoint, int rank, const resources_t *resources,
+                             const remote_window_t *window)
 {
-    worker->pools = pools;
-    return worker_on_control(worker, AM_PROOF, on_proof) &&
-           worker_on_control(worker, AM_VERDICT, on_verdict) &&
-           worker_on_control(worker, AM_CONTEXT_ENDED, on_context_ended);
-}
-
-bool mapping_open(endpoint_t *endpoint, int rank, resources_t *resources, const arrival_t *arrival)
-{
-    if (find(&endpoint->imports, resources->id, arrival->pool) != NULL) {
-        return true;
-    }
-    const mapping_t wanted = {resources->id, arrival->pool, arrival->resources, MAPPING_UNPROVEN,
+    const mapping_t wanted = {resources->id, window->pool, window->resources, MAPPING_UNPROVEN,
                               .gpu = resources->gpu};
     if (!ARRAY_PUSH(endpoint->imports, wanted)) {
-        return FAIL("out of host memory for a mapping");
+        error_set("out of host memory for a mapping");
+        return NULL;
     }
     mapping_t *import = ARRAY_LAST(endpoint->imports);
     assert(import != NULL);
-    proof_t proof = {endpoint->worker->process, resources->id, arrival->pool,
-                     arrival->window_offset, .nonce = nonce_create()};
-    import->address = ipc_import(&arrival->handle);
-    proof.is_open = import->address != NULL &&
-                    nonce_store(resources, import->address + proof.offset, proof.nonce);
-    if (proof.is_open) {
+    import->address = ipc_import(&window->handle);
+    if (import->address != NULL) {
         LOG(VERBOSE_START, "mapped the pool of rank %d", rank);
     } else {
         LOG(VERBOSE_START, "could not map the pool of rank %d: %s", rank, error_cause());
     }
-    return control_send(endpoint, AM_PROOF, &proof, sizeof proof);
+    return import;
 }
 
-mapping_state_t mapping_of_import(const endpoint_t *endpoint, const resources_t *resources,
-                                  uint64_t pool, char **address)
+bool mapping_open(endpoint_t *endpoint, int rank, resources_t *resources,
+                  const remote_window_t *window, uint64_t *trial)
 {
-    const mapping_t *import = find(&endpoint->imports, resources->id, pool);
-    assert(import != NULL);
-    *address = import->address;
-    return import->state;
+    const mapping_t *import = find(&endpoint->imports, resources->id, window->pool);
+    if (import == NULL) {
+        import = add_import(endpoint, rank, resources, window);
+    }
+    if (import == NULL) {
+        return false;
+    }
+    if (import->state != MAPPING_UNPROVEN) {
+        *trial = NO_TRIAL;
+        return true;
+    }
+    *trial = TRIAL_FAILED;
+    if (import->address == NULL) {
+        return true;
+    }
+    const uint64_t nonce = MAX(nonce_create(), TRIAL_FAILED + 1);
+    if (nonce_store(resources, import->address + window->offset, nonce)) {
+        *trial = nonce;
+    } else {
+        LOG(VERBOSE_START, "could not store to the pool of rank %d: %s", rank, error_cause());
+    }
+    return true;
 }
 
-mapping_state_t mapping_of_export(const endpoint_t *endpoint, uint64_t peer_resources,
-                                  uint64_t pool)
+static mapping_state_t look_for_nonce(const trial_t *trial)
 {
-    const mapping_t *export = find(&endpoint->exports, peer_resources, pool);
-    return export != NULL ? export->state : MAPPING_UNPROVEN;
-}
-
-/* The window is still taken: its call waits for this verdict, or after a failure for the writer. */
-static mapping_state_t judge(const pool_t *pool, const proof_t *proof)
-{
-    if (!proof->is_open) {
+    if (trial->nonce == TRIAL_FAILED) {
         return MAPPING_REFUSED;
     }
-    gpu_t *gpu = pool->resources->gpu;
+    const pool_t *pool = trial->pool;
     bool has_come = false;
-    if (!IN_CONTEXT(gpu, nonce_find(gpu, pool->memory + proof->offset, proof->nonce, &has_come))) {
+    if (!nonce_find(pool->resources->gpu, pool->memory + trial->offset, trial->nonce, &has_come)) {
         LOG(VERBOSE_START, "could not check a peer's mapping: %s", error_cause());
         return MAPPING_REFUSED;
     }
     return has_come ? MAPPING_PROVEN : MAPPING_LOSES_STORES;
 }
 
-static bool check_proof(worker_t *worker, const proof_t *proof)
+bool mapping_judge(endpoint_t *endpoint, const trial_t *trial, mapping_state_t *verdict)
 {
-    endpoint_t *endpoint = worker_endpoint(worker, proof->process);
-    const pool_t *pool = pool_with_id(worker->pools, proof->pool);
-    assert(endpoint != NULL && pool != NULL); /* it answers an arrival */
-    if (endpoint->handle == NULL || pool->resources->has_ended) {
-        return true; /* so has the call, with a failure */
-    }
-    const mapping_t export = {proof->writer, proof->pool, pool->resources->id,
-                              .state = judge(pool, proof)};
-    note_outcome(endpoint, export.state);
-    /* A process of another job maps the pool anew for each connection. */
-    mapping_t *known = find(&endpoint->exports, export.writer, export.pool);
+    const mapping_t *known = find(&endpoint->exports, trial->writer, trial->pool->id);
     if (known != NULL) {
-        *known = export;
-    } else if (!ARRAY_PUSH(endpoint->exports, export)) {
+        *verdict = known->state;
+        return true;
+    }
+    if (trial->nonce == NO_TRIAL) {
+        *verdict = MAPPING_UNPROVEN;
+        return true;
+    }
+    const mapping_t export = {trial->writer, trial->pool->id, trial->pool->resources->id,
+                              .state = look_for_nonce(trial)};
+    if (!ARRAY_PUSH(endpoint->exports, export)) {
         return FAIL("out of host memory for a mapping");
     }
-    const verdict_t verdict = {worker->process, export.writer, export.pool, export.state};
-    return control_send(endpoint, AM_VERDICT, &verdict, sizeof verdict);
-}
-
-bool mappings_check_proofs(worker_t *worker)
-{
-    while (worker->proofs.count > 0) {
-        const proof_t proof = worker->proofs.items[--worker->proofs.count];
-        if (!check_proof(worker, &proof)) {
-            return false;
-        }
-    }
+    note_outcome(endpoint, export.state);
+    *verdict = export.state;
     return true;
 }
 
-/* Its own mappings have gone with it. */
-static bool retire(worker_t *worker, resources_t *resources)
+const mapping_t *mapping_take_verdict(endpoint_t *endpoint, const resources_t *resources,
+                                      uint64_t pool, mapping_state_t verdict)
+{
+    mapping_t *import = find(&endpoint->imports, resources->id, pool);
+    assert(import != NULL);
+    if (import->state == MAPPING_UNPROVEN && verdict != MAPPING_UNPROVEN) {
+        import->state = verdict;
+        note_outcome(endpoint, verdict);
+        if (verdict != MAPPING_PROVEN) {
+            endpoint->worker->has_useless_imports = true;
+        }
+    }
+    return import;
+}
+
+/* Its own mappings have gone with it. The peers are told, so that they close theirs. */
+static void retire(worker_t *worker, resources_t *resources)
 {
     resources->has_ended = true;
-    const ended_context_t ended = {worker->process, resources->id};
     FOR_EACH_ENDPOINT (endpoint, worker) {
-        const bool has_mappings = endpoint->imports.count + endpoint->exports.count > 0;
-        drop_where(&endpoint->imports, resources->id, 0);
-        drop_where(&endpoint->exports, 0, resources->id);
-        if (has_mappings && endpoint->handle != NULL &&
-            !control_send(endpoint, AM_CONTEXT_ENDED, &ended, sizeof ended)) {
-            return false;
+        const bool had_imports = drop_where(&endpoint->imports, resources->id, 0);
+        const bool had_exports = drop_where(&endpoint->exports, 0, resources->id);
+        if ((had_imports || had_exports) && endpoint->node_link != NULL) {
+            link_tell_ended_context(endpoint->node_link, resources->id);
         }
     }
-    return true;
 }
 
 /* A destroyed context's handle may not be used, but anyone may ask whose an address is. */
@@ -210,20 +176,38 @@ static bool retire_if_ended(worker_t *worker, const pool_t *pool)
     if (!gpu_locate(pool->memory, &location)) {
         return false;
     }
-    return location.gpu == pool->resources->gpu || retire(worker, pool->resources);
+    if (location.gpu != pool->resources->gpu) {
+        retire(worker, pool->resources);
+    }
+    return true;
 }
 
-bool mappings_retire_ended_contexts(worker_t *worker)
+/* Those that the application has reset or destroyed. */
+static bool retire_ended_contexts(worker_t *worker, pools_t *pools)
 {
     /* New pools join at the head, and none leaves. */
-    pthread_mutex_lock(&worker->pools->lock);
-    const pool_t *pool = SLIST_FIRST(&worker->pools->all);
-    pthread_mutex_unlock(&worker->pools->lock);
+    pthread_mutex_lock(&pools->lock);
+    const pool_t *pool = SLIST_FIRST(&pools->all);
+    pthread_mutex_unlock(&pools->lock);
     for (; pool != NULL; pool = SLIST_NEXT(pool, link)) {
         if (!retire_if_ended(worker, pool)) {
             return false;
         }
     }
+    return true;
+}
+
+/* A new pool may be that of a context which has taken another's place. */
+bool mapping_export(worker_t *worker, pool_t *pool)
+{
+    if (pool->was_exported) {
+        return true;
+    }
+    if (!retire_ended_contexts(worker, pool->resources->pools)) {
+        return false;
+    }
+    ipc_export(pool->memory, &pool->ipc_handle);
+    pool->was_exported = true;
     return true;
 }
 

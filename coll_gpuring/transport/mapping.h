@@ -13,30 +13,51 @@
 #include "memory/pool.h"
 #include "transport/worker.h"
 
-bool mappings_start(worker_t *worker, pools_t *pools);
+/* What a rank's arrival says of its memory. */
+typedef struct {
+    uint64_t resources; /* the id of its GPU context; 0 for the host */
+    uint64_t pool;      /* 0 if it has no window */
+    uint64_t offset;    /* in the pool, of the part that the arrival's reader is to write */
+    ipc_handle_t handle;
+} remote_window_t;
+
+/* What a writer tells of its trial, if that is not a nonce. */
+enum {
+    NO_TRIAL,
+    TRIAL_FAILED
+};
+
+/* A writer's trial, as the pool's owner sees it. */
+typedef struct {
+    uint64_t writer; /* the id of its resources */
+    const pool_t *pool;
+    size_t offset;
+    uint64_t nonce;
+} trial_t;
+
+/* Before an arrival names the pool. */
+bool mapping_export(worker_t *worker, pool_t *pool);
 
 /*
- * Begins to map the pool that an arrival names, unless that has been done before. The context of
- * `resources` is current, and the rank is for the log.
+ * Maps the window's pool, unless that has been done before, and makes a trial if the mapping has no
+ * verdict yet. The context of `resources` is current, and the rank is for the log.
  */
-bool mapping_open(endpoint_t *endpoint, int rank, resources_t *resources, const arrival_t *arrival);
-
-/* Of a pool that has been opened. The address counts only if the mapping is proven. */
-mapping_state_t mapping_of_import(const endpoint_t *endpoint, const resources_t *resources,
-                                  uint64_t pool, char **address);
-
-/* Of the mapping that this context of the peer's has of this pool of ours. */
-mapping_state_t mapping_of_export(const endpoint_t *endpoint, uint64_t peer_resources,
-                                  uint64_t pool);
-
-/* Reads the nonces that peers have stored, and sends the verdicts. */
-bool mappings_check_proofs(worker_t *worker);
+bool mapping_open(endpoint_t *endpoint, int rank, resources_t *resources,
+                  const remote_window_t *window, uint64_t *trial);
 
 /*
- * Finds the contexts that the application has reset or destroyed, and tells the peers, since their
- * mappings keep the pools' memory from being freed.
+ * The first verdict on a mapping stands. Until there is a trial, it is MAPPING_UNPROVEN. The pool's
+ * context is current.
  */
-bool mappings_retire_ended_contexts(worker_t *worker);
+bool mapping_judge(endpoint_t *endpoint, const trial_t *trial, mapping_state_t *verdict);
+
+/* Of a pool that has been opened. The mapping's address counts only if it is proven. */
+const mapping_t *mapping_take_verdict(endpoint_t *endpoint, const resources_t *resources,
+                                      uint64_t pool, mapping_state_t verdict);
+
+/* A mapping keeps its pool's memory allocated, so those of the peer's ended contexts are useless.
+ */
+void mappings_note_ended_contexts(endpoint_t *endpoint);
 
 /* Those that lose stores, or whose context has ended. That may wait for the GPU. */
 void mappings_close_useless(worker_t *worker);

@@ -6,7 +6,6 @@
 #include "transport/departure.h"
 #include "transport/halves.h"
 #include "transport/lease.h"
-#include "transport/mapping.h"
 
 enum {
     /* Up to here, copying data through UCX's buffers is quicker than a handshake on any transport.
@@ -21,20 +20,6 @@ typedef struct {
     uint64_t process; /* of the reader that returns it */
     uint64_t bytes;
 } credit_t;
-
-typedef struct {
-    envelope_t envelope;
-    arrival_t arrival;
-} arrival_header_t;
-
-typedef struct {
-    envelope_t envelope;
-    signal_t signal;
-} signal_header_t;
-
-/* configuration.c makes the elements of shared-memory queues long enough for this and UCX's header.
- */
-_Static_assert(sizeof(arrival_header_t) <= 216, "an arrival fits one element");
 
 /* Even the shortest message holds one of UCX's buffers. */
 static size_t credit_for(const endpoint_t *endpoint, size_t bytes)
@@ -59,19 +44,6 @@ static ucs_status_t on_offer(void *worker, const void *unaligned, size_t header_
     return UCS_INPROGRESS;
 }
 
-static void on_arrival(worker_t *worker, const void *control)
-{
-    const arrival_header_t *header = control;
-    team_receive(
-        &(message_t){worker, MESSAGE_ARRIVAL, header->envelope, .arrival = header->arrival});
-}
-
-static void on_signal(worker_t *worker, const void *control)
-{
-    const signal_header_t *header = control;
-    team_receive(&(message_t){worker, MESSAGE_SIGNAL, header->envelope, .signal = header->signal});
-}
-
 /* The reader's own first touch of a page is slow too. */
 static ucs_status_t on_warm_up(void *unused, const void *header, size_t header_bytes, void *payload,
                                size_t bytes, const ucp_am_recv_param_t *param)
@@ -92,15 +64,13 @@ static void on_credit(worker_t *worker, const void *control)
     }
 }
 
-bool transport_start(worker_t *worker, const job_t *job, pools_t *pools)
+bool transport_start(worker_t *worker, const job_t *job)
 {
     assert(worker->handle == NULL && worker->endpoints == NULL);
     if (worker_start(worker, job) && worker_on_message(worker, AM_OFFER, on_offer) &&
         worker_on_message(worker, AM_WARM_UP, on_warm_up) &&
-        worker_on_control(worker, AM_ARRIVAL, on_arrival) &&
-        worker_on_control(worker, AM_SIGNAL, on_signal) &&
-        worker_on_control(worker, AM_CREDIT, on_credit) && mappings_start(worker, pools) &&
-        leases_start(worker) && halves_start(worker) && departure_prepare(worker)) {
+        worker_on_control(worker, AM_CREDIT, on_credit) && halves_start(worker) &&
+        departure_prepare(worker)) {
         return true;
     }
     worker_stop(worker);
@@ -114,23 +84,8 @@ bool transport_progress(worker_t *worker, bool *busy)
     }
     leases_progress(worker);
     messages_discard(&worker->unwanted);
-    if (!mappings_check_proofs(worker)) {
-        return false;
-    }
     return !worker->has_lost_message ||
            FAIL("an offer was lost: out of host memory, or a peer runs another version of gpuring");
-}
-
-bool arrival_send(const peer_t *peer, const envelope_t *envelope, const arrival_t *arrival)
-{
-    const arrival_header_t header = {*envelope, *arrival};
-    return control_send(peer->endpoint, AM_ARRIVAL, &header, sizeof header);
-}
-
-bool signal_send(const peer_t *peer, const envelope_t *envelope, signal_t signal)
-{
-    const signal_header_t header = {*envelope, signal};
-    return control_send(peer->endpoint, AM_SIGNAL, &header, sizeof header);
 }
 
 static void on_sent(void *request, ucs_status_t status, void *transfer)
@@ -205,6 +160,7 @@ void offer_send(const peer_t *peer, transfer_t *transfer)
         leave_to_relay(peer->relay, transfer, peer->rank);
         return;
     }
+    endpoint_count_offer(peer->endpoint);
     const region_t *region = &transfer->region;
     const bool is_eager = goes_eagerly(peer, region);
     if (is_eager) {
@@ -259,9 +215,7 @@ bool message_release(message_t *message)
         TAILQ_INSERT_TAIL(&relay->declined, message, link);
         return true;
     }
-    if (!message_is_control(message)) {
-        ucp_am_data_release(message->worker->handle, message->payload);
-    }
+    ucp_am_data_release(message->worker->handle, message->payload);
     endpoint_t *creditor = message->kind == MESSAGE_EAGER ? message_sender(message) : NULL;
     const bool ok = creditor == NULL || return_credit(creditor, message->bytes);
     free(message);

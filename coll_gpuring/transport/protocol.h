@@ -8,7 +8,6 @@
 #ifndef GPURING_TRANSPORT_PROTOCOL_H
 #define GPURING_TRANSPORT_PROTOCOL_H
 
-#include "memory/pool.h"
 #include "transport/team.h"
 #include "transport/transfer.h"
 
@@ -17,13 +16,10 @@ enum {
 };
 
 /* Starts the worker, and subscribes to the messages. */
-bool transport_start(worker_t *worker, const job_t *job, pools_t *pools);
+bool transport_start(worker_t *worker, const job_t *job);
 
 /* Sets `busy` if anything happened. */
 bool transport_progress(worker_t *worker, bool *busy);
-
-bool arrival_send(const peer_t *peer, const envelope_t *envelope, const arrival_t *arrival);
-bool signal_send(const peer_t *peer, const envelope_t *envelope, signal_t signal);
 
 /* The caller has filled in the transfer's header and region. */
 void offer_send(const peer_t *peer, transfer_t *transfer);

@@ -47,6 +47,7 @@ void team_close(team_t *team)
         free(team->peers[rank]);
     }
     tdelete(team, &team->worker->teams, compare_teams);
+    free(team->linked_ranks.items);
     free(team->peers);
     free(team);
 }
@@ -68,7 +69,8 @@ static bool is_doomed(const team_t *team, const envelope_t *envelope)
                         envelope->round > 0 || envelope_is_irregular(envelope));
 }
 
-team_t *team_with_id(const worker_t *worker, uint64_t id)
+/* NULL if it has been closed. */
+static team_t *team_with_id(const worker_t *worker, uint64_t id)
 {
     const team_t key = {.id = id};
     team_t **found = tfind(&key, &worker->teams, compare_teams);
@@ -84,6 +86,11 @@ void team_receive(const message_t *received)
         return;
     }
     *message = *received;
+    endpoint_t *sender = worker_endpoint(worker, message->envelope.process);
+    if (sender != NULL && message->kind != MESSAGE_RELAYED) {
+        sender->offers_received++;
+        worker->has_had_offers = true;
+    }
     team_t *team = team_with_id(worker, message->envelope.team);
     if (team == NULL || is_doomed(team, &message->envelope)) {
         TAILQ_INSERT_TAIL(&worker->unwanted, message, link);
@@ -95,22 +102,30 @@ void team_receive(const message_t *received)
 
 const message_t *team_first_offer(const team_t *team)
 {
-    const message_t *message = TAILQ_FIRST(&team->inbox);
-    while (message != NULL && message_is_control(message)) {
-        message = TAILQ_NEXT(message, link);
-    }
-    return message;
+    return TAILQ_FIRST(&team->inbox);
 }
 
-void team_drop_freed(team_t *team, bool (*is_freed)(const void *context, const envelope_t *),
-                     const void *context)
+uint64_t team_news(const team_t *team)
 {
-    FOR_EACH_MESSAGE (message, &team->inbox) {
-        if (message_is_control(message) && message->envelope.round > 0 &&
-            is_freed(context, &message->envelope)) {
-            message_discard(&team->inbox, message);
+    uint64_t news = 0;
+    ARRAY_FOR_EACH (rank, team->linked_ranks) {
+        news += link_news(team->peers[*rank]->link);
+    }
+    return news;
+}
+
+bool team_may_get_offers(const team_t *team)
+{
+    if (team->has_unlinked_peers) {
+        return true;
+    }
+    ARRAY_FOR_EACH (rank, team->linked_ranks) {
+        const peer_t *peer = team->peers[*rank];
+        if (link_peers_offers(peer->link) > peer->endpoint->offers_received) {
+            return true;
         }
     }
+    return false;
 }
 
 void team_give_up(team_t *team, uint64_t failed_call)

@@ -17,6 +17,8 @@ typedef struct {
     bool is_greeted;
     bool in_node, socket; /* neither, if it is relayed */
     bool ucx_has_cuda, wide_segments;
+    node_link_t *link;        /* the endpoint's, if both have attached it; otherwise NULL */
+    const char *why_unlinked; /* although it is in the node */
     uint64_t irregular_calls; /* in which the two have had long blocks for one another */
     uint64_t
         oldest_irregular_call; /* the pair's sequence number of the oldest that may still run */
@@ -31,10 +33,11 @@ typedef struct team {
     worker_t *worker;
     int rank, size;
     peer_t **peers; /* by rank; NULL until a plan names it */
+    ARRAY(int) linked_ranks;
+    bool has_unlinked_peers; /* among those that it has met */
     relay_queue_t relayed;
     message_queue_t inbox; /* what no call has claimed yet */
     uint64_t messages_received;
-    int tasks_running;
     uint64_t oldest_call; /* the sequence number of the oldest that runs and is not persistent */
     uint64_t failed_call; /* likewise of the first that has failed on any rank, or 0 */
 } team_t;
@@ -42,9 +45,6 @@ typedef struct team {
 /* NULL on failure. */
 team_t *team_open(worker_t *worker, int rank, int size);
 void team_close(team_t *team);
-
-/* NULL if it has been closed. */
-team_t *team_with_id(const worker_t *worker, uint64_t id);
 
 /* Makes it, if it is not there yet. NULL on failure. */
 peer_t *team_peer(team_t *team, int rank);
@@ -55,9 +55,11 @@ void team_receive(const message_t *received);
 /* The first offer in the inbox, or NULL. */
 const message_t *team_first_offer(const team_t *team);
 
-/* Drops the control messages of those persistent calls that have been freed. */
-void team_drop_freed(team_t *team, bool (*is_freed)(const void *context, const envelope_t *),
-                     const void *context);
+/* It grows whenever a linked peer has posted a record, for any team. */
+uint64_t team_news(const team_t *team);
+
+/* False if UCX need not be polled for it: all its peers are linked, and their offers have come. */
+bool team_may_get_offers(const team_t *team);
 
 /* From now on it drops the messages of the calls that this one dooms, so that their sends end. */
 void team_give_up(team_t *team, uint64_t failed_call);

@@ -5,6 +5,7 @@
 #include <search.h>
 
 #include "cuda/capture.h"
+#include "cuda/ipc.h"
 #include "support/clock.h"
 #include "support/error.h"
 #include "support/log.h"
@@ -76,6 +77,15 @@ void endpoint_release(endpoint_t *endpoint)
     assert(endpoint->teams > 0);
     endpoint->teams--;
     endpoint->worker->has_idle_strangers |= is_idle_stranger(endpoint);
+}
+
+void endpoint_count_offer(endpoint_t *endpoint)
+{
+    endpoint->worker->has_had_offers = true;
+    endpoint->offers_sent++;
+    if (endpoint->node_link != NULL) {
+        link_set_offers(endpoint->node_link, endpoint->offers_sent);
+    }
 }
 
 bool endpoint_connect(endpoint_t *endpoint, const void *address)
@@ -195,6 +205,12 @@ static void drop_if_stranger(endpoint_t *endpoint)
     }
     ARRAY_CLEAR(endpoint->imports);
     begin_closing(endpoint);
+    /* A lease may watch one of the peer's records. */
+    if (endpoint->node_link != NULL && link_peer_has_closed(endpoint->node_link) &&
+        LIST_EMPTY(&endpoint->worker->leases)) {
+        link_destroy(endpoint->node_link);
+        endpoint->node_link = NULL;
+    }
 }
 
 void worker_drop_strangers(worker_t *worker)
@@ -236,6 +252,7 @@ static void drop_late_messages(worker_t *worker)
 static void endpoint_destroy(void *argument)
 {
     endpoint_t *endpoint = argument;
+    link_close(endpoint->node_link);
     free(endpoint->imports.items);
     free(endpoint->exports.items);
     free(endpoint);
@@ -261,8 +278,6 @@ void worker_stop(worker_t *worker)
         ucp_cleanup(worker->context);
     }
     tdestroy(worker->endpoints, endpoint_destroy);
-    free(worker->proofs.items);
-    free(worker->recalls.items);
     departure_destroy(worker->departure);
     worker_init(worker, worker->process);
 }

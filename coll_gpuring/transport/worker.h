@@ -9,6 +9,7 @@
 
 #include "algorithms/plan/pipelining.h"
 #include "cuda/gpu.h"
+#include "node/link.h"
 #include "support/array.h"
 #include "transport/message.h"
 #include "transport/ucx.h"
@@ -28,14 +29,7 @@ enum {
 /* The active messages. */
 typedef enum {
     AM_OFFER,
-    AM_ARRIVAL,
-    AM_SIGNAL,
     AM_CREDIT,
-    AM_PROOF,
-    AM_VERDICT,
-    AM_CONTEXT_ENDED,
-    AM_RECALL,
-    AM_WINDOW_RETURNED,
     AM_WARM_UP,
     AM_OPENING,
     AM_PUT_REQUEST,
@@ -67,21 +61,6 @@ typedef struct {
     char *address; /* of an import there; NULL unless it is open */
 } mapping_t;
 
-/* See mapping.h: a writer has stored a nonce through its new mapping, or has none. */
-typedef struct {
-    uint64_t process, writer, pool;
-    uint64_t offset, nonce;
-    uint64_t is_open;
-} proof_t;
-
-/* See lease.h. */
-typedef struct {
-    uint64_t process; /* the window's owner */
-    uint64_t team;    /* the reader's id for it */
-    uint64_t failed_call;
-    uint64_t lease;
-} recall_t;
-
 typedef ARRAY(mapping_t) mappings_t;
 
 typedef struct endpoint {
@@ -93,7 +72,9 @@ typedef struct endpoint {
     bool is_unreachable;   /* UCX has failed to connect it */
     size_t unacknowledged; /* bytes that we sent unasked, and the peer may still hold */
     size_t consumed;       /* bytes of the peer's that we are done with, and have yet to tell it */
-    mappings_t imports, exports; /* the peer's pools here, and ours there */
+    uint64_t offers_sent, offers_received; /* through UCX */
+    node_link_t *node_link;                /* NULL unless this process has made its half */
+    mappings_t imports, exports;           /* the peer's pools here, and ours there */
     bool in_node;
     bool is_warm;            /* the pages of its shared segments have been touched */
     bool has_proven_mapping; /* in either direction */
@@ -124,14 +105,12 @@ struct worker {
     void *endpoints, *teams; /* search trees, by process and by id */
     SLIST_HEAD(, endpoint) all_endpoints;
     LIST_HEAD(, transfer) transfers; /* those that have an id */
-    uint64_t last_id;                /* of a team, a transfer or a lease; none is used twice */
+    uint64_t last_id;                /* of a team or a transfer; none is used twice */
     message_queue_t unwanted;        /* to release once UCX's callback has returned */
-    ARRAY(proof_t) proofs;           /* to check, likewise */
-    ARRAY(recall_t) recalls;         /* to answer */
     LIST_HEAD(, lease) leases;       /* of failed calls */
-    struct pools *pools;
     departure_t *departure;
     int endpoints_closing;
+    bool has_had_offers; /* sent or received, so that UCX may owe a peer something */
     bool has_broken_endpoints;
     bool has_idle_strangers;         /* see worker_drop_strangers */
     bool has_lost_message;           /* so that a call might wait in vain */
@@ -165,6 +144,9 @@ bool worker_progress(worker_t *worker, bool *busy);
 /* For a team. The endpoint may not be connected yet. NULL on failure. */
 endpoint_t *endpoint_acquire(worker_t *worker, uint64_t process, bool in_node);
 void endpoint_release(endpoint_t *endpoint);
+
+/* A peer in the node polls UCX only if it has to, so it must be told of each offer. */
+void endpoint_count_offer(endpoint_t *endpoint);
 
 /* False if UCX cannot reach the peer, which it is asked only once. */
 bool endpoint_connect(endpoint_t *endpoint, const void *address);

@@ -25,6 +25,19 @@ check "so does the doctor" with_sim doctor_says_why
 check "and strict refuses them" with_sim \
     stops "strict forbids .* $why" 2 "${lost[@]}" --mca coll_gpuring_strict 1 ./costs large
 
+no_shared_memory() {
+    job 3 --mca coll_gpuring_shared_bytes 0 --mca coll_gpuring_verbose 2 ./costs large && lacks 'device +[a-z+]*mapped' &&
+        prints 'path to rank 1: .*not mapped, since coll_gpuring_shared_bytes is 0'
+}
+check "without shared memory, GPU data goes through UCX, and the log says why" with_device no_shared_memory
+one_without_shared_memory() {
+    local logs=(env OMPI_MCA_coll_gpuring_verbose=2 OMPI_MCA_coll_gpuring_algorithm=mesh)
+    job 2 "${logs[@]}" ./costs large : -n 1 "${exported[@]}" "${logs[@]}" OMPI_MCA_coll_gpuring_shared_bytes=0 ./costs large &&
+        prints 'gpuring 0: .*path to rank 1: mapped' &&
+        prints 'gpuring 0: .*path to rank 2: .*not mapped, since the peer has no shared memory'
+}
+check "if one rank has none, the other pairs stay mapped" with_device one_without_shared_memory
+
 for memory in host device; do
     where=()
     [[ $memory == host ]] || where=(on_device)

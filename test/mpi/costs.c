@@ -1,5 +1,8 @@
-/* Prints what a warm call asks of each rank's GPU, and of UCX, for a script to judge. */
+/* Prints what a warm call asks of each rank's GPU, of UCX and of the heap, for a script to judge.
+ */
 #include <dlfcn.h>
+#include <link.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <ucp/api/ucp.h>
 
@@ -22,33 +25,103 @@ static const char *const names[] = {"launches",
                                     "local_written_bytes",
                                     "all_calls"};
 static uint64_t costs[COUNT_OF(names)];
-static unsigned long messages, registrations;
 
-/* These stand between gpuring and UCX. A send that fails at once is tried again, and counts then.
+typedef struct {
+    atomic_ulong messages, registrations, polls, mallocs;
+} host_costs_t;
+
+static host_costs_t so_far, of_call;
+
+#define STANDS_IN __attribute__((visibility("default")))
+#define REAL(function) ((__typeof__(function) *)dlsym(RTLD_NEXT, #function))
+
+/*
+ * These stand between gpuring and UCX, where all else follows from a send or a poll. A send that
+ * fails at once is tried again, and counts then.
  */
-__attribute__((visibility("default"))) ucs_status_ptr_t
-ucp_am_send_nbx(ucp_ep_h ep, unsigned id, const void *header, size_t header_length,
-                const void *buffer, size_t count, const ucp_request_param_t *param)
+STANDS_IN ucs_status_ptr_t ucp_am_send_nbx(ucp_ep_h ep, unsigned id, const void *header,
+                                           size_t header_length, const void *buffer, size_t count,
+                                           const ucp_request_param_t *param)
 {
-    __typeof__(ucp_am_send_nbx) *real = (__typeof__(real))dlsym(RTLD_NEXT, "ucp_am_send_nbx");
-    ucs_status_ptr_t request = real(ep, id, header, header_length, buffer, count, param);
-    messages += !UCS_PTR_IS_ERR(request);
+    ucs_status_ptr_t request =
+        REAL(ucp_am_send_nbx)(ep, id, header, header_length, buffer, count, param);
+    so_far.messages += !UCS_PTR_IS_ERR(request);
     return request;
 }
 
-__attribute__((visibility("default"))) ucs_status_t
-ucp_mem_map(ucp_context_h context, const ucp_mem_map_params_t *params, ucp_mem_h *memh_p)
+STANDS_IN ucs_status_t ucp_mem_map(ucp_context_h context, const ucp_mem_map_params_t *params,
+                                   ucp_mem_h *memh_p)
 {
-    __typeof__(ucp_mem_map) *real = (__typeof__(real))dlsym(RTLD_NEXT, "ucp_mem_map");
-    registrations++;
-    return real(context, params, memh_p);
+    so_far.registrations++;
+    return REAL(ucp_mem_map)(context, params, memh_p);
 }
+
+static _Atomic uintptr_t component_begin, component_end;
+
+static int find_component(struct dl_phdr_info *library, size_t size, void *unused)
+{
+    (void)size, (void)unused;
+    if (strstr(library->dlpi_name, "/component.so") == NULL) {
+        return 0;
+    }
+    for (int i = 0; i < library->dlpi_phnum; i++) {
+        const ElfW(Phdr) *segment = &library->dlpi_phdr[i];
+        if (segment->p_type == PT_LOAD && (segment->p_flags & PF_X)) {
+            component_begin = library->dlpi_addr + segment->p_vaddr;
+            component_end = component_begin + segment->p_memsz;
+        }
+    }
+    return 1;
+}
+
+/* Open MPI polls a worker of its own under pml/ucx, and it and the driver allocate too. */
+#define CALLER_IS_GPURING()                                       \
+    ((uintptr_t)__builtin_return_address(0) >= component_begin && \
+     (uintptr_t)__builtin_return_address(0) < component_end)
+
+STANDS_IN unsigned ucp_worker_progress(ucp_worker_h worker)
+{
+    static __typeof__(ucp_worker_progress) *_Atomic real;
+    if (real == NULL) {
+        real = REAL(ucp_worker_progress);
+    }
+    so_far.polls += CALLER_IS_GPURING();
+    return real(worker);
+}
+
+/* A sanitizer has an allocator of its own. */
+#if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
+/* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): they are glibc's */
+__typeof__(malloc) __libc_malloc;
+__typeof__(calloc) __libc_calloc;
+__typeof__(realloc) __libc_realloc;
+/* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+
+STANDS_IN void *malloc(size_t size)
+{
+    so_far.mallocs += CALLER_IS_GPURING();
+    return __libc_malloc(size);
+}
+
+STANDS_IN void *calloc(size_t nmemb, size_t size)
+{
+    so_far.mallocs += CALLER_IS_GPURING();
+    return __libc_calloc(nmemb, size);
+}
+
+STANDS_IN void *realloc(void *ptr, size_t size)
+{
+    so_far.mallocs += CALLER_IS_GPURING();
+    return __libc_realloc(ptr, size);
+}
+#endif
 
 /* A real GPU has no counters. */
 static void before(void)
 {
     CUDA_OK(cuCtxSynchronize());
-    messages = registrations = 0;
+    EXPECT(dl_iterate_phdr(find_component, NULL) == 1, "gpuring is not loaded");
+    so_far.messages = so_far.registrations = so_far.polls = so_far.mallocs = 0;
     for (int i = 0; i < COUNT_OF(names); i++) {
         costs[i] = device_counter_or(names[i], 0);
     }
@@ -56,6 +129,7 @@ static void before(void)
 
 static void after(void)
 {
+    of_call = so_far;
     for (int i = 0; i < COUNT_OF(names); i++) {
         costs[i] = device_counter_or(names[i], 0) - costs[i];
     }
@@ -70,17 +144,19 @@ static void measure(trial_t trial)
     run_t *run = trial_prepare(trial);
     unsigned long cold_registrations = 0;
     for (int round = 0; round < 2; round++) {
-        cold_registrations = registrations;
+        cold_registrations = so_far.registrations;
         trial_start(run);
         trial_finish(run);
     }
     trial_free(run);
     char line[640];
-    int length = snprintf(line, sizeof line,
-                          "costs %s in_place=%d rank=%d messages=%lu registrations=%lu "
-                          "cold_registrations=%lu",
-                          function_names[trial.function], trial.in_place, world_rank, messages,
-                          registrations, cold_registrations);
+    int length =
+        snprintf(line, sizeof line,
+                 "costs %s in_place=%d rank=%d messages=%lu registrations=%lu "
+                 "cold_registrations=%lu polls=%lu mallocs=%lu",
+                 function_names[trial.function], trial.in_place, world_rank,
+                 (unsigned long)of_call.messages, (unsigned long)of_call.registrations,
+                 cold_registrations, (unsigned long)of_call.polls, (unsigned long)of_call.mallocs);
     for (int i = 0; i < COUNT_OF(names); i++) {
         length += snprintf(line + length, sizeof line - (size_t)length, " %s=%llu", names[i],
                            (unsigned long long)costs[i]);
@@ -141,6 +217,13 @@ static void five(void)
     measure_five((trial_t){.form = BLOCKING}, vector_count());
 }
 
+static void five_and_ragged(void)
+{
+    five();
+    measure((trial_t){REDUCE_SCATTER, .count = vector_count() / world_size});
+    measure((trial_t){REDUCE_SCATTER, .count = vector_count() / world_size, .in_place = true});
+}
+
 static void five_in_every_form(void)
 {
     for (form_t form = 0; form < FORM_COUNT; form++) {
@@ -176,6 +259,7 @@ int main(int argc, char **argv)
                             {"large", large},
                             {"just_above_small_bytes", just_above_small_bytes},
                             {"five", five},
+                            {"five_and_ragged", five_and_ragged},
                             {"five_in_every_form", five_in_every_form},
                             {"five_misaligned", five_misaligned},
                             {"two_at_once", two_at_once}};

@@ -69,6 +69,24 @@ two_at_once() {
 }
 check "two calls of 64 MiB at once stay mapped" with_device unless_brief two_at_once
 
+# leaves_host_alone TEST BYTES CONDITION [OPTION...]: on 4 GPUs, where every length takes a schedule.
+leaves_host_alone() {
+    reports=0 job 4 -x VECTOR_BYTES="$2" --mca coll_gpuring_route all "${@:4}" "$TEST_BUILD/test/mpi/costs" "$1" &&
+        all_meet "$3"
+}
+for bytes in 32 $((mib / 16)) $mib; do
+    check "the five at $bytes bytes call neither UCX nor malloc" with_sim \
+        leaves_host_alone five_and_ragged "$bytes" "$no_ucx && mallocs == 0"
+done
+check "nor do they in many tiles" with_sim leaves_host_alone five_and_ragged $mib "$no_ucx && mallocs == 0" \
+    "${ring[@]}" --mca coll_gpuring_tile_bytes 64k
+check "at 16 MiB they do not call UCX in any form" with_sim leaves_host_alone five_in_every_form $((16 * mib)) "$no_ucx"
+counters_count() {
+    [[ -z $sanitizer ]] || skip "a sanitizer has malloc"
+    job 2 "${unmapped[@]}" "$TEST_BUILD/test/mpi/costs" large && all_meet 'messages > 0 && polls > 0 && mallocs > 0'
+}
+check "an unmapped call shows in all those counters" with_sim counters_count
+
 # Many tiles, with relays, waves and empty steps.
 planned() {
     local settings=(--mca coll_gpuring_algorithm "$1" --mca coll_gpuring_tile_bytes 24k) rank
@@ -78,8 +96,14 @@ planned() {
     done
 }
 for algorithm in mesh ring tree rhd nhr; do
-    check "gpuring-plan counts the launches and messages of $algorithm" with_sim planned $algorithm 6
+    check "gpuring-plan counts the launches of $algorithm, and no message" with_sim planned $algorithm 6
 done
+planned_messages() {
+    job 4 -x VECTOR_BYTES=168000 "${ring[@]}" "${unmapped[@]}" --mca coll_gpuring_tile_bytes 84k \
+        "$TEST_BUILD/test/mpi/costs" five && all_meet 'messages > 0' allreduce &&
+        as_planned 1 168000 messages --nodes 4 --algorithm ring --set tile_bytes=84k --set mapping=0
+}
+check "and the messages of a call that is not mapped" with_sim planned_messages
 
 # UCX makes six of the copies.
 check "direct: a ring reduces three blocks, and receives three more in place" with_sim \

@@ -3,6 +3,7 @@
 
 mib=$((1 << 20))
 warm='allocations + frees + imports + kernel_loads + registrations == 0'
+no_ucx='messages + polls == 0'
 on_gpus="$warm && h2d_bytes + d2h_bytes == 0"
 
 # all_meet CONDITION [FUNCTION]: on every rank, the counters meet the condition, which is in awk.
@@ -25,12 +26,13 @@ all_take() {
         "$output" || ! echo "not all calls are $1"
 }
 
-# as_planned RANK BYTES all|launches PLAN_OPTION...: the five took what gpuring-plan counts.
+# as_planned RANK BYTES all|launches|messages PLAN_OPTION...: the five took what gpuring-plan counts.
 as_planned() {
     local function counts condition
     for function in allreduce allgather reduce_scatter_block bcast reduce; do
         read -ra counts < <(gpuring-plan "${function%_block}" "$2" --rank "$1" "${@:4}" | grep '^per rank')
-        condition="launches + copies == ${counts[2]}"
+        condition=1
+        [[ $3 == messages ]] || condition+=" && launches + copies == ${counts[2]}"
         [[ $3 == launches ]] || condition+=" && messages == ${counts[4]}"
         all_meet "rank != $1 || ($condition)" "$function" || return
     done

@@ -1,7 +1,6 @@
 #include "counts.h"
 
 #include "engine/rows.h"
-#include "engine/signals.h"
 #include "simulation.h"
 
 enum {
@@ -41,7 +40,6 @@ static void lay_out(layout_t *layout, const topology_t *topology, int rank, coun
         path_t path = partner->socket ? PATH_BOUNCED : PATH_DIRECT;
         if (partner->in_node && layout->task->mapping) {
             path = PATH_MAPPED;
-            counts->messages += partner_has_data(partner); /* the arrival */
         }
         partner->inbound = partner->inbound_bytes > 0 ? path : PATH_NONE;
         partner->outbound = partner->outbound_bytes > 0 ? path : PATH_NONE;
@@ -76,27 +74,22 @@ static bool count_pipeline(layout_t *layout, int pipeline, counts_t *counts)
     const cycle_t end = pipeline_end(&task->pipelining, task->plan, &task->tiling, pipeline);
     work_list_t work = {0};
     rows_t rows = {0};
-    signals_t signals;
-    bool ok = signals_create(&signals, task->plan);
+    bool ok = true;
     for (cycle_t cycle = task->plan->steps.first; ok && cycle < end; cycle++) {
         ok =
             cycle_list_work(&task->pipelining, task->plan, &task->tiling, pipeline, cycle, &work) &&
-            rows_make(&rows, layout, &work) && signals_open_cycle(&signals, layout, cycle, &work);
+            rows_make(&rows, layout, &work);
         counts->launches += (size_t)rows_count_launches(&rows);
-        counts->messages += (size_t)signals.owed.count + count_offers(layout, &work);
+        counts->messages += count_offers(layout, &work);
     }
     free(work.items);
-    signals_release(&signals);
     rows_release(&rows);
     return ok;
 }
 
-/* If no peer is late, a rank signals each reader once. Its window lies in a pool of its own. */
+/* Its window lies in a pool of its own. */
 static void count_one_launch(const layout_t *layout, counts_t *counts)
 {
-    for (int i = 0; i < layout->task->plan->peer_count; i++) {
-        counts->messages += layout->partners[i].outbound_bytes > 0;
-    }
     counts->launches = 1;
     counts->pool_bytes = layout_memory_bytes(layout, MEMORY_NEAR);
 }
@@ -119,7 +112,7 @@ bool count_call(const question_t *question, const choice_t *choice, int rank, in
         return false;
     }
     const task_t task = task_for(question, choice, plan);
-    layout_t layout;
+    layout_t layout = {0};
     bool ok = layout_create(&layout, &task);
     if (ok) {
         lay_out(&layout, question->topology, rank, counts);

@@ -6,7 +6,7 @@
 
 typedef struct {
     size_t launches;   /* and copies, except those that UCX makes */
-    size_t messages;   /* that it sends: arrivals, signals and offers */
+    size_t messages;   /* the offers that it sends through UCX */
     size_t pool_bytes; /* of the GPU's pool */
 } counts_t;
 
