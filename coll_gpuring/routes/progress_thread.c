@@ -63,7 +63,7 @@ static void advance_calls(module_t *module, bool *busy)
 static bool take_turn(void)
 {
     bool busy = false;
-    if (LIST_EMPTY(&gpuring.thread.modules)) {
+    if (LIST_EMPTY(&gpuring.thread.modules) && gpuring.worker.has_had_offers) {
         (void)transport_progress(&gpuring.worker, &busy); /* an error persists */
     }
     for (module_t *module = LIST_FIRST(&gpuring.thread.modules), *next; module != NULL;
@@ -179,6 +179,24 @@ static void wake(void)
     pthread_mutex_unlock(&gpuring.thread.lock);
 }
 
+/* The short calls before a long one go along, or its turn might never come. */
+static void hand_over_earlier_calls(scheduled_t *scheduled)
+{
+    scheduled_t *later = scheduled;
+    for (scheduled_t *earlier = TAILQ_PREV(scheduled, scheduled_queue, queue);
+         earlier != NULL && earlier->keeper == KEPT_BY_PROGRAM;
+         earlier = TAILQ_PREV(earlier, scheduled_queue, queue)) {
+        const operation_t *operation = earlier->operation;
+        if (earlier->is_connected && operation->call->form != FORM_BLOCKING &&
+            !needs_open_mpi(operation)) {
+            earlier->keeper = KEPT_BY_THREAD;
+            TAILQ_INSERT_BEFORE(later, earlier, with_thread);
+            gpuring.thread.calls++;
+            later = earlier;
+        }
+    }
+}
+
 void progress_thread_hand_over(operation_t *operation)
 {
     scheduled_t *scheduled = &operation->scheduled;
@@ -193,13 +211,16 @@ void progress_thread_hand_over(operation_t *operation)
     if (TAILQ_EMPTY(&module->handed_over)) {
         LIST_INSERT_HEAD(&gpuring.thread.modules, module, with_thread);
     }
-    /* The thread stops at the first call whose turn has not come. A persistent one's always has. */
-    if (operation->call->form == FORM_PERSISTENT) {
-        TAILQ_INSERT_HEAD(&module->handed_over, scheduled, with_thread);
-    } else {
+    const bool was_idle = gpuring.thread.calls++ == 0;
+    /* The thread stops at the first call whose turn has not come. Only a queued one's may not have.
+     */
+    if (scheduled->is_queued) {
         TAILQ_INSERT_TAIL(&module->handed_over, scheduled, with_thread);
+        hand_over_earlier_calls(scheduled);
+    } else {
+        TAILQ_INSERT_HEAD(&module->handed_over, scheduled, with_thread);
     }
-    if (gpuring.thread.calls++ == 0) {
+    if (was_idle) {
         wake();
     }
 }

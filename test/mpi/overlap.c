@@ -62,14 +62,25 @@ static void connect(const sums_t *sums, int pieces)
 }
 
 /*
- * What is enough time depends on the machine, so it doubles. The ranks test one after the other, or
- * they could finish the call together in their first tests.
+ * Of the last request, on all ranks. They test one after the other, or they could finish the call
+ * together in their first tests. What is enough time depends on the machine, so callers double it.
  */
+static bool first_test_is_true(unsigned seconds, int count, MPI_Request *requests)
+{
+    EXPECT(seconds <= 32, "the first test is never true");
+    usleep(seconds * 600000 + (unsigned)world_rank * 50000);
+    int is_done;
+    int all_were_done;
+    MPI_Test(&requests[count - 1], &is_done, MPI_STATUS_IGNORE);
+    MPI_Waitall(count, requests, MPI_STATUSES_IGNORE);
+    MPI_Allreduce(&is_done, &all_were_done, 1, MPI_INT, MPI_LAND, MPI_COMM_WORLD);
+    return all_were_done;
+}
+
 static void expect_first_test(const sums_t *sums, int count, MPI_Request *requests, bool restarts)
 {
-    int all_were_done = false;
+    bool all_were_done = false;
     for (unsigned seconds = 1; !all_were_done; seconds *= 2) {
-        EXPECT(seconds <= 32, "the first test is never true");
         fill(sums);
         MPI_Barrier(MPI_COMM_WORLD);
         if (restarts) {
@@ -77,11 +88,7 @@ static void expect_first_test(const sums_t *sums, int count, MPI_Request *reques
         } else {
             start_in_pieces(sums, count, requests);
         }
-        usleep(seconds * 600000 + (unsigned)world_rank * 50000);
-        int is_done;
-        MPI_Test(&requests[count - 1], &is_done, MPI_STATUS_IGNORE);
-        MPI_Waitall(count, requests, MPI_STATUSES_IGNORE);
-        MPI_Allreduce(&is_done, &all_were_done, 1, MPI_INT, MPI_LAND, MPI_COMM_WORLD);
+        all_were_done = first_test_is_true(seconds, count, requests);
         check(sums);
     }
 }
@@ -103,6 +110,34 @@ static void many_calls(void)
     connect(&sums, COUNT_OF(requests));
     expect_first_test(&sums, COUNT_OF(requests), requests, false);
     buffer_free(&sums.buffer);
+}
+
+/* The short ones alone would not start the thread, and the long one's turn comes after theirs. */
+static void behind_short_calls(void)
+{
+    enum {
+        SHORT_CALLS = 17,
+        SHORT = 8192
+    };
+    MPI_Request requests[SHORT_CALLS + 1];
+    sums_t shorter = create_sums(SHORT_CALLS * SHORT);
+    sums_t longer = create_sums(8 * BUCKET);
+    connect(&shorter, SHORT_CALLS);
+    connect(&longer, 1);
+    bool all_were_done = false;
+    for (unsigned seconds = 1; !all_were_done; seconds *= 2) {
+        fill(&shorter);
+        fill(&longer);
+        MPI_Barrier(MPI_COMM_WORLD);
+        usleep((unsigned)world_rank * 50000); /* so that no short call ends as it starts */
+        start_in_pieces(&shorter, SHORT_CALLS, requests);
+        start_in_pieces(&longer, 1, &requests[SHORT_CALLS]);
+        all_were_done = first_test_is_true(seconds, COUNT_OF(requests), requests);
+        check(&shorter);
+        check(&longer);
+    }
+    buffer_free(&shorter.buffer);
+    buffer_free(&longer.buffer);
 }
 
 static void persistent(void)
@@ -170,6 +205,7 @@ int main(int argc, char **argv)
 {
     const test_t tests[] = {{"first_test", first_test},
                             {"many_calls", many_calls},
+                            {"behind_short_calls", behind_short_calls},
                             {"persistent", persistent},
                             {"few_tests", few_tests},
                             {"rounding", rounding}};

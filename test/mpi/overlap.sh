@@ -32,6 +32,7 @@ for layout in 4 2+2; do
 done
 check "the thread finishes 40 calls in flight, and persistent ones" \
     on 3 device "$programs/overlap" many_calls persistent
+check "and a long call behind 17 short ones" on 3 device "$programs/overlap" behind_short_calls
 
 manners() {
     launch 2 --mca coll gpuring --mca coll_gpuring_verbose 3 "${@:2}" "$programs/thread_manners" "$1"
