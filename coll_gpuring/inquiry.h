@@ -35,7 +35,7 @@ typedef struct {
     gpu_findings_t (*about_gpu)(void);
 
     /*
-     * For the communicators that have had no scheduled call yet. All ranks must do the same.
+     * For the communicators that have had no call yet. All ranks must do the same.
      * Returns what is wrong, or NULL.
      */
     const char *(*change_setting)(const char *name, const char *text);

@@ -32,6 +32,7 @@ typedef struct {
     segment_t segment;
     boards_t boards;
     worker_t worker;
+    struct workspace *spare_workspaces;
     phrase_t ucx_failure;      /* why the worker could not start */
     LIST_HEAD(, relay) relays; /* of the communicators that have one */
     memory_hooks_t memory_hooks;

@@ -124,7 +124,7 @@ void outcome_publish(const operation_t *operation, double seconds)
     if (counters_are_read && has_buffers) {
         counters_add(operation, &outcome);
     }
-    if (operation->call->module->findings != NULL && has_buffers) {
+    if (operation->call->module->findings != NULL) {
         tell_tool(operation->call->module->findings, &outcome);
     }
     if (trace_is_on()) {

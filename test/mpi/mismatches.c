@@ -186,10 +186,10 @@ static void failure_is_final(void)
 /* On three ranks in a ring. Each leaves the call before the data that would betray it arrives. */
 static MPI_Comm broadcast_from_two_roots(MPI_Comm comm)
 {
-    EXPECT(sum(comm, LONG) == MPI_SUCCESS, "a correct call failed");
+    EXPECT(MPI_Bcast(input, LONG, MPI_INT, 0, comm) == MPI_SUCCESS, "a correct call failed");
     const int turns[] = {0, 2, 1};
     for (int turn = 0; turn < COUNT_OF(turns); turn++) {
-        MPI_Barrier(MPI_COMM_WORLD);
+        meet_outside_mpi();
         if (world_rank == turns[turn]) {
             EXPECT(MPI_Bcast(input, 100, MPI_INT, is_odd() ? ODD_RANK : 0, comm) == MPI_SUCCESS,
                    "it was noticed too early");
