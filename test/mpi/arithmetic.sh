@@ -4,13 +4,15 @@
 
 program=$TEST_BUILD/test/mpi/arithmetic
 
-# on_both_routes RANKS TEST...: with users' defaults, and then with the report, which shows the routes.
-on_both_routes() {
-    with_defaults job "$1" "$program" "${@:2}" && job "$1" "$program" "${@:2}" &&
+# on_every_route RANKS TEST...: with users' defaults, and then without shared memory, so that
+# Open MPI gets the short calls.
+on_every_route() {
+    with_defaults job "$1" "$program" "${@:2}" && prints '^allreduce +short ' &&
+        job "$1" --mca coll_gpuring_shared_bytes 0 "$program" "${@:2}" &&
         prints '^allreduce +underlying:small' && prints '^allreduce +[a-z_/]+ '
 }
-check "NaNs and zeros, in short calls and long ones" on_both_routes 4 nans_and_zeros
-check "subnormals and rounding, whatever a rank's mode is" on_both_routes 2 subnormals_and_rounding
+check "NaNs and zeros, in short calls and long ones" on_every_route 4 nans_and_zeros
+check "subnormals and rounding, whatever a rank's mode is" on_every_route 2 subnormals_and_rounding
 
 on_the_host() {
     job 3 "$program" "$1" && prints '^allreduce +underlying:no_kernel'

@@ -194,11 +194,18 @@ reproducible() {
 }
 check "reproducible sums do not depend on the layout" across 2+3+1 node reproducible rank_order
 
+by_memory() {
+    job "$@" --mca coll_gpuring_route device "$TEST_BUILD/test/mpi/matrix" host device &&
+        prints '^allreduce +underlying:host .* host ' && prints '^allreduce +[a-z_]+ .* device ' &&
+        lacks 'underlying.* device|^[a-z_]+ +[a-z_]+ .* host '
+}
+check "route=device goes by the memory between nodes" with_device across 2+1 node by_memory
+
 # han withdraws from a communicator that has one rank on each node.
 under_han() {
     # On one of han's own communicators coll/adapt lies above gpuring, and never releases its module.
     job "${@:2}" -x "LSAN_OPTIONS=detect_leaks=0" --mca coll_han_priority 80 "$TEST_BUILD/test/mpi/neighbours" "$1" &&
-        prints '^allreduce .* device +staged'
+        prints '^alltoall +underlying:small .* device +staged'
 }
 check "over han, with one rank on each host" with_device across 1+1+1 slot under_han on_device
 check "over han, with two" with_device across 2+2 slot under_han on_device

@@ -240,13 +240,13 @@ static void only_neighbours_meet(void)
     MPI_Comm_free(&pair);
 }
 
-static void gather_a_misfit(form_t form, int excess)
+static void gather_a_misfit(form_t form)
 {
-    set_context("form %d, with an excess of %d", form, excess);
+    set_context("form %d", form);
     MPI_Comm ring = ring_of_all();
     int32_t in[2 * SHORT] = {0};
     int32_t out[MOST_RANKS * SHORT];
-    const blocks_t blocks = equal_blocks(SHORT + (world_rank == 0 ? excess : 0));
+    const blocks_t blocks = equal_blocks(SHORT + (world_rank == 0));
     const int status = run_to_end(GATHERV, form, in, out, &blocks, ring);
     const char *cause =
         world_rank == 1 ? "rank 0 sent data that does not fit" : "rank 1 failed: rank 0 sent data";
@@ -262,11 +262,10 @@ static void gather_a_misfit(form_t form, int excess)
     MPI_Comm_free(&ring);
 }
 
-static void short_blocks_that_differ(void)
+static void short_blocks_that_do_not_fit(void)
 {
     for (form_t form = 0; form < FORM_COUNT; form++) {
-        gather_a_misfit(form, -1);
-        gather_a_misfit(form, 1);
+        gather_a_misfit(form);
     }
 }
 
@@ -315,7 +314,7 @@ int main(int argc, char **argv)
     const test_t tests[] = {{"long_blocks_stay_on_the_gpu", long_blocks_stay_on_the_gpu},
                             {"short_blocks_need_no_ucx", short_blocks_need_no_ucx},
                             {"only_neighbours_meet", only_neighbours_meet},
-                            {"short_blocks_that_differ", short_blocks_that_differ},
+                            {"short_blocks_that_do_not_fit", short_blocks_that_do_not_fit},
                             {"rank_is_late_for_a_request", rank_is_late_for_a_request},
                             {"network_messages", network_messages}};
     return run_tests(argc, argv, tests, COUNT_OF(tests));

@@ -15,7 +15,7 @@ check "blocks of 400 kB stay on the GPU, in every function and form" with_sim st
 check "short blocks need no UCX, and match whether or not they are staged" with_defaults \
     job 3 ./irregular short_blocks_need_no_ucx
 check "only neighbours meet, also if a rank has none" job 6 ./irregular only_neighbours_meet
-check "short blocks that differ in size are an error" job 3 ./irregular short_blocks_that_differ
+check "short blocks that do not fit are an error" job 3 ./irregular short_blocks_that_do_not_fit
 check "short requests on the host are posted as they start" \
     job 2 ./callbacks short_requests_are_posted_at_once
 late_for_a_request() {
@@ -39,6 +39,6 @@ check "without the component, it stops the job" without_component
 check "what an average, alltoallvc and the info key refuse" job 3 ./extensions refusals
 check "alltoallvc" job 4 ./extensions alltoallvc
 one_communicator() {
-    job 3 ./extensions one_communicator && prints '^allreduce +tree +1 ' && prints '^allreduce +underlying:small +1 '
+    job 3 ./extensions one_communicator && prints '^allreduce +tree +1 ' && prints '^allreduce +short +1 '
 }
 check "the info key sets the algorithm of one communicator" one_communicator

@@ -35,9 +35,10 @@ calls() {
 check "level 2 has each call's schedule, and who chose it" calls
 
 short_calls() {
-    at 2 "${on_host[@]}" && prints "$call: [0-9]+ B on the host, through underlying:small"
+    at 2 "${on_host[@]}" && prints "$call: [0-9]+ B on the host, through the short route" &&
+        prints "$call: short; path: shared; nodes: 1; ranks in this one: 2; read [0-9]+ bytes"
 }
-check "and the calls that would take the shortcut" short_calls
+check "and the short calls" short_calls
 
 # explains PATTERN OPTION...
 explains() {

@@ -35,7 +35,7 @@ static int other_operator(MPI_Comm comm, int count)
 
 static int other_type(MPI_Comm comm, int count)
 {
-    return MPI_Allreduce(input, output, count, is_odd() ? MPI_UNSIGNED : MPI_INT, MPI_SUM, comm);
+    return MPI_Allreduce(input, output, count, is_odd() ? MPI_FLOAT : MPI_INT, MPI_SUM, comm);
 }
 
 static int other_gathered_type(MPI_Comm comm, int count)
@@ -99,8 +99,7 @@ typedef struct {
 /* No rank can finish these without hearing, at some remove, from all. */
 static const mismatch_t unrooted[] = {
     {other_operator, "passed MPI_MAX", "passed MPI_SUM"},
-    {other_type, "passed MPI_UNSIGNED", "passed MPI_INT"},
-    {other_gathered_type, "passed MPI_FLOAT", "passed MPI_INT"},
+    {other_type, "passed MPI_FLOAT", "passed MPI_INT"},
     {other_count, "1 x MPI_INT (", "0 x MPI_INT ("},
     {other_collective, "called MPI_Allgather", "called MPI_Allreduce"},
     {other_shares, "passed other counts", "than rank"},
@@ -133,12 +132,37 @@ static void by_default(void)
         expect_mismatch(unrooted[i], LONG - 10, 2);
     }
     expect_mismatch((mismatch_t){other_root, "passed root 2", "passed root 0"}, LONG, 0);
+    EXPECT(other_gathered_type(MPI_COMM_WORLD, LONG) == MPI_SUCCESS, "the bytes are the same");
     run_trial((trial_t){ALLREDUCE, MPI_COMM_WORLD, .count = LONG});
+}
+
+/* Every rank reads every slot of these. */
+static void in_short_calls(void)
+{
+    for (int i = 0; i < COUNT_OF(unrooted); i++) {
+        expect_mismatch(unrooted[i], 10, 0);
+    }
+    expect_mismatch((mismatch_t){barrier_instead, "called MPI_Barrier", "called MPI_Allreduce"}, 10, 0);
+    MPI_Comm comm = solver_comm();
+    expect_error(other_operator(comm, 1), "passed MPI_MAX");
+    run_trial((trial_t){ALLREDUCE, comm, .count = 3});
+    MPI_Comm_free(&comm);
+}
+
+static void short_meets_long(void)
+{
+    MPI_Comm comm = solver_comm();
+    EXPECT(sum(comm, 1) == MPI_SUCCESS, "a correct call failed");
+    const int status = sum(comm, is_odd() ? LONG : 10);
+    expect_error(status, "passed 50000 x MPI_INT");
+    expect_error(status, "passed 10 x MPI_INT");
+    MPI_Comm_free(&comm);
 }
 
 static void with_checking(void)
 {
     const mismatch_t others[] = {
+        {other_gathered_type, "passed MPI_FLOAT", "passed MPI_INT"},
         {other_root, "passed root 2", "passed root 0"},
         {other_scan, "passed MPI_MAX", "passed MPI_SUM"},
         {other_form, "called MPI_Iallreduce", "called MPI_Allreduce"},
@@ -211,6 +235,42 @@ static void two_roots_then_the_end(void)
     broadcast_from_two_roots(MPI_COMM_WORLD);
 }
 
+/* On two ranks, of which neither reads a slot. */
+static MPI_Comm broadcast_briefly_from_both(MPI_Comm comm)
+{
+    EXPECT(MPI_Bcast(input, 3, MPI_INT, world_rank, comm) == MPI_SUCCESS, "it was noticed too early");
+    meet_outside_mpi();
+    return comm;
+}
+
+static void two_short_roots_then_a_call(void)
+{
+    const int status = sum(broadcast_briefly_from_both(solver_comm()), 1);
+    expect_error(status, "in the short call before this one");
+    expect_error(status, "passed root 0");
+    expect_error(status, "passed root 1");
+}
+
+static void two_short_roots_then_the_end(void)
+{
+    broadcast_briefly_from_both(MPI_COMM_WORLD);
+}
+
+/* No kernel adds long doubles. */
+static void sum_in_open_mpi(void)
+{
+    long double number = 1;
+    MPI_Allreduce(MPI_IN_PLACE, &number, 1, MPI_LONG_DOUBLE, MPI_SUM, MPI_COMM_WORLD);
+}
+
+static void rank_skips_open_mpis(void)
+{
+    if (is_odd()) {
+        MPI_Recv(NULL, 0, MPI_INT, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    }
+    sum_in_open_mpi();
+}
+
 static void all_but_one_call(int earlier_calls, int count, const char *finding)
 {
     MPI_Comm comm = solver_comm();
@@ -264,6 +324,8 @@ static void rank_is_slow(void)
         sleep(is_odd() ? 3 : 0);
         run_trial((trial_t){ALLREDUCE, MPI_COMM_WORLD, .count = count});
     }
+    sleep(is_odd() ? 3 : 0);
+    sum_in_open_mpi();
 }
 
 /* Time outside MPI is no stall. */
@@ -285,6 +347,11 @@ int main(int argc, char **argv)
 {
     const test_t tests[] = {
         {"by_default", by_default},
+        {"in_short_calls", in_short_calls},
+        {"short_meets_long", short_meets_long},
+        {"two_short_roots_then_a_call", two_short_roots_then_a_call},
+        {"two_short_roots_then_the_end", two_short_roots_then_the_end},
+        {"rank_skips_open_mpis", rank_skips_open_mpis},
         {"with_checking", with_checking},
         {"own_block_differs", own_block_differs},
         {"failure_is_final", failure_is_final},

@@ -37,7 +37,8 @@ check "ranks differ in datatype, packed by tile" with_device \
 check "packing takes a few CUDA calls, whatever the block count" with_sim \
     job 2 ./datatypes packing_takes_few_calls
 check "one buffer lies in several places" with_device job 2 ./datatypes one_buffer_in_several_places
-check "Open MPI's wrong arithmetic is replaced" with_device job 3 ./staged miscomputed_types_are_corrected
+check "Open MPI's wrong arithmetic is replaced" with_device job 3 \
+    --mca coll_gpuring_shared_bytes 0 ./staged miscomputed_types_are_corrected
 check "a matrix product as the operator" with_device \
     shows '^allreduce +underlying:user_operator .* device +staged' 5 ./staged user_operator
 check "staging buffers are not taken for a call in place" \
@@ -72,7 +73,7 @@ check "objects are freed while requests run" job 3 -x MALLOC_PERTURB_=85 ./reque
 requests_by_default() {
     with_defaults job 3 -x MALLOC_PERTURB_=85 ./requests waits_in_reverse first_call_does_not_block \
         first_call_waits_for_its_own_peers many_in_flight persistent_in_any_order plans_outlive_the_cache \
-        objects_are_freed && prints '^ialltoall +underlying:small' && prints '^allreduce_init +underlying:small'
+        objects_are_freed && prints '^ialltoall +short ' && prints '^alltoall_init +short '
 }
 check "all of these with the default settings" requests_by_default
 check "a failed request is an error of its communicator" \

@@ -9,13 +9,18 @@ ring=(--mca coll_gpuring_algorithm ring)
 small_pool=(--mca coll_gpuring_scratch_bytes 1m)
 
 check "mismatches are caught by default" errs 4 "${ring[@]}" ./mismatches by_default
+check "and in short calls" errs 4 ./mismatches in_short_calls
+check "and where a call is short on one rank only" errs 4 ./mismatches short_meets_long
 check "with checking, all are, on every route" errs 4 "${checking[@]}" --mca coll_gpuring_timeout 30 ./mismatches with_checking
 check "and so is a rank's own block in a short call" errs 2 "${checking[@]}" ./mismatches own_block_differs
 check "a failed communicator takes no more schedules" errs 4 ./mismatches failure_is_final
 check "two roots are caught by the next call" errs 3 "${ring[@]}" ./mismatches two_roots_then_a_call
 check "or at the end" stops 'in call 2, rank . on .* passed root ., rank . passed root' 3 \
     "${ring[@]}" ./mismatches two_roots_then_the_end
-check "roots that never meet are caught by the watchdog" errs 2 "${timeout[@]}" ./mismatches roots_never_meet
+check "likewise those of a short call" errs 2 ./mismatches two_short_roots_then_a_call
+check "also at the end" stops 'in call 1, rank . on .* passed root ., rank . passed root' 2 \
+    ./mismatches two_short_roots_then_the_end
+check "roots that never meet are caught by the watchdog" errs 2 "${timeout[@]}" "${ring[@]}" ./mismatches roots_never_meet
 
 # differs SETTING VALUE OPTION...: on the last of three ranks.
 differs() {
@@ -34,13 +39,14 @@ check "the same value may be spelt differently" job 1 ./mismatches one_sum : \
 check "the timeout names a rank that skips a call" errs 6 "${timeout[@]}" "${ring[@]}" ./mismatches rank_skips
 check "also with checking" errs 4 "${timeout[@]}" "${checking[@]}" -x SHORT=1 ./mismatches rank_skips
 check "and one that is outside MPI" errs 5 "${timeout[@]}" "${ring[@]}" ./mismatches rank_sleeps
+check "and in a short call" errs 4 "${timeout[@]}" -x SHORT=1 ./mismatches rank_skips
 check "Open MPI's own call cannot return, and ends the job" \
-    stops 'no progress for 3 s; rank 2 on .* never arrived' 4 "${timeout[@]}" -x SHORT=1 ./mismatches rank_skips
+    stops 'no progress for 3 s; rank 2 on .* never arrived' 4 "${timeout[@]}" ./mismatches rank_skips_open_mpis
 warns_once() {
     job 4 --mca coll_gpuring_watchdog 0.3 ./mismatches rank_is_slow &&
         prints 'Call: +allreduce, call 1$' && prints 'rank 2 on .* never arrived.* waits for rank' &&
-        prints 'Call: +allreduce, call 2$' && prints "waits in Open MPI's own" &&
-        [[ $(grep -c 'goes on waiting' "$output") == 2 ]]
+        prints 'Call: +allreduce, call 2$' && prints 'Call: +allreduce, call 3$' &&
+        prints "waits in Open MPI's own" && [[ $(grep -c 'goes on waiting' "$output") == 3 ]]
 }
 check "a slow rank is reported once per call, and is no error" warns_once
 late_for_many() {
@@ -90,6 +96,7 @@ check "a window that a peer writes after a failure is not used again" with_sim \
     errs 3 --mca coll_gpuring_timeout 1 --mca coll_gpuring_algorithm star ./faults late_write
 staged_fails() {
     stops 'cuMemHostAlloc failed: out of memory' 4 --mca coll_gpuring_small_bytes 1m "${strict[@]}" \
+        --mca coll_gpuring_shared_bytes 0 \
         -x FAILURE=cuMemHostAlloc -x CAUSE=memory ./faults all_get_the_error && prints 'rank 1 failed: cuMemHostAlloc'
 }
 check "a staged call's failure ends the peers that wait in Open MPI" with_sim staged_fails

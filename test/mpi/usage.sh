@@ -52,23 +52,22 @@ check "a misspelt setting is pointed out" misspelt
 
 rules() {
     job 3 --mca coll_gpuring_algorithm ' AllReduce : RHD @ 0 - 1K , bcast:Tree, ' "${program[@]}" &&
-        prints_all '^allreduce +rhd ' '^bcast +tree ' '^reduce +underlying:small' &&
+        prints_all '^allreduce +rhd ' '^bcast +tree ' '^reduce +short ' &&
         lacks '^(allreduce|bcast) +underlying'
 }
 check "rules, whatever their case, spaces and last comma" rules
 
 route_device() {
     job 2 --mca coll_gpuring_route device "${program[@]}" device &&
-        prints_all '^allreduce +underlying:host .* host ' '^allreduce +[a-z_]+ .* device ' &&
-        lacks 'underlying.* device|^[a-z_]+ +[a-z_]+ .* host '
+        prints_all '^allreduce +short .* host ' '^allreduce +one_launch .* device ' && lacks '^allreduce +underlying'
 }
-check "route=device" with_device route_device
+check "route=device changes nothing in one node" with_device route_device
 
 default_threshold() {
     unset OMPI_MCA_coll_gpuring_small_bytes
-    job 2 "${program[@]}" && prints '^allreduce +underlying:small +6 ' && prints '^allreduce +[a-z_]+ +[1-4] '
+    job 2 "${program[@]}" && prints '^allreduce +short +6 ' && prints '^allreduce +[a-z_]+ +[1-4] '
 }
-check "by default, calls of up to 16 KiB are Open MPI's" default_threshold
+check "by default, calls of up to 16 KiB are short" default_threshold
 
 # Of the ten allreduces, four have 1 or 3 ints, and two each have 67, 4099 and 30011.
 counts() {
@@ -76,7 +75,7 @@ counts() {
         --mca coll_gpuring_algorithm allreduce:ring@257-inf "${program[@]}" &&
         prints_all 'report for rank 0' 'report for rank 1' \
             "^allreduce +ring +6 +$((2 * 4 * (67 + 4099 + 30011))) +[0-9.]+ +host +direct$" \
-            "^allreduce +underlying:small +4 +$((2 * 4 * (1 + 3))) "
+            "^allreduce +short +4 +$((2 * 4 * (1 + 3))) "
 }
 check "the report counts calls and bytes" counts
 
