@@ -18,6 +18,16 @@
         &function_##name, its_form, comm, (module_t *)module, .info = (its_info), signature(STORE) \
     }
 
+/* Each use of CALL makes a call_t of its own, so that the first can stay in registers. */
+#define RETURN_DISPATCHED(name, signature, form, request)                       \
+    prepared_t *kept = is_inside_underlying(own_underlying_call())              \
+                           ? NULL                                               \
+                           : prepared_take(&CALL(name, signature, form, NULL)); \
+    if (kept != NULL) {                                                         \
+        return dispatch_again(kept, request);                                   \
+    }                                                                           \
+    return dispatch(&CALL(name, signature, form, NULL), request)
+
 #define DEFINE_FUNCTION(name, signature, usage, collective)                                        \
     static int underlying_##name(const call_t *call, ompi_request_t **request)                     \
     {                                                                                              \
@@ -40,13 +50,13 @@
     int gpuring_##name(signature(DECLARE) ompi_communicator_t *comm,                               \
                        mca_coll_base_module_t *module)                                             \
     {                                                                                              \
-        return dispatch(&CALL(name, signature, FORM_BLOCKING, NULL), NULL);                        \
+        RETURN_DISPATCHED(name, signature, FORM_BLOCKING, NULL);                                   \
     }                                                                                              \
                                                                                                    \
     int gpuring_i##name(signature(DECLARE) ompi_communicator_t *comm, ompi_request_t **request,    \
                         mca_coll_base_module_t *module)                                            \
     {                                                                                              \
-        return dispatch(&CALL(name, signature, FORM_NONBLOCKING, NULL), request);                  \
+        RETURN_DISPATCHED(name, signature, FORM_NONBLOCKING, request);                             \
     }                                                                                              \
                                                                                                    \
     int gpuring_##name##_init(signature(DECLARE) ompi_communicator_t *comm, ompi_info_t *info,     \

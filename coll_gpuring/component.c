@@ -116,6 +116,7 @@ static int component_close(void)
         trace_close();
         opal_progress_unregister(watchdog_poll);
         requests_stop();
+        modules_discard_calls();
         context_close();
         recycling_release();
         output_close();

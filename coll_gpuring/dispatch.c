@@ -12,10 +12,6 @@
 #include "support/error.h"
 #include "support/log.h"
 
-enum {
-    POLLS_PER_PROGRESS = 64
-};
-
 /*
  * Open MPI creates communicators with such calls. It makes them from a progress callback, in an
  * order that differs between ranks, so they must not take a call number.
@@ -187,49 +183,45 @@ static int do_nothing(const call_t *call, ompi_request_t **request)
     return MPI_SUCCESS;
 }
 
-/*
- * The application's own messages must move too, and this is where Open MPI yields. But a slot may
- * come while it polls its networks, so a wait for slots calls it only now and then.
- */
-static void await(operation_t *operation)
+static int run_blocking(prepared_t *prepared)
 {
-    for (unsigned idle_polls = 1; !operation_is_over(operation);) {
-        if (operation_progress(operation)) {
-            continue;
-        }
-        if (!operation->waits_for_slots || progress_yields() ||
-            idle_polls++ % POLLS_PER_PROGRESS == 0) {
-            opal_progress();
-        }
+    operation_t *operation = &prepared->operation;
+    if (operation->status == MPI_SUCCESS) {
+        operation_run(operation);
     }
-}
-
-static int run_blocking(const call_t *call, const routing_t *routing)
-{
-    operation_t operation;
-    int status = operation_prepare(&operation, call, routing);
-    if (status == MPI_SUCCESS) {
-        operation_start(&operation);
-        await(&operation);
-        status = operation.status;
-    }
-    const int released = operation_release(&operation);
-    /* Programs repeat a barrier to let their other messages move, however soon it ends. */
-    if (call->function->id == ID_barrier && routing->route == &route_short) {
-        opal_progress();
-    }
+    const int status = operation->status;
+    const int released = prepared_finish(prepared);
+    prepared_give_back(prepared);
     return status != MPI_SUCCESS ? status : released;
 }
 
-static int run(const call_t *call, const routing_t *routing, ompi_request_t **request)
+static int run(const call_t *call, const parameters_t *parameters, const routing_t *routing,
+               ompi_request_t **request)
 {
     if (log_is_on(VERBOSE_CALLS)) {
         log_route(call, routing);
     }
-    if (call->form == FORM_BLOCKING) {
-        return run_blocking(call, routing);
+    prepared_t *prepared = prepared_create(call, parameters, routing);
+    if (prepared == NULL) {
+        return fail_call(call, routing);
     }
-    return request_create(call, routing, request);
+    if (call->form != FORM_BLOCKING) {
+        return request_create(prepared, routing, request);
+    }
+    operation_prepare(&prepared->operation, &prepared->call, routing);
+    return run_blocking(prepared);
+}
+
+int dispatch_again(prepared_t *prepared, ompi_request_t **request)
+{
+    call_t *call = &prepared->call;
+    call->number = module_count_call(call->module);
+    call->ordinal = prepared->operation.signature.ordinal = module_ordinal(call->module);
+    if (log_is_on(VERBOSE_CALLS)) {
+        log_route(call, &prepared->operation.routing);
+    }
+    return call->form == FORM_BLOCKING ? run_blocking(prepared)
+                                       : request_create_again(prepared, request);
 }
 
 static bool check_average(const call_t *call, const routing_t *routing)
@@ -279,6 +271,7 @@ static bool locate_stream(call_t *call)
 
 static int route(call_t *call, ompi_request_t **request)
 {
+    const parameters_t parameters = parameters_of(call);
     call->function->describe(call);
     if (is_empty_everywhere(call)) {
         return do_nothing(call, request);
@@ -301,7 +294,7 @@ static int route(call_t *call, ompi_request_t **request)
     if (call->number != 0 || call_is_irregular(call)) {
         call->module->last_call_was_on_gpu = call_gpu(call) != NULL;
     }
-    return run(call, &routing, request);
+    return run(call, &parameters, &routing, request);
 }
 
 /* The route reads the blocks from the arguments as passed. Only those who watch need their sizes.
@@ -312,7 +305,8 @@ static int route_host_blocks_call(call_t *call, ompi_request_t **request)
     if (is_observed(call) || log_is_on(VERBOSE_CALLS)) {
         call->function->describe(call);
     }
-    return run(call, &(routing_t){&route_host_blocks, .reduction = REDUCTION_NONE}, request);
+    return run(call, &(parameters_t){0},
+               &(routing_t){&route_host_blocks, .reduction = REDUCTION_NONE}, request);
 }
 
 int dispatch(call_t *call, ompi_request_t **request)

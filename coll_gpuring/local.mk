@@ -41,6 +41,7 @@ component_la_SOURCES = \
     %D%/routes/block_exchange.c %D%/routes/block_exchange.h %D%/routes/host_blocks.c %D%/routes/host_blocks.h \
     %D%/routes/irregular.c %D%/routes/irregular.h %D%/routes/parcels.c %D%/routes/parcels.h \
     %D%/routes/planning.c %D%/routes/planning.h %D%/routes/short_blocks.c %D%/routes/short_blocks.h \
+    %D%/routes/prepared.c %D%/routes/prepared.h \
     %D%/routes/counters.c %D%/routes/counters.h %D%/routes/outcome.c %D%/routes/outcome.h \
     %D%/routes/findings.h %D%/routes/trace.c %D%/routes/trace.h %D%/routes/waits.c %D%/routes/waits.h \
     %D%/routes/local.c %D%/routes/operation.c %D%/routes/operation.h \

@@ -72,6 +72,7 @@ static void module_destruct(module_t *module)
 {
     if (module->comm != NULL) {
         engine_lock();
+        prepared_discard_all(module);
         progress_thread_forget(module);
         look_for_strays(module);
         module_close(module);
@@ -80,6 +81,16 @@ static void module_destruct(module_t *module)
 #define ENTRY_POINT(name) release_module(module->underlying.coll_##name##_module);
     ALL_ENTRY_POINTS
 #undef ENTRY_POINT
+}
+
+void modules_discard_calls(void)
+{
+    engine_lock();
+    module_t *unfreed;
+    LIST_FOREACH (unfreed, &gpuring.modules, link) {
+        prepared_discard_all(unfreed);
+    }
+    engine_unlock();
 }
 
 static OBJ_CLASS_INSTANCE(module_t, mca_coll_base_module_t, module_construct, module_destruct);

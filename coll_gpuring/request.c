@@ -12,8 +12,8 @@ typedef struct request {
     TAILQ_ENTRY(request) link;          /* in one of the context's queues, or in its module's */
     atomic_bool running; /* hands it from the thread that completes it back to the application */
     lane_t *lane;        /* NULL if it is polled however many others are */
-    call_t call;
-    operation_t operation;
+    prepared_t *prepared;
+    bool has_retained; /* the handles and arrays of its call */
 } request_t;
 
 /* Of one poll. It ends earlier, at the first in which nothing happens, unless the peers keep pace.
@@ -32,12 +32,12 @@ static OBJ_CLASS_INSTANCE(request_t, ompi_coll_base_nbc_request_t, NULL, NULL);
 static void complete(request_t *request)
 {
     ompi_request_t *handle = &request->super.super;
-    handle->req_status.MPI_ERROR = request->operation.status;
+    handle->req_status.MPI_ERROR = request->prepared->operation.status;
     if (!handle->req_persistent) {
         /* Now, since its scratch may be what other calls are waiting for. */
-        const int released = operation_release(&request->operation);
+        const int released = prepared_finish(request->prepared);
         handle->req_status.MPI_ERROR =
-            released != MPI_SUCCESS ? released : request->operation.status;
+            released != MPI_SUCCESS ? released : request->prepared->operation.status;
     }
     /* For a collective's request, Open MPI would call the error handler of MPI_COMM_WORLD. */
     if (handle->req_status.MPI_ERROR != MPI_SUCCESS) {
@@ -83,7 +83,7 @@ static void take_over_started(void)
         TAILQ_REMOVE(&gpuring.requests.started, request, link);
         if (request->lane != NULL) {
             TAILQ_INSERT_TAIL(&request->lane->waiting, request, link);
-            admit(request->call.module, request->lane);
+            admit(request->prepared->call.module, request->lane);
         } else {
             TAILQ_INSERT_TAIL(&gpuring.requests.active, request, link);
         }
@@ -96,7 +96,7 @@ static void retire(request_t *request)
     TAILQ_REMOVE(&gpuring.requests.active, request, link);
     if (request->lane != NULL) {
         request->lane->advancing--;
-        admit(request->call.module, request->lane);
+        admit(request->prepared->call.module, request->lane);
     }
     count_among_threads(&gpuring.requests.running, -1);
     complete(request);
@@ -109,8 +109,8 @@ static bool advance_active_requests(void)
     for (request_t *request = TAILQ_FIRST(&gpuring.requests.active), *next; request != NULL;
          request = next) {
         next = TAILQ_NEXT(request, link);
-        busy |= operation_progress(&request->operation);
-        if (operation_is_over(&request->operation)) {
+        busy |= operation_progress(&request->prepared->operation);
+        if (operation_is_over(&request->prepared->operation)) {
             retire(request);
         }
     }
@@ -155,7 +155,7 @@ static bool register_callback(void)
 /* A call that has begun cannot be left unpolled, and cannot be taken back. */
 static void leave_to_progress(request_t *request)
 {
-    const call_t *call = &request->call;
+    const call_t *call = &request->prepared->call;
     if (!register_callback()) {
         stop_for_call(call->comm, call_name(call), call->number);
     }
@@ -175,10 +175,10 @@ static void start(request_t *request)
     handle->req_state = OMPI_REQUEST_ACTIVE;
     handle->req_status = ompi_status_empty;
 
-    operation_t *operation = &request->operation;
+    operation_t *operation = &request->prepared->operation;
     operation_start(operation);
     /* A GPU gets all that can be queued. The host's arithmetic would keep the program waiting. */
-    const int most_passes = call_gpu(&request->call) != NULL ? MOST_PASSES : 1;
+    const int most_passes = call_gpu(&request->prepared->call) != NULL ? MOST_PASSES : 1;
     for (int pass = 0; pass < most_passes && operation_progress(operation); pass++) {
     }
     /* What the default stream is doing may depend on a message, or on another call. */
@@ -207,13 +207,17 @@ static int start_persistent(size_t count, ompi_request_t **handles)
 static void destroy(request_t *request)
 {
     ompi_request_t *handle = &request->super.super;
-    call_t *call = &request->call;
-    call_release(call);
+    call_t *call = &request->prepared->call;
+    ompi_communicator_t *comm = call->comm;
+    if (request->has_retained) {
+        call_release(call);
+    }
     /* Open MPI frees a failed request first, and then calls its communicator's error handler. */
     if (handle->req_status.MPI_ERROR != MPI_SUCCESS) {
         quarantine_add(call->module);
     }
-    OBJ_RELEASE(call->comm);
+    prepared_give_back(request->prepared);
+    OBJ_RELEASE(comm);
     OMPI_REQUEST_FINI(handle);
     OBJ_DESTRUCT(request);
     recycling_give_back(request, sizeof *request);
@@ -225,9 +229,9 @@ static int free_request(ompi_request_t **handle)
     if (request->running) {
         return MPI_ERR_REQUEST;
     }
-    int status = (*handle)->req_persistent ? operation_release(&request->operation) : MPI_SUCCESS;
+    int status = (*handle)->req_persistent ? prepared_finish(request->prepared) : MPI_SUCCESS;
     if (status != MPI_SUCCESS) {
-        status = raise_in_request_free(request->call.comm, status);
+        status = raise_in_request_free(request->prepared->call.comm, status);
     }
     destroy(request);
     *handle = MPI_REQUEST_NULL;
@@ -238,18 +242,6 @@ static int refuse_cancel(ompi_request_t *handle, int flag)
 {
     (void)handle, (void)flag;
     return MPI_ERR_REQUEST;
-}
-
-static int prepare(request_t *request, const routing_t *routing)
-{
-    if (!call_retain(&request->call)) {
-        return fail_call(&request->call, routing);
-    }
-    const int status = operation_prepare(&request->operation, &request->call, routing);
-    if (status != MPI_SUCCESS) {
-        operation_release(&request->operation);
-    }
-    return status;
 }
 
 static void describe_request(ompi_request_t *handle, const call_t *call,
@@ -265,28 +257,69 @@ static void describe_request(ompi_request_t *handle, const call_t *call,
     handle->req_mpi_object.comm = call->comm;
 }
 
-int request_create(const call_t *call, const routing_t *routing, ompi_request_t **handle)
+/* NULL on failure. */
+static request_t *create(prepared_t *prepared, const routing_t *routing)
 {
     request_t *request = recycling_take(sizeof *request);
     if (request == NULL) {
-        return fail_call(call, routing);
+        return NULL;
     }
     OBJ_CONSTRUCT(request, request_t);
-    ompi_request_t *created = &request->super.super;
-    describe_request(created, call, start_persistent, free_request);
+    describe_request(&request->super.super, &prepared->call, start_persistent, free_request);
     atomic_init(&request->running, false);
-    request->lane = lane_of(call, routing);
-    request->call = *call;
+    request->lane = lane_of(&prepared->call, routing);
+    request->prepared = prepared;
+    request->has_retained = false;
+    OBJ_RETAIN(prepared->call.comm);
+    return request;
+}
 
+static int prepare(request_t *request, const routing_t *routing)
+{
+    prepared_t *prepared = request->prepared;
+    request->has_retained = !prepared->may_be_kept;
+    if (request->has_retained && !call_retain(&prepared->call)) {
+        return fail_call(&prepared->call, routing);
+    }
+    operation_prepare(&prepared->operation, &prepared->call, routing);
+    const int status = prepared->operation.status;
+    if (status != MPI_SUCCESS) {
+        (void)prepared_finish(prepared); /* the first error stands */
+    }
+    return status;
+}
+
+int request_create(prepared_t *prepared, const routing_t *routing, ompi_request_t **handle)
+{
+    request_t *request = create(prepared, routing);
+    if (request == NULL) {
+        const int status = fail_call(&prepared->call, routing);
+        prepared->may_be_kept = false;
+        prepared_give_back(prepared);
+        return status;
+    }
     const int status = prepare(request, routing);
     if (status != MPI_SUCCESS) {
         destroy(request);
         return status;
     }
-    if (call->form == FORM_NONBLOCKING) {
+    if (prepared->call.form == FORM_NONBLOCKING) {
         start(request);
     }
-    *handle = created;
+    *handle = &request->super.super;
+    return MPI_SUCCESS;
+}
+
+int request_create_again(prepared_t *prepared, ompi_request_t **handle)
+{
+    request_t *request = create(prepared, &prepared->operation.routing);
+    if (request == NULL) {
+        const int status = fail_call(&prepared->call, &prepared->operation.routing);
+        prepared_give_back(prepared);
+        return status;
+    }
+    start(request);
+    *handle = &request->super.super;
     return MPI_SUCCESS;
 }
 

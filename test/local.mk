@@ -13,7 +13,8 @@ AM_TESTS_ENVIRONMENT = export CMOCKA_MESSAGE_OUTPUT=TAP MPIRUN='$(MPIRUN)' \
     TEST_UCX='$(UCX_LIBDIR)' TEST_CUDA='$(CUDA_LIBDIR)' TEST_OMPI_VERSION='$(OMPI_VERSION)';
 
 UNIT_TESTS = %D%/unit/schedules %D%/unit/model %D%/unit/topology %D%/unit/settings \
-    %D%/unit/tiling %D%/unit/cycles %D%/unit/host_fold %D%/unit/nics %D%/unit/link
+    %D%/unit/tiling %D%/unit/cycles %D%/unit/host_fold %D%/unit/nics %D%/unit/link \
+    %D%/unit/board
 MPI_TESTS = %D%/mpi/programs.sh %D%/mpi/matrix.sh %D%/mpi/hosts.sh %D%/mpi/usage.sh %D%/mpi/log.sh \
     %D%/mpi/manners.sh %D%/mpi/cuda_manners.sh %D%/mpi/neighbours.sh %D%/property/property.sh \
     %D%/property/soak.sh %D%/mpi/safety.sh %D%/mpi/costs.sh %D%/mpi/languages.sh %D%/half/half.sh \
@@ -40,6 +41,7 @@ libunit_la_LIBADD = libplan.la -lcmocka -lm
 %C%_unit_host_fold_SOURCES = %D%/unit/host_fold.c %D%/oracle.c %D%/oracle.h
 %C%_unit_host_fold_LDADD = libengine.la libunit.la
 %C%_unit_nics_LDADD = libengine.la libunit.la
+%C%_unit_board_LDADD = libnode.la libunit.la
 %C%_unit_link_LDADD = libengine.la libunit.la -lpthread
 
 if HAVE_CUDA

@@ -10,7 +10,6 @@ static size_t bytes_of_shares(const call_t *call)
 
 bool call_retain(call_t *call)
 {
-    OBJ_RETAIN(call->comm);
     if (call->op != NULL) {
         OBJ_RETAIN(call->op);
         OBJ_RETAIN(call->receive.type);

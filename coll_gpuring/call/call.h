@@ -83,10 +83,8 @@ static inline gpu_t *call_stream_gpu(const call_t *call)
     return call->stream_gpu != NULL ? call->stream_gpu : call_gpu(call);
 }
 
-/* Lets it outlive the caller's handles and arrays. Release it even if this fails. */
+/* Lets it outlive the caller's operator, datatypes and arrays. Release it even if this fails. */
 bool call_retain(call_t *call);
-
-/* All but the communicator, which may be all that keeps the module alive. */
 void call_release(call_t *call);
 
 /* These five are for a call on an intracommunicator. */

@@ -19,6 +19,7 @@ bool module_open(module_t *module, ompi_communicator_t *comm)
         return false;
     }
     module->comm = comm;
+    module->kept.lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     module->errors_are_fatal = true;
     module->in_one_node = !OMPI_COMM_IS_INTER(comm) && comm_is_in_one_node(comm);
     module->has_network_collectives =
@@ -61,6 +62,7 @@ static size_t below_rules(const rules_t *rules, size_t most)
 void module_follow_rules(module_t *module)
 {
     const rules_t *rules = hints_rules(&module->hints);
+    module->rules_version++;
     module->host_block_bytes = 0;
     if (rules != NULL && settings.route == ROUTE_AUTO && !settings.check &&
         !OMPI_COMM_IS_INTER(module->comm) && !fault_tolerance_is_on()) {

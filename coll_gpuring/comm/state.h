@@ -24,6 +24,14 @@ typedef struct {
     TAILQ_HEAD(, request) waiting;
 } lane_t;
 
+/* See routes/prepared.h. The latest is last. */
+typedef struct {
+    pthread_mutex_t lock; /* under threads, since any of them may free a request */
+    struct prepared *calls[16];
+    int count;
+    unsigned replaced;
+} kept_calls_t;
+
 typedef struct module {
     mca_coll_base_module_t super;
 
@@ -48,6 +56,8 @@ typedef struct module {
     bool last_call_was_on_gpu;
     _Atomic uint64_t short_turns_given, short_turns_taken; /* see routes/short_blocks.h */
     atomic_bool is_broken;                                 /* there is a scheduled_error */
+    kept_calls_t kept;
+    unsigned rules_version;
     hints_t hints;
     struct call_findings *findings; /* where a tool wants to hear of its calls, or NULL */
 

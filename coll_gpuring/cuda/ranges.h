@@ -11,7 +11,7 @@ typedef uint64_t profiler_range_t;
 /* Once, before any other thread may make a range. */
 void ranges_open(void);
 
-/* Private; range_switch reads it inline. */
+/* Whether a profiler is attached. */
 extern bool ranges_have_listener;
 void range_switch_for_listener(profiler_range_t *range, const char *name);
 

@@ -22,8 +22,7 @@ bool watch_is_due(watch_t *watch)
 {
     const double now = clock_coarse_seconds();
     if (watch->last_look == 0) {
-        watch->last_look = now;
-        watch->start = watch->start != 0 ? watch->start : now;
+        watch->start = watch->last_look = now;
     }
     return now - watch->last_look >= look_seconds;
 }
@@ -38,7 +37,7 @@ static void drop_roll_call(watch_t *watch, module_t *module)
     watch->roll_call_ends = 0;
 }
 
-void watch_end(watch_t *watch, module_t *module)
+void watch_reset(watch_t *watch, module_t *module)
 {
     drop_roll_call(watch, module);
     *watch = (watch_t){0};

@@ -33,8 +33,15 @@ bool watch_is_due(watch_t *watch);
 /* When it is due. False, with the cause as the error, if the call must fail. */
 bool watch_inspect(watch_t *watch, const suspect_t *suspect);
 
+void watch_reset(watch_t *watch, module_t *module);
+
 /* It is then zeroed again. */
-void watch_end(watch_t *watch, module_t *module);
+static inline void watch_end(watch_t *watch, module_t *module)
+{
+    if (watch->last_look != 0) {
+        watch_reset(watch, module);
+    }
+}
 
 /* For Open MPI's progress loop: reads notices, and watches the underlying component's blocking
  * calls. */

@@ -8,6 +8,10 @@ static_assert(sizeof(slot_t) == SEGMENT_ALIGNMENT, "a slot is one pair of cache 
 
 #define CLOSED UINT64_MAX
 
+enum {
+    MOST_PREFETCHED_BYTES = 1024 /* more takes as long as it saves */
+};
+
 board_t *board_create(size_t area_bytes, bool is_threaded)
 {
     board_t *board = allocate(1, sizeof *board);
@@ -241,6 +245,7 @@ static bool claim(board_t *board, turn_t *turn, size_t bytes, int root)
     }
     board->area_end = begin + room;
     board->area_offset = offset + room;
+    board->bytes_to_prefetch = MIN(room, MOST_PREFETCHED_BYTES);
     assert(board->claim_count < BOARD_SLOTS);
     const unsigned last = (board->first_claim + board->claim_count++) % BOARD_SLOTS;
     board->claims[last].turn = turn->number;
@@ -262,6 +267,27 @@ bool board_claim(board_t *board, turn_t *turn, size_t bytes, int root)
     return is_claimed;
 }
 
+static void prefetch_to_write(const void *line)
+{
+#ifdef __x86_64__
+    __asm__("prefetchw %0" : : "m"(*(const char *)line)); /* compilers use it only with -mprfchw */
+#else
+    __builtin_prefetch(line, 1);
+#endif
+}
+
+/* Takes the next turn's lines out of the peers' caches now, so that its stores need not wait. */
+static void prefetch_next_turn(const board_t *board)
+{
+    const slot_t *slot = &board->own->slots[(board->latest_turn + 1) % BOARD_SLOTS];
+    prefetch_to_write(slot);
+    prefetch_to_write((const char *)slot + BOARD_LINE_BYTES);
+    const size_t end = MIN(board->area_offset + board->bytes_to_prefetch, board->area_bytes);
+    for (size_t offset = board->area_offset; offset < end; offset += BOARD_LINE_BYTES) {
+        prefetch_to_write(board->own->area + offset);
+    }
+}
+
 void board_end_turn(board_t *board, turn_t *turn)
 {
     lock(board);
@@ -273,6 +299,8 @@ void board_end_turn(board_t *board, turn_t *turn)
     if (board->claims[0].turn != 0) {
         const uint64_t ended = oldest != NULL ? oldest->number - 1 : board->latest_turn;
         atomic_store_explicit(&board->own->ended, ended, memory_order_release);
+        prefetch_next_turn(board);
+        board->bytes_to_prefetch = 0;
     }
     unlock(board);
 }

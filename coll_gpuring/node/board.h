@@ -8,7 +8,7 @@
  * all members have ended their turn.
  *
  * Each word has one writer. A mark is stored with release order and loaded with acquire order, and
- * so is the count of turns that have ended. test/unit/board.c shows that all four are needed.
+ * so is the count of turns that have ended. test/unit/board.c runs this under reordering.
  */
 #ifndef GPURING_NODE_BOARD_H
 #define GPURING_NODE_BOARD_H
@@ -107,6 +107,7 @@ typedef struct board {
     unsigned first_claim, claim_count;
     uint64_t area_begin, area_end;
     size_t area_offset; /* of area_end */
+    size_t bytes_to_prefetch;
     LIST_ENTRY(board) retired;
 } board_t;
 

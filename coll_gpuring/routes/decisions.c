@@ -48,7 +48,7 @@ void log_short_call(const operation_t *operation)
         slots = members - 1;
     }
     phrase_t paths;
-    write_flags(paths.text, self->paths, path_names, PATH_BITS);
+    write_flags(paths.text, paths_of_short_call(self), path_names, PATH_BITS);
     log_line("%s: short%s; path: %s; nodes: %d; ranks in this one: %d; read %zu bytes of shared "
              "memory",
              call_on_communicator(operation->call).text, role->by_shares ? ", by shares" : "",

@@ -41,18 +41,28 @@ claim_t operation_claim(const operation_t *operation)
     return (claim_t){operation->call->number, operation->signature, settings.fingerprints};
 }
 
-static void enter(operation_t *operation, phase_t phase)
+static void show_phase_to_profiler(operation_t *operation)
+{
+    static const char *const names[] = {
+        [PHASE_LOAD] = "load", [PHASE_STORE] = "store", [PHASE_WIND_DOWN] = NULL};
+    const phase_t phase = operation->phase;
+    range_switch(&operation->phase_range,
+                 phase == PHASE_RUN ? operation->routing.route->name : names[phase]);
+    if (phase == PHASE_OVER) {
+        range_switch(&operation->call_range, NULL);
+    }
+}
+
+static inline void enter(operation_t *operation, phase_t phase)
 {
     if (operation_is_over(operation) != (phase == PHASE_OVER)) {
         count_among_threads(&gpuring.operations_running, phase == PHASE_OVER ? -1 : 1);
     }
     operation->phase = phase;
-    static const char *const names[] = {
-        [PHASE_LOAD] = "load", [PHASE_STORE] = "store", [PHASE_WIND_DOWN] = NULL};
-    range_switch(&operation->phase_range,
-                 phase == PHASE_RUN ? operation->routing.route->name : names[phase]);
+    if (ranges_have_listener) {
+        show_phase_to_profiler(operation);
+    }
     if (phase == PHASE_OVER) {
-        range_switch(&operation->call_range, NULL);
         watch_end(&operation->watch, operation->call->module);
     }
 }
@@ -114,7 +124,7 @@ static void clear_route_state(operation_t *operation)
     }
 }
 
-int operation_prepare(operation_t *operation, const call_t *call, const routing_t *routing)
+void operation_prepare(operation_t *operation, const call_t *call, const routing_t *routing)
 {
     memset(operation, 0, offsetof(operation_t, staging));
     operation->call = operation->tiled = call;
@@ -129,7 +139,6 @@ int operation_prepare(operation_t *operation, const call_t *call, const routing_
         fail(operation);
     }
     assert(operation_is_over(operation)); /* nothing has begun that would need winding down */
-    return operation->status;
 }
 
 /* A free may wait for the GPU, so no call may be waiting for this rank meanwhile. */
@@ -171,8 +180,8 @@ int operation_release(operation_t *operation)
 
 static bool load(operation_t *operation)
 {
-    enter(operation, PHASE_LOAD);
     const bool is_staged = staging_is_used(&operation->staging);
+    enter(operation, is_staged ? PHASE_LOAD : PHASE_RUN);
     if (is_staged && !staging_load(&operation->staging)) {
         return false;
     }
@@ -180,7 +189,7 @@ static bool load(operation_t *operation)
     if (route->start != NULL && !route->start(operation)) {
         return false;
     }
-    if (!is_staged || operation_follows_load(operation)) {
+    if (is_staged && operation_follows_load(operation)) {
         enter(operation, PHASE_RUN);
     }
     return true;
@@ -275,6 +284,14 @@ static bool keep_watch(operation_t *operation)
     return watch_inspect(&operation->watch, &suspect);
 }
 
+static phase_t next_phase(const operation_t *operation)
+{
+    const bool has_nothing_left = operation->phase == PHASE_RUN &&
+                                  !staging_is_used(&operation->staging) &&
+                                  agreement_is_reached(&operation->agreement);
+    return has_nothing_left ? PHASE_OVER : operation->phase + 1;
+}
+
 bool operation_progress(operation_t *operation)
 {
     if (operation->phase == PHASE_WIND_DOWN) {
@@ -296,10 +313,21 @@ bool operation_progress(operation_t *operation)
             return busy;
         }
         busy = true;
-        enter(operation, operation->phase + 1);
+        enter(operation, next_phase(operation));
         if (operation_is_over(operation) && operation->start_time > 0) {
             outcome_publish(operation, clock_seconds() - operation->start_time);
         }
     }
     return busy;
+}
+
+void operation_run(operation_t *operation)
+{
+    operation_start(operation);
+    while (!operation_is_over(operation)) {
+        /* The application's own messages must move too, and this is where Open MPI yields. */
+        if (!operation_progress(operation)) {
+            opal_progress();
+        }
+    }
 }

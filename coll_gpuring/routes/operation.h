@@ -36,9 +36,8 @@ struct operation {
     agreement_t agreement;
     watch_t watch;
     phase_t phase;
-    int status;           /* once it is over: MPI's or Open MPI's */
-    bool waits_for_slots; /* and so not for anything that Open MPI's progress brings */
-    double start_time;    /* of the call if it is observed, or of its wind-down */
+    int status;        /* once it is over: MPI's or Open MPI's */
+    double start_time; /* of the call if it is observed, or of its wind-down */
     profiler_range_t call_range, phase_range;
     staging_t staging;
 
@@ -56,11 +55,16 @@ struct operation {
     };
 };
 
-/* These two return an MPI status. Release it even if it could not be prepared. */
-int operation_prepare(operation_t *operation, const call_t *call, const routing_t *routing);
+/* It leaves an MPI status in `status`. Release it even if that is an error. */
+void operation_prepare(operation_t *operation, const call_t *call, const routing_t *routing);
+
+/* Returns an MPI status. */
 int operation_release(operation_t *operation);
 
 void operation_start(operation_t *operation);
+
+/* Starts a blocking call, and waits until it is over. */
+void operation_run(operation_t *operation);
 
 /* For a route whose blocking call has turned out to be another's, and has done nothing yet. */
 bool operation_reroute(operation_t *operation, const route_t *route, const char *fallback);

@@ -33,12 +33,6 @@ char *write_schedule(char *to, const outcome_t *outcome)
     return to;
 }
 
-bool is_observed(const call_t *call)
-{
-    return trace_is_on() || call->module->findings != NULL ||
-           ((report_is_on() || counters_are_read) && call->function->id != ID_barrier);
-}
-
 static unsigned memory_of(const argument_t *argument)
 {
     if (argument->bytes == 0) {
@@ -79,6 +73,21 @@ static void add_irregular(outcome_t *outcome, const operation_t *operation)
     }
 }
 
+unsigned paths_of_short_call(const short_call_t *call)
+{
+    unsigned paths = 0;
+    if (call->board->member_count > 1) {
+        paths |= PATH_SHARED;
+    }
+    if (call->role.uses_network) {
+        paths |= PATH_RELAYED;
+    }
+    if (call->operands.place != OPERANDS_ON_HOST) {
+        paths |= PATH_STAGED;
+    }
+    return paths;
+}
+
 static outcome_t outcome_of(const operation_t *operation, double seconds)
 {
     const call_t *call = operation->call;
@@ -93,7 +102,7 @@ static outcome_t outcome_of(const operation_t *operation, double seconds)
     }
     if (routing->route == &route_short) {
         outcome.algorithm = "short";
-        outcome.paths = operation->short_call.paths;
+        outcome.paths = paths_of_short_call(&operation->short_call);
     }
     if (routing_has_plan(routing) && operation->scheduled.plan != NULL) {
         add_scheduled(&outcome, &operation->scheduled);

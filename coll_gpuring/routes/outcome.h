@@ -2,7 +2,9 @@
 #ifndef GPURING_ROUTES_OUTCOME_H
 #define GPURING_ROUTES_OUTCOME_H
 
+#include "comm/context.h"
 #include "routes/operation.h"
+#include "settings/current.h"
 
 enum {
     ON_HOST = 1,
@@ -37,8 +39,15 @@ typedef struct {
 char *write_flags(char *to, unsigned flags, const char *const *names, int count);
 char *write_schedule(char *to, const outcome_t *outcome);
 
+unsigned paths_of_short_call(const short_call_t *call);
+
 /* Whether any of the three, or a tool, wants to hear of it. */
-bool is_observed(const call_t *call);
+static inline bool is_observed(const call_t *call)
+{
+    const bool is_counted = settings.report != REPORT_NONE || counters_are_read;
+    return gpuring.trace != NULL || call->module->findings != NULL ||
+           (is_counted && call->function->id != ID_barrier);
+}
 
 /* Tells them of an operation that has ended. */
 void outcome_publish(const operation_t *operation, double seconds);

@@ -14,6 +14,12 @@
 #include "support/error.h"
 #include "support/log.h"
 
+/* A slot may come while Open MPI polls its networks, so a blocking call first spins for a few
+ * microseconds. */
+enum {
+    POLLS_OF_A_SLOT = 8192
+};
+
 /* A rank that has left a call with an error sends a notice, which says more. */
 static const double notice_seconds = 1;
 
@@ -88,7 +94,8 @@ static bool start(operation_t *operation)
     short_call_t *self = &operation->short_call;
     const call_t *call = operation->call;
     operation->routing.route = &route_short; /* the round before may have been launched */
-    self->step = SHORT_CONNECTING;
+    self->step = self->has_role ? SHORT_CLAIMING : SHORT_CONNECTING;
+    self->patience = call->form == FORM_BLOCKING && !progress_yields() ? POLLS_OF_A_SLOT : 0;
     self->bytes_read = 0;
     self->oldest_turn_seen = 0;
     slots_await(self, 0, 0, STAGE_NONE);
@@ -113,31 +120,15 @@ static bool hand_to_one_launch(operation_t *operation)
     return !keeps_result_apart(operation) || staging_keep_result_apart(&operation->staging);
 }
 
-static void note_paths(short_call_t *self)
-{
-    self->paths = 0;
-    if (self->board->member_count > 1) {
-        self->paths |= PATH_SHARED;
-    }
-    if (self->role.uses_network) {
-        self->paths |= PATH_RELAYED;
-    }
-    if (self->operands.place != OPERANDS_ON_HOST) {
-        self->paths |= PATH_STAGED;
-    }
-}
-
 static bool progress(operation_t *operation, bool *busy, bool *done)
 {
     short_call_t *self = &operation->short_call;
     const short_result_t result = short_advance(self, busy);
-    operation->waits_for_slots = result == SHORT_WAITS && self->next_member < self->end_member;
     switch (result) {
     case SHORT_WAITS:
         return true;
     case SHORT_IS_DONE:
         *done = true;
-        note_paths(self);
         short_end_round(self);
         if (log_is_on(VERBOSE_CALLS)) {
             log_short_call(operation);

@@ -52,6 +52,19 @@ static bool check_slot(const short_call_t *self, int member, const slot_t *slot,
     return check_heading(self, rank, &slot->heading, is_whole ? slot->block_bytes : 0);
 }
 
+static slot_stage_t poll_slot(short_call_t *self, const slot_t *slot)
+{
+    const uint64_t turn = self->turn.number;
+    const slot_stage_t awaited = self->awaited;
+    slot_stage_t stage = slot_stage(slot, turn);
+    int patience = self->patience;
+    for (; patience > 0 && stage < awaited; patience--) {
+        stage = slot_stage(slot, turn);
+    }
+    self->patience = patience;
+    return stage;
+}
+
 bool slots_poll(short_call_t *self, bool *have_come)
 {
     *have_come = false;
@@ -60,7 +73,7 @@ bool slots_poll(short_call_t *self, bool *have_come)
             continue;
         }
         const slot_t *slot = slot_of(self, self->next_member);
-        const slot_stage_t stage = slot_stage(slot, self->turn.number);
+        const slot_stage_t stage = poll_slot(self, slot);
         if (stage == STAGE_NONE) {
             return true;
         }

@@ -44,12 +44,12 @@ typedef struct {
     uint64_t rounds;    /* of a persistent call */
     bool has_turn;
     bool has_been_launched; /* so that the operation has a scheduled call's state too */
-    unsigned paths;
+    bool has_role;
+    role_t role;
 
     /* Of the present round. */
     short_step_t step;
     turn_t turn;
-    role_t role;
     size_t result_bytes; /* that this rank gets */
     size_t bytes_read;   /* of its peers' shared memory */
     uint64_t oldest_turn_seen;
@@ -57,6 +57,7 @@ typedef struct {
     /* It waits for these members to reach this stage. */
     int next_member, end_member;
     slot_stage_t awaited;
+    int patience; /* polls that are left before it lets Open MPI make progress between them */
 
     operands_t operands;
     network_t network;
@@ -67,7 +68,7 @@ static inline void short_call_clear(short_call_t *self)
 {
     self->locality = NULL;
     self->rounds = 0;
-    self->has_turn = self->has_been_launched = self->operands.is_open = false;
+    self->has_role = self->has_turn = self->has_been_launched = self->operands.is_open = false;
     self->step = SHORT_DONE;
 }
 

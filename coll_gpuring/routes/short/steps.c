@@ -45,6 +45,7 @@ static short_result_t connect_ranks(short_call_t *self)
         return SHORT_IS_FOR_OPEN_MPI;
     }
     self->role = role_of(self);
+    self->has_role = true;
     if (short_asks_root(self)) {
         self->role.posted_bytes = 0;
     }
@@ -237,6 +238,10 @@ static short_result_t post_input(short_call_t *self)
     const collective_t collective = short_collective(self);
     const bool is_result = role->posts_input && (collective == BCAST || collective == SCATTER);
     turn_publish(&self->turn, is_result ? STAGE_RESULT : STAGE_INPUT);
+    /* Programs repeat a barrier to let their other messages move, however soon it ends. */
+    if (collective == NO_SCHEDULE && self->call->form == FORM_BLOCKING) {
+        opal_progress();
+    }
     if (role->by_shares) {
         slots_await(self, 0, self->board->member_count, STAGE_INPUT);
         return go_to(self, SHORT_SHARING);
