@@ -179,10 +179,10 @@ const setting_t setting_table[] = {
     {"exclude", "", parse_components, OWN(exclude),
      "Underlying coll components that --mca coll gpuring leaves out, separated by commas"},
     {"route", "auto", parse_route, AT(route),
-     "Which calls take a schedule: auto (those above small_bytes), device (those on GPU buffers; "
-     "the ranks of a call must then never mix host and GPU buffers) or all"},
+     "Which calls take a schedule: auto (those above small_bytes), device (across nodes, those on "
+     "GPU buffers; the ranks of such a call must then never mix host and GPU buffers) or all"},
     {"small_bytes", "16k", parse_size, AT(small_bytes),
-     "With route=auto, the largest payload that goes to the underlying components"},
+     "With route=auto, the largest payload of a short call, which takes no schedule"},
     {"shared_bytes", "32m", parse_shared, OWN(shared_bytes),
      "Most shared memory that a process takes in its node: 1m to 1g, or 0 for none"},
     {"algorithm", "auto", parse_rules, AT(rules),
