@@ -183,9 +183,10 @@ static bool advance(reservation_t *reservation, bool urgent, bool *busy, bool *d
 
 bool reservation_progress(reservation_t *reservation, bool urgent, bool *busy)
 {
-    const pools_t *pools = reservation->layout->task->resources->pools;
-    if (!reservation_is_complete(reservation) && reservation->layout->task->team != NULL) {
-        leases_progress(reservation->layout->task->team->worker); /* which may make room */
+    const task_t *task = reservation->layout->task;
+    const pools_t *pools = task->resources->pools;
+    if (!reservation_is_complete(reservation) && task->plan->peer_count > 0) {
+        leases_progress(task->team->worker); /* which may make room */
     }
     if (reservation->found_no_room && !urgent && reservation->returns_seen == pools->returns) {
         return true;

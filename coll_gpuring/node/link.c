@@ -2,6 +2,7 @@
 
 #include <assert.h>
 #include <stdatomic.h>
+#include <stddef.h>
 
 #include "support/error.h"
 
@@ -33,10 +34,11 @@ typedef struct {
     word_t reach; /* the records from this index on are free */
     word_t is_closed;
     word_t contexts_ended;
-    /* Apart, since calls on host buffers change it all the time, and poll `news`. */
-    _Alignas(SEGMENT_ALIGNMENT) word_t offers;
     word_t ended_contexts[LINK_ENDED_CONTEXTS];
+    word_t offers; /* in another line than `news`, which calls on host buffers poll as they send */
 } half_t;
+
+static_assert(offsetof(half_t, offers) >= SEGMENT_ALIGNMENT, "the offers lie apart");
 
 /* What only the owner knows of a record. */
 typedef struct {
