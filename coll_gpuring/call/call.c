@@ -3,9 +3,26 @@
 #include "call/recycling.h"
 #include "support/error.h"
 
-static size_t bytes_of_shares(const call_t *call)
+bool call_copy_shares(call_t *call)
 {
-    return (size_t)ompi_comm_size(call->comm) * sizeof *call->retained_shares;
+    if (call->shares == 0) {
+        return true;
+    }
+    const int size = ompi_comm_size(call->comm);
+    call->retained_shares = recycling_take((size_t)size * sizeof(size_t));
+    if (call->retained_shares == NULL) {
+        return false;
+    }
+    call->retained_share_count = size;
+    for (int rank = 0; rank < size; rank++) {
+        call->retained_shares[rank] = COUNT_AT(call->shares, rank);
+    }
+    return true;
+}
+
+void call_drop_shares(call_t *call)
+{
+    recycling_give_back(call->retained_shares, (size_t)call->retained_share_count * sizeof(size_t));
 }
 
 bool call_retain(call_t *call)
@@ -14,15 +31,6 @@ bool call_retain(call_t *call)
         OBJ_RETAIN(call->op);
         OBJ_RETAIN(call->receive.type);
     }
-    if (call->shares != 0) {
-        call->retained_shares = recycling_take(bytes_of_shares(call));
-        if (call->retained_shares == NULL) {
-            return false;
-        }
-        for (int rank = 0; rank < ompi_comm_size(call->comm); rank++) {
-            call->retained_shares[rank] = COUNT_AT(call->shares, rank);
-        }
-    }
     return argument_retain(&call->send) && argument_retain(&call->receive);
 }
 
@@ -30,7 +38,6 @@ void call_release(call_t *call)
 {
     argument_release(&call->send);
     argument_release(&call->receive);
-    recycling_give_back(call->retained_shares, bytes_of_shares(call));
     if (call->op != NULL) {
         OBJ_RELEASE(call->op);
         OBJ_RELEASE(call->receive.type);

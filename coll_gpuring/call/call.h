@@ -45,7 +45,8 @@ struct call {
     int root;        /* 0 where there is none */
     ompi_op_t *op;   /* NULL where there is none; the operands' datatype is receive.type */
     counts_t shares; /* the counts of a reduce_scatter */
-    size_t *retained_shares;
+    size_t *retained_shares; /* a copy of them, or NULL */
+    int retained_share_count;
 
     /* The function's `describe` fills in these, and the arguments' second halves. */
     bool in_place; /* one argument is not significant, and the other stands for both */
@@ -83,7 +84,11 @@ static inline gpu_t *call_stream_gpu(const call_t *call)
     return call->stream_gpu != NULL ? call->stream_gpu : call_gpu(call);
 }
 
-/* Lets it outlive the caller's operator, datatypes and arrays. Release it even if this fails. */
+/* Lets it outlive the caller's array of shares. The communicator may be gone before they are. */
+bool call_copy_shares(call_t *call);
+void call_drop_shares(call_t *call);
+
+/* Likewise its operator, its datatypes and its other arrays. Release it even if this fails. */
 bool call_retain(call_t *call);
 void call_release(call_t *call);
 

@@ -30,7 +30,6 @@ bool module_open(module_t *module, ompi_communicator_t *comm)
     TAILQ_INIT(&module->short_lane.waiting);
     TAILQ_INIT(&module->long_lane.waiting);
     TAILQ_INIT(&module->queue);
-    TAILQ_INIT(&module->adopted);
     TAILQ_INIT(&module->handed_over);
     LIST_INSERT_HEAD(&gpuring.modules, module, link);
     notices_attach(module);

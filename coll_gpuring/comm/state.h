@@ -67,10 +67,9 @@ typedef struct module {
     double last_progress; /* of any scheduled call, by the coarse clock */
     LIST_ENTRY(module) link;
     uint64_t identity; /* see identity.h */
-    uint64_t scheduled_calls;
+    uint64_t latest_sequence; /* of a regular scheduled call */
     uint64_t regular_calls_queued;
     TAILQ_HEAD(scheduled_queue, scheduled) queue; /* running and not persistent, oldest first */
-    TAILQ_HEAD(, scheduled) adopted;              /* likewise those that came late, in any order */
     TAILQ_HEAD(, scheduled) handed_over;          /* those that the progress thread advances */
     LIST_ENTRY(module) with_thread;               /* while there are any */
     bool failed;            /* a scheduled call has, so this rank is out of step with the others */

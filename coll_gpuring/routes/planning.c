@@ -82,7 +82,7 @@ bool planning_begin(operation_t *operation)
     scheduled->sequence = number != 0 ? number : module->calls + 1;
     if (operation->irregular == NULL) {
         assert(number != 0);
-        module->scheduled_calls = MAX(module->scheduled_calls, number);
+        module->latest_sequence = MAX(module->latest_sequence, number);
         module->history[scheduled->sequence % LENGTH(module->history)] =
             (past_call_t){scheduled->sequence, call->number, operation->signature};
     }

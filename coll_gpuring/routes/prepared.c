@@ -25,7 +25,7 @@ static bool may_be_kept(const call_t *call, const routing_t *routing)
         call->payload_bytes > settings.small_bytes || call_is_irregular(call)) {
         return false;
     }
-    return is_plain(&call->send) && is_plain(&call->receive) && call->shares == 0 &&
+    return is_plain(&call->send) && is_plain(&call->receive) &&
            (call->op == NULL || ompi_op_is_intrinsic(call->op));
 }
 
@@ -33,11 +33,17 @@ prepared_t *prepared_create(const call_t *call, const parameters_t *parameters,
                             const routing_t *routing)
 {
     prepared_t *prepared = recycling_take(sizeof *prepared);
-    if (prepared != NULL) {
-        prepared->parameters = *parameters;
-        prepared->may_be_kept = may_be_kept(call, routing);
-        prepared->rules_version = call->module->rules_version;
-        prepared->call = *call;
+    if (prepared == NULL) {
+        return NULL;
+    }
+    prepared->parameters = *parameters;
+    prepared->may_be_kept = may_be_kept(call, routing);
+    prepared->rules_version = call->module->rules_version;
+    prepared->call = *call;
+    const bool outlives_caller = prepared->may_be_kept || call->form != FORM_BLOCKING;
+    if (outlives_caller && !call_copy_shares(&prepared->call)) {
+        recycling_give_back(prepared, sizeof *prepared);
+        return NULL;
     }
     return prepared;
 }
@@ -53,6 +59,7 @@ static void discard(prepared_t *prepared)
     if (prepared->may_be_kept) {
         (void)operation_release(&prepared->operation); /* it holds nothing whose return can fail */
     }
+    call_drop_shares(&prepared->call);
     recycling_give_back(prepared, sizeof *prepared);
 }
 

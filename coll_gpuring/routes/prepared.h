@@ -67,6 +67,16 @@ ALWAYS_INLINE bool parameters_are_equal(const parameters_t *a, const parameters_
            a->sends_in_place == b->sends_in_place && a->receives_in_place == b->receives_in_place;
 }
 
+static inline bool has_shares(const call_t *call, counts_t shares)
+{
+    for (int rank = 0; rank < ompi_comm_size(call->comm); rank++) {
+        if (call->retained_shares[rank] != COUNT_AT(shares, rank)) {
+            return false;
+        }
+    }
+    return true;
+}
+
 ALWAYS_INLINE bool move_argument(argument_t *argument, const void *address)
 {
     argument->address = address;
@@ -90,8 +100,10 @@ ALWAYS_INLINE prepared_t *prepared_take(const call_t *call)
         prepared_t *prepared = kept->calls[i];
         if (parameters_are_equal(&prepared->parameters, &parameters) &&
             prepared->rules_version == call->module->rules_version &&
+            (call->shares == 0 || has_shares(&prepared->call, call->shares)) &&
             move_argument(&prepared->call.send, call->send.address) &&
             move_argument(&prepared->call.receive, call->receive.address)) {
+            prepared->call.shares = call->shares;
             kept->calls[i] = kept->calls[--kept->count];
             found = prepared;
             break;

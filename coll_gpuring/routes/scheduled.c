@@ -13,7 +13,7 @@
 #include "support/error.h"
 #include "support/log.h"
 
-/* Persistent calls join no list, since they may be started in any order. */
+/* Persistent and late calls do not join the queue, since they may begin in any order. */
 static bool begin(operation_t *operation, bool is_late)
 {
     const call_t *call = operation->tiled;
@@ -22,10 +22,7 @@ static bool begin(operation_t *operation, bool is_late)
     scheduled->operation = operation;
     engine_lock();
     module->errors_are_fatal = call->comm->error_handler == MPI_ERRORS_ARE_FATAL;
-    if (call->form != FORM_PERSISTENT && is_late) {
-        scheduled->is_adopted = true;
-        TAILQ_INSERT_TAIL(&module->adopted, scheduled, queue);
-    } else if (call->form != FORM_PERSISTENT) {
+    if (call->form != FORM_PERSISTENT && !is_late) {
         scheduled->is_queued = true;
         if (operation->irregular == NULL) {
             scheduled->position = ++module->regular_calls_queued;
@@ -128,10 +125,7 @@ static void leave(operation_t *operation)
     if (scheduled->is_queued) {
         TAILQ_REMOVE(&operation->call->module->queue, scheduled, queue);
     }
-    if (scheduled->is_adopted) {
-        TAILQ_REMOVE(&operation->call->module->adopted, scheduled, queue);
-    }
-    scheduled->executing = scheduled->is_queued = scheduled->is_adopted = false;
+    scheduled->executing = scheduled->is_queued = false;
 }
 
 /* What only the program's thread may do after that. */
@@ -159,15 +153,11 @@ bool scheduled_has_turn(const operation_t *operation)
     return earlier == &operation->scheduled;
 }
 
-/* The calls before this sequence number are over, or persistent. */
+/* The calls before this sequence number are over, or persistent. An adopted one keeps its turn. */
 static uint64_t oldest_call_in_flight(const module_t *module)
 {
     const scheduled_t *first = TAILQ_FIRST(&module->queue);
-    uint64_t oldest = first != NULL ? first->sequence : module->scheduled_calls + 1;
-    const scheduled_t *adopted;
-    TAILQ_FOREACH (adopted, &module->adopted, queue) {
-        oldest = MIN(oldest, adopted->sequence);
-    }
+    const uint64_t oldest = first != NULL ? first->sequence : module->latest_sequence + 1;
     const locality_t *locality = module->locality;
     const uint64_t short_call = locality != NULL ? locality->board->oldest_turn : 0;
     return short_call != 0 ? MIN(oldest, short_call) : oldest;

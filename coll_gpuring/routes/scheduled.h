@@ -30,7 +30,7 @@ typedef struct scheduled {
     uint64_t position; /* see task_t */
     uint64_t *pair_sequences;
     uint32_t round;             /* how often a persistent call has been started */
-    bool is_queued, is_adopted; /* it is in the module's list of that name */
+    bool is_queued;
     TAILQ_ENTRY(scheduled) queue;
     workspace_t *workspace;
 
