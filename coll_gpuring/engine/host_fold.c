@@ -237,7 +237,7 @@ static size_t first_chunk_bytes(const fold_t *fold)
     return to_boundary > 0 && to_boundary % sizeof(complex_f64) == 0 ? to_boundary : CHUNK_BYTES;
 }
 
-static void reduce(const method_t *method, const fold_t *fold)
+__attribute__((noinline)) static void reduce(const method_t *method, const fold_t *fold)
 {
     size_t chunk = first_chunk_bytes(fold);
     for (size_t offset = 0; offset < fold->bytes; offset += chunk, chunk = CHUNK_BYTES) {
@@ -253,12 +253,24 @@ static void reduce(const method_t *method, const fold_t *fold)
     }
 }
 
+/* It then needs neither chunks nor their partial results, which take longer than a few elements. */
+static bool is_one_short_step(const method_t *method, const fold_t *fold)
+{
+    return fold->sources == 2 && fold->destinations == 1 && fold->bytes <= CHUNK_BYTES &&
+           fold->divisor == 0 && method->widen == NULL && method->apply != NULL;
+}
+
 void host_fold_with(simd_t simd, reduction_t reduction, const fold_t *fold)
 {
     if (fold->sources > 1) {
         float_mode_t programs;
         float_mode_enter_default(&programs);
-        reduce(&methods[simd][reduction], fold);
+        const method_t *method = &methods[simd][reduction];
+        if (is_one_short_step(method, fold)) {
+            method->apply(fold->to[0], fold->from[0], fold->from[1], fold->bytes);
+        } else {
+            reduce(method, fold);
+        }
         float_mode_restore(&programs);
     } else {
         replicate(fold, 0, fold->from[0], 0, fold->bytes);

@@ -194,68 +194,84 @@ bool board_member_has_ended(const board_t *board, int member, uint64_t turn)
 bool board_member_holds_up(board_t *board, int member)
 {
     lock(board);
-    const bool holds_up =
-        board->claim_count > 0 && ended_by(board, member) < board->claims[board->first_claim].turn;
+    const bool holds_up = ended_by(board, member) < board->awaited_end;
     unlock(board);
     return holds_up;
 }
 
-/* It reads the members' counts only when the last look does not suffice, which is seldom. */
-static bool drop_oldest_claim(board_t *board)
+static bool look_for_end(board_t *board, uint64_t turn)
 {
-    const uint64_t turn = board->claims[board->first_claim].turn;
-    if (board->ended_by_all < turn) {
-        uint64_t least = CLOSED;
-        for (int member = 0; member < board->member_count; member++) {
-            const uint64_t ended = ended_by(board, member);
-            least = MIN(least, ended);
+    uint64_t least = CLOSED;
+    for (int member = 0; member < board->member_count; member++) {
+        const uint64_t ended = ended_by(board, member);
+        least = MIN(least, ended);
+    }
+    board->ended_by_all = least;
+    board->awaited_end = turn;
+    return least >= turn;
+}
+
+/* It reads the members' counts only when the last look does not suffice, which is seldom. */
+static inline bool all_have_ended(board_t *board, uint64_t turn)
+{
+    return board->ended_by_all >= turn || look_for_end(board, turn);
+}
+
+/* A payload lies in one piece, so it may have to leave the rest of the area unused. */
+static bool claim_area(board_t *board, uint64_t turn, size_t bytes, size_t *offset)
+{
+    assert(bytes <= board->area_bytes);
+    const bool wraps = board->area_offset + bytes > board->area_bytes;
+    const uint64_t begin = board->area_end + (wraps ? board->area_bytes - board->area_offset : 0);
+    while (board->payload_count == BOARD_SLOTS ||
+           (board->payload_count > 0 && begin + bytes - board->area_begin > board->area_bytes)) {
+        if (!all_have_ended(board, board->payloads[board->first_payload].turn)) {
+            return false;
         }
-        board->ended_by_all = least;
+        board->area_begin = board->payloads[board->first_payload].end;
+        board->first_payload = (board->first_payload + 1) % BOARD_SLOTS;
+        board->payload_count--;
     }
-    if (board->ended_by_all < turn) {
-        return false;
+    if (board->payload_count == 0) {
+        board->area_begin = begin;
     }
-    board->area_begin = board->claims[board->first_claim].area_end;
-    board->first_claim = (board->first_claim + 1) % BOARD_SLOTS;
-    board->claim_count--;
+    *offset = wraps ? 0 : board->area_offset;
+    board->area_end = begin + bytes;
+    board->area_offset = *offset + bytes;
+    board->bytes_to_prefetch = MIN(bytes, MOST_PREFETCHED_BYTES);
+    const unsigned last = (board->first_payload + board->payload_count++) % BOARD_SLOTS;
+    board->payloads[last].turn = turn;
+    board->payloads[last].end = board->area_end;
     return true;
 }
 
-static bool claim(board_t *board, turn_t *turn, size_t bytes, int root)
+static inline bool claim(board_t *board, turn_t *turn, size_t bytes, int root)
 {
-    const turn_t *earlier = TAILQ_PREV(turn, turns, link);
-    if (earlier != NULL && earlier->slot == NULL) {
+    if (turn != TAILQ_FIRST(&board->turns) && TAILQ_PREV(turn, turns, link)->slot == NULL) {
         return false;
     }
-    const size_t room = bytes > SLOT_PAYLOAD_BYTES ? round_up(bytes, SEGMENT_ALIGNMENT) : 0;
-    assert(room <= board->area_bytes);
-    /* A payload lies in one piece, so it may have to leave the rest of the area unused. */
-    const bool wraps = board->area_offset + room > board->area_bytes;
-    const size_t offset = wraps ? 0 : board->area_offset;
-    const uint64_t begin = board->area_end + (wraps ? board->area_bytes - board->area_offset : 0);
-    while (board->claim_count > 0 &&
-           (board->claims[board->first_claim].turn + BOARD_SLOTS <= turn->number ||
-            begin + room - board->area_begin > board->area_bytes)) {
-        if (!drop_oldest_claim(board)) {
+    /* After a gap in the numbers, no member ends a later turn than the last one. */
+    const uint64_t number = turn->number;
+    if (number > BOARD_SLOTS &&
+        !all_have_ended(board, MIN(number - BOARD_SLOTS, board->latest_claim))) {
+        return false;
+    }
+    slot_t *slot = &board->own->slots[number % BOARD_SLOTS];
+    if (bytes <= SLOT_PAYLOAD_BYTES) {
+        turn->payload = slot->payload;
+        slot->line = IN_SLOT;
+    } else {
+        size_t offset;
+        if (!claim_area(board, number, round_up(bytes, SEGMENT_ALIGNMENT), &offset)) {
             return false;
         }
+        turn->payload = board->own->area + offset;
+        slot->line = (uint16_t)(offset / BOARD_LINE_BYTES);
     }
-    if (board->claim_count == 0) {
-        board->area_begin = begin;
-    }
-    board->area_end = begin + room;
-    board->area_offset = offset + room;
-    board->bytes_to_prefetch = MIN(room, MOST_PREFETCHED_BYTES);
-    assert(board->claim_count < BOARD_SLOTS);
-    const unsigned last = (board->first_claim + board->claim_count++) % BOARD_SLOTS;
-    board->claims[last].turn = turn->number;
-    board->claims[last].area_end = board->area_end;
-
-    slot_t *slot = turn->slot = &board->own->slots[turn->number % BOARD_SLOTS];
-    turn->payload = room > 0 ? board->own->area + offset : slot->payload;
-    slot->line = room > 0 ? (uint16_t)(offset / BOARD_LINE_BYTES) : (uint16_t)IN_SLOT;
     slot->previous_root = board->previous_root;
     board->previous_root = root < UINT16_MAX ? (uint16_t)(root + 1) : 0;
+    board->latest_claim = number;
+    turn->slot = slot;
     return true;
 }
 
@@ -296,7 +312,7 @@ void board_end_turn(board_t *board, turn_t *turn)
     atomic_store_explicit(&board->oldest_turn, oldest != NULL ? oldest->number : 0,
                           memory_order_relaxed);
     /* Until a first claim, another thread may be giving the board its part. */
-    if (board->claims[0].turn != 0) {
+    if (board->latest_claim != 0) {
         const uint64_t ended = oldest != NULL ? oldest->number - 1 : board->latest_turn;
         atomic_store_explicit(&board->own->ended, ended, memory_order_release);
         prefetch_next_turn(board);

@@ -97,14 +97,17 @@ typedef struct board {
     TAILQ_HEAD(turns, turn) turns;
     uint64_t latest_turn;
     uint64_t ended_by_all; /* as of the last look */
+    uint64_t awaited_end;  /* the turn that a claim has last had to wait for */
     uint16_t previous_root;
 
-    /* The slots that may still be read, oldest first. Positions in the area count on past its end.
-     */
+    uint64_t latest_claim;
+
+    /* The payloads in the area that may still be read, oldest first. Positions count on past its
+     * end. */
     struct {
-        uint64_t turn, area_end;
-    } claims[BOARD_SLOTS];
-    unsigned first_claim, claim_count;
+        uint64_t turn, end;
+    } payloads[BOARD_SLOTS];
+    unsigned first_payload, payload_count;
     uint64_t area_begin, area_end;
     size_t area_offset; /* of area_end */
     size_t bytes_to_prefetch;

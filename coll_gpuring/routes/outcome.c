@@ -82,7 +82,7 @@ unsigned paths_of_short_call(const short_call_t *call)
     if (call->role.uses_network) {
         paths |= PATH_RELAYED;
     }
-    if (call->operands.place != OPERANDS_ON_HOST) {
+    if (call_gpu(call->call) != NULL) {
         paths |= PATH_STAGED;
     }
     return paths;

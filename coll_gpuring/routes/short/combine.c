@@ -13,7 +13,7 @@ typedef struct {
 } source_t;
 
 /* In place, the output may overwrite the input, and so the posted copy serves if there is one. */
-static source_t posted_by(const short_call_t *self, int member)
+static inline source_t posted_by(const short_call_t *self, int member)
 {
     if (member == self->locality->member) {
         const bool is_overwritten = self->call->in_place && self->role.posts_input;
@@ -25,7 +25,7 @@ static source_t posted_by(const short_call_t *self, int member)
 }
 
 /* In one node, a member's place is its rank. */
-static source_t input_of(const short_call_t *self, int rank)
+static inline source_t input_of(const short_call_t *self, int rank)
 {
     if (self->role.gathers) {
         return (source_t){network_input_of(&self->network, rank), room_for_block(self, rank)};
@@ -115,24 +115,6 @@ static void join_blocks(short_call_t *self, char *result)
     }
 }
 
-static int ranks_needed(const short_call_t *self)
-{
-    const int rank = ompi_comm_rank(self->call->comm);
-    switch (short_collective(self)) {
-    case SCAN:
-        return rank + 1;
-    case EXSCAN:
-        return rank;
-    default:
-        return ompi_comm_size(self->call->comm);
-    }
-}
-
-int members_needed(const short_call_t *self)
-{
-    return self->locality->nodes == 1 ? ranks_needed(self) : self->board->member_count;
-}
-
 void combine_output(short_call_t *self, char *output)
 {
     const collective_t collective = short_collective(self);
@@ -143,7 +125,7 @@ void combine_output(short_call_t *self, char *output)
         join_shares(self, output);
     } else if (collective_reduces(collective)) {
         const stretch_t own = {self->own_offset, self->operands.output_bytes};
-        fold_inputs(self, ranks_needed(self), own, output);
+        fold_inputs(self, self->role.ranks_needed, own, output);
     } else if (collective == SCATTER) {
         take_own_part(self, input_of(self, self->call->root).data, self->call->payload_bytes);
     } else {

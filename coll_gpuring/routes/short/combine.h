@@ -4,9 +4,6 @@
 
 #include "routes/short/state.h"
 
-/* How many members' inputs this rank's result needs, from the first on. */
-int members_needed(const short_call_t *self);
-
 /* Posts this rank's share of the sum of the members' inputs. */
 void combine_share(short_call_t *self);
 

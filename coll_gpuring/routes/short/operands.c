@@ -7,11 +7,18 @@ static bool lies_on(const argument_t *argument, const gpu_t *gpu)
     return argument->bytes == 0 || (argument->location.gpu == gpu && !argument->scattered);
 }
 
+static bool is_plain(const argument_t *argument)
+{
+    return argument->bytes == 0 || argument->sole_run != NULL;
+}
+
 bool operands_reserve(operands_t *operands, reduction_t reduction)
 {
     const call_t *call = operands->call;
     const gpu_t *gpu = call_gpu(call);
     if (gpu == NULL) {
+        operands->place =
+            is_plain(&call->send) && is_plain(&call->receive) ? OPERANDS_PLAIN : OPERANDS_ON_HOST;
         return true;
     }
     if (lies_on(&call->send, gpu) && lies_on(&call->receive, gpu)) {
@@ -28,7 +35,7 @@ static char *place_of(const argument_t *argument, stretch_t stretch)
     if (stretch.bytes == 0 || argument->padded) {
         return NULL;
     }
-    char *start = argument->sole_run != NULL ? argument->sole_run : argument_packed_start(argument);
+    char *start = argument_packed_start(argument);
     return start != NULL ? start + stretch.first : NULL;
 }
 
@@ -86,9 +93,9 @@ static bool open_bridge(operands_t *operands, uint32_t budget_nanoseconds)
     return true;
 }
 
-bool operands_open(operands_t *operands, uint32_t budget_nanoseconds)
+bool operands_open_copies(operands_t *operands, uint32_t budget_nanoseconds)
 {
-    operands->is_open = true;
+    operands->has_copies = true;
     operands->packed = NULL;
     switch (operands->place) {
     case OPERANDS_ON_HOST:
@@ -103,7 +110,7 @@ bool operands_open(operands_t *operands, uint32_t budget_nanoseconds)
     }
 }
 
-bool operands_read(operands_t *operands, bool *has_come)
+bool operands_read_copy(operands_t *operands, bool *has_come)
 {
     switch (operands->place) {
     case OPERANDS_ON_HOST:
@@ -116,7 +123,7 @@ bool operands_read(operands_t *operands, bool *has_come)
     }
 }
 
-bool operands_deliver(operands_t *operands, size_t bytes)
+bool operands_deliver_copy(operands_t *operands, size_t bytes)
 {
     if (operands->place == OPERANDS_ON_HOST) {
         return operands->packed == NULL || operands->output != operands->packed ||
@@ -128,19 +135,14 @@ bool operands_deliver(operands_t *operands, size_t bytes)
            IN_CONTEXT(call_gpu(operands->call), bridge_answer(&operands->bridge, bytes));
 }
 
-bool operands_poll_delivery(operands_t *operands, bool *is_delivered)
+bool operands_poll_bridge(operands_t *operands, bool *is_delivered)
 {
-    *is_delivered = operands->place != OPERANDS_ON_ONE_GPU;
-    return *is_delivered ||
-           IN_CONTEXT(call_gpu(operands->call), bridge_poll(&operands->bridge, is_delivered));
+    return IN_CONTEXT(call_gpu(operands->call), bridge_poll(&operands->bridge, is_delivered));
 }
 
-void operands_close(operands_t *operands)
+void operands_close_copies(operands_t *operands)
 {
-    if (!operands->is_open) {
-        return;
-    }
-    operands->is_open = false;
+    operands->has_copies = false;
     if (operands->place == OPERANDS_ON_ONE_GPU) {
         bridge_close(&operands->bridge);
     } else if (operands->packed != NULL) {

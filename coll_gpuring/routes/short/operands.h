@@ -5,7 +5,8 @@
 #include "staging/bridge.h"
 
 typedef enum {
-    OPERANDS_ON_HOST,    /* where they lie, or else in a packed copy */
+    OPERANDS_PLAIN,      /* each argument is one run of host memory */
+    OPERANDS_ON_HOST,    /* otherwise; one with gaps is packed */
     OPERANDS_ON_ONE_GPU, /* they cross a bridge, unless one_launch runs */
     OPERANDS_STAGED      /* they lie in several places, and the staging copies them */
 } operands_place_t;
@@ -16,7 +17,7 @@ typedef struct {
     char *output;
 
     operands_place_t place;
-    bool is_open;
+    bool has_copies;
     const call_t *call;
     staging_t *staging;
     char *packed; /* for host buffers with gaps, or NULL */
@@ -33,8 +34,8 @@ static inline void operands_init(operands_t *operands, const call_t *call, stagi
 {
     operands->input_bytes = input_argument(call)->read.bytes;
     operands->output_bytes = call->receive.written.bytes;
-    operands->place = OPERANDS_ON_HOST;
-    operands->is_open = false;
+    operands->place = OPERANDS_PLAIN;
+    operands->has_copies = false;
     operands->call = call;
     operands->staging = staging;
 }
@@ -42,17 +43,50 @@ static inline void operands_init(operands_t *operands, const call_t *call, stagi
 /* Reserves the staging, if a buffer is on a GPU. It suits a schedule too if all are on one. */
 bool operands_reserve(operands_t *operands, reduction_t reduction);
 
+/* Private; the functions below call them for all but plain operands. */
+bool operands_open_copies(operands_t *operands, uint32_t budget_nanoseconds);
+bool operands_read_copy(operands_t *operands, bool *has_come);
+bool operands_deliver_copy(operands_t *operands, size_t bytes);
+bool operands_poll_bridge(operands_t *operands, bool *is_delivered);
+void operands_close_copies(operands_t *operands);
+
 /* In each round, once the staging's load has begun. Close them even if this fails. */
-bool operands_open(operands_t *operands, uint32_t budget_nanoseconds);
+static inline bool operands_open(operands_t *operands, uint32_t budget_nanoseconds)
+{
+    if (operands->place != OPERANDS_PLAIN) {
+        return operands_open_copies(operands, budget_nanoseconds);
+    }
+    const argument_t *source = input_argument(operands->call);
+    operands->input = displaced(source->sole_run, (ptrdiff_t)source->read.first);
+    operands->output = operands->call->receive.sole_run;
+    return true;
+}
 
 /* Until the input is there. */
-bool operands_read(operands_t *operands, bool *has_come);
+static inline bool operands_read(operands_t *operands, bool *has_come)
+{
+    *has_come = true;
+    return operands->place == OPERANDS_PLAIN || operands_read_copy(operands, has_come);
+}
 
 /* Of the output. What is left for the staging's store, it leaves. */
-bool operands_deliver(operands_t *operands, size_t bytes);
-bool operands_poll_delivery(operands_t *operands, bool *is_delivered);
+static inline bool operands_deliver(operands_t *operands, size_t bytes)
+{
+    return operands->place == OPERANDS_PLAIN || operands_deliver_copy(operands, bytes);
+}
+
+static inline bool operands_poll_delivery(operands_t *operands, bool *is_delivered)
+{
+    *is_delivered = true;
+    return operands->place != OPERANDS_ON_ONE_GPU || operands_poll_bridge(operands, is_delivered);
+}
 
 /* After a failure, the staging must have been drained. */
-void operands_close(operands_t *operands);
+static inline void operands_close(operands_t *operands)
+{
+    if (operands->has_copies) {
+        operands_close_copies(operands);
+    }
+}
 
 #endif

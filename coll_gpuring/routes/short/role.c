@@ -20,12 +20,25 @@ static void divide_into_shares(role_t *role, size_t vector_bytes, int members)
     role->result_offset = role->share_offset + short_share_bytes(vector_bytes, members);
 }
 
+/* Of an input that has a block for each rank. In place, the output may overwrite it too early. */
+static stretch_t own_block_of(const short_call_t *self)
+{
+    const collective_t collective = short_collective(self);
+    if (collective == REDUCE_SCATTER && !self->call->in_place) {
+        return (stretch_t){self->own_offset, self->operands.output_bytes};
+    }
+    if (collective == SCATTER || (collective == ALLTOALL && !self->call->in_place)) {
+        return (stretch_t){self->block_bytes * (size_t)self->locality->member, self->block_bytes};
+    }
+    return (stretch_t){0, 0};
+}
+
 static role_t role_in_one_node(const short_call_t *self)
 {
     const call_t *call = self->call;
     const collective_t collective = short_collective(self);
     const bool is_root = collective_has_root(collective) && call->root == self->locality->member;
-    role_t role = {.leader = call->root};
+    role_t role = {.leader = call->root, .unposted = own_block_of(self)};
     if (collective == BCAST || collective == SCATTER) {
         role.posts_input = is_root;
         role.fetches = !is_root;
@@ -73,9 +86,24 @@ static role_t role_among_nodes(const short_call_t *self)
     return role;
 }
 
+static int ranks_needed(const call_t *call)
+{
+    switch (call->function->collective) {
+    case SCAN:
+        return ompi_comm_rank(call->comm) + 1;
+    case EXSCAN:
+        return ompi_comm_rank(call->comm);
+    default:
+        return ompi_comm_size(call->comm);
+    }
+}
+
 role_t role_of(const short_call_t *self)
 {
     role_t role = self->locality->nodes == 1 ? role_in_one_node(self) : role_among_nodes(self);
+    role.ranks_needed = ranks_needed(self->call);
+    role.members_needed =
+        self->locality->nodes == 1 ? role.ranks_needed : self->board->member_count;
     if (role.posts_result) {
         role.posted_bytes = role.result_offset + self->call->vector_bytes;
     } else if (role.by_shares) {

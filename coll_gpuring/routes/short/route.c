@@ -33,6 +33,14 @@ static size_t block_bytes_of(const short_call_t *self)
     return bytes;
 }
 
+static size_t least_room_of(const short_call_t *self)
+{
+    if (self->call->op != NULL) {
+        return self->call->vector_bytes;
+    }
+    return self->call->receive.counts != 0 ? 0 : room_for_block(self, 0);
+}
+
 static size_t own_offset_of(const call_t *call)
 {
     const int rank = ompi_comm_rank(call->comm);
@@ -73,6 +81,7 @@ static bool prepare(operation_t *operation)
     self->heading = heading_of(&operation->signature);
     operands_init(&self->operands, call, &operation->staging);
     self->block_bytes = block_bytes_of(self);
+    self->least_room = least_room_of(self);
     self->own_offset = own_offset_of(call);
     self->locality = locality_for(call);
     if (self->locality == NULL) {

@@ -39,10 +39,11 @@ bool check_heading(const short_call_t *self, int rank, const heading_t *heading,
     return fail_for_heading(self, rank, heading, block_bytes);
 }
 
-static bool check_slot(const short_call_t *self, int member, const slot_t *slot, bool is_whole)
+__attribute__((noinline)) static bool check_slot(const short_call_t *self, int member,
+                                                 const slot_t *slot, bool is_whole)
 {
     const int rank = locality_rank_of(self->locality, member);
-    const unsigned own_root = self->turn.slot->previous_root;
+    const unsigned own_root = self->previous_root;
     if (slot->previous_root != own_root &&
         !check_earlier_roots(self->call->module, self->call->number, rank, slot->previous_root,
                              own_root)) {
@@ -50,6 +51,14 @@ static bool check_slot(const short_call_t *self, int member, const slot_t *slot,
     }
     /* A leader learns only from the network how long a bcast is. */
     return check_heading(self, rank, &slot->heading, is_whole ? slot->block_bytes : 0);
+}
+
+/* As in nearly every call, and then there is no more to check. */
+static bool is_like_own(const short_call_t *self, const slot_t *slot, slot_stage_t stage)
+{
+    return memcmp(&slot->heading, &self->heading, sizeof self->heading) == 0 &&
+           slot->previous_root == self->previous_root && stage >= self->awaited &&
+           slot->block_bytes <= self->least_room;
 }
 
 static slot_stage_t poll_slot(short_call_t *self, const slot_t *slot)
@@ -77,7 +86,8 @@ bool slots_poll(short_call_t *self, bool *have_come)
         if (stage == STAGE_NONE) {
             return true;
         }
-        if (!check_slot(self, self->next_member, slot, stage >= self->awaited)) {
+        if (!is_like_own(self, slot, stage) &&
+            !check_slot(self, self->next_member, slot, stage >= self->awaited)) {
             return false;
         }
         if (stage < self->awaited) {
@@ -96,7 +106,7 @@ launch_verdict_t slots_judge_launch(const short_call_t *self)
         if (slot_stage(slot, self->turn.number) == STAGE_NONE) {
             verdict = LAUNCH_UNDECIDED;
         } else if (!slot->may_launch || slot->heading.bytes != self->heading.bytes ||
-                   slot->previous_root != self->turn.slot->previous_root ||
+                   slot->previous_root != self->previous_root ||
                    !headings_match_but_for_size(&slot->heading, &self->heading)) {
             return LAUNCH_ON_NONE; /* whoever then reads a wrong slot says what is wrong */
         }

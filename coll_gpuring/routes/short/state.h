@@ -29,6 +29,8 @@ typedef struct {
     int leader; /* the member that is the root, if one is; otherwise the first */
     bool posts_input, by_shares, collects, uses_network, posts_result, fetches;
     bool gathers; /* the network brings all inputs, rather than combine them on the way */
+    int ranks_needed, members_needed; /* whose inputs its result needs, from the first on */
+    stretch_t unposted;               /* of its input */
     size_t share_offset, result_offset, posted_bytes; /* in what a member posts */
 } role_t;
 
@@ -40,6 +42,7 @@ typedef struct {
     board_t *board;
     heading_t heading;
     size_t block_bytes; /* that this rank sends each reader */
+    size_t least_room;  /* that it has for a block from any rank */
     size_t own_offset;  /* of its block in the vector of a reduce_scatter */
     uint64_t rounds;    /* of a persistent call */
     bool has_turn;
@@ -50,8 +53,9 @@ typedef struct {
     /* Of the present round. */
     short_step_t step;
     turn_t turn;
-    size_t result_bytes; /* that this rank gets */
-    size_t bytes_read;   /* of its peers' shared memory */
+    unsigned previous_root; /* as in its slot, whose line a peer may have taken */
+    size_t result_bytes;    /* that this rank gets */
+    size_t bytes_read;      /* of its peers' shared memory */
     uint64_t oldest_turn_seen;
 
     /* It waits for these members to reach this stage. */
@@ -68,7 +72,7 @@ static inline void short_call_clear(short_call_t *self)
 {
     self->locality = NULL;
     self->rounds = 0;
-    self->has_role = self->has_turn = self->has_been_launched = self->operands.is_open = false;
+    self->has_role = self->has_turn = self->has_been_launched = self->operands.has_copies = false;
     self->step = SHORT_DONE;
 }
 

@@ -87,6 +87,8 @@ static uint32_t budget_of(const short_call_t *self)
     return (uint32_t)settings.spin_us * 1000;
 }
 
+static short_result_t post_input(short_call_t *self);
+
 static short_result_t open_operands(short_call_t *self)
 {
     const bool crosses_bridge = self->operands.place == OPERANDS_ON_ONE_GPU;
@@ -94,7 +96,8 @@ static short_result_t open_operands(short_call_t *self)
         return SHORT_HAS_FAILED;
     }
     self->result_bytes = self->operands.output_bytes;
-    return go_to(self, SHORT_POSTING);
+    self->step = SHORT_POSTING;
+    return post_input(self);
 }
 
 static short_result_t claim_slot(short_call_t *self)
@@ -109,6 +112,7 @@ static short_result_t claim_slot(short_call_t *self)
     slot->heading = self->heading;
     slot->block_bytes = (uint32_t)MIN(self->block_bytes, LONGEST_BLOCK) & LONGEST_BLOCK;
     slot->may_launch = launches;
+    self->previous_root = slot->previous_root;
     /* A rank on the host publishes its heading together with its input. */
     if (call_gpu(self->call) != NULL || short_asks_root(self)) {
         turn_publish(&self->turn, STAGE_HEADING);
@@ -182,7 +186,7 @@ static short_result_t deliver(short_call_t *self)
     if (!operands_deliver(&self->operands, self->result_bytes)) {
         return SHORT_HAS_FAILED;
     }
-    return go_to(self, SHORT_DELIVERING);
+    return go_to(self, self->operands.place == OPERANDS_ON_ONE_GPU ? SHORT_DELIVERING : SHORT_DONE);
 }
 
 static short_result_t enter_network(short_call_t *self)
@@ -206,7 +210,7 @@ static short_result_t turn_to_result(short_call_t *self)
 {
     const role_t *role = &self->role;
     if (role->collects) {
-        slots_await(self, 0, members_needed(self), role->by_shares ? STAGE_SHARE : STAGE_INPUT);
+        slots_await(self, 0, role->members_needed, role->by_shares ? STAGE_SHARE : STAGE_INPUT);
         return go_to(self, SHORT_COLLECTING);
     }
     if (role->fetches) {
@@ -222,6 +226,20 @@ static short_result_t turn_to_result(short_call_t *self)
     return deliver(self);
 }
 
+/* Only this rank reads the block that it has for itself, and finds it in the input. */
+static void copy_input_to_board(const short_call_t *self)
+{
+    const stretch_t own = self->role.unposted;
+    const size_t rest = own.first + own.bytes;
+    if (own.first > 0) {
+        memcpy(self->turn.payload, self->operands.input, own.first);
+    }
+    if (rest < self->operands.input_bytes) {
+        memcpy(self->turn.payload + rest, self->operands.input + rest,
+               self->operands.input_bytes - rest);
+    }
+}
+
 static short_result_t post_input(short_call_t *self)
 {
     bool has_come;
@@ -232,8 +250,8 @@ static short_result_t post_input(short_call_t *self)
         return SHORT_WAITS;
     }
     const role_t *role = &self->role;
-    if (role->posts_input && self->operands.input_bytes > 0) {
-        memcpy(self->turn.payload, self->operands.input, self->operands.input_bytes);
+    if (role->posts_input) {
+        copy_input_to_board(self);
     }
     const collective_t collective = short_collective(self);
     const bool is_result = role->posts_input && (collective == BCAST || collective == SCATTER);
