@@ -8,10 +8,6 @@ static_assert(sizeof(slot_t) == SEGMENT_ALIGNMENT, "a slot is one pair of cache 
 
 #define CLOSED UINT64_MAX
 
-enum {
-    MOST_PREFETCHED_BYTES = 1024 /* more takes as long as it saves */
-};
-
 board_t *board_create(size_t area_bytes, bool is_threaded)
 {
     board_t *board = allocate(1, sizeof *board);
@@ -238,7 +234,7 @@ static bool claim_area(board_t *board, uint64_t turn, size_t bytes, size_t *offs
     *offset = wraps ? 0 : board->area_offset;
     board->area_end = begin + bytes;
     board->area_offset = *offset + bytes;
-    board->bytes_to_prefetch = MIN(bytes, MOST_PREFETCHED_BYTES);
+    board->bytes_to_prefetch = MIN(bytes, BOARD_PREFETCH_BYTES);
     const unsigned last = (board->first_payload + board->payload_count++) % BOARD_SLOTS;
     board->payloads[last].turn = turn;
     board->payloads[last].end = board->area_end;

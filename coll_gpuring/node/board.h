@@ -23,6 +23,7 @@ enum {
     BOARD_SLOTS = 64,
     SLOT_PAYLOAD_BYTES = 96,
     BOARD_LINE_BYTES = 64,
+    BOARD_PREFETCH_BYTES = 1024, /* of a payload; more takes as long as it saves */
     IN_SLOT = UINT16_MAX
 };
 

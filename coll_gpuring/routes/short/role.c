@@ -86,6 +86,20 @@ static role_t role_among_nodes(const short_call_t *self)
     return role;
 }
 
+static stretch_t first_read(const short_call_t *self, const role_t *role)
+{
+    stretch_t read = {self->own_offset, short_shape_of(self->call).block_bytes};
+    if (short_collective(self) == REDUCE_SCATTER) {
+        read.bytes = self->operands.output_bytes;
+    } else if (short_collective(self) == SCATTER || short_collective(self) == ALLTOALL) {
+        read.first = read.bytes * (size_t)self->locality->member;
+    }
+    /* The first few bytes come with the mark, and a share is a small part of what is posted. */
+    const bool gains = read.first + read.bytes > SHORT_GRAIN && !role->by_shares;
+    read.bytes = gains ? MIN(read.bytes + SHORT_GRAIN, BOARD_PREFETCH_BYTES) : 0;
+    return read;
+}
+
 static int ranks_needed(const call_t *call)
 {
     switch (call->function->collective) {
@@ -101,6 +115,7 @@ static int ranks_needed(const call_t *call)
 role_t role_of(const short_call_t *self)
 {
     role_t role = self->locality->nodes == 1 ? role_in_one_node(self) : role_among_nodes(self);
+    role.prefetched = first_read(self, &role);
     role.ranks_needed = ranks_needed(self->call);
     role.members_needed =
         self->locality->nodes == 1 ? role.ranks_needed : self->board->member_count;

@@ -74,6 +74,16 @@ static slot_stage_t poll_slot(short_call_t *self, const slot_t *slot)
     return stage;
 }
 
+/* The lines are then on their way while the slot is checked, and the other members are awaited. */
+static void prefetch_payload(const short_call_t *self, const slot_t *slot)
+{
+    const stretch_t wanted = self->role.prefetched;
+    const char *payload = board_payload(self->board, self->next_member, slot);
+    for (size_t offset = 0; offset < wanted.bytes; offset += BOARD_LINE_BYTES) {
+        __builtin_prefetch(displaced(payload, (ptrdiff_t)(wanted.first + offset)));
+    }
+}
+
 bool slots_poll(short_call_t *self, bool *have_come)
 {
     *have_come = false;
@@ -86,6 +96,7 @@ bool slots_poll(short_call_t *self, bool *have_come)
         if (stage == STAGE_NONE) {
             return true;
         }
+        prefetch_payload(self, slot);
         if (!is_like_own(self, slot, stage) &&
             !check_slot(self, self->next_member, slot, stage >= self->awaited)) {
             return false;

@@ -31,6 +31,7 @@ typedef struct {
     bool gathers; /* the network brings all inputs, rather than combine them on the way */
     int ranks_needed, members_needed; /* whose inputs its result needs, from the first on */
     stretch_t unposted;               /* of its input */
+    stretch_t prefetched;             /* of what an awaited member has posted */
     size_t share_offset, result_offset, posted_bytes; /* in what a member posts */
 } role_t;
 
