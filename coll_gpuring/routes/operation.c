@@ -67,7 +67,7 @@ static inline void enter(operation_t *operation, phase_t phase)
     }
 }
 
-static void wind_down(operation_t *operation)
+__attribute__((noinline)) static void wind_down(operation_t *operation)
 {
     const call_t *call = operation->call;
     const route_t *route = operation->routing.route;
@@ -87,7 +87,7 @@ static void wind_down(operation_t *operation)
     enter(operation, PHASE_OVER);
 }
 
-static void fail(operation_t *operation)
+__attribute__((noinline)) static void fail(operation_t *operation)
 {
     const bool has_plan = routing_has_plan(&operation->routing);
     /* First, since peers that wait for this rank may be what its transfers wait for. */
@@ -266,7 +266,7 @@ static void mark_awaited(const void *context, bool *awaited)
 }
 
 /* False if it has waited for too long, or in vain. */
-static bool keep_watch(operation_t *operation)
+__attribute__((noinline)) static bool keep_watch(operation_t *operation)
 {
     const call_t *call = operation->call;
     if (!watch_is_due(&operation->watch)) {
@@ -321,7 +321,8 @@ bool operation_progress(operation_t *operation)
     return busy;
 }
 
-void operation_run(operation_t *operation)
+/* Inlined, apart from what is rare: the calls between these functions show in a short collective. */
+__attribute__((flatten)) void operation_run(operation_t *operation)
 {
     operation_start(operation);
     while (!operation_is_over(operation)) {

@@ -22,7 +22,7 @@ typedef struct {
 /* This thread's latest. A copy of it outlasts whatever else goes wrong in its wake. */
 error_record_t *last_error(void);
 
-void error_set(const char *format, ...) __attribute__((format(printf, 1, 2)));
+void error_set(const char *format, ...) __attribute__((cold, format(printf, 1, 2)));
 
 /* Sets the error, and is false: `return FAIL("...", ...)`. */
 #define FAIL(...) (error_set(__VA_ARGS__), false)
