@@ -193,13 +193,13 @@ matrix() {
 }
 
 # default_matrix "TEST..." RANKS [OPTION...]: with nothing set. The matrix has short allreduces and
-# long ones, and none of either goes to Open MPI.
+# long ones, and no persistent one of either goes to Open MPI.
 default_matrix() {
     local sweeps
     read -ra sweeps <<<"$1"
     with_defaults job "${@:2}" "$TEST_BUILD/test/mpi/matrix" "${sweeps[@]}" &&
-        prints '^allreduce +short ' && lacks '^allreduce +underlying' &&
-        awk '$1 == "allreduce" && $2 != "short" && $2 != "one_launch" { long = 1 } END { exit !long }' "$output"
+        prints '^allreduce_init +short ' && lacks '^allreduce_init +underlying' &&
+        awk '$1 == "allreduce_init" && $2 != "short" && $2 != "one_launch" { long = 1 } END { exit !long }' "$output"
 }
 
 # Whether gpuring's UCX can take device memory.

@@ -36,9 +36,17 @@ int opal_progress_unregister(opal_progress_callback_t cb)
     return pass_on(__func__, cb);
 }
 
+static void let_open_mpi_poll(void)
+{
+    for (int probe = 0; probe < 2000; probe++) {
+        MPI_Iprobe(MPI_ANY_SOURCE, 0, MPI_COMM_WORLD, &(int){0}, MPI_STATUS_IGNORE);
+    }
+}
+
 static void idle(void)
 {
     MPI_Comm comm = fresh_comm();
+    let_open_mpi_poll();
     EXPECT(registered == NULL, "a new communicator left a progress function behind");
 
     int counts[] = {1, 1};
@@ -51,6 +59,7 @@ static void idle(void)
         MPI_Wait(&requests[i], MPI_STATUS_IGNORE);
         EXPECT(counts[i] == world_size, "request %d counted %d ranks", i, counts[i]);
     }
+    let_open_mpi_poll();
     EXPECT(registered == NULL, "the last request left its progress function behind");
     MPI_Comm_free(&comm);
 }

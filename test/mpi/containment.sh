@@ -47,7 +47,9 @@ for memory in host device; do
     check "a failed Alltoallv's buffer is not read later, $memory buffers" \
         errs 3 ./wrong_counts "${where[@]}" no_read_after_failure nonblocking no_read_after_failure
     check "a surplus block shifts no data, and its pair is named, $memory buffers" \
-        errs 2 ./wrong_counts "${where[@]}" no_shift no_shift_between_routes nonblocking no_shift
+        errs 2 ./wrong_counts "${where[@]}" no_shift nonblocking no_shift
+    check "nor does a call that is short on one rank only, $memory buffers" \
+        errs 2 --mca coll_gpuring_shared_bytes 0 ./wrong_counts "${where[@]}" no_shift_between_routes
     check "requests that are never started leave nothing, $memory buffers" \
         job 2 ./leaks "${where[@]}" unstarted_requests
     check "failed communicators are let go of, $memory buffers" errs 2 ./leaks "${where[@]}" failed_communicators

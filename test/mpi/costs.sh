@@ -8,15 +8,16 @@ export GPURING_SIM_DEVICES=8
 ring=(--mca coll_gpuring_algorithm ring)
 tiles=(--mca coll_gpuring_tile_bytes 1m)
 unmapped=(--mca coll_gpuring_mapping 0)
+to_open_mpi=(--mca coll_gpuring_shared_bytes 0)
 no_cuda=(-x 'UCX_TLS=sm,tcp')
 
 check "staged: a copy down and a copy up" with_sim \
-    costs tiny staged "$warm && copies == 2 && launches == 0 && waits == 2" 2
+    costs tiny staged "$warm && copies == 2 && launches == 0 && waits == 2" 2 "${to_open_mpi[@]}"
 
 # Without the report, as users run it. A CUDA-aware Open MPI or pml/ucx would add calls of its own.
 few_driver_calls() {
     [[ $OMPI_MCA_pml == ob1 && -z ${OMPI_MCA_opal_cuda_support-} ]] || skip "Open MPI calls the driver too"
-    reports=0 job 2 "$TEST_BUILD/test/mpi/costs" tiny && all_meet 'copies == 2 && all_calls <= 12'
+    reports=0 job 2 "${to_open_mpi[@]}" "$TEST_BUILD/test/mpi/costs" tiny && all_meet 'copies == 2 && all_calls <= 12'
 }
 check "staged: at most 12 driver calls" with_sim few_driver_calls
 
@@ -131,5 +132,5 @@ profiled() {
 }
 check "a profiler sees the call and its phases" with_device profiled
 
-check "the requests' progress function leaves with the last one" job 2 "$TEST_BUILD/test/mpi/callbacks" idle
+check "the requests' progress function leaves soon after the last one" job 2 "$TEST_BUILD/test/mpi/callbacks" idle
 check "a waiting rank does not look through unexpected messages" job 2 "$TEST_BUILD/test/mpi/callbacks" never_probes

@@ -195,11 +195,11 @@ reproducible() {
 check "reproducible sums do not depend on the layout" across 2+3+1 node reproducible rank_order
 
 by_memory() {
-    job "$@" --mca coll_gpuring_route device "$TEST_BUILD/test/mpi/matrix" host device &&
+    job "${@:2}" --mca coll_gpuring_route "$1" "$TEST_BUILD/test/mpi/matrix" host device &&
         prints '^allreduce +underlying:host .* host ' && prints '^allreduce +[a-z_]+ .* device ' &&
         lacks 'underlying.* device|^[a-z_]+ +[a-z_]+ .* host '
 }
-check "route=device goes by the memory between nodes" with_device across 2+1 node by_memory
+check "route=device goes by the memory between nodes" with_device across 2+1 node by_memory device
 
 # han withdraws from a communicator that has one rank on each node.
 under_han() {

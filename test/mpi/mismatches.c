@@ -142,7 +142,8 @@ static void in_short_calls(void)
     for (int i = 0; i < COUNT_OF(unrooted); i++) {
         expect_mismatch(unrooted[i], 10, 0);
     }
-    expect_mismatch((mismatch_t){barrier_instead, "called MPI_Barrier", "called MPI_Allreduce"}, 10, 0);
+    expect_mismatch((mismatch_t){barrier_instead, "called MPI_Barrier", "called MPI_Allreduce"}, 10,
+                    0);
     MPI_Comm comm = solver_comm();
     expect_error(other_operator(comm, 1), "passed MPI_MAX");
     run_trial((trial_t){ALLREDUCE, comm, .count = 3});
@@ -210,7 +211,7 @@ static void failure_is_final(void)
 /* On three ranks in a ring. Each leaves the call before the data that would betray it arrives. */
 static MPI_Comm broadcast_from_two_roots(MPI_Comm comm)
 {
-    EXPECT(MPI_Bcast(input, LONG, MPI_INT, 0, comm) == MPI_SUCCESS, "a correct call failed");
+    EXPECT(sum(comm, LONG) == MPI_SUCCESS, "a correct call failed");
     const int turns[] = {0, 2, 1};
     for (int turn = 0; turn < COUNT_OF(turns); turn++) {
         meet_outside_mpi();
@@ -238,7 +239,8 @@ static void two_roots_then_the_end(void)
 /* On two ranks, of which neither reads a slot. */
 static MPI_Comm broadcast_briefly_from_both(MPI_Comm comm)
 {
-    EXPECT(MPI_Bcast(input, 3, MPI_INT, world_rank, comm) == MPI_SUCCESS, "it was noticed too early");
+    EXPECT(MPI_Bcast(input, 3, MPI_INT, world_rank, comm) == MPI_SUCCESS,
+           "it was noticed too early");
     meet_outside_mpi();
     return comm;
 }

@@ -63,6 +63,10 @@ every_warm_call() {
 check "each CUDA call fails in turn: mesh" with_sim every_warm_call --mca coll_gpuring_algorithm mesh
 check "each CUDA call fails in turn: one launch" with_sim every_warm_call \
     --mca coll_gpuring_algorithm one_launch/mesh --mca coll_gpuring_spin_us 1
+check "each CUDA call fails in turn: across the bridge" with_sim every_warm_call \
+    --mca coll_gpuring_small_bytes 256k --mca coll_gpuring_mapping 0
+check "each CUDA call fails in turn: a short call in one launch" with_sim every_warm_call \
+    --mca coll_gpuring_small_bytes 256k
 check "each CUDA call fails in turn: bounced ring" with_sim every_warm_call "${no_cuda[@]}" "${ring[@]}"
 every_cold_call() {
     for ((number = 1; number < 300; number++)); do

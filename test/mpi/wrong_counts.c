@@ -70,7 +70,7 @@ static void expect_block(const buffer_t *output, int source, int count, int salt
     free(values);
 }
 
-/* Rank 2's block has been matched when the root finds that rank 1's is too short. */
+/* Rank 2's block has been matched when the root finds that rank 1's is too long. */
 static void no_write_after_failure(void)
 {
     EXPECT(world_size == 3, "run this on three ranks");
@@ -84,7 +84,7 @@ static void no_write_after_failure(void)
     buffer_upload(&output);
     const int counts[] = {0, SHORT, EAGER_NO_MORE};
     const int places[] = {0, 0, SHORT};
-    const int own = counts[world_rank] - (world_rank == 1);
+    const int own = counts[world_rank] + (world_rank == 1);
 
     MPI_Request request = MPI_REQUEST_NULL;
     if (world_rank == 0) {
@@ -118,7 +118,7 @@ static void no_read_after_failure(void)
     buffer_t input = buffer_create(memory, EAGER_NO_MORE * sizeof(int32_t), 0);
     buffer_t output = buffer_create(memory, sizeof(int32_t) * MOST_RANKS * LONG, 0);
     fill(&input, world_rank);
-    const int sent[][MOST_RANKS] = {{0, 0, EAGER_NO_MORE}, {SHORT - 1, 0, 0}, {0}};
+    const int sent[][MOST_RANKS] = {{0, 0, EAGER_NO_MORE}, {SHORT + 1, 0, 0}, {0}};
     const int received[][MOST_RANKS] = {{0, SHORT, 0}, {0}, {EAGER_NO_MORE, 0, 0}};
 
     meet_if(world_rank == 2);
@@ -180,7 +180,8 @@ static void surplus_at_the_end(void)
     surplus_block(SHORT, 0);
 }
 
-/* The root's short call ends at once, so its next long one must not pass for that call. */
+/* The root's short call ends at once, so its next long one must not pass for that call. Run this
+ * without shared memory, in which the receiver would learn that it has room to spare. */
 static void no_shift_between_routes(void)
 {
     MPI_Comm comm = forgiving_comm();
