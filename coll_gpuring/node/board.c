@@ -312,7 +312,6 @@ void board_end_turn(board_t *board, turn_t *turn)
         const uint64_t ended = oldest != NULL ? oldest->number - 1 : board->latest_turn;
         atomic_store_explicit(&board->own->ended, ended, memory_order_release);
         prefetch_next_turn(board);
-        board->bytes_to_prefetch = 0;
     }
     unlock(board);
 }

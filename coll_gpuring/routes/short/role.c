@@ -96,7 +96,7 @@ static stretch_t first_read(const short_call_t *self, const role_t *role)
     }
     /* The first few bytes come with the mark, and a share is a small part of what is posted. */
     const bool gains = read.first + read.bytes > SHORT_GRAIN && !role->by_shares;
-    read.bytes = gains ? MIN(read.bytes + SHORT_GRAIN, BOARD_PREFETCH_BYTES) : 0;
+    read.bytes = gains ? MIN(read.bytes, BOARD_PREFETCH_BYTES) : 0;
     return read;
 }
 

@@ -78,9 +78,14 @@ static slot_stage_t poll_slot(short_call_t *self, const slot_t *slot)
 static void prefetch_payload(const short_call_t *self, const slot_t *slot)
 {
     const stretch_t wanted = self->role.prefetched;
-    const char *payload = board_payload(self->board, self->next_member, slot);
-    for (size_t offset = 0; offset < wanted.bytes; offset += BOARD_LINE_BYTES) {
-        __builtin_prefetch(displaced(payload, (ptrdiff_t)(wanted.first + offset)));
+    if (wanted.bytes == 0) {
+        return;
+    }
+    const uintptr_t first =
+        (uintptr_t)board_payload(self->board, self->next_member, slot) + wanted.first;
+    for (uintptr_t line = first - first % BOARD_LINE_BYTES; line < first + wanted.bytes;
+         line += BOARD_LINE_BYTES) {
+        __builtin_prefetch((const void *)line);
     }
 }
 
