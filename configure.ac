@@ -28,6 +28,14 @@ AC_ARG_ENABLE([debug], [AS_HELP_STRING([--enable-debug], [check assertions])])
 AS_IF([test "$enable_debug" != yes], [ASSERTION_CPPFLAGS=-DNDEBUG])
 AC_SUBST([ASSERTION_CPPFLAGS])
 
+# On x86, GCC clears and copies a call's few hundred bytes with string instructions, which take
+# five times as long as the C library does.
+user_cflags=$CFLAGS
+CFLAGS="$CFLAGS -Werror -mstringop-strategy=libcall"
+AC_COMPILE_IFELSE([AC_LANG_PROGRAM], [STRING_CFLAGS=-mstringop-strategy=libcall])
+CFLAGS=$user_cflags
+AC_SUBST([STRING_CFLAGS])
+
 GPURING_CHECK_OMPI
 GPURING_CHECK_UCX
 GPURING_CHECK_CUDA

@@ -75,6 +75,7 @@ component_la_SOURCES = \
     %D%/ompi/private_comm.c %D%/ompi/private_comm.h %D%/ompi/selection.c %D%/ompi/selection.h \
     %D%/settings/current.c %D%/settings/current.h
 component_la_CPPFLAGS = $(INSIDE_OMPI_CPPFLAGS) $(UCX_CPPFLAGS)
+component_la_CFLAGS = $(AM_CFLAGS) $(STRING_CFLAGS)
 # UCX is loaded late; see transport/ucx.h.
 component_la_LDFLAGS = -module -avoid-version $(UCX_RUNPATH)
 component_la_LIBADD = libparameters.la libengine.la liblayout.la libalgorithms.la $(OMPI_COMPONENT_LIBS) -ldl -lm

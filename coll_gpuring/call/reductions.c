@@ -152,14 +152,16 @@ static reduction_t predefined_reduction(int op, const ompi_datatype_t *type)
     number = number == SIGNED && !compares(op) ? UNSIGNED : number;
     const ptrdiff_t extent = type->super.ub - type->super.lb;
 
-    /* Programs repeat themselves, so the search begins where the last one ended. */
-    static atomic_int last;
-    const int first = atomic_load_explicit(&last, memory_order_relaxed);
+    /* Programs repeat themselves, so the search begins where the last one like it ended. */
+    static atomic_int lasts[256];
+    atomic_int *last =
+        &lasts[((unsigned)op * 16 + (unsigned)number * 3 + (unsigned)extent) % LENGTH(lasts)];
+    const int first = atomic_load_explicit(last, memory_order_relaxed);
     for (int step = 0; step < REDUCTION_COUNT; step++) {
         const int reduction = (first + step) % REDUCTION_COUNT;
         if (kernels[reduction].op == op && kernels[reduction].number == number &&
             kernels[reduction].extent == extent) {
-            atomic_store_explicit(&last, reduction, memory_order_relaxed);
+            atomic_store_explicit(last, reduction, memory_order_relaxed);
             return reduction;
         }
     }

@@ -15,6 +15,7 @@ bool gathering_begin(gathering_t *gathering, ompi_communicator_t *comm, int tag,
     }
     memcpy(items, own, item_bytes);
     *gathering = (gathering_t){comm, tag, item_bytes, items, .known = 1};
+    gathering->oob = (oob_messages_t){gathering->round, 0, LENGTH(gathering->round)};
     return true;
 }
 
@@ -66,6 +67,5 @@ void gathering_abandon(gathering_t *gathering)
 void gathering_end(gathering_t *gathering)
 {
     free_unless_lent(gathering->items, gathering->oob.count > 0);
-    free(gathering->oob.items);
     *gathering = (gathering_t){0};
 }

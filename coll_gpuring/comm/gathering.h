@@ -4,7 +4,7 @@
 
 #include "comm/oob.h"
 
-/* Zeroed, it has not begun. */
+/* Zeroed, it has not begun. It must stay in place. */
 typedef struct {
     ompi_communicator_t *comm; /* the private one */
     int tag;
@@ -12,6 +12,7 @@ typedef struct {
     char *items; /* this rank's, then those of the following ranks */
     int known;
     oob_messages_t oob;
+    oob_message_t round[2]; /* the items of that list */
 } gathering_t;
 
 /* All ranks must do the same, and in the same order if they use a tag again. */

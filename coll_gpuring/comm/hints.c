@@ -32,9 +32,15 @@ static bool parse_stream(const char *text, program_stream_t *stream)
 
 static void set_stream(hints_t *hints, const char *value)
 {
+    hints->stream = PROGRAM_DEFAULT_STREAM;
+    hints->bad_stream[0] = '\0';
+    if (value[0] == '\0') {
+        return;
+    }
     char *text = text_normalise(value);
-    const bool is_valid = text != NULL && parse_stream(text, &hints->stream);
-    snprintf(hints->bad_stream, sizeof hints->bad_stream, "%s", is_valid ? "" : value);
+    if (text == NULL || !parse_stream(text, &hints->stream)) {
+        snprintf(hints->bad_stream, sizeof hints->bad_stream, "%s", value);
+    }
     free(text);
 }
 

@@ -57,10 +57,11 @@ static bool offer_address(locality_t *locality)
 static bool compare_settings(const locality_t *locality)
 {
     for (int rank = 0; rank < ompi_comm_size(locality->comm); rank++) {
-        const claim_t theirs = {.settings = address_of(locality, rank)->settings};
-        if (!claims_agree(locality->comm, rank, &theirs, ompi_comm_rank(locality->comm),
-                          &(claim_t){.settings = settings.fingerprints})) {
-            return false;
+        const fingerprints_t *theirs = &address_of(locality, rank)->settings;
+        if (memcmp(theirs, &settings.fingerprints, sizeof *theirs) != 0) {
+            return claims_agree(locality->comm, rank, &(claim_t){.settings = *theirs},
+                                ompi_comm_rank(locality->comm),
+                                &(claim_t){.settings = settings.fingerprints});
         }
     }
     return true;
@@ -102,7 +103,9 @@ static bool list_nodes(locality_t *locality, bool shares_memory)
         places[rank] = (placed_rank_t){
             shares_memory ? address_of(locality, rank)->node : (uint64_t)rank, rank};
     }
-    sort_by_node(places, size);
+    if (shares_memory && !locality->in_one_node) {
+        sort_by_node(places, size);
+    }
     locality->node_of = locality->ranks + size;
     locality->node_starts = locality->node_of + size;
     locality->nodes = 0;

@@ -168,7 +168,8 @@ void notices_attach(module_t *module)
     if (module->comm == MPI_COMM_WORLD && !fault_tolerance_is_on()) {
         notices->world = module->private_comm;
     }
-    for (int i = 0; module->identity != 0 && i < LENGTH(notices->unclaimed); i++) {
+    const unsigned unclaimed = MIN(notices->unclaimed_count, LENGTH(notices->unclaimed));
+    for (unsigned i = 0; module->identity != 0 && i < unclaimed; i++) {
         if (notices->unclaimed[i].identity == module->identity) {
             read_notice(module, &notices->unclaimed[i]);
         }

@@ -95,7 +95,9 @@ static inline bool info_subscribe(ompi_communicator_t *comm, const char *key,
     int is_set;
     if (opal_info_get_valuelen(comm->super.s_info, key, &length, &is_set) == OPAL_SUCCESS &&
         !is_set) {
-        (void)opal_info_delete(comm->super.s_info, phrase_of(OPAL_INFO_SAVE_PREFIX "%s", key).text);
+        char saved_key[sizeof OPAL_INFO_SAVE_PREFIX + OPAL_MAX_INFO_KEY];
+        stpcpy(stpcpy(saved_key, OPAL_INFO_SAVE_PREFIX), key);
+        (void)opal_info_delete(comm->super.s_info, saved_key);
     }
 #endif
     return true;

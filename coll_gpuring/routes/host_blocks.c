@@ -103,7 +103,9 @@ static bool prepare(operation_t *operation)
     }
     list->sent = list_blocks(self, call, OUTGOING, list->items);
     list->received = list_blocks(self, call, INCOMING, &list->items[list->sent]);
-    for_each_type(self, retain_type);
+    if (call->form != FORM_BLOCKING) {
+        for_each_type(self, retain_type);
+    }
     return true;
 }
 
@@ -148,7 +150,9 @@ static bool wind_down(operation_t *operation, bool is_late)
 static bool release(operation_t *operation)
 {
     const host_exchange_t *self = &operation->host_exchange;
-    for_each_type(self, release_type);
+    if (operation->call->form != FORM_BLOCKING) {
+        for_each_type(self, release_type);
+    }
     recycling_give_back(self->list.items, self->list_bytes);
     return true;
 }
