@@ -42,12 +42,12 @@ bool check_last_roots(module_t *module)
     for (int member = 0; member < board->member_count; member++) {
         const slot_t *slot = board_slot(board, member, turn);
         if (slot_stage(own, turn) != STAGE_NONE && slot_stage(slot, turn) != STAGE_NONE &&
-            slot->heading.root_or_counts != own->heading.root_or_counts &&
+            slot->label.heading.root_or_counts != own->label.heading.root_or_counts &&
             !has_failed_lately(module, turn)) {
             return FAIL("in call %" PRIu64 ", %s passed root %u, rank %d passed root %u", turn,
                         describe_rank(module->comm, locality_rank_of(locality, member)).text,
-                        slot->heading.root_or_counts, ompi_comm_rank(module->comm),
-                        own->heading.root_or_counts);
+                        slot->label.heading.root_or_counts, ompi_comm_rank(module->comm),
+                        own->label.heading.root_or_counts);
         }
     }
     return true;
@@ -68,7 +68,7 @@ bool check_for_short_twin(const module_t *module, const claim_t *claim)
     for (int member = 0; member < board->member_count; member++) {
         const slot_t *slot = board_slot(board, member, claim->number);
         if (slot_stage(slot, claim->number) != STAGE_NONE &&
-            !heading_agrees(module->comm, locality_rank_of(locality, member), &slot->heading,
+            !heading_agrees(module->comm, locality_rank_of(locality, member), &slot->label.heading,
                             &claim->signature)) {
             return false;
         }

@@ -167,6 +167,7 @@ void board_begin_turn(board_t *board, turn_t *turn, uint64_t number)
 {
     turn->number = number;
     turn->slot = NULL;
+    turn->is_published = false;
     lock(board);
     assert(number > board->latest_turn);
     board->latest_turn = number;
@@ -255,16 +256,16 @@ static inline bool claim(board_t *board, turn_t *turn, size_t bytes, int root)
     slot_t *slot = &board->own->slots[number % BOARD_SLOTS];
     if (bytes <= SLOT_PAYLOAD_BYTES) {
         turn->payload = slot->payload;
-        slot->line = IN_SLOT;
+        turn->label.line = IN_SLOT;
     } else {
         size_t offset;
         if (!claim_area(board, number, round_up(bytes, SEGMENT_ALIGNMENT), &offset)) {
             return false;
         }
         turn->payload = board->own->area + offset;
-        slot->line = (uint16_t)(offset / BOARD_LINE_BYTES);
+        turn->label.line = (uint16_t)(offset / BOARD_LINE_BYTES);
     }
-    slot->previous_root = board->previous_root;
+    turn->label.previous_root = board->previous_root;
     board->previous_root = root < UINT16_MAX ? (uint16_t)(root + 1) : 0;
     board->latest_claim = number;
     turn->slot = slot;

@@ -23,7 +23,8 @@ enum {
     BOARD_SLOTS = 64,
     SLOT_PAYLOAD_BYTES = 96,
     BOARD_LINE_BYTES = 64,
-    BOARD_PREFETCH_BYTES = 1024, /* of a payload; more takes as long as it saves */
+    BOARD_PREFETCH_BYTES = 1024,    /* of a payload; more takes as long as it saves */
+    SLOT_LONGEST_BLOCK = INT32_MAX, /* that its label can name */
     IN_SLOT = UINT16_MAX
 };
 
@@ -46,13 +47,18 @@ typedef struct {
     uint8_t function, form;
 } heading_t;
 
+/* What a slot says before its payload. */
 typedef struct {
-    _Alignas(SEGMENT_ALIGNMENT) _Atomic uint64_t mark; /* turn * STAGE_LIMIT + stage */
     heading_t heading;
     uint32_t block_bytes : 31; /* that it sends each reader */
     uint32_t may_launch : 1;   /* its buffers lie on a GPU that can run one_launch */
     uint16_t previous_root;    /* of the turn before, plus 1; or 0 */
     uint16_t line;             /* at which its payload begins in the area, or IN_SLOT */
+} slot_label_t;
+
+typedef struct {
+    _Alignas(SEGMENT_ALIGNMENT) _Atomic uint64_t mark; /* turn * STAGE_LIMIT + stage */
+    slot_label_t label;
     char payload[SLOT_PAYLOAD_BYTES];
 } slot_t;
 
@@ -82,6 +88,8 @@ typedef struct turn {
     uint64_t number;
     slot_t *slot; /* NULL until it is claimed */
     char *payload;
+    slot_label_t label; /* the claim sets its last two members, and the caller the others */
+    bool is_published;
 } turn_t;
 
 typedef struct board {
@@ -159,8 +167,13 @@ bool board_member_has_ended(const board_t *board, int member, uint64_t turn);
 /* Whether a turn that cannot be claimed may be waiting for this member. */
 bool board_member_holds_up(board_t *board, int member);
 
-static inline void turn_publish(const turn_t *turn, slot_stage_t stage)
+/* The label goes with the first mark: a peer that polls takes the line back between stores. */
+static inline void turn_publish(turn_t *turn, slot_stage_t stage)
 {
+    if (!turn->is_published) {
+        turn->slot->label = turn->label;
+        turn->is_published = true;
+    }
     atomic_store_explicit(&turn->slot->mark, turn->number * STAGE_LIMIT + stage,
                           memory_order_release);
 }
@@ -179,10 +192,10 @@ static inline slot_stage_t slot_stage(const slot_t *slot, uint64_t turn)
 
 static inline const char *board_payload(const board_t *board, int member, const slot_t *slot)
 {
-    if (slot->line == IN_SLOT) {
+    if (slot->label.line == IN_SLOT) {
         return slot->payload;
     }
-    return board->members[member].part->area + (size_t)slot->line * BOARD_LINE_BYTES;
+    return board->members[member].part->area + (size_t)slot->label.line * BOARD_LINE_BYTES;
 }
 
 #endif

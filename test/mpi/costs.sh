@@ -79,6 +79,13 @@ for bytes in 32 $((mib / 16)) $mib; do
     check "the five at $bytes bytes call neither UCX nor malloc" with_sim \
         leaves_host_alone five_and_ragged "$bytes" "$no_ucx && mallocs == 0"
 done
+by_default_too() {
+    reports=0 with_defaults job 4 -x VECTOR_BYTES="$1" "$TEST_BUILD/test/mpi/costs" five_in_every_form &&
+        all_meet "$no_ucx && mallocs == 0"
+}
+for bytes in 32 $mib; do
+    check "nor in any form with the default settings, at $bytes bytes" with_sim by_default_too "$bytes"
+done
 check "nor do they in many tiles" with_sim leaves_host_alone five_and_ragged $mib "$no_ucx && mallocs == 0" \
     "${ring[@]}" --mca coll_gpuring_tile_bytes 64k
 check "at 16 MiB they do not call UCX in any form" with_sim leaves_host_alone five_in_every_form $((16 * mib)) "$no_ucx"

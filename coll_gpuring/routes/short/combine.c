@@ -21,7 +21,7 @@ static inline source_t posted_by(const short_call_t *self, int member)
                           self->block_bytes};
     }
     const slot_t *slot = slot_of(self, member);
-    return (source_t){board_payload(self->board, member, slot), slot->block_bytes};
+    return (source_t){board_payload(self->board, member, slot), slot->label.block_bytes};
 }
 
 /* In one node, a member's place is its rank. */

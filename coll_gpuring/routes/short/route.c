@@ -78,9 +78,11 @@ static bool prepare(operation_t *operation)
     self->call = call;
     self->signature = &operation->signature;
     self->reduction = operation->routing.reduction;
-    self->heading = heading_of(&operation->signature);
     operands_init(&self->operands, call, &operation->staging);
     self->block_bytes = block_bytes_of(self);
+    self->turn.label = (slot_label_t){heading_of(&operation->signature),
+                                      .block_bytes = MIN(self->block_bytes, SLOT_LONGEST_BLOCK) &
+                                                     SLOT_LONGEST_BLOCK};
     self->least_room = least_room_of(self);
     self->own_offset = own_offset_of(call);
     self->locality = locality_for(call);

@@ -29,11 +29,11 @@ static bool fail_for_heading(const short_call_t *self, int rank, const heading_t
 
 bool check_heading(const short_call_t *self, int rank, const heading_t *heading, size_t block_bytes)
 {
-    bool fits = heading->bytes == self->heading.bytes;
+    bool fits = heading->bytes == self->turn.label.heading.bytes;
     if (self->call->op == NULL) {
         fits = block_bytes <= room_for_block(self, rank);
     }
-    if (fits && headings_match_but_for_size(heading, &self->heading)) {
+    if (fits && headings_match_but_for_size(heading, &self->turn.label.heading)) {
         return true;
     }
     return fail_for_heading(self, rank, heading, block_bytes);
@@ -43,22 +43,23 @@ __attribute__((noinline)) static bool check_slot(const short_call_t *self, int m
                                                  const slot_t *slot, bool is_whole)
 {
     const int rank = locality_rank_of(self->locality, member);
-    const unsigned own_root = self->previous_root;
-    if (slot->previous_root != own_root &&
-        !check_earlier_roots(self->call->module, self->call->number, rank, slot->previous_root,
-                             own_root)) {
+    const unsigned own_root = self->turn.label.previous_root;
+    if (slot->label.previous_root != own_root &&
+        !check_earlier_roots(self->call->module, self->call->number, rank,
+                             slot->label.previous_root, own_root)) {
         return false;
     }
     /* A leader learns only from the network how long a bcast is. */
-    return check_heading(self, rank, &slot->heading, is_whole ? slot->block_bytes : 0);
+    return check_heading(self, rank, &slot->label.heading, is_whole ? slot->label.block_bytes : 0);
 }
 
 /* As in nearly every call, and then there is no more to check. */
 static bool is_like_own(const short_call_t *self, const slot_t *slot, slot_stage_t stage)
 {
-    return memcmp(&slot->heading, &self->heading, sizeof self->heading) == 0 &&
-           slot->previous_root == self->previous_root && stage >= self->awaited &&
-           slot->block_bytes <= self->least_room;
+    return memcmp(&slot->label.heading, &self->turn.label.heading,
+                  sizeof self->turn.label.heading) == 0 &&
+           slot->label.previous_root == self->turn.label.previous_root && stage >= self->awaited &&
+           slot->label.block_bytes <= self->least_room;
 }
 
 static slot_stage_t poll_slot(short_call_t *self, const slot_t *slot)
@@ -121,9 +122,10 @@ launch_verdict_t slots_judge_launch(const short_call_t *self)
         const slot_t *slot = slot_of(self, member);
         if (slot_stage(slot, self->turn.number) == STAGE_NONE) {
             verdict = LAUNCH_UNDECIDED;
-        } else if (!slot->may_launch || slot->heading.bytes != self->heading.bytes ||
-                   slot->previous_root != self->previous_root ||
-                   !headings_match_but_for_size(&slot->heading, &self->heading)) {
+        } else if (!slot->label.may_launch ||
+                   slot->label.heading.bytes != self->turn.label.heading.bytes ||
+                   slot->label.previous_root != self->turn.label.previous_root ||
+                   !headings_match_but_for_size(&slot->label.heading, &self->turn.label.heading)) {
             return LAUNCH_ON_NONE; /* whoever then reads a wrong slot says what is wrong */
         }
     }

@@ -41,7 +41,6 @@ typedef struct {
     reduction_t reduction;
     locality_t *locality;
     board_t *board;
-    heading_t heading;
     size_t block_bytes; /* that this rank sends each reader */
     size_t least_room;  /* that it has for a block from any rank */
     size_t own_offset;  /* of its block in the vector of a reduce_scatter */
@@ -54,9 +53,8 @@ typedef struct {
     /* Of the present round. */
     short_step_t step;
     turn_t turn;
-    unsigned previous_root; /* as in its slot, whose line a peer may have taken */
-    size_t result_bytes;    /* that this rank gets */
-    size_t bytes_read;      /* of its peers' shared memory */
+    size_t result_bytes; /* that this rank gets */
+    size_t bytes_read;   /* of its peers' shared memory */
     uint64_t oldest_turn_seen;
 
     /* It waits for these members to reach this stage. */

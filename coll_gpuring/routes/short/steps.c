@@ -9,10 +9,6 @@
 #include "routes/short/slots.h"
 #include "settings/current.h"
 
-enum {
-    LONGEST_BLOCK = INT32_MAX /* that a slot can name */
-};
-
 /* Each step returns SHORT_IS_DONE when it has set the next one. */
 static short_result_t go_to(short_call_t *self, short_step_t step)
 {
@@ -108,11 +104,7 @@ static short_result_t claim_slot(short_call_t *self)
         return SHORT_WAITS;
     }
     const bool launches = may_launch(self);
-    slot_t *slot = self->turn.slot;
-    slot->heading = self->heading;
-    slot->block_bytes = (uint32_t)MIN(self->block_bytes, LONGEST_BLOCK) & LONGEST_BLOCK;
-    slot->may_launch = launches;
-    self->previous_root = slot->previous_root;
+    self->turn.label.may_launch = launches;
     /* A rank on the host publishes its heading together with its input. */
     if (call_gpu(self->call) != NULL || short_asks_root(self)) {
         turn_publish(&self->turn, STAGE_HEADING);
@@ -146,7 +138,7 @@ static short_result_t ask_root(short_call_t *self)
         return result;
     }
     operands_t *operands = &self->operands;
-    operands->output_bytes = slot_of(self, self->role.leader)->block_bytes;
+    operands->output_bytes = slot_of(self, self->role.leader)->label.block_bytes;
     if (operands->output_bytes > settings.small_bytes) {
         return SHORT_IS_LONG;
     }
@@ -297,7 +289,7 @@ static void post_result(short_call_t *self, const char *result, size_t bytes)
         memcpy(self->turn.payload + self->role.result_offset, result, bytes);
     }
     if (short_collective(self) == BCAST) {
-        self->turn.slot->block_bytes = (uint32_t)bytes & LONGEST_BLOCK;
+        self->turn.slot->label.block_bytes = (uint32_t)bytes & SLOT_LONGEST_BLOCK;
     }
     turn_publish(&self->turn, STAGE_RESULT);
 }
@@ -334,7 +326,7 @@ static short_result_t fetch(short_call_t *self)
     }
     const slot_t *slot = slot_of(self, self->role.leader);
     const char *posted = board_payload(self->board, self->role.leader, slot);
-    take_own_part(self, posted + self->role.result_offset, slot->block_bytes);
+    take_own_part(self, posted + self->role.result_offset, slot->label.block_bytes);
     self->bytes_read += self->result_bytes;
     return deliver(self);
 }
