@@ -42,9 +42,9 @@ struct call {
     ompi_info_t *info;
 
     argument_t send, receive;
-    int root;        /* 0 where there is none */
-    ompi_op_t *op;   /* NULL where there is none; the operands' datatype is receive.type */
-    counts_t shares; /* the counts of a reduce_scatter */
+    int root;                /* 0 where there is none */
+    ompi_op_t *op;           /* NULL where there is none; the operands' datatype is receive.type */
+    counts_t shares;         /* the counts of a reduce_scatter */
     size_t *retained_shares; /* a copy of them, or NULL */
     int retained_share_count;
 

@@ -66,7 +66,7 @@ typedef struct module {
     /* The engine's lock guards the rest. */
     double last_progress; /* of any scheduled call, by the coarse clock */
     LIST_ENTRY(module) link;
-    uint64_t identity; /* see identity.h */
+    uint64_t identity;        /* see identity.h */
     uint64_t latest_sequence; /* of a regular scheduled call */
     uint64_t regular_calls_queued;
     TAILQ_HEAD(scheduled_queue, scheduled) queue; /* running and not persistent, oldest first */

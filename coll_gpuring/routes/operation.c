@@ -321,7 +321,8 @@ bool operation_progress(operation_t *operation)
     return busy;
 }
 
-/* Inlined, apart from what is rare: the calls between these functions show in a short collective. */
+/* Inlined, apart from what is rare: the calls between these functions show in a short collective.
+ */
 __attribute__((flatten)) void operation_run(operation_t *operation)
 {
     operation_start(operation);

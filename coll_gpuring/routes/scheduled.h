@@ -29,7 +29,7 @@ typedef struct scheduled {
     uint64_t sequence;
     uint64_t position; /* see task_t */
     uint64_t *pair_sequences;
-    uint32_t round;             /* how often a persistent call has been started */
+    uint32_t round; /* how often a persistent call has been started */
     bool is_queued;
     TAILQ_ENTRY(scheduled) queue;
     workspace_t *workspace;

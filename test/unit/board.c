@@ -51,13 +51,12 @@ typedef struct {
 } read_t;
 
 typedef struct {
+    copy_t written, in_memory, views[RANKS];
     board_t *board;
     member_t members[RANKS];
-    copy_t written, in_memory, views[RANKS];
-    flight_t flights[IN_FLIGHT];
-    int calls_begun, calls_ended;
     read_t reads[MOST_READS];
-    int read_count;
+    flight_t flights[IN_FLIGHT];
+    int calls_begun, calls_ended, read_count;
 } rank_t;
 
 static rank_t ranks[RANKS], *running;
