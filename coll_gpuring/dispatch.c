@@ -299,14 +299,15 @@ static int route(call_t *call, ompi_request_t **request)
 
 /* The route reads the blocks from the arguments as passed. Only those who watch need their sizes.
  */
-static int route_host_blocks_call(call_t *call, ompi_request_t **request)
+static int run_host_blocks(call_t *call, host_blocks_t *blocks, ompi_request_t **request)
 {
     number_call(call, call->function->id);
     if (is_observed(call) || log_is_on(VERBOSE_CALLS)) {
         call->function->describe(call);
     }
     return run(call, &(parameters_t){0},
-               &(routing_t){&route_host_blocks, .reduction = REDUCTION_NONE}, request);
+               &(routing_t){&route_host_blocks, .reduction = REDUCTION_NONE, .blocks = blocks},
+               request);
 }
 
 int dispatch(call_t *call, ompi_request_t **request)
@@ -314,8 +315,14 @@ int dispatch(call_t *call, ompi_request_t **request)
     if (is_inside_underlying(own_underlying_call())) {
         return call->function->call_underlying(call, request);
     }
-    if (call_is_irregular(call) && host_blocks_serve(call)) {
-        return route_host_blocks_call(call, request);
+    if (call_is_irregular(call)) {
+        host_blocks_t blocks;
+        if (host_blocks_list(&blocks, call)) {
+            const int status = run_host_blocks(call, &blocks, request);
+            host_blocks_release(&blocks);
+            return status;
+        }
+        host_blocks_release(&blocks);
     }
     if (call->form != FORM_BLOCKING) {
         return route(call, request);

@@ -18,17 +18,35 @@ static bool is_on_host(const module_t *module, part_t part)
            location.gpu == NULL;
 }
 
-/* In a neighbourhood, a rank may have several blocks for itself, and sends them. */
-static bool is_copied(const call_t *call, const call_block_t *block)
+ALWAYS_INLINE bool list_way(host_blocks_t *blocks, const call_t *call, function_id_t id, way_t way)
 {
-    return !function_is_neighbourly(call->function->id) &&
-           block->rank == ompi_comm_rank(call->comm);
+    block_list_t *list = &blocks->list;
+    const int count = call_block_count(call, id, way);
+    for (int i = 0; i < count; i++) {
+        const call_block_t block = call_block(call, id, way, i);
+        if (block.bytes == 0) {
+            continue;
+        }
+        if (block.bytes > call->module->host_block_bytes || !is_on_host(call->module, block.part)) {
+            return false;
+        }
+        /* In a neighbourhood, a rank may have several blocks for itself, and sends them. */
+        if (!function_is_neighbourly(id) && block.rank == ompi_comm_rank(call->comm)) {
+            blocks->own[way] = block;
+        } else {
+            list->items[list->sent + list->received] = block;
+            ++*(way == OUTGOING ? &list->sent : &list->received);
+        }
+    }
+    return true;
 }
 
-bool host_blocks_serve(const call_t *call)
+bool host_blocks_list(host_blocks_t *blocks, const call_t *call)
 {
     const module_t *module = call->module;
     const function_id_t id = call->function->id;
+    blocks->list = (block_list_t){0};
+    blocks->list_bytes = blocks->own[INCOMING].bytes = blocks->own[OUTGOING].bytes = 0;
     /* It would post at once, so no earlier call may be waiting for its turn. */
     if (module->host_block_bytes == 0 || module->is_broken ||
         module->short_turns_taken != module->short_turns_given) {
@@ -37,34 +55,21 @@ bool host_blocks_serve(const call_t *call)
     if (function_is_all_to_all(id) && call_is_passed_in_place(call, id)) {
         return false;
     }
-    size_t own_bytes[2] = {0, 0};
-    for (way_t way = INCOMING; way <= OUTGOING; way++) {
-        const int count = call_block_count(call, id, way);
-        for (int i = 0; i < count; i++) {
-            const call_block_t block = call_block(call, id, way, i);
-            if (block.bytes > module->host_block_bytes ||
-                (block.bytes > 0 && !is_on_host(module, block.part))) {
-                return false;
-            }
-            own_bytes[way] += is_copied(call, &block) ? block.bytes : 0;
-        }
+    const int most = call_block_count(call, id, OUTGOING) + call_block_count(call, id, INCOMING);
+    blocks->list_bytes = (size_t)most * sizeof(call_block_t);
+    blocks->list.items = recycling_take(blocks->list_bytes);
+    if (blocks->list.items == NULL || !list_way(blocks, call, id, OUTGOING) ||
+        !list_way(blocks, call, id, INCOMING)) {
+        return false;
     }
-    return own_bytes[OUTGOING] <= own_bytes[INCOMING] &&
-           (own_bytes[OUTGOING] > 0) == (own_bytes[INCOMING] > 0);
+    const size_t sent = blocks->own[OUTGOING].bytes;
+    const size_t room = blocks->own[INCOMING].bytes;
+    return sent == room || (sent > 0 && sent < room);
 }
 
-static int list_blocks(host_exchange_t *self, const call_t *call, way_t way, call_block_t *room)
+void host_blocks_release(host_blocks_t *blocks)
 {
-    const function_id_t id = call->function->id;
-    const int count = call_block_count(call, id, way);
-    int listed = 0;
-    for (int i = 0; i < count; i++) {
-        const call_block_t block = call_block(call, id, way, i);
-        if (block.bytes > 0) {
-            *(is_copied(call, &block) ? &self->own[way] : &room[listed++]) = block;
-        }
-    }
-    return listed;
+    recycling_give_back(blocks->list.items, blocks->list_bytes);
 }
 
 static void retain_type(ompi_datatype_t *type)
@@ -77,7 +82,7 @@ static void release_type(ompi_datatype_t *type)
     OMPI_DATATYPE_RELEASE(type);
 }
 
-static void for_each_type(const host_exchange_t *blocks, void (*visit)(ompi_datatype_t *type))
+static void for_each_type(const host_blocks_t *blocks, void (*visit)(ompi_datatype_t *type))
 {
     for (int i = 0; i < blocks->list.sent + blocks->list.received; i++) {
         visit(blocks->list.items[i].part.type);
@@ -93,18 +98,11 @@ static bool prepare(operation_t *operation)
     const call_t *call = operation->call;
     host_exchange_t *self = &operation->host_exchange;
     self->postage = postage_for(call);
-    const function_id_t id = call->function->id;
-    const int most = call_block_count(call, id, OUTGOING) + call_block_count(call, id, INCOMING);
-    self->list_bytes = (size_t)most * sizeof(call_block_t);
-    block_list_t *list = &self->list;
-    list->items = recycling_take(self->list_bytes);
-    if (list->items == NULL) {
-        return false;
-    }
-    list->sent = list_blocks(self, call, OUTGOING, list->items);
-    list->received = list_blocks(self, call, INCOMING, &list->items[list->sent]);
+    self->blocks = *operation->routing.blocks;
+    operation->routing.blocks->list.items = NULL;
+    operation->routing.blocks = NULL;
     if (call->form != FORM_BLOCKING) {
-        for_each_type(self, retain_type);
+        for_each_type(&self->blocks, retain_type);
     }
     return true;
 }
@@ -116,10 +114,11 @@ static bool start(operation_t *operation)
         self->postage.stamp.round++;
     }
     if (!module_check_unbroken(operation->call->module) ||
-        !block_exchange_start(&self->exchange, &self->postage, &self->list)) {
+        !block_exchange_start(&self->exchange, &self->postage, &self->blocks.list)) {
         return false;
     }
-    return self->own[OUTGOING].bytes == 0 || copy_block(&self->own[OUTGOING], &self->own[INCOMING]);
+    const call_block_t *own = self->blocks.own;
+    return own[OUTGOING].bytes == 0 || copy_block(&own[OUTGOING], &own[INCOMING]);
 }
 
 static bool progress(operation_t *operation, bool *busy, bool *done)
@@ -149,11 +148,11 @@ static bool wind_down(operation_t *operation, bool is_late)
 
 static bool release(operation_t *operation)
 {
-    const host_exchange_t *self = &operation->host_exchange;
+    host_exchange_t *self = &operation->host_exchange;
     if (operation->call->form != FORM_BLOCKING) {
-        for_each_type(self, release_type);
+        for_each_type(&self->blocks, release_type);
     }
-    recycling_give_back(self->list.items, self->list_bytes);
+    host_blocks_release(&self->blocks);
     return true;
 }
 

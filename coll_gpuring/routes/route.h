@@ -41,7 +41,8 @@ typedef struct {
     const rule_t *rule;
     reduction_t reduction;
     order_t order;
-    size_t short_block_bytes; /* of an irregular call: the most that do not go by tiles */
+    struct host_blocks *blocks; /* for route_host_blocks, until it is prepared */
+    size_t short_block_bytes;   /* of an irregular call: the most that do not go by tiles */
 } routing_t;
 
 /* Whether the ranks depend on gpuring's own messages, and so are out of step after an error. */
