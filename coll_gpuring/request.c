@@ -187,6 +187,9 @@ static void start(request_t *request)
         operation_progress(operation);
     }
     if (operation_is_over(operation)) {
+        if (operation->routing.route == &route_short) {
+            let_messages_move(operation->call->module);
+        }
         complete(request);
     } else {
         leave_to_progress(request);

@@ -56,6 +56,7 @@ typedef struct module {
     bool last_call_was_on_gpu;
     _Atomic uint64_t short_turns_given, short_turns_taken; /* see routes/short_blocks.h */
     atomic_bool is_broken;                                 /* there is a scheduled_error */
+    atomic_uint prompt_calls;                              /* see let_messages_move */
     kept_calls_t kept;
     unsigned rules_version;
     hints_t hints;

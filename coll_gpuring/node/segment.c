@@ -5,6 +5,7 @@
 #include <stdatomic.h>
 #include <sys/mman.h>
 #include <sys/random.h>
+#include <sys/resource.h>
 #include <sys/shm.h>
 
 #include "support/log.h"
@@ -105,6 +106,14 @@ static void detach_idle(segment_t *own)
     }
 }
 
+/* Under `ulimit -v`, the segments of a large node could take what the program needs. */
+static bool has_address_space(const segment_t *own)
+{
+    struct rlimit limit;
+    const size_t wanted = ((size_t)own->attachments.count + 2) * own->bytes;
+    return getrlimit(RLIMIT_AS, &limit) != 0 || wanted <= limit.rlim_cur / 8;
+}
+
 const char *segment_attach(segment_t *own, segment_name_t peers)
 {
     if (peers.nonce == 0) {
@@ -117,6 +126,11 @@ const char *segment_attach(segment_t *own, segment_name_t peers)
         }
     }
     detach_idle(own);
+    if (!has_address_space(own)) {
+        LOG(VERBOSE_START,
+            "a peer's shared memory would take too much of the limited address space");
+        return NULL;
+    }
     const char *base = shmat((int)peers.id, NULL, SHM_RDONLY);
     if (base == MAP_FAILED) {
         LOG(VERBOSE_START, "could not attach a peer's shared memory: %s", strerror(errno));

@@ -332,4 +332,7 @@ __attribute__((flatten)) void operation_run(operation_t *operation)
             opal_progress();
         }
     }
+    if (operation->routing.route == &route_short) {
+        let_messages_move(operation->call->module);
+    }
 }

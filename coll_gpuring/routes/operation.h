@@ -93,6 +93,23 @@ static inline bool operation_follows_load(const operation_t *operation)
            (routing_is_scheduled(&operation->routing) || operation->routing.route == &route_short);
 }
 
+/*
+ * After a short call, which may have ended without Open MPI's progress loop. A program that repeats
+ * such calls until a message has come would otherwise never see it move.
+ */
+static inline void let_messages_move(module_t *module)
+{
+    enum {
+        CALLS_PER_PROGRESS = 16
+    };
+    /* Approximate under threads, which is good enough. */
+    const unsigned calls = atomic_load_explicit(&module->prompt_calls, memory_order_relaxed) + 1;
+    atomic_store_explicit(&module->prompt_calls, calls, memory_order_relaxed);
+    if (calls % CALLS_PER_PROGRESS == 0) {
+        opal_progress();
+    }
+}
+
 claim_t operation_claim(const operation_t *operation);
 
 /* Tells the other ranks and the user of the error. Returns an MPI status. */

@@ -147,6 +147,15 @@ check "10,000 calls are in flight" in_flight job 3
 check "also between hosts" in_flight across 2+1
 check "a root is 10,000 calls ahead" job 3 ./short_calls root_ahead
 
+check "the program's messages move although its short calls never wait" job 2 ./short_resources messages_move
+
+little_address_space() {
+    [[ -z $sanitizer ]] || skip "a sanitizer needs more"
+    ulimit -v $((8 << 20)) && job 2 --mca coll_gpuring_shared_bytes 1g --mca coll_gpuring_verbose 1 ./short_calls barriers &&
+        prints 'would take too much of the limited address space'
+}
+check "segments leave most of a limited address space to the program" little_address_space
+
 # The cap has room for fewer than 400.
 many_communicators() {
     job 2 ./short_resources many_communicators && prints '^allreduce +short +[67][0-9]{2} ' &&

@@ -164,11 +164,65 @@ static void start_returns_at_once(void)
 }
 #endif
 
+static void share_flag(double *flag, form_t form)
+{
+    if (form == BLOCKING) {
+        MPI_Bcast(flag, 1, MPI_DOUBLE, 1, MPI_COMM_WORLD);
+        return;
+    }
+    MPI_Request request;
+    MPI_Ibcast(flag, 1, MPI_DOUBLE, 1, MPI_COMM_WORLD, &request);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+}
+
+/* A message with gaps moves only while its sender is in MPI, and rank 0 never has to wait there. */
+static void repeat_until_received(form_t form)
+{
+    enum {
+        INTS = 20000,
+        MOST_CALLS = 2000
+    };
+    static int message[2 * INTS];
+    MPI_Datatype gapped;
+    MPI_Type_vector(INTS, 1, 2, MPI_INT, &gapped);
+    MPI_Type_commit(&gapped);
+    MPI_Barrier(MPI_COMM_WORLD);
+    meet_outside_mpi();
+    MPI_Request request;
+    if (world_rank == 0) {
+        MPI_Isend(message, 1, gapped, 1, 0, MPI_COMM_WORLD, &request);
+    } else {
+        MPI_Irecv(message, 1, gapped, 0, 0, MPI_COMM_WORLD, &request);
+    }
+    double has_come = 0;
+    for (int call = 0; has_come == 0; call++) {
+        EXPECT(call < MOST_CALLS, "the message does not move, in form %d", form);
+        meet_if(world_rank == 0);
+        if (world_rank == 1) {
+            int is_complete;
+            MPI_Test(&request, &is_complete, MPI_STATUS_IGNORE);
+            has_come = is_complete;
+        }
+        share_flag(&has_come, form);
+        meet_if(world_rank == 1);
+    }
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    MPI_Type_free(&gapped);
+}
+
+static void messages_move(void)
+{
+    EXPECT(world_size == 2, "run this on two ranks");
+    repeat_until_received(BLOCKING);
+    repeat_until_received(NONBLOCKING);
+}
+
 int main(int argc, char **argv)
 {
     const test_t tests[] = {
         {"no_heap", no_heap},
         {"many_communicators", many_communicators},
+        {"messages_move", messages_move},
         {"killed", killed},
 #ifdef WITH_CUDA
         {"start_returns_at_once", start_returns_at_once},
