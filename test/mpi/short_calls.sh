@@ -149,9 +149,10 @@ check "a root is 10,000 calls ahead" job 3 ./short_calls root_ahead
 
 check "the program's messages move although its short calls never wait" job 2 ./short_resources messages_move
 
+# A CUDA-aware Open MPI starts the software device, which complains of the limit. The job must succeed.
 little_address_space() {
     [[ -z $sanitizer ]] || skip "a sanitizer needs more"
-    ulimit -v $((8 << 20)) && job 2 --mca coll_gpuring_shared_bytes 1g --mca coll_gpuring_verbose 1 ./short_calls barriers &&
+    ulimit -v $((8 << 20)) && errs 2 --mca coll_gpuring_shared_bytes 1g --mca coll_gpuring_verbose 1 ./short_calls barriers &&
         prints 'would take too much of the limited address space'
 }
 check "segments leave most of a limited address space to the program" little_address_space
