@@ -75,37 +75,77 @@ static char *make_room(block_exchange_t *self, const block_list_t *blocks)
     return (char *)self->memory + list_bytes;
 }
 
-/* The sends come first, since the peers are waiting for them. */
-bool block_exchange_start(block_exchange_t *self, const postage_t *postage,
-                          const block_list_t *blocks)
+static bool post_block(block_exchange_t *self, call_block_t *block, bool is_receive, char **room)
 {
-    self->postage = postage;
-    char *next = make_room(self, blocks);
-    if (next == NULL) {
+    const postage_t *postage = self->postage;
+    oob_message_t *message = &self->messages.items[self->messages.count];
+    *message = (oob_message_t){.rank = block->rank,
+                               .is_receive = is_receive,
+                               .data = *room,
+                               .bytes = sizeof(stamp_t) + block->bytes,
+                               .may_be_shorter = is_receive,
+                               .subject = block};
+    *room += room_for(block);
+    if (!is_receive) {
+        memcpy(message->data, &postage->stamp, sizeof(stamp_t));
+        if (!copy_part(block->part, payload_of(message), block->bytes)) {
+            return false;
+        }
+    }
+    if (!oob_post(message, postage->module->private_comm, postage->tag)) {
         return false;
     }
-    for (int i = 0; i < blocks->sent + blocks->received; i++) {
-        call_block_t *block = &blocks->items[i];
-        oob_message_t *message = &self->messages.items[i];
-        *message = (oob_message_t){.rank = block->rank,
-                                   .is_receive = i >= blocks->sent,
-                                   .data = next,
-                                   .bytes = sizeof(stamp_t) + block->bytes,
-                                   .may_be_shorter = i >= blocks->sent,
-                                   .subject = block};
-        next += room_for(block);
-        if (!message->is_receive) {
-            memcpy(message->data, &postage->stamp, sizeof(stamp_t));
-            if (!copy_part(block->part, payload_of(message), block->bytes)) {
+    self->messages.count++;
+    return true;
+}
+
+static bool post_receives(block_exchange_t *self, const block_list_t *blocks, char *room)
+{
+    for (int i = 0; i < blocks->sent; i++) {
+        room += room_for(&blocks->items[i]);
+    }
+    for (int i = blocks->sent; i < blocks->sent + blocks->received; i++) {
+        if (!post_block(self, &blocks->items[i], true, &room)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+/* The higher ranks come first, so that not all send to rank 0 at once. */
+static bool post_sends(block_exchange_t *self, const block_list_t *blocks, char *room)
+{
+    const int own = ompi_comm_rank(self->postage->module->comm);
+    for (int pass = 0; pass < 2; pass++) {
+        for (call_block_t *block = blocks->items; block < blocks->items + blocks->sent; block++) {
+            const bool is_due = pass == 0 ? block->rank > own : block->rank <= own;
+            if (is_due && !post_block(self, block, false, &room)) {
                 return false;
             }
         }
-        if (!oob_post(message, postage->module->private_comm, postage->tag)) {
-            return false;
-        }
-        self->messages.count++;
     }
     return true;
+}
+
+/*
+ * A few peers are best served at once. The blocks of many would come before their receives, and
+ * could overflow a NIC's list of unexpected messages.
+ */
+bool block_exchange_start(block_exchange_t *self, const postage_t *postage,
+                          const block_list_t *blocks)
+{
+    enum {
+        FEW_PEERS = 4
+    };
+    self->postage = postage;
+    char *room = make_room(self, blocks);
+    if (room == NULL) {
+        return false;
+    }
+    if (blocks->received > FEW_PEERS) {
+        return post_receives(self, blocks, room) && post_sends(self, blocks, room);
+    }
+    return post_sends(self, blocks, room) && post_receives(self, blocks, room);
 }
 
 static bool deliver(void *exchange, const oob_message_t *message)
