@@ -42,7 +42,7 @@ static bool is_small(const call_t *call, const routing_t *routing)
            routing->rule == NULL && routing->order == ORDER_ANY && !routes_by_memory(call);
 }
 
-static bool short_route_serves(const call_t *call, const routing_t *routing)
+static bool short_route_serves(const call_t *call, const routing_t *routing, size_t area_bytes)
 {
     const module_t *module = call->module;
     const int size = ompi_comm_size(call->comm);
@@ -59,16 +59,29 @@ static bool short_route_serves(const call_t *call, const routing_t *routing)
         return false;
     }
     const short_shape_t shape = short_shape_of(call);
-    return short_serves(&shape, size, in_one_node, short_area_bytes(settings.small_bytes));
+    return short_serves(&shape, size, in_one_node, area_bytes);
 }
 
-/* Open MPI lets a receiver pass its capacity, which may be long where the root's count is short. */
-static bool must_ask_root(const call_t *call, const routing_t *routing)
+/*
+ * Above small_bytes, the ranks may find on the board that the call is short after all. Open MPI
+ * lets a Bcast's receiver pass its capacity, which may be long where the root's count is short.
+ */
+static bool may_be_short(const call_t *call, const routing_t *routing)
 {
-    return call->function->collective == BCAST && call->form == FORM_BLOCKING &&
-           call->module->in_one_node && ompi_comm_size(call->comm) > 1 &&
-           call->payload_bytes > settings.small_bytes && settings.route != ROUTE_ALL &&
-           routing->rule == NULL;
+    const collective_t collective = call->function->collective;
+    if (call->form != FORM_BLOCKING || !call->module->in_one_node ||
+        ompi_comm_size(call->comm) == 1) {
+        return false;
+    }
+    if (settings.route == ROUTE_ALL || routing->rule != NULL || routing->order != ORDER_ANY) {
+        return false;
+    }
+    if (collective == BCAST) {
+        return true;
+    }
+    return collective_is_of_the_five(collective) &&
+           call->payload_bytes <= short_host_bytes(settings.small_bytes) &&
+           short_route_serves(call, routing, short_node_area_bytes(settings.small_bytes));
 }
 
 /* Why only the underlying component can serve the call, or NULL. */
@@ -109,7 +122,7 @@ static const route_t *choose_route(const call_t *call, routing_t *routing)
     }
     const bool is_average = reduction_is_average(routing->reduction);
     if (is_small(call, routing)) {
-        if (short_route_serves(call, routing)) {
+        if (short_route_serves(call, routing, short_area_bytes(settings.small_bytes))) {
             return &route_short;
         }
         /* Open MPI cannot compute an average. */
@@ -119,7 +132,7 @@ static const route_t *choose_route(const call_t *call, routing_t *routing)
         routing->order == ORDER_ANY) {
         return fall_back(routing, "host");
     }
-    return must_ask_root(call, routing) ? &route_short : &route_scheduled;
+    return may_be_short(call, routing) ? &route_short : &route_scheduled;
 }
 
 /* A rank that exchanges nothing has no kind of memory, so route=device cannot go by that. */

@@ -2,7 +2,8 @@ include %D%/cuda/local.mk
 
 # Plain C, shared by the component, the tools and the unit tests.
 noinst_LTLIBRARIES += libsupport.la libalgorithms.la
-libsupport_la_SOURCES = %D%/support/array.h %D%/support/clock.h %D%/support/error.c \
+libsupport_la_SOURCES = %D%/support/address_space.h \
+    %D%/support/array.h %D%/support/clock.h %D%/support/error.c \
     %D%/support/error.h %D%/support/float_mode.h %D%/support/json.c %D%/support/json.h \
     %D%/support/launch.h %D%/support/log.c %D%/support/log.h \
     %D%/support/symbols.c %D%/support/symbols.h %D%/support/text.c %D%/support/text.h
@@ -61,6 +62,7 @@ component_la_SOURCES = \
     %D%/comm/gathering.c %D%/comm/gathering.h %D%/comm/locality.c %D%/comm/locality.h \
     %D%/comm/quarantine.c %D%/comm/quarantine.h \
     %D%/comm/notices.c %D%/comm/notices.h %D%/comm/oob.c %D%/comm/oob.h %D%/comm/progress.c \
+    %D%/comm/connection.c %D%/comm/connection.h \
     %D%/comm/meeting.c %D%/comm/meeting.h %D%/comm/relay.c %D%/comm/relay.h \
     %D%/comm/roll_call.c %D%/comm/roll_call.h %D%/comm/state.c %D%/comm/state.h \
     %D%/comm/wireup.c %D%/comm/wireup.h \

@@ -14,8 +14,12 @@ static bool check_for_stray_tiles(module_t *module)
 {
     const team_t *team = module_team(module);
     bool busy = false;
-    if (team == NULL || !transport_progress(team->worker, &busy) ||
-        team_first_offer(team) == NULL) {
+    if (team == NULL) {
+        return true;
+    }
+    relay_t *relay = module->wireup->connections.relay;
+    if (!transport_progress(team->worker, &busy) ||
+        (relay != NULL && !relay_progress(relay, &busy)) || team_first_offer(team) == NULL) {
         return true;
     }
     module_explain_stray(module, &team_first_offer(team)->envelope);

@@ -133,6 +133,10 @@ static int poll_requests(void)
     int passes = 0;
     while (passes < MOST_PASSES && advance_active_requests()) {
         passes++;
+        /* btl/tcp reads one message per turn of Open MPI's loop, however many have come. */
+        if (gpuring.has_had_relay && !TAILQ_EMPTY(&gpuring.requests.active)) {
+            opal_progress();
+        }
     }
     atomic_store_explicit(&gpuring.requests.is_polled, false, memory_order_release);
     return passes;

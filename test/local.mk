@@ -14,13 +14,13 @@ AM_TESTS_ENVIRONMENT = export CMOCKA_MESSAGE_OUTPUT=TAP MPIRUN='$(MPIRUN)' \
 
 UNIT_TESTS = %D%/unit/schedules %D%/unit/model %D%/unit/topology %D%/unit/settings \
     %D%/unit/tiling %D%/unit/cycles %D%/unit/host_fold %D%/unit/nics %D%/unit/link \
-    %D%/unit/board
+    %D%/unit/board %D%/unit/cells %D%/unit/pool
 MPI_TESTS = %D%/mpi/programs.sh %D%/mpi/matrix.sh %D%/mpi/hosts.sh %D%/mpi/usage.sh %D%/mpi/log.sh \
     %D%/mpi/manners.sh %D%/mpi/cuda_manners.sh %D%/mpi/neighbours.sh %D%/property/property.sh \
     %D%/property/soak.sh %D%/mpi/safety.sh %D%/mpi/costs.sh %D%/mpi/languages.sh %D%/half/half.sh \
     %D%/threads.sh %D%/tools.sh %D%/mpi/relay.sh %D%/mpi/one_launch.sh %D%/mpi/overlap.sh \
     %D%/mpi/irregular.sh %D%/mpi/arithmetic.sh %D%/mpi/containment.sh \
-    %D%/mpi/short_calls.sh %D%/trace.sh %D%/tuning.sh
+    %D%/mpi/short_calls.sh %D%/mpi/host_programs.sh %D%/trace.sh %D%/tuning.sh
 TESTS = $(MPI_TESTS) $(UNIT_TESTS) %D%/device/device.sh %D%/device/sass.sh %D%/plan.sh \
     %D%/host_fold.sh %D%/layers.sh %D%/verdicts.sh %D%/sanitizers/planted.sh
 EXTRA_DIST += %D%/device/sass.awk %D%/device/sass.sh %D%/confine %D%/layers.sh %D%/verdict.awk \
@@ -41,6 +41,8 @@ libunit_la_LIBADD = libplan.la -lcmocka -lm
 %C%_unit_host_fold_SOURCES = %D%/unit/host_fold.c %D%/oracle.c %D%/oracle.h
 %C%_unit_host_fold_LDADD = libengine.la libunit.la
 %C%_unit_nics_LDADD = libengine.la libunit.la
+%C%_unit_cells_LDADD = libengine.la libunit.la
+%C%_unit_pool_LDADD = libengine.la libunit.la
 %C%_unit_board_LDADD = libnode.la libunit.la
 %C%_unit_link_LDADD = libengine.la libunit.la -lpthread
 

@@ -67,7 +67,8 @@ short_launch() {
         chooses 'one_launch/[a-z_]+$' $collective 32 --nodes 8 && prints '^per rank: 1 launch' &&
             prints '^short: unless all ranks are on mapped GPUs' || return
     done
-    chooses one_launch allreduce 16385 --nodes 8 && lacks '^short'
+    chooses one_launch allreduce 16385 --nodes 8 && lacks '^short: unless' && prints '^short: on host buffers' &&
+        chooses one_launch allreduce 131073 --nodes 8 && lacks '^short'
 }
 check "a short call on one node's GPUs takes one launch" short_launch
 short_route() {

@@ -33,7 +33,7 @@ names_what_ran() {
     local few=("${bench[@]}" --csv --collectives 'allreduce,gatherv' --min 8 --max 8k --factor 1024)
     job 2 --mca coll_gpuring_algorithm hierarchical/mesh/ring@1k-inf "${few[@]}" &&
         prints ',repeats,component,schedule,path$' && prints '^allreduce,8,.*,gpuring,short,shared$' &&
-        prints '^allreduce,8192,.*,gpuring,hierarchical/mesh/ring,direct$' && prints '^gatherv,8,.*,point_to_point,-$' &&
+        prints '^allreduce,8192,.*,gpuring,hierarchical/mesh/ring,shared$' && prints '^gatherv,8,.*,point_to_point,-$' &&
         launch 2 --mca coll basic,libnbc,self "${few[@]}" && prints '^allreduce,8192,.*,basic,-,-$'
 }
 check "it names the component, schedule and path that ran" names_what_ran

@@ -65,10 +65,10 @@ with_last_trace() {
 }
 describes_calls() {
     of_events "[(call['name'], *map(call['args'].get, ('communicator', 'bytes', 'schedule', 'path'))) for call in calls] ==
-        [('allreduce', 'MPI_COMM_WORLD', 262144, 'hierarchical/mesh/ring', 'direct')] * 5 and
+        [('allreduce', 'MPI_COMM_WORLD', 262144, 'hierarchical/mesh/ring', 'relayed+shared')] * 5 and
         [event['name'] for event in events[-2:]] == ['wait for peers', 'transfer'] and events[-2]['dur'] > 50000 and
         abs(events[-2]['dur'] + events[-1]['dur'] - calls[-1]['dur']) < 0.01" &&
-        report && prints '^allreduce +MPI_COMM_WORLD +256 KiB +5 +[0-9.]+ m?s +[0-9]+% +<?[0-9.]+ +[0-9.]+ +hierarchical/mesh/ring +direct$'
+        report && prints '^allreduce +MPI_COMM_WORLD +256 KiB +5 +[0-9.]+ m?s +[0-9]+% +<?[0-9.]+ +[0-9.]+ +hierarchical/mesh/ring +relayed\+shared$'
 }
 check "each call has its communicator, size, schedule, path, wait and transfer" with_last_trace describes_calls
 

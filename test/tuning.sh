@@ -103,10 +103,11 @@ fits() {
         cp fitted.conf "$output" && prints "^coll_gpuring_small_bytes = $2$"
 }
 follows_the_fit() {
-    fits 100000 65536 && gpuring-plan bcast 64k --nodes 2+2 --tune fitted.conf >"$output" && prints '^choice: short'
+    fits 10000 8192 && gpuring-plan bcast 8k --nodes 2+2 --tune fitted.conf >"$output" && prints '^choice: short'
 }
 check "it raises small_bytes while the short route wins" follows_the_fit
 check "but not beyond what that route holds" fits 9999999 262144
+check "nor where it changes no route" fits 100000 16384
 check "it lowers small_bytes while the schedules win" fits 3000 2048
 check "but not to nothing" fits 0 256
 check "it leaves small_bytes where both sides take one launch" with_device fits 0 16384 --memory device

@@ -45,8 +45,12 @@ static bool start_ucx(void)
         return false;
     }
     memory_hooks_feed_ucx(&gpuring.memory_hooks);
-    const job_t job = {ompi_proc_world_size(), ranks_on_own_node(), settings.strict};
-    return transport_start(&gpuring.worker, &job);
+    const job_t job = {ompi_proc_world_size(), ranks_on_own_node()};
+    if (!transport_start(&gpuring.worker, &job)) {
+        return false;
+    }
+    gpuring.worker.sockets &= !settings.tcp_as_rdma;
+    return true;
 }
 
 bool context_start_transport(void)
@@ -62,12 +66,13 @@ bool context_start_transport(void)
 
 /*
  * The process may open another session, so the GPUs get their memory back. A pool may be freed only
- * when no peer has it mapped, which their farewells show.
+ * when no peer has it mapped.
  */
 static void end_session(void)
 {
-    mappings_close_all(&gpuring.worker);
-    if (!worker_depart(&gpuring.worker)) {
+    const bool are_unmapped = mappings_close_all(&gpuring.worker);
+    worker_depart(&gpuring.worker);
+    if (!are_unmapped) {
         LOG(VERBOSE_START, "the pools stay, since a peer has not ended its session");
     } else if (!pools_free_on_gpus(&gpuring.pools) || !gpu_unload_all()) {
         LOG(VERBOSE_START, "some of the GPU's memory stays: %s", error_cause());
@@ -92,7 +97,7 @@ void context_close(void)
     } else if (only_sessions_are_used()) {
         end_session();
     } else {
-        (void)worker_depart(&gpuring.worker);
+        worker_depart(&gpuring.worker);
     }
     boards_release(&gpuring.boards);
     segment_close(&gpuring.segment);

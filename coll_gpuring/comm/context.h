@@ -56,6 +56,7 @@ typedef struct {
     progress_thread_t thread;
     atomic_bool lock_was_wanted; /* engine_lock sets it, for that thread to stand back */
     atomic_int pause_left;       /* approximate under threads, which is good enough */
+    atomic_bool has_had_relay;
     atomic_int operations_running;
     struct {
         pthread_mutex_t lock;          /* of `started` alone */
@@ -76,7 +77,7 @@ extern atomic_bool counters_are_read;
 void context_open(void);
 void context_close(void);
 
-/* Loads UCX and starts the worker, the first time. Returns whether it is running. */
+/* Loads UCX and starts it in the worker, the first time. Returns whether it is running. */
 bool context_start_transport(void);
 
 /*

@@ -1,21 +1,18 @@
 /*
- * Two ranks meet when a plan first joins them. They swap greetings and then UCX addresses, each
- * tries to connect, and they swap the outcomes. So both take the same way: UCX, or else the relay.
- * In a node they also swap the names of their link's halves, and use it if both have attached it.
- * All functions need the engine locked.
+ * Two ranks meet when a plan first joins them, and swap greetings. In a node they then swap the
+ * names of their link's halves, and whether they could attach them, so that both use the link or
+ * neither does. All functions need the engine locked.
  */
 #ifndef GPURING_COMM_MEETING_H
 #define GPURING_COMM_MEETING_H
 
-#include "comm/relay.h"
+#include "comm/oob.h"
 #include "settings/settings.h"
+#include "transport/team.h"
 
 typedef struct {
     uint64_t process, team;
     uint64_t pod, node; /* as in place_t */
-    size_t address_bytes[ADDRESS_KINDS];
-    bool has_ucx, ucx_has_cuda, sockets, wide_segments;
-    bool pml_has_fabric;
     fingerprints_t settings;
 } greeting_t;
 
@@ -25,13 +22,9 @@ typedef struct {
     team_t *team;
     greeting_t greeting; /* this rank's */
     LIST_HEAD(, meeting) under_way;
-    relay_t *relay; /* NULL until a peer needs it */
 } meetings_t;
 
 void meetings_init(meetings_t *meetings, ompi_communicator_t *comm, team_t *team);
-
-/* Whether this rank would rather use Open MPI's network than UCX's. */
-bool prefers_fabric(const greeting_t *greeting);
 
 /* Begins to meet a peer, once. The peer must do the same, at some time. */
 bool meeting_begin(meetings_t *meetings, peer_t *peer);

@@ -13,8 +13,11 @@ bool oob_post(oob_message_t *message, ompi_communicator_t *comm, int tag)
     } else {
         status = private_comm_address(comm, message->rank);
         if (status == OMPI_SUCCESS) {
+            const mca_pml_base_send_mode_t mode = message->is_synchronous
+                                                      ? MCA_PML_BASE_SEND_SYNCHRONOUS
+                                                      : MCA_PML_BASE_SEND_STANDARD;
             status = MCA_PML_CALL(isend(message->data, message->bytes, MPI_BYTE, message->rank, tag,
-                                        MCA_PML_BASE_SEND_STANDARD, comm, &message->request));
+                                        mode, comm, &message->request));
         }
     }
     return status == OMPI_SUCCESS || FAIL("Open MPI could not post a message with rank %d: %s",
@@ -22,8 +25,7 @@ bool oob_post(oob_message_t *message, ompi_communicator_t *comm, int tag)
 }
 
 /* The room comes first, since a message that has been posted cannot be taken back. */
-static bool post_bytes(oob_messages_t *pending, ompi_communicator_t *comm, int tag,
-                       oob_message_t message)
+bool oob_add(oob_messages_t *pending, ompi_communicator_t *comm, int tag, oob_message_t message)
 {
     if (!array_make_room(&pending->items, pending->count, &pending->capacity, sizeof message)) {
         return FAIL("out of host memory for a message");
@@ -38,16 +40,15 @@ static bool post_bytes(oob_messages_t *pending, ompi_communicator_t *comm, int t
 bool oob_send(oob_messages_t *pending, ompi_communicator_t *comm, int tag, int rank,
               const void *data, size_t bytes)
 {
-    return post_bytes(pending, comm, tag,
-                      (oob_message_t){.rank = rank, .data = (void *)data, .bytes = bytes});
+    return oob_add(pending, comm, tag,
+                   (oob_message_t){.rank = rank, .data = (void *)data, .bytes = bytes});
 }
 
 bool oob_receive(oob_messages_t *pending, ompi_communicator_t *comm, int tag, int rank, void *data,
                  size_t bytes)
 {
-    return post_bytes(
-        pending, comm, tag,
-        (oob_message_t){.rank = rank, .is_receive = true, .data = data, .bytes = bytes});
+    return oob_add(pending, comm, tag,
+                   (oob_message_t){.rank = rank, .is_receive = true, .data = data, .bytes = bytes});
 }
 
 bool oob_probe(ompi_communicator_t *comm, int tag, int rank, bool *has_come, size_t *bytes)

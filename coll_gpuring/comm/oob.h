@@ -18,11 +18,11 @@ enum {
     TAG_NOTICE = -3,
     TAG_WIREUP = -4,
     TAG_MEETING = -5,
-    TAG_RELAY_NOTE = -6,
-    TAG_RELAY_DATA = -7,
-    TAG_LOCALITY = -8,
-    TAG_SHORT_CALLS = -9, /* and those below: one for each of a board's slots */
+    TAG_RELAY = -6,
+    TAG_LOCALITY = -7,
+    TAG_SHORT_CALLS = -8, /* and those below: one for each of a board's slots */
     LOWEST_TAG = TAG_SHORT_CALLS - (BOARD_SLOTS - 1),
+    TAG_RELAY_DATA = LOWEST_TAG - 1, /* and those below: one for each long message under way */
     /* Short blocks have all the tags that MPI_ANY_TAG matches. Persistent calls take the others. */
     TAG_SHORT_BLOCKS = 0
 };
@@ -34,6 +34,7 @@ typedef struct {
     void *data;
     size_t bytes;
     bool may_be_shorter; /* otherwise a receive of any other number of bytes fails */
+    bool is_synchronous; /* a send that ends only once it has been matched */
     void *subject;       /* for its owner */
 } oob_message_t;
 
@@ -45,7 +46,10 @@ bool oob_send(oob_messages_t *pending, ompi_communicator_t *comm, int tag, int r
 bool oob_receive(oob_messages_t *pending, ompi_communicator_t *comm, int tag, int rank, void *data,
                  size_t bytes);
 
-/* Either. It fills in the request. */
+/* Either, as the message says. */
+bool oob_add(oob_messages_t *pending, ompi_communicator_t *comm, int tag, oob_message_t message);
+
+/* Likewise outside a list. It fills in the request. */
 bool oob_post(oob_message_t *message, ompi_communicator_t *comm, int tag);
 
 /* Looks for the rank's next message. If there is none, Open MPI makes progress. */

@@ -71,8 +71,10 @@ void module_follow_rules(module_t *module)
 
 locality_t *module_add_locality(module_t *module)
 {
+    const size_t area_bytes = module->in_one_node ? short_node_area_bytes(settings.small_bytes)
+                                                  : short_area_bytes(settings.small_bytes);
     module->locality = locality_create(module->comm, module->private_comm, TAG_LOCALITY,
-                                       module->in_one_node, short_area_bytes(settings.small_bytes));
+                                       module->in_one_node, area_bytes);
     return module->locality;
 }
 
@@ -136,7 +138,7 @@ void module_close(module_t *module)
     }
     if (module->wireup != NULL) {
         wireup_abandon(module->wireup);
-        relay_stop(module->wireup->meetings.relay);
+        relay_stop(module->wireup->connections.relay);
     }
     module_disconnect(module);
     if (gpuring.operations_running == 0) {

@@ -4,21 +4,44 @@
 
 #include "comm/context.h"
 #include "cuda/links.h"
+#include "ompi/selection.h"
 #include "settings/current.h"
 #include "support/error.h"
 #include "support/log.h"
+#include "transport/nics.h"
 
 typedef struct {
     place_t place;
     uint32_t nics;
-    bool sockets, wide_segments, pcie;
-    bool prefers_fabric;
+    bool sockets, pcie;
     claim_t claim;
 } rank_info_t;
 
 static const rank_info_t *info_of(const wireup_t *wireup, int rank)
 {
     return gathering_item(&wireup->infos, rank);
+}
+
+/*
+ * For the cost model. It does not ask a UCX that only GPU data would start, so the schedules do not
+ * depend on whether a communicator's first call is on the host.
+ */
+static void describe_network(const wireup_t *wireup, rank_info_t *info)
+{
+    if (comm_is_in_one_node(wireup->comm)) {
+        info->sockets = true;
+    } else if (network_is_ucx() && context_start_transport()) {
+        info->sockets = gpuring.worker.sockets;
+        info->nics = (uint32_t)gpuring.worker.nics;
+    } else if (!pml_has_fabric()) {
+        const int ports =
+            settings.transport != TRANSPORT_PML
+                ? nics_count_rdma_ports("/sys/class/infiniband", getenv("UCX_NET_DEVICES"))
+                : 0;
+        info->sockets = ports == 0;
+        info->nics = (uint32_t)(info->sockets ? pml_socket_count() : ports);
+    }
+    info->sockets &= !settings.tcp_as_rdma;
 }
 
 static bool offer_own_info(wireup_t *wireup, const claim_t *claim, gpu_t *gpu)
@@ -28,13 +51,10 @@ static bool offer_own_info(wireup_t *wireup, const claim_t *claim, gpu_t *gpu)
         return false;
     }
     const greeting_t *greeting = &wireup->meetings.greeting;
-    const rank_info_t own = {{greeting->pod, greeting->node, links.island, links.identity},
-                             (uint32_t)gpuring.worker.nics,
-                             greeting->sockets,
-                             greeting->wide_segments,
-                             links.lacks_nvlink,
-                             prefers_fabric(greeting),
-                             *claim};
+    rank_info_t own = {{greeting->pod, greeting->node, links.island, links.identity},
+                       .pcie = links.lacks_nvlink,
+                       .claim = *claim};
+    describe_network(wireup, &own);
     return gathering_begin(&wireup->infos, wireup->private_comm, TAG_WIREUP, &own, sizeof own);
 }
 
@@ -48,13 +68,13 @@ wireup_t *wireup_create(ompi_communicator_t *comm, ompi_communicator_t *private_
     if (wireup->size == 1) {
         return wireup;
     }
-    (void)context_start_transport(); /* without UCX, all its peers are relayed */
     wireup->team = team_open(&gpuring.worker, wireup->rank, wireup->size);
     if (wireup->team == NULL) {
         free(wireup);
         return NULL;
     }
     meetings_init(&wireup->meetings, private_comm, wireup->team);
+    wireup->connections = (connections_t){private_comm, .team = wireup->team};
     return wireup;
 }
 
@@ -69,7 +89,7 @@ void wireup_destroy(wireup_t *wireup)
 {
     gathering_end(&wireup->infos);
     topology_destroy(wireup->topology);
-    relay_destroy(wireup->meetings.relay);
+    connections_release(&wireup->connections);
     team_close(wireup->team);
     free(wireup);
 }
@@ -116,27 +136,14 @@ static topology_t *place_ranks(const wireup_t *wireup)
 static void describe_links(wireup_t *wireup)
 {
     topology_t *topology = wireup->topology;
-    int wide_segments = 0;
-    bool all_prefer_fabric = true;
     uint32_t nics = UINT32_MAX;
     for (int rank = 0; rank < wireup->size; rank++) {
         const rank_info_t *info = info_of(wireup, rank);
         topology->sockets |= info->sockets;
         topology->pcie |= info->pcie;
-        wide_segments += info->wide_segments;
-        all_prefer_fabric &= info->prefers_fabric;
         nics = MIN(nics, info->nics);
     }
     topology->nics = (int)MAX(nics, 1);
-    topology->wide_segments = wide_segments == wireup->size;
-    /* A message for several NICs would leave a wide segment whole, and not fit a narrow one. */
-    if (topology->sockets && wide_segments > 0) {
-        topology->nics = 1;
-    }
-    if (all_prefer_fabric) {
-        topology->sockets = false;
-        topology->nics = 1;
-    }
 }
 
 static bool read_infos(wireup_t *wireup)

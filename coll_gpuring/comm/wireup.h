@@ -8,6 +8,7 @@
 
 #include "algorithms/select/topology.h"
 #include "call/signature.h"
+#include "comm/connection.h"
 #include "comm/gathering.h"
 #include "comm/meeting.h"
 #include "cuda/gpu.h"
@@ -19,9 +20,10 @@ typedef struct {
     topology_t *topology; /* NULL until all rank infos have arrived */
     team_t *team;         /* a communicator of one rank has none */
     meetings_t meetings;
+    connections_t connections;
 } wireup_t;
 
-/* It starts UCX, and sends nothing. Returns NULL on failure. */
+/* It sends nothing. Returns NULL on failure. */
 wireup_t *wireup_create(ompi_communicator_t *comm, ompi_communicator_t *private_comm);
 void wireup_destroy(wireup_t *wireup);
 

@@ -25,7 +25,7 @@ enum {
 };
 
 static_assert(sizeof(arrival_t) <= RECORD_WORDS * sizeof(uint64_t), "an arrival fits a record");
-static_assert((int)COUNTER_VERDICT < (int)RECORD_COUNTERS, "so do its counters");
+static_assert((int)COUNTER_VERDICT < (int)FIRST_CELL_COUNTER, "so do its counters");
 static_assert(MAPPING_UNPROVEN == 0, "a new record has no verdict");
 
 bool arrivals_begin(arrivals_t *arrivals, layout_t *layout, lease_t *lease)
@@ -74,14 +74,15 @@ static bool post(arrivals_t *arrivals, int index)
         arrival->gpu = gpu_identity(task->gpu);
         arrival->window.resources = task->resources->id;
     }
+    const peer_t *peer = peer_of(task, partner);
     if (window->memory != NULL) {
+        peer->endpoint->may_map_pools = true;
         arrival->epoch = layout->epoch;
         arrival->slot_bytes = layout->window_slot_bytes;
         arrival->window.pool = window->pool->id;
         arrival->window.handle = window->pool->ipc_handle;
         arrival->window.offset = offset_in_pool(arrivals, partner);
     }
-    const peer_t *peer = peer_of(task, partner);
     const record_key_t key = {peer->team, task_sequence_with(task, peer->rank), task->round,
                               task->position};
     return link_post(peer->link, &arrivals->news[index].posting, key, posted.words);
@@ -128,14 +129,15 @@ static bool accept_arrival(arrivals_t *arrivals, int index, const arrival_t *arr
         arrival->bytes_to_receive != bytes_with(task, partner, BUFFER_INPUT)) {
         return fail_for_misfit(partner->rank);
     }
-    if (task->gpu == NULL) {
-        return post(arrivals, index);
-    }
     news->has_arrived = true;
+    news->is_on_host = arrival->window.resources == 0;
     news->window = arrival->window;
+    if (task->gpu == NULL || news->is_on_host) {
+        news->inbound = news->outbound = MAPPING_REFUSED;
+        return true;
+    }
     arrivals->shares_gpu |= arrival->gpu == gpu_identity(task->gpu);
-    if (arrival->window.resources == 0 || arrivals->layout->window == 0 ||
-        partner->inbound_bytes == 0) {
+    if (arrivals->layout->window == 0 || partner->inbound_bytes == 0) {
         news->inbound = MAPPING_REFUSED;
     }
     if (arrival->window.pool == 0 || partner->outbound_bytes == 0) {
@@ -202,13 +204,6 @@ bool arrivals_look(arrivals_t *arrivals, bool *busy)
     }
     arrivals->news_seen = news;
     return true;
-}
-
-void arrivals_note_host(arrivals_t *arrivals, int partner)
-{
-    partner_news_t *news = &arrivals->news[partner];
-    news->has_arrived = true;
-    news->inbound = news->outbound = MAPPING_REFUSED;
 }
 
 /* Also a verdict that is known already is posted: the writer's task that got it may have failed. */

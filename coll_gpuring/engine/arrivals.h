@@ -2,9 +2,8 @@
  * What a task and its partners in the node tell each other, in the records of their links
  * (node/link.h): their arrivals, the trials of new mappings with their verdicts, and their signals.
  *
- * A rank on a GPU arrives at each such partner, with that partner's part of its window. A rank on
- * the host only answers an arrival, so that a call among such ranks posts nothing. Its offers say
- * what it is, in case it has finished before the arrival comes.
+ * A rank arrives at each linked partner, and says where its buffers lie. On a GPU it also names
+ * that partner's part of its window.
  */
 #ifndef GPURING_ENGINE_ARRIVALS_H
 #define GPURING_ENGINE_ARRIVALS_H
@@ -17,6 +16,8 @@
 typedef struct {
     posting_t posting;
     bool has_arrived;
+    bool is_on_host;
+    cell_queue_t cells;
     remote_window_t window;            /* the partner's */
     mapping_state_t inbound, outbound; /* of the mappings through which each writes to the other */
 } partner_news_t;
@@ -31,7 +32,10 @@ typedef struct {
     bool shares_gpu;    /* with a partner */
 } arrivals_t;
 
-/* The sender has written all that these cycles write, and read all that they read. */
+/*
+ * To a mapped partner: the sender has written all that these cycles write, and read all that they
+ * read. To one that lends it cells: the sender has opened them.
+ */
 typedef struct {
     cycle_t cycles;
     bool has_stalled; /* its one launch gave up waiting, so it now needs signals */
@@ -40,20 +44,17 @@ typedef struct {
 /* End them even if this fails. */
 bool arrivals_begin(arrivals_t *arrivals, layout_t *layout, lease_t *lease);
 
-/* On a GPU, once the lease has its window, or goes without. */
+/* Once the lease has its window, or goes without. */
 bool arrivals_post(arrivals_t *arrivals);
 
-/* Takes the arrivals that have come. On a GPU, only after arrivals_post. */
+/* Takes the arrivals that have come. Only after arrivals_post. */
 bool arrivals_look(arrivals_t *arrivals, bool *busy);
 
-/* An offer has shown that the partner's buffers are on the host. */
-void arrivals_note_host(arrivals_t *arrivals, int partner);
-
-/* On a GPU. Gives and takes verdicts, and sets `settled` once no partner is awaited. */
+/* Gives and takes verdicts, and sets `settled` once no partner is awaited. */
 bool arrivals_settle(arrivals_t *arrivals, bool *settled);
 bool arrivals_await(const arrivals_t *arrivals, int partner);
 
-/* Between mapped partners. Until the first signal, a partner has finished no cycle. */
+/* Until the first signal, a partner has finished no cycle. */
 void arrivals_signal(const arrivals_t *arrivals, int partner, int pipeline, signal_t signal);
 signal_t arrivals_read_signal(const arrivals_t *arrivals, int partner, int pipeline);
 
@@ -71,7 +72,7 @@ static inline peer_t *peer_of(const task_t *task, const partner_t *partner)
 /* Whether this rank arrives at the partner, and waits for the partner's arrival. */
 static inline bool exchanges_arrivals(const task_t *task, const partner_t *partner)
 {
-    return task->gpu != NULL && peer_of(task, partner)->link != NULL && partner_has_data(partner);
+    return peer_of(task, partner)->link != NULL && partner_has_data(partner);
 }
 
 #endif

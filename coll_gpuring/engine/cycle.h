@@ -16,11 +16,12 @@ typedef struct {
 typedef struct {
     /* When the cycle's work has been listed. */
     bool (*open)(pipeline_t *pipeline);
-    /* A portion of an operand has come. If it is still in an eager message, this takes that over.
-     */
+    /* A portion of an operand has come. If it is still in its message, this takes that over. */
     bool (*land)(pipeline_t *pipeline, int edge, portion_t portion, message_t *eager);
     /* Sets `finished` when all results have been passed on. */
     bool (*advance)(pipeline_t *pipeline, bool *busy, bool *finished);
+    /* Optional. See pipeline_rest. */
+    bool (*rest)(pipeline_t *pipeline);
 } cycle_runner_t;
 
 extern const cycle_runner_t cycle_on_gpu, cycle_on_host, cycle_in_one_launch;

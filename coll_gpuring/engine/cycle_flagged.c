@@ -139,5 +139,5 @@ static bool advance(pipeline_t *pipeline, bool *busy, bool *finished)
     return launch(pipeline);
 }
 
-/* No edge goes through UCX, so nothing lands. */
-const cycle_runner_t cycle_in_one_launch = {open_cycle, NULL, advance};
+/* All edges are mapped, so nothing lands. */
+const cycle_runner_t cycle_in_one_launch = {open_cycle, NULL, advance, NULL};

@@ -23,7 +23,7 @@ static bool land(pipeline_t *pipeline, int edge, portion_t portion, message_t *e
         memcpy(place, eager->payload, portion.bytes);
         return message_release(eager);
     }
-    TAILQ_INSERT_TAIL(&pipeline->copying, eager, link);
+    TAILQ_INSERT_TAIL(&pipeline->held, eager, link);
     return stream_copy(pipeline->stream, place, eager->payload, portion.bytes);
 }
 
@@ -109,7 +109,7 @@ static bool pass_on(pipeline_t *pipeline)
     ARRAY_FOR_EACH (work, pipeline->work) {
         ok = ok && messages_send(pipeline, work, (portion_t){0, work->bytes});
     }
-    messages_discard(&pipeline->copying);
+    messages_discard(&pipeline->held);
     return ok;
 }
 
@@ -132,4 +132,4 @@ static bool advance(pipeline_t *pipeline, bool *busy, bool *finished)
     return !*finished || pass_on(pipeline);
 }
 
-const cycle_runner_t cycle_on_gpu = {open_cycle, land, advance};
+const cycle_runner_t cycle_on_gpu = {open_cycle, land, advance, NULL};

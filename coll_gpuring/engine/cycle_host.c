@@ -5,14 +5,11 @@
 #include "engine/messages.h"
 #include "support/error.h"
 
-/* An operand that is read where UCX received it. */
-typedef struct {
-    int edge;
-    const char *data; /* the portion's; NULL if there is no such operand */
-} payload_t;
+/* For each source of a combine, where a portion of it lies in a message, or NULL. */
+typedef const char *payloads_t[PLAN_MAX_SOURCES];
 
 static void fold_run(const pipeline_t *pipeline, const work_t *work, const run_t *run,
-                     portion_t portion, payload_t payload)
+                     portion_t portion, const payloads_t payloads)
 {
     const layout_t *layout = pipeline->layout;
     const plan_t *plan = layout->task->plan;
@@ -30,8 +27,8 @@ static void fold_run(const pipeline_t *pipeline, const work_t *work, const run_t
         weights[i] = run_weight(run, plan, work->op, i);
         if (plan->edges[edge].peer == PEER_SELF) {
             from[i] = (const char *)run->from + (begin - run->offset);
-        } else if (payload.data != NULL && payload.edge == edge) {
-            from[i] = payload.data + (begin - portion.offset);
+        } else if (payloads[i] != NULL) {
+            from[i] = payloads[i] + (begin - portion.offset);
         } else {
             from[i] = (const char *)layout_edge_address(layout, edge, work->tile) + begin;
         }
@@ -56,12 +53,12 @@ static void fold_run(const pipeline_t *pipeline, const work_t *work, const run_t
 }
 
 static void fold(const pipeline_t *pipeline, const work_t *work, portion_t portion,
-                 payload_t payload)
+                 const payloads_t payloads)
 {
     runs_t runs;
     runs_begin(&runs, pipeline->layout, work->op, work->tile);
     for (run_t run; runs_next(&runs, &run) && run.offset < portion.offset + portion.bytes;) {
-        fold_run(pipeline, work, &run, portion, payload);
+        fold_run(pipeline, work, &run, portion, payloads);
     }
 }
 
@@ -73,9 +70,20 @@ static bool pass_on(pipeline_t *pipeline, const work_t *work, portion_t portion)
     return messages_send(pipeline, work, portion);
 }
 
-static size_t portion_bytes(const pipeline_t *pipeline, const work_t *work)
+/* A message may have several portions, which can be folded in any order. */
+static bool pass_on_if_message_is_ready(pipeline_t *pipeline, const work_t *work, portion_t portion)
 {
-    return pipelining_portion_bytes(&task_of(pipeline)->pipelining, work->bytes);
+    const size_t most = pipeline->layout->message_bytes;
+    const size_t index = portion.offset / most;
+    const portion_t message = {index * most, MIN(most, work->bytes - index * most)};
+    if (message.bytes > portion.bytes) {
+        uint8_t *folded = &pipeline->ops[work->op].folded[index];
+        *folded = (uint8_t)((*folded + 1U) % divide_up(message.bytes, PORTION_BYTES));
+        if (*folded != 0) {
+            return true;
+        }
+    }
+    return pass_on(pipeline, work, message);
 }
 
 static int remote_operands(const plan_t *plan, int op)
@@ -96,33 +104,30 @@ static bool offers_its_source(const pipeline_t *pipeline, int op)
 
 static bool run_local_copy(pipeline_t *pipeline, const work_t *work)
 {
+    static const payloads_t none;
     const portion_t whole = {0, work->bytes};
     if (offers_its_source(pipeline, work->op)) {
         const bool sent = pass_on(pipeline, work, whole);
-        fold(pipeline, work, whole, (payload_t){0});
+        fold(pipeline, work, whole, none);
         return sent;
     }
-    const bool is_whole = messages_go_in_halves(pipeline, work) ||
-                          task_of(pipeline)->plan->ops[work->op].next_offer == NO_OP;
-    const size_t most = is_whole ? work->bytes : portion_bytes(pipeline, work);
-    for (size_t offset = 0; offset < work->bytes; offset += most) {
-        const portion_t portion = {offset, MIN(most, work->bytes - offset)};
-        fold(pipeline, work, portion, (payload_t){0});
-        if (!pass_on(pipeline, work, portion)) {
-            return false;
-        }
-    }
-    return true;
+    fold(pipeline, work, whole, none);
+    return pass_on(pipeline, work, whole);
 }
 
-static bool prepare_to_count_operands(pipeline_t *pipeline, int op)
+static bool prepare_to_count(pipeline_t *pipeline, int op)
 {
     op_state_t *state = &pipeline->ops[op];
-    if (state->operands == NULL) {
-        const size_t portions = divide_up(pipeline->layout->ops[op].capacity, SHORT_MESSAGE_BYTES);
-        state->operands = allocate(portions, sizeof *state->operands);
+    if (state->operands != NULL) {
+        return true;
     }
-    return state->operands != NULL;
+    const size_t portions = divide_up(pipeline->layout->ops[op].capacity, PORTION_BYTES);
+    state->operands = allocate(2 * portions, sizeof *state->operands);
+    if (state->operands == NULL) {
+        return false;
+    }
+    state->folded = state->operands + portions;
+    return true;
 }
 
 static bool begin_wave(pipeline_t *pipeline)
@@ -139,8 +144,8 @@ static bool begin_wave(pipeline_t *pipeline)
         pipeline->ops[work->op].bytes_to_fold = work->bytes;
         if (operands == 0) {
             ok = run_local_copy(pipeline, work);
-        } else if (operands > 1) {
-            ok = prepare_to_count_operands(pipeline, work->op);
+        } else if (operands > 1 || pipeline->layout->message_bytes > PORTION_BYTES) {
+            ok = prepare_to_count(pipeline, work->op);
         }
     }
     return ok;
@@ -160,45 +165,75 @@ static bool count_operand(pipeline_t *pipeline, const work_t *work, portion_t po
     if (operands == 1) {
         return true;
     }
-    uint8_t *count =
-        &pipeline->ops[work->op].operands[portion.offset / portion_bytes(pipeline, work)];
+    uint8_t *count = &pipeline->ops[work->op].operands[portion.offset / PORTION_BYTES];
     *count = (uint8_t)((*count + 1) % operands);
     return *count == 0;
 }
 
-static bool land_portion(pipeline_t *pipeline, const work_t *work, portion_t portion,
-                         payload_t payload)
+static void copy_to_slot(const pipeline_t *pipeline, int edge, portion_t portion, const char *data)
 {
-    const layout_t *layout = pipeline->layout;
-    const op_t *op = &layout->task->plan->ops[work->op];
-    const bool is_last = count_operand(pipeline, work, portion);
-    /* A receive's packed copy is where it lands, and its offers are sent from there. */
-    const bool is_forwarded_as_it_lands = op->edges.count == 1 && op->next_offer != NO_OP &&
-                                          layout->edges[payload.edge].area == AREA_NEAR;
-    if (payload.data != NULL && (!is_last || is_forwarded_as_it_lands)) {
-        char *place = (char *)layout_edge_address(layout, payload.edge, work->tile);
-        memcpy(place + portion.offset, payload.data, portion.bytes);
-    }
-    if (!is_last) {
-        return true;
-    }
-    fold(pipeline, work, portion, payload);
-    return pass_on(pipeline, work, portion);
+    const size_t tile = work_of_edge(pipeline, edge)->tile;
+    memcpy((char *)layout_edge_address(pipeline->layout, edge, tile) + portion.offset, data,
+           portion.bytes);
 }
 
-/* A message from a GPU, or one in halves, covers several portions. */
-static bool land(pipeline_t *pipeline, int edge, portion_t landed, message_t *eager)
+/* With the portion's last operand. The earlier ones lie in their slots, or in messages that are
+ * held. */
+static bool fold_portion(pipeline_t *pipeline, int edge, portion_t portion, const char *data)
 {
     const work_t *work = work_of_edge(pipeline, edge);
-    const size_t most = portion_bytes(pipeline, work);
-    bool ok = true;
-    for (size_t done = 0; ok && done < landed.bytes; done += most) {
-        const portion_t portion = {landed.offset + done, MIN(most, landed.bytes - done)};
-        const payload_t payload = {edge,
-                                   eager != NULL ? (const char *)eager->payload + done : NULL};
-        ok = land_portion(pipeline, work, portion, payload);
+    const op_t *op = &task_of(pipeline)->plan->ops[work->op];
+    /* A receive's packed copy is where it lands, and its offers are sent from there. */
+    if (data != NULL && op->edges.count == 1 && op->next_offer != NO_OP &&
+        pipeline->layout->edges[edge].area == AREA_NEAR) {
+        copy_to_slot(pipeline, edge, portion, data);
     }
-    return (eager == NULL || message_release(eager)) && ok;
+    payloads_t payloads;
+    memset(payloads, 0, (size_t)op->edges.count * sizeof *payloads);
+    payloads[edge - op->edges.first] = data;
+    message_queue_t used = TAILQ_HEAD_INITIALIZER(used);
+    FOR_EACH_MESSAGE (message, &pipeline->held) {
+        if (work_of_edge(pipeline, message->edge) == work &&
+            message->offer.offset == portion.offset) {
+            payloads[message->edge - op->edges.first] = message->payload;
+            TAILQ_REMOVE(&pipeline->held, message, link);
+            TAILQ_INSERT_TAIL(&used, message, link);
+        }
+    }
+    fold(pipeline, work, portion, payloads);
+    messages_discard(&used);
+    return pass_on_if_message_is_ready(pipeline, work, portion);
+}
+
+/* An operand that must wait for others stays in its message, unless that has several portions. */
+static bool land(pipeline_t *pipeline, int edge, portion_t landed, message_t *message)
+{
+    const work_t *work = work_of_edge(pipeline, edge);
+    assert(landed.offset % PORTION_BYTES == 0);
+    bool ok = true;
+    for (size_t done = 0; ok && done < landed.bytes; done += PORTION_BYTES) {
+        const portion_t portion = {landed.offset + done, MIN(PORTION_BYTES, landed.bytes - done)};
+        const char *data = message != NULL ? (const char *)message->payload + done : NULL;
+        if (count_operand(pipeline, work, portion)) {
+            ok = fold_portion(pipeline, edge, portion, data);
+        } else if (message != NULL && landed.bytes <= PORTION_BYTES) {
+            TAILQ_INSERT_TAIL(&pipeline->held, message, link);
+            return true;
+        } else if (message != NULL) {
+            copy_to_slot(pipeline, edge, portion, data);
+        }
+    }
+    return (message == NULL || message_release(message)) && ok;
+}
+
+static bool rest(pipeline_t *pipeline)
+{
+    FOR_EACH_MESSAGE (message, &pipeline->held) {
+        copy_to_slot(pipeline, message->edge, (portion_t){message->offer.offset, message->bytes},
+                     message->payload);
+        message_discard(&pipeline->held, message);
+    }
+    return true;
 }
 
 static bool advance(pipeline_t *pipeline, bool *busy, bool *finished)
@@ -214,4 +249,4 @@ static bool advance(pipeline_t *pipeline, bool *busy, bool *finished)
     return begin_wave(pipeline);
 }
 
-const cycle_runner_t cycle_on_host = {open_cycle, land, advance};
+const cycle_runner_t cycle_on_host = {open_cycle, land, advance, rest};

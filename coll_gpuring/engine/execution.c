@@ -4,6 +4,7 @@
 
 #include "engine/cycle.h"
 #include "engine/paths.h"
+#include "engine/shared_path.h"
 #include "support/error.h"
 
 bool execution_start(execution_t *execution, const task_t *task, workspace_t *workspace)
@@ -28,9 +29,9 @@ bool execution_start(execution_t *execution, const task_t *task, workspace_t *wo
     return true;
 }
 
-bool execution_uses_ucx(const execution_t *execution)
+bool execution_uses(const execution_t *execution, carrier_t carrier)
 {
-    return execution->pipeline_count > 0 && !paths_are_all_mapped(&execution->workspace->layout);
+    return execution->pipeline_count > 0 && paths_use(&execution->workspace->layout, carrier);
 }
 
 static bool is_over(const task_t *task, const envelope_t *envelope)
@@ -59,9 +60,6 @@ static bool accept_message(execution_t *execution, message_t *message)
     if (partner < 0 || pipeline >= execution->pipeline_count) {
         message_release(message);
         return fail_for_surplus(rank);
-    }
-    if (message->offer.from_host) {
-        arrivals_note_host(&execution->workspace->reservation.arrivals, partner);
     }
     return pipeline_accept_offer(&execution->workspace->pipelines[pipeline], message);
 }
@@ -93,9 +91,27 @@ static bool check_peers(const task_t *task)
         const int rank = task->plan->peers[i];
         const peer_t *peer = task->team->peers[rank];
         const endpoint_t *endpoint = peer->endpoint;
-        if (endpoint != NULL && peer->relay == NULL && endpoint->status != UCS_OK) {
+        if (peer->ucx == UCX_CONNECTED && endpoint->status != UCS_OK) {
             return FAIL("the UCX connection to rank %d failed: %s", rank,
                         ucs_status_string(endpoint->status));
+        }
+    }
+    return true;
+}
+
+static bool borrow_cells(execution_t *execution, bool *busy)
+{
+    arrivals_t *arrivals = &execution->workspace->reservation.arrivals;
+    for (int i = 0; i < execution->task.plan->peer_count; i++) {
+        const partner_t *partner = &arrivals->layout->partners[i];
+        message_t *message = NULL;
+        if (partner->carrier == CARRIER_SHARED && partner->inbound_bytes > 0 &&
+            !shared_path_receive(arrivals, i, &message)) {
+            return false;
+        }
+        *busy |= message != NULL;
+        if (message != NULL && !accept_message(execution, message)) {
+            return false;
         }
     }
     return true;
@@ -115,8 +131,12 @@ static bool receive(execution_t *execution, bool *busy)
     if (has_news && !deliver(execution)) {
         return false;
     }
-    /* A rank on the host waits for no arrival, but answers one at any time. */
-    return task->gpu != NULL || arrivals_look(&execution->workspace->reservation.arrivals, busy);
+    if (!execution->has_begun) {
+        return true;
+    }
+    /* All partners have arrived, so any other arrival shows a mistake. */
+    return arrivals_look(&execution->workspace->reservation.arrivals, busy) &&
+           borrow_cells(execution, busy);
 }
 
 static bool poll_loads(execution_t *execution, bool *busy)
@@ -135,12 +155,13 @@ static bool poll_loads(execution_t *execution, bool *busy)
     return true;
 }
 
-/* Then its launches can be queued behind the loads. UCX and the host follow no stream. */
+/* Then its launches can be queued behind the loads. The carriers and the host follow no stream. */
 static bool only_kernels_use_buffers(const execution_t *execution)
 {
     const task_t *task = &execution->task;
-    return !task->buffers[BUFFER_INPUT].foreign && !task->buffers[BUFFER_OUTPUT].foreign &&
-           !execution_uses_ucx(execution);
+    return task->gpu != NULL && !task->buffers[BUFFER_INPUT].foreign &&
+           !task->buffers[BUFFER_OUTPUT].foreign &&
+           paths_are_all_mapped(&execution->workspace->layout);
 }
 
 static bool follow_loads(const execution_t *execution, stream_t *stream)
@@ -167,7 +188,7 @@ static bool begin_pipelines(execution_t *execution)
            one_launch_begin(&execution->workspace->pipelines[0]);
 }
 
-bool execution_progress(execution_t *execution, bool urgent, bool *busy)
+static bool advance(execution_t *execution, bool urgent, bool *busy)
 {
     reservation_t *reservation = &execution->workspace->reservation;
     if (!receive(execution, busy) || !reservation_progress(reservation, urgent, busy) ||
@@ -188,13 +209,28 @@ bool execution_progress(execution_t *execution, bool urgent, bool *busy)
         }
         is_complete &= pipeline_is_complete(&execution->workspace->pipelines[i]);
     }
-    if (!is_complete) {
+    if (!is_complete || paths_await_verdict(reservation->layout)) {
         return true;
     }
     execution->paths = paths_note(reservation->layout, &execution->obstacle);
     execution->overflows = reservation_overflows(reservation) ? execution->task.tiling.tiles : 0;
     execution->stalls = execution->task.one_launch ? execution->workspace->pipelines[0].stalls : 0;
     execution->is_complete = true;
+    return true;
+}
+
+bool execution_progress(execution_t *execution, bool urgent, bool *busy)
+{
+    bool has_advanced = false;
+    if (!advance(execution, urgent, &has_advanced)) {
+        return false;
+    }
+    *busy |= has_advanced;
+    for (int i = 0; !has_advanced && i < execution->pipeline_count; i++) {
+        if (!pipeline_rest(&execution->workspace->pipelines[i])) {
+            return false;
+        }
+    }
     return true;
 }
 

@@ -29,8 +29,8 @@ typedef struct {
 /* End it even if this fails. */
 bool execution_start(execution_t *execution, const task_t *task, workspace_t *workspace);
 
-/* False if all its data goes into windows, as far as it knows yet. */
-bool execution_uses_ucx(const execution_t *execution);
+/* As far as it knows its paths yet. */
+bool execution_uses(const execution_t *execution, carrier_t carrier);
 
 /*
  * The caller polls the transport if it has to. An urgent one gets its memory even if the pools are
@@ -42,7 +42,7 @@ bool execution_progress(execution_t *execution, bool urgent, bool *busy);
 void execution_mark_awaited(const execution_t *execution, bool *awaited);
 
 /*
- * After an error, until it returns true. The caller polls the transport. UCX cannot cancel a
+ * After an error, until it returns true. The caller polls the transport. No carrier can cancel a
  * transfer, so this waits for them all, or if it is late, for those in the task's buffers. The
  * others keep the task's memory until they end.
  */

@@ -258,6 +258,12 @@ void layout_place(layout_t *layout)
             layout->ops[i].packed[kind] = NOT_PACKED;
         }
     }
+    layout->message_bytes = PORTION_BYTES;
+    FOR_EACH_PARTNER (partner, layout) {
+        if (partner->outbound_bytes > 0) {
+            layout->message_bytes = MAX(layout->message_bytes, partner->message_bytes);
+        }
+    }
     const bool kernel_after_nic = needs_kernel_after_nic(layout);
     for (int i = 0; i < plan->edge_count; i++) {
         const edge_t *edge = &plan->edges[i];
@@ -272,8 +278,15 @@ void layout_place(layout_t *layout)
     }
 }
 
-size_t layout_message_bytes(const layout_t *layout, const partner_t *partner, size_t span_bytes)
+/*
+ * Over TCP a longer message than a portion would wait for a handshake, which queues behind the data
+ * before it, or be copied once more. But UCX spreads only longer ones over several NICs.
+ */
+size_t layout_message_bytes(const layout_t *layout, bool is_socket, int nics)
 {
-    const bool is_whole = layout->task->gpu != NULL && !partner->socket;
-    return is_whole ? span_bytes : pipelining_portion_bytes(&layout->task->pipelining, span_bytes);
+    if (is_socket) {
+        return (size_t)MIN(nics, 2) * PORTION_BYTES;
+    }
+    /* The host folds a message while it is in the cache, and passes it on before the next. */
+    return layout->task->gpu == NULL ? round_up(1 << 20, PORTION_BYTES) : SIZE_MAX;
 }

@@ -1,8 +1,8 @@
 /*
  * Decides where a task's data lies in transit. A span for a mapped peer is written straight into
- * that peer's window. UCX uses a span where it lies if it can. Otherwise the span's combine also
- * writes a packed copy: in the pool, or on the bounced path in pinned memory, which kernels reach
- * directly. Operands that arrive as messages land in memory of the same kind.
+ * that peer's window. A carrier uses a span where it lies if it can. Otherwise the span's combine
+ * also writes a packed copy: in the pool, or on the bounced path in pinned memory, which kernels
+ * reach directly. Operands that arrive as messages land in memory of the same kind.
  *
  * Each such place has a few slots, which the tiles use in turn. Nothing here calls CUDA or UCX, so
  * gpuring-plan can lay a call out too.
@@ -12,11 +12,12 @@
 
 #include "engine/task.h"
 #include "support/reusable.h"
+#include "transport/message.h"
 
 /* One of the plan's peers. */
 typedef struct {
     int rank;
-    bool in_node, socket;
+    bool in_node;
     path_t inbound, outbound;
     size_t inbound_bytes, outbound_bytes; /* at most, per tile; 0 if no data goes that way */
     size_t bytes_sent, bytes_received;    /* in all tiles; only of an irregular call */
@@ -27,6 +28,11 @@ typedef struct {
     size_t window_slot_bytes;
     uint32_t window_epoch; /* 0 unless it takes flagged words */
     const char *obstacle;  /* why data bounces, or NULL */
+
+    /* For data that is not mapped. The partner may choose another for its own. */
+    carrier_t carrier;
+    size_t message_bytes; /* at most, from this rank */
+    unsigned paths_taken;
 } partner_t;
 
 typedef enum {
@@ -60,6 +66,7 @@ typedef struct {
     size_t *block_offsets; /* in scratch */
 
     size_t slots;
+    size_t message_bytes; /* the longest of its partners' */
     size_t window_slot_bytes, slot_bytes[MEMORY_KINDS];
     size_t scratch_tiles, scratch_bytes; /* the bytes of one tile in one of the two buffers */
 
@@ -114,7 +121,7 @@ static inline bool partner_is_all_mapped(const partner_t *partner)
     return ((partner->inbound | partner->outbound) & ~PATH_MAPPED) == 0;
 }
 
-/* A GPU gives UCX whole spans, except over TCP. The host forwards each part as it is folded. */
-size_t layout_message_bytes(const layout_t *layout, const partner_t *partner, size_t span_bytes);
+/* The length of the messages that a span is cut into for UCX or the relay. */
+size_t layout_message_bytes(const layout_t *layout, bool is_socket, int nics);
 
 #endif

@@ -1,7 +1,8 @@
 #include "engine/messages.h"
 
+#include "engine/paths.h"
+#include "engine/shared_path.h"
 #include "support/error.h"
-#include "transport/halves.h"
 
 static region_t region_of(const pipeline_t *pipeline, int edge, size_t tile, portion_t portion)
 {
@@ -26,32 +27,31 @@ static int *sends_of(pipeline_t *pipeline, const transfer_t *transfer)
     return &pipeline->sends[cycle_of(&task->pipelining, transfer->header.offer.tile, step) % 2];
 }
 
-static bool send_message(pipeline_t *pipeline, int edge, offer_header_t header, region_t region,
-                         bool in_halves)
+static bool send_message(pipeline_t *pipeline, int edge, const offer_header_t *header,
+                         region_t region)
 {
-    const peer_t *peer = peer_of(task_of(pipeline), layout_partner(pipeline->layout, edge));
+    const task_t *task = task_of(pipeline);
+    partner_t *partner = layout_partner(pipeline->layout, edge);
+    const peer_t *peer = peer_of(task, partner);
     transfer_t *transfer = transfer_create(&pipeline->transfers, peer->endpoint);
     if (transfer == NULL) {
         return false;
     }
     transfer->is_send = true;
     transfer->edge = edge;
-    transfer->header = header;
+    transfer->rank = peer->rank;
+    transfer->header = *header;
     transfer->region = region;
     ++*sends_of(pipeline, transfer);
-    if (in_halves) {
-        return halves_offer(transfer);
+    partner->paths_taken |= path_through(partner->carrier, partner->outbound);
+    if (partner->carrier == CARRIER_SHARED) {
+        shared_path_queue(pipeline, task->plan->edges[edge].partner, transfer);
+    } else if (partner->carrier == CARRIER_RELAY) {
+        offer_through_relay(task->team, transfer);
+    } else {
+        offer_through_ucx(peer, transfer);
     }
-    offer_send(peer, transfer);
     return true;
-}
-
-bool messages_go_in_halves(const pipeline_t *pipeline, const work_t *work)
-{
-    const task_t *task = task_of(pipeline);
-    return task->gpu == NULL && task->plan->incoming_count == 0 && task->plan->peer_count == 1 &&
-           halves_pay(peer_of(task, &pipeline->layout->partners[0]), work->bytes,
-                      task->reduction != REDUCTION_NONE);
 }
 
 static envelope_t envelope_for(const task_t *task, const partner_t *partner)
@@ -69,17 +69,18 @@ static bool send_along(pipeline_t *pipeline, int edge, const work_t *work, porti
 {
     const task_t *task = task_of(pipeline);
     const partner_t *partner = layout_partner(pipeline->layout, edge);
-    const bool in_halves = messages_go_in_halves(pipeline, work);
-    const size_t most =
-        in_halves ? work->bytes : layout_message_bytes(pipeline->layout, partner, work->bytes);
-    offer_header_t header = {envelope_for(task, partner),
-                             {work->tile, work->bytes, portion.offset,
-                              task->plan->edges[edge].sequence, task->gpu == NULL}};
+    /* The shared path cuts a send into cells by itself. */
+    const size_t most = partner->carrier == CARRIER_SHARED
+                            ? portion.bytes
+                            : MIN(partner->message_bytes, portion.bytes);
+    offer_header_t header = {
+        envelope_for(task, partner),
+        {work->tile, work->bytes, portion.offset, task->plan->edges[edge].sequence}};
     const size_t end = portion.offset + portion.bytes;
     for (offer_t *offer = &header.offer; offer->offset < end; offer->offset += most) {
         const portion_t message = {offer->offset, MIN(most, end - offer->offset)};
-        if (!send_message(pipeline, edge, header, region_of(pipeline, edge, work->tile, message),
-                          in_halves)) {
+        if (!send_message(pipeline, edge, &header,
+                          region_of(pipeline, edge, work->tile, message))) {
             return false;
         }
     }
@@ -103,7 +104,7 @@ int messages_find_edge(const pipeline_t *pipeline, const message_t *message)
 {
     const task_t *task = task_of(pipeline);
     const offer_t *offer = &message->offer;
-    const int edge = plan_find_incoming(task->plan, message->envelope.rank, offer->sequence);
+    const int edge = plan_find_incoming(task->plan, message->envelope.rank, (int)offer->sequence);
     const op_t *op = edge >= 0 ? &task->plan->ops[task->plan->edges[edge].op] : NULL;
     if (op == NULL || offer->tile >= task->tiling.tiles ||
         cycle_of(&task->pipelining, offer->tile, op->step) < pipeline->cycle ||
@@ -123,58 +124,67 @@ static bool land(pipeline_t *pipeline, const cycle_runner_t *runner, int edge, p
     return runner->land(pipeline, edge, portion, eager);
 }
 
-/* Takes over the message. */
-static bool fetch(pipeline_t *pipeline, const cycle_runner_t *runner, int edge, message_t *message)
+/* A rank that only reads from a peer chooses where the data lands before it knows the carrier. */
+static bool may_fetch_to_gpu(const pipeline_t *pipeline, const peer_t *peer,
+                             const message_t *message)
 {
+    return message->carrier == CARRIER_UCX && paths_may_give_gpu_memory(task_of(pipeline), peer);
+}
+
+/* Takes over the message. */
+static bool fetch(pipeline_t *pipeline, const cycle_runner_t *runner, message_t *message)
+{
+    const int edge = message->edge;
     const portion_t portion = {message->offer.offset, message->bytes};
     if (portion.bytes > pipeline->missing[edge]) {
         fail_for_misfit(message->envelope.rank);
         message_release(message);
         return false;
     }
-    if (message->kind == MESSAGE_EAGER) {
+    partner_t *partner = layout_partner(pipeline->layout, edge);
+    const peer_t *peer = peer_of(task_of(pipeline), partner);
+    partner->paths_taken |= path_through(message->carrier, partner->inbound);
+    if (message->place != DATA_AT_SENDER) {
         return land(pipeline, runner, edge, portion, message);
     }
-    if (message->kind == MESSAGE_HALVES && task_of(pipeline)->gpu != NULL) {
-        return halves_answer(message, true);
-    }
-    const peer_t *peer = peer_of(task_of(pipeline), layout_partner(pipeline->layout, edge));
     transfer_t *transfer = transfer_create(&pipeline->transfers, peer->endpoint);
     if (transfer == NULL) {
         message_release(message);
         return false;
     }
     transfer->edge = edge;
+    transfer->rank = partner->rank;
     transfer->header.offer = message->offer;
     transfer->region = region_of(pipeline, edge, message->offer.tile, portion);
-    if (message->kind == MESSAGE_HALVES) {
-        return halves_fetch(message, transfer);
+    if (transfer->region.on_gpu && !may_fetch_to_gpu(pipeline, peer, message) &&
+        !transfer_take_buffer(transfer)) {
+        transfer_finish(transfer, UCS_OK);
+        message_release(message);
+        return false;
     }
     message_fetch(message, transfer);
     return true;
 }
 
-static bool is_due(const pipeline_t *pipeline, int edge, const message_t *message)
+static bool is_due(const pipeline_t *pipeline, const message_t *message)
 {
     const task_t *task = task_of(pipeline);
-    const work_t *work = work_of_edge(pipeline, edge);
+    const work_t *work = work_of_edge(pipeline, message->edge);
     return work != NULL && work->tile == message->offer.tile &&
            (task->gpu != NULL || task->plan->ops[work->op].wave <= pipeline->wave);
 }
 
 bool messages_fetch(pipeline_t *pipeline, const cycle_runner_t *runner, bool *busy)
 {
-    const plan_t *plan = task_of(pipeline)->plan;
     pipeline->has_news = false;
     FOR_EACH_MESSAGE (message, &pipeline->offers) {
-        const int edge = plan_find_incoming(plan, message->envelope.rank, message->offer.sequence);
-        if (!is_due(pipeline, edge, message)) {
+        if (!is_due(pipeline, message)) {
             continue;
         }
         *busy = true;
         TAILQ_REMOVE(&pipeline->offers, message, link);
         /* A fetch may finish at once, and its data is then best folded while it is in the cache. */
-        if (!fetch(pipeline, runner, edge, message) || !messages_collect(pipeline, runner, busy)) {
+        if (!fetch(pipeline, runner, message) || !messages_collect(pipeline, runner, busy)) {
             return false;
         }
     }
@@ -185,16 +195,18 @@ static bool finish(pipeline_t *pipeline, const cycle_runner_t *runner, transfer_
 {
     const char *function = transfer->is_send ? "ucp_am_send_nbx" : "ucp_am_recv_data_nbx";
     if (!ucx_check(transfer->status, function)) {
-        const int rank = layout_partner(pipeline->layout, transfer->edge)->rank;
-        return FAIL("%s, with rank %d", error_cause(), rank);
+        return FAIL("%s, with rank %d", error_cause(), transfer->rank);
     }
     if (!transfer->is_send) {
         const portion_t portion = {transfer->header.offer.offset, transfer->region.bytes};
-        return land(pipeline, runner, transfer->edge, portion, NULL);
+        message_t *buffered = NULL;
+        if (transfer->buffer != NULL && (buffered = transfer_give_buffer(transfer)) == NULL) {
+            return false;
+        }
+        return land(pipeline, runner, transfer->edge, portion, buffered);
     }
     --*sends_of(pipeline, transfer);
-    return !transfer->asked_again ||
-           send_message(pipeline, transfer->edge, transfer->header, transfer->region, false);
+    return true;
 }
 
 bool messages_collect(pipeline_t *pipeline, const cycle_runner_t *runner, bool *busy)
@@ -204,7 +216,7 @@ bool messages_collect(pipeline_t *pipeline, const cycle_runner_t *runner, bool *
          ok && (transfer = transfers_take_finished(&pipeline->transfers)) != NULL;) {
         *busy = true;
         ok = finish(pipeline, runner, transfer);
-        ok &= transfer_destroy(transfer);
+        transfer_destroy(transfer);
     }
     return ok;
 }

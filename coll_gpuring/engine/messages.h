@@ -1,4 +1,4 @@
-/* Moves a pipeline's spans through UCX, where they are not written into a window. */
+/* Gives a pipeline's spans to their carriers, where they are not written into a window. */
 #ifndef GPURING_ENGINE_MESSAGES_H
 #define GPURING_ENGINE_MESSAGES_H
 
@@ -6,9 +6,6 @@
 
 /* Offers a portion of a combine's result to each of its readers that is not mapped. */
 bool messages_send(pipeline_t *pipeline, const work_t *work, portion_t portion);
-
-/* Whether the result is best offered whole, since this rank would otherwise be idle. */
-bool messages_go_in_halves(const pipeline_t *pipeline, const work_t *work);
 
 /* Starts to fetch the offers that the present cycle and wave are waiting for. */
 bool messages_fetch(pipeline_t *pipeline, const cycle_runner_t *runner, bool *busy);

@@ -1,26 +1,47 @@
 /*
- * Chooses the path to and from each of a task's partners, and says why. Data for a partner in the
- * node is written into its window. All else goes through UCX: directly if UCX can be given the
- * GPU's memory, and otherwise bounced through the host.
+ * Chooses the path to and from each of a task's partners, and says why.
+ *
+ * | Buffers            | In the node    | Between nodes                              |
+ * | both on GPUs       | a window       | UCX                                        |
+ * | one on the host    | shared cells   | UCX from the GPU, and the relay to it      |
+ * | both on the host   | shared cells   | the relay, or UCX if Open MPI runs on that |
+ *
+ * UCX also stands in for a window, and the relay for cells and for UCX. GPU data goes through UCX
+ * directly if UCX can be given the GPU's memory, and is otherwise bounced through the host.
  */
 #ifndef GPURING_ENGINE_PATHS_H
 #define GPURING_ENGINE_PATHS_H
 
 #include "engine/arrivals.h"
 
-/* Until a partner in the node has arrived, it is taken to be mapped. */
-bool paths_assume(const arrivals_t *arrivals);
+/*
+ * Goes by what is known so far, and asks for the connections that are missing. Until a linked GPU
+ * has arrived, it is taken to be mapped. Sets `changed` if the layout must be placed anew.
+ */
+bool paths_choose(const arrivals_t *arrivals, bool *changed);
 
-/* Once the arrivals are settled. Sets `changed` if a partner is not mapped after all. */
-bool paths_correct(const arrivals_t *arrivals, bool *changed);
+/* Whether the partner's path is still open, because it depends on a connection through UCX. */
+bool paths_await_ucx(const partner_t *partner);
+
+/* Whether a partner has sent data through a connection whose handshake this rank has yet to end. */
+bool paths_await_verdict(const layout_t *layout);
+
+/* Whether UCX may be given this rank's GPU memory for that peer, as far as the peer's UCX goes. */
+bool paths_may_give_gpu_memory(const task_t *task, const peer_t *peer);
 
 bool paths_are_all_mapped(const layout_t *layout);
+
+/* Whether it has chosen that carrier for any partner. */
+bool paths_use(const layout_t *layout, carrier_t carrier);
 
 /*
  * Returns the paths that were taken, and leaves each with its peer, for gpuring-doctor. If one was
  * a slow path, sets `obstacle` to the reason.
  */
 unsigned paths_note(const layout_t *layout, const char **obstacle);
+
+/* As the report names it, for data of one direction that a carrier has moved. */
+path_t path_through(carrier_t carrier, path_t placement);
 
 /* For the log, of a partner with which some data goes through UCX. */
 const char *paths_why_unmapped(const arrivals_t *arrivals, int index);

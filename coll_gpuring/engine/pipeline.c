@@ -4,11 +4,12 @@
 #include <inttypes.h>
 
 #include "engine/messages.h"
+#include "engine/shared_path.h"
 #include "support/error.h"
 #include "support/log.h"
 #include "support/text.h"
 
-bool pipeline_begin(pipeline_t *pipeline, const reservation_t *reservation, int index)
+bool pipeline_begin(pipeline_t *pipeline, reservation_t *reservation, int index)
 {
     const task_t *task = reservation->layout->task;
     const plan_t *plan = task->plan;
@@ -24,16 +25,21 @@ bool pipeline_begin(pipeline_t *pipeline, const reservation_t *reservation, int 
     pipeline->cycle = plan->steps.first;
     pipeline->end = pipeline_end(&task->pipelining, plan, &task->tiling, index);
     TAILQ_INIT(&pipeline->offers);
-    TAILQ_INIT(&pipeline->copying);
+    TAILQ_INIT(&pipeline->held);
     transfers_init(&pipeline->transfers);
 
     const size_t ops = (size_t)plan->op_count * sizeof *pipeline->ops;
     const size_t edges = (size_t)plan->edge_count * sizeof *pipeline->missing;
-    pipeline->ops = reuse(&pipeline->lists, 1, ops + edges);
+    const size_t queues = (size_t)plan->peer_count * sizeof *pipeline->to_cells;
+    pipeline->ops = reuse(&pipeline->lists, 1, ops + edges + queues);
     if (pipeline->ops == NULL) {
         return false;
     }
     pipeline->missing = (size_t *)(pipeline->ops + plan->op_count);
+    pipeline->to_cells = (transfer_queue_t *)(pipeline->missing + plan->edge_count);
+    for (int i = 0; i < plan->peer_count; i++) {
+        TAILQ_INIT(&pipeline->to_cells[i]);
+    }
     if (task->gpu == NULL) {
         return true;
     }
@@ -44,9 +50,10 @@ bool pipeline_begin(pipeline_t *pipeline, const reservation_t *reservation, int 
 bool pipeline_wind_down(pipeline_t *pipeline)
 {
     messages_discard(&pipeline->offers);
+    shared_path_cancel(pipeline);
     for (transfer_t *transfer;
          (transfer = transfers_take_finished(&pipeline->transfers)) != NULL;) {
-        (void)transfer_destroy(transfer); /* the first error stands */
+        transfer_destroy(transfer);
     }
     return TAILQ_EMPTY(&pipeline->transfers.under_way);
 }
@@ -57,7 +64,7 @@ void pipeline_end_task(pipeline_t *pipeline)
         stream_release(pipeline->stream);
     }
     one_launch_end(pipeline->one_launch);
-    messages_discard(&pipeline->copying);
+    messages_discard(&pipeline->held);
     if (!pipeline_wind_down(pipeline)) {
         transfers_disown(&pipeline->transfers, pipeline->reservation->lease);
     }
@@ -80,7 +87,8 @@ bool pipeline_accept_offer(pipeline_t *pipeline, message_t *message)
 {
     TAILQ_INSERT_TAIL(&pipeline->offers, message, link);
     pipeline->has_news = true;
-    return messages_find_edge(pipeline, message) >= 0;
+    message->edge = messages_find_edge(pipeline, message);
+    return message->edge >= 0;
 }
 
 bool pipeline_repack(const pipeline_t *pipeline, direction_t direction)
@@ -152,6 +160,7 @@ static bool open_cycle(pipeline_t *pipeline)
                 !layout_is_mapped(pipeline->layout, edge)) {
                 pipeline->missing[edge] = work->bytes;
                 pipeline->missing_bytes += work->bytes;
+                shared_path_invite(pipeline, task->plan->edges[edge].partner);
             }
         }
     }
@@ -177,7 +186,7 @@ static void close_cycle(pipeline_t *pipeline)
 static bool take_turn(pipeline_t *pipeline, const cycle_runner_t *runner, bool *busy,
                       bool *finished)
 {
-    if (!messages_collect(pipeline, runner, busy)) {
+    if (!shared_path_send(pipeline, busy) || !messages_collect(pipeline, runner, busy)) {
         return false;
     }
     if (!pipeline->is_open) {
@@ -217,6 +226,19 @@ bool pipeline_progress(pipeline_t *pipeline, bool *busy)
     } while (finished || (pipeline->is_open && pipeline->has_news) ||
              !TAILQ_EMPTY(&pipeline->transfers.finished));
     return true;
+}
+
+bool pipeline_rest(pipeline_t *pipeline)
+{
+    FOR_EACH_MESSAGE (message, &pipeline->offers) {
+        const bool is_in_cell =
+            message->carrier == CARRIER_SHARED && message->place == DATA_IN_CARRIER;
+        if (is_in_cell && !message_leave_cell(message)) {
+            return false;
+        }
+    }
+    const cycle_runner_t *runner = runner_of(pipeline);
+    return runner->rest == NULL || runner->rest(pipeline);
 }
 
 bool pipeline_uses_buffers(const pipeline_t *pipeline)

@@ -22,25 +22,29 @@ typedef struct one_launch one_launch_t;
 typedef struct {
     const work_t *work;   /* NULL if the cycle has none for this op */
     size_t bytes_to_fold; /* on the host */
-    uint8_t
-        *operands; /* on the host, if several come as messages: how many have, for each portion */
+    /* On the host, where they are needed. One allocation has both. */
+    uint8_t *operands; /* for each portion, how many have come */
+    uint8_t *folded;   /* for each message that is passed on, how many of its portions are ready */
 } op_state_t;
 
 /* It starts zeroed, must stay in place, and can serve one task after another. */
 typedef struct {
-    const reservation_t *reservation;
+    reservation_t *reservation;
     layout_t *layout;
     int index;
     cycle_t cycle, end;
     bool is_open; /* the cycle's work is listed */
     work_list_t work;
-    reusable_t lists; /* the next two */
+    reusable_t lists; /* the next three */
     op_state_t *ops;
-    size_t *missing;      /* per edge, the bytes that have yet to land */
-    size_t missing_bytes; /* their sum */
+    size_t *missing;            /* per edge, the bytes that have yet to land */
+    transfer_queue_t *to_cells; /* per partner, the sends that wait for a shared cell */
+    size_t missing_bytes;       /* the sum of `missing` */
+    int sends_to_cells;
 
     message_queue_t offers; /* that have not been fetched */
     bool has_news;          /* some of them may be due */
+    message_queue_t held;   /* whose data is yet to be folded, or copied by the stream */
     transfers_t transfers;
     int sends[2]; /* under way, from even and from odd cycles */
 
@@ -53,14 +57,13 @@ typedef struct {
     rows_t rows;
     bool is_launched;
     signals_t signals;
-    message_queue_t copying;  /* eager offers, whose data the stream is yet to copy */
     one_launch_t *one_launch; /* NULL unless one launch runs all cycles */
     reusable_t one_launch_memory;
     int stalls; /* how often it gave up waiting */
 } pipeline_t;
 
 /* End it even if this fails. */
-bool pipeline_begin(pipeline_t *pipeline, const reservation_t *reservation, int index);
+bool pipeline_begin(pipeline_t *pipeline, reservation_t *reservation, int index);
 
 /* Waits for its stream. After a failure, it may leave transfers behind. */
 void pipeline_end_task(pipeline_t *pipeline);
@@ -77,6 +80,9 @@ bool pipeline_repack(const pipeline_t *pipeline, direction_t direction);
 
 /* Does all that can be done without waiting, once the reservation is complete. */
 bool pipeline_progress(pipeline_t *pipeline, bool *busy);
+
+/* When its task has nothing to do: copies what it holds of its senders', who may be waiting. */
+bool pipeline_rest(pipeline_t *pipeline);
 
 static inline bool pipeline_is_complete(const pipeline_t *pipeline)
 {

@@ -20,7 +20,8 @@ bool reservation_begin(reservation_t *reservation, layout_t *layout)
     if (!arrivals_begin(&reservation->arrivals, layout, reservation->lease)) {
         return false;
     }
-    if (!paths_assume(&reservation->arrivals)) {
+    bool unused = false;
+    if (!paths_choose(&reservation->arrivals, &unused)) {
         return false;
     }
     layout_place(layout);
@@ -82,7 +83,8 @@ static bool take_window(reservation_t *reservation, bool *is_wanted)
 {
     layout_t *layout = reservation->layout;
     const task_t *task = layout->task;
-    const size_t bytes = expects_writers(layout) ? layout_divide_window(layout) : 0;
+    const size_t bytes =
+        task->mapping && expects_writers(layout) ? layout_divide_window(layout) : 0;
     *is_wanted = bytes > 0;
     if (*is_wanted && task->one_launch && own_obstacle_to_one_launch(task) == NULL &&
         !allocation_take_flagged(&reservation->lease->window, task->resources,
@@ -126,8 +128,8 @@ static void register_pools(reservation_t *reservation)
 {
     unsigned paths = 0;
     FOR_EACH_PARTNER (partner, reservation->layout) {
-        if (!partner->in_node && !partner->socket &&
-            peer_of(reservation->layout->task, partner)->relay == NULL) {
+        if (!partner->in_node && partner->carrier == CARRIER_UCX &&
+            !reservation->layout->task->team->worker->sockets) {
             paths |= partner->inbound | partner->outbound;
         }
     }
@@ -148,19 +150,31 @@ static bool arrive(reservation_t *reservation, bool urgent, bool *done)
     return !*done || arrivals_post(&reservation->arrivals);
 }
 
+static bool awaits_ucx(const layout_t *layout)
+{
+    FOR_EACH_PARTNER (partner, layout) {
+        if (paths_await_ucx(partner)) {
+            return true;
+        }
+    }
+    return false;
+}
+
 static bool await_partners(reservation_t *reservation, bool *busy, bool *done)
 {
     arrivals_t *arrivals = &reservation->arrivals;
-    if (!arrivals_look(arrivals, busy)) {
+    bool have_arrived = false;
+    if (!arrivals_look(arrivals, busy) || !arrivals_settle(arrivals, &have_arrived)) {
         return false;
     }
-    if (!arrivals_settle(arrivals, done)) {
+    if (!have_arrived) {
+        return true;
+    }
+    if (!paths_choose(arrivals, &reservation->paths_changed)) {
         return false;
     }
-    if (*done && !paths_correct(arrivals, &reservation->paths_changed)) {
-        return false;
-    }
-    if (reservation->paths_changed) {
+    *done = !awaits_ucx(reservation->layout);
+    if (*done && reservation->paths_changed) {
         return_memory(reservation);
         layout_place(reservation->layout);
     }
@@ -214,7 +228,8 @@ void reservation_mark_awaited(const reservation_t *reservation, bool *awaited)
 {
     const plan_t *plan = reservation->layout->task->plan;
     for (int i = 0; i < plan->peer_count; i++) {
-        awaited[plan->peers[i]] |= arrivals_await(&reservation->arrivals, i);
+        awaited[plan->peers[i]] |= arrivals_await(&reservation->arrivals, i) ||
+                                   paths_await_ucx(&reservation->layout->partners[i]);
     }
 }
 

@@ -1,7 +1,7 @@
 /*
- * Finds a task's memory. A rank on a GPU sets a window aside in its pool, and arrives (arrivals.h).
- * Once it has heard from its partners in the node, it knows its paths (paths.h), and takes what
- * else those need.
+ * Finds a task's memory. A rank on a GPU sets a window aside in its pool, and every rank arrives
+ * (arrivals.h). Once it has heard from its partners in the node, and has the connections that it
+ * needs, it knows its paths (paths.h), and takes what else those need.
  *
  * For one_launch, a rank takes a window for flagged words if it can, and a plain one otherwise.
  * Writers use whichever their reader has, so no rank needs to know about any edges but its own.

@@ -24,6 +24,7 @@ typedef enum {
 /* A plan bound to one call's buffers. */
 typedef struct {
     struct team *team; /* NULL if the plan has no peers */
+    uint64_t id;       /* among all that this process has run, from 1 */
     uint64_t sequence;
     /*
      * Among the communicator's regular calls that were queued in order, from 1; otherwise 0. If two
@@ -88,7 +89,9 @@ typedef enum {
     PATH_MAPPED = 1,
     PATH_DIRECT = 2,
     PATH_BOUNCED = 4,
-    PATH_RELAYED = 8, /* a layout takes it for direct on the host, and bounced on a GPU */
+    /* A layout takes these two for direct on the host, and for bounced on a GPU. */
+    PATH_RELAYED = 8,
+    PATH_SHARED = 64,
 } path_t;
 
 #endif

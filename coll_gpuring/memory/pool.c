@@ -1,10 +1,15 @@
 #include "memory/pool.h"
 
+#include "support/address_space.h"
 #include "support/array.h"
 #include "support/error.h"
+#include "support/log.h"
+#include "support/text.h"
 
 enum {
-    ALLOCATION_ALIGNMENT = 256
+    ALLOCATION_ALIGNMENT = 256,
+    LEAST_POOL_BYTES = 1 << 20,
+    FEW_ALLOCATIONS = 32
 };
 
 static bool free_on_gpu(resources_t *resources)
@@ -113,6 +118,23 @@ pool_t *pool_create(resources_t *resources, char *memory, size_t bytes)
     return pool;
 }
 
+/* A call that does not fit a smaller pool takes its memory outside it, for as long as it runs. */
+static bool obtain_what_there_is(spares_t *spares, block_t *block)
+{
+    for (; block->bytes / 2 >= LEAST_POOL_BYTES;
+         block->bytes = round_up(block->bytes / 2, ALLOCATION_ALIGNMENT)) {
+        const bool is_affordable = spares->gpu != NULL || address_space_can_spare(block->bytes);
+        if (is_affordable && block_obtain(spares, block)) {
+            return true;
+        }
+        LOG(VERBOSE_START, "a pool of %s cannot be had", format_bytes((double)block->bytes).text);
+        if (spares->gpu != NULL && !spares->may_substitute) {
+            return false;
+        }
+    }
+    return block_obtain(spares, block);
+}
+
 /* With the lock held. NULL on failure. */
 static pool_t *current_pool(resources_t *resources, memory_kind_t kind)
 {
@@ -122,7 +144,7 @@ static pool_t *current_pool(resources_t *resources, memory_kind_t kind)
     pools_t *pools = resources->pools;
     block_t block = {.bytes = round_up(pools->pool_bytes, ALLOCATION_ALIGNMENT)};
     pool_t *pool = allocate(1, sizeof *pool);
-    if (pool == NULL || !block_obtain(&resources->spares[kind], &block)) {
+    if (pool == NULL || !obtain_what_there_is(&resources->spares[kind], &block)) {
         free(pool);
         return NULL;
     }
@@ -160,11 +182,12 @@ bool resources_trim(resources_t *resources)
     return ok;
 }
 
-/* First fit: the few allocations that are out at a time keep reusing the same, cached, memory. */
-static void take_from_pool(pool_t *pool, allocation_t *allocation)
+/* Takes the first gap that is large enough, after `previous`, or from the start if that is NULL. */
+static bool take_gap_after(pool_t *pool, allocation_t *previous, allocation_t *allocation)
 {
-    char *gap = pool->memory;
-    allocation_t *next = TAILQ_FIRST(&pool->allocations);
+    char *gap = previous != NULL ? previous->memory + previous->bytes : pool->memory;
+    allocation_t *next =
+        previous != NULL ? TAILQ_NEXT(previous, link) : TAILQ_FIRST(&pool->allocations);
     while (next != NULL && (size_t)(next->memory - gap) < allocation->bytes) {
         gap = next->memory + next->bytes;
         next = TAILQ_NEXT(next, link);
@@ -174,10 +197,41 @@ static void take_from_pool(pool_t *pool, allocation_t *allocation)
     } else if ((size_t)(pool->memory + pool->bytes - gap) >= allocation->bytes) {
         TAILQ_INSERT_TAIL(&pool->allocations, allocation, link);
     } else {
-        return;
+        return false;
     }
     allocation->memory = gap;
     allocation->pool = pool;
+    pool->latest = allocation;
+    pool->allocation_count++;
+    return true;
+}
+
+/*
+ * First fit, so that a few allocations keep reusing the same, cached, memory. Among many, a search
+ * goes on from the latest, and one that has failed is not repeated, or each would pass all others.
+ */
+static void take_from_pool(pool_t *pool, allocation_t *allocation)
+{
+    if (pool->refused_bytes != 0 && allocation->bytes >= pool->refused_bytes) {
+        return;
+    }
+    if (pool->allocation_count > FEW_ALLOCATIONS &&
+        take_gap_after(pool, pool->latest, allocation)) {
+        return;
+    }
+    if (!take_gap_after(pool, NULL, allocation)) {
+        pool->refused_bytes = allocation->bytes;
+    }
+}
+
+static void return_to_pool(pool_t *pool, allocation_t *allocation)
+{
+    if (pool->latest == allocation) {
+        pool->latest = TAILQ_PREV(allocation, allocations, link);
+    }
+    TAILQ_REMOVE(&pool->allocations, allocation, link);
+    pool->allocation_count--;
+    pool->refused_bytes = 0;
 }
 
 static allocation_t wanted(resources_t *resources, memory_kind_t kind, size_t bytes)
@@ -251,7 +305,7 @@ void allocation_return(allocation_t *allocation)
     }
     pthread_mutex_lock(&allocation->resources->pools->lock);
     if (allocation->pool != NULL) {
-        TAILQ_REMOVE(&allocation->pool->allocations, allocation, link);
+        return_to_pool(allocation->pool, allocation);
         allocation->resources->pools->returns++;
     } else {
         spares_keep(&allocation->resources->spares[allocation->kind], allocation->block);

@@ -1,7 +1,7 @@
 /*
  * The memory that calls work in. A GPU has a pool of its own memory and one of pinned memory, and
- * the host has one. Each is made at first use, and never moves. Given a GPU's resources, these
- * functions need its context current.
+ * the host has one. Each is made at first use, smaller if need be, and never moves. Given a GPU's
+ * resources, these functions need its context current.
  */
 #ifndef GPURING_MEMORY_POOL_H
 #define GPURING_MEMORY_POOL_H
@@ -19,11 +19,14 @@ typedef struct pool {
     resources_t *resources;
     char *memory;
     size_t bytes;
-    memory_source_t source;               /* if it is a GPU's */
-    bool is_substitute;                   /* the memory of its kind had run out */
-    TAILQ_HEAD(, allocation) allocations; /* by address */
-    bool is_lent;                         /* to a transfer that had not ended at MPI_Finalize */
-    uint32_t epochs_left;                 /* of a flagged pool, until it must be cleared */
+    memory_source_t source;                          /* if it is a GPU's */
+    bool is_substitute;                              /* the memory of its kind had run out */
+    TAILQ_HEAD(allocations, allocation) allocations; /* by address */
+    int allocation_count;
+    struct allocation *latest; /* that was taken, or one before it, or NULL */
+    size_t refused_bytes;      /* since the last return; or 0 */
+    bool is_lent;              /* to a transfer that had not ended at MPI_Finalize */
+    uint32_t epochs_left;      /* of a flagged pool, until it must be cleared */
     SLIST_ENTRY(pool) link;
 
     /* How other processes and the NICs reach it. The transport finds that out on first need. */

@@ -8,6 +8,10 @@ static_assert(sizeof(slot_t) == SEGMENT_ALIGNMENT, "a slot is one pair of cache 
 
 #define CLOSED UINT64_MAX
 
+enum {
+    LEAST_REACH_BYTES = 64 << 10
+};
+
 board_t *board_create(size_t area_bytes, bool is_threaded)
 {
     board_t *board = allocate(1, sizeof *board);
@@ -214,11 +218,15 @@ static inline bool all_have_ended(board_t *board, uint64_t turn)
     return board->ended_by_all >= turn || look_for_end(board, turn);
 }
 
-/* A payload lies in one piece, so it may have to leave the rest of the area unused. */
+/*
+ * A payload lies in one piece, so it may have to leave the rest of the area unused. Short ones go
+ * round only its beginning, since a page's first use takes as long as many calls.
+ */
 static bool claim_area(board_t *board, uint64_t turn, size_t bytes, size_t *offset)
 {
     assert(bytes <= board->area_bytes);
-    const bool wraps = board->area_offset + bytes > board->area_bytes;
+    const size_t reach = MIN(board->area_bytes, MAX(4 * bytes, LEAST_REACH_BYTES));
+    const bool wraps = board->area_offset + bytes > reach;
     const uint64_t begin = board->area_end + (wraps ? board->area_bytes - board->area_offset : 0);
     while (board->payload_count == BOARD_SLOTS ||
            (board->payload_count > 0 && begin + bytes - board->area_begin > board->area_bytes)) {

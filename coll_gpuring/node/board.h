@@ -51,7 +51,7 @@ typedef struct {
 typedef struct {
     heading_t heading;
     uint32_t block_bytes : 31; /* that it sends each reader */
-    uint32_t may_launch : 1;   /* its buffers lie on a GPU that can run one_launch */
+    uint32_t may_launch : 1;   /* its buffers lie on a GPU that can run a schedule */
     uint16_t previous_root;    /* of the turn before, plus 1; or 0 */
     uint16_t line;             /* at which its payload begins in the area, or IN_SLOT */
 } slot_label_t;

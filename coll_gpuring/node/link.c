@@ -134,13 +134,23 @@ bool link_attach(node_link_t *link, link_name_t peers)
     return true;
 }
 
+void link_announce_close(node_link_t *link)
+{
+    release(&link->own->is_closed, true);
+}
+
 void link_close(node_link_t *link)
 {
     if (link != NULL) {
-        release(&link->own->is_closed, true);
+        link_announce_close(link);
         free(link->places.items);
         free(link);
     }
+}
+
+const char *link_peers_segment(const node_link_t *link)
+{
+    return link->peers_segment;
 }
 
 bool link_peer_has_closed(const node_link_t *link)
@@ -165,6 +175,12 @@ bool sighting_is_over(sighting_t sighting)
 {
     return sighting.record == NULL ||
            acquire(&sighting.record->stamp) != stamp_of(sighting.generation, RUNNING);
+}
+
+uint64_t sighting_counter(sighting_t sighting, int counter)
+{
+    assert(sighting.record != NULL && counter < RECORD_COUNTERS);
+    return acquire(&sighting.record->counters[counter]);
 }
 
 static bool is_free(place_t *place)
@@ -293,8 +309,8 @@ void posting_set_counter(const posting_t *posting, int counter, uint64_t value)
 
 uint64_t posting_peers_counter(const posting_t *posting, int counter)
 {
-    assert(posting->record != NULL && posting->peers.record != NULL && counter < RECORD_COUNTERS);
-    return acquire(&posting->peers.record->counters[counter]);
+    assert(posting->record != NULL);
+    return sighting_counter(posting->peers, counter);
 }
 
 static place_t *stop_running(node_link_t *link, const posting_t *posting)

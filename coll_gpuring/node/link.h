@@ -14,7 +14,7 @@
 
 enum {
     RECORD_WORDS = 21,
-    RECORD_COUNTERS = 6,
+    RECORD_COUNTERS = 24,
     LINK_ENDED_CONTEXTS = 16 /* how many a peer may have yet to read */
 };
 
@@ -56,8 +56,14 @@ link_name_t link_name(const node_link_t *link);
 /* Attaches the peer's half, once. False if that cannot be done. */
 bool link_attach(node_link_t *link, link_name_t peers);
 
-/* Tells the peer that this process reads no more. The half stays. Accepts NULL. */
+/* Tells the peer that this process reads no more, and has none of its pools mapped. */
+void link_announce_close(node_link_t *link);
+
+/* Likewise, and frees it. The half stays. Accepts NULL. */
 void link_close(node_link_t *link);
+
+/* Where the peer's segment is attached. */
+const char *link_peers_segment(const node_link_t *link);
 
 /* Once the peer has closed its half, this one can go back to the segment. */
 bool link_peer_has_closed(const node_link_t *link);
@@ -89,6 +95,9 @@ void link_withdraw(node_link_t *link, posting_t *posting, record_key_t peers_key
 
 /* Whether that record's task has ended. True of none. */
 bool sighting_is_over(sighting_t sighting);
+
+/* It may be read at any time, but once that task has ended it may be another task's. */
+uint64_t sighting_counter(sighting_t sighting, int counter);
 
 /* How many offers each has sent the other through UCX, so that the reader knows when to poll. */
 void link_set_offers(node_link_t *link, uint64_t sent);

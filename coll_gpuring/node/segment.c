@@ -8,6 +8,7 @@
 #include <sys/resource.h>
 #include <sys/shm.h>
 
+#include "support/address_space.h"
 #include "support/log.h"
 #include "support/text.h"
 
@@ -32,6 +33,9 @@ static bool refuse(segment_t *segment, const char *function)
 /* The kernel counts all of it as committed here, so that touching a page cannot fail later. */
 static bool create(segment_t *segment)
 {
+    if (!address_space_can_spare(segment->bytes)) {
+        return refuse(segment, "a trial of the address space");
+    }
     uint64_t nonce;
     if (getrandom(&nonce, sizeof nonce, 0) != sizeof nonce) {
         return refuse(segment, "getrandom");
@@ -111,7 +115,10 @@ static bool has_address_space(const segment_t *own)
 {
     struct rlimit limit;
     const size_t wanted = ((size_t)own->attachments.count + 2) * own->bytes;
-    return getrlimit(RLIMIT_AS, &limit) != 0 || wanted <= limit.rlim_cur / 8;
+    if (getrlimit(RLIMIT_AS, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY) {
+        return true;
+    }
+    return wanted <= limit.rlim_cur / 8 && address_space_can_spare(own->bytes);
 }
 
 const char *segment_attach(segment_t *own, segment_name_t peers)

@@ -9,6 +9,7 @@
 #include "support/array.h"
 
 enum {
+    USUAL_SMALL_BYTES = 16 << 10,
     SHORT_MOST_MEMBERS = 1024, /* ranks of a communicator in one node */
     SHORT_MOST_DIRECT_MEMBERS = 4,
     /* This much shares a cache line with a slot's mark. Every element's size divides it. */
@@ -24,7 +25,24 @@ typedef struct {
 /* Of the area in which a rank posts a communicator's payloads. */
 static inline size_t short_area_bytes(size_t small_bytes)
 {
-    return round_up(4 * MIN(MAX(small_bytes, 16 << 10), 256 << 10), 4096);
+    return round_up(4 * MIN(MAX(small_bytes, USUAL_SMALL_BYTES), 256 << 10), 4096);
+}
+
+/*
+ * The longest payload of a blocking call of the five in one node, unless its ranks are all on GPUs.
+ * Up to there a schedule's set-up takes as long as its copies. Whoever lowers small_bytes wants
+ * schedules, though.
+ */
+static inline size_t short_host_bytes(size_t small_bytes)
+{
+    return small_bytes >= USUAL_SMALL_BYTES ? MAX(small_bytes, 128 << 10) : small_bytes;
+}
+
+/* Of the area of a communicator in one node, where a rank may post such a payload and a share. */
+static inline size_t short_node_area_bytes(size_t small_bytes)
+{
+    const size_t payload = MIN(short_host_bytes(small_bytes), 256 << 10);
+    return MAX(short_area_bytes(small_bytes), payload + payload / SHORT_MOST_DIRECT_MEMBERS);
 }
 
 /* Allreduce, Allgather, Reduce_scatter, Bcast and Reduce. */
@@ -49,7 +67,7 @@ static inline size_t short_share_bytes(size_t vector_bytes, int members)
 /* The most that any rank posts. */
 size_t short_posted_bytes(const short_shape_t *shape, int ranks, bool in_one_node);
 
-/* For a payload of at most small_bytes. */
+/* Whether the call is of a kind that it serves, and fits that area. */
 bool short_serves(const short_shape_t *shape, int ranks, bool in_one_node, size_t area_bytes);
 
 #endif

@@ -6,6 +6,7 @@
 #include <opal/memoryhooks/memory.h>
 #include <sys/mman.h>
 
+#include "ompi/selection.h"
 #include "support/log.h"
 #include "transport/ucx.h"
 
@@ -17,8 +18,8 @@ static bool are_installed(void)
 
 void memory_hooks_open(memory_hooks_t *hooks)
 {
-    /* Someone may rely on the patches of a UCX that is here already. */
-    if (are_installed() || !ucx_is_in_process("libucm.so.0")) {
+    /* Someone may rely on the patches of libfabric, or of a UCX that is here already. */
+    if (are_installed() || (!pml_is("cm") && !ucx_is_in_process("libucm.so.0"))) {
         hooks->are_open = mca_base_framework_open(&opal_memory_base_framework, 0) == OPAL_SUCCESS;
     }
 }

@@ -96,12 +96,29 @@ static bool btl_is_fabric(const mca_btl_base_selected_module_t *btl)
     return (btl->btl_module->btl_flags & MCA_BTL_FLAGS_SEND) != 0;
 }
 
+bool pml_is(const char *name)
+{
+    return strcmp(mca_pml_base_selected_component.pmlm_version.mca_component_name, name) == 0;
+}
+
+int pml_socket_count(void)
+{
+    if (!pml_is("ob1")) {
+        return 0;
+    }
+    int count = 0;
+    const mca_btl_base_selected_module_t *btl;
+    OPAL_LIST_FOREACH (btl, &mca_btl_base_modules_initialized, mca_btl_base_selected_module_t) {
+        count += strcmp(btl->btl_component->btl_version.mca_component_name, "tcp") == 0;
+    }
+    return count;
+}
+
 /* pml/cm drives libfabric, PSM2 or Portals, and by default leaves sockets to pml/ob1. */
 bool pml_has_fabric(void)
 {
-    const char *pml = mca_pml_base_selected_component.pmlm_version.mca_component_name;
-    if (strcmp(pml, "ob1") != 0) {
-        return strcmp(pml, "cm") == 0;
+    if (!pml_is("ob1")) {
+        return pml_is("cm");
     }
     const mca_btl_base_selected_module_t *btl;
     OPAL_LIST_FOREACH (btl, &mca_btl_base_modules_initialized, mca_btl_base_selected_module_t) {

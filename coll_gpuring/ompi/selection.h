@@ -15,7 +15,15 @@ void move_component_last(const mca_base_component_t *component);
 
 /* Among the modules that have been enabled on the communicator so far. */
 bool has_component(const ompi_communicator_t *comm, const char *name);
-/* Whether Open MPI's point-to-point layer has a network of its own that is faster than TCP. */
+
+/* The name is "ob1", "ucx" or "cm". */
+bool pml_is(const char *name);
+
+/* Whether Open MPI's point-to-point layer has a network that is faster than TCP, other than UCX's.
+ */
 bool pml_has_fabric(void);
+
+/* The interfaces on which pml/ob1 has TCP. */
+int pml_socket_count(void);
 
 #endif

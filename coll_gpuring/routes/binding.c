@@ -67,7 +67,7 @@ static bool may_meet_nics(const task_t *task, const wireup_t *wireup)
         return false;
     }
     for (int i = 0; i < task->plan->peer_count; i++) {
-        if (task->team->peers[task->plan->peers[i]]->link == NULL) {
+        if (!task->mapping || task->team->peers[task->plan->peers[i]]->link == NULL) {
             return true;
         }
     }

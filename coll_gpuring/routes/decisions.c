@@ -6,6 +6,7 @@
 #include "diagnosis/errors.h"
 #include "engine/paths.h"
 #include "routes/outcome.h"
+#include "routes/short/steps.h"
 #include "settings/current.h"
 #include "support/log.h"
 
@@ -21,8 +22,8 @@ void log_route(const call_t *call, const routing_t *routing)
     if (routing->fallback != NULL) {
         route = phrase_of("underlying:%s", routing->fallback);
     } else if (routing->route == &route_short) {
-        route = phrase_of(call->payload_bytes > settings.small_bytes
-                              ? "the short route, if it is short on the root"
+        route = phrase_of(short_is_tentative(call)
+                              ? "the short route, or a schedule if the other ranks take one"
                               : "the short route");
     } else if (routing->route == &route_host_blocks) {
         route = phrase_of("Open MPI's point-to-point layer");
@@ -87,8 +88,14 @@ static phrase_t describe_path(const execution_t *execution, int partner_index)
     if (peer->last_path == PATH_MAPPED) {
         return phrase_of("mapped");
     }
+    if (peer->last_path == PATH_SHARED) {
+        return phrase_of("shared");
+    }
+    if (peer->last_path == PATH_RELAYED && peer->why_relayed == NULL) {
+        return phrase_of("relayed through Open MPI, as host data is");
+    }
     if (peer->last_path == PATH_RELAYED) {
-        return phrase_of("relayed through Open MPI, since %s", peer->last_obstacle);
+        return phrase_of("relayed through Open MPI, since %s", peer->why_relayed);
     }
     const char *why_unmapped =
         paths_why_unmapped(&execution->workspace->reservation.arrivals, partner_index);

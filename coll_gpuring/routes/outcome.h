@@ -12,11 +12,10 @@ enum {
     MEMORY_BITS = 2
 };
 
-/* They go on from path_t. */
+/* They fill the gap in path_t. */
 enum {
     PATH_STAGED = 16,
     PATH_LOCAL = 32,
-    PATH_SHARED = 64,
     PATH_BITS = 7
 };
 

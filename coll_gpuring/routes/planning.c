@@ -123,21 +123,19 @@ static bool plan_on_topology(operation_t *operation)
     return borrow_plan(operation, topology, NULL);
 }
 
-/* A reader takes a block in messages of any size, so each sender goes by its own peers. */
-static void cut_messages(scheduled_t *scheduled, const team_t *team)
+/*
+ * For a call on a GPU that will need it. Whether a NIC takes the call's buffers must be known when
+ * they are bound, and up to 1.15 UCX chooses its NICs by the context that is current as it starts.
+ */
+static void start_ucx_if_needed(const plan_t *plan, const team_t *team)
 {
-    topology_t links = {.nodes.clusters = 1, .nics = 1, .wide_segments = true};
-    for (int i = 0; i < scheduled->plan->peer_count; i++) {
-        const peer_t *peer = team->peers[scheduled->plan->peers[i]];
-        if (!peer->in_node) {
-            links.nodes.clusters = 2;
-            links.sockets |= peer->socket;
-            links.wide_segments &= peer->wide_segments && team->worker->wide_segments;
+    for (int i = 0; i < plan->peer_count; i++) {
+        const peer_t *peer = team->peers[plan->peers[i]];
+        if (peer->ucx == UCX_UNTRIED && (peer->link == NULL || !settings.tuning.model.mapping)) {
+            (void)context_start_transport(); /* without it, the peer is relayed */
+            return;
         }
     }
-    pipelining_t *pipelining = &scheduled->decision.choice.pipelining;
-    pipelining->message_bytes = model_message_bytes(&links, SIZE_MAX);
-    pipelining->in_one_node = links.nodes.clusters == 1;
 }
 
 /* Only its own peers: those of another call may start that one only when this one is complete. */
@@ -176,8 +174,8 @@ bool planning_progress(operation_t *operation, bool *is_connected)
         return false;
     }
     *is_connected = scheduled->plan != NULL && peers_are_connected(scheduled, module_team(module));
-    if (*is_connected && operation->irregular != NULL) {
-        cut_messages(scheduled, module_team(module));
+    if (*is_connected && call_gpu(operation->tiled) != NULL) {
+        start_ucx_if_needed(scheduled->plan, module_team(module));
     }
     return true;
 }

@@ -1,6 +1,7 @@
 #include "routes/prepared.h"
 
 #include "call/recycling.h"
+#include "routes/short/steps.h"
 #include "settings/current.h"
 
 bool address_is_on_host(const void *address)
@@ -22,7 +23,10 @@ static bool may_be_kept(const call_t *call, const routing_t *routing)
                                      ? call->form != FORM_PERSISTENT
                                      : routing->fallback != NULL && call->form == FORM_BLOCKING;
     if (!can_start_again || settings.check || call->number == 0 || call_gpu(call) != NULL ||
-        call->payload_bytes > settings.small_bytes || call_is_irregular(call)) {
+        call_is_irregular(call)) {
+        return false;
+    }
+    if (routing->route == &route_short && short_is_tentative(call)) {
         return false;
     }
     return is_plain(&call->send) && is_plain(&call->receive) &&
@@ -50,7 +54,8 @@ prepared_t *prepared_create(const call_t *call, const parameters_t *parameters,
 
 int prepared_finish(prepared_t *prepared)
 {
-    prepared->may_be_kept &= prepared->operation.status == MPI_SUCCESS;
+    prepared->may_be_kept &= prepared->operation.status == MPI_SUCCESS &&
+                             !routing_is_scheduled(&prepared->operation.routing);
     return prepared->may_be_kept ? MPI_SUCCESS : operation_release(&prepared->operation);
 }
 

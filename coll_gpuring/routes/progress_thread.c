@@ -158,8 +158,8 @@ static bool needs_open_mpi(const operation_t *operation)
 {
     const staging_t *staging = &operation->staging;
     const bool packs_by_tile = staging->send.goes_by_tile || staging->receive.goes_by_tile;
-    const wireup_t *wireup = operation->call->module->wireup;
-    return (wireup != NULL && wireup->meetings.relay != NULL) ||
+    const scheduled_t *scheduled = &operation->scheduled;
+    return (scheduled->executing && execution_uses(&scheduled->execution, CARRIER_RELAY)) ||
            (packs_by_tile && call_gpu(operation->tiled) == NULL);
 }
 

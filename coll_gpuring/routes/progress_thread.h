@@ -1,7 +1,8 @@
 /*
  * The thread that advances nonblocking and persistent calls while the program computes. It calls
  * nothing in Open MPI, so it works at any thread level. What needs Open MPI stays with the
- * program's own calls: the wire-up, the relay, the words for an error, and completing the request.
+ * program's own calls: the wire-up, connecting, the relay, the words for an error, and completing
+ * the request.
  *
  * A call that has been handed over is advanced by whichever thread holds the engine's lock. The
  * first three functions need that lock.

@@ -80,6 +80,7 @@ static bool execute(operation_t *operation)
     scheduled->round += call->form == FORM_PERSISTENT;
     task_t task = {
         .team = module_team(call->module),
+        .id = ++gpuring.worker.last_id,
         .sequence = scheduled->sequence,
         .position = scheduled->position,
         .pair_sequences = scheduled->pair_sequences,
@@ -132,7 +133,8 @@ static void leave(operation_t *operation)
 static void see_off(operation_t *operation)
 {
     scheduled_t *scheduled = &operation->scheduled;
-    if (!scheduled->is_complete || (scheduled->execution.paths & ~PATH_MAPPED) != 0) {
+    if (!scheduled->is_complete ||
+        (scheduled->execution.paths & (PATH_DIRECT | PATH_BOUNCED)) != 0) {
         progress_linger();
     }
     scheduled->is_complete = false;
@@ -231,24 +233,23 @@ static bool advance(operation_t *operation, bool *busy)
     return true;
 }
 
-/* Posts what the call has left in the queue. */
+/* Posts what the call has left in the relay's queue, and makes the connections that it wants. */
 static bool poll_relay(const module_t *module, bool *busy)
 {
-    relay_t *relay = module->wireup != NULL ? module->wireup->meetings.relay : NULL;
-    return relay == NULL || relay_progress(relay, busy);
+    return module_team(module) == NULL || connections_progress(&module->wireup->connections, busy);
 }
 
-/* A call whose peers are all mapped leaves UCX alone, unless one of them has sent an offer. */
+/* A call whose peers are all linked leaves UCX alone, unless it or one of them has sent an offer.
+ */
 static bool needs_worker(const operation_t *operation)
 {
     const team_t *team = module_team(operation->call->module);
     if (team == NULL) {
         return false;
     }
-    if (call_gpu(operation->tiled) == NULL || team_may_get_offers(team)) {
-        return true;
-    }
-    return operation->scheduled.executing && execution_uses_ucx(&operation->scheduled.execution);
+    const scheduled_t *scheduled = &operation->scheduled;
+    return team_may_get_offers(team) ||
+           (scheduled->executing && execution_uses(&scheduled->execution, CARRIER_UCX));
 }
 
 static bool poll_worker(const operation_t *operation, bool *busy)

@@ -206,11 +206,10 @@ const setting_t setting_table[] = {
     {"reproducible", "0", parse_switch, AT(reproducible),
      "Fold floating-point operands in rank order, rounding after each: 0 or 1"},
     {"strict", "0", parse_switch, OWN(strict),
-     "Fail a call above small_bytes whose GPU buffers would go through the host, and any call "
-     "whose "
-     "ranks UCX cannot connect: 0 or 1"},
+     "Fail a call above small_bytes whose data between two GPUs would go through the host, and any "
+     "call that is meant for UCX where that cannot connect: 0 or 1"},
     {"mapping", "1", parse_switch, AT(tuning.model.mapping),
-     "Kernels write into the pools of the other GPUs in the node; with 0, UCX moves all data"},
+     "Kernels write into the pools of the other GPUs in the node; with 0, UCX moves that data"},
     {"progress_thread", "auto", parse_thread, OWN(progress_thread),
      "A thread advances nonblocking and persistent calls while the program computes: 0, 1 or auto "
      "(from the first call of 128 KiB or more)"},
@@ -220,9 +219,9 @@ const setting_t setting_table[] = {
     {"epochs", "2147483647", parse_epochs, OWN(epochs),
      "For tests: the calls of one_launch after which a GPU's flagged words are cleared"},
     {"transport", "auto", parse_transport, AT(transport),
-     "What carries tiles between nodes: ucx (wherever it can connect), pml (Open MPI's "
-     "point-to-point layer) or auto (ucx, unless it has only TCP and Open MPI has a faster "
-     "network)"},
+     "What carries tiles that are not mapped: auto (UCX for GPU data, and for host data between "
+     "nodes only under pml/ucx), ucx (for host data too) or pml (Open MPI's point-to-point layer "
+     "for all data between nodes)"},
     {"tcp_as_rdma", "0", parse_switch, AT(tcp_as_rdma),
      "For tests: use a TCP network as if it were RDMA, so that UCX is given GPU memory: 0 or 1"},
     {"pod", "", parse_label, OWN(pod),

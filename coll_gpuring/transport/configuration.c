@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <sys/statvfs.h>
 
-#include "algorithms/select/topology.h"
+#include "support/array.h"
 #include "support/error.h"
 #include "support/log.h"
 #include "support/text.h"
@@ -57,7 +57,8 @@ static phrase_t actual_value(const variables_t *variables, const char *name)
     return value_in(variables->actual, ACTUAL_PREFIX, name);
 }
 
-bool variable_is_default(const variables_t *variables, const char *name)
+/* The name is without "UCX_". */
+static bool variable_is_default(const variables_t *variables, const char *name)
 {
     return getenv(phrase_of(ACTUAL_PREFIX "%s", name).text) == NULL &&
            strcmp(actual_value(variables, name).text,
@@ -70,30 +71,11 @@ static bool prefer(ucp_config_t *config, const variables_t *variables, const cha
     return !variable_is_default(variables, name) || UCX(ucp_config_modify, config, name, value);
 }
 
-static bool prefer_for_shared_memory(ucp_config_t *config, const variables_t *variables,
-                                     const char *name, int value)
+/* Behind a firewall, a blocking connect would hold ucp_ep_create up for minutes. */
+static bool connect_without_blocking(ucp_config_t *config, const variables_t *variables)
 {
-    static const char *const prefixes[] = {"", "POSIX_", "SYSV_", "XPMEM_"};
-    for (int i = 0; i < LENGTH(prefixes); i++) {
-        if (!variable_is_default(variables, phrase_of("%s%s", prefixes[i], name).text)) {
-            return true;
-        }
-    }
-    return prefer(config, variables, phrase_of("MM_%s", name).text, phrase_of("%d", value).text);
-}
-
-/* A message of several segments costs the reader another copy. Fewer, they take the same memory. */
-static bool widen_segments(ucp_config_t *config, const variables_t *variables)
-{
-    return prefer_for_shared_memory(config, variables, "SEG_SIZE", SHARED_SEGMENT_BYTES) &&
-           prefer_for_shared_memory(config, variables, "FIFO_SIZE", SHARED_SEGMENTS) &&
-           prefer_for_shared_memory(config, variables, "RX_BUFS_GROW", 128);
-}
-
-/* A control message that does not fit a queue's element takes a segment, whose page may be new. */
-static bool widen_queue_elements(ucp_config_t *config, const variables_t *variables)
-{
-    return prefer_for_shared_memory(config, variables, "FIFO_ELEM_SIZE", 256);
+    return !variable_is_default(variables, "TCP_CONN_NB") ||
+           UCX(ucp_config_modify, config, ucx_is_at_least(17) ? "TCP_CONN_NB" : "CONN_NB", "y");
 }
 
 /*
@@ -159,8 +141,7 @@ static bool spare_dev_shm(ucp_config_t *config, const variables_t *variables, in
            (transports.text[0] == '^' || allow_absent_transports(config));
 }
 
-ucp_config_t *configuration_create(const variables_t *variables, const worker_t *worker,
-                                   int ranks_on_node)
+ucp_config_t *configuration_create(const variables_t *variables, int ranks_on_node, bool has_tcp)
 {
     ucp_config_t *config;
     if (!UCX(ucp_config_read, NULL, NULL, &config)) {
@@ -168,12 +149,7 @@ ucp_config_t *configuration_create(const variables_t *variables, const worker_t 
     }
     if (add_rails(config, variables, ranks_on_node) && shrink_fragments(config, variables) &&
         spare_dev_shm(config, variables, ranks_on_node) &&
-        (!worker->precedes_cuda || strstr(actual_value(variables, "TLS").text, "cuda") == NULL ||
-         allow_absent_transports(config)) &&
-        (!ucx_is_recent() ||
-         (widen_segments(config, variables) && widen_queue_elements(config, variables))) &&
-        (!worker->wide_segments || UCX(ucp_config_modify, config, "TCP_RX_SEG_SIZE",
-                                       phrase_of("%d", WIDE_SOCKET_SEGMENT_BYTES).text))) {
+        (!has_tcp || connect_without_blocking(config, variables))) {
         return config;
     }
     ucp_config_release(config);

@@ -2,7 +2,7 @@
 #ifndef GPURING_TRANSPORT_CONFIGURATION_H
 #define GPURING_TRANSPORT_CONFIGURATION_H
 
-#include "transport/worker.h"
+#include "transport/ucx.h"
 
 /* UCX's variables as it prints them: with the environment and ucx.conf, and without. */
 typedef struct {
@@ -13,11 +13,8 @@ typedef struct {
 bool variables_read(variables_t *variables);
 void variables_release(variables_t *variables);
 
-/* The name is without "UCX_". */
-bool variable_is_default(const variables_t *variables, const char *name);
-
-/* For ucp_init. The caller releases it with ucp_config_release. NULL on failure. */
-ucp_config_t *configuration_create(const variables_t *variables, const worker_t *worker,
-                                   int ranks_on_node);
+/* For ucp_init. The caller releases it with ucp_config_release. NULL on failure.
+ * UCX warns of settings for a transport that it does not have. */
+ucp_config_t *configuration_create(const variables_t *variables, int ranks_on_node, bool has_tcp);
 
 #endif

@@ -62,7 +62,8 @@ static void on_farewell_sent(void *request, ucs_status_t status, void *departure
 static void bid_farewell(endpoint_t *endpoint)
 {
     departure_t *departure = endpoint->worker->departure;
-    if (endpoint->handle == NULL || !are_of_one_job(endpoint->process, departure->farewell)) {
+    if (endpoint->handle == NULL || endpoint->is_unreachable ||
+        !are_of_one_job(endpoint->process, departure->farewell)) {
         return;
     }
     ucp_request_param_t param = watched_request(departure, false);
@@ -154,6 +155,8 @@ static bool leave_to_exit(worker_t *worker)
         return false;
     }
     departure->pid = getpid();
+    cells_close(&worker->cells);
+    buffer_cache_free(&worker->buffers);
     departure->stopped = *worker;
     FOR_EACH_ENDPOINT (endpoint, worker) {
         endpoint->worker = &departure->stopped;
@@ -162,9 +165,8 @@ static bool leave_to_exit(worker_t *worker)
     return true;
 }
 
-bool worker_depart(worker_t *worker)
+void worker_depart(worker_t *worker)
 {
-    bool peers_have_left = true;
     if (worker->handle != NULL) {
         ucx_hush();
         worker->departure->farewell = worker->process;
@@ -173,12 +175,12 @@ bool worker_depart(worker_t *worker)
         }
         /* Orphans must not go on once their memory is freed. */
         const bool may_wait = worker->orphans == 0 && hear_only_farewells(worker);
-        peers_have_left = may_wait && await_peers(worker, clock_seconds() + PATIENCE_SECONDS);
+        const bool peers_have_left =
+            may_wait && await_peers(worker, clock_seconds() + PATIENCE_SECONDS);
         ucx_unhush();
         if (may_wait && !peers_have_left && leave_to_exit(worker)) {
-            return false;
+            return;
         }
     }
     worker_stop(worker);
-    return peers_have_left;
 }

@@ -11,9 +11,8 @@
 /* Listens for farewells. worker_stop frees what this allocates. */
 bool departure_prepare(worker_t *worker);
 
-/* Instead of worker_stop. It takes a few seconds at most, however late a peer is. Returns whether
- * all peers have bid it farewell. */
-bool worker_depart(worker_t *worker);
+/* Instead of worker_stop. It takes a few seconds at most, however late a peer is. */
+void worker_depart(worker_t *worker);
 
 void departure_destroy(departure_t *departure);
 

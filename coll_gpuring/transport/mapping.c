@@ -1,7 +1,9 @@
 #include "transport/mapping.h"
 
 #include <assert.h>
+#include <unistd.h>
 
+#include "support/clock.h"
 #include "support/error.h"
 #include "support/log.h"
 #include "transport/nonce.h"
@@ -231,7 +233,16 @@ void mappings_close_useless(worker_t *worker)
     }
 }
 
-void mappings_close_all(worker_t *worker)
+static bool await_close(const node_link_t *link, double deadline)
+{
+    const useconds_t nap_microseconds = 1000;
+    while (!link_peer_has_closed(link) && clock_seconds() < deadline) {
+        usleep(nap_microseconds);
+    }
+    return link_peer_has_closed(link);
+}
+
+bool mappings_close_all(worker_t *worker)
 {
     FOR_EACH_ENDPOINT (endpoint, worker) {
         ARRAY_FOR_EACH (import, endpoint->imports) {
@@ -239,4 +250,17 @@ void mappings_close_all(worker_t *worker)
         }
     }
     mappings_close_useless(worker);
+    FOR_EACH_ENDPOINT (endpoint, worker) {
+        if (endpoint->node_link != NULL) {
+            link_announce_close(endpoint->node_link);
+        }
+    }
+    const double deadline = clock_seconds() + 1;
+    FOR_EACH_ENDPOINT (endpoint, worker) {
+        if (endpoint->may_map_pools && endpoint->node_link != NULL &&
+            !await_close(endpoint->node_link, deadline)) {
+            return false;
+        }
+    }
+    return true;
 }

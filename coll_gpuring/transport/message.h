@@ -2,38 +2,57 @@
 #ifndef GPURING_TRANSPORT_MESSAGE_H
 #define GPURING_TRANSPORT_MESSAGE_H
 
-#include <stdbool.h>
-#include <stddef.h>
 #include <sys/queue.h>
 
+#include "node/cells.h"
 #include "transport/envelope.h"
 
 typedef struct {
     uint64_t tile;
     uint64_t span_bytes;
     uint64_t offset; /* of this part */
-    int32_t sequence;
-    uint32_t from_host; /* the sender has no GPU, and so may never send an arrival */
+    int64_t sequence;
 } offer_t;
 
-/* An offer's protocol. */
 typedef enum {
-    MESSAGE_EAGER,
-    MESSAGE_RENDEZVOUS,
-    MESSAGE_HALVES,
-    MESSAGE_RELAYED,
-} message_kind_t;
+    CARRIER_UNKNOWN,
+    CARRIER_SHARED, /* cells in the node's shared memory */
+    CARRIER_RELAY,  /* Open MPI's point-to-point layer */
+    CARRIER_UCX,
+} carrier_t;
+
+/* Where an offer's data is. */
+typedef enum {
+    DATA_AT_SENDER,  /* the reader must fetch it */
+    DATA_IN_CARRIER, /* in UCX's memory, or in a cell */
+    DATA_IN_BUFFER,
+} data_place_t;
 
 /* One that has been received. */
 typedef struct message {
     struct worker *worker;
-    message_kind_t kind;
+    carrier_t carrier;
+    data_place_t place;
     envelope_t envelope;
     offer_t offer;
-    size_t bytes; /* of its part */
-    /* By its kind: its data, unaligned in UCX's memory; UCX's handle; an opening; a relay queue. */
-    void *payload;
-    uint64_t ticket; /* the sender's name for a relayed offer */
+    size_t bytes;  /* of its part */
+    void *payload; /* its data, which may be unaligned, or UCX's handle for fetching it */
+    union {
+        struct {
+            char *memory;
+            size_t bytes;
+        } buffer;
+        struct {
+            cell_queue_t *queue;
+            const posting_t *posting;
+            uint64_t number;
+        } cell;
+        struct {
+            struct relay_queue *queue;
+            int tag; /* of its data */
+        } relayed;
+    };
+    int edge; /* in its reader's plan, once a task has accepted it */
     TAILQ_ENTRY(message) link;
 } message_t;
 

@@ -1,14 +1,17 @@
 #include "transport/nics.h"
 
-#include <stdbool.h>
+#include <glob.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "support/array.h"
+#include "support/text.h"
 
 enum {
     MOST_DOMAINS = 64,
-    MOST_PORTS = 128
+    MOST_PORTS = 128,
+    MOST_RC_ENDPOINTS = 256 /* UCX_RC_MAX_NUM_EPS */
 };
 
 typedef struct {
@@ -53,8 +56,10 @@ nics_t nics_from_listing(char *listing)
             continue;
         }
         if (strcmp(resource.transport, "tcp") == 0) {
+            nics.has_tcp = true;
             nics.tcp += strcmp(resource.device, "lo") != 0;
         } else if (is_among(resource.transport, rdma, LENGTH(rdma))) {
+            nics.has_dc |= strcmp(resource.transport, "dc_mlx5") == 0;
             nics.rdma_domains |= UINT64_C(1) << resource.domain;
             if (nics.rdma < MOST_PORTS && !is_among(resource.device, ports, nics.rdma)) {
                 ports[nics.rdma++] = resource.device;
@@ -62,4 +67,59 @@ nics_t nics_from_listing(char *listing)
         }
     }
     return nics;
+}
+
+/*
+ * Beyond RC's limit and without DC, UCX would take UD, which has no RDMA reads. The plans of a
+ * large job join a rank to far fewer peers than that limit.
+ */
+int nics_expected_endpoints(const nics_t *nics, int ranks)
+{
+    if (nics->rdma > 0 && !nics->has_dc) {
+        return MIN(ranks, MOST_RC_ENDPOINTS);
+    }
+    return ranks;
+}
+
+static bool port_is_active(const char *state_file)
+{
+    char state[32] = "";
+    FILE *file = fopen(state_file, "r");
+    if (file == NULL) {
+        return false;
+    }
+    const bool is_read = fgets(state, sizeof state, file) != NULL;
+    return fclose(file) == 0 && is_read && strstr(state, ": ACTIVE") != NULL;
+}
+
+/* The path is "DEVICE/ports/NUMBER/state", and UCX names that port "DEVICE:NUMBER". */
+static bool port_is_selected(const char *path, const char *devices)
+{
+    if (devices == NULL || devices[0] == '\0' || strcmp(devices, "all") == 0) {
+        return true;
+    }
+    const bool excludes = devices[0] == '^';
+    const phrase_t list = phrase_of(",%s,", devices + excludes);
+    const int device_length = (int)strcspn(path, "/");
+    const char *number = path + device_length + strlen("/ports/");
+    const phrase_t device = phrase_of(",%.*s,", device_length, path);
+    const phrase_t port =
+        phrase_of(",%.*s:%.*s,", device_length, path, (int)strcspn(number, "/"), number);
+    const bool is_listed =
+        strstr(list.text, port.text) != NULL || strstr(list.text, device.text) != NULL;
+    return is_listed != excludes;
+}
+
+int nics_count_rdma_ports(const char *folder, const char *devices)
+{
+    glob_t states;
+    int count = 0;
+    if (glob(phrase_of("%s/*/ports/*/state", folder).text, 0, NULL, &states) == 0) {
+        for (size_t i = 0; i < states.gl_pathc; i++) {
+            const char *path = states.gl_pathv[i];
+            count += port_is_selected(path + strlen(folder) + 1, devices) && port_is_active(path);
+        }
+    }
+    globfree(&states);
+    return count;
 }

@@ -4,16 +4,14 @@
 
 #include "support/error.h"
 #include "transport/departure.h"
-#include "transport/halves.h"
 #include "transport/lease.h"
 
 enum {
-    /* Up to here, copying data through UCX's buffers is quicker than a handshake on any transport.
-     */
+    /* Up to here, a copy through UCX's buffers is quicker than a handshake on any transport. */
     SHORT_BYTES = 8000,
     CREDIT_BYTES = 8 << 20,
     CREDIT_BATCH_BYTES = CREDIT_BYTES / 16,
-    NETWORK_SEGMENT_BYTES = 8192,
+    UCX_BUFFER_BYTES = 8192,
 };
 
 typedef struct {
@@ -22,10 +20,9 @@ typedef struct {
 } credit_t;
 
 /* Even the shortest message holds one of UCX's buffers. */
-static size_t credit_for(const endpoint_t *endpoint, size_t bytes)
+static size_t credit_for(size_t bytes)
 {
-    const size_t segment = endpoint->in_node ? SHARED_SEGMENT_BYTES : (size_t)NETWORK_SEGMENT_BYTES;
-    return MAX(bytes, segment);
+    return MAX(bytes, UCX_BUFFER_BYTES);
 }
 
 static ucs_status_t on_offer(void *worker, const void *unaligned, size_t header_bytes,
@@ -38,21 +35,24 @@ static ucs_status_t on_offer(void *worker, const void *unaligned, size_t header_
     }
     memcpy(&header, unaligned, sizeof header);
     const bool rendezvous = param->recv_attr & UCP_AM_RECV_ATTR_FLAG_RNDV;
-    team_receive(&(message_t){worker, rendezvous ? MESSAGE_RENDEZVOUS : MESSAGE_EAGER,
+    team_receive(&(message_t){worker, CARRIER_UCX, rendezvous ? DATA_AT_SENDER : DATA_IN_CARRIER,
                               header.envelope, .offer = header.offer, .bytes = bytes,
                               .payload = payload});
     return UCS_INPROGRESS;
 }
 
-/* The reader's own first touch of a page is slow too. */
-static ucs_status_t on_warm_up(void *unused, const void *header, size_t header_bytes, void *payload,
-                               size_t bytes, const ucp_am_recv_param_t *param)
+static void on_probe(worker_t *worker, const void *process)
 {
-    (void)unused, (void)header, (void)header_bytes, (void)param;
-    for (size_t offset = 0; offset < bytes; offset += PAGE_BYTES) {
-        (void)((const volatile char *)payload)[offset];
+    endpoint_t *endpoint = worker_endpoint(worker, *(const uint64_t *)process);
+    if (endpoint != NULL) {
+        endpoint->has_been_heard = true;
     }
-    return UCS_OK;
+}
+
+bool probe_send(endpoint_t *endpoint)
+{
+    const uint64_t process = endpoint->worker->process;
+    return control_send(endpoint, AM_PROBE, &process, sizeof process);
 }
 
 static void on_credit(worker_t *worker, const void *control)
@@ -66,14 +66,13 @@ static void on_credit(worker_t *worker, const void *control)
 
 bool transport_start(worker_t *worker, const job_t *job)
 {
-    assert(worker->handle == NULL && worker->endpoints == NULL);
+    assert(worker->handle == NULL);
     if (worker_start(worker, job) && worker_on_message(worker, AM_OFFER, on_offer) &&
-        worker_on_message(worker, AM_WARM_UP, on_warm_up) &&
-        worker_on_control(worker, AM_CREDIT, on_credit) && halves_start(worker) &&
-        departure_prepare(worker)) {
+        worker_on_control(worker, AM_PROBE, on_probe) &&
+        worker_on_control(worker, AM_CREDIT, on_credit) && departure_prepare(worker)) {
         return true;
     }
-    worker_stop(worker);
+    worker_drop_ucx(worker);
     return false;
 }
 
@@ -111,63 +110,27 @@ static void track(transfer_t *transfer, ucs_status_ptr_t request)
 static bool goes_eagerly(const peer_t *peer, const region_t *region)
 {
     const endpoint_t *endpoint = peer->endpoint;
-    if (region->on_gpu ||
-        endpoint->unacknowledged + credit_for(endpoint, region->bytes) > CREDIT_BYTES) {
+    if (region->on_gpu || endpoint->unacknowledged + credit_for(region->bytes) > CREDIT_BYTES) {
         return false;
     }
     /* On a socket a handshake would queue behind the data of earlier offers, and idle the link. */
-    if (peer->socket) {
-        return true;
-    }
-    /* An older UCX would cut a longer message into its small segments, which takes twice as long.
-     */
-    const bool has_wide_segments = peer->in_node && ucx_is_recent();
-    return region->bytes <= (has_wide_segments ? SHORT_MESSAGE_BYTES : SHORT_BYTES);
+    return peer->ucx_is_socket || region->bytes <= SHORT_BYTES;
 }
 
-/*
- * Messages go round the reader's segments, and one that is the first to touch its pages takes ten
- * times as long. So the first long message touches them all, rather than slow the next calls.
- */
-static void warm_up(endpoint_t *endpoint)
-{
-    static char filling[SHORT_MESSAGE_BYTES];
-    const ucp_request_param_t param = {.op_attr_mask =
-                                           UCP_OP_ATTR_FIELD_FLAGS | UCP_OP_ATTR_FIELD_MEMORY_TYPE,
-                                       .flags = UCP_AM_SEND_FLAG_EAGER,
-                                       .memory_type = UCS_MEMORY_TYPE_HOST};
-    endpoint->is_warm = true;
-    for (int i = 0; i < SHARED_SEGMENTS; i++) {
-        /* If one fails, so does the message that follows. */
-        ucs_status_ptr_t request =
-            ucp_am_send_nbx(endpoint->handle, AM_WARM_UP, NULL, 0, filling, sizeof filling, &param);
-        if (UCS_PTR_IS_PTR(request)) {
-            ucp_request_free(request);
-        }
-    }
-}
-
-static void leave_to_relay(relay_queue_t *relay, transfer_t *transfer, int rank)
+void offer_through_relay(team_t *team, transfer_t *transfer)
 {
     assert(!transfer->region.on_gpu);
-    transfer->rank = rank;
-    TAILQ_INSERT_TAIL(&relay->transfers, transfer, in_relay);
+    TAILQ_INSERT_TAIL(&team->relayed.transfers, transfer, in_queue);
 }
 
-void offer_send(const peer_t *peer, transfer_t *transfer)
+void offer_through_ucx(const peer_t *peer, transfer_t *transfer)
 {
-    if (peer->relay != NULL) {
-        leave_to_relay(peer->relay, transfer, peer->rank);
-        return;
-    }
+    assert(peer->ucx == UCX_CONNECTED);
     endpoint_count_offer(peer->endpoint);
     const region_t *region = &transfer->region;
     const bool is_eager = goes_eagerly(peer, region);
     if (is_eager) {
-        peer->endpoint->unacknowledged += credit_for(peer->endpoint, region->bytes);
-    }
-    if (is_eager && peer->in_node && region->bytes > SHORT_BYTES && !peer->endpoint->is_warm) {
-        warm_up(peer->endpoint);
+        peer->endpoint->unacknowledged += credit_for(region->bytes);
     }
     ucp_request_param_t param = transfer_request(transfer);
     param.op_attr_mask |= UCP_OP_ATTR_FIELD_FLAGS;
@@ -180,12 +143,12 @@ void offer_send(const peer_t *peer, transfer_t *transfer)
 
 void message_fetch(message_t *message, transfer_t *transfer)
 {
-    assert(message->bytes == transfer->region.bytes);
-    if (message->kind == MESSAGE_RELAYED) {
-        transfer->ticket = message->ticket;
-        leave_to_relay(message->payload, transfer, message->envelope.rank);
+    assert(message->place == DATA_AT_SENDER && message->bytes == transfer->region.bytes);
+    if (message->carrier == CARRIER_RELAY) {
+        assert(!transfer->region.on_gpu);
+        transfer->tag = message->relayed.tag;
+        TAILQ_INSERT_TAIL(&message->relayed.queue->transfers, transfer, in_queue);
     } else {
-        assert(message->kind == MESSAGE_RENDEZVOUS);
         ucp_request_param_t param = transfer_request(transfer);
         param.cb.recv_am = on_fetched;
         track(transfer, ucp_am_recv_data_nbx(message->worker->handle, message->payload,
@@ -194,9 +157,24 @@ void message_fetch(message_t *message, transfer_t *transfer)
     free(message);
 }
 
+bool message_leave_cell(message_t *message)
+{
+    assert(message->carrier == CARRIER_SHARED && message->place == DATA_IN_CARRIER);
+    char *buffer = buffer_take(&message->worker->buffers, message->bytes);
+    if (buffer == NULL) {
+        return false;
+    }
+    message->payload = memcpy(buffer, message->payload, message->bytes);
+    cell_queue_return(message->cell.queue, message->cell.posting, message->cell.number);
+    message->place = DATA_IN_BUFFER;
+    message->buffer.memory = buffer;
+    message->buffer.bytes = message->bytes;
+    return true;
+}
+
 static bool return_credit(endpoint_t *endpoint, size_t bytes)
 {
-    endpoint->consumed += credit_for(endpoint, bytes);
+    endpoint->consumed += credit_for(bytes);
     if (endpoint->consumed < CREDIT_BATCH_BYTES) {
         return true;
     }
@@ -205,19 +183,29 @@ static bool return_credit(endpoint_t *endpoint, size_t bytes)
     return control_send(endpoint, AM_CREDIT, &credit, sizeof credit);
 }
 
-bool message_release(message_t *message)
+static bool release_to_ucx(const message_t *message)
 {
-    if (message->kind == MESSAGE_HALVES) {
-        return halves_answer(message, false);
-    }
-    if (message->kind == MESSAGE_RELAYED) {
-        relay_queue_t *relay = message->payload;
-        TAILQ_INSERT_TAIL(&relay->declined, message, link);
+    ucp_am_data_release(message->worker->handle, message->payload);
+    endpoint_t *sender = worker_endpoint(message->worker, message->envelope.process);
+    if (message->place == DATA_AT_SENDER || sender == NULL || sender->handle == NULL) {
         return true;
     }
-    ucp_am_data_release(message->worker->handle, message->payload);
-    endpoint_t *creditor = message->kind == MESSAGE_EAGER ? message_sender(message) : NULL;
-    const bool ok = creditor == NULL || return_credit(creditor, message->bytes);
+    return return_credit(sender, message->bytes);
+}
+
+bool message_release(message_t *message)
+{
+    bool ok = true;
+    if (message->place == DATA_IN_BUFFER) {
+        buffer_give_back(&message->worker->buffers, message->buffer.memory, message->buffer.bytes);
+    } else if (message->carrier == CARRIER_SHARED) {
+        cell_queue_return(message->cell.queue, message->cell.posting, message->cell.number);
+    } else if (message->carrier == CARRIER_UCX) {
+        ok = release_to_ucx(message);
+    } else {
+        TAILQ_INSERT_TAIL(&message->relayed.queue->declined, message, link);
+        return true;
+    }
     free(message);
     return ok;
 }

@@ -58,10 +58,6 @@ static bool is_known_to_a_nic(const worker_t *worker, ucp_mem_h registration)
 
 static const char *obstacle_in_ucx(const worker_t *worker, const gpu_t *gpu)
 {
-    if (worker->precedes_cuda) {
-        return "UCX started before CUDA: choose the GPU before the first collective, or set "
-               "UCX_MODULES=all";
-    }
     if (!worker_supports_cuda(worker)) {
         return "UCX has no CUDA support";
     }

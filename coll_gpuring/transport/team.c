@@ -63,10 +63,12 @@ peer_t *team_peer(team_t *team, int rank)
     return team->peers[rank];
 }
 
-static bool is_doomed(const team_t *team, const envelope_t *envelope)
+void team_want_ucx(team_t *team, peer_t *peer)
 {
-    return is_doomed_by(team->failed_call, envelope->sequence,
-                        envelope->round > 0 || envelope_is_irregular(envelope));
+    if (peer->ucx == UCX_UNTRIED) {
+        peer->ucx = UCX_WANTED;
+        team->wants_connections = true;
+    }
 }
 
 /* NULL if it has been closed. */
@@ -87,12 +89,12 @@ void team_receive(const message_t *received)
     }
     *message = *received;
     endpoint_t *sender = worker_endpoint(worker, message->envelope.process);
-    if (sender != NULL && message->kind != MESSAGE_RELAYED) {
+    if (sender != NULL && message->carrier == CARRIER_UCX) {
         sender->offers_received++;
         worker->has_had_offers = true;
     }
     team_t *team = team_with_id(worker, message->envelope.team);
-    if (team == NULL || is_doomed(team, &message->envelope)) {
+    if (team == NULL || team_has_given_up(team, &message->envelope)) {
         TAILQ_INSERT_TAIL(&worker->unwanted, message, link);
         return;
     }
@@ -134,7 +136,7 @@ void team_give_up(team_t *team, uint64_t failed_call)
         team->failed_call = failed_call;
     }
     FOR_EACH_MESSAGE (message, &team->inbox) {
-        if (is_doomed(team, &message->envelope)) {
+        if (team_has_given_up(team, &message->envelope)) {
             message_discard(&team->inbox, message);
         }
     }

@@ -4,27 +4,40 @@
 
 #include "transport/transfer.h"
 
-/* What is to go through Open MPI rather than UCX. The transport only fills it: see comm/relay.h. */
-typedef struct {
-    TAILQ_HEAD(, transfer) transfers;
-    message_queue_t declined;
+/* What is to go through Open MPI. The transport only fills it: see comm/relay.h. */
+typedef struct relay_queue {
+    transfer_queue_t transfers;
+    message_queue_t declined; /* only a receive can end their senders' sends */
 } relay_queue_t;
+
+/* Two ranks connect through UCX only when a call needs that: see comm/connection.h. */
+typedef enum {
+    UCX_UNTRIED,
+    UCX_WANTED,
+    UCX_CONNECTED,
+    UCX_RULED_OUT
+} ucx_state_t;
 
 typedef struct {
     int rank;
-    endpoint_t *endpoint; /* NULL until the two have met */
-    uint64_t team;        /* the peer's id for the team */
     bool is_greeted;
-    bool in_node, socket; /* neither, if it is relayed */
-    bool ucx_has_cuda, wide_segments;
+
+    /* Once the two have met. */
+    endpoint_t *endpoint;
+    uint64_t team; /* the peer's id for the team */
+    bool in_node;
     node_link_t *link;        /* the endpoint's, if both have attached it; otherwise NULL */
     const char *why_unlinked; /* although it is in the node */
-    uint64_t irregular_calls; /* in which the two have had long blocks for one another */
-    uint64_t
-        oldest_irregular_call; /* the pair's sequence number of the oldest that may still run */
-    relay_queue_t *relay;      /* NULL if UCX serves it */
-    const char *why_relayed;
-    unsigned last_path; /* that data took, and why it bounced */
+    bool host_data_takes_ucx;
+    bool relay_is_socket;
+
+    ucx_state_t ucx;
+    bool ucx_is_socket, ucx_has_cuda; /* if it is connected */
+    const char *why_relayed;          /* if it is ruled out */
+
+    uint64_t irregular_calls;       /* in which the two have had long blocks for one another */
+    uint64_t oldest_irregular_call; /* the pair's sequence number of the oldest that may run */
+    unsigned last_path;             /* that data took, and why that was slow */
     const char *last_obstacle;
 } peer_t;
 
@@ -35,6 +48,7 @@ typedef struct team {
     peer_t **peers; /* by rank; NULL until a plan names it */
     ARRAY(int) linked_ranks;
     bool has_unlinked_peers; /* among those that it has met */
+    bool wants_connections;  /* a peer has become UCX_WANTED, which comm/ has yet to see */
     relay_queue_t relayed;
     message_queue_t inbox; /* what no call has claimed yet */
     uint64_t messages_received;
@@ -48,6 +62,9 @@ void team_close(team_t *team);
 
 /* Makes it, if it is not there yet. NULL on failure. */
 peer_t *team_peer(team_t *team, int rank);
+
+/* The peer must have the same wish, or be unable to end its call without this rank's data. */
+void team_want_ucx(team_t *team, peer_t *peer);
 
 /* Takes over a message that has come, and puts a copy into the inbox of the team that it names. */
 void team_receive(const message_t *received);
@@ -68,6 +85,12 @@ void team_give_up(team_t *team, uint64_t failed_call);
 static inline bool is_doomed_by(uint64_t failed_call, uint64_t sequence, bool is_out_of_order)
 {
     return failed_call != 0 && (is_out_of_order || sequence >= failed_call);
+}
+
+static inline bool team_has_given_up(const team_t *team, const envelope_t *envelope)
+{
+    return is_doomed_by(team->failed_call, envelope->sequence,
+                        envelope->round > 0 || envelope_is_irregular(envelope));
 }
 
 /* Calls with a lower sequence number than this, of the envelope's kind, are over or persistent. */

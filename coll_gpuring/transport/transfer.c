@@ -2,7 +2,6 @@
 
 #include "support/error.h"
 #include "transport/copy_guard.h"
-#include "transport/halves.h"
 #include "transport/lease.h"
 
 void transfers_init(transfers_t *transfers)
@@ -43,7 +42,7 @@ void transfer_finish(transfer_t *transfer, ucs_status_t status)
     count_for_gpu(transfer, false);
     if (transfer->owner == NULL) {
         lease_t *lease = transfer->lease;
-        (void)transfer_destroy(transfer); /* its call has reported an error already */
+        transfer_destroy(transfer);
         lease_drop_orphan(lease);
         return;
     }
@@ -61,11 +60,29 @@ transfer_t *transfers_take_finished(transfers_t *transfers)
     return transfer;
 }
 
-bool transfer_destroy(transfer_t *transfer)
+void transfer_destroy(transfer_t *transfer)
 {
-    const bool closed = halves_close(transfer);
+    free(transfer->buffer);
     free(transfer);
-    return closed;
+}
+
+bool transfer_take_buffer(transfer_t *transfer)
+{
+    transfer->buffer = buffer_take(&transfer->endpoint->worker->buffers, transfer->region.bytes);
+    transfer->region = (region_t){transfer->buffer, transfer->region.bytes, .is_ours = true};
+    return transfer->buffer != NULL;
+}
+
+message_t *transfer_give_buffer(transfer_t *transfer)
+{
+    message_t *message = allocate(1, sizeof *message);
+    if (message != NULL) {
+        *message = (message_t){transfer->endpoint->worker, .place = DATA_IN_BUFFER,
+                               .bytes = transfer->region.bytes, .payload = transfer->buffer,
+                               .buffer = {transfer->buffer, transfer->region.bytes}};
+        transfer->buffer = NULL;
+    }
+    return message;
 }
 
 void transfers_disown(transfers_t *transfers, lease_t *lease)

@@ -1,10 +1,10 @@
-/* A send or a fetch that UCX or a relay is working on. */
+/* A send or a fetch that one of the carriers is working on. */
 #ifndef GPURING_TRANSPORT_TRANSFER_H
 #define GPURING_TRANSPORT_TRANSFER_H
 
 #include "transport/worker.h"
 
-/* Memory that UCX reads or writes. */
+/* Memory that a carrier reads or writes. */
 typedef struct {
     char *address;
     size_t bytes;
@@ -29,25 +29,20 @@ typedef struct transfer {
     int edge; /* in the owner's plan */
     offer_header_t header;
     region_t region;
+    char *buffer; /* see transfer_take_buffer */
     ucs_status_t status;
     bool counts_for_gpu; /* among the worker's `gpu_transfers` */
 
-    /* For halves.h. */
-    uint64_t id; /* by which the other end names it; 0 for none */
-    LIST_ENTRY(transfer) with_id;
-    ucp_mem_h opened;
-    message_t *opening; /* the reader answers it at the end */
-    int parts;          /* that it waits for: the reader for two halves, the sender for an answer */
-    bool asked_again;
-
-    /* For a relay. */
-    TAILQ_ENTRY(transfer) in_relay;
+    /* For the other carriers than UCX. */
+    TAILQ_ENTRY(transfer) in_queue;
     int rank;
-    uint64_t ticket;
+    int tag; /* of relayed data that does not travel with its offer */
 } transfer_t;
 
+typedef TAILQ_HEAD(transfer_queue, transfer) transfer_queue_t;
+
 struct transfers {
-    TAILQ_HEAD(, transfer) under_way, finished;
+    transfer_queue_t under_way, finished;
 };
 
 void transfers_init(transfers_t *transfers);
@@ -59,7 +54,13 @@ void transfer_finish(transfer_t *transfer, ucs_status_t status);
 
 /* NULL if none has finished. The caller destroys it. */
 transfer_t *transfers_take_finished(transfers_t *transfers);
-bool transfer_destroy(transfer_t *transfer);
+void transfer_destroy(transfer_t *transfer);
+
+/* Makes a fetch end in host memory of its own, instead of in its region. */
+bool transfer_take_buffer(transfer_t *transfer);
+
+/* Once that has finished: a message that has the data. NULL on failure. */
+message_t *transfer_give_buffer(transfer_t *transfer);
 
 /* UCX cannot cancel a transfer. Those that are under way become orphans, and hold the lease. */
 void transfers_disown(transfers_t *transfers, struct lease *lease);

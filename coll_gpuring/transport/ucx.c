@@ -1,6 +1,8 @@
 #define UCX_TABLE_ONLY
 #include "transport/ucx.h"
 
+#include <assert.h>
+
 #include "support/error.h"
 #include "support/symbols.h"
 #include "transport/process_state.h"
@@ -15,34 +17,47 @@ bool ucx_is_in_process(const char *library)
 
 /*
  * UCX's constructors would take five signals, and overwrite Open MPI's patches of munmap and its
- * kin without chaining to them. Only the environment can stop that. A user may ask for the signals.
+ * kin without chaining to them. Only the environment can stop that, and keep UCX's log off the
+ * program's standard output. A user may ask for the signals, or for another log.
  */
-static void *open_library(void)
+static void *open_library(bool is_global)
 {
     static char *const forced[] = {"UCX_MEM_MMAP_HOOK_MODE=none", NULL};
-    static char *const defaults[] = {"UCX_ERROR_SIGNALS=", "UCX_DEBUG_SIGNO=0", NULL};
+    static char *const defaults[] = {"UCX_ERROR_SIGNALS=", "UCX_DEBUG_SIGNO=0",
+                                     "UCX_LOG_FILE=stderr", NULL};
     process_state_t state;
     if (!process_state_set_aside(&state, forced, defaults)) {
         return NULL;
     }
     ucx.environment = state.own_environment;
-    void *library = dlopen("libucp.so.0", RTLD_LAZY | RTLD_GLOBAL);
+    void *library = dlopen("libucp.so.0", RTLD_NOW | (is_global ? RTLD_GLOBAL : RTLD_LOCAL));
     if (library == NULL) {
         error_set("UCX could not be loaded: %s", dlerror());
     }
     return process_state_restore(&state) ? library : NULL;
 }
 
+/*
+ * In the global scope, UCX's symbols would displace those of a library that brings its own UCX. So
+ * it goes there only if some are there already, such as those of a profiler that stands in for it.
+ */
+static bool has_global_symbols(void)
+{
+    bool has_any = false;
+#define FIND_UCX_SYMBOL(name) has_any |= dlsym(RTLD_DEFAULT, #name) != NULL;
+    FOR_EACH_UCX_SYMBOL(FIND_UCX_SYMBOL)
+    return has_any;
+}
+
 bool ucx_load(void)
 {
     if (ucx.library == NULL) {
-        ucx.is_shared = ucx_is_in_process("libucp.so.0");
-        ucx.library = open_library();
+        const bool is_global = has_global_symbols();
+        ucx.library = open_library(is_global);
         if (ucx.library == NULL) {
             return false;
         }
-        /* From the global scope, where a profiler may stand in for them. */
-#define LOAD_UCX_SYMBOL(name) LOAD_SYMBOL(RTLD_DEFAULT, ucx, name);
+#define LOAD_UCX_SYMBOL(name) LOAD_SYMBOL(is_global ? RTLD_DEFAULT : ucx.library, ucx, name);
         FOR_EACH_UCX_SYMBOL(LOAD_UCX_SYMBOL)
         LOAD_UCX_SYMBOL(ucs_config_parser_print_all_opts)
         LOAD_UCX_SYMBOL(ucs_config_global_list)
@@ -57,13 +72,14 @@ void ucx_forget(void)
     ucx.environment = NULL;
 }
 
-bool ucx_is_at_least(unsigned minor_version)
+unsigned ucx_minor_version(void)
 {
     unsigned major;
     unsigned minor;
     unsigned release;
     ucx.ucp_get_version(&major, &minor, &release);
-    return major > 1 || minor >= minor_version;
+    assert(major == 1); /* as the name libucp.so.0 says */
+    return minor;
 }
 
 static ucs_log_func_rc_t drop_errors(const char *file, unsigned line, const char *function,

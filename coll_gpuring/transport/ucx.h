@@ -1,7 +1,6 @@
 /*
- * UCX, loaded at the first scheduled call: its constructors can take 400 ms that would otherwise
- * fall into MPI_Init. The component reaches it through a table, so that it has no symbol of UCX's
- * to resolve, however it is linked.
+ * UCX, loaded only when a call needs it, which in most programs none does. The component reaches it
+ * through a table, so that it has no symbol of UCX's to resolve, however it is linked.
  */
 #ifndef GPURING_TRANSPORT_UCX_H
 #define GPURING_TRANSPORT_UCX_H
@@ -23,13 +22,12 @@
     X(ucm_test_external_events) X(ucm_unset_external_event) X(ucm_vm_munmap) \
     X(ucp_am_data_release) X(ucp_am_recv_data_nbx) X(ucp_am_send_nbx) X(ucp_cleanup) \
     X(ucp_config_modify) X(ucp_config_read) X(ucp_config_release) X(ucp_context_print_info) \
-    X(ucp_context_query) X(ucp_ep_close_nbx) X(ucp_ep_create) X(ucp_ep_flush_nbx) \
-    X(ucp_ep_rkey_unpack) X(ucp_get_nbx) X(ucp_get_version) X(ucp_get_version_string) \
-    X(ucp_init_version) X(ucp_mem_map) X(ucp_mem_query) X(ucp_mem_unmap) X(ucp_put_nbx) \
-    X(ucp_request_free) X(ucp_rkey_buffer_release) X(ucp_rkey_destroy) X(ucp_rkey_pack) \
+    X(ucp_context_query) X(ucp_ep_close_nbx) X(ucp_ep_create) X(ucp_get_version) \
+    X(ucp_get_version_string) X(ucp_init_version) X(ucp_mem_map) X(ucp_mem_query) \
+    X(ucp_mem_unmap) X(ucp_request_free) X(ucp_rkey_buffer_release) X(ucp_rkey_pack) \
     X(ucp_worker_create) X(ucp_worker_destroy) X(ucp_worker_progress) X(ucp_worker_query) \
-    X(ucp_worker_release_address) X(ucp_worker_set_am_recv_handler) X(ucs_global_opts_set_value) \
-    X(ucs_log_pop_handler) X(ucs_log_push_handler) X(ucs_status_string)
+    X(ucp_worker_release_address) X(ucp_worker_set_am_recv_handler) X(ucs_log_pop_handler) \
+    X(ucs_log_push_handler) X(ucs_status_string)
 /* clang-format on */
 
 typedef struct {
@@ -45,7 +43,6 @@ typedef struct {
 
     void *library;
     char **environment; /* that it was loaded under */
-    bool is_shared;     /* Open MPI or the application had loaded it before */
 } ucx_t;
 
 /* The process has one, as it has one libucp. */
@@ -70,19 +67,14 @@ extern __attribute__((visibility("hidden"))) ucx_t ucx;
 #define ucp_context_query (*ucx.ucp_context_query)
 #define ucp_ep_close_nbx (*ucx.ucp_ep_close_nbx)
 #define ucp_ep_create (*ucx.ucp_ep_create)
-#define ucp_ep_flush_nbx (*ucx.ucp_ep_flush_nbx)
-#define ucp_ep_rkey_unpack (*ucx.ucp_ep_rkey_unpack)
-#define ucp_get_nbx (*ucx.ucp_get_nbx)
 #define ucp_get_version (*ucx.ucp_get_version)
 #define ucp_get_version_string (*ucx.ucp_get_version_string)
 #define ucp_init_version (*ucx.ucp_init_version)
 #define ucp_mem_map (*ucx.ucp_mem_map)
 #define ucp_mem_query (*ucx.ucp_mem_query)
 #define ucp_mem_unmap (*ucx.ucp_mem_unmap)
-#define ucp_put_nbx (*ucx.ucp_put_nbx)
 #define ucp_request_free (*ucx.ucp_request_free)
 #define ucp_rkey_buffer_release (*ucx.ucp_rkey_buffer_release)
-#define ucp_rkey_destroy (*ucx.ucp_rkey_destroy)
 #define ucp_rkey_pack (*ucx.ucp_rkey_pack)
 #define ucp_worker_create (*ucx.ucp_worker_create)
 #define ucp_worker_destroy (*ucx.ucp_worker_destroy)
@@ -90,7 +82,6 @@ extern __attribute__((visibility("hidden"))) ucx_t ucx;
 #define ucp_worker_query (*ucx.ucp_worker_query)
 #define ucp_worker_release_address (*ucx.ucp_worker_release_address)
 #define ucp_worker_set_am_recv_handler (*ucx.ucp_worker_set_am_recv_handler)
-#define ucs_global_opts_set_value (*ucx.ucs_global_opts_set_value)
 #define ucs_log_pop_handler (*ucx.ucs_log_pop_handler)
 #define ucs_log_push_handler (*ucx.ucs_log_push_handler)
 #define ucs_status_string (*ucx.ucs_status_string)
@@ -105,12 +96,11 @@ void ucx_forget(void);
 /* Whether anyone has loaded one of UCX's libraries. It needs no ucx_load. */
 bool ucx_is_in_process(const char *library);
 
-bool ucx_is_at_least(unsigned minor_version);
+unsigned ucx_minor_version(void);
 
-/* From 1.21 on, puts inside a node take one copy. */
-static inline bool ucx_is_recent(void)
+static inline bool ucx_is_at_least(unsigned minor_version)
 {
-    return ucx_is_at_least(21);
+    return ucx_minor_version() >= minor_version;
 }
 
 /* Between these two, UCX prints no errors. */

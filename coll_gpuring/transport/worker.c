@@ -91,7 +91,7 @@ void endpoint_count_offer(endpoint_t *endpoint)
 bool endpoint_connect(endpoint_t *endpoint, const void *address)
 {
     if (endpoint->handle != NULL || endpoint->is_unreachable) {
-        return endpoint->handle != NULL;
+        return !endpoint->is_unreachable;
     }
     const ucp_ep_params_t params = {.field_mask = UCP_EP_PARAM_FIELD_REMOTE_ADDRESS |
                                                   UCP_EP_PARAM_FIELD_ERR_HANDLER,
@@ -155,7 +155,9 @@ bool control_send(endpoint_t *endpoint, am_id_t id, const void *control, size_t 
 {
     assert(bytes <= MOST_CONTROL_BYTES);
     /* It usually leaves at once, and then needs no copy. */
-    const ucp_request_param_t at_once = {.op_attr_mask = UCP_OP_ATTR_FLAG_FORCE_IMM_CMPL};
+    const ucp_request_param_t at_once = {.op_attr_mask = UCP_OP_ATTR_FLAG_FORCE_IMM_CMPL |
+                                                         UCP_OP_ATTR_FIELD_MEMORY_TYPE,
+                                         .memory_type = UCS_MEMORY_TYPE_HOST};
     if (ucp_am_send_nbx(endpoint->handle, id, control, bytes, NULL, 0, &at_once) == NULL) {
         return true;
     }
@@ -163,10 +165,8 @@ bool control_send(endpoint_t *endpoint, am_id_t id, const void *control, size_t 
     if (copy == NULL) {
         return false;
     }
-    const ucp_request_param_t param = {.op_attr_mask =
-                                           UCP_OP_ATTR_FIELD_CALLBACK | UCP_OP_ATTR_FIELD_USER_DATA,
-                                       .cb.send = on_control_sent,
-                                       .user_data = memcpy(copy, control, bytes)};
+    ucp_request_param_t param = watched_request(memcpy(copy, control, bytes), false);
+    param.cb.send = on_control_sent;
     ucs_status_ptr_t request = ucp_am_send_nbx(endpoint->handle, id, copy, bytes, NULL, 0, &param);
     if (UCS_PTR_IS_PTR(request)) {
         return true;
@@ -182,14 +182,19 @@ static void on_closed(void *request, ucs_status_t status, void *worker)
     ucp_request_free(request);
 }
 
+/* A connection that carries nothing cannot be flushed, and so is left open. */
 static void begin_closing(endpoint_t *endpoint)
 {
+    if (endpoint->handle == NULL || endpoint->is_unreachable) {
+        return;
+    }
     ucp_request_param_t param = watched_request(endpoint->worker, false);
     param.cb.send = on_closed;
-    if (endpoint->handle != NULL && UCS_PTR_IS_PTR(ucp_ep_close_nbx(endpoint->handle, &param))) {
+    if (UCS_PTR_IS_PTR(ucp_ep_close_nbx(endpoint->handle, &param))) {
         endpoint->worker->endpoints_closing++;
     }
     endpoint->handle = NULL;
+    endpoint->has_been_heard = false;
 }
 
 /* The endpoint's few bytes stay: if the two meet again, the peer may not have dropped its end. */
@@ -208,6 +213,7 @@ static void drop_if_stranger(endpoint_t *endpoint)
     /* A lease may watch one of the peer's records. */
     if (endpoint->node_link != NULL && link_peer_has_closed(endpoint->node_link) &&
         LIST_EMPTY(&endpoint->worker->leases)) {
+        cells_reclaim(&endpoint->worker->cells); /* so do loans */
         link_destroy(endpoint->node_link);
         endpoint->node_link = NULL;
     }
@@ -242,7 +248,7 @@ static void close_endpoints(worker_t *worker)
 static void drop_late_messages(worker_t *worker)
 {
     FOR_EACH_MESSAGE (message, &worker->unwanted) {
-        if (message->kind == MESSAGE_EAGER || message->kind == MESSAGE_RENDEZVOUS) {
+        if (message->carrier == CARRIER_UCX) {
             ucp_am_data_release(worker->handle, message->payload);
         }
         free(message);
@@ -258,27 +264,50 @@ static void endpoint_destroy(void *argument)
     free(endpoint);
 }
 
+void worker_drop_ucx(worker_t *worker)
+{
+    for (int kind = 0; kind < ADDRESS_KINDS; kind++) {
+        if (worker->address[kind] != NULL) {
+            ucp_worker_release_address(worker->handle, worker->address[kind]);
+        }
+        worker->address[kind] = NULL;
+        worker->address_bytes[kind] = 0;
+    }
+    if (worker->handle != NULL) {
+        ucp_worker_destroy(worker->handle);
+    }
+    if (worker->context != NULL) {
+        ucp_cleanup(worker->context);
+    }
+    worker->handle = NULL;
+    worker->context = NULL;
+    worker->rdma_domains = 0;
+}
+
+/* UCX may abort if it is torn down under a request, so the process's end must do that. */
+static bool ucx_is_idle(const worker_t *worker)
+{
+    FOR_EACH_ENDPOINT (endpoint, worker) {
+        if (endpoint->handle != NULL) {
+            return false;
+        }
+    }
+    return worker->orphans == 0 && worker->endpoints_closing == 0;
+}
+
 void worker_stop(worker_t *worker)
 {
     if (worker->handle != NULL) {
         close_endpoints(worker);
         drop_late_messages(worker);
     }
-    /* UCX may abort if it is torn down under a request, so the process's end must do that. */
-    const bool is_idle = worker->orphans == 0 && worker->endpoints_closing == 0;
-    if (worker->handle != NULL && is_idle) {
-        for (int kind = 0; kind < ADDRESS_KINDS; kind++) {
-            if (worker->address[kind] != NULL) {
-                ucp_worker_release_address(worker->handle, worker->address[kind]);
-            }
-        }
-        ucp_worker_destroy(worker->handle);
-    }
-    if (worker->context != NULL && is_idle) {
-        ucp_cleanup(worker->context);
+    if (ucx_is_idle(worker)) {
+        worker_drop_ucx(worker);
     }
     tdestroy(worker->endpoints, endpoint_destroy);
     departure_destroy(worker->departure);
+    cells_close(&worker->cells);
+    buffer_cache_free(&worker->buffers);
     worker_init(worker, worker->process);
 }
 

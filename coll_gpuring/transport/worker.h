@@ -7,10 +7,10 @@
 
 #include <stdatomic.h>
 
-#include "algorithms/plan/pipelining.h"
 #include "cuda/gpu.h"
 #include "node/link.h"
 #include "support/array.h"
+#include "transport/buffers.h"
 #include "transport/message.h"
 #include "transport/ucx.h"
 
@@ -21,19 +21,14 @@ typedef enum {
 } address_kind_t;
 
 enum {
-    SHARED_SEGMENT_BYTES = SHORT_MESSAGE_BYTES + 256, /* with room for the headers */
-    SHARED_SEGMENTS = 64,                             /* that a reader's queue goes round */
-    MOST_CONTROL_BYTES = 1200
+    MOST_CONTROL_BYTES = 16
 };
 
 /* The active messages. */
 typedef enum {
     AM_OFFER,
     AM_CREDIT,
-    AM_WARM_UP,
-    AM_OPENING,
-    AM_PUT_REQUEST,
-    AM_REPLY,
+    AM_PROBE,
     AM_FAREWELL,
     AM_COUNT
 } am_id_t;
@@ -69,21 +64,22 @@ typedef struct endpoint {
     ucp_ep_h handle; /* NULL unless it is connected */
     ucs_status_t status;
     int teams;             /* that have met the peer */
-    bool is_unreachable;   /* UCX has failed to connect it */
+    bool is_unreachable;   /* UCX has failed to connect it, or to carry a probe */
+    bool has_been_heard;   /* its probe has come */
     size_t unacknowledged; /* bytes that we sent unasked, and the peer may still hold */
     size_t consumed;       /* bytes of the peer's that we are done with, and have yet to tell it */
     uint64_t offers_sent, offers_received; /* through UCX */
     node_link_t *node_link;                /* NULL unless this process has made its half */
     mappings_t imports, exports;           /* the peer's pools here, and ours there */
     bool in_node;
-    bool is_warm;            /* the pages of its shared segments have been touched */
+    bool may_map_pools;      /* it has been told of one of this process's */
     bool has_proven_mapping; /* in either direction */
     bool loses_stores;
     const char *why_unmappable; /* a mapping has failed, in either direction; or NULL */
     SLIST_ENTRY(endpoint) link;
 } endpoint_t;
 
-/* Without a handle it has no UCX, and only keeps the teams and their endpoints. */
+/* Until it has a handle it has no UCX, which may not even be loaded. */
 struct worker {
     ucp_context_h context;
     ucp_worker_h handle;
@@ -92,8 +88,6 @@ struct worker {
     size_t address_bytes[ADDRESS_KINDS];
     int nics;
     bool sockets;          /* there is no RDMA network */
-    bool wide_segments;    /* of its TCP transport */
-    bool precedes_cuda;    /* it started before CUDA did, and so without its CUDA transports */
     uint64_t rdma_domains; /* see nics_t */
     gpu_t *sole_gpu;       /* the only one whose memory a UCX before 1.19 is given */
     int gpu_transfers;     /* that UCX is working on */
@@ -104,10 +98,11 @@ struct worker {
 
     void *endpoints, *teams; /* search trees, by process and by id */
     SLIST_HEAD(, endpoint) all_endpoints;
-    LIST_HEAD(, transfer) transfers; /* those that have an id */
-    uint64_t last_id;                /* of a team or a transfer; none is used twice */
-    message_queue_t unwanted;        /* to release once UCX's callback has returned */
-    LIST_HEAD(, lease) leases;       /* of failed calls */
+    uint64_t last_id; /* of a team or a task; none is used twice */
+    cells_t cells;
+    buffer_cache_t buffers;
+    message_queue_t unwanted;  /* to release once UCX's callback has returned */
+    LIST_HEAD(, lease) leases; /* of failed calls */
     departure_t *departure;
     int endpoints_closing;
     bool has_had_offers; /* sent or received, so that UCX may owe a peer something */
@@ -121,7 +116,6 @@ struct worker {
 /* This process's place in its job. */
 typedef struct {
     int ranks, ranks_on_node;
-    bool forbids_bouncing;
 } job_t;
 
 /* The upper half of a process's name is its job's. */
@@ -132,8 +126,11 @@ static inline bool are_of_one_job(uint64_t process, uint64_t other)
 
 void worker_init(worker_t *worker, uint64_t process);
 
-/* UCX must have been loaded. */
+/* UCX must have been loaded. After a failure, call the next function. */
 bool worker_start(worker_t *worker, const job_t *job);
+
+/* Leaves it as it was before it had UCX. No endpoint may be connected. */
+void worker_drop_ucx(worker_t *worker);
 
 /* Closes the endpoints, waiting a few seconds at most. No peer may be in a call any more. */
 void worker_stop(worker_t *worker);

@@ -42,6 +42,13 @@ for layout in "${matrix_layouts[@]}"; do
     check "hierarchical on $layout, mixed buffers" across "$layout" node matrix hierarchical mixed
 done
 
+with_ucx_for_the_host() {
+    matrix "$@" --mca coll_gpuring_transport ucx && prints "^allreduce +$1 .*direct" && lacks "^allreduce +$1 .*relayed"
+}
+check "mesh on 3+2, host buffers through UCX" across 3+2 node with_ucx_for_the_host mesh host
+check "hierarchical on 2+2, every kind of memory through UCX" \
+    across 2+2 node with_ucx_for_the_host hierarchical "host device mixed"
+
 for algorithm in double_ring binomial mesh nhr pipeline; do
     check "$algorithm on 2+2+2 by node, device buffers" across 2+2+2 node matrix "$algorithm" device
 done
@@ -163,6 +170,7 @@ check "a schedule that sends more is not" beyond_the_bound
 
 # The switch drops a part of each burst to the second host.
 despite_resends() {
+    export OMPI_MCA_btl_tcp_if_include=10.99.2.0/24
     UCX_NET_DEVICES=net2 PATH=$PATH:/usr/sbin
     tc qdisc add dev h2-2 root tbf rate 400mbit burst 64kb limit 128kb || return
     trap 'tc qdisc delete dev h2-2 root' EXIT
@@ -173,11 +181,18 @@ check "TCP's resends do not count" despite_resends
 both_links() {
     ! ucx_info -v | grep -q 'Version 1\.13\.' || skip "UCX 1.13 pairs two hosts' NICs at random"
     UCX_NET_DEVICES=net1,net2
+    export OMPI_MCA_coll_gpuring_transport=ucx
     across "$1" slot at_the_bound host &&
         awk '$1 == "traffic" && $8 < 0.45 { exit 1 }' "$output"
 }
 check "two links share the traffic of two ranks" both_links 2+2
 check "two links share the traffic of one rank" both_links 1+1
+both_links_relayed() {
+    export OMPI_MCA_btl_tcp_if_include=10.99.1.0/24,10.99.2.0/24
+    # btl/tcp connects the second link only during the first calls, and then takes both in turn.
+    across 1+1 slot at_the_bound host && awk '$1 == "traffic" { shared += $8 > 0.25 } END { exit shared < 3 }' "$output"
+}
+check "and that of the relay" both_links_relayed
 
 arithmetic() {
     job "${@:2}" "$TEST_BUILD/test/mpi/arithmetic" "$1"

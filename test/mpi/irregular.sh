@@ -13,8 +13,9 @@ stay_on_the_gpu() {
 }
 check "blocks of 400 kB stay on the GPU, in every function and form" with_sim stay_on_the_gpu
 check "short blocks need no UCX, and match whether or not they are staged" with_defaults \
-    job 3 ./irregular short_blocks_need_no_ucx
-check "only neighbours meet, also if a rank has none" job 6 ./irregular only_neighbours_meet
+    job 3 --mca coll_gpuring_transport ucx ./irregular short_blocks_need_no_ucx
+check "only neighbours meet, also if a rank has none" \
+    job 6 --mca coll_gpuring_transport ucx ./irregular only_neighbours_meet
 check "short blocks that do not fit are an error" job 3 ./irregular short_blocks_that_do_not_fit
 check "short requests on the host are posted as they start" \
     job 2 ./callbacks short_requests_are_posted_at_once

@@ -99,6 +99,12 @@ check_PROGRAMS += %D%/short_bits %D%/short_calls %D%/short_mistakes %D%/short_re
 %C%_traffic_CPPFLAGS = $(MPI_TEST_CPPFLAGS)
 %C%_traffic_LDADD = $(MPI_TEST_LIBS)
 
+check_PROGRAMS += %D%/host_programs
+%C%_host_programs_CPPFLAGS = $(MPI_TEST_CPPFLAGS)
+%C%_host_programs_LDADD = $(MPI_TEST_LIBS)
+check_LTLIBRARIES += %D%/own_ucx.la
+%C%_own_ucx_la_LDFLAGS = $(TEST_MODULE)
+
 include test/property/local.mk
 
 check_LTLIBRARIES += %D%/another_release.la %D%/handicap.la %D%/nccl.la

@@ -13,7 +13,7 @@ at() {
 }
 
 start() {
-    at 1 --mca coll_gpuring_tile_bytes 1m "${on_host[@]}" &&
+    at 1 --mca coll_gpuring_transport ucx --mca coll_gpuring_tile_bytes 1m "${on_host[@]}" &&
         prints "gpuring 1: version [0-9.]+, for Open MPI $TEST_OMPI_VERSION" &&
         prints 'coll_gpuring_tile_bytes=1m' && lacks 'coll_gpuring_route' &&
         prints 'UCX [0-9.]+, with(out)? CUDA support; network: TCP; NICs: 1' &&
@@ -30,7 +30,7 @@ check "and GPUs, and each mapping once" with_sim gpus
 calls() {
     at 2 --mca coll_gpuring_algorithm allreduce:rhd@1k-inf,bcast:ring "${on_host[@]}" &&
         prints "$call: rhd, as coll_gpuring_algorithm asks" &&
-        prints "allgather, call .*, the cost model's choice" && lacks cycle
+        prints "allgather, call .*, the cost model's choice" && prints "$call: path to rank 1: shared" && lacks cycle
 }
 check "level 2 has each call's schedule, and who chose it" calls
 

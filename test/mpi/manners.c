@@ -15,9 +15,7 @@
 enum {
     COUNT = 1 << 18,
     TRAPS = FE_DIVBYZERO | FE_INVALID | FE_OVERFLOW,
-    /* These are sent unasked. The second takes several of an older UCX's TCP segments. */
-    LATE_COUNT_IN_NODE = 1900,
-    LATE_COUNT_ACROSS = 5000,
+    LATE_COUNT = 5000, /* is sent unasked, in several of an older UCX's TCP segments */
     MOST_SECONDS = 60
 };
 
@@ -243,13 +241,7 @@ static void last_rank_is_late(void)
 /* The root needs nothing more of the late rank, and goes on to MPI_Finalize. */
 static void root_leaves_first(void)
 {
-    MPI_Comm node;
-    int in_node;
-    MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &node);
-    MPI_Comm_size(node, &in_node);
-    MPI_Comm_free(&node);
-    const trial_t bcast = {BCAST, MPI_COMM_WORLD,
-                           in_node > 1 ? LATE_COUNT_IN_NODE : LATE_COUNT_ACROSS, .output = HOST};
+    const trial_t bcast = {BCAST, MPI_COMM_WORLD, LATE_COUNT, .output = HOST};
     run_trial(bcast);
     on_host();
     MPI_Barrier(MPI_COMM_WORLD);
@@ -271,11 +263,10 @@ static void every_function_on_device(void)
     every_function_on(DEVICE);
 }
 
-static void first_rank_starts_cuda(void)
+/* Long enough to use up the sender's credit. */
+static void bcast_on_device(void)
 {
-    if (world_rank == 0) {
-        use_gpu(0);
-    }
+    run_trial((trial_t){BCAST, MPI_COMM_WORLD, 16 * COUNT, .output = DEVICE});
 }
 
 static void devices_are_chosen_late(void)
@@ -407,7 +398,7 @@ int main(int argc, char **argv)
 #ifdef WITH_CUDA
         {"on_device", on_device},
         {"every_function_on_device", every_function_on_device},
-        {"first_rank_starts_cuda", first_rank_starts_cuda},
+        {"bcast_on_device", bcast_on_device},
         {"devices_are_chosen_late", devices_are_chosen_late},
         {"on_two_gpus", on_two_gpus},
         {"polled_without_context", polled_without_context},

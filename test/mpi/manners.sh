@@ -11,6 +11,8 @@ export TEST_ON_ONE_HOST=1
 manners=$TEST_BUILD/test/mpi/manners
 # Otherwise Open MPI would load UCX itself.
 export OMPI_MCA_pml=ob1
+# So that calls on host buffers start it. host_programs.sh has the default.
+export OMPI_MCA_coll_gpuring_transport=ucx
 unmapped=(--mca coll_gpuring_mapping 0)
 logged=(--mca coll_gpuring_verbose 2)
 
@@ -40,11 +42,11 @@ traps() {
     if [[ $device == none ]]; then
         job 2 "$manners" traps
     else
-        job 2 "${unmapped[@]}" -x UCX_MODULES=all "$manners" traps
+        job 2 "${unmapped[@]}" "$manners" traps
     fi
 }
 check "floating-point traps are not tripped" traps
-check "floating-point flags and modes stay" job 2 -x UCX_MODULES=all "$manners" flags
+check "floating-point flags and modes stay" job 2 "$manners" flags
 check "the environment stays" job 2 "$manners" environment
 decimal_comma() {
     printf '%s\n' LC_NUMERIC 'decimal_point ","' 'thousands_sep "."' 'grouping 3' 'END LC_NUMERIC' |
@@ -64,22 +66,27 @@ check "also after pml/ucx has declined" hears 'a cache' --mca pml ob1,ucx --mca 
 check "without Open MPI's hooks, UCX keeps no cache" with_late_ucx hears 'no cache' --mca memory ^patcher
 check "new threads that unmap at once do not deadlock in UCX" job 2 "$manners" new_threads_unmap_at_once
 
-check "host calls do not start CUDA" with_late_ucx with_sim job 2 "$manners" devices_are_chosen_late on_device
-check "UCX does not complain of its settings for CUDA then" with_cuda_ucx \
-    job 2 -x UCX_TLS=sm,tcp,cuda_copy -x UCX_CUDA_COPY_MAX_POLL=8 "$manners" on_host
-gpu_comes_late() {
-    job 2 "${unmapped[@]}" "${logged[@]}" "$manners" on_host on_device &&
-        prints 'bounced; .*UCX started before CUDA.*UCX_MODULES=all' &&
-        job 2 "${unmapped[@]}" -x UCX_MODULES=all "$manners" on_host on_device && lacks bounced
+by_default() {
+    unset OMPI_MCA_coll_gpuring_transport
+    "$@"
 }
-check "GPU data bounces after them, and the log says what to do" with_late_ucx with_cuda_ucx gpu_comes_late
-check "coll_gpuring_strict, which forbids that, lets UCX start CUDA" with_cuda_ucx \
-    job 2 "${unmapped[@]}" --mca coll_gpuring_strict 1 "$manners" on_host on_device
+check "host calls do not start CUDA" with_late_ucx with_sim by_default job 2 "$manners" devices_are_chosen_late on_device
 peer_lacks_cuda() {
-    job 2 "${unmapped[@]}" "$manners" first_rank_starts_cuda on_host on_device &&
+    job 1 "${unmapped[@]}" "$manners" on_device : -n 1 "${exported[@]}" env UCX_TLS=sm,tcp "$manners" on_device &&
         prints "^allreduce .*bounced .*a peer's UCX has no CUDA support"
 }
-check "only one rank's UCX has CUDA" with_late_ucx with_cuda_ucx peer_lacks_cuda
+check "only one rank's UCX has CUDA" with_cuda_ucx peer_lacks_cuda
+root_lacks_cuda() {
+    export UCX_NET_DEVICES=net1 OMPI_MCA_btl=self,tcp
+    with_namespaces job 1 --mca coll_gpuring_tcp_as_rdma 1 --host h1 env UCX_TLS=tcp "$manners" bcast_on_device : \
+        -n 1 --host h2 "${exported[@]}" "$manners" bcast_on_device
+}
+check "also if the other learns that only from its first data" with_cuda_ucx by_default root_lacks_cuda
+releases_differ() {
+    job 1 "$manners" on_host : -n 1 "${exported[@]}" env SPY_RELEASE=1 "$manners" on_host &&
+        prints '^allreduce .* relayed .*different releases of UCX'
+}
+check "ranks of a node that have different releases of UCX take the relay" releases_differ
 
 # LD_BIND_NOW resolves what -fno-plt would.
 hardened() {
@@ -107,7 +114,11 @@ late() {
         FINALIZED=$(mktemp -u -p "$scratch") on_two_hosts "${options[@]}" "$manners" "$@"
 }
 check "MPI_Finalize without a fence returns before a late rank reaches it" late on_host last_rank_is_late
-check "a rank that is late for its last calls still gets their data" late root_leaves_first
+root_leaves_first() {
+    FINALIZED=$(mktemp -u -p "$scratch") on_two_hosts --mca async_mpi_finalize 1 -x FINALIZED "$manners" root_leaves_first
+}
+check "a rank that is late for its last calls still gets their data" root_leaves_first
+check "also through the relay" by_default root_leaves_first
 check "nobody is late" job 3 --mca async_mpi_finalize 1 "$manners" every_function
 
 # small_shm RANKS SIZE OPTION...
@@ -128,10 +139,10 @@ job_size() {
 }
 check "UCX is told the job's size" job_size
 site_settings() {
-    printf '%s\n' UCX_MAX_EAGER_RAILS=3 UCX_MM_SEG_SIZE=16k UCX_TCP_RX_SEG_SIZE=128k >"$scratch/ucx.conf"
+    printf '%s\n' UCX_MAX_EAGER_RAILS=3 UCX_TCP_CONN_NB=y >"$scratch/ucx.conf"
     cd "$scratch" && job 2 -x SPY_PRINTS=1 -x UCX_MAX_RNDV_RAILS=2 "$manners" on_host &&
         prints 'ranks_on_node=2$' && prints '^UCX_MAX_EAGER_RAILS=3$' && prints '^UCX_MAX_RNDV_RAILS=2$' &&
-        prints '^UCX_RNDV_FRAG_SIZE=.*cuda:256K' && lacks '(MM|TCP_RX)_SEG_SIZE'
+        prints '^UCX_RNDV_FRAG_SIZE=.*cuda:256K' && lacks CONN_NB
 }
 check "what ucx.conf and the environment set stands" site_settings
 

@@ -45,6 +45,10 @@ check "ring without mapping" through_ucx ring 3 "device mixed"
 check "rhd without mapping" through_ucx rhd 5 "device mixed"
 check "mesh without mapping" through_ucx mesh 4 "device mixed"
 
+check "mesh without shared memory" matrix mesh 4 "host mixed" --mca coll_gpuring_shared_bytes 0
+check "mesh with two cells for six peers" matrix mesh 7 host --mca coll_gpuring_shared_bytes 1m
+check "rhd with host data through UCX" matrix rhd 5 "host mixed" --mca coll_gpuring_transport ucx
+
 automatic() {
     job "$@" "$TEST_BUILD/test/mpi/matrix" host device mixed && prints '^allreduce +short '
 }

@@ -310,6 +310,21 @@ static void rank_sleeps(void)
 }
 
 /* On two ranks. Each takes the other for the root, so no message betrays it. */
+/* On a ring of four. Rank 3 has ended its call before the other root comes, which then waits for
+ * it. */
+static void second_root_waits(void)
+{
+    const int root = 3;
+    EXPECT(sum(MPI_COMM_WORLD, LONG) == MPI_SUCCESS, "a correct call failed");
+    if (is_odd()) {
+        MPI_Recv(NULL, 0, MPI_INT, root, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    }
+    MPI_Bcast(input, 100, MPI_INT, is_odd() ? ODD_RANK : root, MPI_COMM_WORLD);
+    if (world_rank == root) {
+        MPI_Send(NULL, 0, MPI_INT, ODD_RANK, 0, MPI_COMM_WORLD);
+    }
+}
+
 static void roots_never_meet(void)
 {
     MPI_Comm comm = solver_comm();
@@ -361,6 +376,7 @@ int main(int argc, char **argv)
         {"two_roots_then_the_end", two_roots_then_the_end},
         {"rank_skips", rank_skips},
         {"rank_sleeps", rank_sleeps},
+        {"second_root_waits", second_root_waits},
         {"roots_never_meet", roots_never_meet},
         {"rank_is_slow", rank_is_slow},
         {"all_compute", all_compute},

@@ -135,8 +135,8 @@ static void performance_variables(void)
                   {"coll_gpuring_allreduce_bytes", MPI_T_PVAR_CLASS_AGGREGATE, 4 * LONG + 8},
                   {"coll_gpuring_bcast_calls", MPI_T_PVAR_CLASS_COUNTER, 0},
                   {"coll_gpuring_alltoallv_calls", MPI_T_PVAR_CLASS_COUNTER, 1},
-                  {"coll_gpuring_direct_calls", MPI_T_PVAR_CLASS_COUNTER, 1},
-                  {"coll_gpuring_shared_calls", MPI_T_PVAR_CLASS_COUNTER, 2},
+                  {"coll_gpuring_direct_calls", MPI_T_PVAR_CLASS_COUNTER, 0},
+                  {"coll_gpuring_shared_calls", MPI_T_PVAR_CLASS_COUNTER, 3},
                   {"coll_gpuring_underlying_calls", MPI_T_PVAR_CLASS_COUNTER, 1}};
     sum_often(1);
     /* It is made before anything is counted, and started afterwards. */

@@ -22,14 +22,18 @@ on() {
     fi
     with_defaults job "$ranks" "${placing[@]}" -x MEMORY="$2" "${@:3}"
 }
-for layout in 4 2+2; do
-    for memory in host device; do
-        check "$layout ranks, $memory buffers: the first test of 25 MiB is true" \
-            on $layout $memory "$programs/overlap" first_test
-        check "and without the thread, the 40th at the latest" \
-            on $layout $memory "${no_thread[@]}" "$programs/overlap" few_tests
-    done
-done
+# overlaps NAME LAYOUT MEMORY OPTION...
+overlaps() {
+    check "$1: the first test of 25 MiB is true" on "${@:2}" "$programs/overlap" first_test
+    check "$1: without the thread, the 40th at the latest" on "${@:2}" "${no_thread[@]}" "$programs/overlap" few_tests
+}
+overlaps "4 ranks, host buffers" 4 host
+overlaps "4 ranks, device buffers" 4 device
+overlaps "2+2 ranks, device buffers" 2+2 device
+overlaps "2+2 ranks, host buffers, transport=ucx" 2+2 host --mca coll_gpuring_transport ucx
+check "2+2 ranks, host buffers, pml/ucx: the first test of 25 MiB is true" \
+    on 2+2 host --mca pml ucx "$programs/overlap" first_test
+check "1+1 ranks, relayed host buffers: the 40th test at the latest" on 1+1 host "$programs/overlap" few_tests
 check "the thread finishes 40 calls in flight, and persistent ones" \
     on 3 device "$programs/overlap" many_calls persistent
 check "and a long call behind 17 short ones" on 3 device "$programs/overlap" behind_short_calls

@@ -6,6 +6,8 @@ cd "$TEST_BUILD/test/mpi" || exit
 timeout=(--mca coll_gpuring_timeout 3)
 checking=(--mca coll_gpuring_check 1)
 ring=(--mca coll_gpuring_algorithm ring)
+# Here a root does not wait for its readers.
+by_messages=(--mca coll_gpuring_shared_bytes 0 --mca coll_gpuring_transport ucx)
 small_pool=(--mca coll_gpuring_scratch_bytes 1m)
 
 check "mismatches are caught by default" errs 4 "${ring[@]}" ./mismatches by_default
@@ -14,13 +16,16 @@ check "and where a call is short on one rank only" errs 4 ./mismatches short_mee
 check "with checking, all are, on every route" errs 4 "${checking[@]}" --mca coll_gpuring_timeout 30 ./mismatches with_checking
 check "and so is a rank's own block in a short call" errs 2 "${checking[@]}" ./mismatches own_block_differs
 check "a failed communicator takes no more schedules" errs 4 ./mismatches failure_is_final
-check "two roots are caught by the next call" errs 3 "${ring[@]}" ./mismatches two_roots_then_a_call
+check "two roots are caught by the next call" errs 3 "${ring[@]}" "${by_messages[@]}" ./mismatches two_roots_then_a_call
 check "or at the end" stops 'in call 2, rank . on .* passed root ., rank . passed root' 3 \
-    "${ring[@]}" ./mismatches two_roots_then_the_end
+    "${ring[@]}" "${by_messages[@]}" ./mismatches two_roots_then_the_end
+check "in a node a second root fails at once, although the first has finished" \
+    stops 'rank 1 on .* passed root 3, rank 2 passed root 2|rank 2 on .* passed root 2, rank 1 passed root 3' 4 "${ring[@]}" ./mismatches second_root_waits
 check "likewise those of a short call" errs 2 ./mismatches two_short_roots_then_a_call
 check "also at the end" stops 'in call 1, rank . on .* passed root ., rank . passed root' 2 \
     ./mismatches two_short_roots_then_the_end
-check "roots that never meet are caught by the watchdog" errs 2 "${timeout[@]}" "${ring[@]}" ./mismatches roots_never_meet
+check "roots that never meet are caught by the watchdog" \
+    errs 2 "${timeout[@]}" "${ring[@]}" "${by_messages[@]}" ./mismatches roots_never_meet
 
 # differs SETTING VALUE OPTION...: on the last of three ranks.
 differs() {
@@ -105,7 +110,7 @@ staged_fails() {
 }
 check "a staged call's failure ends the peers that wait in Open MPI" with_sim staged_fails
 check "strict: a failing ucp_init is an MPI error" stops 'Cause: +.*ucp_init failed' 2 "${strict[@]}" \
-    --mca pml ob1 -x UCX_TLS=none ./mismatches one_sum
+    --mca pml ob1 --mca coll_gpuring_transport ucx -x UCX_TLS=none ./mismatches one_sum
 killed() {
     errs 3 "${survive_deaths[@]}" "${timeout[@]}" -x CAUSE='rank 1' ./faults rank_is_killed
     [[ $(grep -c 'the error was returned' "$output") == 2 ]]

@@ -157,9 +157,9 @@ little_address_space() {
 }
 check "segments leave most of a limited address space to the program" little_address_space
 
-# The cap has room for fewer than 400.
+# The cap has room for fewer than 200.
 many_communicators() {
-    job 2 ./short_resources many_communicators && prints '^allreduce +short +[67][0-9]{2} ' &&
+    job 2 ./short_resources many_communicators && prints '^allreduce +short +3[0-9]{2} ' &&
         prints '^allreduce +underlying:small ' && prints '^allgather +short '
 }
 check "1,000 live communicators stay within the cap, and give their memory back" many_communicators

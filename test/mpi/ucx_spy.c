@@ -26,6 +26,13 @@ STANDS_IN ucs_status_t ucp_init_version(unsigned api_major_version, unsigned api
     return UCX(ucp_init_version)(api_major_version, api_minor_version, params, config, context_p);
 }
 
+STANDS_IN void ucp_get_version(unsigned *major_version, unsigned *minor_version,
+                               unsigned *release_number)
+{
+    UCX(ucp_get_version)(major_version, minor_version, release_number);
+    *minor_version += getenv("SPY_RELEASE") != NULL;
+}
+
 /* From a line such as "#  md 2  :  component 1  tcp ". */
 static long domain_named(ucp_context_h context, const char *name)
 {
@@ -70,6 +77,8 @@ STANDS_IN ucs_status_ptr_t ucp_am_send_nbx(ucp_ep_h ep, unsigned id, const void 
                                            size_t header_length, const void *buffer, size_t count,
                                            const ucp_request_param_t *param)
 {
+    EXPECT(param->op_attr_mask & UCP_OP_ATTR_FIELD_MEMORY_TYPE,
+           "UCX must guess a message's memory");
     if ((param->op_attr_mask & UCP_OP_ATTR_FIELD_FLAGS) && (param->flags & UCP_AM_SEND_FLAG_RNDV)) {
         expect_handle(param);
     }

@@ -65,16 +65,16 @@ check "route=device changes nothing in one node" with_device route_device
 
 default_threshold() {
     unset OMPI_MCA_coll_gpuring_small_bytes
-    job 2 "${program[@]}" && prints '^allreduce +short +6 ' && prints '^allreduce +[a-z_]+ +[1-4] '
+    job 2 "${program[@]}" && prints '^allreduce +short +10 ' && prints '^gather +short ' && prints '^gather +[^s]'
 }
-check "by default, calls of up to 16 KiB are short" default_threshold
+check "by default, calls of up to 16 KiB are short, and the five on the host up to 128 KiB" default_threshold
 
 # Of the ten allreduces, four have 1 or 3 ints, and two each have 67, 4099 and 30011.
 counts() {
     launch 2 --mca coll gpuring --mca coll_gpuring_report all \
         --mca coll_gpuring_algorithm allreduce:ring@257-inf "${program[@]}" &&
         prints_all 'report for rank 0' 'report for rank 1' \
-            "^allreduce +ring +6 +$((2 * 4 * (67 + 4099 + 30011))) +[0-9.]+ +host +direct$" \
+            "^allreduce +ring +6 +$((2 * 4 * (67 + 4099 + 30011))) +[0-9.]+ +host +shared$" \
             "^allreduce +short +4 +$((2 * 4 * (1 + 3))) "
 }
 check "the report counts calls and bytes" counts

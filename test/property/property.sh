@@ -45,12 +45,12 @@ draws() {
         --mca coll_gpuring_algorithm "$algorithm" --mca coll_gpuring_route "$route" \
         --mca coll_gpuring_check "$checking" --mca coll_gpuring_mapping "$mapping" \
         --mca coll_gpuring_tile_bytes "$tile" --mca coll_gpuring_scratch_bytes "$pool" \
-        --mca coll_gpuring_progress_thread "$thread" \
+        --mca coll_gpuring_progress_thread "$thread" --mca coll_gpuring_transport "$transport" \
         "$TEST_BUILD/test/property/property" "$1" "$2" "$memory" || explain "$@"
 }
 
 export UCX_NET_DEVICES=lo
-declare layout placement route tile pool mapping checking thread
+declare layout placement route tile pool mapping checking thread transport
 for ((seed = first; seed < end; seed += count)); do
     number=$((seed / seeds_per_job))
     count=$((seeds_per_job - seed % seeds_per_job))
@@ -68,6 +68,7 @@ for ((seed = first; seed < end; seed += count)); do
     pick mapping 1 1 1 0
     pick checking 0 0 1
     pick thread auto 0 1
+    pick transport auto auto ucx pml
     pick reports 0 1
     # Without a GPU, that route leaves every call to Open MPI, also those that it gets wrong.
     [[ $device != none || $route != device ]] || route=auto
@@ -75,7 +76,7 @@ for ((seed = first; seed < end; seed += count)); do
     [[ $route != device ]] || memory=unmixed
     [[ $device != none ]] || memory=host
 
-    check "seeds $seed to $((seed + count - 1)): $algorithm on $layout by $placement, route $route, tiles $tile, scratch $pool, mapping $mapping, check $checking, thread $thread" \
+    check "seeds $seed to $((seed + count - 1)): $algorithm on $layout by $placement, route $route, tiles $tile, scratch $pool, mapping $mapping, check $checking, thread $thread, transport $transport" \
         draws "$seed" "$count"
 done
 
@@ -89,5 +90,6 @@ mistakes() {
 }
 check "wrong counts never pass for a result, on 2 ranks" mistakes 2 "$first"
 check "nor on 4, in small tiles" mistakes 4 $((first + 1000)) --mca coll_gpuring_tile_bytes 3k
+check "nor through the relay" mistakes 3 $((first + 3000)) --mca coll_gpuring_shared_bytes 0
 check "nor in parcels" mistakes 3 $((first + 2000)) --mca coll_gpuring_algorithm alltoallv:hierarchical \
     --mca coll_gpuring_small_bytes 16k

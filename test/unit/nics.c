@@ -1,7 +1,9 @@
 /* The listings have the format of ucp_context_print_info, and the names of UCX's transports. */
 #include "unit.h"
 
+#include <ftw.h>
 #include <stdio.h>
+#include <sys/stat.h>
 
 #include "transport/nics.h"
 
@@ -79,12 +81,71 @@ static void other_text_names_no_nic(void **state)
                 0, 0, 0);
 }
 
+static int endpoints_for(const char *listing, int ranks)
+{
+    char copy[4096];
+    assert_true(snprintf(copy, sizeof copy, "%s", listing) < (int)sizeof copy);
+    const nics_t nics = nics_from_listing(copy);
+    return nics_expected_endpoints(&nics, ranks);
+}
+
+static void without_dc_a_large_job_stays_within_rcs_limit(void **state)
+{
+    (void)state;
+#define RC START "#      resource 2  :  md 5  dev 4  flags -- rc_verbs/mlx4_0:1\n"
+    assert_int_equal(endpoints_for(RC, 100), 100);
+    assert_int_equal(endpoints_for(RC, 1000), 256);
+    assert_int_equal(
+        endpoints_for(RC "#      resource 3  :  md 5  dev 4  flags -- dc_mlx5/mlx5_0:1\n", 1000),
+        1000);
+    assert_int_equal(endpoints_for(START, 1000), 1000);
+}
+
+static void add_port(const char *folder, const char *device, int port, const char *state)
+{
+    const phrase_t paths[] = {phrase_of("%s/%s", folder, device),
+                              phrase_of("%s/%s/ports", folder, device),
+                              phrase_of("%s/%s/ports/%d", folder, device, port)};
+    for (int i = 0; i < LENGTH(paths); i++) {
+        (void)mkdir(paths[i].text, S_IRWXU); /* an earlier port may have made it */
+    }
+    FILE *file = fopen(phrase_of("%s/state", paths[LENGTH(paths) - 1].text).text, "w");
+    assert_non_null(file);
+    assert_true(fputs(state, file) >= 0 && fclose(file) == 0);
+}
+
+static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *place)
+{
+    (void)status, (void)type, (void)place;
+    return remove(path);
+}
+
+static void the_machines_ports_count_if_active_and_selected(void **state)
+{
+    (void)state;
+    char folder[] = "/tmp/gpuring-nics-XXXXXX";
+    assert_non_null(mkdtemp(folder));
+    assert_int_equal(nics_count_rdma_ports(folder, NULL), 0);
+    add_port(folder, "mlx5_1", 1, "4: ACTIVE\n");
+    add_port(folder, "mlx5_1", 2, "1: DOWN\n");
+    add_port(folder, "mlx5_10", 1, "4: ACTIVE\n");
+    add_port(folder, "mlx5_2", 1, "4: ACTIVE\n");
+    assert_int_equal(nics_count_rdma_ports(folder, NULL), 3);
+    assert_int_equal(nics_count_rdma_ports(folder, "all"), 3);
+    assert_int_equal(nics_count_rdma_ports(folder, "mlx5_1:1,mlx5_1:2,eth0"), 1);
+    assert_int_equal(nics_count_rdma_ports(folder, "^mlx5_1"), 2);
+    assert_int_equal(nics_count_rdma_ports(folder, "eth0"), 0);
+    assert_int_equal(nftw(folder, remove_entry, 4, FTW_DEPTH), 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(ethernet_counts_without_the_loopback_device),
         cmocka_unit_test(a_port_counts_once_whatever_else_lists_it),
         cmocka_unit_test(ports_whose_names_begin_alike_differ),
+        cmocka_unit_test(without_dc_a_large_job_stays_within_rcs_limit),
+        cmocka_unit_test(the_machines_ports_count_if_active_and_selected),
         cmocka_unit_test(efa_is_rdma),
         cmocka_unit_test(other_text_names_no_nic),
     };

@@ -36,7 +36,8 @@ static bool measure(trial_t trial, size_t small_bytes, result_t *result)
     return true;
 }
 
-/* How much faster calls are if small_bytes includes their payload, as a geometric mean. */
+/* How much faster calls are if small_bytes includes their payload, as a geometric mean. It is 0 if
+ * that changes no route. */
 static bool measure_gain(const arguments_t *arguments, size_t payload, double *gain)
 {
     int ranks;
@@ -62,7 +63,7 @@ static bool measure_gain(const arguments_t *arguments, size_t payload, double *g
             compared++;
         }
     }
-    *gain = exp(logarithms / MAX(compared, 1));
+    *gain = compared > 0 ? exp(logarithms / compared) : 0;
     /* Rank 0 decides, since a schedule's name may differ between ranks. */
     MPI_Bcast(gain, 1, MPI_DOUBLE, 0, MPI_COMM_WORLD);
     return true;
@@ -70,16 +71,17 @@ static bool measure_gain(const arguments_t *arguments, size_t payload, double *g
 
 static bool raise_while_short_wins(const arguments_t *arguments, size_t *bytes)
 {
-    while (*bytes < MOST_SMALL_BYTES) {
-        const size_t larger = MIN(2 * *bytes, MOST_SMALL_BYTES);
+    for (size_t larger = *bytes; larger < MOST_SMALL_BYTES;) {
+        larger = MIN(2 * larger, MOST_SMALL_BYTES);
         double gain;
         if (!measure_gain(arguments, larger, &gain)) {
             return false;
         }
-        if (gain < LEAST_GAIN) {
+        if (gain >= LEAST_GAIN) {
+            *bytes = larger;
+        } else if (gain > 0) {
             break;
         }
-        *bytes = larger;
     }
     return true;
 }
@@ -91,7 +93,7 @@ static bool lower_while_schedules_win(const arguments_t *arguments, size_t *byte
         if (!measure_gain(arguments, *bytes, &gain)) {
             return false;
         }
-        if (gain * LEAST_GAIN > 1) {
+        if (gain == 0 || gain * LEAST_GAIN > 1) {
             break;
         }
         *bytes = MAX(*bytes / 2, LEAST_SMALL_BYTES);

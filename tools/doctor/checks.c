@@ -124,8 +124,8 @@ verdict_t check_ucx(MPI_Comm comm, memory_t memory)
         return verdict_of(
             WARNING,
             phrase_of("%s", findings.ucx_failure != NULL ? findings.ucx_failure : "not loaded"),
-            "All data will be relayed through Open MPI. Look at UCX_TLS, UCX_NET_DEVICES\n"
-            "and LD_LIBRARY_PATH.");
+            "GPU data between nodes will be relayed through Open MPI. Look at\n"
+            "UCX_TLS, UCX_NET_DEVICES and LD_LIBRARY_PATH.");
     }
     const bool lacks = memory != IN_HOST && !findings.ucx_has_cuda;
     if (!lacks) {

@@ -212,7 +212,6 @@ bool parse_arguments(int count, char **words, arguments_t *arguments)
     }
     arguments->topology->nics = (int)machine.nics;
     arguments->topology->sockets = machine.sockets;
-    arguments->topology->wide_segments = machine.nics == 1;
     arguments->topology->pcie = machine.pcie;
     arguments->topology->ranks_per_gpu = (int)machine.ranks_per_gpu;
     arguments->root = (int)machine.root;

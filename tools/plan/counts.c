@@ -36,8 +36,9 @@ static void lay_out(layout_t *layout, const topology_t *topology, int rank, coun
         partner_t *partner = &layout->partners[i];
         partner->in_node =
             topology_node_of(topology, partner->rank) == topology_node_of(topology, rank);
-        partner->socket = !partner->in_node && topology->sockets;
-        path_t path = partner->socket ? PATH_BOUNCED : PATH_DIRECT;
+        const bool is_socket = !partner->in_node && topology->sockets;
+        partner->message_bytes = layout_message_bytes(layout, is_socket, topology->nics);
+        path_t path = is_socket ? PATH_BOUNCED : PATH_DIRECT;
         if (partner->in_node && layout->task->mapping) {
             path = PATH_MAPPED;
         }
@@ -60,8 +61,7 @@ static size_t count_offers(const layout_t *layout, const work_list_t *work)
     ARRAY_FOR_EACH (item, *work) {
         FOR_EACH_OFFER (offer, plan, item->op) {
             const int edge = plan->ops[offer].edges.first;
-            const size_t most =
-                layout_message_bytes(layout, layout_partner(layout, edge), item->bytes);
+            const size_t most = layout_partner(layout, edge)->message_bytes;
             offers += layout_is_mapped(layout, edge) ? 0 : divide_up(item->bytes, most);
         }
     }

@@ -30,11 +30,24 @@ static bool may_launch(const question_t *question, const settings_t *settings)
            settings->shared_bytes > 0;
 }
 
+static bool is_short_on_the_host(const question_t *question, const settings_t *settings,
+                                 size_t payload)
+{
+    if (question->rule != NULL || question->order != ORDER_ANY || settings->route == ROUTE_ALL) {
+        return false;
+    }
+    const topology_t *topology = question->topology;
+    return is_in_one_node(topology) && topology->size > 1 && settings->shared_bytes > 0 &&
+           collective_is_of_the_five(question->collective) &&
+           payload <= short_host_bytes(settings->small_bytes);
+}
+
 planned_route_t planned_route(const question_t *question, const settings_t *settings,
                               size_t payload)
 {
     if (!is_small(question, settings, payload)) {
-        return BY_SCHEDULE;
+        return is_short_on_the_host(question, settings, payload) ? BY_SCHEDULE_ON_GPUS
+                                                                 : BY_SCHEDULE;
     }
     const topology_t *topology = question->topology;
     const short_shape_t shape = {question->collective, question->bytes, payload};
@@ -69,6 +82,8 @@ void print_route_remark(planned_route_t route)
     if (route == BY_SHORT_LAUNCH) {
         puts("short: unless all ranks are on mapped GPUs, this call goes through the node's "
              "shared memory");
+    } else if (route == BY_SCHEDULE_ON_GPUS) {
+        puts("short: on host buffers, a blocking call this small takes the short route instead");
     } else if (route == BY_SHORT_ROUTE) {
         puts("short: a call this small takes the short route instead of this schedule");
     }

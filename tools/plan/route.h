@@ -6,6 +6,7 @@
 
 typedef enum {
     BY_SCHEDULE,
+    BY_SCHEDULE_ON_GPUS, /* a blocking call on host buffers would be short */
     BY_OPEN_MPI,
     BY_SHORT_ROUTE,
     BY_SHORT_LAUNCH /* the short route, which hands ranks on mapped GPUs to a schedule */

@@ -20,26 +20,21 @@
 enum {
     USUAL_PIPELINES = 2,
     MOST_PIPELINES = 4,
-    /* A span of two such messages is quicker through shared memory than by the system's single
-     * copy. */
-    SHORT_MESSAGE_BYTES = 32 << 10,
+    /*
+     * The host folds a span in portions of this size, and a message has whole portions. With its
+     * headers, one fits the 64 KiB that ob1 and UCX send over TCP without a handshake. It is no
+     * multiple of the page, or all copies would have the same page offsets, of which some halve the
+     * speed of memcpy.
+     */
+    PORTION_BYTES = (64 << 10) - 43 * TILING_GRAIN,
 };
 
 typedef struct {
     int pipelines;
-    int stride;           /* cycles from one tile of a pipeline to the next */
-    size_t message_bytes; /* a longer span travels as several messages */
-    bool in_one_node;
+    int stride; /* cycles from one tile of a pipeline to the next */
 } pipelining_t;
 
 typedef int64_t cycle_t;
-
-/* The size of the messages that a span of this size is cut into, and that the host folds. */
-static inline size_t pipelining_portion_bytes(const pipelining_t *pipelining, size_t span_bytes)
-{
-    const bool is_short = pipelining->in_one_node && span_bytes <= (size_t)2 * SHORT_MESSAGE_BYTES;
-    return is_short ? SHORT_MESSAGE_BYTES : pipelining->message_bytes;
-}
 
 static inline int pipeline_of(const pipelining_t *pipelining, size_t tile)
 {

@@ -11,16 +11,6 @@ enum {
     CONTEXT_SWITCH_LATENCY = 50,
 };
 
-enum {
-    MESSAGE_BYTES = 1 << 20, /* the host folds it while it is in the cache */
-    /*
-     * Room in a segment for the headers. It is no multiple of the page, or every copy out of UCX's
-     * buffer would have the same page offsets, of which some halve the speed of memcpy.
-     */
-    SEGMENT_MARGIN_BYTES = 43 * TILING_GRAIN,
-    MESSAGES_PER_FORWARDING = 64,
-};
-
 double model_launch(const model_t *model, const topology_t *topology)
 {
     if (topology->ranks_per_gpu == 1) {
@@ -32,27 +22,6 @@ double model_launch(const model_t *model, const topology_t *topology)
 double model_reduction(const model_t *model, const topology_t *topology, double operand_bytes)
 {
     return seconds_for(operand_bytes, model->reduce_bandwidth / topology->ranks_per_gpu);
-}
-
-/*
- * Over TCP a message costs system calls, and UCX copies it once more unless it fits a segment. But
- * UCX spreads only longer ones over several NICs. And a node forwards a message only when it has
- * all of it.
- */
-size_t model_message_bytes(const topology_t *topology, size_t call_bytes)
-{
-    const size_t nodes = (size_t)topology->nodes.clusters;
-    if (!topology->sockets || nodes == 1) {
-        return MESSAGE_BYTES;
-    }
-    if (topology->nics > 1) {
-        return (size_t)2 * SOCKET_SEGMENT_BYTES - SEGMENT_MARGIN_BYTES;
-    }
-    const bool is_long =
-        call_bytes >= (nodes - 2) * MESSAGES_PER_FORWARDING * WIDE_SOCKET_SEGMENT_BYTES;
-    const size_t segment =
-        topology->wide_segments && is_long ? WIDE_SOCKET_SEGMENT_BYTES : SOCKET_SEGMENT_BYTES;
-    return segment - SEGMENT_MARGIN_BYTES;
 }
 
 double model_network_seconds(const model_t *model, const topology_t *topology, double bytes,

@@ -49,9 +49,6 @@ double model_launch(const model_t *model, const topology_t *topology);
 
 double model_reduction(const model_t *model, const topology_t *topology, double operand_bytes);
 
-/* The size of the messages that the spans of a call of this size are cut into. */
-size_t model_message_bytes(const topology_t *topology, size_t call_bytes);
-
 /* For how long a span occupies a NIC. */
 double model_network_seconds(const model_t *model, const topology_t *topology, double bytes,
                              double bandwidth);

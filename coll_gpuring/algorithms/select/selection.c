@@ -87,9 +87,7 @@ static choice_t with_tiles(const question_t *question, const schedule_t *schedul
     const cost_t cost =
         schedule_cost(question->topology, &question->tuning->model, schedule, question->collective,
                       (double)question->bytes / (double)tiles);
-    pipelining_t pipelining = {USUAL_PIPELINES, stride_for(question->collective, &cost),
-                               model_message_bytes(question->topology, question->bytes),
-                               question->topology->nodes.clusters == 1};
+    pipelining_t pipelining = {USUAL_PIPELINES, stride_for(question->collective, &cost)};
     /* A user's tile size may leave room for just one. */
     if (question->tuning->tile_bytes > 0 && !fits_pool(question, &cost, &pipelining, tiles)) {
         pipelining.pipelines = 1;

@@ -66,10 +66,7 @@ typedef struct {
     const rule_t *rule; /* or NULL */
 } irregular_question_t;
 
-/*
- * For the long blocks. The tile is the slice of one block. It leaves the predictions, and the size
- * of the messages, to a caller who knows the links.
- */
+/* For the long blocks. The tile is the slice of one block. It makes no predictions. */
 choice_t select_irregular(const irregular_question_t *question, const tuning_t *tuning);
 
 #endif

@@ -5,10 +5,9 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* Of UCX's TCP transport: its default, and what gpuring asks for where there is one NIC. */
+/* The most that ob1 and UCX send over TCP in one piece. */
 enum {
-    SOCKET_SEGMENT_BYTES = 64 << 10,
-    WIDE_SOCKET_SEGMENT_BYTES = 512 << 10
+    SOCKET_SEGMENT_BYTES = 64 << 10
 };
 
 /* Equal labels mean the same place; their values mean nothing. */
@@ -37,12 +36,11 @@ typedef struct {
     tier_t pod_seats;  /* the pods again, of seats */
     tier_t equal_pods; /* of nodes: the pods, cut into the largest equal parts */
 
-    bool split_nodes;   /* some node has several islands */
-    bool pcie;          /* some GPU has no NVLink */
-    int ranks_per_gpu;  /* of the GPU that has the most */
-    int nics;           /* of the node that has the fewest */
-    bool sockets;       /* some rank has no RDMA network */
-    bool wide_segments; /* all ranks have them, if so */
+    bool split_nodes;  /* some node has several islands */
+    bool pcie;         /* some GPU has no NVLink */
+    int ranks_per_gpu; /* of the GPU that has the most */
+    int nics;          /* of the node that has the fewest */
+    bool sockets;      /* some rank has no RDMA network */
 } topology_t;
 
 /* With NVLink, one NIC per node and an RDMA network, until the caller says otherwise. NULL on

@@ -91,11 +91,12 @@ static bool prepare(operation_t *operation)
     }
     self->board = self->locality->board;
     call->module->errors_are_fatal = call->comm->error_handler == MPI_ERRORS_ARE_FATAL;
-    if (short_asks_root(self)) {
-        return module_check_unbroken(call->module);
-    }
+    self->is_tentative = short_is_tentative(call);
     if (!call_check_own_room(call, SIZE_MAX)) {
         return false;
+    }
+    if (self->is_tentative) {
+        return module_check_unbroken(call->module);
     }
     return operands_reserve(&self->operands, self->reduction);
 }
@@ -189,7 +190,7 @@ static bool look(operation_t *operation)
     if (module->scheduled_error.number == operation->call->number) {
         return fail_as_told(&module->scheduled_error);
     }
-    if (short_asks_root(self) && !module_check_unbroken(module)) {
+    if (self->is_tentative && !module_check_unbroken(module)) {
         return false;
     }
     /* Earlier calls that end are progress too. */

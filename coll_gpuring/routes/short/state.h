@@ -15,7 +15,7 @@ typedef enum {
     SHORT_CONNECTING,  /* in a communicator's first short call */
     SHORT_CLAIMING,    /* a slot */
     SHORT_ASKING_ROOT, /* whether a bcast is as long as this rank's buffer */
-    SHORT_CHOOSING,    /* on a GPU: whether all ranks can run one_launch */
+    SHORT_CHOOSING,    /* on a GPU: whether all ranks are, and can run a schedule */
     SHORT_POSTING,     /* the input, which may have to come from the GPU first */
     SHORT_SHARING,     /* folds this rank's share of the members' inputs */
     SHORT_COLLECTING,  /* the members' inputs, or their shares */
@@ -45,6 +45,7 @@ typedef struct {
     size_t least_room;  /* that it has for a block from any rank */
     size_t own_offset;  /* of its block in the vector of a reduce_scatter */
     uint64_t rounds;    /* of a persistent call */
+    bool is_tentative;  /* see short_is_tentative */
     bool has_turn;
     bool has_been_launched; /* so that the operation has a scheduled call's state too */
     bool has_role;

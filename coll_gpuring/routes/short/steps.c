@@ -16,9 +16,26 @@ static short_result_t go_to(short_call_t *self, short_step_t step)
     return SHORT_IS_DONE;
 }
 
-bool short_asks_root(const short_call_t *self)
+static bool exceeds_small_bytes(const short_call_t *self)
 {
     return self->call->payload_bytes > settings.small_bytes;
+}
+
+bool short_is_tentative(const call_t *call)
+{
+    if (call->payload_bytes <= settings.small_bytes) {
+        return false;
+    }
+    if (call->function->collective == BCAST && call->root != ompi_comm_rank(call->comm)) {
+        return true;
+    }
+    return call_gpu(call) != NULL || call->payload_bytes > short_host_bytes(settings.small_bytes);
+}
+
+/* The root of a Bcast decides alone, so that it need not wait for its receivers. */
+static bool root_decides(const short_call_t *self)
+{
+    return self->is_tentative && short_collective(self) == BCAST;
 }
 
 static short_result_t connect_ranks(short_call_t *self)
@@ -34,7 +51,7 @@ static short_result_t connect_ranks(short_call_t *self)
             return SHORT_WAITS;
         }
     }
-    if (locality_is_scattered(self->locality) && short_asks_root(self)) {
+    if (locality_is_scattered(self->locality) && exceeds_small_bytes(self)) {
         return SHORT_IS_LONG;
     }
     if (short_is_declined(self->locality, self->call, self->reduction)) {
@@ -42,7 +59,7 @@ static short_result_t connect_ranks(short_call_t *self)
     }
     self->role = role_of(self);
     self->has_role = true;
-    if (short_asks_root(self)) {
+    if (root_decides(self)) {
         self->role.posted_bytes = 0;
     }
     /* Gathered inputs have no slots that could say how long their blocks are. */
@@ -55,6 +72,9 @@ static short_result_t connect_ranks(short_call_t *self)
 
 static bool may_launch(const short_call_t *self)
 {
+    if (self->is_tentative) {
+        return call_gpu(self->call) != NULL && !self->role.fetches;
+    }
     if (self->operands.place != OPERANDS_ON_ONE_GPU) {
         return false;
     }
@@ -106,10 +126,10 @@ static short_result_t claim_slot(short_call_t *self)
     const bool launches = may_launch(self);
     self->turn.label.may_launch = launches;
     /* A rank on the host publishes its heading together with its input. */
-    if (call_gpu(self->call) != NULL || short_asks_root(self)) {
+    if (call_gpu(self->call) != NULL || self->is_tentative) {
         turn_publish(&self->turn, STAGE_HEADING);
     }
-    if (short_asks_root(self)) {
+    if (root_decides(self)) {
         slots_await(self, self->role.leader, self->role.leader + 1, STAGE_HEADING);
         return self->role.fetches ? go_to(self, SHORT_ASKING_ROOT) : SHORT_IS_LONG;
     }
@@ -130,18 +150,10 @@ static short_result_t poll_slots(short_call_t *self)
     return have_come ? SHORT_IS_DONE : SHORT_WAITS;
 }
 
-/* The call is blocking, so its staging may begin this late. */
-static short_result_t ask_root(short_call_t *self)
+/* A tentative call is blocking, so its staging may begin this late. */
+static short_result_t stay_short(short_call_t *self)
 {
-    const short_result_t result = poll_slots(self);
-    if (result != SHORT_IS_DONE) {
-        return result;
-    }
     operands_t *operands = &self->operands;
-    operands->output_bytes = slot_of(self, self->role.leader)->label.block_bytes;
-    if (operands->output_bytes > settings.small_bytes) {
-        return SHORT_IS_LONG;
-    }
     if (!operands_reserve(operands, self->reduction)) {
         return SHORT_HAS_FAILED;
     }
@@ -151,16 +163,29 @@ static short_result_t ask_root(short_call_t *self)
     return open_operands(self);
 }
 
+static short_result_t ask_root(short_call_t *self)
+{
+    const short_result_t result = poll_slots(self);
+    if (result != SHORT_IS_DONE) {
+        return result;
+    }
+    const slot_label_t *label = &slot_of(self, self->role.leader)->label;
+    self->operands.output_bytes = label->block_bytes;
+    const size_t most =
+        label->may_launch ? settings.small_bytes : short_host_bytes(settings.small_bytes);
+    return label->block_bytes > most ? SHORT_IS_LONG : stay_short(self);
+}
+
 static short_result_t choose(short_call_t *self)
 {
     switch (slots_judge_launch(self)) {
     case LAUNCH_UNDECIDED:
         return SHORT_WAITS;
     case LAUNCH_ON_ALL:
-        return SHORT_IS_FOR_ONE_LAUNCH;
+        return self->is_tentative ? SHORT_IS_LONG : SHORT_IS_FOR_ONE_LAUNCH;
     default:
         slots_await(self, 0, 0, STAGE_NONE);
-        return open_operands(self);
+        return self->is_tentative ? stay_short(self) : open_operands(self);
     }
 }
 

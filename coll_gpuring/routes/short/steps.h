@@ -11,11 +11,14 @@ typedef enum {
     /* All ranks find the same one of these. */
     SHORT_IS_FOR_ONE_LAUNCH,
     SHORT_IS_FOR_OPEN_MPI, /* it is blocking, and no two ranks share memory */
-    SHORT_IS_LONG          /* a bcast, on its root too */
+    SHORT_IS_LONG          /* it is blocking, and above small_bytes */
 } short_result_t;
 
-/* A bcast that is long on this rank comes here in case its root's is short. */
-bool short_asks_root(const short_call_t *self);
+/*
+ * Whether a call above small_bytes depends on the other ranks to stay on this route: on the length
+ * of a Bcast at its root, or on whether they are all on GPUs.
+ */
+bool short_is_tentative(const call_t *call);
 
 /* As far as it can go. Sets `busy` if that is anywhere. */
 short_result_t short_advance(short_call_t *self, bool *busy);
