@@ -355,6 +355,7 @@ static ucp_ep_h connect_to_peer(ucp_worker_h worker)
 static void another_library_closes_an_endpoint(void)
 {
     on_device();
+    on_host(); /* Loads UCX, which ranks on mapped GPUs do without. */
     const ucp_params_t features = {.field_mask = UCP_PARAM_FIELD_FEATURES,
                                    .features = UCP_FEATURE_TAG};
     const ucp_request_param_t plain = {0};
