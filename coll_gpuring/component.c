@@ -1,5 +1,4 @@
 /* The MCA component: registers the settings, decides whether gpuring takes part, and tears down. */
-#include "call/recycling.h"
 #include "coll_gpuring.h"
 #include "comm/context.h"
 #include "cuda/ordinary.h"
@@ -17,6 +16,7 @@
 #include "support/float_mode.h"
 #include "support/launch.h"
 #include "support/log.h"
+#include "support/recycling.h"
 #include "version.h"
 
 /* For loader.c. */

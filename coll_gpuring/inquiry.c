@@ -13,7 +13,7 @@ static bool about_peer(MPI_Comm comm, int peer, findings_t *findings)
     const module_t *module = module_of(comm);
     *findings = (findings_t){0};
     if (module != NULL && context_start_transport()) {
-        findings->ucx_version = ucp_get_version_string();
+        findings->ucx_version = ucx.ucp_get_version_string();
         findings->ucx_has_cuda = worker_supports_cuda(&gpuring.worker);
         findings->has_only_tcp = gpuring.worker.sockets;
         findings->nics = gpuring.worker.nics;

@@ -8,6 +8,7 @@
 #include "ompi/selection.h"
 #include "routes/progress_thread.h"
 #include "settings/current.h"
+#include "support/recycling.h"
 
 /* Ranks that all take themselves for a bcast's root may notice only now. */
 static bool check_for_stray_tiles(module_t *module)
@@ -133,6 +134,9 @@ static int module_enable(mca_coll_base_module_t *base, ompi_communicator_t *comm
     }
     if (comm == MPI_COMM_SELF && own_world_rank() == 0) {
         warn_if_displaced(MPI_COMM_WORLD);
+    }
+    if (opal_using_threads() && !several_threads_run) {
+        several_threads_run = true;
     }
     module->underlying = *comm->c_coll;
     module->outer_table = comm->c_coll;

@@ -1,11 +1,11 @@
 #include "coll_gpuring.h"
 
-#include "call/recycling.h"
 #include "comm/context.h"
 #include "comm/quarantine.h"
 #include "diagnosis/errors.h"
 #include "routes/progress_thread.h"
 #include "support/error.h"
+#include "support/recycling.h"
 
 typedef struct request {
     ompi_coll_base_nbc_request_t super; /* Open MPI's bindings cast a collective's request to it */

@@ -3,14 +3,6 @@
 #include "algorithms/one_launch.h"
 #include "algorithms/stage.h"
 
-int schedule_group_size(const topology_t *topology, const hierarchy_t *hierarchy, int level)
-{
-    if (level < hierarchy->levels - 1) {
-        return hierarchy->tiers[level]->largest;
-    }
-    return level == 0 ? topology->size : hierarchy->tiers[level - 1]->clusters;
-}
-
 int schedule_rounds_from(const topology_t *topology, const schedule_t *schedule,
                          collective_t collective, int level)
 {

@@ -45,7 +45,14 @@ int schedule_rounds_from(const topology_t *topology, const schedule_t *schedule,
                          collective_t collective, int level);
 
 /* The size of the largest group at a level. */
-int schedule_group_size(const topology_t *topology, const hierarchy_t *hierarchy, int level);
+static inline int schedule_group_size(const topology_t *topology, const hierarchy_t *hierarchy,
+                                      int level)
+{
+    if (level < hierarchy->levels - 1) {
+        return hierarchy->tiers[level]->largest;
+    }
+    return level == 0 ? topology->size : hierarchy->tiers[level - 1]->clusters;
+}
 
 bool schedule_equal(const schedule_t *a, const schedule_t *b);
 

@@ -29,36 +29,6 @@ bool stage_exists(const algorithm_t *algorithm, collective_t collective)
     return !algorithm->needs_nodes && (own_stage(algorithm, collective).build != NULL || derived);
 }
 
-int one_round(group_t group)
-{
-    (void)group;
-    return 1;
-}
-
-int logarithmic_rounds(group_t group)
-{
-    return doublings(group.size);
-}
-
-int linear_rounds(group_t group)
-{
-    return group.size - 1;
-}
-
-void build_there_and_back(plan_builder_t *plan, stage_t stage, group_t group, blocks_t blocks)
-{
-    const int there = plan_mark(plan);
-    stage.build(plan, group, blocks);
-    plan_mirror(plan, there, plan_mark(plan), 2 * stage.rounds(group));
-}
-
-void cost_there_and_back(cost_t *cost, stage_t stage, const fabric_t *fabric)
-{
-    const fabric_t back = fabric_mirrored(fabric);
-    stage.cost(cost, fabric);
-    stage.cost(cost, &back);
-}
-
 void stage_build(plan_builder_t *plan, const algorithm_t *algorithm, collective_t collective,
                  group_t group, blocks_t blocks)
 {

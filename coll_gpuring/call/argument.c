@@ -1,8 +1,8 @@
 #include "call/argument.h"
 
-#include "call/recycling.h"
 #include "support/array.h"
 #include "support/error.h"
+#include "support/recycling.h"
 
 enum {
     RUNS_AT_ONCE = 256

@@ -1,7 +1,7 @@
 #include "call/call.h"
 
-#include "call/recycling.h"
 #include "support/error.h"
+#include "support/recycling.h"
 
 bool call_copy_shares(call_t *call)
 {

@@ -71,7 +71,7 @@ bool context_start_transport(void)
 static void end_session(void)
 {
     const bool are_unmapped = mappings_close_all(&gpuring.worker);
-    worker_depart(&gpuring.worker);
+    worker_depart(&gpuring.worker, false);
     if (!are_unmapped) {
         LOG(VERBOSE_START, "the pools stay, since a peer has not ended its session");
     } else if (!pools_free_on_gpus(&gpuring.pools) || !gpu_unload_all()) {
@@ -92,12 +92,10 @@ void context_close(void)
     workspaces_free(&gpuring.spare_workspaces);
     leases_forget(&gpuring.worker);
     registrations_release(&gpuring.worker, &gpuring.pools);
-    if (finalize_has_fence()) {
-        worker_stop(&gpuring.worker);
-    } else if (only_sessions_are_used()) {
+    if (only_sessions_are_used()) {
         end_session();
     } else {
-        worker_depart(&gpuring.worker);
+        worker_depart(&gpuring.worker, finalize_has_fence());
     }
     boards_release(&gpuring.boards);
     segment_close(&gpuring.segment);

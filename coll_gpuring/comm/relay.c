@@ -5,8 +5,10 @@
 #include "comm/context.h"
 #include "comm/leftovers.h"
 #include "support/error.h"
+#include "support/recycling.h"
 
 enum {
+    MESSAGE_BUFFER_BYTES = 60 << 10, /* a portion and its header */
     /* On a faster network than TCP, a handshake costs less than two copies of more than this. */
     FABRIC_SHORT_BYTES = 16 << 10,
     /* To one peer at a time. More would only wait in Open MPI, and leave the cache meanwhile. */
@@ -57,16 +59,11 @@ relay_t *relay_create(ompi_communicator_t *comm, team_t *team, note_handler_fn *
     return relay;
 }
 
-static buffer_cache_t *cache_of(const relay_t *relay)
-{
-    return &relay->team->worker->buffers;
-}
-
 /* NULL on failure. */
-static char *compose(const relay_t *relay, const header_t *header, const void *data)
+static char *compose(const header_t *header, const void *data)
 {
     assert(sizeof *header + header->bytes <= MESSAGE_BUFFER_BYTES);
-    char *buffer = buffer_take(cache_of(relay), MESSAGE_BUFFER_BYTES);
+    char *buffer = recycling_take(MESSAGE_BUFFER_BYTES);
     if (buffer != NULL) {
         memcpy(buffer, header, sizeof *header);
         memcpy(buffer + sizeof *header, data, header->bytes);
@@ -93,13 +90,13 @@ bool relay_send_note(relay_t *relay, int rank, const void *note, size_t bytes)
     const offer_header_t route = {
         .envelope = {.team = relay->team->peers[rank]->team, .rank = relay->team->rank}};
     const header_t header = header_of(&route, bytes, RELAYED_NOTE, 0);
-    char *buffer = compose(relay, &header, note);
+    char *buffer = compose(&header, note);
     if (buffer == NULL) {
         return false;
     }
     const bool is_sent =
         send_and_leave(relay->comm, TAG_RELAY, rank, buffer, sizeof header + bytes);
-    buffer_give_back(cache_of(relay), buffer, MESSAGE_BUFFER_BYTES);
+    recycling_give_back(buffer, MESSAGE_BUFFER_BYTES);
     return is_sent;
 }
 
@@ -107,7 +104,7 @@ static bool send_short(relay_t *relay, outbox_t *outbox, transfer_t *transfer)
 {
     const header_t header = header_of(&transfer->header, transfer->region.bytes, RELAYED_SHORT, 0);
     const oob_message_t message = {.rank = transfer->rank,
-                                   .data = compose(relay, &header, transfer->region.address),
+                                   .data = compose(&header, transfer->region.address),
                                    .bytes = sizeof header + header.bytes,
                                    .subject = transfer};
     if (message.data == NULL) {
@@ -276,7 +273,7 @@ static bool finish_transfer(void *owner, const oob_message_t *message)
         (void)ARRAY_PUSH(relay->free_tags, transfer->tag); /* or else there are others */
     } else if (!message->is_receive) {
         outbox->short_sends--;
-        buffer_give_back(cache_of(relay), message->data, MESSAGE_BUFFER_BYTES);
+        recycling_give_back(message->data, MESSAGE_BUFFER_BYTES);
     }
     transfer_finish(transfer, UCS_OK);
     return true;
@@ -322,7 +319,7 @@ static bool post_receive(relay_t *relay, oob_message_t *receive)
     if (receive->data == NULL) {
         *receive = (oob_message_t){.rank = MPI_ANY_SOURCE,
                                    .is_receive = true,
-                                   .data = buffer_take(cache_of(relay), MESSAGE_BUFFER_BYTES),
+                                   .data = recycling_take(MESSAGE_BUFFER_BYTES),
                                    .bytes = MESSAGE_BUFFER_BYTES};
     }
     return receive->data != NULL && oob_post(receive, relay->comm, TAG_RELAY);

@@ -14,7 +14,7 @@ if !HAVE_CUDA
 libgpu_la_SOURCES += %D%/absent.c
 else
 libgpu_la_SOURCES += %D%/capture.c %D%/driver.c %D%/driver.h %D%/gpu.c %D%/host_pages.c \
-    %D%/ipc.c %D%/links.c %D%/loading.c %D%/stream.c
+    %D%/ipc.c %D%/links.c %D%/loading.c %D%/stream.c %D%/teardown.c
 libgpu_la_LIBADD += libkernels.la
 
 noinst_LTLIBRARIES += libkernels.la

@@ -26,9 +26,15 @@ typedef struct {
 
 extern const cycle_runner_t cycle_on_gpu, cycle_on_host, cycle_in_one_launch;
 
-/* What the last of these needs, before the first cycle. End it even if this fails. */
+/* Once the paths are known: why this rank must run one_launch cycle by cycle, or NULL. */
+const char *one_launch_obstacle(const layout_t *layout);
+
+/* Prepares cycle_in_one_launch, before the first cycle. End it even if this fails. */
 bool one_launch_begin(pipeline_t *pipeline);
 void one_launch_end(one_launch_t *state);
+
+/* Packs the tile that begins in this cycle, or unpacks the one that ends, if the task asks. */
+bool pipeline_repack(const pipeline_t *pipeline, direction_t direction);
 
 /* On a GPU: gives the signal to the partners that the cycle owes one, and takes theirs. */
 void pipeline_signal(pipeline_t *pipeline, signal_t signal);

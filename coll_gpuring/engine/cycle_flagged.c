@@ -17,6 +17,25 @@ struct one_launch {
     bool must_get_on; /* the launch under way has had the present cycle's signals */
 };
 
+const char *one_launch_obstacle(const layout_t *layout)
+{
+    if (task_obstacle_to_one_launch(layout->task) != NULL) {
+        return task_obstacle_to_one_launch(layout->task);
+    }
+    FOR_EACH_PARTNER (partner, layout) {
+        if (!partner_is_all_mapped(partner)) {
+            return "a peer is not mapped";
+        }
+        if (partner->inbound != PATH_NONE && layout->epoch == 0) {
+            return "there was no room for flagged words";
+        }
+        if (partner->outbound != PATH_NONE && partner->window_epoch == 0) {
+            return "a peer takes no flagged words";
+        }
+    }
+    return NULL;
+}
+
 static bool add_cycle(pipeline_t *pipeline, cycle_t cycle)
 {
     const task_t *task = task_of(pipeline);
@@ -34,7 +53,8 @@ bool one_launch_begin(pipeline_t *pipeline)
 {
     const layout_t *layout = pipeline->layout;
     const task_t *task = layout->task;
-    assert(task->tiling.tiles == 1 && !pipeline->is_open && pipeline->end <= FLAGGED_STEPS);
+    assert(task->tiling.tiles == 1 && pipeline->state == CYCLE_CLOSED &&
+           pipeline->end <= FLAGGED_STEPS);
     one_launch_t *state = pipeline->one_launch =
         reuse(&pipeline->one_launch_memory, 1, sizeof *state);
     if (state == NULL || !allocation_take_apart(&state->stalls, task->resources, MEMORY_PINNED,
@@ -73,7 +93,7 @@ static bool open_cycle(pipeline_t *pipeline)
  */
 static uint32_t budget_of(const pipeline_t *pipeline)
 {
-    const bool would_wait_in_vain = pipeline->reservation->arrivals.shares_gpu ||
+    const bool would_wait_in_vain = pipeline->arrivals->shares_gpu ||
                                     pipeline->signals.partner_has_stalled || pipeline->stalls > 0;
     return would_wait_in_vain ? 0 : task_of(pipeline)->spin_nanoseconds;
 }
@@ -85,7 +105,7 @@ static bool launch(pipeline_t *pipeline)
     state->batch.budget_nanoseconds = budget_of(pipeline);
     state->batch.resumes = pipeline->stalls > 0;
     state->must_get_on = pipeline->signals.missing == 0;
-    pipeline->is_launched = true;
+    pipeline->state = CYCLE_LAUNCHED;
     return stream_launch_flagged(pipeline->stream, &state->batch,
                                  layout_flagged_threads(pipeline->layout)) &&
            stream_submit(pipeline->stream);
@@ -98,7 +118,7 @@ static bool see_how_far_it_came(pipeline_t *pipeline)
     while (state->cycles_done < pipeline->end && stalls[state->cycles_done] == 0) {
         state->cycles_done++;
     }
-    pipeline->is_launched = false;
+    pipeline->state = CYCLE_OPEN;
     pipeline->stalls += state->cycles_done < pipeline->end;
     return state->cycles_done > pipeline->cycle || !state->must_get_on ||
            FAIL("a peer has signalled stores that this rank's kernel cannot see");
@@ -113,7 +133,7 @@ static void pass_on(pipeline_t *pipeline)
 
 static bool advance(pipeline_t *pipeline, bool *busy, bool *finished)
 {
-    if (pipeline->is_launched) {
+    if (pipeline->state == CYCLE_LAUNCHED) {
         bool has_ended;
         if (!stream_poll(pipeline->stream, &has_ended)) {
             return false;

@@ -115,20 +115,20 @@ static bool pass_on(pipeline_t *pipeline)
 
 static bool advance(pipeline_t *pipeline, bool *busy, bool *finished)
 {
-    if (!pipeline->is_launched) {
+    if (pipeline->state == CYCLE_OPEN) {
         if (pipeline->signals.missing > 0) {
             pipeline_read_signals(pipeline, busy);
         }
         if (pipeline->missing_bytes > 0 || pipeline->signals.missing > 0) {
             return true;
         }
-        pipeline->is_launched = *busy = true;
+        pipeline->state = CYCLE_LAUNCHED;
+        *busy = true;
         return launch(pipeline);
     }
     if (!stream_poll(pipeline->stream, finished)) {
         return false;
     }
-    pipeline->is_launched = !*finished;
     return !*finished || pass_on(pipeline);
 }
 

@@ -8,14 +8,23 @@
 
 #include "engine/workspace.h"
 
-/* It must stay in place while it runs. */
+typedef enum {
+    EXECUTION_IDLE,
+    EXECUTION_WANTS_MEMORY,      /* and then posts its arrivals (arrivals.h) */
+    EXECUTION_AWAITS_PEERS,      /* their arrivals and connections, which decide the paths */
+    EXECUTION_WANTS_MORE_MEMORY, /* for the messages of peers that turned out not to be mapped */
+    EXECUTION_AWAITS_INPUT,      /* which the program's kernels may still be writing */
+    EXECUTION_RUNNING,
+    EXECUTION_COMPLETE,
+} execution_state_t;
+
+/* Zeroed, it is idle. It must stay in place while it runs. */
 typedef struct {
+    execution_state_t state;
     task_t task;
     workspace_t *workspace;
     int pipeline_count;
-    bool is_loaded;
-    bool has_begun; /* its pipelines have */
-    bool is_complete;
+    bool paths_changed; /* from those that its memory was taken for */
     uint64_t messages_seen;
 
     /* For the report, once it is complete. */
@@ -38,6 +47,9 @@ bool execution_uses(const execution_t *execution, carrier_t carrier);
  */
 bool execution_progress(execution_t *execution, bool urgent, bool *busy);
 
+/* The part of that in receiving.c. */
+bool execution_receive(execution_t *execution, bool *busy);
+
 /* Marks the ranks that it is waiting for. */
 void execution_mark_awaited(const execution_t *execution, bool *awaited);
 
@@ -48,7 +60,7 @@ void execution_mark_awaited(const execution_t *execution, bool *awaited);
  */
 bool execution_wind_down(execution_t *execution, bool is_late);
 
-/* Once it is complete, or has been wound down. */
+/* Once it is complete, or has been wound down. It is then idle, and keeps its results. */
 void execution_end(execution_t *execution);
 
 #endif

@@ -9,11 +9,13 @@
 #include "support/log.h"
 #include "support/text.h"
 
-bool pipeline_begin(pipeline_t *pipeline, reservation_t *reservation, int index)
+bool pipeline_begin(pipeline_t *pipeline, reservation_t *reservation, arrivals_t *arrivals,
+                    int index)
 {
     const task_t *task = reservation->layout->task;
     const plan_t *plan = task->plan;
     *pipeline = (pipeline_t){reservation,
+                             arrivals,
                              reservation->layout,
                              index,
                              .work = pipeline->work,
@@ -91,44 +93,6 @@ bool pipeline_accept_offer(pipeline_t *pipeline, message_t *message)
     return message->edge >= 0;
 }
 
-bool pipeline_repack(const pipeline_t *pipeline, direction_t direction)
-{
-    const task_t *task = task_of(pipeline);
-    const slice_t steps = task->plan->steps;
-    const int step = direction == PACK ? steps.first : steps.first + steps.count - 1;
-    size_t tile;
-    /* In place on a single rank, a plan may have no step, and then touches no tile. */
-    if (task->repack_tile == NULL || steps.count == 0 ||
-        !tile_at(&task->pipelining, pipeline->index, pipeline->cycle, step, &tile) ||
-        tile >= task->tiling.tiles) {
-        return true;
-    }
-    stream_t *stream = pipeline->stream;
-    return (stream == NULL || stream_flush(stream)) &&
-           task->repack_tile(task->context, direction, tile, stream) &&
-           (stream == NULL || stream_flush(stream));
-}
-
-void pipeline_signal(pipeline_t *pipeline, signal_t signal)
-{
-    ARRAY_FOR_EACH (partner, pipeline->signals.owed) {
-        pipeline->signals.partners[*partner].told = signal.cycles;
-        arrivals_signal(&pipeline->reservation->arrivals, *partner, pipeline->index, signal);
-    }
-}
-
-void pipeline_read_signals(pipeline_t *pipeline, bool *busy)
-{
-    signals_t *signals = &pipeline->signals;
-    for (int i = 0; i < task_of(pipeline)->plan->peer_count; i++) {
-        const signal_t signal =
-            arrivals_read_signal(&pipeline->reservation->arrivals, i, pipeline->index);
-        *busy |= signal.cycles > signals->partners[i].finished;
-        signals_accept(signals, i, signal.cycles);
-        signals->partner_has_stalled |= signal.has_stalled;
-    }
-}
-
 static phrase_t describe_cycle(const pipeline_t *pipeline)
 {
     return phrase_of("sequence number %" PRIu64 ", pipeline %d, cycle %" PRId64,
@@ -146,7 +110,7 @@ static void log_work(const pipeline_t *pipeline)
 
 static bool open_cycle(pipeline_t *pipeline)
 {
-    assert(!pipeline->is_open && pipeline->cycle < pipeline->end);
+    assert(pipeline->state == CYCLE_CLOSED && pipeline->cycle < pipeline->end);
     const task_t *task = task_of(pipeline);
     if (!cycle_list_work(&task->pipelining, task->plan, &task->tiling, pipeline->index,
                          pipeline->cycle, &pipeline->work)) {
@@ -167,7 +131,8 @@ static bool open_cycle(pipeline_t *pipeline)
     if (log_is_on(VERBOSE_STEPS)) {
         log_work(pipeline);
     }
-    pipeline->is_open = pipeline->has_news = true;
+    pipeline->state = CYCLE_OPEN;
+    pipeline->has_news = true;
     return true;
 }
 
@@ -178,7 +143,7 @@ static void close_cycle(pipeline_t *pipeline)
         pipeline->ops[work->op].work = NULL;
     }
     LOG(VERBOSE_STEPS, "%s: done", describe_cycle(pipeline).text);
-    pipeline->is_open = false;
+    pipeline->state = CYCLE_CLOSED;
     pipeline->cycle++;
 }
 
@@ -189,7 +154,7 @@ static bool take_turn(pipeline_t *pipeline, const cycle_runner_t *runner, bool *
     if (!shared_path_send(pipeline, busy) || !messages_collect(pipeline, runner, busy)) {
         return false;
     }
-    if (!pipeline->is_open) {
+    if (pipeline->state == CYCLE_CLOSED) {
         if (pipeline->cycle == pipeline->end || pipeline->sends[pipeline->cycle % 2] > 0) {
             return true;
         }
@@ -223,7 +188,7 @@ bool pipeline_progress(pipeline_t *pipeline, bool *busy)
             close_cycle(pipeline);
             *busy = true;
         }
-    } while (finished || (pipeline->is_open && pipeline->has_news) ||
+    } while (finished || (pipeline->state != CYCLE_CLOSED && pipeline->has_news) ||
              !TAILQ_EMPTY(&pipeline->transfers.finished));
     return true;
 }

@@ -11,12 +11,19 @@
 #define GPURING_ENGINE_PIPELINE_H
 
 #include "cuda/stream.h"
+#include "engine/arrivals.h"
 #include "engine/reservation.h"
 #include "engine/rows.h"
 #include "engine/signals.h"
 #include "transport/protocol.h"
 
 typedef struct one_launch one_launch_t;
+
+typedef enum {
+    CYCLE_CLOSED,
+    CYCLE_OPEN,     /* its work is listed, and its operands are coming */
+    CYCLE_LAUNCHED, /* on a GPU */
+} cycle_state_t;
 
 /* Of the present cycle. */
 typedef struct {
@@ -30,10 +37,11 @@ typedef struct {
 /* It starts zeroed, must stay in place, and can serve one task after another. */
 typedef struct {
     reservation_t *reservation;
+    arrivals_t *arrivals;
     layout_t *layout;
     int index;
     cycle_t cycle, end;
-    bool is_open; /* the cycle's work is listed */
+    cycle_state_t state;
     work_list_t work;
     reusable_t lists; /* the next three */
     op_state_t *ops;
@@ -55,7 +63,6 @@ typedef struct {
     /* On a GPU. */
     stream_t *stream;
     rows_t rows;
-    bool is_launched;
     signals_t signals;
     one_launch_t *one_launch; /* NULL unless one launch runs all cycles */
     reusable_t one_launch_memory;
@@ -63,7 +70,8 @@ typedef struct {
 } pipeline_t;
 
 /* End it even if this fails. */
-bool pipeline_begin(pipeline_t *pipeline, reservation_t *reservation, int index);
+bool pipeline_begin(pipeline_t *pipeline, reservation_t *reservation, arrivals_t *arrivals,
+                    int index);
 
 /* Waits for its stream. After a failure, it may leave transfers behind. */
 void pipeline_end_task(pipeline_t *pipeline);
@@ -73,10 +81,6 @@ void pipeline_release(pipeline_t *pipeline);
 
 /* Takes over the message. */
 bool pipeline_accept_offer(pipeline_t *pipeline, message_t *message);
-
-/* Packs the tile that begins in this cycle, or unpacks the one that ends, if the task needs that.
- */
-bool pipeline_repack(const pipeline_t *pipeline, direction_t direction);
 
 /* Does all that can be done without waiting, once the reservation is complete. */
 bool pipeline_progress(pipeline_t *pipeline, bool *busy);

@@ -7,7 +7,7 @@
 void shared_path_invite(const pipeline_t *pipeline, int partner)
 {
     if (pipeline->layout->partners[partner].carrier == CARRIER_SHARED) {
-        arrivals_signal(&pipeline->reservation->arrivals, partner, pipeline->index,
+        arrivals_signal(pipeline->arrivals, partner, pipeline->index,
                         (signal_t){.cycles = pipeline->cycle + 1});
     }
 }
@@ -29,7 +29,7 @@ static void finish(pipeline_t *pipeline, int partner, transfer_t *transfer)
 static bool reader_is_ready(const pipeline_t *pipeline, int partner, const transfer_t *transfer)
 {
     const task_t *task = task_of(pipeline);
-    const arrivals_t *arrivals = &pipeline->reservation->arrivals;
+    const arrivals_t *arrivals = pipeline->arrivals;
     const int step = task->plan->ops[task->plan->edges[transfer->edge].op].step;
     const cycle_t reading = cycle_of(&task->pipelining, transfer->header.offer.tile, step + 1);
     return arrivals_read_signal(arrivals, partner, pipeline->index).cycles > reading &&
@@ -52,7 +52,7 @@ static bool send_portion(pipeline_t *pipeline, int partner, transfer_t *transfer
     if (cell == NO_CELL) {
         return true;
     }
-    partner_news_t *news = &pipeline->reservation->arrivals.news[partner];
+    partner_news_t *news = &pipeline->arrivals->news[partner];
     if (!cells_lend(cells, cell, &news->cells, &news->posting, link, (int)offer->sequence)) {
         return false;
     }

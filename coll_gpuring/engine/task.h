@@ -76,6 +76,18 @@ static inline bool task_is_named_by(const task_t *task, const envelope_t *envelo
     return envelope->sequence == task_sequence_with(task, envelope->rank);
 }
 
+/* What keeps one kernel from doing all of this rank's work, whatever its peers have; or NULL. */
+static inline const char *task_obstacle_to_one_launch(const task_t *task)
+{
+    if (task->gpu == NULL) {
+        return "the buffers are on the host";
+    }
+    if (task->buffers[BUFFER_INPUT].foreign || task->buffers[BUFFER_OUTPUT].foreign) {
+        return "the two buffers are not on one GPU";
+    }
+    return task->repack_tile != NULL ? "a buffer is packed by tile" : NULL;
+}
+
 /* For a combine's fold_t. */
 static inline unsigned task_divisor(const task_t *task, int op)
 {

@@ -24,7 +24,8 @@ static void destroy(workspace_t *workspace)
     for (int i = 0; i < LENGTH(workspace->pipelines); i++) {
         pipeline_release(&workspace->pipelines[i]);
     }
-    reservation_release(&workspace->reservation);
+    lease_destroy(workspace->reservation.lease);
+    free(workspace->arrivals.memory.memory);
     layout_release(&workspace->layout);
     free(workspace);
 }

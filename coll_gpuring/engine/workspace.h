@@ -11,6 +11,7 @@ typedef struct workspace {
     reusable_t offsets[2]; /* for the task's tiling, of each buffer_t */
     layout_t layout;
     reservation_t reservation;
+    arrivals_t arrivals;
     pipeline_t pipelines[MOST_PIPELINES];
 
     /* While it is spare. */

@@ -27,7 +27,7 @@ void memory_hooks_open(memory_hooks_t *hooks)
 static void on_release(void *address, size_t bytes, void *unused, bool from_allocator)
 {
     (void)unused, (void)from_allocator;
-    ucm_vm_munmap(address, bytes);
+    ucx.ucm_vm_munmap(address, bytes);
 }
 
 /*
@@ -36,8 +36,8 @@ static void on_release(void *address, size_t bytes, void *unused, bool from_allo
  */
 static bool make_ucx_look_up_mmap(void)
 {
-    void *page = ucm_orig_mmap(NULL, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    return page != MAP_FAILED && ucm_orig_munmap(page, 1) == 0;
+    void *page = ucx.ucm_orig_mmap(NULL, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    return page != MAP_FAILED && ucx.ucm_orig_munmap(page, 1) == 0;
 }
 
 /*
@@ -46,7 +46,7 @@ static bool make_ucx_look_up_mmap(void)
  */
 static void stop_feeding(memory_hooks_t *hooks)
 {
-    ucm_unset_external_event(UCM_EVENT_VM_UNMAPPED);
+    ucx.ucm_unset_external_event(UCM_EVENT_VM_UNMAPPED);
     (void)opal_mem_hooks_unregister_release(on_release); /* it is there */
     hooks->feed_ucx = false;
 }
@@ -56,11 +56,12 @@ void memory_hooks_feed_ucx(memory_hooks_t *hooks)
     if (hooks->feed_ucx) {
         return;
     }
-    hooks->feed_ucx = ucm_global_opts.enable_events && are_installed() && make_ucx_look_up_mmap() &&
+    hooks->feed_ucx = ucx.ucm_global_opts->enable_events && are_installed() &&
+                      make_ucx_look_up_mmap() &&
                       opal_mem_hooks_register_release(on_release, NULL) == OPAL_SUCCESS;
     if (hooks->feed_ucx) {
-        ucm_set_external_event(UCM_EVENT_VM_UNMAPPED);
-        if (ucm_test_external_events(UCM_EVENT_VM_UNMAPPED) != UCS_OK) {
+        ucx.ucm_set_external_event(UCM_EVENT_VM_UNMAPPED);
+        if (ucx.ucm_test_external_events(UCM_EVENT_VM_UNMAPPED) != UCS_OK) {
             stop_feeding(hooks);
         }
     }

@@ -2,10 +2,10 @@
 
 #include <assert.h>
 
-#include "call/recycling.h"
 #include "comm/leftovers.h"
 #include "settings/current.h"
 #include "support/error.h"
+#include "support/recycling.h"
 
 bool postage_check(const postage_t *postage, int rank, const void *message)
 {

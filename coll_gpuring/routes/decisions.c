@@ -97,8 +97,7 @@ static phrase_t describe_path(const execution_t *execution, int partner_index)
     if (peer->last_path == PATH_RELAYED) {
         return phrase_of("relayed through Open MPI, since %s", peer->why_relayed);
     }
-    const char *why_unmapped =
-        paths_why_unmapped(&execution->workspace->reservation.arrivals, partner_index);
+    const char *why_unmapped = paths_why_unmapped(&execution->workspace->arrivals, partner_index);
     if (peer->last_path == PATH_DIRECT) {
         return phrase_of("direct; not mapped, since %s", why_unmapped);
     }
@@ -110,7 +109,7 @@ static phrase_t describe_path(const execution_t *execution, int partner_index)
 void log_paths(const operation_t *operation)
 {
     const execution_t *execution = &operation->scheduled.execution;
-    assert(execution->is_complete);
+    assert(execution->state == EXECUTION_COMPLETE);
     if (execution->why_in_cycles != NULL && execution->task.gpu != NULL) {
         log_line("%s: ran cycle by cycle, since %s", call_on_communicator(operation->call).text,
                  execution->why_in_cycles);

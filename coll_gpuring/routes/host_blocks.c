@@ -1,8 +1,8 @@
 #include "routes/host_blocks.h"
 
-#include "call/recycling.h"
 #include "cuda/ordinary.h"
 #include "routes/operation.h"
+#include "support/recycling.h"
 
 /* After a call on a GPU the next is likely to be too, and would only ask the driver twice. */
 static bool is_on_host(const module_t *module, part_t part)

@@ -1,8 +1,8 @@
 #include "routes/prepared.h"
 
-#include "call/recycling.h"
 #include "routes/short/steps.h"
 #include "settings/current.h"
+#include "support/recycling.h"
 
 bool address_is_on_host(const void *address)
 {

@@ -9,6 +9,7 @@
 #include "settings/current.h"
 #include "support/clock.h"
 #include "support/log.h"
+#include "support/recycling.h"
 #include "transport/process_state.h"
 #include "transport/protocol.h"
 
@@ -129,6 +130,9 @@ static bool start(void)
     process_state_t programs;
     if (!process_state_set_aside(&programs, NULL, NULL)) {
         return false;
+    }
+    if (!several_threads_run) {
+        several_threads_run = true;
     }
     const int status = pthread_create(&gpuring.thread.handle, NULL, run, NULL);
     gpuring.thread.is_running = status == 0;

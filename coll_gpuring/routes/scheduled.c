@@ -101,7 +101,9 @@ static bool execute(operation_t *operation)
     };
     if (operation_follows_load(operation)) {
         task.loads[0] = operation->staging.send.stream;
-        task.loads[1] = operation->staging.receive.stream;
+        if (!operation->staging.receive.shares_stream) {
+            task.loads[1] = operation->staging.receive.stream;
+        }
     }
     if (task.resources == NULL || !bind_buffers(operation, &task)) {
         return false;
@@ -193,7 +195,7 @@ static bool run(operation_t *operation, bool *busy)
     if (!execution_progress(&scheduled->execution, urgent, busy)) {
         return false;
     }
-    scheduled->is_complete = scheduled->execution.is_complete;
+    scheduled->is_complete = scheduled->execution.state == EXECUTION_COMPLETE;
     if (scheduled->is_complete) {
         if (log_is_on(VERBOSE_CALLS)) {
             log_paths(operation);

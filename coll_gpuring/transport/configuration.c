@@ -152,6 +152,6 @@ ucp_config_t *configuration_create(const variables_t *variables, int ranks_on_no
         (!has_tcp || connect_without_blocking(config, variables))) {
         return config;
     }
-    ucp_config_release(config);
+    ucx.ucp_config_release(config);
     return NULL;
 }

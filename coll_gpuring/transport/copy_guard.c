@@ -32,10 +32,10 @@ static ucs_log_func_rc_t exit_if_copy_failed(const char *file, unsigned line, co
 
 void copy_guard_raise(void)
 {
-    ucs_log_push_handler(exit_if_copy_failed);
+    ucx.ucs_log_push_handler(exit_if_copy_failed);
 }
 
 void copy_guard_lower(void)
 {
-    ucs_log_pop_handler();
+    ucx.ucs_log_pop_handler();
 }

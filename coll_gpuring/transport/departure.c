@@ -42,20 +42,11 @@ bool departure_prepare(worker_t *worker)
            worker_subscribe(worker, AM_FAREWELL, on_farewell, worker->departure);
 }
 
-void departure_destroy(departure_t *departure)
-{
-    if (departure != NULL) {
-        free(departure->departed.items);
-        free(departure->awaited.items);
-        free(departure);
-    }
-}
-
 static void on_farewell_sent(void *request, ucs_status_t status, void *departure)
 {
     (void)status; /* a failed endpoint reports itself */
     ((departure_t *)departure)->farewells_unsent--;
-    ucp_request_free(request);
+    ucx.ucp_request_free(request);
 }
 
 /* Another job may live on for hours, and has met this one when they disconnected. */
@@ -68,8 +59,9 @@ static void bid_farewell(endpoint_t *endpoint)
     }
     ucp_request_param_t param = watched_request(departure, false);
     param.cb.send = on_farewell_sent;
-    ucs_status_ptr_t request = ucp_am_send_nbx(endpoint->handle, AM_FAREWELL, &departure->farewell,
-                                               sizeof departure->farewell, NULL, 0, &param);
+    ucs_status_ptr_t request =
+        ucx.ucp_am_send_nbx(endpoint->handle, AM_FAREWELL, &departure->farewell,
+                            sizeof departure->farewell, NULL, 0, &param);
     departure->farewells_unsent += UCS_PTR_IS_PTR(request);
     if (!UCS_PTR_IS_ERR(request)) {
         /* NOLINTNEXTLINE(bugprone-sizeof-expression): the items are pointers */
@@ -103,7 +95,7 @@ static bool await_peers(const worker_t *worker, double deadline)
         if (clock_seconds() > deadline) {
             return false;
         }
-        if (ucp_worker_progress(worker->handle) == 0) {
+        if (ucx.ucp_worker_progress(worker->handle) == 0) {
             usleep(NAP_MICROSECONDS);
         }
     }
@@ -156,7 +148,6 @@ static bool leave_to_exit(worker_t *worker)
     }
     departure->pid = getpid();
     cells_close(&worker->cells);
-    buffer_cache_free(&worker->buffers);
     departure->stopped = *worker;
     FOR_EACH_ENDPOINT (endpoint, worker) {
         endpoint->worker = &departure->stopped;
@@ -165,11 +156,12 @@ static bool leave_to_exit(worker_t *worker)
     return true;
 }
 
-void worker_depart(worker_t *worker)
+void worker_depart(worker_t *worker, bool has_fence)
 {
-    if (worker->handle != NULL) {
+    departure_t *departure = worker->departure;
+    if (worker->handle != NULL && !has_fence) {
         ucx_hush();
-        worker->departure->farewell = worker->process;
+        departure->farewell = worker->process;
         FOR_EACH_ENDPOINT (endpoint, worker) {
             bid_farewell(endpoint);
         }
@@ -183,4 +175,9 @@ void worker_depart(worker_t *worker)
         }
     }
     worker_stop(worker);
+    if (departure != NULL) {
+        free(departure->departed.items);
+        free(departure->awaited.items);
+        free(departure);
+    }
 }

@@ -8,12 +8,10 @@
 
 #include "transport/worker.h"
 
-/* Listens for farewells. worker_stop frees what this allocates. */
+/* Listens for farewells. */
 bool departure_prepare(worker_t *worker);
 
-/* Instead of worker_stop. It takes a few seconds at most, however late a peer is. */
-void worker_depart(worker_t *worker);
-
-void departure_destroy(departure_t *departure);
+/* Stops the worker. Without a fence that takes a few seconds at most, however late a peer is. */
+void worker_depart(worker_t *worker, bool has_fence);
 
 #endif

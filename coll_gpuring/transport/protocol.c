@@ -9,21 +9,7 @@
 enum {
     /* Up to here, a copy through UCX's buffers is quicker than a handshake on any transport. */
     SHORT_BYTES = 8000,
-    CREDIT_BYTES = 8 << 20,
-    CREDIT_BATCH_BYTES = CREDIT_BYTES / 16,
-    UCX_BUFFER_BYTES = 8192,
 };
-
-typedef struct {
-    uint64_t process; /* of the reader that returns it */
-    uint64_t bytes;
-} credit_t;
-
-/* Even the shortest message holds one of UCX's buffers. */
-static size_t credit_for(size_t bytes)
-{
-    return MAX(bytes, UCX_BUFFER_BYTES);
-}
 
 static ucs_status_t on_offer(void *worker, const void *unaligned, size_t header_bytes,
                              void *payload, size_t bytes, const ucp_am_recv_param_t *param)
@@ -41,12 +27,18 @@ static ucs_status_t on_offer(void *worker, const void *unaligned, size_t header_
     return UCS_INPROGRESS;
 }
 
-static void on_probe(worker_t *worker, const void *process)
+/* The header of a control message may be unaligned. */
+static ucs_status_t on_probe(void *worker, const void *header, size_t header_bytes, void *payload,
+                             size_t bytes, const ucp_am_recv_param_t *param)
 {
-    endpoint_t *endpoint = worker_endpoint(worker, *(const uint64_t *)process);
+    (void)payload, (void)bytes, (void)param;
+    uint64_t process = 0;
+    memcpy(&process, header, MIN(header_bytes, sizeof process));
+    endpoint_t *endpoint = worker_endpoint(worker, process);
     if (endpoint != NULL) {
         endpoint->has_been_heard = true;
     }
+    return UCS_OK;
 }
 
 bool probe_send(endpoint_t *endpoint)
@@ -55,25 +47,29 @@ bool probe_send(endpoint_t *endpoint)
     return control_send(endpoint, AM_PROBE, &process, sizeof process);
 }
 
-static void on_credit(worker_t *worker, const void *control)
+static ucs_status_t on_credit(void *worker, const void *header, size_t header_bytes, void *payload,
+                              size_t bytes, const ucp_am_recv_param_t *param)
 {
-    const credit_t *credit = control;
-    endpoint_t *endpoint = worker_endpoint(worker, credit->process);
+    (void)payload, (void)bytes, (void)param;
+    credit_t credit = {0};
+    memcpy(&credit, header, MIN(header_bytes, sizeof credit));
+    endpoint_t *endpoint = worker_endpoint(worker, credit.process);
     if (endpoint != NULL) {
-        endpoint->unacknowledged -= credit->bytes;
+        endpoint->unacknowledged -= credit.bytes;
     }
+    return UCS_OK;
 }
 
 bool transport_start(worker_t *worker, const job_t *job)
 {
     assert(worker->handle == NULL);
-    if (worker_start(worker, job) && worker_on_message(worker, AM_OFFER, on_offer) &&
-        worker_on_control(worker, AM_PROBE, on_probe) &&
-        worker_on_control(worker, AM_CREDIT, on_credit) && departure_prepare(worker)) {
-        return true;
+    if (!worker_start(worker, job) || !worker_subscribe(worker, AM_OFFER, on_offer, worker) ||
+        !worker_subscribe(worker, AM_PROBE, on_probe, worker) ||
+        !worker_subscribe(worker, AM_CREDIT, on_credit, worker) || !departure_prepare(worker)) {
+        worker_drop_ucx(worker);
+        return false;
     }
-    worker_drop_ucx(worker);
-    return false;
+    return true;
 }
 
 bool transport_progress(worker_t *worker, bool *busy)
@@ -90,7 +86,7 @@ bool transport_progress(worker_t *worker, bool *busy)
 static void on_sent(void *request, ucs_status_t status, void *transfer)
 {
     transfer_finish(transfer, status);
-    ucp_request_free(request);
+    ucx.ucp_request_free(request);
 }
 
 static void on_fetched(void *request, ucs_status_t status, size_t bytes, void *transfer)
@@ -137,8 +133,8 @@ void offer_through_ucx(const peer_t *peer, transfer_t *transfer)
     param.flags = is_eager ? UCP_AM_SEND_FLAG_EAGER : UCP_AM_SEND_FLAG_RNDV;
     param.cb.send = on_sent;
     track(transfer,
-          ucp_am_send_nbx(peer->endpoint->handle, AM_OFFER, &transfer->header,
-                          sizeof transfer->header, region->address, region->bytes, &param));
+          ucx.ucp_am_send_nbx(peer->endpoint->handle, AM_OFFER, &transfer->header,
+                              sizeof transfer->header, region->address, region->bytes, &param));
 }
 
 void message_fetch(message_t *message, transfer_t *transfer)
@@ -151,74 +147,8 @@ void message_fetch(message_t *message, transfer_t *transfer)
     } else {
         ucp_request_param_t param = transfer_request(transfer);
         param.cb.recv_am = on_fetched;
-        track(transfer, ucp_am_recv_data_nbx(message->worker->handle, message->payload,
-                                             transfer->region.address, message->bytes, &param));
+        track(transfer, ucx.ucp_am_recv_data_nbx(message->worker->handle, message->payload,
+                                                 transfer->region.address, message->bytes, &param));
     }
     free(message);
-}
-
-bool message_leave_cell(message_t *message)
-{
-    assert(message->carrier == CARRIER_SHARED && message->place == DATA_IN_CARRIER);
-    char *buffer = buffer_take(&message->worker->buffers, message->bytes);
-    if (buffer == NULL) {
-        return false;
-    }
-    message->payload = memcpy(buffer, message->payload, message->bytes);
-    cell_queue_return(message->cell.queue, message->cell.posting, message->cell.number);
-    message->place = DATA_IN_BUFFER;
-    message->buffer.memory = buffer;
-    message->buffer.bytes = message->bytes;
-    return true;
-}
-
-static bool return_credit(endpoint_t *endpoint, size_t bytes)
-{
-    endpoint->consumed += credit_for(bytes);
-    if (endpoint->consumed < CREDIT_BATCH_BYTES) {
-        return true;
-    }
-    const credit_t credit = {endpoint->worker->process, endpoint->consumed};
-    endpoint->consumed = 0;
-    return control_send(endpoint, AM_CREDIT, &credit, sizeof credit);
-}
-
-static bool release_to_ucx(const message_t *message)
-{
-    ucp_am_data_release(message->worker->handle, message->payload);
-    endpoint_t *sender = worker_endpoint(message->worker, message->envelope.process);
-    if (message->place == DATA_AT_SENDER || sender == NULL || sender->handle == NULL) {
-        return true;
-    }
-    return return_credit(sender, message->bytes);
-}
-
-bool message_release(message_t *message)
-{
-    bool ok = true;
-    if (message->place == DATA_IN_BUFFER) {
-        buffer_give_back(&message->worker->buffers, message->buffer.memory, message->buffer.bytes);
-    } else if (message->carrier == CARRIER_SHARED) {
-        cell_queue_return(message->cell.queue, message->cell.posting, message->cell.number);
-    } else if (message->carrier == CARRIER_UCX) {
-        ok = release_to_ucx(message);
-    } else {
-        TAILQ_INSERT_TAIL(&message->relayed.queue->declined, message, link);
-        return true;
-    }
-    free(message);
-    return ok;
-}
-
-void message_discard(message_queue_t *queue, message_t *message)
-{
-    TAILQ_REMOVE(queue, message, link);
-    (void)message_release(message); /* if this fails, so has the endpoint, which reports itself */
-}
-
-void messages_discard(message_queue_t *queue)
-{
-    FOR_EACH_MESSAGE (message, queue) {
-        message_discard(queue, message);
-    }
 }

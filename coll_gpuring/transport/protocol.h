@@ -9,8 +9,8 @@
 #ifndef GPURING_TRANSPORT_PROTOCOL_H
 #define GPURING_TRANSPORT_PROTOCOL_H
 
+#include "transport/release.h"
 #include "transport/team.h"
-#include "transport/transfer.h"
 
 /* Starts UCX in the worker, and subscribes to the messages. */
 bool transport_start(worker_t *worker, const job_t *job);
@@ -27,15 +27,5 @@ void offer_through_relay(team_t *team, transfer_t *transfer);
 
 /* Consumes a message whose data is at its sender. The relay can fetch it only to the host. */
 void message_fetch(message_t *message, transfer_t *transfer);
-
-/* Moves a message's data from its cell to a buffer, so that the sender can go on. */
-bool message_leave_cell(message_t *message);
-
-/* Consumes a message, whose sender gets its credit, its cell or its answer. */
-bool message_release(message_t *message);
-
-/* Likewise for one, or for all, in a queue. */
-void message_discard(message_queue_t *queue, message_t *message);
-void messages_discard(message_queue_t *queue);
 
 #endif

@@ -35,7 +35,7 @@ bool nics_accept(worker_t *worker, resources_t *resources, void *address, size_t
 static bool is_recognised_as_cuda(ucp_mem_h registration)
 {
     ucp_mem_attr_t attributes = {.field_mask = UCP_MEM_ATTR_FIELD_MEM_TYPE};
-    return ucp_mem_query(registration, &attributes) == UCS_OK &&
+    return ucx.ucp_mem_query(registration, &attributes) == UCS_OK &&
            attributes.mem_type == UCS_MEMORY_TYPE_CUDA;
 }
 
@@ -48,11 +48,11 @@ static bool is_known_to_a_nic(const worker_t *worker, ucp_mem_h registration)
     void *key;
     size_t bytes;
     uint64_t domains = 0;
-    if (ucp_rkey_pack(worker->context, registration, &key, &bytes) != UCS_OK) {
+    if (ucx.ucp_rkey_pack(worker->context, registration, &key, &bytes) != UCS_OK) {
         return false;
     }
     memcpy(&domains, key, MIN(bytes, sizeof domains));
-    ucp_rkey_buffer_release(key);
+    ucx.ucp_rkey_buffer_release(key);
     return (domains & worker->rdma_domains) != 0;
 }
 
@@ -120,7 +120,8 @@ void registrations_release(worker_t *worker, const pools_t *pools)
     const pool_t *pool;
     SLIST_FOREACH (pool, &pools->all, link) {
         if (pool->registration != NULL && worker->orphans == 0) {
-            (void)ucp_mem_unmap(worker->context, pool->registration); /* the worker goes anyway */
+            (void)ucx.ucp_mem_unmap(worker->context,
+                                    pool->registration); /* the worker goes anyway */
         }
     }
 }

@@ -28,8 +28,8 @@ static bool create_context(worker_t *worker, const job_t *job, const variables_t
         return false;
     }
     const ucs_status_t status =
-        ucp_init_version(UCP_API_MAJOR, UCP_API_MINOR, &params, config, &worker->context);
-    ucp_config_release(config);
+        ucx.ucp_init_version(UCP_API_MAJOR, UCP_API_MINOR, &params, config, &worker->context);
+    ucx.ucp_config_release(config);
     return ucx_check(status, "ucp_init");
 }
 
@@ -39,7 +39,7 @@ static bool list_nics(const worker_t *worker, nics_t *nics)
     size_t bytes;
     FILE *stream = open_memstream(&listing, &bytes);
     if (stream != NULL) {
-        ucp_context_print_info(worker->context, stream);
+        ucx.ucp_context_print_info(worker->context, stream);
     }
     const bool printed = stream != NULL && fclose(stream) == 0;
     if (printed) {
@@ -64,7 +64,7 @@ static bool create_context_for_nics(worker_t *worker, const job_t *job,
     if (nics.has_tcp && nics_expected_endpoints(&nics, job->ranks) == job->ranks) {
         return true;
     }
-    ucp_cleanup(worker->context);
+    ucx.ucp_cleanup(worker->context);
     worker->context = NULL;
     return create_context(worker, job, variables, &nics);
 }
@@ -86,7 +86,7 @@ static phrase_t describe_worker(const worker_t *worker)
 {
     const char *cuda = worker_supports_cuda(worker) ? "with" : "without";
     const char *network = worker->sockets ? "TCP" : "RDMA";
-    return phrase_of("UCX %s, %s CUDA support; network: %s; NICs: %d", ucp_get_version_string(),
+    return phrase_of("UCX %s, %s CUDA support; network: %s; NICs: %d", ucx.ucp_get_version_string(),
                      cuda, network, worker->nics);
 }
 

@@ -3,7 +3,7 @@
 #include <search.h>
 
 #include "support/error.h"
-#include "transport/protocol.h"
+#include "transport/release.h"
 
 static int compare_teams(const void *a, const void *b)
 {

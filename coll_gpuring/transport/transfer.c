@@ -1,6 +1,7 @@
 #include "transport/transfer.h"
 
 #include "support/error.h"
+#include "support/recycling.h"
 #include "transport/copy_guard.h"
 #include "transport/lease.h"
 
@@ -68,7 +69,7 @@ void transfer_destroy(transfer_t *transfer)
 
 bool transfer_take_buffer(transfer_t *transfer)
 {
-    transfer->buffer = buffer_take(&transfer->endpoint->worker->buffers, transfer->region.bytes);
+    transfer->buffer = recycling_take(transfer->region.bytes);
     transfer->region = (region_t){transfer->buffer, transfer->region.bytes, .is_ours = true};
     return transfer->buffer != NULL;
 }

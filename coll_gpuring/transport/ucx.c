@@ -1,4 +1,3 @@
-#define UCX_TABLE_ONLY
 #include "transport/ucx.h"
 
 #include <assert.h>

@@ -15,7 +15,6 @@
 #include <ucs/debug/log_def.h>
 #undef asm
 
-/* Each also has a macro below. */
 /* clang-format off */
 #define FOR_EACH_UCX_SYMBOL(X) \
     X(ucm_global_opts) X(ucm_orig_mmap) X(ucm_orig_munmap) X(ucm_set_external_event) \
@@ -48,45 +47,6 @@ typedef struct {
 /* The process has one, as it has one libucp. */
 extern __attribute__((visibility("hidden"))) ucx_t ucx;
 
-#ifndef UCX_TABLE_ONLY
-#define ucm_global_opts (*ucx.ucm_global_opts)
-#define ucm_orig_mmap (*ucx.ucm_orig_mmap)
-#define ucm_orig_munmap (*ucx.ucm_orig_munmap)
-#define ucm_set_external_event (*ucx.ucm_set_external_event)
-#define ucm_test_external_events (*ucx.ucm_test_external_events)
-#define ucm_unset_external_event (*ucx.ucm_unset_external_event)
-#define ucm_vm_munmap (*ucx.ucm_vm_munmap)
-#define ucp_am_data_release (*ucx.ucp_am_data_release)
-#define ucp_am_recv_data_nbx (*ucx.ucp_am_recv_data_nbx)
-#define ucp_am_send_nbx (*ucx.ucp_am_send_nbx)
-#define ucp_cleanup (*ucx.ucp_cleanup)
-#define ucp_config_modify (*ucx.ucp_config_modify)
-#define ucp_config_read (*ucx.ucp_config_read)
-#define ucp_config_release (*ucx.ucp_config_release)
-#define ucp_context_print_info (*ucx.ucp_context_print_info)
-#define ucp_context_query (*ucx.ucp_context_query)
-#define ucp_ep_close_nbx (*ucx.ucp_ep_close_nbx)
-#define ucp_ep_create (*ucx.ucp_ep_create)
-#define ucp_get_version (*ucx.ucp_get_version)
-#define ucp_get_version_string (*ucx.ucp_get_version_string)
-#define ucp_init_version (*ucx.ucp_init_version)
-#define ucp_mem_map (*ucx.ucp_mem_map)
-#define ucp_mem_query (*ucx.ucp_mem_query)
-#define ucp_mem_unmap (*ucx.ucp_mem_unmap)
-#define ucp_request_free (*ucx.ucp_request_free)
-#define ucp_rkey_buffer_release (*ucx.ucp_rkey_buffer_release)
-#define ucp_rkey_pack (*ucx.ucp_rkey_pack)
-#define ucp_worker_create (*ucx.ucp_worker_create)
-#define ucp_worker_destroy (*ucx.ucp_worker_destroy)
-#define ucp_worker_progress (*ucx.ucp_worker_progress)
-#define ucp_worker_query (*ucx.ucp_worker_query)
-#define ucp_worker_release_address (*ucx.ucp_worker_release_address)
-#define ucp_worker_set_am_recv_handler (*ucx.ucp_worker_set_am_recv_handler)
-#define ucs_log_pop_handler (*ucx.ucs_log_pop_handler)
-#define ucs_log_push_handler (*ucx.ucs_log_push_handler)
-#define ucs_status_string (*ucx.ucs_status_string)
-#endif
-
 /* Leaves the process's signal handlers and memory hooks alone. UCX then stays loaded. */
 bool ucx_load(void);
 
@@ -110,6 +70,6 @@ void ucx_unhush(void);
 /* False, with the function and the cause as the error, unless the status is UCS_OK. */
 bool ucx_check(ucs_status_t status, const char *function);
 
-#define UCX(function, ...) ucx_check(function(__VA_ARGS__), #function)
+#define UCX(function, ...) ucx_check(ucx.function(__VA_ARGS__), #function)
 
 #endif

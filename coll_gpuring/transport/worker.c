@@ -9,7 +9,6 @@
 #include "support/clock.h"
 #include "support/error.h"
 #include "support/log.h"
-#include "transport/departure.h"
 
 enum {
     CLOSE_SECONDS = 3
@@ -122,43 +121,20 @@ bool worker_subscribe(worker_t *worker, am_id_t id, ucp_am_recv_callback_t callb
     return UCX(ucp_worker_set_am_recv_handler, worker->handle, &param);
 }
 
-bool worker_on_message(worker_t *worker, am_id_t id, ucp_am_recv_callback_t callback)
-{
-    return worker_subscribe(worker, id, callback, worker);
-}
-
-static ucs_status_t on_control(void *argument, const void *header, size_t header_bytes,
-                               void *payload, size_t bytes, const ucp_am_recv_param_t *param)
-{
-    (void)payload, (void)bytes, (void)param;
-    const struct subscription *subscription = argument;
-    _Alignas(max_align_t) char aligned[MOST_CONTROL_BYTES];
-    memcpy(aligned, header, MIN(header_bytes, sizeof aligned));
-    subscription->handler(subscription->worker, aligned);
-    return UCS_OK;
-}
-
-bool worker_on_control(worker_t *worker, am_id_t id, control_handler_fn *handler)
-{
-    worker->subscriptions[id] = (struct subscription){worker, handler};
-    return worker_subscribe(worker, id, on_control, &worker->subscriptions[id]);
-}
-
 static void on_control_sent(void *request, ucs_status_t status, void *copy)
 {
     (void)status; /* a failed endpoint reports itself */
     free(copy);
-    ucp_request_free(request);
+    ucx.ucp_request_free(request);
 }
 
 bool control_send(endpoint_t *endpoint, am_id_t id, const void *control, size_t bytes)
 {
-    assert(bytes <= MOST_CONTROL_BYTES);
     /* It usually leaves at once, and then needs no copy. */
     const ucp_request_param_t at_once = {.op_attr_mask = UCP_OP_ATTR_FLAG_FORCE_IMM_CMPL |
                                                          UCP_OP_ATTR_FIELD_MEMORY_TYPE,
                                          .memory_type = UCS_MEMORY_TYPE_HOST};
-    if (ucp_am_send_nbx(endpoint->handle, id, control, bytes, NULL, 0, &at_once) == NULL) {
+    if (ucx.ucp_am_send_nbx(endpoint->handle, id, control, bytes, NULL, 0, &at_once) == NULL) {
         return true;
     }
     void *copy = allocate(1, bytes);
@@ -167,7 +143,8 @@ bool control_send(endpoint_t *endpoint, am_id_t id, const void *control, size_t 
     }
     ucp_request_param_t param = watched_request(memcpy(copy, control, bytes), false);
     param.cb.send = on_control_sent;
-    ucs_status_ptr_t request = ucp_am_send_nbx(endpoint->handle, id, copy, bytes, NULL, 0, &param);
+    ucs_status_ptr_t request =
+        ucx.ucp_am_send_nbx(endpoint->handle, id, copy, bytes, NULL, 0, &param);
     if (UCS_PTR_IS_PTR(request)) {
         return true;
     }
@@ -179,7 +156,7 @@ static void on_closed(void *request, ucs_status_t status, void *worker)
 {
     (void)status; /* a peer that has left already is as good as one that answered */
     ((worker_t *)worker)->endpoints_closing--;
-    ucp_request_free(request);
+    ucx.ucp_request_free(request);
 }
 
 /* A connection that carries nothing cannot be flushed, and so is left open. */
@@ -190,7 +167,7 @@ static void begin_closing(endpoint_t *endpoint)
     }
     ucp_request_param_t param = watched_request(endpoint->worker, false);
     param.cb.send = on_closed;
-    if (UCS_PTR_IS_PTR(ucp_ep_close_nbx(endpoint->handle, &param))) {
+    if (UCS_PTR_IS_PTR(ucx.ucp_ep_close_nbx(endpoint->handle, &param))) {
         endpoint->worker->endpoints_closing++;
     }
     endpoint->handle = NULL;
@@ -237,7 +214,7 @@ static void close_endpoints(worker_t *worker)
     }
     const double deadline = clock_seconds() + CLOSE_SECONDS;
     while (worker->endpoints_closing > 0 && clock_seconds() < deadline) {
-        if (ucp_worker_progress(worker->handle) == 0) {
+        if (ucx.ucp_worker_progress(worker->handle) == 0) {
             sched_yield();
         }
     }
@@ -249,7 +226,7 @@ static void drop_late_messages(worker_t *worker)
 {
     FOR_EACH_MESSAGE (message, &worker->unwanted) {
         if (message->carrier == CARRIER_UCX) {
-            ucp_am_data_release(worker->handle, message->payload);
+            ucx.ucp_am_data_release(worker->handle, message->payload);
         }
         free(message);
     }
@@ -268,16 +245,16 @@ void worker_drop_ucx(worker_t *worker)
 {
     for (int kind = 0; kind < ADDRESS_KINDS; kind++) {
         if (worker->address[kind] != NULL) {
-            ucp_worker_release_address(worker->handle, worker->address[kind]);
+            ucx.ucp_worker_release_address(worker->handle, worker->address[kind]);
         }
         worker->address[kind] = NULL;
         worker->address_bytes[kind] = 0;
     }
     if (worker->handle != NULL) {
-        ucp_worker_destroy(worker->handle);
+        ucx.ucp_worker_destroy(worker->handle);
     }
     if (worker->context != NULL) {
-        ucp_cleanup(worker->context);
+        ucx.ucp_cleanup(worker->context);
     }
     worker->handle = NULL;
     worker->context = NULL;
@@ -305,9 +282,7 @@ void worker_stop(worker_t *worker)
         worker_drop_ucx(worker);
     }
     tdestroy(worker->endpoints, endpoint_destroy);
-    departure_destroy(worker->departure);
     cells_close(&worker->cells);
-    buffer_cache_free(&worker->buffers);
     worker_init(worker, worker->process);
 }
 
@@ -323,7 +298,7 @@ bool worker_progress(worker_t *worker, bool *busy)
     }
     /* UCX queries its CUDA events here. Messages must move even if the driver has failed. */
     const bool is_relaxed = capture_relax();
-    *busy |= ucp_worker_progress(worker->handle) > 0;
+    *busy |= ucx.ucp_worker_progress(worker->handle) > 0;
     if (is_relaxed) {
         (void)capture_restore();
     }
@@ -333,7 +308,7 @@ bool worker_progress(worker_t *worker, bool *busy)
 bool worker_supports_cuda(const worker_t *worker)
 {
     ucp_context_attr_t attributes = {.field_mask = UCP_ATTR_FIELD_MEMORY_TYPES};
-    return ucp_context_query(worker->context, &attributes) == UCS_OK &&
+    return ucx.ucp_context_query(worker->context, &attributes) == UCS_OK &&
            (attributes.memory_types & UCS_BIT(UCS_MEMORY_TYPE_CUDA)) != 0;
 }
 

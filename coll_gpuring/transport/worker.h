@@ -10,7 +10,6 @@
 #include "cuda/gpu.h"
 #include "node/link.h"
 #include "support/array.h"
-#include "transport/buffers.h"
 #include "transport/message.h"
 #include "transport/ucx.h"
 
@@ -19,10 +18,6 @@ typedef enum {
     ADDRESS_NETWORK,
     ADDRESS_KINDS
 } address_kind_t;
-
-enum {
-    MOST_CONTROL_BYTES = 16
-};
 
 /* The active messages. */
 typedef enum {
@@ -35,9 +30,6 @@ typedef enum {
 
 typedef struct worker worker_t;
 typedef struct departure departure_t;
-
-/* A control message is all header, and its sender waits for nothing. */
-typedef void control_handler_fn(worker_t *worker, const void *control);
 
 typedef enum {
     MAPPING_UNPROVEN, /* its owner has yet to say whether a store has come through it */
@@ -91,16 +83,11 @@ struct worker {
     uint64_t rdma_domains; /* see nics_t */
     gpu_t *sole_gpu;       /* the only one whose memory a UCX before 1.19 is given */
     int gpu_transfers;     /* that UCX is working on */
-    struct subscription {
-        worker_t *worker;
-        control_handler_fn *handler;
-    } subscriptions[AM_COUNT];
 
     void *endpoints, *teams; /* search trees, by process and by id */
     SLIST_HEAD(, endpoint) all_endpoints;
     uint64_t last_id; /* of a team or a task; none is used twice */
     cells_t cells;
-    buffer_cache_t buffers;
     message_queue_t unwanted;  /* to release once UCX's callback has returned */
     LIST_HEAD(, lease) leases; /* of failed calls */
     departure_t *departure;
@@ -164,10 +151,7 @@ endpoint_t *worker_endpoint(const worker_t *worker, uint64_t process);
 bool worker_subscribe(worker_t *worker, am_id_t id, ucp_am_recv_callback_t callback,
                       void *argument);
 
-/* The callback's argument is the worker. */
-bool worker_on_message(worker_t *worker, am_id_t id, ucp_am_recv_callback_t callback);
-
-bool worker_on_control(worker_t *worker, am_id_t id, control_handler_fn *handler);
+/* A control message is all header, and its sender waits for nothing. */
 bool control_send(endpoint_t *endpoint, am_id_t id, const void *control, size_t bytes);
 
 /* For a transfer with a callback, which the caller adds. */

@@ -1,11 +1,11 @@
 #include "routes/short/network.h"
 
-#include "call/recycling.h"
 #include "comm/leftovers.h"
 #include "engine/host_fold.h"
 #include "routes/short/role.h"
 #include "settings/current.h"
 #include "support/error.h"
+#include "support/recycling.h"
 
 enum {
     NO_NODE = -1,

@@ -1,6 +1,6 @@
 #include "routes/short/operands.h"
 
-#include "call/recycling.h"
+#include "support/recycling.h"
 
 static bool lies_on(const argument_t *argument, const gpu_t *gpu)
 {

@@ -1,8 +1,7 @@
-#include "call/recycling.h"
+#include "support/recycling.h"
 
 #include <pthread.h>
 
-#include "ompi/ompi.h"
 #include "support/array.h"
 #include "support/error.h"
 
@@ -22,6 +21,22 @@ static struct {
     size_t bytes;
 } idle = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
+bool several_threads_run;
+
+static void lock(void)
+{
+    if (several_threads_run) {
+        pthread_mutex_lock(&idle.lock);
+    }
+}
+
+static void unlock(void)
+{
+    if (several_threads_run) {
+        pthread_mutex_unlock(&idle.lock);
+    }
+}
+
 static int order_of(size_t bytes)
 {
     return bytes <= 1 << LEAST_ORDER ? LEAST_ORDER : 64 - __builtin_clzll(bytes - 1);
@@ -33,13 +48,13 @@ void *recycling_take(size_t bytes)
     idle_block_t *block = NULL;
     if (order < ORDERS) {
         bytes = (size_t)1 << order;
-        lock_if_threaded(&idle.lock);
+        lock();
         block = idle.blocks[order];
         if (block != NULL) {
             idle.blocks[order] = block->next;
             idle.bytes -= bytes;
         }
-        unlock_if_threaded(&idle.lock);
+        unlock();
     }
     if (block == NULL) {
         block = malloc(bytes);
@@ -56,7 +71,7 @@ void recycling_give_back(void *memory, size_t bytes)
         return;
     }
     const int order = order_of(bytes);
-    lock_if_threaded(&idle.lock);
+    lock();
     const bool is_kept = order < ORDERS && idle.bytes + ((size_t)1 << order) <= MOST_IDLE_BYTES;
     if (is_kept) {
         idle_block_t *block = memory;
@@ -64,7 +79,7 @@ void recycling_give_back(void *memory, size_t bytes)
         idle.blocks[order] = block;
         idle.bytes += (size_t)1 << order;
     }
-    unlock_if_threaded(&idle.lock);
+    unlock();
     if (!is_kept) {
         free(memory);
     }
