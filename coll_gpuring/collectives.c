@@ -2,6 +2,8 @@
 #include "coll_gpuring.h"
 
 #include "call/buffer_usage.h"
+#include "operation/kept.h"
+#include "operation/underlying.h"
 
 /* NOLINTBEGIN(bugprone-macro-parentheses) */
 #define DECLARE(T, parameter, member) T parameter,
@@ -12,6 +14,16 @@
 #define UNDERLYING(name, ...) \
     call->module->underlying.coll_##name(__VA_ARGS__ call->module->underlying.coll_##name##_module)
 
+static int restore_outer_table(const module_t *module, int status)
+{
+    module->comm->c_coll = module->outer_table;
+    return status;
+}
+
+/* Evaluates a blocking call with the communicator's inner table in place. */
+#define WITH_INNER_TABLE(module, call) \
+    ((module)->comm->c_coll = (module)->inner_table, restore_outer_table(module, call))
+
 #define CALL(name, signature, its_form, its_info)                                                  \
     (call_t)                                                                                       \
     {                                                                                              \
@@ -19,13 +31,12 @@
     }
 
 /* Each use of CALL makes a call_t of its own, so that the first can stay in registers. */
-#define RETURN_DISPATCHED(name, signature, form, request)                       \
-    prepared_t *kept = is_inside_underlying(own_underlying_call())              \
-                           ? NULL                                               \
-                           : prepared_take(&CALL(name, signature, form, NULL)); \
-    if (kept != NULL) {                                                         \
-        return dispatch_again(kept, request);                                   \
-    }                                                                           \
+#define RETURN_DISPATCHED(name, signature, form, request)                              \
+    operation_t *kept =                                                                \
+        is_inside_underlying() ? NULL : kept_take(&CALL(name, signature, form, NULL)); \
+    if (kept != NULL) {                                                                \
+        return dispatch_kept(kept, request);                                           \
+    }                                                                                  \
     return dispatch(&CALL(name, signature, form, NULL), request)
 
 #define DEFINE_FUNCTION(name, signature, usage, collective)                                        \
@@ -73,7 +84,7 @@ static int underlying_reduce_local(const call_t *call, ompi_request_t **request)
     return UNDERLYING(reduce_local, LIKE_ALLREDUCE(PASS));
 }
 
-const function_t function_reduce_local = {
+static const function_t function_reduce_local = {
     {"reduce_local"}, NO_FUNCTION, NO_SCHEDULE, describe_reduce_local, underlying_reduce_local};
 
 int gpuring_reduce_local(LIKE_ALLREDUCE(DECLARE) mca_coll_base_module_t *module)

@@ -1,23 +1,26 @@
 /* The MCA component: registers the settings, decides whether gpuring takes part, and tears down. */
 #include "coll_gpuring.h"
-#include "comm/context.h"
 #include "cuda/ordinary.h"
+#include "observe/counters.h"
+#include "observe/report.h"
+#include "observe/trace.h"
 #include "ompi/help.h"
 #include "ompi/output.h"
 #include "ompi/parameters.h"
 #include "ompi/private_comm.h"
 #include "ompi/selection.h"
-#include "routes/counters.h"
-#include "routes/progress_thread.h"
-#include "routes/report.h"
-#include "routes/trace.h"
+#include "progress/request.h"
+#include "progress/thread.h"
+#include "progress/watchdog.h"
 #include "settings/current.h"
+#include "state/context.h"
 #include "support/error.h"
 #include "support/float_mode.h"
 #include "support/launch.h"
 #include "support/log.h"
 #include "support/recycling.h"
 #include "version.h"
+#include "wireup/linger.h"
 
 /* For loader.c. */
 __attribute__((visibility("default"))) extern const coll_component_t gpuring_component;
@@ -34,13 +37,12 @@ static bool apply(const setting_t *setting)
 /* In the default rounding mode, so that all ranks read the same numbers. */
 static bool apply_all_settings(void)
 {
-    fenv_t programs;
-    float_environment_enter_default(&programs);
+    const fenv_t programs = float_environment_enter_default();
     bool ok = true;
     for (int i = 0; ok && i < SETTING_COUNT; i++) {
         ok = apply(&setting_table[i]);
     }
-    float_environment_restore(&programs);
+    float_environment_restore(programs);
     return ok;
 }
 
@@ -99,7 +101,6 @@ static int component_init_query(bool progress_threads, bool mpi_threads)
     log_version_and_settings();
     ordinary_memory_find();
     context_open();
-    gpuring.boards.segment = &gpuring.segment;
     ranges_open();
     trace_open();
     takes_part = true;
@@ -116,8 +117,11 @@ static int component_close(void)
         trace_close();
         opal_progress_unregister(watchdog_poll);
         requests_stop();
-        modules_discard_calls();
+        linger_end();
+        const float_mode_t programs = float_mode_enter_default();
+        modules_disconnect();
         context_close();
+        float_mode_restore(programs);
         recycling_release();
         output_close();
     }

@@ -1,14 +1,15 @@
 #include "inquiry.h"
 
-#include "comm/context.h"
-#include "comm/state.h"
 #include "cuda/links.h"
-#include "routes/outcome.h"
+#include "observe/record.h"
 #include "settings/current.h"
+#include "state/context.h"
 #include "support/error.h"
+#include "support/float_mode.h"
 
 static bool about_peer(MPI_Comm comm, int peer, findings_t *findings)
 {
+    const float_mode_t programs = float_mode_enter_default();
     engine_lock();
     const module_t *module = module_of(comm);
     *findings = (findings_t){0};
@@ -20,13 +21,14 @@ static bool about_peer(MPI_Comm comm, int peer, findings_t *findings)
     } else {
         findings->ucx_failure = gpuring.ucx_failure.text;
     }
-    const team_t *team = module != NULL ? module_team(module) : NULL;
+    const team_t *team = module != NULL ? module->team : NULL;
     if (team != NULL && team->peers[peer] != NULL) {
         const unsigned path = team->peers[peer]->last_path;
         findings->path = path != PATH_NONE ? path_names[__builtin_ctz(path)] : NULL;
         findings->obstacle = team->peers[peer]->last_obstacle;
     }
     engine_unlock();
+    float_mode_restore(programs);
     return module != NULL;
 }
 

@@ -6,7 +6,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "routes/findings.h"
+#include "observe/findings.h"
 
 typedef struct {
     const char *ucx_version, *ucx_failure; /* one of them is NULL */

@@ -33,38 +33,46 @@ mca_coll_gpuring_la_LDFLAGS = -module -avoid-version -Wl,-z,defs
 mca_coll_gpuring_la_LIBADD = libsupport.la
 
 component_la_SOURCES = %D%/coll_gpuring.h %D%/collectives.c %D%/component.c %D%/dispatch.c \
-    %D%/inquiry.c %D%/inquiry.h %D%/module.c %D%/numbering.h %D%/request.c
-component_la_SOURCES += %D%/routes/binding.c %D%/routes/binding.h %D%/routes/block_exchange.c \
-    %D%/routes/block_exchange.h %D%/routes/counters.c %D%/routes/counters.h %D%/routes/decisions.c \
-    %D%/routes/decisions.h %D%/routes/findings.h %D%/routes/host_blocks.c %D%/routes/host_blocks.h \
-    %D%/routes/irregular.c %D%/routes/irregular.h %D%/routes/local.c %D%/routes/operation.c \
-    %D%/routes/operation.h %D%/routes/outcome.c %D%/routes/outcome.h %D%/routes/parcels.c \
-    %D%/routes/parcels.h %D%/routes/planning.c %D%/routes/planning.h %D%/routes/prepared.c \
-    %D%/routes/prepared.h %D%/routes/progress_thread.c %D%/routes/progress_thread.h \
-    %D%/routes/report.c %D%/routes/report.h %D%/routes/route.h %D%/routes/scheduled.c \
-    %D%/routes/scheduled.h %D%/routes/short/combine.c %D%/routes/short/combine.h \
-    %D%/routes/short/network.c %D%/routes/short/network.h %D%/routes/short/operands.c \
-    %D%/routes/short/operands.h %D%/routes/short/role.c %D%/routes/short/role.h \
-    %D%/routes/short/route.c %D%/routes/short/slots.c %D%/routes/short/slots.h \
-    %D%/routes/short/state.h %D%/routes/short/steps.c %D%/routes/short/steps.h \
-    %D%/routes/short_blocks.c %D%/routes/short_blocks.h %D%/routes/trace.c %D%/routes/trace.h \
-    %D%/routes/underlying.c %D%/routes/underlying.h %D%/routes/waits.c %D%/routes/waits.h
+    %D%/inquiry.c %D%/inquiry.h %D%/module.c
+component_la_SOURCES += %D%/progress/drive.c %D%/progress/drive.h %D%/progress/request.c \
+    %D%/progress/request.h %D%/progress/thread.c %D%/progress/thread.h %D%/progress/watchdog.c \
+    %D%/progress/watchdog.h
+component_la_SOURCES += %D%/operation/blocks/exchange.c %D%/operation/blocks/exchange.h \
+    %D%/operation/blocks/parcels.c %D%/operation/blocks/parcels.h %D%/operation/blocks/route.c \
+    %D%/operation/blocks/short.c %D%/operation/blocks/short.h %D%/operation/kept.c \
+    %D%/operation/kept.h %D%/operation/local.c %D%/operation/log.c %D%/operation/log.h \
+    %D%/operation/operation.c %D%/operation/operation.h %D%/operation/outcome.c \
+    %D%/operation/outcome.h %D%/operation/queue.c %D%/operation/queue.h %D%/operation/route.h \
+    %D%/operation/routing.c %D%/operation/routing.h %D%/operation/scheduled/binding.c \
+    %D%/operation/scheduled/binding.h %D%/operation/scheduled/planning.c \
+    %D%/operation/scheduled/planning.h %D%/operation/scheduled/route.c \
+    %D%/operation/scheduled/route.h %D%/operation/short/combine.c %D%/operation/short/combine.h \
+    %D%/operation/short/network.c %D%/operation/short/network.h %D%/operation/short/operands.c \
+    %D%/operation/short/operands.h %D%/operation/short/role.c %D%/operation/short/role.h \
+    %D%/operation/short/route.c %D%/operation/short/slots.c %D%/operation/short/slots.h \
+    %D%/operation/short/state.h %D%/operation/short/steps.c %D%/operation/short/steps.h \
+    %D%/operation/underlying.c %D%/operation/underlying.h
+component_la_SOURCES += %D%/observe/counters.c %D%/observe/counters.h %D%/observe/findings.h \
+    %D%/observe/record.c %D%/observe/record.h %D%/observe/report.c %D%/observe/report.h \
+    %D%/observe/trace.c %D%/observe/trace.h %D%/observe/waits.c %D%/observe/waits.h
 component_la_SOURCES += %D%/staging/bridge.c %D%/staging/bridge.h %D%/staging/mirror.c \
     %D%/staging/mirror.h %D%/staging/packing.c %D%/staging/packing.h %D%/staging/staging.c \
     %D%/staging/staging.h %D%/staging/tiles.c %D%/staging/tiles.h %D%/staging/typemaps.c \
     %D%/staging/typemaps.h
-component_la_SOURCES += %D%/diagnosis/agreement.c %D%/diagnosis/agreement.h %D%/diagnosis/errors.c \
-    %D%/diagnosis/errors.h %D%/diagnosis/posted_calls.c %D%/diagnosis/posted_calls.h \
-    %D%/diagnosis/underlying_call.c %D%/diagnosis/underlying_call.h %D%/diagnosis/watchdog.c \
-    %D%/diagnosis/watchdog.h
-component_la_SOURCES += %D%/comm/connection.c %D%/comm/connection.h %D%/comm/context.c \
-    %D%/comm/context.h %D%/comm/gathering.c %D%/comm/gathering.h %D%/comm/hints.c %D%/comm/hints.h \
-    %D%/comm/identity.c %D%/comm/identity.h %D%/comm/leftovers.c %D%/comm/leftovers.h \
-    %D%/comm/locality.c %D%/comm/locality.h %D%/comm/meeting.c %D%/comm/meeting.h \
-    %D%/comm/notices.c %D%/comm/notices.h %D%/comm/oob.c %D%/comm/oob.h %D%/comm/progress.c \
-    %D%/comm/quarantine.c %D%/comm/quarantine.h %D%/comm/relay.c %D%/comm/relay.h \
-    %D%/comm/roll_call.c %D%/comm/roll_call.h %D%/comm/state.c %D%/comm/state.h %D%/comm/wireup.c \
-    %D%/comm/wireup.h
+component_la_SOURCES += %D%/errors/agreement.c %D%/errors/agreement.h %D%/errors/display.c \
+    %D%/errors/display.h %D%/errors/failure.c %D%/errors/failure.h %D%/errors/inbox.c \
+    %D%/errors/inbox.h %D%/errors/notices.c %D%/errors/notices.h %D%/errors/posted_calls.c \
+    %D%/errors/posted_calls.h %D%/errors/quarantine.c %D%/errors/quarantine.h \
+    %D%/errors/roll_call.c %D%/errors/roll_call.h %D%/errors/strays.c %D%/errors/strays.h
+component_la_SOURCES += %D%/wireup/connection.c %D%/wireup/connection.h %D%/wireup/handshake.c \
+    %D%/wireup/handshake.h %D%/wireup/linger.c %D%/wireup/linger.h %D%/wireup/locality.c \
+    %D%/wireup/locality.h %D%/wireup/relay.c %D%/wireup/relay.h %D%/wireup/wireup.c \
+    %D%/wireup/wireup.h
+component_la_SOURCES += %D%/oob/gathering.c %D%/oob/gathering.h %D%/oob/leftovers.c \
+    %D%/oob/leftovers.h %D%/oob/messages.c %D%/oob/messages.h
+component_la_SOURCES += %D%/state/context.c %D%/state/context.h %D%/state/hints.c \
+    %D%/state/hints.h %D%/state/identity.c %D%/state/identity.h %D%/state/lock.c %D%/state/lock.h \
+    %D%/state/module.h
 component_la_SOURCES += %D%/call/argument.c %D%/call/argument.h %D%/call/blocks.c \
     %D%/call/blocks.h %D%/call/buffer_usage.c %D%/call/buffer_usage.h %D%/call/call.c \
     %D%/call/call.h %D%/call/functions.h %D%/call/reductions.c %D%/call/reductions.h \

@@ -1,64 +1,97 @@
 #include "coll_gpuring.h"
 
-#include "comm/context.h"
-#include "comm/leftovers.h"
-#include "diagnosis/errors.h"
-#include "diagnosis/posted_calls.h"
-#include "ompi/help.h"
+#include <assert.h>
+
+#include "errors/display.h"
+#include "errors/inbox.h"
+#include "errors/quarantine.h"
+#include "errors/strays.h"
+#include "ompi/private_comm.h"
 #include "ompi/selection.h"
-#include "routes/progress_thread.h"
-#include "settings/current.h"
+#include "oob/leftovers.h"
+#include "operation/kept.h"
+#include "state/context.h"
+#include "support/float_mode.h"
 #include "support/recycling.h"
+#include "wireup/wireup.h"
 
-/* Ranks that all take themselves for a bcast's root may notice only now. */
-static bool check_for_stray_tiles(module_t *module)
+static bool open_module(module_t *module, ompi_communicator_t *comm)
 {
-    const team_t *team = module_team(module);
-    bool busy = false;
-    if (team == NULL) {
-        return true;
+    assert(engine_is_held() && module->comm == NULL);
+    module->private_comm = private_comm_acquire(comm);
+    if (module->private_comm == NULL) {
+        return false;
     }
-    relay_t *relay = module->wireup->connections.relay;
-    if (!transport_progress(team->worker, &busy) ||
-        (relay != NULL && !relay_progress(relay, &busy)) || team_first_offer(team) == NULL) {
-        return true;
+    module->comm = comm;
+    module->kept.lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    module->errors_are_fatal = true;
+    module->in_one_node = !OMPI_COMM_IS_INTER(comm) && comm_is_in_one_node(comm);
+    module->has_network_collectives =
+        !module->in_one_node && (has_component(comm, "hcoll") || has_component(comm, "ucc"));
+    /* Without MPI_COMM_WORLD, as in a session, each communicator must carry its own notices. */
+    if (comm == MPI_COMM_WORLD || gpuring.world != NULL) {
+        module->identity = identity_assign(&gpuring.lineages, comm);
     }
-    module_explain_stray(module, &team_first_offer(team)->envelope);
-    return false;
+    TAILQ_INIT(&module->queue.calls);
+    LIST_INSERT_HEAD(&gpuring.modules, module, link);
+    notices_attach(module);
+    return true;
 }
 
-static bool check_for_stray_blocks(module_t *module)
+/* Frees what its calls have made. It calls nothing in Open MPI, which may have closed its PML. */
+static void disconnect(module_t *module)
 {
-    /* Open MPI may have kept a neighbourhood call from this rank. */
-    const bool may_have_any = module->has_exchanged_blocks || OMPI_COMM_IS_TOPO(module->comm);
-    if (!may_have_any || !module_has_private_comm(module)) {
-        return true;
-    }
-    const int sender = discard_unexpected(module->private_comm, MPI_ANY_TAG);
-    if (sender < 0) {
-        return true;
-    }
-    module->may_get_strays = true;
-    return FAIL("%s sent a block that no call of rank %d took: do their counts differ?",
-                describe_rank(module->comm, sender).text, ompi_comm_rank(module->comm));
+    kept_discard_all(module);
+    locality_destroy(module->locality);
+    planner_destroy(module->planner);
+    wireup_close(module);
+    hints_release(&module->hints);
+    module->locality = NULL;
+    module->planner = NULL;
 }
 
-static void look_for_strays(module_t *module)
+void modules_disconnect(void)
 {
-    if (module->failed || (check_for_stray_tiles(module) && check_for_stray_blocks(module) &&
-                           check_last_roots(module))) {
-        return;
+    engine_lock();
+    module_t *unfreed;
+    LIST_FOREACH (unfreed, &gpuring.modules, link) {
+        disconnect(unfreed);
     }
-    const error_record_t finding = *last_error();
-    notices_poll(); /* they may be of a call that has failed elsewhere, and was reported there */
-    if (module->scheduled_error.sequence != 0) {
-        return;
+    engine_unlock();
+}
+
+static void close_module(module_t *module)
+{
+    assert(engine_is_held());
+    /* Requests retain their communicator, so only MPI_Finalize finds calls in flight. */
+    if (!TAILQ_EMPTY(&module->queue.calls)) {
+        LIST_REMOVE(module, queue.link);
     }
-    *last_error() = finding;
-    show_call(HELP_CALL_WAS_WRONG, module->comm, "freeing the communicator", 0);
-    if (module->errors_are_fatal && module->comm->error_handler == MPI_ERRORS_ARE_FATAL) {
-        stop_job();
+    strays_report(module);
+    if (module->locality != NULL) {
+        module->may_get_strays |= locality_abandon(module->locality);
     }
+    wireup_abandon(module);
+    if (module->wireup != NULL) {
+        relay_stop(module->wireup->connections.relay);
+    }
+    disconnect(module);
+    if (gpuring.operations_running == 0) {
+        worker_drop_strangers(&gpuring.worker);
+    }
+    notices_detach(module);
+    quarantine_forget(module);
+    leftovers_cancel(module->private_comm);
+    if (module->may_get_strays && module_has_private_comm(module)) {
+        strays_discard(module);
+    }
+    /* Without MPI_COMM_WORLD, this may be the last communicator before the PML closes. */
+    if (gpuring.world == NULL) {
+        leftovers_flush();
+    }
+    private_comm_release(module->private_comm);
+    LIST_REMOVE(module, link);
+    free(module->attendance.under_way);
 }
 
 static void module_construct(module_t *module)
@@ -76,26 +109,15 @@ static void release_module(mca_coll_base_module_t *module)
 static void module_destruct(module_t *module)
 {
     if (module->comm != NULL) {
+        const float_mode_t programs = float_mode_enter_default();
         engine_lock();
-        prepared_discard_all(module);
-        progress_thread_forget(module);
-        look_for_strays(module);
-        module_close(module);
+        close_module(module);
         engine_unlock();
+        float_mode_restore(programs);
     }
 #define ENTRY_POINT(name) release_module(module->underlying.coll_##name##_module);
     ALL_ENTRY_POINTS
 #undef ENTRY_POINT
-}
-
-void modules_discard_calls(void)
-{
-    engine_lock();
-    module_t *unfreed;
-    LIST_FOREACH (unfreed, &gpuring.modules, link) {
-        prepared_discard_all(unfreed);
-    }
-    engine_unlock();
 }
 
 static OBJ_CLASS_INSTANCE(module_t, mca_coll_base_module_t, module_construct, module_destruct);
@@ -119,8 +141,8 @@ static void warn_if_displaced(ompi_communicator_t *world)
 /* Declining would leave this rank on other algorithms than its peers. */
 static _Noreturn void stop_for_want_of_memory(ompi_communicator_t *comm)
 {
-    help_show(HELP_ABOUT_CALL, HELP_CALL_FAILED, "communicator creation", comm->c_name,
-              ompi_comm_rank(comm), own_node_name(), "out of host memory");
+    error_set("out of host memory");
+    show_error(HELP_CALL_FAILED, comm, "communicator creation");
     stop_job();
 }
 
@@ -150,7 +172,7 @@ static int module_enable(mca_coll_base_module_t *base, ompi_communicator_t *comm
 #undef ENTRY_POINT
 
     engine_lock();
-    const bool is_open = module_open(module, comm);
+    const bool is_open = open_module(module, comm);
     engine_unlock();
     if (!is_open || !hints_subscribe(comm)) {
         stop_for_want_of_memory(comm);

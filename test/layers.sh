@@ -13,8 +13,8 @@ is_refused() {
     ! with_include "$1" "$2" && prints "^$1:.*$3"
 }
 
-check "a file may include a lower layer" with_include comm/state.c '"engine/task.h"'
-check "but not a higher one" is_refused call/call.h '"comm/state.h"' 'comm/state.h is in a layer above'
-check "nor the top" is_refused routes/local.c '<numbering.h>' 'numbering.h is in a layer above'
+check "a file may include a lower layer" with_include state/module.c '"engine/task.h"'
+check "but not a higher one" is_refused call/call.h '"state/module.h"' 'state/module.h is in a layer above'
+check "nor the top" is_refused operation/local.c '<numbering.h>' 'numbering.h is in a layer above'
 check "nor by a relative path" is_refused cuda/kernels.cu '"../memory/pool.h"' 'memory/pool.h is in a layer above'
 check "a new folder needs a place among the layers" is_refused extra/new.c '"support/text.h"' 'not among the layers'

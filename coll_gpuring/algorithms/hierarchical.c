@@ -21,7 +21,8 @@ static hierarchy_t nodes_and_equal_pods(const topology_t *topology, int levels)
 
 const algorithm_t algorithm_hierarchical = {
     .name = "hierarchical",
-    .collectives = SERVES_ALL & ~SERVES_SCANS, /* for an alltoallv, see routes/parcels.h */
+    .collectives =
+        SERVES_ALL & ~SERVES_SCANS, /* for an alltoallv, see operation/blocks/parcels.h */
     .hierarchy = nodes_and_pods,
 };
 

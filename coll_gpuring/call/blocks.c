@@ -1,81 +1,134 @@
 #include "call/blocks.h"
 
 #include "support/error.h"
+#include "support/recycling.h"
 
-/* `own` counts those to the rank itself. */
-static bool list_one_way(block_lists_t *lists, const call_t *call, way_t way, int *own)
+/* Whether the blocks of that way go to the root, or come from it. */
+static inline bool faces_root(function_id_t id, way_t way)
 {
-    const function_id_t id = call->function->id;
-    const int count = call_block_count(call, id, way);
-    for (int i = 0; i < count; i++) {
-        const call_block_t block = call_block(call, id, way, i);
+    return id == (way == OUTGOING ? ID_gatherv : ID_scatterv);
+}
+
+static inline bool call_is_passed_in_place(const call_t *call, function_id_t id)
+{
+    return (id == ID_scatterv ? call->receive.address : call->send.address) == MPI_IN_PLACE;
+}
+
+static inline int call_block_count(const call_t *call, function_id_t id, way_t way)
+{
+    if (function_is_neighbourly(id)) {
+        return neighbour_count(call->comm, way == OUTGOING);
+    }
+    if (faces_root(id, way)) {
+        return 1;
+    }
+    const bool has_all = function_is_all_to_all(id) || call->root == ompi_comm_rank(call->comm);
+    return has_all ? ompi_comm_size(call->comm) : 0;
+}
+
+static inline call_block_t call_block(const call_t *call, function_id_t id, way_t way, int index)
+{
+    call_block_t block = {.rank = faces_root(id, way) ? call->root : index};
+    if (function_is_neighbourly(id)) {
+        /* What leaves to the left arrives from the right. Both may be the same rank. */
+        index ^= way == INCOMING && OMPI_COMM_IS_CART(call->comm);
+        block.rank = neighbour_rank(call->comm, index, way == OUTGOING);
+    }
+    const bool in_place = call_is_passed_in_place(call, id);
+    if (block.rank == MPI_PROC_NULL || (in_place && block.rank == ompi_comm_rank(call->comm))) {
+        return block;
+    }
+    if (way == INCOMING || (in_place && function_is_all_to_all(id))) {
+        block.part = argument_passed_part(&call->receive, index, (size_t)call->receive.count);
+    } else {
+        const bool is_common = id == ID_neighbor_allgather || id == ID_neighbor_allgatherv;
+        block.part =
+            argument_passed_part(&call->send, is_common ? 0 : index, (size_t)call->send.count);
+    }
+    block.bytes = block.part.count * type_bytes(block.part.type);
+    return block;
+}
+
+/* Returns how many are the rank's own. */
+static int list_one_way(block_list_t *list, const call_t *call, way_t way, int most)
+{
+    call_block_t *blocks = list->of[way];
+    int own = 0;
+    for (int i = 0; i < most; i++) {
+        const call_block_t block = call_block(call, call->function->id, way, i);
         if (block.bytes == 0) {
             continue;
         }
-        if (!ARRAY_PUSH(lists->of[way], block)) {
-            return FAIL("out of host memory for a list of blocks");
-        }
+        list->longest = MAX(list->longest, block.bytes);
+        int place = list->count[way]++;
         if (block.rank == ompi_comm_rank(call->comm)) {
-            call_block_t *place = &lists->of[way].items[(*own)++];
-            memmove(place + 1, place, (size_t)(lists->of[way].count - *own) * sizeof block);
-            *place = block;
+            for (; place > own; place--) {
+                blocks[place] = blocks[place - 1];
+            }
+            own++;
         }
+        blocks[place] = block;
     }
-    return true;
+    return own;
 }
 
-bool blocks_list(block_lists_t *lists, const call_t *call)
+bool blocks_list(block_list_t *list, const call_t *call, size_t short_bytes)
 {
-    *lists = (block_lists_t){0};
-    int own[2] = {0, 0};
-    if (!list_one_way(lists, call, INCOMING, &own[INCOMING]) ||
-        !list_one_way(lists, call, OUTGOING, &own[OUTGOING])) {
+    const int incoming = call_block_count(call, call->function->id, INCOMING);
+    const int outgoing = call_block_count(call, call->function->id, OUTGOING);
+    *list = (block_list_t){.memory_bytes = (size_t)(incoming + outgoing) * sizeof(call_block_t)};
+    list->of[INCOMING] = recycling_take(list->memory_bytes);
+    if (list->of[INCOMING] == NULL) {
         return false;
     }
-    bool agree = own[INCOMING] == own[OUTGOING];
-    for (int i = 0; agree && i < own[INCOMING]; i++) {
-        agree = lists->of[INCOMING].items[i].bytes == lists->of[OUTGOING].items[i].bytes;
+    list->of[OUTGOING] = list->of[INCOMING] + incoming;
+    list->own = list_one_way(list, call, INCOMING, incoming);
+    bool fits = list_one_way(list, call, OUTGOING, outgoing) == list->own;
+    for (int i = 0; fits && i < list->own; i++) {
+        fits = block_fits(list->of[OUTGOING][i].bytes, list->of[INCOMING][i].bytes, short_bytes);
     }
-    return agree || FAIL("a block that it sends itself has another size than it expects");
+    if (!fits && call_check_own_room(call, short_bytes)) {
+        error_set("a block that it sends itself has another size than it expects");
+    }
+    return fits;
 }
 
-void block_lists_release(block_lists_t *lists)
+void blocks_release(block_list_t *list)
 {
-    free(lists->of[INCOMING].items);
-    free(lists->of[OUTGOING].items);
+    recycling_give_back(list->of[INCOMING], list->memory_bytes);
 }
 
-typedef struct {
-    size_t above, most;
-} sizes_t;
-
-static bool has_size(const call_block_t *block, sizes_t sizes)
+void blocks_drop_long(block_list_t *list, size_t short_bytes)
 {
-    return sizes.above < block->bytes && block->bytes <= sizes.most;
+    const int own = list->own;
+    for (way_t way = INCOMING; way <= OUTGOING; way++) {
+        const int count = list->count[way];
+        list->count[way] = list->own = 0;
+        for (int i = 0; i < count; i++) {
+            if (list->of[way][i].bytes <= short_bytes) {
+                list->of[way][list->count[way]++] = list->of[way][i];
+                list->own += i < own;
+            }
+        }
+    }
 }
 
-static bool select_one_way(selection_t *selection, const call_t *call, const block_lists_t *lists,
-                           way_t way, sizes_t sizes)
+static bool select_one_way(selection_t *selection, const call_t *call, const block_list_t *list,
+                           way_t way, size_t above)
 {
-    size_t selected = 0;
-    ARRAY_FOR_EACH (block, lists->of[way]) {
-        selected += has_size(block, sizes);
-    }
-    if (selected == 0) {
-        return true;
-    }
     const bool is_of_send = way == OUTGOING && (!call->in_place || call->send.parts > 0);
     const argument_t *whole = is_of_send ? &call->send : &call->receive;
     argument_t *argument = way == OUTGOING ? &selection->call.send : &selection->call.receive;
+    const int count = list->count[way];
     argument->address = whole->address;
     argument->is_selection = true;
-    argument->retained = allocate(selected, sizeof(part_t) + sizeof(int));
+    argument->retained = allocate((size_t)count, sizeof(part_t) + sizeof(int));
     if (argument->retained == NULL) {
         return false;
     }
-    selection->peers[way] = (int *)(argument->retained + selected);
-    ARRAY_FOR_EACH (block, lists->of[way]) {
-        if (has_size(block, sizes)) {
+    selection->peers[way] = (int *)(argument->retained + count);
+    for (const call_block_t *block = list->of[way]; block < list->of[way] + count; block++) {
+        if (block->bytes > above) {
             const int index = argument->parts++;
             argument->retained[index] = block->part;
             argument->retained[index].index = index;
@@ -83,63 +136,57 @@ static bool select_one_way(selection_t *selection, const call_t *call, const blo
             selection->peers[way][index] = block->rank;
         }
     }
-    const stretch_t all = {0, argument->bytes};
     if (way == OUTGOING) {
-        argument->read = all;
+        argument->read.bytes = argument->bytes;
     } else {
-        argument->written = all;
+        argument->written.bytes = argument->bytes;
     }
     if (whole->scattered) {
         return argument_locate(argument);
     }
-    argument->location = whole->location;
+    if (argument->parts > 0) {
+        argument->location = whole->location;
+    }
     return true;
 }
 
-static void copy_all_but_arguments(call_t *selected, const call_t *call)
+selection_t *selection_create(const call_t *call, const block_list_t *list, size_t above,
+                              bool in_place)
 {
-    selected->function = call->function;
-    selected->form = call->form;
-    selected->comm = call->comm;
-    selected->module = call->module;
-    selected->root = call->root;
-    selected->number = call->number;
-    selected->ordinal = call->ordinal;
-    selected->stream_gpu = call_stream_gpu(call);
-}
-
-bool select_long_blocks(selection_t *selection, const call_t *call, const block_lists_t *lists,
-                        size_t short_bytes)
-{
-    const sizes_t sizes = {short_bytes, SIZE_MAX};
-    call_t *selected = &selection->call;
-    copy_all_but_arguments(selected, call);
-    selected->in_place = call->in_place && function_is_all_to_all(call->function->id);
-    if (!select_one_way(selection, call, lists, INCOMING, sizes) ||
-        (!selected->in_place && !select_one_way(selection, call, lists, OUTGOING, sizes))) {
-        return false;
+    selection_t *selection = allocate(1, sizeof *selection);
+    if (selection == NULL) {
+        return NULL;
     }
-    if (selected->in_place) {
+    call_t *selected = &selection->call;
+    *selected = (call_t){call->function,
+                         call->form,
+                         call->comm,
+                         call->module,
+                         .root = call->root,
+                         .in_place = in_place,
+                         .number = call->number,
+                         .stream_gpu = call_stream_gpu(call),
+                         .ordinal = call->ordinal};
+    if (!select_one_way(selection, call, list, INCOMING, above) ||
+        (!in_place && !select_one_way(selection, call, list, OUTGOING, above))) {
+        selection_destroy(selection);
+        return NULL;
+    }
+    if (in_place) {
         selected->receive.read = selected->receive.written;
         selection->peers[OUTGOING] = selection->peers[INCOMING];
     }
     selected->payload_bytes = MAX(selected->send.bytes, selected->receive.bytes);
-    return true;
+    return selection;
 }
 
-bool select_short_blocks(selection_t *selection, const call_t *call, const block_lists_t *lists,
-                         size_t short_bytes)
+void selection_destroy(selection_t *selection)
 {
-    const sizes_t sizes = {0, short_bytes};
-    copy_all_but_arguments(&selection->call, call);
-    return select_one_way(selection, call, lists, INCOMING, sizes) &&
-           select_one_way(selection, call, lists, OUTGOING, sizes);
-}
-
-void selection_release(selection_t *selection)
-{
-    free(selection->call.send.retained);
-    free(selection->call.receive.retained);
+    if (selection != NULL) {
+        free(selection->call.send.retained);
+        free(selection->call.receive.retained);
+        free(selection);
+    }
 }
 
 int call_degree(const call_t *call)

@@ -87,6 +87,8 @@ bool call_check_own_room(const call_t *call, size_t most_bytes)
     const size_t received = call_receives_one_block(call)
                                 ? call->receive.bytes
                                 : call_block_bytes(call, &call->receive, rank);
-    return sent == received || (sent > 0 && sent < received && received <= most_bytes) ||
-           FAIL("it sends %zu bytes, but receives %zu from itself", sent, received);
+    if (!block_fits(sent, received, most_bytes)) {
+        return FAIL("it sends %zu bytes, but receives %zu from itself", sent, received);
+    }
+    return true;
 }

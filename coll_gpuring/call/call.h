@@ -23,7 +23,7 @@ typedef enum {
 } function_id_t;
 
 typedef struct call call_t;
-typedef struct module module_t; /* comm/state.h */
+typedef struct module module_t; /* state/module.h */
 
 typedef struct {
     const char *names[FORM_COUNT]; /* in lower case, without "MPI_" */
@@ -65,6 +65,12 @@ static inline const char *call_name(const call_t *call)
     return call->function->names[call->form];
 }
 
+/* MPI_Reduce_local, which has no communicator of its own. */
+static inline bool call_is_local(const call_t *call)
+{
+    return call->function->id == NO_FUNCTION;
+}
+
 /* See blocks.h. */
 static inline bool call_is_irregular(const call_t *call)
 {
@@ -100,6 +106,12 @@ bool call_receives_one_block(const call_t *call);
 
 /* Of an argument that has a block for each rank, or of a selection. */
 size_t call_block_bytes(const call_t *call, const argument_t *argument, int rank);
+
+/* Room for up to `most_bytes` may be more than a block needs. Tiles are cut alike at both ends. */
+static inline bool block_fits(size_t bytes, size_t room, size_t most_bytes)
+{
+    return bytes == room || (bytes > 0 && bytes < room && room <= most_bytes);
+}
 
 /* Whether the rank sends itself what it expects. MPI demands it, and Open MPI does not check. */
 bool call_check_own_block(const call_t *call);

@@ -192,6 +192,13 @@ bool claims_agree(ompi_communicator_t *comm, int rank, const claim_t *theirs, in
            signatures_agree(comm, rank, &theirs->signature, other_rank, &other->signature);
 }
 
+bool fail_for_count(ompi_communicator_t *comm, int sender, size_t sent, int receiver,
+                    size_t expected)
+{
+    return FAIL("%s sends %zu bytes to rank %d, which expects %zu",
+                describe_rank(comm, sender).text, sent, receiver, expected);
+}
+
 phrase_t describe_rank(ompi_communicator_t *comm, int rank)
 {
     return phrase_of("rank %d on %s", rank, node_name_of(comm, rank).text);

@@ -52,6 +52,10 @@ bool heading_agrees(ompi_communicator_t *comm, int rank, const heading_t *theirs
 bool claims_agree(ompi_communicator_t *comm, int rank, const claim_t *theirs, int other_rank,
                   const claim_t *other);
 
+/* Sets the error for a block whose two ends disagree on its size, and returns false. */
+bool fail_for_count(ompi_communicator_t *comm, int sender, size_t sent, int receiver,
+                    size_t expected);
+
 /* As "rank 2 on n3". */
 phrase_t describe_rank(ompi_communicator_t *comm, int rank);
 

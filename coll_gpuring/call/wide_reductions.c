@@ -123,8 +123,7 @@ void wide_reduce(const ompi_op_t *op, const void *in, void *inout, size_t count,
                  const ompi_datatype_t *type)
 {
     assert(wide_reduction_exists(op, type));
-    fenv_t programs;
-    float_environment_enter_default(&programs);
+    const fenv_t programs = float_environment_enter_default();
     loop_for(op, type)(in, inout, count, type->super.size);
-    float_environment_restore(&programs);
+    float_environment_restore(programs);
 }

@@ -263,15 +263,14 @@ static bool is_one_short_step(const method_t *method, const fold_t *fold)
 void host_fold_with(simd_t simd, reduction_t reduction, const fold_t *fold)
 {
     if (fold->sources > 1) {
-        float_mode_t programs;
-        float_mode_enter_default(&programs);
+        const float_mode_t programs = float_mode_enter_default();
         const method_t *method = &methods[simd][reduction];
         if (is_one_short_step(method, fold)) {
             method->apply(fold->to[0], fold->from[0], fold->from[1], fold->bytes);
         } else {
             reduce(method, fold);
         }
-        float_mode_restore(&programs);
+        float_mode_restore(programs);
     } else {
         replicate(fold, 0, fold->from[0], 0, fold->bytes);
     }

@@ -101,8 +101,10 @@ typedef enum {
     PATH_MAPPED = 1,
     PATH_DIRECT = 2,
     PATH_BOUNCED = 4,
-    /* A layout takes these two for direct on the host, and for bounced on a GPU. */
+    /* Only reports name these. A layout has direct on the host instead, and bounced on a GPU. */
     PATH_RELAYED = 8,
+    PATH_STAGED = 16,
+    PATH_LOCAL = 32,
     PATH_SHARED = 64,
 } path_t;
 

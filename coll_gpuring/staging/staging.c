@@ -1,8 +1,7 @@
 #include "staging/staging.h"
 
 #include "call/reductions.h"
-#include "comm/context.h"
-#include "comm/state.h"
+#include "state/context.h"
 #include "support/error.h"
 
 enum {
@@ -303,9 +302,7 @@ static bool follow_program(const staging_buffer_t *buffer, const call_t *call)
     if (buffer->stream == NULL || buffer->shares_stream) {
         return true;
     }
-    /* MPI_Reduce_local has no communicator. */
-    const bool has_hints =
-        gpu_of(buffer) == call_stream_gpu(call) && call->function->id != NO_FUNCTION;
+    const bool has_hints = gpu_of(buffer) == call_stream_gpu(call) && !call_is_local(call);
     return (!has_hints || hints_stream(&call->module->hints, &leader)) &&
            stream_follow_program(buffer->stream, leader);
 }
@@ -369,7 +366,9 @@ static bool drain(staging_buffer_t *buffer)
 
 void staging_drain(staging_t *staging)
 {
-    (void)ON_BOTH(staging, drain); /* a context that cannot be entered runs nothing any more */
+    if (staging_is_used(staging)) {
+        (void)ON_BOTH(staging, drain); /* a context that cannot be entered runs nothing any more */
+    }
 }
 
 /* The allocations must leave their pools' lists even if the context has failed. */
@@ -394,6 +393,10 @@ static bool release(staging_buffer_t *buffer)
 
 bool staging_release(staging_t *staging)
 {
+    if (!staging_is_used(staging)) {
+        return true;
+    }
+    staging->call = NULL;
     const bool released = release(&staging->send);
     return release(&staging->receive) && released;
 }

@@ -8,6 +8,8 @@
 #include <string.h>
 #include <sys/param.h> /* MIN and MAX */
 
+#define ALWAYS_INLINE __attribute__((always_inline)) static inline
+
 #define LENGTH(array) ((int)(sizeof(array) / sizeof((array)[0])))
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 

@@ -1,7 +1,7 @@
 /*
  * The error record. A function that fails returns false and leaves the cause in its thread's
  * record, for the MPI entry point or the tool that called it to report. The same record travels to
- * the call's other ranks (comm/notices.h).
+ * the call's other ranks (errors/notices.h).
  */
 #ifndef GPURING_SUPPORT_ERROR_H
 #define GPURING_SUPPORT_ERROR_H

@@ -12,15 +12,17 @@
 #include <fenv.h>
 
 /* For long double too. Neither can fail: one mode is the default, and the other was in force. */
-static inline void float_environment_enter_default(fenv_t *programs)
+static inline fenv_t float_environment_enter_default(void)
 {
-    (void)fegetenv(programs);
+    fenv_t programs;
+    (void)fegetenv(&programs);
     (void)fesetenv(FE_DFL_ENV);
+    return programs;
 }
 
-static inline void float_environment_restore(const fenv_t *programs)
+static inline void float_environment_restore(fenv_t programs)
 {
-    (void)fesetenv(programs);
+    (void)fesetenv(&programs);
 }
 
 /* For float and double alone. On x86-64, <fenv.h> spends most of its time on the x87 unit. */
@@ -30,19 +32,20 @@ static inline void float_environment_restore(const fenv_t *programs)
 
 typedef unsigned float_mode_t;
 
-static inline void float_mode_enter_default(float_mode_t *programs)
+static inline float_mode_t float_mode_enter_default(void)
 {
-    *programs = _mm_getcsr();
-    const unsigned default_mode = _MM_MASK_MASK | (*programs & _MM_EXCEPT_MASK);
-    if (*programs != default_mode) {
+    const float_mode_t programs = _mm_getcsr();
+    const unsigned default_mode = _MM_MASK_MASK | (programs & _MM_EXCEPT_MASK);
+    if (programs != default_mode) {
         _mm_setcsr(default_mode);
     }
+    return programs;
 }
 
-static inline void float_mode_restore(const float_mode_t *programs)
+static inline void float_mode_restore(float_mode_t programs)
 {
-    if (_mm_getcsr() != *programs) {
-        _mm_setcsr(*programs);
+    if (_mm_getcsr() != programs) {
+        _mm_setcsr(programs);
     }
 }
 

@@ -107,12 +107,11 @@ static void await_peers_at_exit(int status, void *argument)
 {
     const departure_t *departure = argument;
     if (status == EXIT_SUCCESS && getpid() == departure->pid) {
-        float_mode_t float_mode;
-        float_mode_enter_default(&float_mode);
+        const float_mode_t float_mode = float_mode_enter_default();
         ucx_hush();
         await_peers(&departure->stopped, INFINITY);
         ucx_unhush();
-        float_mode_restore(&float_mode);
+        float_mode_restore(float_mode);
     }
 }
 

@@ -102,11 +102,6 @@ void team_receive(const message_t *received)
     team->messages_received++;
 }
 
-const message_t *team_first_offer(const team_t *team)
-{
-    return TAILQ_FIRST(&team->inbox);
-}
-
 uint64_t team_news(const team_t *team)
 {
     uint64_t news = 0;
@@ -137,7 +132,8 @@ void team_give_up(team_t *team, uint64_t failed_call)
     }
     FOR_EACH_MESSAGE (message, &team->inbox) {
         if (team_has_given_up(team, &message->envelope)) {
-            message_discard(&team->inbox, message);
+            TAILQ_REMOVE(&team->inbox, message, link);
+            TAILQ_INSERT_TAIL(&team->worker->unwanted, message, link);
         }
     }
 }

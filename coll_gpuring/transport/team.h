@@ -4,13 +4,13 @@
 
 #include "transport/transfer.h"
 
-/* What is to go through Open MPI. The transport only fills it: see comm/relay.h. */
+/* What is to go through Open MPI. The transport only fills it: see wireup/relay.h. */
 typedef struct relay_queue {
     transfer_queue_t transfers;
     message_queue_t declined; /* only a receive can end their senders' sends */
 } relay_queue_t;
 
-/* Two ranks connect through UCX only when a call needs that: see comm/connection.h. */
+/* Two ranks connect through UCX only when a call needs that: see wireup/connection.h. */
 typedef enum {
     UCX_UNTRIED,
     UCX_WANTED,
@@ -68,9 +68,6 @@ void team_want_ucx(team_t *team, peer_t *peer);
 
 /* Takes over a message that has come, and puts a copy into the inbox of the team that it names. */
 void team_receive(const message_t *received);
-
-/* The first offer in the inbox, or NULL. */
-const message_t *team_first_offer(const team_t *team);
 
 /* It grows whenever a linked peer has posted a record, for any team. */
 uint64_t team_news(const team_t *team);

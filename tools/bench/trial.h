@@ -3,7 +3,7 @@
 #define GPURING_BENCH_TRIAL_H
 
 #include "common/device.h"
-#include "routes/findings.h"
+#include "observe/findings.h"
 #include "subjects.h"
 #include "timing.h"
 

@@ -1,0 +1,163 @@
+#include "errors/agreement.h"
+
+#include <inttypes.h>
+
+#include "errors/quarantine.h"
+#include "oob/leftovers.h"
+#include "state/module.h"
+#include "support/error.h"
+
+/* Where counts vary by rank, only the two ends of a block know its length. */
+struct statement {
+    claim_t claim;
+    uint64_t sent, expected; /* bytes to and from the addressee */
+    uint64_t balance;        /* a hash of all that it sends, less one of all that it expects */
+};
+
+/* An argument has a block per rank, or one that is the root's. */
+static uint64_t block_bytes(const call_t *call, const argument_t *argument, int rank)
+{
+    if (argument->parts == 0) {
+        return 0;
+    }
+    if (argument->counts != 0) {
+        return argument_part_bytes(argument, rank);
+    }
+    if (rank == call->root) {
+        return argument->bytes;
+    }
+    return 0;
+}
+
+static uint64_t hash_block(int from, int to, uint64_t bytes)
+{
+    const uint64_t block[] = {(uint64_t)from, (uint64_t)to, bytes};
+    return hash_bytes(0, block, sizeof block);
+}
+
+static void write_statements(statement_t *statements, const call_t *call, const claim_t *claim)
+{
+    const int own = ompi_comm_rank(call->comm);
+    const int size = ompi_comm_size(call->comm);
+    const bool exchanges_in_place =
+        call->in_place && call->receive.read.bytes == call->receive.bytes;
+    const argument_t *send =
+        exchanges_in_place && call->function->id != ID_gatherv && call->function->id != ID_scatterv
+            ? &call->receive
+            : &call->send;
+    uint64_t balance = 0;
+    for (int rank = 0; call_is_irregular(call) && rank < size; rank++) {
+        statement_t *statement = &statements[rank];
+        statement->sent = rank == own ? 0 : block_bytes(call, send, rank);
+        statement->expected = rank == own ? 0 : block_bytes(call, &call->receive, rank);
+        balance +=
+            hash_block(own, rank, statement->sent) - hash_block(rank, own, statement->expected);
+    }
+    for (int rank = 0; rank < size; rank++) {
+        statements[rank].claim = *claim;
+        statements[rank].balance = balance;
+    }
+    statements[size + own] = statements[own];
+}
+
+bool agreement_begin(agreement_t *agreement, const call_t *call, const claim_t *claim)
+{
+    const int size = ompi_comm_size(call->comm);
+    statement_t *statements = agreement->statements =
+        allocate(2 * (size_t)size, sizeof *statements);
+    if (statements == NULL) {
+        return false;
+    }
+    write_statements(statements, call, claim);
+    bool ok = true;
+    for (int distance = 1; ok && distance < size; distance++) {
+        const int rank = (ompi_comm_rank(call->comm) + distance) % size;
+        ok = oob_receive(&agreement->oob, call->module->private_comm, TAG_AGREEMENT, rank,
+                         &statements[size + rank], sizeof *statements) &&
+             oob_send(&agreement->oob, call->module->private_comm, TAG_AGREEMENT, rank,
+                      &statements[rank], sizeof *statements);
+    }
+    return ok;
+}
+
+/* Boyer and Moore's vote: one of the majority, if there is one. */
+static int typical_rank(ompi_communicator_t *comm, const statement_t *heard)
+{
+    int typical = 0;
+    for (int rank = 0, lead = 0; rank < ompi_comm_size(comm); rank++) {
+        typical = lead == 0 ? rank : typical;
+        lead +=
+            claims_agree(comm, rank, &heard[rank].claim, typical, &heard[typical].claim) ? 1 : -1;
+    }
+    return typical;
+}
+
+static bool judge_claims(ompi_communicator_t *comm, const statement_t *heard)
+{
+    int typical = typical_rank(comm, heard);
+    for (int rank = 0; rank < ompi_comm_size(comm); rank++) {
+        const claim_t *claim = &heard[rank].claim;
+        if (claim->number != heard[typical].claim.number) {
+            return FAIL("%s is at its call %" PRIu64 ", rank %d at its call %" PRIu64,
+                        describe_rank(comm, rank).text, claim->number, typical,
+                        heard[typical].claim.number);
+        }
+        if (!claims_agree(comm, rank, claim, typical, &heard[typical].claim)) {
+            return false;
+        }
+        /* Bytes agree with all types, which need not agree with one another. */
+        typical = heard[typical].claim.signature.elements == 0 ? rank : typical;
+    }
+    return true;
+}
+
+static bool judge_counts(ompi_communicator_t *comm, const statement_t *told,
+                         const statement_t *heard)
+{
+    const int own = ompi_comm_rank(comm);
+    uint64_t balance = 0;
+    for (int rank = 0; rank < ompi_comm_size(comm); rank++) {
+        if (heard[rank].sent != told[rank].expected) {
+            return fail_for_count(comm, rank, heard[rank].sent, own, told[rank].expected);
+        }
+        if (told[rank].sent != heard[rank].expected) {
+            return fail_for_count(comm, own, told[rank].sent, rank, heard[rank].expected);
+        }
+        balance += heard[rank].balance;
+    }
+    return balance == 0 || FAIL("two other ranks disagree on a count; see their messages");
+}
+
+bool agreement_progress(agreement_t *agreement, const call_t *call)
+{
+    if (agreement_is_reached(agreement)) {
+        return true;
+    }
+    if (!oob_collect(&agreement->oob, NULL, NULL)) {
+        return false;
+    }
+    if (agreement->oob.count > 0) {
+        return true;
+    }
+    const statement_t *heard = agreement->statements + ompi_comm_size(call->comm);
+    if (!judge_claims(call->comm, heard) ||
+        !judge_counts(call->comm, agreement->statements, heard)) {
+        return false;
+    }
+    agreement_release(agreement, call);
+    return true;
+}
+
+/* What is still expected must be received, or the next call would take it for its own. */
+void agreement_release(agreement_t *agreement, const call_t *call)
+{
+    if (agreement_is_reached(agreement)) {
+        return;
+    }
+    if (agreement->oob.count > 0) {
+        quarantine_add(call->module);
+    }
+    leave_messages(&agreement->oob, call->module->private_comm, agreement->statements);
+    ARRAY_CLEAR(agreement->oob);
+    agreement->statements = NULL;
+}

@@ -1,0 +1,248 @@
+#include "observe/trace.h"
+
+#include <assert.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <opal/util/os_dirpath.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "ompi/help.h"
+#include "settings/current.h"
+#include "support/json.h"
+
+enum {
+    FORMAT_VERSION = 1,
+    BUFFER_BYTES = 128 << 10,
+    /* Of one call's events, or of the file's first ones. */
+    MOST_EVENT_BYTES = 2048 + JSON_ESCAPE_BYTES * sizeof(phrase_t),
+    /* A viewer cannot draw calls that overlap in one lane. */
+    LANES = 64,
+    MOST_RECORDS = 256
+};
+
+/* Many records are turned into text at once, while that code is in the cache. */
+typedef struct {
+    call_record_t call;
+    char communicator[MPI_MAX_OBJECT_NAME];
+} record_t;
+
+typedef struct trace {
+    int file;
+    char *path;
+    size_t bytes_written;
+    record_t records[MOST_RECORDS];
+    int record_count;
+    double lane_ends[LANES];
+    char *end; /* of what the buffer holds */
+    char buffer[BUFFER_BYTES];
+} trace_t;
+
+trace_t *_Atomic current_trace;
+
+#define TEXT(to, literal) ((char *)mempcpy(to, literal, sizeof(literal) - 1))
+
+static void destroy(trace_t *trace)
+{
+    current_trace = NULL;
+    if (trace != NULL) {
+        free(trace->path);
+        free(trace);
+    }
+}
+
+static void give_up(trace_t *trace, const char *path, int error)
+{
+    help_show(HELP_TRACE_LOST, own_world_rank(), path, strerror(error));
+    if (trace != NULL && trace->file >= 0) {
+        (void)close(trace->file);
+    }
+    destroy(trace);
+}
+
+/* Returns an errno. Writing beyond the limit of `ulimit -f` would raise a signal that ends the job.
+ */
+static int write_buffer(trace_t *trace)
+{
+    trace->bytes_written += (size_t)(trace->end - trace->buffer);
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && trace->bytes_written > limit.rlim_cur) {
+        return EFBIG;
+    }
+    for (const char *next = trace->buffer; next < trace->end;) {
+        const ssize_t written =
+            TEMP_FAILURE_RETRY(write(trace->file, next, (size_t)(trace->end - next)));
+        if (written <= 0) {
+            return written < 0 ? errno : ENOSPC;
+        }
+        next += written;
+    }
+    trace->end = trace->buffer;
+    return 0;
+}
+
+static bool flush(trace_t *trace)
+{
+    const int error = write_buffer(trace);
+    if (error != 0) {
+        give_up(trace, trace->path, error);
+    }
+    return error == 0;
+}
+
+static void add_header(trace_t *trace)
+{
+    const int rank = own_world_rank();
+    char *to = trace->end;
+    to += sprintf(to,
+                  "[\n{\"name\":\"process_name\",\"ph\":\"M\",\"pid\":%d,\"args\":{\"name\":\"rank "
+                  "%d\",\"gpuring_trace\":%d,\"job\":%u,\"ranks\":%d,\"host\":",
+                  rank, rank, FORMAT_VERSION, own_job(), (int)ompi_proc_world_size());
+    to = json_string(to, phrase_of("%s", own_node_name()).text);
+    trace->end = TEXT(to, "}}");
+}
+
+void trace_open(void)
+{
+    const char *directory = settings.trace.text;
+    if (directory[0] == '\0') {
+        return;
+    }
+    /* A spawned job has its parent's settings, and must leave its files alone. */
+    const phrase_t job = job_was_spawned() ? phrase_of("job-%u-", own_job()) : (phrase_t){""};
+    trace_t *trace = calloc(1, sizeof *trace);
+    if (trace == NULL ||
+        asprintf(&trace->path, "%s/%srank-%d.json", directory, job.text, own_world_rank()) < 0) {
+        free(trace);
+        give_up(NULL, directory, ENOMEM);
+        return;
+    }
+    if (access(directory, F_OK) != 0) {
+        (void)opal_os_dirpath_create(directory,
+                                     S_IRWXU | S_IRGRP | S_IXGRP); /* open tells why not */
+    }
+    trace->file = open(trace->path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+    if (trace->file < 0) {
+        give_up(trace, trace->path, errno);
+        return;
+    }
+    trace->end = trace->buffer;
+    add_header(trace);
+    current_trace = trace;
+    (void)flush(trace);
+}
+
+static int take_lane(trace_t *trace, double start, double end)
+{
+    int lane = 0;
+    while (lane < LANES - 1 && trace->lane_ends[lane] > start) {
+        lane++;
+    }
+    trace->lane_ends[lane] = end;
+    return lane;
+}
+
+/* It leaves the event open. */
+static char *begin_event(char *to, const char *name, int lane, double start, double seconds)
+{
+    to = stpcpy(TEXT(to, ",\n{\"name\":\""), name);
+    to = json_number(TEXT(to, "\",\"ph\":\"X\",\"pid\":"), (uint64_t)own_world_rank());
+    to = json_number(TEXT(to, ",\"tid\":"), (uint64_t)lane);
+    to = json_microseconds(TEXT(to, ",\"ts\":"), start);
+    return json_microseconds(TEXT(to, ",\"dur\":"), seconds);
+}
+
+static char *add_call(char *to, const call_record_t *call)
+{
+    to = json_string(TEXT(to, "\"communicator\":"), call->communicator);
+    to = json_number(TEXT(to, ",\"id\":\""), call->identity);
+    to = json_number(TEXT(to, "\",\"ranks\":"), (uint64_t)call->ranks);
+    to = json_number(TEXT(to, ",\"call\":"), call->number);
+    return call->root >= 0 ? json_number(TEXT(to, ",\"root\":"), (uint64_t)call->root) : to;
+}
+
+static char *add_outcome(char *to, const call_record_t *call)
+{
+    to = json_number(TEXT(to, ",\"bytes\":"), call->bytes);
+    to = write_schedule(TEXT(to, ",\"schedule\":\""), call);
+    to = write_flags(TEXT(to, "\",\"path\":\""), call->paths, path_names, PATH_BITS);
+    to = write_flags(TEXT(to, "\",\"memory\":\""), call->memories, memory_names, MEMORY_BITS);
+    to = TEXT(to, "\"");
+    if (call->model_seconds > 0) {
+        to = json_microseconds(TEXT(to, ",\"model_us\":"), call->model_seconds);
+    }
+    return to;
+}
+
+static char *add_waits(char *to, const call_record_t *call)
+{
+    to = json_microseconds(TEXT(to, ",\"wait_us\":"), call->wait_seconds);
+    to = TEXT(to, ",\"awaited\":[");
+    for (int i = 0; i < call->awaited.count; i++) {
+        to = json_number(i > 0 ? TEXT(to, ",") : to, (uint64_t)call->awaited.ranks[i]);
+    }
+    return TEXT(to, "]");
+}
+
+static void add_events(trace_t *trace, const call_record_t *call)
+{
+    assert(trace->end + MOST_EVENT_BYTES <= trace->buffer + BUFFER_BYTES);
+    const double start = call->start;
+    const double seconds = call->seconds;
+    const double wait = call->wait_seconds;
+    const int lane = take_lane(trace, start, start + seconds);
+
+    char *to = begin_event(trace->end, call->function, lane, start, seconds);
+    to = add_outcome(add_call(TEXT(to, ",\"args\":{"), call), call);
+    if (wait > 0) {
+        to = TEXT(add_waits(to, call), "}}");
+        to = TEXT(begin_event(to, "wait for peers", lane, start, wait), "}");
+        /* Less a little, or rounding would let it stick out of the call. */
+        to = begin_event(to, "transfer", lane, start + wait, seconds - wait - 2e-9);
+        trace->end = TEXT(to, "}");
+    } else {
+        trace->end = TEXT(to, "}}");
+    }
+}
+
+/* If it fails, the trace is gone. */
+static bool write_records(trace_t *trace)
+{
+    for (int i = 0; i < trace->record_count; i++) {
+        add_events(trace, &trace->records[i].call);
+        if (trace->end + MOST_EVENT_BYTES > trace->buffer + BUFFER_BYTES && !flush(trace)) {
+            return false;
+        }
+    }
+    trace->record_count = 0;
+    return true;
+}
+
+void trace_add(const call_record_t *call)
+{
+    trace_t *trace = current_trace;
+    record_t *record = &trace->records[trace->record_count++];
+    record->call = *call;
+    record->call.communicator = record->communicator;
+    const size_t length = strnlen(call->communicator, sizeof record->communicator - 1);
+    *(char *)mempcpy(record->communicator, call->communicator, length) = '\0';
+    if (trace->record_count == MOST_RECORDS) {
+        (void)write_records(trace);
+    }
+}
+
+void trace_close(void)
+{
+    trace_t *trace = current_trace;
+    if (trace == NULL || !write_records(trace)) {
+        return;
+    }
+    trace->end = TEXT(trace->end, "\n]\n");
+    if (!flush(trace)) {
+        return;
+    }
+    if (close(trace->file) != 0) {
+        help_show(HELP_TRACE_LOST, own_world_rank(), trace->path, strerror(errno));
+    }
+    destroy(trace);
+}

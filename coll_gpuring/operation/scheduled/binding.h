@@ -1,0 +1,19 @@
+/* Which memory the engine works on, for each buffer of a scheduled call. */
+#ifndef GPURING_OPERATION_SCHEDULED_BINDING_H
+#define GPURING_OPERATION_SCHEDULED_BINDING_H
+
+#include "operation/operation.h"
+
+/*
+ * The result of an in-place reduce_scatter takes the place of other ranks' input, and the rest of
+ * the buffer must stay as it is. So it waits elsewhere until the end, unless its block comes first.
+ */
+bool keeps_result_apart(const operation_t *operation);
+
+/* What the plan must know of them. */
+buffers_t buffers_of(const operation_t *operation);
+
+/* Fills in the task's buffers. It must have its plan, its tiling and its resources. */
+bool bind_buffers(operation_t *operation, task_t *task);
+
+#endif

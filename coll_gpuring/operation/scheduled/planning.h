@@ -1,0 +1,21 @@
+/* What a scheduled call needs before it can run: a sequence number, a plan, and its peers. */
+#ifndef GPURING_OPERATION_SCHEDULED_PLANNING_H
+#define GPURING_OPERATION_SCHEDULED_PLANNING_H
+
+#include "operation/operation.h"
+
+/* These need the engine locked. */
+
+/* An irregular call is planned at once, and so must come in the order of the communicator's calls.
+ */
+bool planning_begin(operation_t *operation);
+
+/* Goes as far as it can towards SCHEDULED_CONNECTED. */
+bool planning_progress(operation_t *operation);
+
+/* Once it is connected. */
+tiling_t planning_tiling(const operation_t *operation);
+
+void planning_release(operation_t *operation);
+
+#endif
