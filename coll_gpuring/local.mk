@@ -56,9 +56,9 @@ component_la_SOURCES += %D%/observe/counters.c %D%/observe/counters.h %D%/observ
     %D%/observe/record.c %D%/observe/record.h %D%/observe/report.c %D%/observe/report.h \
     %D%/observe/trace.c %D%/observe/trace.h %D%/observe/waits.c %D%/observe/waits.h
 component_la_SOURCES += %D%/staging/bridge.c %D%/staging/bridge.h %D%/staging/mirror.c \
-    %D%/staging/mirror.h %D%/staging/packing.c %D%/staging/packing.h %D%/staging/staging.c \
-    %D%/staging/staging.h %D%/staging/tiles.c %D%/staging/tiles.h %D%/staging/typemaps.c \
-    %D%/staging/typemaps.h
+    %D%/staging/mirror.h %D%/staging/packing.c %D%/staging/packing.h %D%/staging/reserving.c \
+    %D%/staging/staging.c %D%/staging/staging.h %D%/staging/tiles.c %D%/staging/tiles.h \
+    %D%/staging/typemaps.c %D%/staging/typemaps.h
 component_la_SOURCES += %D%/errors/agreement.c %D%/errors/agreement.h %D%/errors/display.c \
     %D%/errors/display.h %D%/errors/failure.c %D%/errors/failure.h %D%/errors/inbox.c \
     %D%/errors/inbox.h %D%/errors/notices.c %D%/errors/notices.h %D%/errors/posted_calls.c \

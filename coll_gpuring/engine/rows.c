@@ -189,7 +189,7 @@ bool rows_make(rows_t *rows, const layout_t *layout, const work_list_t *work)
             (is_late_relay ? add_relay : add_combine)(rows, layout, item, &run);
         }
     }
-    return !rows->failed || FAIL("out of host memory for a launch");
+    return !rows->failed;
 }
 
 void rows_release(rows_t *rows)
@@ -229,24 +229,4 @@ void rows_add_to_batch(const rows_t *rows, const row_t *row, int step, flagged_b
         .step = (uint8_t)step};
     add_to_batch(rows, row, row->destinations, batch);
     add_to_batch(rows, row, row->sources, batch);
-}
-
-int rows_count_launches(const rows_t *rows)
-{
-    int launches = 0;
-    int batch_rows = 0;
-    int batch_addresses = 0;
-    ARRAY_FOR_EACH (row, rows->rows) {
-        const int addresses = row->sources.count + row->destinations.count;
-        if (row->follows ||
-            (!row->is_far && !batch_has_room(batch_rows, batch_addresses, addresses))) {
-            batch_rows = batch_addresses = 0;
-        }
-        launches += row->is_far || batch_rows == 0;
-        if (!row->is_far) {
-            batch_rows++;
-            batch_addresses += addresses;
-        }
-    }
-    return launches;
 }

@@ -43,7 +43,4 @@ uintptr_t rows_address(const rows_t *rows, const row_t *row, int operand);
 /* For the kernel that knows flagged words. The batch must have room. */
 void rows_add_to_batch(const rows_t *rows, const row_t *row, int step, flagged_batch_t *batch);
 
-/* The launches and copies that a stream makes of them. */
-int rows_count_launches(const rows_t *rows);
-
 #endif

@@ -40,7 +40,7 @@ static bool owe_signal(signals_t *signals, int partner, cycle_t cycle)
         return true;
     }
     signals->partners[partner].told = cycle + 1;
-    return ARRAY_PUSH(signals->owed, partner) || FAIL("out of host memory for a list of peers");
+    return ARRAY_PUSH(signals->owed, partner);
 }
 
 /*

@@ -93,7 +93,7 @@ bool cells_lend(cells_t *cells, int cell, cell_queue_t *queue, const posting_t *
                 const node_link_t *link, int edge)
 {
     if (!ARRAY_PUSH(cells->loans, (loan_t){link, posting->peers, queue->lent, cell})) {
-        return FAIL("out of host memory for a list of shared cells");
+        return false;
     }
     cells->readers[cell]++;
     const uint64_t offset = segment_offset(cells->segment, &cells->cells[cell]);

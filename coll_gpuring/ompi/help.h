@@ -11,7 +11,7 @@
     "\n" \
     "  %s\n" \
     "\n" \
-    "\"ompi_info --param coll gpuring\" describes every setting.\n"
+    "\"ompi_info --param coll gpuring --level 9\" describes every setting.\n"
 
 #define HELP_UNKNOWN_SETTING \
     "gpuring has no setting %s, and ignores it.%s\n" \

@@ -20,15 +20,19 @@ static bool register_setting(const mca_base_component_t *component, int number)
         return FAIL("out of host memory");
     }
     texts[number] = (char *)setting->default_text;
-    /* ompi_info shows only level 1 unless it is asked for more. */
-    indices[number] =
-        component != NULL
-            ? mca_base_component_var_register(component, setting->name, help,
-                                              MCA_BASE_VAR_TYPE_STRING, NULL, 0, 0, OPAL_INFO_LVL_1,
-                                              MCA_BASE_VAR_SCOPE_READONLY, &texts[number])
-            : mca_base_var_register("ompi", "coll", "gpuring", setting->name, help,
-                                    MCA_BASE_VAR_TYPE_STRING, NULL, 0, 0, OPAL_INFO_LVL_1,
-                                    MCA_BASE_VAR_SCOPE_READONLY, &texts[number]);
+    const bool is_hidden = setting->level == 0;
+    const mca_base_var_flag_t flags = is_hidden ? MCA_BASE_VAR_FLAG_INTERNAL : 0;
+    const mca_base_var_info_lvl_t level =
+        is_hidden ? OPAL_INFO_LVL_9 : OPAL_INFO_LVL_1 + setting->level - 1;
+    if (component != NULL) {
+        indices[number] = mca_base_component_var_register(
+            component, setting->name, help, MCA_BASE_VAR_TYPE_STRING, NULL, 0, flags, level,
+            MCA_BASE_VAR_SCOPE_READONLY, &texts[number]);
+    } else {
+        indices[number] = mca_base_var_register("ompi", "coll", "gpuring", setting->name, help,
+                                                MCA_BASE_VAR_TYPE_STRING, NULL, 0, flags, level,
+                                                MCA_BASE_VAR_SCOPE_READONLY, &texts[number]);
+    }
     free(help);
     return indices[number] >= 0 ||
            FAIL("Open MPI could not register coll_gpuring_%s", setting->name);

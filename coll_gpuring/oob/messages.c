@@ -28,7 +28,7 @@ bool oob_post(oob_message_t *message, ompi_communicator_t *comm, int tag)
 bool oob_add(oob_messages_t *pending, ompi_communicator_t *comm, int tag, oob_message_t message)
 {
     if (!array_make_room(&pending->items, pending->count, &pending->capacity, sizeof message)) {
-        return FAIL("out of host memory for a message");
+        return false;
     }
     if (!oob_post(&message, comm, tag)) {
         return false;

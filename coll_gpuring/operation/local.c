@@ -10,8 +10,8 @@ enum {
 static bool prepare(operation_t *operation)
 {
     memset(&operation->local, 0, sizeof operation->local);
-    return staging_reserve_packed(&operation->staging, &operation->call,
-                                  operation->routing.reduction);
+    return staging_reserve(&operation->staging, &operation->call, STAGING_FOR_KERNELS,
+                           operation->routing.reduction);
 }
 
 static bool is_near(const operation_t *operation, const staging_buffer_t *buffer)

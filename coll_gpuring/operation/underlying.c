@@ -46,7 +46,8 @@ static bool prepare(operation_t *operation)
                     "underlying:%s",
                     operation->routing.fallback);
     }
-    if (call_gpu(call) != NULL && !staging_reserve_on_host(&operation->staging, call)) {
+    if (call_gpu(call) != NULL &&
+        !staging_reserve(&operation->staging, call, STAGING_FOR_OPEN_MPI, REDUCTION_NONE)) {
         return false;
     }
     if (call->form == FORM_PERSISTENT) {

@@ -15,9 +15,9 @@ typedef enum {
     TRANSPORT_PML
 } transport_setting_t;
 typedef enum {
-    THREAD_AUTO,
     THREAD_OFF,
-    THREAD_ON
+    THREAD_ON,
+    THREAD_AUTO
 } thread_setting_t;
 typedef enum {
     REPORT_NONE,
@@ -54,10 +54,29 @@ typedef struct {
     fingerprints_t fingerprints;
 } settings_t;
 
+/* What a setting's text may be. */
+typedef struct {
+    enum {
+        SYNTAX_SWITCH,         /* a bool */
+        SYNTAX_SWITCH_OR_WORD, /* an int: 0, 1, or 2 for the word */
+        SYNTAX_WORDS,          /* an int: the index of one of the words */
+        SYNTAX_INTEGER,        /* an int */
+        SYNTAX_BYTES,          /* a size_t */
+        SYNTAX_NUMBER,         /* a positive double */
+        SYNTAX_RULES,
+        SYNTAX_LABEL,
+        SYNTAX_COMPONENTS,
+        SYNTAX_PATH
+    } kind;
+    size_t least, most;
+    const char *words[4]; /* a numeric setting may have one, which stands for 0 */
+} syntax_t;
+
 typedef struct {
     const char *name; /* after "coll_gpuring_" */
+    int level;        /* Open MPI's info level, from 1 to 9; 0 for one that only tests use */
     const char *default_text;
-    bool (*parse)(char *text, void *value);
+    syntax_t syntax;
     size_t offset;       /* of the value in settings_t */
     size_t shared_bytes; /* its size, or 0 if ranks may differ in it */
     const char *help;

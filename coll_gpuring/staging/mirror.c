@@ -26,8 +26,7 @@ static bool add_run(void *context, char *address, size_t bytes)
     const addresses_t pages = {(uintptr_t)address / page * page,
                                round_up((uintptr_t)address + bytes, page)};
     addresses_t *last = ARRAY_LAST(mirror->pieces);
-    return (last != NULL && joins(last, pages)) || ARRAY_PUSH(mirror->pieces, pages) ||
-           FAIL("out of host memory for a buffer's description");
+    return (last != NULL && joins(last, pages)) || ARRAY_PUSH(mirror->pieces, pages);
 }
 
 static bool list_span(mirror_t *mirror, const argument_t *argument)

@@ -47,26 +47,32 @@ static inline bool staging_is_used(const staging_t *staging)
     return staging->call != NULL;
 }
 
-/* For the underlying component: in host memory, laid out as the arguments say. */
-bool staging_reserve_on_host(staging_t *staging, const call_t *call);
+/* What a route needs of its arguments. */
+typedef enum {
+    STAGING_FOR_OPEN_MPI, /* in host memory, laid out as the arguments say */
+    STAGING_FOR_MESSAGES, /* a packed copy in host memory, wherever the argument lies */
+    STAGING_FOR_KERNELS,  /* in any memory, but each block dense, and aligned for the reduction */
+    STAGING_IN_ONE_RUN,   /* that, with the blocks one after the other */
+    STAGING_FOR_SCHEDULE, /* as for kernels, but a long argument may be packed by tile */
+} staging_use_t;
 
-/* For messages through Open MPI: a packed copy in host memory, wherever the argument lies. */
-bool staging_reserve_for_messages(staging_t *staging, const call_t *call);
+static inline gpu_t *staging_gpu(const staging_buffer_t *buffer)
+{
+    return buffer->argument->location.gpu;
+}
 
-/* For kernels: in any memory, but each block dense, and aligned for the reduction. */
-bool staging_reserve_packed(staging_t *staging, const call_t *call, reduction_t reduction);
+/* The two buffers may be on different GPUs, so each step enters its buffer's own context. */
+#define ON_BOTH(staging, step, ...)                                                      \
+    (IN_CONTEXT(staging_gpu(&(staging)->send), step(&(staging)->send, ##__VA_ARGS__)) && \
+     IN_CONTEXT(staging_gpu(&(staging)->receive), step(&(staging)->receive, ##__VA_ARGS__)))
 
-/* Likewise, with the blocks one after the other. */
-bool staging_reserve_in_one_run(staging_t *staging, const call_t *call, reduction_t reduction);
-
-/* Like staging_reserve_packed, for a schedule, which can pack a long argument by tile. */
-bool staging_reserve_for_schedule(staging_t *staging, const call_t *call, reduction_t reduction,
-                                  bool result_apart);
+bool staging_reserve(staging_t *staging, const call_t *call, staging_use_t use,
+                     reduction_t reduction);
 
 /* From now on the result waits in the receive buffer's `result` for the store. */
 bool staging_keep_result_apart(staging_t *staging);
 
-/* For tiles.c and bridge.c, in the buffer's context. */
+/* For the files of this folder, in the buffer's context. */
 bool staging_borrow(const staging_buffer_t *buffer, allocation_t *allocation, memory_kind_t kind,
                     size_t bytes);
 packer_t staging_packer(const staging_buffer_t *buffer);

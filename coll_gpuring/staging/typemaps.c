@@ -16,11 +16,12 @@ static const dt_elem_desc_t *next_sibling(const dt_elem_desc_t *entry)
 static bool add_loops(typemaps_t *typemaps, uint32_t count, uint32_t *first)
 {
     *first = (uint32_t)typemaps->loops.count;
-    bool ok = true;
-    for (uint32_t i = 0; ok && i < count; i++) {
-        ok = ARRAY_PUSH(typemaps->loops, (typemap_loop_t){0});
+    for (uint32_t i = 0; i < count; i++) {
+        if (!ARRAY_PUSH(typemaps->loops, (typemap_loop_t){0})) {
+            return false;
+        }
     }
-    return ok || FAIL("out of host memory for a datatype's description");
+    return true;
 }
 
 static void set_loop(typemaps_t *typemaps, uint32_t index, typemap_loop_t loop)

@@ -8,6 +8,8 @@
 #include <string.h>
 #include <sys/param.h> /* MIN and MAX */
 
+#include "support/error.h"
+
 #define ALWAYS_INLINE __attribute__((always_inline)) static inline
 
 #define LENGTH(array) ((int)(sizeof(array) / sizeof((array)[0])))
@@ -64,7 +66,7 @@ static inline size_t size_class(size_t bytes)
     for (__typeof__(*(array).items) *(item) = (array).items; \
          (item) != NULL && (item) < (array).items + (array).count; (item)++)
 
-/* Returns false, with the array unchanged, if memory runs out. */
+/* Fails, with the array unchanged, if memory runs out. */
 #define ARRAY_PUSH(array, ...)                                                                \
     (array_make_room(&(array).items, (array).count, &(array).capacity, sizeof *(array).items) \
          ? ((array).items[(array).count] = (__VA_ARGS__), (array).count++, true)              \
@@ -76,14 +78,14 @@ static inline bool array_make_room(void *items_address, int count, int *capacity
         return true;
     }
     if (count > INT_MAX / 2) {
-        return false;
+        return FAIL("a list has too many items");
     }
     const int wanted = count + count / 2 + 16;
     void *items;
     memcpy(&items, items_address, sizeof items);
     items = realloc(items, (size_t)wanted * item_bytes);
     if (items == NULL) {
-        return false;
+        return FAIL("out of host memory for a list of %d items", wanted);
     }
     memcpy(items_address, &items, sizeof items);
     *capacity = wanted;

@@ -64,7 +64,6 @@ static mapping_t *add_import(endpoint_t *endpoint, int rank, const resources_t *
     const mapping_t wanted = {resources->id, window->pool, window->resources, MAPPING_UNPROVEN,
                               .gpu = resources->gpu};
     if (!ARRAY_PUSH(endpoint->imports, wanted)) {
-        error_set("out of host memory for a mapping");
         return NULL;
     }
     mapping_t *import = ARRAY_LAST(endpoint->imports);
@@ -133,7 +132,7 @@ bool mapping_judge(endpoint_t *endpoint, const trial_t *trial, mapping_state_t *
     const mapping_t export = {trial->writer, trial->pool->id, trial->pool->resources->id,
                               .state = look_for_nonce(trial)};
     if (!ARRAY_PUSH(endpoint->exports, export)) {
-        return FAIL("out of host memory for a mapping");
+        return false;
     }
     note_outcome(endpoint, export.state);
     *verdict = export.state;

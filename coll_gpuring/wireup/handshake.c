@@ -118,7 +118,7 @@ static bool take_link(team_t *team, const meeting_t *meeting)
         return true;
     }
     if (!ARRAY_PUSH(team->linked_ranks, peer->rank)) {
-        return FAIL("out of host memory for a list of peers");
+        return false;
     }
     peer->link = meeting->endpoint->node_link;
     return true;

@@ -28,8 +28,8 @@ static void cover(const tiling_t *tiling, const plan_t *plan, const position_t *
         }
     }
     for (int rank = 0; rank < plan->blocks; rank++) {
-        assert_int_equal(covered[rank],
-                         tiling_offset(tiling, rank + 1) - tiling_offset(tiling, rank));
+        assert_int_equal(covered[rank], tiling_offset_in(tiling, BUFFER_INPUT, rank + 1) -
+                                            tiling_offset_in(tiling, BUFFER_INPUT, rank));
     }
 }
 

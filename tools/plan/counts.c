@@ -1,5 +1,6 @@
 #include "counts.h"
 
+#include "cuda/batch.h"
 #include "engine/rows.h"
 #include "simulation.h"
 
@@ -68,6 +69,27 @@ static size_t count_offers(const layout_t *layout, const work_list_t *work)
     return offers;
 }
 
+/* The launches and copies that a stream makes of them. */
+static int count_launches(const rows_t *rows)
+{
+    int launches = 0;
+    int batch_rows = 0;
+    int batch_addresses = 0;
+    ARRAY_FOR_EACH (row, rows->rows) {
+        const int addresses = row->sources.count + row->destinations.count;
+        if (row->follows ||
+            (!row->is_far && !batch_has_room(batch_rows, batch_addresses, addresses))) {
+            batch_rows = batch_addresses = 0;
+        }
+        launches += row->is_far || batch_rows == 0;
+        if (!row->is_far) {
+            batch_rows++;
+            batch_addresses += addresses;
+        }
+    }
+    return launches;
+}
+
 static bool count_pipeline(layout_t *layout, int pipeline, counts_t *counts)
 {
     const task_t *task = layout->task;
@@ -79,7 +101,7 @@ static bool count_pipeline(layout_t *layout, int pipeline, counts_t *counts)
         ok =
             cycle_list_work(&task->pipelining, task->plan, &task->tiling, pipeline, cycle, &work) &&
             rows_make(&rows, layout, &work);
-        counts->launches += (size_t)rows_count_launches(&rows);
+        counts->launches += (size_t)count_launches(&rows);
         counts->messages += count_offers(layout, &work);
     }
     free(work.items);

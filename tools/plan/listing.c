@@ -23,7 +23,8 @@ typedef struct {
 static size_t block_begin(const view_t *view, buffer_t buffer, int block)
 {
     const bool along_axis = buffer >= BUFFER_SCRATCH && view->plan->blocks > view->plan->ranks;
-    return tiling_offset(&view->tiling, along_axis ? block : view->plan->block_owner[block]);
+    return tiling_offset_in(&view->tiling, BUFFER_INPUT,
+                            along_axis ? block : view->plan->block_owner[block]);
 }
 
 static void print_span(const view_t *view, const op_t *op, bool source)

@@ -11,11 +11,6 @@ size_t tiling_offset_in(const tiling_t *tiling, buffer_t buffer, int rank)
                                    : tiling->bytes / (size_t)tiling->blocks * (size_t)rank;
 }
 
-size_t tiling_offset(const tiling_t *tiling, int rank)
-{
-    return tiling_offset_in(tiling, BUFFER_INPUT, rank);
-}
-
 static size_t block_bytes(const tiling_t *tiling, buffer_t buffer, int rank)
 {
     return tiling_offset_in(tiling, buffer, rank + 1) - tiling_offset_in(tiling, buffer, rank);

@@ -46,10 +46,7 @@ static inline int tiling_blocks_in(const tiling_t *tiling, buffer_t buffer)
                                                                   : tiling->blocks;
 }
 
-/* Where a rank's block starts in the vector; in an exchange, in the one that is sent. */
-size_t tiling_offset(const tiling_t *tiling, int rank);
-
-/* The same in the input or the output, if that has the whole vector. */
+/* Where a rank's block starts in the input or the output, if that has the whole vector. */
 size_t tiling_offset_in(const tiling_t *tiling, buffer_t buffer, int rank);
 
 /* The length of a block on the plan's axis, and how much of it a tile has. */

@@ -28,11 +28,6 @@ static int own_rank(const parcels_t *parcels)
     return ompi_comm_rank(comm_of(parcels));
 }
 
-static bool out_of_memory(void)
-{
-    return FAIL("out of host memory for a list of blocks");
-}
-
 /* A node's ranks take the other nodes in turn. */
 static int gateway(const topology_t *topology, int node, int other_node)
 {
@@ -74,7 +69,7 @@ static call_block_t *find_incoming(const parcels_t *parcels, int source)
 static bool take_block(parcels_t *parcels, label_t label, const char *data)
 {
     if (label.destination != own_rank(parcels)) {
-        return ARRAY_PUSH(parcels->held, (held_block_t){label, .data = data}) || out_of_memory();
+        return ARRAY_PUSH(parcels->held, (held_block_t){label, .data = data});
     }
     call_block_t *block = find_incoming(parcels, label.source);
     if (block == NULL || block->spare_bytes != label.bytes) {
@@ -143,41 +138,36 @@ static bool send_parcel(parcels_t *parcels, int rank)
                     bytes);
 }
 
-static bool expect_parcel(parcels_t *parcels, int rank)
-{
-    return ARRAY_PUSH(parcels->senders, rank) || out_of_memory();
-}
-
 static bool exchange_in_node(parcels_t *parcels, int node)
 {
     const topology_t *topology = parcels->topology;
     const int first = topology->nodes.start[node];
     const int self = topology->seat_of[own_rank(parcels)] - first;
     const bool all_send = parcels->hop == HOP_TO_GATEWAY;
-    bool ok = true;
-    for (int member = 0; ok && member < tier_size(&topology->nodes, node); member++) {
+    for (int member = 0; member < tier_size(&topology->nodes, node); member++) {
         const int rank = topology->rank_at[first + member];
-        if (member != self && (all_send || is_gateway(topology, node, self))) {
-            ok = send_parcel(parcels, rank);
-        }
-        if (member != self && (all_send || is_gateway(topology, node, member))) {
-            ok = ok && expect_parcel(parcels, rank);
+        const bool sends = member != self && (all_send || is_gateway(topology, node, self));
+        const bool receives = member != self && (all_send || is_gateway(topology, node, member));
+        if ((sends && !send_parcel(parcels, rank)) ||
+            (receives && !ARRAY_PUSH(parcels->senders, rank))) {
+            return false;
         }
     }
-    return ok;
+    return true;
 }
 
 static bool exchange_across(parcels_t *parcels, int node)
 {
     const topology_t *topology = parcels->topology;
     const int self = topology->seat_of[own_rank(parcels)] - topology->nodes.start[node];
-    bool ok = true;
-    for (int other = self; ok && other < topology->nodes.clusters;
+    for (int other = self; other < topology->nodes.clusters;
          other += tier_size(&topology->nodes, node)) {
         const int rank = gateway(topology, other, node);
-        ok = other == node || (send_parcel(parcels, rank) && expect_parcel(parcels, rank));
+        if (other != node && (!send_parcel(parcels, rank) || !ARRAY_PUSH(parcels->senders, rank))) {
+            return false;
+        }
     }
-    return ok;
+    return true;
 }
 
 static int compare_next_ranks(const void *a, const void *b)

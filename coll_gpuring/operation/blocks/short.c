@@ -30,8 +30,8 @@ static bool stage(short_blocks_t *self, const call_t *call)
         return false;
     }
     staged->blocks = selection_create(call, &self->list, 0, false);
-    if (staged->blocks == NULL ||
-        !staging_reserve_for_messages(&staged->staging, &staged->blocks->call)) {
+    if (staged->blocks == NULL || !staging_reserve(&staged->staging, &staged->blocks->call,
+                                                   STAGING_FOR_MESSAGES, REDUCTION_NONE)) {
         return false;
     }
     point_to_copies(&self->list, OUTGOING, &staged->staging.send);

@@ -5,7 +5,11 @@
 #include "transport/registration.h"
 #include "wireup/wireup.h"
 
-bool keeps_result_apart(const operation_t *operation)
+/*
+ * The result of an in-place reduce_scatter takes the place of other ranks' input, and the rest of
+ * the buffer must stay as it is. So it waits elsewhere until the end, unless its block comes first.
+ */
+static bool keeps_result_apart(const operation_t *operation)
 {
     const call_t *call = operation->scheduled.call;
     if (!call->in_place || call->function->collective != REDUCE_SCATTER) {
@@ -21,6 +25,11 @@ bool keeps_result_apart(const operation_t *operation)
         }
     }
     return false;
+}
+
+bool reserve_result(operation_t *operation)
+{
+    return !keeps_result_apart(operation) || staging_keep_result_apart(&operation->staging);
 }
 
 /* Arithmetic runs on the output's GPU if it has one, so at most one buffer is out of its reach. */

@@ -4,11 +4,8 @@
 
 #include "operation/operation.h"
 
-/*
- * The result of an in-place reduce_scatter takes the place of other ranks' input, and the rest of
- * the buffer must stay as it is. So it waits elsewhere until the end, unless its block comes first.
- */
-bool keeps_result_apart(const operation_t *operation);
+/* After the staging: sets memory aside for a result that cannot go straight to its buffer. */
+bool reserve_result(operation_t *operation);
 
 /* What the plan must know of them. */
 buffers_t buffers_of(const operation_t *operation);

@@ -44,9 +44,11 @@ bool scheduled_prepare_blocks(operation_t *operation, selection_t *long_blocks)
     if (!begin(operation, long_blocks, operation->call.form != FORM_PERSISTENT)) {
         return false;
     }
-    return staging_reserve_for_schedule(&operation->staging, operation->scheduled.call,
-                                        operation->routing.reduction,
-                                        keeps_result_apart(operation));
+    if (!staging_reserve(&operation->staging, operation->scheduled.call, STAGING_FOR_SCHEDULE,
+                         operation->routing.reduction)) {
+        return false;
+    }
+    return reserve_result(operation);
 }
 
 static bool prepare(operation_t *operation)
@@ -56,7 +58,7 @@ static bool prepare(operation_t *operation)
 
 bool scheduled_adopt(operation_t *operation)
 {
-    return begin(operation, NULL, false);
+    return begin(operation, NULL, false) && reserve_result(operation);
 }
 
 static bool validate(void *context, const envelope_t *envelope)

@@ -23,10 +23,10 @@ bool operands_reserve(operands_t *operands, reduction_t reduction)
     }
     if (lies_on(&call->send, gpu) && lies_on(&call->receive, gpu)) {
         operands->place = OPERANDS_ON_ONE_GPU;
-        return staging_reserve_in_one_run(operands->staging, call, reduction);
+        return staging_reserve(operands->staging, call, STAGING_IN_ONE_RUN, reduction);
     }
     operands->place = OPERANDS_STAGED;
-    return staging_reserve_for_messages(operands->staging, call);
+    return staging_reserve(operands->staging, call, STAGING_FOR_MESSAGES, REDUCTION_NONE);
 }
 
 /* A pair's padding is not the call's to touch. */

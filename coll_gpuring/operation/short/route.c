@@ -3,7 +3,6 @@
 
 #include "errors/failure.h"
 #include "operation/log.h"
-#include "operation/scheduled/binding.h"
 #include "operation/short/role.h"
 #include "operation/short/slots.h"
 #include "operation/short/steps.h"
@@ -130,10 +129,7 @@ static bool hand_to_one_launch(operation_t *operation)
         return true;
     }
     self->has_been_launched = true;
-    if (!scheduled_adopt(operation)) {
-        return false;
-    }
-    return !keeps_result_apart(operation) || staging_keep_result_apart(&operation->staging);
+    return scheduled_adopt(operation);
 }
 
 static bool progress_one_launch(operation_t *operation, bool *busy, bool *done)

@@ -141,16 +141,6 @@ static short_result_t claim_slot(short_call_t *self)
     return open_operands(self);
 }
 
-/* SHORT_IS_DONE once the awaited slots have come. */
-static short_result_t poll_slots(short_call_t *self)
-{
-    bool have_come;
-    if (!slots_poll(self, &have_come)) {
-        return SHORT_HAS_FAILED;
-    }
-    return have_come ? SHORT_IS_DONE : SHORT_WAITS;
-}
-
 /* A tentative call is blocking, so its staging may begin this late. */
 static short_result_t stay_short(short_call_t *self)
 {
@@ -166,10 +156,6 @@ static short_result_t stay_short(short_call_t *self)
 
 static short_result_t ask_root(short_call_t *self)
 {
-    const short_result_t result = poll_slots(self);
-    if (result != SHORT_IS_DONE) {
-        return result;
-    }
     const slot_label_t *label = &slot_of(self, self->role.leader)->label;
     self->operands.output_bytes = label->block_bytes;
     const size_t most =
@@ -287,10 +273,6 @@ static short_result_t post_input(short_call_t *self)
 
 static short_result_t post_share(short_call_t *self)
 {
-    const short_result_t result = poll_slots(self);
-    if (result != SHORT_IS_DONE) {
-        return result;
-    }
     combine_share(self);
     turn_publish(&self->turn, STAGE_SHARE);
     return turn_to_result(self);
@@ -298,10 +280,6 @@ static short_result_t post_share(short_call_t *self)
 
 static short_result_t collect(short_call_t *self)
 {
-    const short_result_t result = poll_slots(self);
-    if (result != SHORT_IS_DONE) {
-        return result;
-    }
     if (self->role.uses_network) {
         return enter_network(self);
     }
@@ -346,10 +324,6 @@ static short_result_t cross_network(short_call_t *self, bool *busy)
 
 static short_result_t fetch(short_call_t *self)
 {
-    const short_result_t result = poll_slots(self);
-    if (result != SHORT_IS_DONE) {
-        return result;
-    }
     const slot_t *slot = slot_of(self, self->role.leader);
     const char *posted = board_payload(self->board, self->role.leader, slot);
     take_own_part(self, posted + self->role.result_offset, slot->label.block_bytes);
@@ -368,6 +342,15 @@ static short_result_t await_delivery(short_call_t *self)
 
 static short_result_t take_step(short_call_t *self, bool *busy)
 {
+    /* A step that reads slots begins when they have come. Only the choice can do with fewer. */
+    bool have_come = true;
+    if (self->next_member < self->end_member && self->step != SHORT_CHOOSING &&
+        !slots_poll(self, &have_come)) {
+        return SHORT_HAS_FAILED;
+    }
+    if (!have_come) {
+        return SHORT_WAITS;
+    }
     switch (self->step) {
     case SHORT_CONNECTING:
         return connect_ranks(self);
