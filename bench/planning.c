@@ -56,7 +56,7 @@ void free(void *memory)
 
 typedef struct {
     double seconds, bytes;
-    phrase_t slowest, largest;
+    string_t slowest, largest;
 } worst_t;
 
 static int compare_seconds(const void *a, const void *b)
@@ -81,8 +81,8 @@ static bool measure(const question_t *question, int rank, worst_t *worst)
     }
     qsort(seconds, REPEATS, sizeof *seconds, compare_seconds);
 
-    phrase_t name = {""};
-    phrase_add(&name, "%s of %s by %s", collective_names[question->collective],
+    string_t name = {""};
+    string_add(&name, "%s of %s by %s", collective_names[question->collective],
                format_bytes((double)question->bytes).text, schedule_name(&choice.schedule).text);
     if (seconds[REPEATS / 2] > worst->seconds) {
         worst->seconds = seconds[REPEATS / 2];

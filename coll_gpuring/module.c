@@ -30,7 +30,7 @@ static bool open_module(module_t *module, ompi_communicator_t *comm)
         !module->in_one_node && (has_component(comm, "hcoll") || has_component(comm, "ucc"));
     /* Without MPI_COMM_WORLD, as in a session, each communicator must carry its own notices. */
     if (comm == MPI_COMM_WORLD || gpuring.world != NULL) {
-        module->identity = identity_assign(&gpuring.lineages, comm);
+        module->identity = identity_assign(&gpuring.generations, comm);
     }
     TAILQ_INIT(&module->queue.calls);
     LIST_INSERT_HEAD(&gpuring.modules, module, link);
@@ -77,7 +77,7 @@ static void close_module(module_t *module)
     }
     disconnect(module);
     if (gpuring.operations_running == 0) {
-        worker_drop_strangers(&gpuring.worker);
+        worker_drop_other_jobs(&gpuring.worker);
     }
     notices_detach(module);
     quarantine_forget(module);

@@ -84,7 +84,7 @@ extern const algorithm_t algorithm_ring, algorithm_double_ring, algorithm_tree, 
 const algorithm_t *algorithm_named(const char *name);
 
 /* The names of those that serve any of these collectives. */
-phrase_t algorithm_names(unsigned collectives);
+string_t algorithm_names(unsigned collectives);
 
 static inline bool algorithm_is_flat(const algorithm_t *algorithm)
 {

@@ -31,14 +31,14 @@ typedef struct {
     range_t range;
     int64_t first_key;
     const int *ranks;
-    int self, root;   /* units */
-    const int *seats; /* as in group_t */
+    int self, root;    /* units */
+    const int *vranks; /* as in group_t */
 } task_t;
 
-static int64_t key_of_seat(const composition_t *c, int seat, int *clusters)
+static int64_t key_of_vrank(const composition_t *c, int vrank, int *clusters)
 {
     int64_t key = 0;
-    int unit = seat;
+    int unit = vrank;
     for (int level = 0; level < c->top; level++) {
         const tier_t *tier = c->schedule->hierarchy.tiers[level];
         clusters[level] += tier->start[clusters[level] + 1] == unit;
@@ -65,20 +65,21 @@ static void arrange_blocks(composition_t *c, int *owners)
     if (c->builder->failed) {
         return;
     }
-    /* Seats are in order of their last digit already, so one counting sort by the others does it.
+    /* Virtual ranks are in order of their last digit already, so one counting sort by the others
+     * does it.
      */
     int current_clusters[MAX_LEVELS] = {0};
-    for (int seat = 0; seat < size; seat++) {
-        unsorted[seat] = key_of_seat(c, seat, current_clusters);
-        next[unsorted[seat] / clusters + 1]++;
+    for (int vrank = 0; vrank < size; vrank++) {
+        unsorted[vrank] = key_of_vrank(c, vrank, current_clusters);
+        next[unsorted[vrank] / clusters + 1]++;
     }
     for (int64_t place = 1; place < places; place++) {
         next[place] += next[place - 1];
     }
-    for (int seat = 0; seat < size; seat++) {
-        const int block = next[unsorted[seat] / clusters]++;
-        c->keys[block] = unsorted[seat];
-        owners[block] = c->topology->rank_at[seat];
+    for (int vrank = 0; vrank < size; vrank++) {
+        const int block = next[unsorted[vrank] / clusters]++;
+        c->keys[block] = unsorted[vrank];
+        owners[block] = c->topology->rank_at[vrank];
     }
 }
 
@@ -106,7 +107,7 @@ static void build_top(composition_t *c, const task_t *task)
                      .ranks = task->ranks,
                      .nodes = c->top == 0 ? &c->topology->nodes : NULL,
                      .channels = c->schedule->channels,
-                     .seats = task->seats};
+                     .vranks = task->vranks};
     blocks_t blocks = equal_blocks(task->range, size);
     if (c->keys != NULL) {
         position_t *cuts = plan_temporary(c->builder, size + 1, sizeof *cuts);
@@ -138,17 +139,17 @@ static void gather_on_root(composition_t *c, group_t group, blocks_t blocks, int
     plan_mark_results(c->builder, gathering);
 }
 
-/* Where the seats of each of the tier's clusters begin, given those of its units. */
-static const int *seats_of_clusters(plan_builder_t *plan, const tier_t *tier, const int *of_units)
+/* Where the virtual ranks of each of the tier's clusters begin, given those of its units. */
+static const int *vranks_of_clusters(plan_builder_t *plan, const tier_t *tier, const int *of_units)
 {
     if (of_units == NULL) {
         return tier->start;
     }
-    int *seats = plan_temporary(plan, tier->clusters + 1, sizeof *seats);
-    for (int i = 0; seats != NULL && i <= tier->clusters; i++) {
-        seats[i] = of_units[tier->start[i]];
+    int *vranks = plan_temporary(plan, tier->clusters + 1, sizeof *vranks);
+    for (int i = 0; vranks != NULL && i <= tier->clusters; i++) {
+        vranks[i] = of_units[tier->start[i]];
     }
-    return seats;
+    return vranks;
 }
 
 static void build_level(composition_t *c, const task_t *task)
@@ -166,10 +167,10 @@ static void build_level(composition_t *c, const task_t *task)
                            .self = task->self - start,
                            .ranks = &task->ranks[start],
                            .channels = 1,
-                           .seats = task->seats != NULL ? &task->seats[start] : NULL};
+                           .vranks = task->vranks != NULL ? &task->vranks[start] : NULL};
     position_t *cuts = plan_temporary(plan, group.size + 1, sizeof *cuts);
     int *owners = plan_temporary(plan, tier->clusters, sizeof *owners);
-    const int *seats = seats_of_clusters(plan, tier, task->seats);
+    const int *vranks = vranks_of_clusters(plan, tier, task->vranks);
     if (plan->failed) {
         return;
     }
@@ -197,7 +198,7 @@ static void build_level(composition_t *c, const task_t *task)
                               owners,
                               cluster,
                               root_cluster,
-                              seats};
+                              vranks};
         build_level(c, &above);
     }
     plan_delay(plan, after,
@@ -244,8 +245,8 @@ void compose_reduction(plan_builder_t *builder, const topology_t *topology,
 
     const task_t all = {.range = plan_block_range(plan, 0, plan->blocks),
                         .ranks = topology->rank_at,
-                        .self = topology->seat_of[request->rank],
-                        .root = topology->seat_of[request->root]};
+                        .self = topology->vrank_of[request->rank],
+                        .root = topology->vrank_of[request->root]};
     if (!builder->failed) {
         build_level(&c, &all);
     }

@@ -16,10 +16,11 @@ typedef struct {
     const tier_t *nodes; /* how `ranks` falls into nodes; NULL with a root, and in a hierarchy */
     int channels;
     /*
-     * In a hierarchy, a member stands for the ranks of its cluster: `ranks[i]` for the seats from
-     * `seats[i]` up to `seats[i + 1]`. NULL if each stands for itself alone.
+     * In a hierarchy, a member stands for the ranks of its cluster: `ranks[i]` for the virtual
+     * ranks from `virtual ranks[i]` up to `virtual ranks[i + 1]`. NULL if each stands for itself
+     * alone.
      */
-    const int *seats;
+    const int *vranks;
 } group_t;
 
 /* Block b belongs to member b. */
@@ -66,15 +67,15 @@ static inline int neighbour(group_t group, int distance)
 /* The number of ranks that `count` consecutive members stand for. */
 static inline int weight_of(group_t group, int first, int count)
 {
-    if (group.seats == NULL) {
+    if (group.vranks == NULL) {
         return count;
     }
     const int begin = wrap(group.first + first, group.size);
     const int wrapped = begin + count - group.size;
     if (wrapped <= 0) {
-        return group.seats[begin + count] - group.seats[begin];
+        return group.vranks[begin + count] - group.vranks[begin];
     }
-    return group.seats[group.size] - group.seats[begin] + group.seats[wrapped] - group.seats[0];
+    return group.vranks[group.size] - group.vranks[begin] + group.vranks[wrapped] - group.vranks[0];
 }
 
 /* A member, as an operand that holds the contributions of `count` members from `first` on. */

@@ -10,7 +10,7 @@ static hierarchy_t outermost_groups(const topology_t *topology, int levels)
 {
     (void)levels;
     return (hierarchy_t){2,
-                         {topology->pods.clusters > 1 ? &topology->pod_seats : &topology->nodes}};
+                         {topology->pods.clusters > 1 ? &topology->pod_vranks : &topology->nodes}};
 }
 
 static hierarchy_t nodes_and_equal_pods(const topology_t *topology, int levels)

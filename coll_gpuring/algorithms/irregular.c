@@ -11,7 +11,7 @@
 typedef struct {
     int distance; /* from the source up to the destination */
     int index;
-} message_t;
+} block_message_t;
 
 int irregular_rounds(const algorithm_t *algorithm, int ranks)
 {
@@ -22,28 +22,29 @@ int irregular_rounds(const algorithm_t *algorithm, int ranks)
 /* Two ranks may exchange several blocks, which must keep their order. */
 static int compare_messages(const void *left, const void *right)
 {
-    const message_t *a = left;
-    const message_t *b = right;
+    const block_message_t *a = left;
+    const block_message_t *b = right;
     return a->distance != b->distance ? COMPARE(a->distance, b->distance)
                                       : COMPARE(a->index, b->index);
 }
 
 /* The nearest peer comes first, so that the ranks do not all begin with the same one. */
-static message_t *sort_by_distance(plan_builder_t *builder, int ranks, const int *peers, int count,
-                                   int direction)
+static block_message_t *sort_by_distance(plan_builder_t *builder, int ranks, const int *peers,
+                                         int count, int direction)
 {
-    message_t *messages = plan_temporary(builder, count, sizeof *messages);
+    block_message_t *messages = plan_temporary(builder, count, sizeof *messages);
     if (messages == NULL) {
         return NULL;
     }
     for (int i = 0; i < count; i++) {
-        messages[i] = (message_t){wrap(direction * (peers[i] - builder->rank), ranks), i};
+        messages[i] = (block_message_t){wrap(direction * (peers[i] - builder->rank), ranks), i};
     }
     qsort(messages, (size_t)count, sizeof *messages, compare_messages);
     return messages;
 }
 
-static void begin_round_of(plan_builder_t *builder, const algorithm_t *algorithm, message_t message)
+static void begin_round_of(plan_builder_t *builder, const algorithm_t *algorithm,
+                           block_message_t message)
 {
     const int batch = algorithm->exchange.batch;
     plan_begin_round(builder, batch > 0 ? (message.distance - 1) / batch : 0);
@@ -52,9 +53,9 @@ static void begin_round_of(plan_builder_t *builder, const algorithm_t *algorithm
 static void compose(plan_builder_t *builder, const algorithm_t *algorithm, const pattern_t *pattern,
                     plan_t *plan)
 {
-    const message_t *outgoing =
+    const block_message_t *outgoing =
         sort_by_distance(builder, plan->ranks, pattern->destinations, pattern->sent, +1);
-    const message_t *incoming =
+    const block_message_t *incoming =
         sort_by_distance(builder, plan->ranks, pattern->sources, pattern->received, -1);
     if (builder->failed) {
         return;

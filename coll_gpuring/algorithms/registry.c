@@ -22,12 +22,12 @@ const algorithm_t *algorithm_named(const char *name)
     return *row;
 }
 
-phrase_t algorithm_names(unsigned collectives)
+string_t algorithm_names(unsigned collectives)
 {
-    phrase_t names = {""};
+    string_t names = {""};
     for (const algorithm_t *const *row = algorithms; *row != NULL; row++) {
         if ((*row)->collectives & collectives) {
-            phrase_list(&names, (*row)->name);
+            string_list(&names, (*row)->name);
         }
     }
     return names;

@@ -32,13 +32,13 @@ bool schedule_equal(const schedule_t *a, const schedule_t *b)
            a->levels[2] == b->levels[2] && a->channels == b->channels;
 }
 
-phrase_t schedule_name(const schedule_t *schedule)
+string_t schedule_name(const schedule_t *schedule)
 {
-    phrase_t name = {""};
-    phrase_add(&name, "%s", schedule->algorithm->name);
+    string_t name = {""};
+    string_add(&name, "%s", schedule->algorithm->name);
     if (schedule_names_levels(schedule)) {
         for (int level = 0; level < schedule->hierarchy.levels; level++) {
-            phrase_add(&name, "/%s", schedule->levels[level]->name);
+            string_add(&name, "/%s", schedule->levels[level]->name);
         }
     }
     return name;
@@ -64,7 +64,7 @@ static fabric_t fabric_of_level(const fabric_t *whole, const hierarchy_t *hierar
     fabric.size = schedule_group_size(topology, hierarchy, level);
     if (level == 0) {
         fabric.nodes = grouping_of(&topology->nodes, fabric.size, 1);
-        fabric.pods = grouping_of(&topology->pod_seats, fabric.size, 1);
+        fabric.pods = grouping_of(&topology->pod_vranks, fabric.size, 1);
         return fabric;
     }
     fabric.nodes = fabric.pods = (grouping_t){fabric.size, 1, 1, 1};
@@ -138,8 +138,8 @@ static void add_gather_level(cost_t *cost, fabric_t fabric, const schedule_t *sc
 {
     const topology_t *topology = fabric.topology;
     if (level < schedule->hierarchy.levels - 1) {
-        const tier_t *seats = level == 0 ? &topology->nodes : &topology->pod_seats;
-        fabric.bytes *= (double)seats->largest / topology->size;
+        const tier_t *vranks = level == 0 ? &topology->nodes : &topology->pod_vranks;
+        fabric.bytes *= (double)vranks->largest / topology->size;
     }
     if (schedule->algorithm != &algorithm_star) {
         cost->scratch_bytes = MAX(cost->scratch_bytes, fabric.bytes);

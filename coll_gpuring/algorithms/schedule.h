@@ -68,6 +68,6 @@ static inline bool schedule_names_levels(const schedule_t *schedule)
 }
 
 /* As a user would write it, such as "hierarchical/mesh/ring". */
-phrase_t schedule_name(const schedule_t *schedule);
+string_t schedule_name(const schedule_t *schedule);
 
 #endif

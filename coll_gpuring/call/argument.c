@@ -29,15 +29,15 @@ size_t argument_part_bytes(const argument_t *argument, int index)
 
 bool parts_next(parts_t *parts, part_t *part)
 {
-    const stretch_t stretch = parts->stretch;
+    const byte_range_t range = parts->range;
     while (parts->index < parts->argument->parts) {
         *part = part_at(parts->argument, parts->index++);
         const size_t element = packed_element_bytes(parts->argument, part->type);
         const size_t start = parts->offset;
         parts->offset += part->count * element;
 
-        const size_t first = MAX(start, stretch.first);
-        const size_t end = MIN(parts->offset, stretch.first + stretch.bytes);
+        const size_t first = MAX(start, range.first);
+        const size_t end = MIN(parts->offset, range.first + range.bytes);
         if (first < end) {
             const size_t skipped = (first - start) / element;
             part->address = displaced(part->address, (ptrdiff_t)skipped * type_extent(part->type));

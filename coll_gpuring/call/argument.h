@@ -4,11 +4,7 @@
 
 #include "cuda/gpu.h"
 #include "ompi/ompi.h"
-
-/* Bytes of an argument's packed form, which is its parts one after the other. */
-typedef struct {
-    size_t first, bytes;
-} stretch_t;
+#include "support/array.h"
 
 /* Elements of one datatype that follow one another. */
 typedef struct {
@@ -39,7 +35,7 @@ typedef struct {
                         */
     bool padded;       /* pairs keep their padding when packed, so that they can be reduced */
     size_t bytes;
-    stretch_t read, written;
+    byte_range_t read, written; /* of its packed form, which is its parts one after the other */
 
     location_t location; /* a GPU, if any of it is on one */
     bool scattered;      /* it lies in several places */
@@ -116,20 +112,20 @@ bool part_for_each_run(part_t part, run_fn *visit, void *context);
 
 typedef struct {
     const argument_t *argument;
-    stretch_t stretch;
+    byte_range_t range;
     int index;
     size_t offset;
 } parts_t;
 
-/* Walks through the elements that reach into the stretch, and skips parts that have none. */
-static inline parts_t parts_within(const argument_t *argument, stretch_t stretch)
+/* Walks through the elements that reach into the range, and skips parts that have none. */
+static inline parts_t parts_within(const argument_t *argument, byte_range_t range)
 {
-    return (parts_t){.argument = argument, .stretch = stretch};
+    return (parts_t){.argument = argument, .range = range};
 }
 
 static inline parts_t parts_of(const argument_t *argument)
 {
-    return parts_within(argument, (stretch_t){0, SIZE_MAX});
+    return parts_within(argument, (byte_range_t){0, SIZE_MAX});
 }
 
 bool parts_next(parts_t *parts, part_t *part);

@@ -19,29 +19,29 @@ static bool has_block(const call_t *call)
 
 /* These make an argument significant, and return all of it. */
 
-static stretch_t in_parts(argument_t *argument, int parts, size_t elements)
+static byte_range_t in_parts(argument_t *argument, int parts, size_t elements)
 {
     argument->parts = parts;
     argument->elements = elements;
     for (int i = 0; i < parts; i++) {
         argument->bytes += argument_part_bytes(argument, i);
     }
-    return (stretch_t){0, argument->bytes};
+    return (byte_range_t){0, argument->bytes};
 }
 
-static stretch_t one_block(argument_t *argument)
+static byte_range_t one_block(argument_t *argument)
 {
     return in_parts(argument, 1, (size_t)argument->count);
 }
 
-static stretch_t block_per_peer(argument_t *argument, const call_t *call)
+static byte_range_t block_per_peer(argument_t *argument, const call_t *call)
 {
     return argument->counts != 0
                ? in_parts(argument, peers(call), 0)
                : in_parts(argument, 1, (size_t)argument->count * (size_t)peers(call));
 }
 
-static stretch_t block_per_neighbour(argument_t *argument, const call_t *call)
+static byte_range_t block_per_neighbour(argument_t *argument, const call_t *call)
 {
     argument->neighbourhood = call->comm;
     argument->outgoing = argument == &call->send;
@@ -49,14 +49,14 @@ static stretch_t block_per_neighbour(argument_t *argument, const call_t *call)
                     (size_t)argument->count);
 }
 
-static stretch_t own_block(const argument_t *argument, const call_t *call)
+static byte_range_t own_block(const argument_t *argument, const call_t *call)
 {
     const int rank = ompi_comm_rank(call->comm);
     if (argument->counts == 0) {
         const size_t bytes = argument->bytes / (size_t)peers(call);
-        return (stretch_t){bytes * (size_t)rank, bytes};
+        return (byte_range_t){bytes * (size_t)rank, bytes};
     }
-    stretch_t own = {0, argument_part_bytes(argument, rank)};
+    byte_range_t own = {0, argument_part_bytes(argument, rank)};
     for (int before = 0; before < rank; before++) {
         own.first += argument_part_bytes(argument, before);
     }
@@ -172,7 +172,7 @@ static void reduce_operands(call_t *call, size_t total, bool gives, size_t kept)
         send->read = in_parts(send, gives, total);
         in_parts(receive, kept > 0, kept);
     }
-    receive->written = (stretch_t){0, kept * element};
+    receive->written = (byte_range_t){0, kept * element};
     call->vector_bytes = total * element;
     call->payload_bytes = total * type_bytes(type);
 }

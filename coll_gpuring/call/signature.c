@@ -56,43 +56,43 @@ signature_t signature_of(const call_t *call, reduction_t reduction)
     return signature;
 }
 
-static phrase_t describe_function(const signature_t *signature)
+static string_t describe_function(const signature_t *signature)
 {
 #define QUOTE_NAME(name, ...) #name,
     static const char *const names[] = {"", FOR_EACH_FUNCTION(QUOTE_NAME)};
     const char *name = names[signature->function % LENGTH(names)];
     return signature->form == FORM_NONBLOCKING
-               ? phrase_of("MPI_I%s", name)
-               : phrase_of("MPI_%c%s%s", name[0] - 'a' + 'A', name + 1,
+               ? string_of("MPI_I%s", name)
+               : string_of("MPI_%c%s%s", name[0] - 'a' + 'A', name + 1,
                            signature->form == FORM_PERSISTENT ? "_init" : "");
 }
 
-static phrase_t describe_op(const signature_t *signature)
+static string_t describe_op(const signature_t *signature)
 {
-    return signature->op == NOT_PREDEFINED ? phrase_of("a user's operator")
-                                           : phrase_of("%s", op_with_index(signature->op)->o_name);
+    return signature->op == NOT_PREDEFINED ? string_of("a user's operator")
+                                           : string_of("%s", op_with_index(signature->op)->o_name);
 }
 
-static phrase_t describe_type(const signature_t *signature)
+static string_t describe_type(const signature_t *signature)
 {
     return signature->type == NOT_PREDEFINED
-               ? phrase_of("a derived datatype")
-               : phrase_of("%s", type_with_index(signature->type)->name);
+               ? string_of("a derived datatype")
+               : string_of("%s", type_with_index(signature->type)->name);
 }
 
-static phrase_t describe_size(const signature_t *signature)
+static string_t describe_size(const signature_t *signature)
 {
     const size_t element =
         signature->type == NOT_PREDEFINED ? 0 : type_bytes(type_with_index(signature->type));
     return element == 0
-               ? phrase_of("%" PRIu64 " bytes", signature->bytes)
-               : phrase_of("%" PRIu64 " x %s (%" PRIu64 " bytes)", signature->bytes / element,
+               ? string_of("%" PRIu64 " bytes", signature->bytes)
+               : string_of("%" PRIu64 " x %s (%" PRIu64 " bytes)", signature->bytes / element,
                            describe_type(signature).text, signature->bytes);
 }
 
-static phrase_t describe_root(const signature_t *signature)
+static string_t describe_root(const signature_t *signature)
 {
-    return phrase_of("root %d", signature->root);
+    return string_of("root %d", signature->root);
 }
 
 static bool both_known_and_differ(uint32_t a, uint32_t b)
@@ -100,7 +100,7 @@ static bool both_known_and_differ(uint32_t a, uint32_t b)
     return a != 0 && b != 0 && a != b;
 }
 
-typedef phrase_t describe_fn(const signature_t *signature);
+typedef string_t describe_fn(const signature_t *signature);
 
 /* What describes the first argument in which they differ, or NULL. */
 static describe_fn *differing_argument(const signature_t *a, const signature_t *b)
@@ -180,16 +180,16 @@ bool heading_agrees(ompi_communicator_t *comm, int rank, const heading_t *theirs
     return signatures_agree(comm, rank, &whole, ompi_comm_rank(comm), own);
 }
 
-bool claims_agree(ompi_communicator_t *comm, int rank, const claim_t *theirs, int other_rank,
-                  const claim_t *other)
+bool full_signatures_agree(ompi_communicator_t *comm, int rank, const full_signature_t *theirs,
+                           int other_rank, const full_signature_t *other)
 {
-    const phrase_t differing = fingerprints_compare(&theirs->settings, &other->settings);
+    const string_t differing = fingerprints_compare(&theirs->settings, &other->settings);
     if (differing.text[0] != '\0') {
         return FAIL("%s and rank %d differ in %s", describe_rank(comm, rank).text, other_rank,
                     differing.text);
     }
     return theirs->number != other->number ||
-           signatures_agree(comm, rank, &theirs->signature, other_rank, &other->signature);
+           signatures_agree(comm, rank, &theirs->arguments, other_rank, &other->arguments);
 }
 
 bool fail_for_count(ompi_communicator_t *comm, int sender, size_t sent, int receiver,
@@ -199,22 +199,22 @@ bool fail_for_count(ompi_communicator_t *comm, int sender, size_t sent, int rece
                 describe_rank(comm, sender).text, sent, receiver, expected);
 }
 
-phrase_t describe_rank(ompi_communicator_t *comm, int rank)
+string_t describe_rank(ompi_communicator_t *comm, int rank)
 {
-    return phrase_of("rank %d on %s", rank, node_name_of(comm, rank).text);
+    return string_of("rank %d on %s", rank, node_name_of(comm, rank).text);
 }
 
-phrase_t describe_ranks(ompi_communicator_t *comm, const bool *marked)
+string_t describe_ranks(ompi_communicator_t *comm, const bool *marked)
 {
-    phrase_t list = {""};
+    string_t list = {""};
     int count = 0;
     for (int rank = 0; rank < ompi_comm_size(comm); rank++) {
         if (marked[rank] && ++count <= MOST_RANKS_NAMED) {
-            phrase_list(&list, describe_rank(comm, rank).text);
+            string_list(&list, describe_rank(comm, rank).text);
         }
     }
     if (count > MOST_RANKS_NAMED) {
-        phrase_add(&list, " and %d more", count - MOST_RANKS_NAMED);
+        string_add(&list, " and %d more", count - MOST_RANKS_NAMED);
     }
     return list;
 }

@@ -8,12 +8,13 @@
 #include "settings/settings.h"
 #include "transport/envelope.h"
 
-/* A rank's account of one of its calls. */
+/* A call's signature with its number and the rank's settings, where a message has room for those.
+ */
 typedef struct {
     uint64_t number;       /* among the communicator's calls */
-    signature_t signature; /* zeroed if it is not known */
+    signature_t arguments; /* zeroed if it is not known */
     fingerprints_t settings;
-} claim_t;
+} full_signature_t;
 
 struct call;
 
@@ -49,17 +50,17 @@ bool heading_agrees(ompi_communicator_t *comm, int rank, const heading_t *theirs
                     const signature_t *own);
 
 /* Likewise. The settings must agree in any case, and the calls if they have the same number. */
-bool claims_agree(ompi_communicator_t *comm, int rank, const claim_t *theirs, int other_rank,
-                  const claim_t *other);
+bool full_signatures_agree(ompi_communicator_t *comm, int rank, const full_signature_t *theirs,
+                           int other_rank, const full_signature_t *other);
 
 /* Sets the error for a block whose two ends disagree on its size, and returns false. */
 bool fail_for_count(ompi_communicator_t *comm, int sender, size_t sent, int receiver,
                     size_t expected);
 
 /* As "rank 2 on n3". */
-phrase_t describe_rank(ompi_communicator_t *comm, int rank);
+string_t describe_rank(ompi_communicator_t *comm, int rank);
 
 /* The marked ones, as "rank 2 on n3, rank 5 on n4 and 17 more". Empty if there are none. */
-phrase_t describe_ranks(ompi_communicator_t *comm, const bool *marked);
+string_t describe_ranks(ompi_communicator_t *comm, const bool *marked);
 
 #endif

@@ -99,7 +99,7 @@ void stream_release(stream_t *stream) {}
 bool stream_fold(stream_t *stream, reduction_t reduction, const fold_t *fold) { return refuse(); }
 bool stream_flush(stream_t *stream) { return refuse(); }
 bool stream_copy(stream_t *stream, void *to, const void *from, size_t bytes) { return refuse(); }
-bool stream_copy_far(stream_t *stream, void *to, const void *from, size_t bytes) { return refuse(); }
+bool stream_copy_remote(stream_t *stream, void *to, const void *from, size_t bytes) { return refuse(); }
 bool stream_repack(stream_t *stream, const repacking_t *task) { return refuse(); }
 bool stream_launch_flagged(stream_t *stream, const flagged_batch_t *batch, unsigned threads) { return refuse(); }
 bool stream_clear(stream_t *stream, void *memory, size_t bytes) { return refuse(); }

@@ -49,14 +49,14 @@ uint64_t gpu_identity(const gpu_t *gpu);
 bool gpu_has_predecessor(const gpu_t *gpu);
 
 typedef enum {
-    MEMORY_NEAR,   /* where the arithmetic runs: on the GPU, or on the host without one */
+    MEMORY_LOCAL,  /* where the arithmetic runs: on the GPU, or on the host without one */
     MEMORY_PINNED, /* host memory that kernels can reach */
     MEMORY_KINDS,
 } memory_kind_t;
 
 /* Where the driver takes memory from. Kernels reach all, and the host all but the first. */
 typedef enum {
-    SOURCE_DEVICE = MEMORY_NEAR,
+    SOURCE_DEVICE = MEMORY_LOCAL,
     SOURCE_PINNED = MEMORY_PINNED,
     SOURCE_MANAGED,
     SOURCE_COUNT,

@@ -198,7 +198,7 @@ bool stream_copy(stream_t *stream, void *to, const void *from, size_t bytes)
 }
 
 /* Pool and virtual memory admits other GPUs only if it was told to, except for a peer copy. */
-bool stream_copy_far(stream_t *stream, void *to, const void *from, size_t bytes)
+bool stream_copy_remote(stream_t *stream, void *to, const void *from, size_t bytes)
 {
     location_t target;
     location_t source;

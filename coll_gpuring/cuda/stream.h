@@ -30,7 +30,7 @@ bool stream_flush(stream_t *stream);
 bool stream_copy(stream_t *stream, void *to, const void *from, size_t bytes);
 
 /* Likewise, but either end may be on another GPU. */
-bool stream_copy_far(stream_t *stream, void *to, const void *from, size_t bytes);
+bool stream_copy_remote(stream_t *stream, void *to, const void *from, size_t bytes);
 
 /* It runs like a copy, and reaches what folds do. */
 bool stream_repack(stream_t *stream, const repacking_t *task);

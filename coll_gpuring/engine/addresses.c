@@ -9,8 +9,8 @@ static uintptr_t scratch_address(const layout_t *layout, buffer_t buffer, size_t
     const plan_t *plan = task->plan;
     const size_t index =
         tile % layout->scratch_tiles * plan_scratch_buffers(plan) + (buffer - BUFFER_SCRATCH);
-    const uintptr_t begin = layout->memory[MEMORY_NEAR] +
-                            layout->slots * layout->slot_bytes[MEMORY_NEAR] +
+    const uintptr_t begin = layout->memory[MEMORY_LOCAL] +
+                            layout->slots * layout->slot_bytes[MEMORY_LOCAL] +
                             index * layout->scratch_bytes;
     if (plan_in_one_block(plan, plan->scratch)) {
         range_t all = plan->scratch;
@@ -124,18 +124,18 @@ uintptr_t layout_edge_address(const layout_t *layout, int edge, size_t tile)
 {
     const plan_t *plan = layout->task->plan;
     const edge_place_t *place = &layout->edges[edge];
-    const partner_t *partner = layout_partner(layout, edge);
+    const task_peer_t *peer = layout_peer(layout, edge);
     const bool outbound = plan_is_outbound(plan, &plan->edges[edge]);
     const int op = outbound ? plan->ops[plan->edges[edge].op].carrier : plan->edges[edge].op;
     assert(layout->ops[op].capacity > 0);
     switch (place->area) {
     case AREA_WINDOW:
         if (outbound) {
-            return partner->window + slot_of(layout, tile) * partner->window_slot_bytes +
-                   bytes_in_window(place->window_offset, partner->window_epoch);
+            return peer->window + slot_of(layout, tile) * peer->window_slot_bytes +
+                   bytes_in_window(place->window_offset, peer->window_epoch);
         }
         return layout->window + slot_of(layout, tile) * layout->window_slot_bytes +
-               bytes_in_window(partner->window_offset + place->window_offset, layout->epoch);
+               bytes_in_window(peer->window_offset + place->window_offset, layout->epoch);
     case AREA_RESULT:
     case AREA_SOURCE: {
         runs_t runs;
@@ -153,7 +153,7 @@ uint32_t layout_edge_epoch(const layout_t *layout, int edge)
     if (!layout_is_mapped(layout, edge)) {
         return 0;
     }
-    return plan_is_outbound(plan, &plan->edges[edge]) ? layout_partner(layout, edge)->window_epoch
+    return plan_is_outbound(plan, &plan->edges[edge]) ? layout_peer(layout, edge)->window_epoch
                                                       : layout->epoch;
 }
 

@@ -37,55 +37,55 @@ bool arrivals_begin(arrivals_t *arrivals, layout_t *layout, lease_t *lease)
 }
 
 /* The ranks of an irregular call share no signature of their counts, so pairs compare them. */
-static size_t bytes_with(const task_t *task, const partner_t *partner, buffer_t side)
+static size_t bytes_with(const task_t *task, const task_peer_t *peer, buffer_t side)
 {
     if (tiling_is_irregular(&task->tiling)) {
-        return side == BUFFER_INPUT ? partner->bytes_sent : partner->bytes_received;
+        return side == BUFFER_INPUT ? peer->bytes_sent : peer->bytes_received;
     }
-    return side == BUFFER_INPUT ? partner->outbound_bytes : partner->inbound_bytes;
+    return side == BUFFER_INPUT ? peer->outbound_bytes : peer->inbound_bytes;
 }
 
-/* Where in its pool the partner's part of this rank's window lies. */
-static size_t offset_in_pool(const arrivals_t *arrivals, const partner_t *partner)
+/* Where in its pool the peer's part of this rank's window lies. */
+static size_t offset_in_pool(const arrivals_t *arrivals, const task_peer_t *peer)
 {
     const allocation_t *window = &arrivals->lease->window;
     return (size_t)(window->memory - window->pool->memory) +
-           bytes_in_window(partner->window_offset, arrivals->layout->epoch);
+           bytes_in_window(peer->window_offset, arrivals->layout->epoch);
 }
 
 static record_key_t key_of_peers_record(const task_t *task, int rank)
 {
-    return (record_key_t){task->team->id, task_sequence_with(task, rank), task->round,
-                          task->position};
+    return (record_key_t){task->team->id, task_sequence_with(task, rank), task->iteration,
+                          task->place_in_line};
 }
 
 static bool post(arrivals_t *arrivals, int index)
 {
     const layout_t *layout = arrivals->layout;
     const task_t *task = layout->task;
-    const partner_t *partner = &layout->partners[index];
+    const task_peer_t *peer = &layout->peers[index];
     const allocation_t *window = &arrivals->lease->window;
     arrival_words_t posted = {0};
     arrival_t *arrival = &posted.arrival;
     arrival->signature = task->signature;
-    arrival->bytes_to_send = bytes_with(task, partner, BUFFER_INPUT);
-    arrival->bytes_to_receive = bytes_with(task, partner, BUFFER_OUTPUT);
+    arrival->bytes_to_send = bytes_with(task, peer, BUFFER_INPUT);
+    arrival->bytes_to_receive = bytes_with(task, peer, BUFFER_OUTPUT);
     if (task->gpu != NULL) {
         arrival->gpu = gpu_identity(task->gpu);
         arrival->window.resources = task->resources->id;
     }
-    const peer_t *peer = peer_of(task, partner);
+    const peer_t *member = team_member(task, peer);
     if (window->memory != NULL) {
-        peer->endpoint->may_map_pools = true;
+        member->endpoint->may_map_pools = true;
         arrival->epoch = layout->epoch;
         arrival->slot_bytes = layout->window_slot_bytes;
         arrival->window.pool = window->pool->id;
         arrival->window.handle = window->pool->ipc_handle;
-        arrival->window.offset = offset_in_pool(arrivals, partner);
+        arrival->window.offset = offset_in_pool(arrivals, peer);
     }
-    const record_key_t key = {peer->team, task_sequence_with(task, peer->rank), task->round,
-                              task->position};
-    return link_post(peer->link, &arrivals->news[index].posting, key, posted.words);
+    const record_key_t key = {member->team, task_sequence_with(task, member->rank), task->iteration,
+                              task->place_in_line};
+    return link_post(member->link, &arrivals->news[index].posting, key, posted.words);
 }
 
 bool arrivals_post(arrivals_t *arrivals)
@@ -96,7 +96,7 @@ bool arrivals_post(arrivals_t *arrivals)
         return false;
     }
     for (int i = 0; i < task->plan->peer_count; i++) {
-        if (exchanges_arrivals(task, &arrivals->layout->partners[i]) && !post(arrivals, i)) {
+        if (exchanges_arrivals(task, &arrivals->layout->peers[i]) && !post(arrivals, i)) {
             return false;
         }
     }
@@ -106,11 +106,11 @@ bool arrivals_post(arrivals_t *arrivals)
 static bool open_mapping(arrivals_t *arrivals, int index, const arrival_t *arrival)
 {
     const task_t *task = arrivals->layout->task;
-    partner_t *partner = &arrivals->layout->partners[index];
-    partner->window_slot_bytes = arrival->slot_bytes;
-    partner->window_epoch = (uint32_t)arrival->epoch;
+    task_peer_t *peer = &arrivals->layout->peers[index];
+    peer->window_slot_bytes = arrival->slot_bytes;
+    peer->window_epoch = (uint32_t)arrival->epoch;
     uint64_t trial;
-    if (!mapping_open(peer_of(task, partner)->endpoint, partner->rank, task->resources,
+    if (!mapping_open(team_member(task, peer)->endpoint, peer->rank, task->resources,
                       &arrival->window, &trial)) {
         return false;
     }
@@ -123,11 +123,11 @@ static bool open_mapping(arrivals_t *arrivals, int index, const arrival_t *arriv
 static bool accept_arrival(arrivals_t *arrivals, int index, const arrival_t *arrival)
 {
     const task_t *task = arrivals->layout->task;
-    const partner_t *partner = &arrivals->layout->partners[index];
-    partner_news_t *news = &arrivals->news[index];
-    if (arrival->bytes_to_send != bytes_with(task, partner, BUFFER_OUTPUT) ||
-        arrival->bytes_to_receive != bytes_with(task, partner, BUFFER_INPUT)) {
-        return fail_for_misfit(partner->rank);
+    const task_peer_t *peer = &arrivals->layout->peers[index];
+    peer_news_t *news = &arrivals->news[index];
+    if (arrival->bytes_to_send != bytes_with(task, peer, BUFFER_OUTPUT) ||
+        arrival->bytes_to_receive != bytes_with(task, peer, BUFFER_INPUT)) {
+        return fail_for_misfit(peer->rank);
     }
     news->has_arrived = true;
     news->is_on_host = arrival->window.resources == 0;
@@ -137,50 +137,50 @@ static bool accept_arrival(arrivals_t *arrivals, int index, const arrival_t *arr
         return true;
     }
     arrivals->shares_gpu |= arrival->gpu == gpu_identity(task->gpu);
-    if (arrivals->layout->window == 0 || partner->inbound_bytes == 0) {
+    if (arrivals->layout->window == 0 || peer->inbound_bytes == 0) {
         news->inbound = MAPPING_REFUSED;
     }
-    if (arrival->window.pool == 0 || partner->outbound_bytes == 0) {
+    if (arrival->window.pool == 0 || peer->outbound_bytes == 0) {
         news->outbound = MAPPING_REFUSED;
         return true;
     }
     return open_mapping(arrivals, index, arrival);
 }
 
-static bool vet(const task_t *task, int rank, const arrival_t *arrival)
+static bool validate(const task_t *task, int rank, const arrival_t *arrival)
 {
     if (memcmp(&arrival->signature, &task->signature, sizeof task->signature) == 0) {
         return true;
     }
     const envelope_t envelope = {.sequence = task_sequence_with(task, rank),
-                                 .round = task->round,
+                                 .iteration = task->iteration,
                                  .rank = rank,
                                  .signature = arrival->signature};
-    return task->vet(task->context, &envelope);
+    return task->validate(task->context, &envelope);
 }
 
-/* A peer that is no partner has a record of this task only if one of the two has made a mistake. */
-static bool look_at(arrivals_t *arrivals, const peer_t *peer, bool *busy)
+/* A peer that is no peer has a record of this task only if one of the two has made a mistake. */
+static bool look_at(arrivals_t *arrivals, const peer_t *member, bool *busy)
 {
     const task_t *task = arrivals->layout->task;
-    const int index = plan_find_peer(task->plan, peer->rank);
+    const int index = plan_find_peer(task->plan, member->rank);
     if (index >= 0 && arrivals->news[index].posting.peers.record != NULL) {
         return true;
     }
     sighting_t sighting;
     arrival_words_t found;
     const bool has_arrived =
-        link_find(peer->link, key_of_peers_record(task, peer->rank), &sighting, found.words);
+        link_find(member->link, key_of_peers_record(task, member->rank), &sighting, found.words);
     /* Afterwards, since a peer tells of a context's end before it arrives in the next one. */
-    mappings_note_ended_contexts(peer->endpoint);
+    mappings_note_ended_contexts(member->endpoint);
     if (!has_arrived) {
         return true;
     }
-    if (!vet(task, peer->rank, &found.arrival)) {
+    if (!validate(task, member->rank, &found.arrival)) {
         return false;
     }
     if (index < 0) {
-        return fail_for_surplus(peer->rank);
+        return fail_for_surplus(member->rank);
     }
     *busy = true;
     arrivals->news[index].posting.peers = sighting;
@@ -209,12 +209,12 @@ bool arrivals_look(arrivals_t *arrivals, bool *busy)
 /* Also a verdict that is known already is posted: the writer's task that got it may have failed. */
 static bool give_verdict(arrivals_t *arrivals, int index)
 {
-    const partner_t *partner = &arrivals->layout->partners[index];
-    partner_news_t *news = &arrivals->news[index];
+    const task_peer_t *peer = &arrivals->layout->peers[index];
+    peer_news_t *news = &arrivals->news[index];
     const trial_t trial = {news->window.resources, arrivals->lease->window.pool,
-                           offset_in_pool(arrivals, partner),
+                           offset_in_pool(arrivals, peer),
                            posting_peers_counter(&news->posting, COUNTER_TRIAL)};
-    if (!mapping_judge(peer_of(arrivals->layout->task, partner)->endpoint, &trial,
+    if (!mapping_judge(team_member(arrivals->layout->task, peer)->endpoint, &trial,
                        &news->inbound)) {
         return false;
     }
@@ -227,27 +227,27 @@ static bool give_verdict(arrivals_t *arrivals, int index)
 static bool take_verdict(arrivals_t *arrivals, int index)
 {
     const task_t *task = arrivals->layout->task;
-    partner_t *partner = &arrivals->layout->partners[index];
-    partner_news_t *news = &arrivals->news[index];
+    task_peer_t *peer = &arrivals->layout->peers[index];
+    peer_news_t *news = &arrivals->news[index];
     const mapping_state_t verdict =
         (mapping_state_t)posting_peers_counter(&news->posting, COUNTER_VERDICT);
-    const mapping_t *import = mapping_take_verdict(peer_of(task, partner)->endpoint,
+    const mapping_t *import = mapping_take_verdict(team_member(task, peer)->endpoint,
                                                    task->resources, news->window.pool, verdict);
     news->outbound = import->state;
     if (import->state != MAPPING_PROVEN) {
         return true;
     }
     if (import->address == NULL) {
-        return FAIL("the pool of rank %d could not be mapped again", partner->rank);
+        return FAIL("the pool of rank %d could not be mapped again", peer->rank);
     }
-    partner->window = (uintptr_t)import->address + news->window.offset;
+    peer->window = (uintptr_t)import->address + news->window.offset;
     return true;
 }
 
-bool arrivals_await(const arrivals_t *arrivals, int partner)
+bool arrivals_await(const arrivals_t *arrivals, int peer)
 {
-    const partner_news_t *news = &arrivals->news[partner];
-    return exchanges_arrivals(arrivals->layout->task, &arrivals->layout->partners[partner]) &&
+    const peer_news_t *news = &arrivals->news[peer];
+    return exchanges_arrivals(arrivals->layout->task, &arrivals->layout->peers[peer]) &&
            (news->inbound == MAPPING_UNPROVEN || news->outbound == MAPPING_UNPROVEN);
 }
 
@@ -255,7 +255,7 @@ bool arrivals_settle(arrivals_t *arrivals, bool *settled)
 {
     *settled = true;
     for (int i = 0; i < arrivals->layout->task->plan->peer_count; i++) {
-        const partner_news_t *news = &arrivals->news[i];
+        const peer_news_t *news = &arrivals->news[i];
         if (news->has_arrived && news->inbound == MAPPING_UNPROVEN && !give_verdict(arrivals, i)) {
             return false;
         }
@@ -267,16 +267,16 @@ bool arrivals_settle(arrivals_t *arrivals, bool *settled)
     return true;
 }
 
-void arrivals_signal(const arrivals_t *arrivals, int partner, int pipeline, signal_t signal)
+void arrivals_signal(const arrivals_t *arrivals, int peer, int pipeline, signal_t signal)
 {
     assert(pipeline < MOST_PIPELINES);
-    posting_set_counter(&arrivals->news[partner].posting, pipeline,
+    posting_set_counter(&arrivals->news[peer].posting, pipeline,
                         (uint64_t)signal.cycles << 1 | signal.has_stalled);
 }
 
-signal_t arrivals_read_signal(const arrivals_t *arrivals, int partner, int pipeline)
+signal_t arrivals_read_signal(const arrivals_t *arrivals, int peer, int pipeline)
 {
-    const posting_t *posting = &arrivals->news[partner].posting;
+    const posting_t *posting = &arrivals->news[peer].posting;
     if (posting->record == NULL || posting->peers.record == NULL) {
         return (signal_t){0};
     }
@@ -288,18 +288,18 @@ void arrivals_end(arrivals_t *arrivals, bool has_failed)
 {
     for (int i = 0; arrivals->news != NULL && i < arrivals->layout->task->plan->peer_count; i++) {
         const task_t *task = arrivals->layout->task;
-        const partner_t *partner = &arrivals->layout->partners[i];
+        const task_peer_t *peer = &arrivals->layout->peers[i];
         posting_t *posting = &arrivals->news[i].posting;
         if (posting->record == NULL) {
             continue;
         }
-        node_link_t *link = peer_of(task, partner)->link;
+        node_link_t *link = team_member(task, peer)->link;
         if (!has_failed) {
             link_finish(link, posting);
             continue;
         }
-        link_withdraw(link, posting, key_of_peers_record(task, partner->rank));
-        if (arrivals->lease->window.memory != NULL && partner->inbound_bytes > 0) {
+        link_withdraw(link, posting, key_of_peers_record(task, peer->rank));
+        if (arrivals->lease->window.memory != NULL && peer->inbound_bytes > 0) {
             lease_await_writer(arrivals->lease, task->team->worker, posting->peers);
         }
     }

@@ -1,9 +1,9 @@
 /*
- * What a task and its partners in the node tell each other, in the records of their links
+ * What a task and its peers in the node tell each other, in the records of their links
  * (node/link.h): their arrivals, the trials of new mappings with their verdicts, and their signals.
  *
- * A rank arrives at each linked partner, and says where its buffers lie. On a GPU it also names
- * that partner's part of its window.
+ * A rank arrives at each linked peer, and says where its buffers lie. On a GPU it also names
+ * that peer's part of its window.
  */
 #ifndef GPURING_ENGINE_ARRIVALS_H
 #define GPURING_ENGINE_ARRIVALS_H
@@ -12,28 +12,28 @@
 #include "transport/lease.h"
 #include "transport/mapping.h"
 
-/* What is known of one partner. */
+/* What is known of one peer. */
 typedef struct {
     posting_t posting;
     bool has_arrived;
     bool is_on_host;
     cell_queue_t cells;
-    remote_window_t window;            /* the partner's */
+    remote_window_t window;            /* the peer's */
     mapping_state_t inbound, outbound; /* of the mappings through which each writes to the other */
-} partner_news_t;
+} peer_news_t;
 
 /* It starts zeroed, and can serve one task after another. */
 typedef struct {
     layout_t *layout;
     lease_t *lease;
-    partner_news_t *news;
+    peer_news_t *news;
     reusable_t memory;
     uint64_t news_seen; /* see team_news */
-    bool shares_gpu;    /* with a partner */
+    bool shares_gpu;    /* with a peer */
 } arrivals_t;
 
 /*
- * To a mapped partner: the sender has written all that these cycles write, and read all that they
+ * To a mapped peer: the sender has written all that these cycles write, and read all that they
  * read. To one that lends it cells: the sender has opened them.
  */
 typedef struct {
@@ -50,29 +50,29 @@ bool arrivals_post(arrivals_t *arrivals);
 /* Takes the arrivals that have come. Only after arrivals_post. */
 bool arrivals_look(arrivals_t *arrivals, bool *busy);
 
-/* Gives and takes verdicts, and sets `settled` once no partner is awaited. */
+/* Gives and takes verdicts, and sets `settled` once no peer is awaited. */
 bool arrivals_settle(arrivals_t *arrivals, bool *settled);
-bool arrivals_await(const arrivals_t *arrivals, int partner);
+bool arrivals_await(const arrivals_t *arrivals, int peer);
 
-/* Until the first signal, a partner has finished no cycle. */
-void arrivals_signal(const arrivals_t *arrivals, int partner, int pipeline, signal_t signal);
-signal_t arrivals_read_signal(const arrivals_t *arrivals, int partner, int pipeline);
+/* Until the first signal, a peer has finished no cycle. */
+void arrivals_signal(const arrivals_t *arrivals, int peer, int pipeline, signal_t signal);
+signal_t arrivals_read_signal(const arrivals_t *arrivals, int peer, int pipeline);
 
 /*
- * When the task's kernels have ended. After a failure, the lease waits for the partners that may
+ * When the task's kernels have ended. After a failure, the lease waits for the peers that may
  * still write to its window.
  */
 void arrivals_end(arrivals_t *arrivals, bool has_failed);
 
-static inline peer_t *peer_of(const task_t *task, const partner_t *partner)
+static inline peer_t *team_member(const task_t *task, const task_peer_t *peer)
 {
-    return task->team->peers[partner->rank];
+    return task->team->peers[peer->rank];
 }
 
-/* Whether this rank arrives at the partner, and waits for the partner's arrival. */
-static inline bool exchanges_arrivals(const task_t *task, const partner_t *partner)
+/* Whether this rank arrives at the peer, and waits for the peer's arrival. */
+static inline bool exchanges_arrivals(const task_t *task, const task_peer_t *peer)
 {
-    return peer_of(task, partner)->link != NULL && partner_has_data(partner);
+    return team_member(task, peer)->link != NULL && peer_has_data(peer);
 }
 
 #endif

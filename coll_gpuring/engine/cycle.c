@@ -24,9 +24,9 @@ bool pipeline_repack(const pipeline_t *pipeline, direction_t direction)
 
 void pipeline_signal(pipeline_t *pipeline, signal_t signal)
 {
-    ARRAY_FOR_EACH (partner, pipeline->signals.owed) {
-        pipeline->signals.partners[*partner].told = signal.cycles;
-        arrivals_signal(pipeline->arrivals, *partner, pipeline->index, signal);
+    ARRAY_FOR_EACH (peer, pipeline->signals.owed) {
+        pipeline->signals.peers[*peer].told = signal.cycles;
+        arrivals_signal(pipeline->arrivals, *peer, pipeline->index, signal);
     }
 }
 
@@ -35,8 +35,8 @@ void pipeline_read_signals(pipeline_t *pipeline, bool *busy)
     signals_t *signals = &pipeline->signals;
     for (int i = 0; i < task_of(pipeline)->plan->peer_count; i++) {
         const signal_t signal = arrivals_read_signal(pipeline->arrivals, i, pipeline->index);
-        *busy |= signal.cycles > signals->partners[i].finished;
+        *busy |= signal.cycles > signals->peers[i].finished;
         signals_accept(signals, i, signal.cycles);
-        signals->partner_has_stalled |= signal.has_stalled;
+        signals->peer_has_stalled |= signal.has_stalled;
     }
 }

@@ -1,23 +1,18 @@
 /*
  * The arithmetic of a pipeline's cycle. A GPU waits for all of the cycle's data, and runs it as one
- * launch. The host folds each message as it comes, and passes that portion on at once. A short call
- * in a node has one launch for all its cycles.
+ * launch. The host folds each message as it comes, and passes that fragment on at once. A short
+ * call in a node has one launch for all its cycles.
  */
 #ifndef GPURING_ENGINE_CYCLE_H
 #define GPURING_ENGINE_CYCLE_H
 
 #include "engine/pipeline.h"
 
-/* Some bytes of a span. */
-typedef struct {
-    size_t offset, bytes;
-} portion_t;
-
 typedef struct {
     /* When the cycle's work has been listed. */
     bool (*open)(pipeline_t *pipeline);
-    /* A portion of an operand has come. If it is still in its message, this takes that over. */
-    bool (*land)(pipeline_t *pipeline, int edge, portion_t portion, message_t *eager);
+    /* A fragment of an operand has come. If it is still in its message, this takes that over. */
+    bool (*land)(pipeline_t *pipeline, int edge, byte_range_t fragment, message_t *eager);
     /* Sets `finished` when all results have been passed on. */
     bool (*advance)(pipeline_t *pipeline, bool *busy, bool *finished);
     /* Optional. See pipeline_rest. */
@@ -36,7 +31,7 @@ void one_launch_end(one_launch_t *state);
 /* Packs the tile that begins in this cycle, or unpacks the one that ends, if the task asks. */
 bool pipeline_repack(const pipeline_t *pipeline, direction_t direction);
 
-/* On a GPU: gives the signal to the partners that the cycle owes one, and takes theirs. */
+/* On a GPU: gives the signal to the peers that the cycle owes one, and takes theirs. */
 void pipeline_signal(pipeline_t *pipeline, signal_t signal);
 void pipeline_read_signals(pipeline_t *pipeline, bool *busy);
 

@@ -22,14 +22,14 @@ const char *one_launch_obstacle(const layout_t *layout)
     if (task_obstacle_to_one_launch(layout->task) != NULL) {
         return task_obstacle_to_one_launch(layout->task);
     }
-    FOR_EACH_PARTNER (partner, layout) {
-        if (!partner_is_all_mapped(partner)) {
+    FOR_EACH_PEER (peer, layout) {
+        if (!peer_is_all_mapped(peer)) {
             return "a peer is not mapped";
         }
-        if (partner->inbound != PATH_NONE && layout->epoch == 0) {
+        if (peer->inbound != PATH_NONE && layout->epoch == 0) {
             return "there was no room for flagged words";
         }
-        if (partner->outbound != PATH_NONE && partner->window_epoch == 0) {
+        if (peer->outbound != PATH_NONE && peer->window_epoch == 0) {
             return "a peer takes no flagged words";
         }
     }
@@ -94,7 +94,7 @@ static bool open_cycle(pipeline_t *pipeline)
 static uint32_t budget_of(const pipeline_t *pipeline)
 {
     const bool would_wait_in_vain = pipeline->arrivals->shares_gpu ||
-                                    pipeline->signals.partner_has_stalled || pipeline->stalls > 0;
+                                    pipeline->signals.peer_has_stalled || pipeline->stalls > 0;
     return would_wait_in_vain ? 0 : task_of(pipeline)->spin_nanoseconds;
 }
 

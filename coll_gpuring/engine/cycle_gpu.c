@@ -12,19 +12,19 @@ static bool open_cycle(pipeline_t *pipeline)
            rows_make(&pipeline->rows, pipeline->layout, &pipeline->work);
 }
 
-static bool land(pipeline_t *pipeline, int edge, portion_t portion, message_t *eager)
+static bool land(pipeline_t *pipeline, int edge, byte_range_t fragment, message_t *eager)
 {
     if (eager == NULL) {
         return true;
     }
     const size_t tile = work_of_edge(pipeline, edge)->tile;
-    char *place = (char *)layout_edge_address(pipeline->layout, edge, tile) + portion.offset;
+    char *place = (char *)layout_edge_address(pipeline->layout, edge, tile) + fragment.first;
     if (pipeline->layout->edges[edge].area == AREA_PINNED) {
-        memcpy(place, eager->payload, portion.bytes);
+        memcpy(place, eager->payload, fragment.bytes);
         return message_release(eager);
     }
     TAILQ_INSERT_TAIL(&pipeline->held, eager, link);
-    return stream_copy(pipeline->stream, place, eager->payload, portion.bytes);
+    return stream_copy(pipeline->stream, place, eager->payload, fragment.bytes);
 }
 
 static bool queue_row(pipeline_t *pipeline, const row_t *row)
@@ -44,9 +44,9 @@ static bool queue_row(pipeline_t *pipeline, const row_t *row)
     if (row->follows && !stream_flush(pipeline->stream)) {
         return false;
     }
-    if (row->is_far) {
+    if (row->is_remote) {
         assert(row->destinations.count == 1 && row->sources.count == 1);
-        return stream_copy_far(pipeline->stream, to[0], from[0], row->bytes);
+        return stream_copy_remote(pipeline->stream, to[0], from[0], row->bytes);
     }
     const fold_t fold = {row->bytes,   to,     row->destinations.count, from, row->sources.count,
                          row->divisor, weights};
@@ -85,7 +85,7 @@ static bool queue_flagged_rows(pipeline_t *pipeline)
         if (!joins && !flush_flagged(pipeline, &batch)) {
             return false;
         }
-        if (!row->is_far) {
+        if (!row->is_remote) {
             rows_add_to_batch(&pipeline->rows, row, 0, &batch);
         } else if (!queue_row(pipeline, row)) {
             return false;
@@ -107,7 +107,7 @@ static bool pass_on(pipeline_t *pipeline)
     pipeline_signal(pipeline, (signal_t){.cycles = pipeline->cycle + 1});
     bool ok = true;
     ARRAY_FOR_EACH (work, pipeline->work) {
-        ok = ok && messages_send(pipeline, work, (portion_t){0, work->bytes});
+        ok = ok && messages_send(pipeline, work, (byte_range_t){0, work->bytes});
     }
     messages_discard(&pipeline->held);
     return ok;

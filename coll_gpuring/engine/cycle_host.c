@@ -1,20 +1,20 @@
-/* A cycle on the host: wave by wave, and within a wave each portion as its operands come. */
+/* A cycle on the host: wave by wave, and within a wave each fragment as its operands come. */
 #include <assert.h>
 
 #include "engine/host_fold.h"
 #include "engine/messages.h"
 #include "support/error.h"
 
-/* For each source of a combine, where a portion of it lies in a message, or NULL. */
+/* For each source of a combine, where a fragment of it lies in a message, or NULL. */
 typedef const char *payloads_t[PLAN_MAX_SOURCES];
 
 static void fold_run(const pipeline_t *pipeline, const work_t *work, const run_t *run,
-                     portion_t portion, const payloads_t payloads)
+                     byte_range_t fragment, const payloads_t payloads)
 {
     const layout_t *layout = pipeline->layout;
     const plan_t *plan = layout->task->plan;
-    const size_t begin = MAX(run->offset, portion.offset);
-    const size_t end = MIN(run->offset + run->bytes, portion.offset + portion.bytes);
+    const size_t begin = MAX(run->offset, fragment.first);
+    const size_t end = MIN(run->offset + run->bytes, fragment.first + fragment.bytes);
     if (begin >= end) {
         return;
     }
@@ -28,7 +28,7 @@ static void fold_run(const pipeline_t *pipeline, const work_t *work, const run_t
         if (plan->edges[edge].peer == PEER_SELF) {
             from[i] = (const char *)run->from + (begin - run->offset);
         } else if (payloads[i] != NULL) {
-            from[i] = payloads[i] + (begin - portion.offset);
+            from[i] = payloads[i] + (begin - fragment.first);
         } else {
             from[i] = (const char *)layout_edge_address(layout, edge, work->tile) + begin;
         }
@@ -45,40 +45,41 @@ static void fold_run(const pipeline_t *pipeline, const work_t *work, const run_t
     if (edges.count > 1 || result != from[0]) {
         to[fold.destinations++] = result;
     }
-    char *packed = (char *)layout_packed_destination(layout, work->op, MEMORY_NEAR, work->tile);
+    char *packed = (char *)layout_packed_destination(layout, work->op, MEMORY_LOCAL, work->tile);
     if (packed != NULL) {
         to[fold.destinations++] = packed + begin;
     }
     host_fold(layout->task->reduction, &fold);
 }
 
-static void fold(const pipeline_t *pipeline, const work_t *work, portion_t portion,
+static void fold(const pipeline_t *pipeline, const work_t *work, byte_range_t fragment,
                  const payloads_t payloads)
 {
     runs_t runs;
     runs_begin(&runs, pipeline->layout, work->op, work->tile);
-    for (run_t run; runs_next(&runs, &run) && run.offset < portion.offset + portion.bytes;) {
-        fold_run(pipeline, work, &run, portion, payloads);
+    for (run_t run; runs_next(&runs, &run) && run.offset < fragment.first + fragment.bytes;) {
+        fold_run(pipeline, work, &run, fragment, payloads);
     }
 }
 
-static bool pass_on(pipeline_t *pipeline, const work_t *work, portion_t portion)
+static bool pass_on(pipeline_t *pipeline, const work_t *work, byte_range_t fragment)
 {
     op_state_t *state = &pipeline->ops[work->op];
-    state->bytes_to_fold -= portion.bytes;
+    state->bytes_to_fold -= fragment.bytes;
     pipeline->work_finished += state->bytes_to_fold == 0;
-    return messages_send(pipeline, work, portion);
+    return messages_send(pipeline, work, fragment);
 }
 
-/* A message may have several portions, which can be folded in any order. */
-static bool pass_on_if_message_is_ready(pipeline_t *pipeline, const work_t *work, portion_t portion)
+/* A message may have several fragments, which can be folded in any order. */
+static bool pass_on_if_message_is_ready(pipeline_t *pipeline, const work_t *work,
+                                        byte_range_t fragment)
 {
     const size_t most = pipeline->layout->message_bytes;
-    const size_t index = portion.offset / most;
-    const portion_t message = {index * most, MIN(most, work->bytes - index * most)};
-    if (message.bytes > portion.bytes) {
+    const size_t index = fragment.first / most;
+    const byte_range_t message = {index * most, MIN(most, work->bytes - index * most)};
+    if (message.bytes > fragment.bytes) {
         uint8_t *folded = &pipeline->ops[work->op].folded[index];
-        *folded = (uint8_t)((*folded + 1U) % divide_up(message.bytes, PORTION_BYTES));
+        *folded = (uint8_t)((*folded + 1U) % divide_up(message.bytes, FRAGMENT_BYTES));
         if (*folded != 0) {
             return true;
         }
@@ -105,7 +106,7 @@ static bool offers_its_source(const pipeline_t *pipeline, int op)
 static bool run_local_copy(pipeline_t *pipeline, const work_t *work)
 {
     static const payloads_t none;
-    const portion_t whole = {0, work->bytes};
+    const byte_range_t whole = {0, work->bytes};
     if (offers_its_source(pipeline, work->op)) {
         const bool sent = pass_on(pipeline, work, whole);
         fold(pipeline, work, whole, none);
@@ -121,12 +122,12 @@ static bool prepare_to_count(pipeline_t *pipeline, int op)
     if (state->operands != NULL) {
         return true;
     }
-    const size_t portions = divide_up(pipeline->layout->ops[op].capacity, PORTION_BYTES);
-    state->operands = allocate(2 * portions, sizeof *state->operands);
+    const size_t fragments = divide_up(pipeline->layout->ops[op].capacity, FRAGMENT_BYTES);
+    state->operands = allocate(2 * fragments, sizeof *state->operands);
     if (state->operands == NULL) {
         return false;
     }
-    state->folded = state->operands + portions;
+    state->folded = state->operands + fragments;
     return true;
 }
 
@@ -144,7 +145,7 @@ static bool begin_wave(pipeline_t *pipeline)
         pipeline->ops[work->op].bytes_to_fold = work->bytes;
         if (operands == 0) {
             ok = run_local_copy(pipeline, work);
-        } else if (operands > 1 || pipeline->layout->message_bytes > PORTION_BYTES) {
+        } else if (operands > 1 || pipeline->layout->message_bytes > FRAGMENT_BYTES) {
             ok = prepare_to_count(pipeline, work->op);
         }
     }
@@ -157,36 +158,37 @@ static bool open_cycle(pipeline_t *pipeline)
     return pipeline->work.count == 0 || begin_wave(pipeline);
 }
 
-/* Whether this was the last operand that the portion was waiting for. */
-static bool count_operand(pipeline_t *pipeline, const work_t *work, portion_t portion)
+/* Whether this was the last operand that the fragment was waiting for. */
+static bool count_operand(pipeline_t *pipeline, const work_t *work, byte_range_t fragment)
 {
     const int operands = remote_operands(task_of(pipeline)->plan, work->op);
     assert(operands > 0);
     if (operands == 1) {
         return true;
     }
-    uint8_t *count = &pipeline->ops[work->op].operands[portion.offset / PORTION_BYTES];
+    uint8_t *count = &pipeline->ops[work->op].operands[fragment.first / FRAGMENT_BYTES];
     *count = (uint8_t)((*count + 1) % operands);
     return *count == 0;
 }
 
-static void copy_to_slot(const pipeline_t *pipeline, int edge, portion_t portion, const char *data)
+static void copy_to_slot(const pipeline_t *pipeline, int edge, byte_range_t fragment,
+                         const char *data)
 {
     const size_t tile = work_of_edge(pipeline, edge)->tile;
-    memcpy((char *)layout_edge_address(pipeline->layout, edge, tile) + portion.offset, data,
-           portion.bytes);
+    memcpy((char *)layout_edge_address(pipeline->layout, edge, tile) + fragment.first, data,
+           fragment.bytes);
 }
 
-/* With the portion's last operand. The earlier ones lie in their slots, or in messages that are
+/* With the fragment's last operand. The earlier ones lie in their slots, or in messages that are
  * held. */
-static bool fold_portion(pipeline_t *pipeline, int edge, portion_t portion, const char *data)
+static bool fold_fragment(pipeline_t *pipeline, int edge, byte_range_t fragment, const char *data)
 {
     const work_t *work = work_of_edge(pipeline, edge);
     const op_t *op = &task_of(pipeline)->plan->ops[work->op];
     /* A receive's packed copy is where it lands, and its offers are sent from there. */
     if (data != NULL && op->edges.count == 1 && op->next_offer != NO_OP &&
-        pipeline->layout->edges[edge].area == AREA_NEAR) {
-        copy_to_slot(pipeline, edge, portion, data);
+        pipeline->layout->edges[edge].area == AREA_LOCAL) {
+        copy_to_slot(pipeline, edge, fragment, data);
     }
     payloads_t payloads;
     memset(payloads, 0, (size_t)op->edges.count * sizeof *payloads);
@@ -194,33 +196,34 @@ static bool fold_portion(pipeline_t *pipeline, int edge, portion_t portion, cons
     message_queue_t used = TAILQ_HEAD_INITIALIZER(used);
     FOR_EACH_MESSAGE (message, &pipeline->held) {
         if (work_of_edge(pipeline, message->edge) == work &&
-            message->offer.offset == portion.offset) {
+            message->offer.offset == fragment.first) {
             payloads[message->edge - op->edges.first] = message->payload;
             TAILQ_REMOVE(&pipeline->held, message, link);
             TAILQ_INSERT_TAIL(&used, message, link);
         }
     }
-    fold(pipeline, work, portion, payloads);
+    fold(pipeline, work, fragment, payloads);
     messages_discard(&used);
-    return pass_on_if_message_is_ready(pipeline, work, portion);
+    return pass_on_if_message_is_ready(pipeline, work, fragment);
 }
 
-/* An operand that must wait for others stays in its message, unless that has several portions. */
-static bool land(pipeline_t *pipeline, int edge, portion_t landed, message_t *message)
+/* An operand that must wait for others stays in its message, unless that has several fragments. */
+static bool land(pipeline_t *pipeline, int edge, byte_range_t landed, message_t *message)
 {
     const work_t *work = work_of_edge(pipeline, edge);
-    assert(landed.offset % PORTION_BYTES == 0);
+    assert(landed.first % FRAGMENT_BYTES == 0);
     bool ok = true;
-    for (size_t done = 0; ok && done < landed.bytes; done += PORTION_BYTES) {
-        const portion_t portion = {landed.offset + done, MIN(PORTION_BYTES, landed.bytes - done)};
+    for (size_t done = 0; ok && done < landed.bytes; done += FRAGMENT_BYTES) {
+        const byte_range_t fragment = {landed.first + done,
+                                       MIN(FRAGMENT_BYTES, landed.bytes - done)};
         const char *data = message != NULL ? (const char *)message->payload + done : NULL;
-        if (count_operand(pipeline, work, portion)) {
-            ok = fold_portion(pipeline, edge, portion, data);
-        } else if (message != NULL && landed.bytes <= PORTION_BYTES) {
+        if (count_operand(pipeline, work, fragment)) {
+            ok = fold_fragment(pipeline, edge, fragment, data);
+        } else if (message != NULL && landed.bytes <= FRAGMENT_BYTES) {
             TAILQ_INSERT_TAIL(&pipeline->held, message, link);
             return true;
         } else if (message != NULL) {
-            copy_to_slot(pipeline, edge, portion, data);
+            copy_to_slot(pipeline, edge, fragment, data);
         }
     }
     return (message == NULL || message_release(message)) && ok;
@@ -229,7 +232,7 @@ static bool land(pipeline_t *pipeline, int edge, portion_t landed, message_t *me
 static bool rest(pipeline_t *pipeline)
 {
     FOR_EACH_MESSAGE (message, &pipeline->held) {
-        copy_to_slot(pipeline, message->edge, (portion_t){message->offer.offset, message->bytes},
+        copy_to_slot(pipeline, message->edge, (byte_range_t){message->offer.offset, message->bytes},
                      message->payload);
         message_discard(&pipeline->held, message);
     }

@@ -66,8 +66,8 @@ static bool await_peers(execution_t *execution, bool *busy)
     if (!paths_choose(&workspace->arrivals, &execution->paths_changed)) {
         return false;
     }
-    FOR_EACH_PARTNER (partner, &workspace->layout) {
-        if (paths_await_ucx(partner)) {
+    FOR_EACH_PEER (peer, &workspace->layout) {
+        if (paths_await_ucx(peer)) {
             return true;
         }
     }
@@ -117,8 +117,8 @@ static bool is_loaded(const task_t *task)
 static bool only_kernels_use_buffers(const execution_t *execution)
 {
     const task_t *task = &execution->task;
-    return task->gpu != NULL && !task->buffers[BUFFER_INPUT].foreign &&
-           !task->buffers[BUFFER_OUTPUT].foreign &&
+    return task->gpu != NULL && !task->buffers[BUFFER_INPUT].inaccessible &&
+           !task->buffers[BUFFER_OUTPUT].inaccessible &&
            paths_are_all_mapped(&execution->workspace->layout);
 }
 
@@ -219,8 +219,8 @@ void execution_mark_awaited(const execution_t *execution, bool *awaited)
     const workspace_t *workspace = execution->workspace;
     const plan_t *plan = execution->task.plan;
     for (int i = 0; i < plan->peer_count; i++) {
-        awaited[plan->peers[i]] |= arrivals_await(&workspace->arrivals, i) ||
-                                   paths_await_ucx(&workspace->layout.partners[i]);
+        awaited[plan->peers[i]] |=
+            arrivals_await(&workspace->arrivals, i) || paths_await_ucx(&workspace->layout.peers[i]);
     }
     for (int i = 0; i < execution->pipeline_count; i++) {
         pipeline_mark_awaited(&workspace->pipelines[i], awaited);

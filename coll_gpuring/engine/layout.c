@@ -4,15 +4,15 @@
 #include "support/error.h"
 
 /* In an irregular call, each edge carries one block. */
-static void count_block(const task_t *task, const edge_t *edge, partner_t *partner)
+static void count_block(const task_t *task, const edge_t *edge, task_peer_t *peer)
 {
     const plan_t *plan = task->plan;
     const range_t span = plan->pieces[plan->ops[edge->op].pieces.first].range;
     const size_t bytes = tiling_block_bytes(&task->tiling, plan, plan_block_at(plan, span.begin));
     if (plan_is_outbound(plan, edge)) {
-        partner->bytes_sent += bytes;
+        peer->bytes_sent += bytes;
     } else {
-        partner->bytes_received += bytes;
+        peer->bytes_received += bytes;
     }
 }
 
@@ -29,13 +29,13 @@ static void measure_edges(layout_t *layout)
     for (int i = 0; i < plan->edge_count; i++) {
         const edge_t *edge = &plan->edges[i];
         if (edge->peer != PEER_SELF) {
-            partner_t *partner = layout_partner(layout, i);
+            task_peer_t *peer = layout_peer(layout, i);
             size_t *total =
-                plan_is_outbound(plan, edge) ? &partner->outbound_bytes : &partner->inbound_bytes;
+                plan_is_outbound(plan, edge) ? &peer->outbound_bytes : &peer->inbound_bytes;
             layout->edges[i].window_offset = *total;
             *total += round_up(layout->ops[edge->op].capacity, TILING_GRAIN);
             if (tiling_is_irregular(&layout->task->tiling)) {
-                count_block(layout->task, edge, partner);
+                count_block(layout->task, edge, peer);
             }
         }
     }
@@ -64,22 +64,22 @@ static void measure_scratch(layout_t *layout)
 bool layout_create(layout_t *layout, const task_t *task)
 {
     const plan_t *plan = task->plan;
-    const size_t partners = (size_t)plan->peer_count * sizeof(partner_t);
+    const size_t peers = (size_t)plan->peer_count * sizeof(task_peer_t);
     const size_t ops = (size_t)plan->op_count * sizeof(op_place_t);
     const size_t edges = (size_t)plan->edge_count * sizeof(edge_place_t);
     const size_t offsets = plan->scratch_steps > 0 ? (size_t)plan->blocks * sizeof(size_t) : 0;
     *layout = (layout_t){.task = task,
                          .lists = layout->lists,
                          .slots = MIN(task->tiling.tiles, pipelining_slots(&task->pipelining))};
-    layout->partners = reuse(&layout->lists, 1, partners + ops + edges + offsets);
-    if (layout->partners == NULL) {
+    layout->peers = reuse(&layout->lists, 1, peers + ops + edges + offsets);
+    if (layout->peers == NULL) {
         return false;
     }
-    layout->ops = (op_place_t *)(layout->partners + plan->peer_count);
+    layout->ops = (op_place_t *)(layout->peers + plan->peer_count);
     layout->edges = (edge_place_t *)(layout->ops + plan->op_count);
     layout->block_offsets = (size_t *)(layout->edges + plan->edge_count);
     for (int i = 0; i < plan->peer_count; i++) {
-        layout->partners[i].rank = plan->peers[i];
+        layout->peers[i].rank = plan->peers[i];
     }
     measure_edges(layout);
     if (plan->scratch_steps > 0) {
@@ -98,9 +98,9 @@ size_t layout_divide_window(layout_t *layout)
 {
     layout->window_slot_bytes = 0;
     for (int i = 0; i < layout->task->plan->peer_count; i++) {
-        partner_t *partner = &layout->partners[i];
-        partner->window_offset = layout->window_slot_bytes;
-        layout->window_slot_bytes += partner->in_node ? partner->inbound_bytes : 0;
+        task_peer_t *peer = &layout->peers[i];
+        peer->window_offset = layout->window_slot_bytes;
+        layout->window_slot_bytes += peer->in_node ? peer->inbound_bytes : 0;
     }
     return layout->slots * layout->window_slot_bytes;
 }
@@ -128,7 +128,7 @@ size_t layout_memory_bytes(const layout_t *layout, memory_kind_t kind)
 {
     const size_t scratch =
         layout->scratch_tiles * plan_scratch_buffers(layout->task->plan) * layout->scratch_bytes;
-    return layout->slots * layout->slot_bytes[kind] + (kind == MEMORY_NEAR ? scratch : 0);
+    return layout->slots * layout->slot_bytes[kind] + (kind == MEMORY_LOCAL ? scratch : 0);
 }
 
 /* Whether one side of a combine is one run of memory in every tile, which UCX may use. */
@@ -139,7 +139,7 @@ static bool is_usable(const layout_t *layout, int op, area_t side)
     const piece_t *piece = &task->plan->pieces[pieces.first];
     const buffer_t buffer = side == AREA_RESULT ? piece->to : piece->from;
     if (buffer < BUFFER_SCRATCH &&
-        (!task->buffers[buffer].exportable || task->buffers[buffer].foreign)) {
+        (!task->buffers[buffer].exportable || task->buffers[buffer].inaccessible)) {
         return false;
     }
     if (pieces.count == 1 && plan_in_one_block(task->plan, piece->range)) {
@@ -192,7 +192,7 @@ static bool copies_constant_input(const layout_t *layout, int index)
 
 static void place_outbound(layout_t *layout, int edge, int carrier)
 {
-    const path_t path = layout_partner(layout, edge)->outbound;
+    const path_t path = layout_peer(layout, edge)->outbound;
     if (path == PATH_MAPPED) {
         layout->edges[edge].area = AREA_WINDOW;
     } else if (path == PATH_BOUNCED) {
@@ -202,7 +202,7 @@ static void place_outbound(layout_t *layout, int edge, int carrier)
     } else if (is_usable(layout, carrier, AREA_RESULT)) {
         layout->edges[edge].area = AREA_RESULT;
     } else {
-        place_in_packed_copy(layout, edge, carrier, MEMORY_NEAR);
+        place_in_packed_copy(layout, edge, carrier, MEMORY_LOCAL);
     }
 }
 
@@ -226,7 +226,7 @@ static bool may_land_in_result(const layout_t *layout, int index)
 static bool needs_kernel_after_nic(const layout_t *layout)
 {
     for (int i = 0; layout->task->gpu != NULL && i < layout->task->plan->peer_count; i++) {
-        if (layout->partners[i].in_node && layout->partners[i].outbound == PATH_DIRECT) {
+        if (layout->peers[i].in_node && layout->peers[i].outbound == PATH_DIRECT) {
             return true;
         }
     }
@@ -235,12 +235,12 @@ static bool needs_kernel_after_nic(const layout_t *layout)
 
 static void place_inbound(layout_t *layout, int edge, int op, bool kernel_after_nic)
 {
-    const partner_t *partner = layout_partner(layout, edge);
-    const memory_kind_t kind = partner->inbound == PATH_BOUNCED ? MEMORY_PINNED : MEMORY_NEAR;
-    const bool stays_apart = kind == MEMORY_NEAR && !partner->in_node && kernel_after_nic;
-    if (partner->inbound == PATH_MAPPED) {
+    const task_peer_t *peer = layout_peer(layout, edge);
+    const memory_kind_t kind = peer->inbound == PATH_BOUNCED ? MEMORY_PINNED : MEMORY_LOCAL;
+    const bool stays_apart = kind == MEMORY_LOCAL && !peer->in_node && kernel_after_nic;
+    if (peer->inbound == PATH_MAPPED) {
         layout->edges[edge].area = AREA_WINDOW;
-    } else if (kind == MEMORY_NEAR && !stays_apart && may_land_in_result(layout, op)) {
+    } else if (kind == MEMORY_LOCAL && !stays_apart && may_land_in_result(layout, op)) {
         layout->edges[edge].area = AREA_RESULT;
     } else if (layout->task->plan->ops[op].edges.count == 1 && !stays_apart) {
         place_in_packed_copy(layout, edge, op, kind);
@@ -258,10 +258,10 @@ void layout_place(layout_t *layout)
             layout->ops[i].packed[kind] = NOT_PACKED;
         }
     }
-    layout->message_bytes = PORTION_BYTES;
-    FOR_EACH_PARTNER (partner, layout) {
-        if (partner->outbound_bytes > 0) {
-            layout->message_bytes = MAX(layout->message_bytes, partner->message_bytes);
+    layout->message_bytes = FRAGMENT_BYTES;
+    FOR_EACH_PEER (peer, layout) {
+        if (peer->outbound_bytes > 0) {
+            layout->message_bytes = MAX(layout->message_bytes, peer->message_bytes);
         }
     }
     const bool kernel_after_nic = needs_kernel_after_nic(layout);
@@ -279,14 +279,14 @@ void layout_place(layout_t *layout)
 }
 
 /*
- * Over TCP a longer message than a portion would wait for a handshake, which queues behind the data
- * before it, or be copied once more. But UCX spreads only longer ones over several NICs.
+ * Over TCP a longer message than a fragment would wait for a handshake, which queues behind the
+ * data before it, or be copied once more. But UCX spreads only longer ones over several NICs.
  */
 size_t layout_message_bytes(const layout_t *layout, bool is_socket, int nics)
 {
     if (is_socket) {
-        return (size_t)MIN(nics, 2) * PORTION_BYTES;
+        return (size_t)MIN(nics, 2) * FRAGMENT_BYTES;
     }
     /* The host folds a message while it is in the cache, and passes it on before the next. */
-    return layout->task->gpu == NULL ? round_up(1 << 20, PORTION_BYTES) : SIZE_MAX;
+    return layout->task->gpu == NULL ? round_up(1 << 20, FRAGMENT_BYTES) : SIZE_MAX;
 }

@@ -29,14 +29,14 @@ typedef struct {
     uint32_t window_epoch; /* 0 unless it takes flagged words */
     const char *obstacle;  /* why data bounces, or NULL */
 
-    /* For data that is not mapped. The partner may choose another for its own. */
+    /* For data that is not mapped. The peer may choose another for its own. */
     carrier_t carrier;
     size_t message_bytes; /* at most, from this rank */
     unsigned paths_taken;
-} partner_t;
+} task_peer_t;
 
 typedef enum {
-    AREA_NEAR = MEMORY_NEAR,
+    AREA_LOCAL = MEMORY_LOCAL,
     AREA_PINNED = MEMORY_PINNED,
     AREA_WINDOW, /* the reader's */
     AREA_RESULT, /* where the combine leaves its result */
@@ -45,7 +45,7 @@ typedef enum {
 
 typedef struct {
     area_t area;
-    size_t offset;        /* in a slot of near or pinned memory */
+    size_t offset;        /* in a slot of local or pinned memory */
     size_t window_offset; /* in the writer's part of the reader's window */
 } edge_place_t;
 
@@ -60,13 +60,13 @@ typedef struct {
 typedef struct {
     const task_t *task;
     reusable_t lists; /* the next four */
-    partner_t *partners;
+    task_peer_t *peers;
     op_place_t *ops;
     edge_place_t *edges;
     size_t *block_offsets; /* in scratch */
 
     size_t slots;
-    size_t message_bytes; /* the longest of its partners' */
+    size_t message_bytes; /* the longest of its peers' */
     size_t window_slot_bytes, slot_bytes[MEMORY_KINDS];
     size_t scratch_tiles, scratch_bytes; /* the bytes of one tile in one of the two buffers */
 
@@ -75,15 +75,15 @@ typedef struct {
     uint32_t epoch; /* 0 unless the window takes flagged words */
 } layout_t;
 
-#define FOR_EACH_PARTNER(partner, layout)            \
-    for (partner_t * (partner) = (layout)->partners; \
-         (partner) < (layout)->partners + (layout)->task->plan->peer_count; (partner)++)
+#define FOR_EACH_PEER(peer, layout)              \
+    for (task_peer_t * (peer) = (layout)->peers; \
+         (peer) < (layout)->peers + (layout)->task->plan->peer_count; (peer)++)
 
 /* Measures the spans. The task must stay in place. Release it even if this fails. */
 bool layout_create(layout_t *layout, const task_t *task);
 void layout_release(layout_t *layout);
 
-/* Gives every partner in the node a part of the window, and returns the window's size. */
+/* Gives every peer in the node a part of the window, and returns the window's size. */
 size_t layout_divide_window(layout_t *layout);
 
 /* The size of a window that takes flagged words instead. The kernel's bookmarks lie at its end. */
@@ -91,13 +91,13 @@ size_t layout_flagged_window_bytes(const layout_t *layout);
 uintptr_t layout_bookmarks(const layout_t *layout);
 unsigned layout_flagged_threads(const layout_t *layout);
 
-/* Places the edges according to the partners' paths. It can be repeated if those change. */
+/* Places the edges according to the peers' paths. It can be repeated if those change. */
 void layout_place(layout_t *layout);
 size_t layout_memory_bytes(const layout_t *layout, memory_kind_t kind);
 
-static inline partner_t *layout_partner(const layout_t *layout, int edge)
+static inline task_peer_t *layout_peer(const layout_t *layout, int edge)
 {
-    return &layout->partners[layout->task->plan->edges[edge].partner];
+    return &layout->peers[layout->task->plan->edges[edge].peer_index];
 }
 
 static inline bool layout_is_mapped(const layout_t *layout, int edge)
@@ -111,14 +111,14 @@ static inline size_t bytes_in_window(size_t bytes, uint32_t epoch)
     return epoch != 0 ? FLAGGED_EXPANSION * bytes : bytes;
 }
 
-static inline bool partner_has_data(const partner_t *partner)
+static inline bool peer_has_data(const task_peer_t *peer)
 {
-    return partner->inbound_bytes + partner->outbound_bytes > 0;
+    return peer->inbound_bytes + peer->outbound_bytes > 0;
 }
 
-static inline bool partner_is_all_mapped(const partner_t *partner)
+static inline bool peer_is_all_mapped(const task_peer_t *peer)
 {
-    return ((partner->inbound | partner->outbound) & ~PATH_MAPPED) == 0;
+    return ((peer->inbound | peer->outbound) & ~PATH_MAPPED) == 0;
 }
 
 /* The length of the messages that a span is cut into for UCX or the relay. */

@@ -4,19 +4,19 @@
 #include "engine/shared_path.h"
 #include "support/error.h"
 
-static region_t region_of(const pipeline_t *pipeline, int edge, size_t tile, portion_t portion)
+static region_t region_of(const pipeline_t *pipeline, int edge, size_t tile, byte_range_t fragment)
 {
     const layout_t *layout = pipeline->layout;
     const memory_kind_t kind =
-        layout->edges[edge].area == AREA_PINNED ? MEMORY_PINNED : MEMORY_NEAR;
-    const uintptr_t address = layout_edge_address(layout, edge, tile) + portion.offset;
+        layout->edges[edge].area == AREA_PINNED ? MEMORY_PINNED : MEMORY_LOCAL;
+    const uintptr_t address = layout_edge_address(layout, edge, tile) + fragment.first;
     const bool in_pool =
         address - layout->memory[kind] < pipeline->reservation->lease->memory[kind].bytes;
-    const bool is_for_nic = in_pool && !layout_partner(layout, edge)->in_node;
+    const bool is_for_nic = in_pool && !layout_peer(layout, edge)->in_node;
     const bool on_gpu = in_pool
                             ? allocation_is_on_device(&pipeline->reservation->lease->memory[kind])
                             : layout->task->gpu != NULL;
-    return (region_t){(char *)address, portion.bytes, on_gpu, in_pool,
+    return (region_t){(char *)address, fragment.bytes, on_gpu, in_pool,
                       is_for_nic ? pipeline->reservation->registrations[kind] : NULL};
 }
 
@@ -31,54 +31,53 @@ static bool send_message(pipeline_t *pipeline, int edge, const offer_header_t *h
                          region_t region)
 {
     const task_t *task = task_of(pipeline);
-    partner_t *partner = layout_partner(pipeline->layout, edge);
-    const peer_t *peer = peer_of(task, partner);
-    transfer_t *transfer = transfer_create(&pipeline->transfers, peer->endpoint);
+    task_peer_t *peer = layout_peer(pipeline->layout, edge);
+    const peer_t *member = team_member(task, peer);
+    transfer_t *transfer = transfer_create(&pipeline->transfers, member->endpoint);
     if (transfer == NULL) {
         return false;
     }
     transfer->is_send = true;
     transfer->edge = edge;
-    transfer->rank = peer->rank;
+    transfer->rank = member->rank;
     transfer->header = *header;
     transfer->region = region;
     ++*sends_of(pipeline, transfer);
-    partner->paths_taken |= path_through(partner->carrier, partner->outbound);
-    if (partner->carrier == CARRIER_SHARED) {
-        shared_path_queue(pipeline, task->plan->edges[edge].partner, transfer);
-    } else if (partner->carrier == CARRIER_RELAY) {
+    peer->paths_taken |= path_through(peer->carrier, peer->outbound);
+    if (peer->carrier == CARRIER_SHARED) {
+        shared_path_queue(pipeline, task->plan->edges[edge].peer_index, transfer);
+    } else if (peer->carrier == CARRIER_RELAY) {
         offer_through_relay(task->team, transfer);
     } else {
-        offer_through_ucx(peer, transfer);
+        offer_through_ucx(member, transfer);
     }
     return true;
 }
 
-static envelope_t envelope_for(const task_t *task, const partner_t *partner)
+static envelope_t envelope_for(const task_t *task, const task_peer_t *peer)
 {
     return (envelope_t){task->team->worker->process,
-                        peer_of(task, partner)->team,
-                        task_sequence_with(task, partner->rank),
-                        task->position,
-                        task->round,
+                        team_member(task, peer)->team,
+                        task_sequence_with(task, peer->rank),
+                        task->place_in_line,
+                        task->iteration,
                         task->team->rank,
                         task->signature};
 }
 
-static bool send_along(pipeline_t *pipeline, int edge, const work_t *work, portion_t portion)
+static bool send_along(pipeline_t *pipeline, int edge, const work_t *work, byte_range_t fragment)
 {
     const task_t *task = task_of(pipeline);
-    const partner_t *partner = layout_partner(pipeline->layout, edge);
+    const task_peer_t *peer = layout_peer(pipeline->layout, edge);
     /* The shared path cuts a send into cells by itself. */
-    const size_t most = partner->carrier == CARRIER_SHARED
-                            ? portion.bytes
-                            : MIN(partner->message_bytes, portion.bytes);
+    const size_t most =
+        peer->carrier == CARRIER_SHARED ? fragment.bytes : MIN(peer->message_bytes, fragment.bytes);
     offer_header_t header = {
-        envelope_for(task, partner),
-        {work->tile, work->bytes, portion.offset, task->plan->edges[edge].sequence}};
-    const size_t end = portion.offset + portion.bytes;
+        envelope_for(task, peer),
+        {work->tile, work->bytes, fragment.first, task->plan->edges[edge].serial}};
+    const size_t end = fragment.first + fragment.bytes;
     for (offer_t *offer = &header.offer; offer->offset < end; offer->offset += most) {
-        const portion_t message = {offer->offset, MIN(most, end - offer->offset)};
+        const byte_range_t message = {offer->offset, MIN(most, end - offer->offset)};
         if (!send_message(pipeline, edge, &header,
                           region_of(pipeline, edge, work->tile, message))) {
             return false;
@@ -87,13 +86,13 @@ static bool send_along(pipeline_t *pipeline, int edge, const work_t *work, porti
     return true;
 }
 
-bool messages_send(pipeline_t *pipeline, const work_t *work, portion_t portion)
+bool messages_send(pipeline_t *pipeline, const work_t *work, byte_range_t fragment)
 {
     const plan_t *plan = task_of(pipeline)->plan;
     FOR_EACH_OFFER (offer, plan, work->op) {
         const int edge = plan->ops[offer].edges.first;
         if (!layout_is_mapped(pipeline->layout, edge) &&
-            !send_along(pipeline, edge, work, portion)) {
+            !send_along(pipeline, edge, work, fragment)) {
             return false;
         }
     }
@@ -104,7 +103,7 @@ int messages_find_edge(const pipeline_t *pipeline, const message_t *message)
 {
     const task_t *task = task_of(pipeline);
     const offer_t *offer = &message->offer;
-    const int edge = plan_find_incoming(task->plan, message->envelope.rank, (int)offer->sequence);
+    const int edge = plan_find_incoming(task->plan, message->envelope.rank, (int)offer->serial);
     const op_t *op = edge >= 0 ? &task->plan->ops[task->plan->edges[edge].op] : NULL;
     if (op == NULL || offer->tile >= task->tiling.tiles ||
         cycle_of(&task->pipelining, offer->tile, op->step) < pipeline->cycle ||
@@ -116,47 +115,47 @@ int messages_find_edge(const pipeline_t *pipeline, const message_t *message)
     return edge;
 }
 
-static bool land(pipeline_t *pipeline, const cycle_runner_t *runner, int edge, portion_t portion,
-                 message_t *eager)
+static bool land(pipeline_t *pipeline, const cycle_runner_t *runner, int edge,
+                 byte_range_t fragment, message_t *eager)
 {
-    pipeline->missing[edge] -= portion.bytes;
-    pipeline->missing_bytes -= portion.bytes;
-    return runner->land(pipeline, edge, portion, eager);
+    pipeline->missing[edge] -= fragment.bytes;
+    pipeline->missing_bytes -= fragment.bytes;
+    return runner->land(pipeline, edge, fragment, eager);
 }
 
 /* A rank that only reads from a peer chooses where the data lands before it knows the carrier. */
-static bool may_fetch_to_gpu(const pipeline_t *pipeline, const peer_t *peer,
+static bool may_fetch_to_gpu(const pipeline_t *pipeline, const peer_t *member,
                              const message_t *message)
 {
-    return message->carrier == CARRIER_UCX && paths_may_give_gpu_memory(task_of(pipeline), peer);
+    return message->carrier == CARRIER_UCX && paths_may_give_gpu_memory(task_of(pipeline), member);
 }
 
 /* Takes over the message. */
 static bool fetch(pipeline_t *pipeline, const cycle_runner_t *runner, message_t *message)
 {
     const int edge = message->edge;
-    const portion_t portion = {message->offer.offset, message->bytes};
-    if (portion.bytes > pipeline->missing[edge]) {
+    const byte_range_t fragment = {message->offer.offset, message->bytes};
+    if (fragment.bytes > pipeline->missing[edge]) {
         fail_for_misfit(message->envelope.rank);
         message_release(message);
         return false;
     }
-    partner_t *partner = layout_partner(pipeline->layout, edge);
-    const peer_t *peer = peer_of(task_of(pipeline), partner);
-    partner->paths_taken |= path_through(message->carrier, partner->inbound);
+    task_peer_t *peer = layout_peer(pipeline->layout, edge);
+    const peer_t *member = team_member(task_of(pipeline), peer);
+    peer->paths_taken |= path_through(message->carrier, peer->inbound);
     if (message->place != DATA_AT_SENDER) {
-        return land(pipeline, runner, edge, portion, message);
+        return land(pipeline, runner, edge, fragment, message);
     }
-    transfer_t *transfer = transfer_create(&pipeline->transfers, peer->endpoint);
+    transfer_t *transfer = transfer_create(&pipeline->transfers, member->endpoint);
     if (transfer == NULL) {
         message_release(message);
         return false;
     }
     transfer->edge = edge;
-    transfer->rank = partner->rank;
+    transfer->rank = peer->rank;
     transfer->header.offer = message->offer;
-    transfer->region = region_of(pipeline, edge, message->offer.tile, portion);
-    if (transfer->region.on_gpu && !may_fetch_to_gpu(pipeline, peer, message) &&
+    transfer->region = region_of(pipeline, edge, message->offer.tile, fragment);
+    if (transfer->region.on_gpu && !may_fetch_to_gpu(pipeline, member, message) &&
         !transfer_take_buffer(transfer)) {
         transfer_finish(transfer, UCS_OK);
         message_release(message);
@@ -198,12 +197,12 @@ static bool finish(pipeline_t *pipeline, const cycle_runner_t *runner, transfer_
         return FAIL("%s, with rank %d", error_cause(), transfer->rank);
     }
     if (!transfer->is_send) {
-        const portion_t portion = {transfer->header.offer.offset, transfer->region.bytes};
+        const byte_range_t fragment = {transfer->header.offer.offset, transfer->region.bytes};
         message_t *buffered = NULL;
         if (transfer->buffer != NULL && (buffered = transfer_give_buffer(transfer)) == NULL) {
             return false;
         }
-        return land(pipeline, runner, transfer->edge, portion, buffered);
+        return land(pipeline, runner, transfer->edge, fragment, buffered);
     }
     --*sends_of(pipeline, transfer);
     return true;

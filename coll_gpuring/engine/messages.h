@@ -4,8 +4,8 @@
 
 #include "engine/cycle.h"
 
-/* Offers a portion of a combine's result to each of its readers that is not mapped. */
-bool messages_send(pipeline_t *pipeline, const work_t *work, portion_t portion);
+/* Offers a fragment of a combine's result to each of its readers that is not mapped. */
+bool messages_send(pipeline_t *pipeline, const work_t *work, byte_range_t fragment);
 
 /* Starts to fetch the offers that the present cycle and wave are waiting for. */
 bool messages_fetch(pipeline_t *pipeline, const cycle_runner_t *runner, bool *busy);

@@ -5,142 +5,142 @@
 #include "support/error.h"
 #include "transport/registration.h"
 
-static const partner_news_t *news_of(const arrivals_t *arrivals, const partner_t *partner)
+static const peer_news_t *news_of(const arrivals_t *arrivals, const task_peer_t *peer)
 {
-    return &arrivals->news[partner - arrivals->layout->partners];
+    return &arrivals->news[peer - arrivals->layout->peers];
 }
 
 /* Between two GPUs of a node UCX would use a mapping of its own, and never know if it works. */
-static bool needs_proof(const arrivals_t *arrivals, const partner_t *partner)
+static bool needs_proof(const arrivals_t *arrivals, const task_peer_t *peer)
 {
     const task_t *task = arrivals->layout->task;
-    return task->mapping && exchanges_arrivals(task, partner) &&
-           !news_of(arrivals, partner)->is_on_host &&
-           !peer_of(task, partner)->endpoint->has_proven_mapping;
+    return task->mapping && exchanges_arrivals(task, peer) &&
+           !news_of(arrivals, peer)->is_on_host &&
+           !team_member(task, peer)->endpoint->has_proven_mapping;
 }
 
 /* UCX would log an error and hang, unless a NIC reads the data, on which strict may rely. */
-bool paths_may_give_gpu_memory(const task_t *task, const peer_t *peer)
+bool paths_may_give_gpu_memory(const task_t *task, const peer_t *member)
 {
-    return peer->ucx_has_cuda || (!peer->in_node && task->never_bounces);
+    return member->ucx_has_cuda || (!member->in_node && task->never_bounces);
 }
 
-static bool ucx_is_socket(const peer_t *peer)
+static bool ucx_is_socket(const peer_t *member)
 {
-    if (peer->ucx == UCX_CONNECTED) {
-        return peer->ucx_is_socket;
+    if (member->ucx == UCX_CONNECTED) {
+        return member->ucx_is_socket;
     }
-    return !peer->in_node && peer->endpoint->worker->sockets;
+    return !member->in_node && member->endpoint->worker->sockets;
 }
 
 /* Over a socket, or without IPC, UCX would stage device memory in small synchronous copies. */
-static bool find_reason_to_bounce(const arrivals_t *arrivals, const partner_t *partner,
+static bool find_reason_to_bounce(const arrivals_t *arrivals, const task_peer_t *peer,
                                   const char **reason)
 {
     const task_t *task = arrivals->layout->task;
-    const peer_t *peer = peer_of(task, partner);
-    if (ucx_is_socket(peer)) {
+    const peer_t *member = team_member(task, peer);
+    if (ucx_is_socket(member)) {
         *reason = "the network is TCP";
-    } else if (peer->endpoint->why_unmappable != NULL) {
-        *reason = peer->endpoint->why_unmappable;
-    } else if (task->resources->spares[MEMORY_NEAR].has_substituted) {
+    } else if (member->endpoint->why_unmappable != NULL) {
+        *reason = member->endpoint->why_unmappable;
+    } else if (task->resources->spares[MEMORY_LOCAL].has_substituted) {
         *reason = resources_shortage(task->resources); /* UCX would want some of it too */
     } else if (probe_ucx(task->team->worker, task->resources)) {
-        *reason = obstacle_to_peer(task->resources, partner->in_node);
+        *reason = obstacle_to_peer(task->resources, peer->in_node);
     } else {
         return false;
     }
-    if (*reason == NULL && peer->ucx == UCX_CONNECTED && !paths_may_give_gpu_memory(task, peer)) {
+    if (*reason == NULL && member->ucx == UCX_CONNECTED &&
+        !paths_may_give_gpu_memory(task, member)) {
         *reason = "a peer's UCX has no CUDA support";
     }
-    if (*reason == NULL && needs_proof(arrivals, partner)) {
+    if (*reason == NULL && needs_proof(arrivals, peer)) {
         *reason = "no store to a peer's GPU has been seen to arrive yet";
     }
     return true;
 }
 
 /* Whether the pair's data in this call is of a kind that UCX carries, if it can. */
-static bool is_for_ucx(const arrivals_t *arrivals, const partner_t *partner)
+static bool is_for_ucx(const arrivals_t *arrivals, const task_peer_t *peer)
 {
     const task_t *task = arrivals->layout->task;
-    const peer_t *peer = peer_of(task, partner);
-    if (peer->host_data_takes_ucx) {
+    const peer_t *member = team_member(task, peer);
+    if (member->host_data_takes_ucx) {
         return true;
     }
-    return task->gpu != NULL && !news_of(arrivals, partner)->is_on_host;
+    return task->gpu != NULL && !news_of(arrivals, peer)->is_on_host;
 }
 
-/* Such a partner may be on the host, and gone before a question reaches it. If not, it asks. */
-static bool only_sends_unseen(const peer_t *peer, const partner_t *partner)
+/* Such a peer may be on the host, and gone before a question reaches it. If not, it asks. */
+static bool only_sends_unseen(const peer_t *member, const task_peer_t *peer)
 {
-    return partner->outbound_bytes == 0 && peer->link == NULL && !peer->host_data_takes_ucx;
+    return peer->outbound_bytes == 0 && member->link == NULL && !member->host_data_takes_ucx;
 }
 
-static void choose_carrier(const arrivals_t *arrivals, partner_t *partner)
+static void choose_carrier(const arrivals_t *arrivals, task_peer_t *peer)
 {
     const layout_t *layout = arrivals->layout;
     team_t *team = layout->task->team;
-    peer_t *peer = peer_of(layout->task, partner);
-    const bool wants_ucx = is_for_ucx(arrivals, partner);
-    if (!wants_ucx && peer->link != NULL) {
-        partner->carrier = CARRIER_SHARED;
-        partner->message_bytes = PORTION_BYTES;
-    } else if (!wants_ucx || peer->ucx == UCX_RULED_OUT ||
-               (only_sends_unseen(peer, partner) && team->worker->handle == NULL)) {
-        partner->carrier = CARRIER_RELAY;
-        partner->message_bytes = layout_message_bytes(layout, peer->relay_is_socket, 1);
-        partner->obstacle = peer->why_relayed;
-    } else if (peer->ucx == UCX_CONNECTED || only_sends_unseen(peer, partner)) {
-        partner->carrier = CARRIER_UCX;
-        partner->message_bytes =
-            layout_message_bytes(layout, ucx_is_socket(peer), team->worker->nics);
+    peer_t *member = team_member(layout->task, peer);
+    const bool wants_ucx = is_for_ucx(arrivals, peer);
+    if (!wants_ucx && member->link != NULL) {
+        peer->carrier = CARRIER_SHARED;
+        peer->message_bytes = FRAGMENT_BYTES;
+    } else if (!wants_ucx || member->ucx == UCX_RULED_OUT ||
+               (only_sends_unseen(member, peer) && team->worker->handle == NULL)) {
+        peer->carrier = CARRIER_RELAY;
+        peer->message_bytes = layout_message_bytes(layout, member->relay_is_socket, 1);
+        peer->obstacle = member->why_relayed;
+    } else if (member->ucx == UCX_CONNECTED || only_sends_unseen(member, peer)) {
+        peer->carrier = CARRIER_UCX;
+        peer->message_bytes =
+            layout_message_bytes(layout, ucx_is_socket(member), team->worker->nics);
     } else {
-        team_want_ucx(team, peer);
+        team_want_ucx(team, member);
     }
 }
 
-/* Where this rank keeps the data that the partner's carrier moves. */
-static bool choose_placement(const arrivals_t *arrivals, partner_t *partner, path_t *path)
+/* Where this rank keeps the data that the peer's carrier moves. */
+static bool choose_placement(const arrivals_t *arrivals, task_peer_t *peer, path_t *path)
 {
     const task_t *task = arrivals->layout->task;
     *path = PATH_DIRECT;
-    if (task->gpu == NULL || partner->carrier == CARRIER_UNKNOWN) {
+    if (task->gpu == NULL || peer->carrier == CARRIER_UNKNOWN) {
         return true;
     }
-    if (partner->carrier == CARRIER_UCX &&
-        !find_reason_to_bounce(arrivals, partner, &partner->obstacle)) {
+    if (peer->carrier == CARRIER_UCX && !find_reason_to_bounce(arrivals, peer, &peer->obstacle)) {
         return false;
     }
-    if (partner->obstacle != NULL && task->never_bounces) {
+    if (peer->obstacle != NULL && task->never_bounces) {
         return FAIL("coll_gpuring_strict forbids moving GPU data through the host, to or from rank "
                     "%d: %s",
-                    partner->rank, partner->obstacle);
+                    peer->rank, peer->obstacle);
     }
-    if (partner->carrier != CARRIER_UCX || partner->obstacle != NULL) {
+    if (peer->carrier != CARRIER_UCX || peer->obstacle != NULL) {
         *path = PATH_BOUNCED;
     }
     return true;
 }
 
-static bool may_be_mapped(const arrivals_t *arrivals, const partner_t *partner,
+static bool may_be_mapped(const arrivals_t *arrivals, const task_peer_t *peer,
                           mapping_state_t mapping)
 {
     const task_t *task = arrivals->layout->task;
-    return task->gpu != NULL && exchanges_arrivals(task, partner) &&
+    return task->gpu != NULL && exchanges_arrivals(task, peer) &&
            (mapping == MAPPING_UNPROVEN || mapping == MAPPING_PROVEN);
 }
 
 /* For one direction. A carrier that has been chosen stands. */
-static bool choose_path(const arrivals_t *arrivals, partner_t *partner, mapping_state_t mapping,
+static bool choose_path(const arrivals_t *arrivals, task_peer_t *peer, mapping_state_t mapping,
                         path_t *path, bool *changed)
 {
     path_t chosen = PATH_MAPPED;
-    if (!may_be_mapped(arrivals, partner, mapping)) {
-        if (partner->carrier == CARRIER_UNKNOWN) {
-            choose_carrier(arrivals, partner);
-            *changed |= partner->carrier != CARRIER_UNKNOWN;
+    if (!may_be_mapped(arrivals, peer, mapping)) {
+        if (peer->carrier == CARRIER_UNKNOWN) {
+            choose_carrier(arrivals, peer);
+            *changed |= peer->carrier != CARRIER_UNKNOWN;
         }
-        if (!choose_placement(arrivals, partner, &chosen)) {
+        if (!choose_placement(arrivals, peer, &chosen)) {
             return false;
         }
     }
@@ -151,31 +151,31 @@ static bool choose_path(const arrivals_t *arrivals, partner_t *partner, mapping_
 
 bool paths_choose(const arrivals_t *arrivals, bool *changed)
 {
-    FOR_EACH_PARTNER (partner, arrivals->layout) {
-        const partner_news_t *news = news_of(arrivals, partner);
-        partner->in_node = peer_of(arrivals->layout->task, partner)->in_node;
-        if (partner->inbound_bytes > 0 &&
-            !choose_path(arrivals, partner, news->inbound, &partner->inbound, changed)) {
+    FOR_EACH_PEER (peer, arrivals->layout) {
+        const peer_news_t *news = news_of(arrivals, peer);
+        peer->in_node = team_member(arrivals->layout->task, peer)->in_node;
+        if (peer->inbound_bytes > 0 &&
+            !choose_path(arrivals, peer, news->inbound, &peer->inbound, changed)) {
             return false;
         }
-        if (partner->outbound_bytes > 0 &&
-            !choose_path(arrivals, partner, news->outbound, &partner->outbound, changed)) {
+        if (peer->outbound_bytes > 0 &&
+            !choose_path(arrivals, peer, news->outbound, &peer->outbound, changed)) {
             return false;
         }
     }
     return true;
 }
 
-bool paths_await_ucx(const partner_t *partner)
+bool paths_await_ucx(const task_peer_t *peer)
 {
-    return partner->carrier == CARRIER_UNKNOWN && !partner_is_all_mapped(partner);
+    return peer->carrier == CARRIER_UNKNOWN && !peer_is_all_mapped(peer);
 }
 
 bool paths_await_verdict(const layout_t *layout)
 {
-    FOR_EACH_PARTNER (partner, layout) {
-        if ((partner->paths_taken & (PATH_DIRECT | PATH_BOUNCED)) != 0 &&
-            peer_of(layout->task, partner)->ucx != UCX_CONNECTED) {
+    FOR_EACH_PEER (peer, layout) {
+        if ((peer->paths_taken & (PATH_DIRECT | PATH_BOUNCED)) != 0 &&
+            team_member(layout->task, peer)->ucx != UCX_CONNECTED) {
             return true;
         }
     }
@@ -184,8 +184,8 @@ bool paths_await_verdict(const layout_t *layout)
 
 bool paths_use(const layout_t *layout, carrier_t carrier)
 {
-    FOR_EACH_PARTNER (partner, layout) {
-        if (partner->carrier == carrier) {
+    FOR_EACH_PEER (peer, layout) {
+        if (peer->carrier == carrier) {
             return true;
         }
     }
@@ -202,8 +202,8 @@ path_t path_through(carrier_t carrier, path_t placement)
 
 bool paths_are_all_mapped(const layout_t *layout)
 {
-    FOR_EACH_PARTNER (partner, layout) {
-        if (!partner_is_all_mapped(partner)) {
+    FOR_EACH_PEER (peer, layout) {
+        if (!peer_is_all_mapped(peer)) {
             return false;
         }
     }
@@ -214,18 +214,17 @@ unsigned paths_note(const layout_t *layout, const char **obstacle)
 {
     const task_t *task = layout->task;
     unsigned paths = 0;
-    FOR_EACH_PARTNER (partner, layout) {
-        if (!partner_has_data(partner)) {
+    FOR_EACH_PEER (peer, layout) {
+        if (!peer_has_data(peer)) {
             continue;
         }
-        const unsigned taken =
-            partner->paths_taken | ((partner->inbound | partner->outbound) & PATH_MAPPED);
+        const unsigned taken = peer->paths_taken | ((peer->inbound | peer->outbound) & PATH_MAPPED);
         assert(taken != PATH_NONE);
         paths |= taken;
-        peer_t *peer = peer_of(task, partner);
-        peer->last_path = 1U << (31 - __builtin_clz(taken)); /* the slowest has the highest bit */
-        peer->last_obstacle = taken == PATH_RELAYED ? peer->why_relayed : partner->obstacle;
-        *obstacle = peer->last_obstacle != NULL ? peer->last_obstacle : *obstacle;
+        peer_t *member = team_member(task, peer);
+        member->last_path = 1U << (31 - __builtin_clz(taken)); /* the slowest has the highest bit */
+        member->last_obstacle = taken == PATH_RELAYED ? member->why_relayed : peer->obstacle;
+        *obstacle = member->last_obstacle != NULL ? member->last_obstacle : *obstacle;
     }
     return paths;
 }
@@ -233,8 +232,8 @@ unsigned paths_note(const layout_t *layout, const char **obstacle)
 const char *paths_why_unmapped(const arrivals_t *arrivals, int index)
 {
     const task_t *task = arrivals->layout->task;
-    const partner_t *partner = &arrivals->layout->partners[index];
-    if (!partner->in_node) {
+    const task_peer_t *peer = &arrivals->layout->peers[index];
+    if (!peer->in_node) {
         return "it is on another node";
     }
     if (task->gpu == NULL) {
@@ -243,16 +242,16 @@ const char *paths_why_unmapped(const arrivals_t *arrivals, int index)
     if (!task->mapping) {
         return "coll_gpuring_mapping is 0";
     }
-    if (peer_of(task, partner)->link == NULL) {
-        return peer_of(task, partner)->why_unlinked;
+    if (team_member(task, peer)->link == NULL) {
+        return team_member(task, peer)->why_unlinked;
     }
     if (arrivals->news[index].is_on_host) {
         return "its buffers are on the host";
     }
-    if (peer_of(task, partner)->endpoint->loses_stores) {
+    if (team_member(task, peer)->endpoint->loses_stores) {
         return "a trial store did not arrive";
     }
-    if (peer_of(task, partner)->endpoint->why_unmappable != NULL) {
+    if (team_member(task, peer)->endpoint->why_unmappable != NULL) {
         return "the driver refused";
     }
     return "a pool had no room for a window";

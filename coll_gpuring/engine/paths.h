@@ -1,5 +1,5 @@
 /*
- * Chooses the path to and from each of a task's partners, and says why.
+ * Chooses the path to and from each of a task's peers, and says why.
  *
  * | Buffers            | In the node    | Between nodes                              |
  * | both on GPUs       | a window       | UCX                                        |
@@ -20,18 +20,18 @@
  */
 bool paths_choose(const arrivals_t *arrivals, bool *changed);
 
-/* Whether the partner's path is still open, because it depends on a connection through UCX. */
-bool paths_await_ucx(const partner_t *partner);
+/* Whether the peer's path is still open, because it depends on a connection through UCX. */
+bool paths_await_ucx(const task_peer_t *peer);
 
-/* Whether a partner has sent data through a connection whose handshake this rank has yet to end. */
+/* Whether a peer has sent data through a connection whose handshake this rank has yet to end. */
 bool paths_await_verdict(const layout_t *layout);
 
 /* Whether UCX may be given this rank's GPU memory for that peer, as far as the peer's UCX goes. */
-bool paths_may_give_gpu_memory(const task_t *task, const peer_t *peer);
+bool paths_may_give_gpu_memory(const task_t *task, const peer_t *member);
 
 bool paths_are_all_mapped(const layout_t *layout);
 
-/* Whether it has chosen that carrier for any partner. */
+/* Whether it has chosen that carrier for any peer. */
 bool paths_use(const layout_t *layout, carrier_t carrier);
 
 /*
@@ -43,7 +43,7 @@ unsigned paths_note(const layout_t *layout, const char **obstacle);
 /* As the report names it, for data of one direction that a carrier has moved. */
 path_t path_through(carrier_t carrier, path_t placement);
 
-/* For the log, of a partner with which some data goes through UCX. */
+/* For the log, of a peer with which some data goes through UCX. */
 const char *paths_why_unmapped(const arrivals_t *arrivals, int index);
 
 #endif

@@ -68,7 +68,7 @@ void pipeline_end_task(pipeline_t *pipeline)
     one_launch_end(pipeline->one_launch);
     messages_discard(&pipeline->held);
     if (!pipeline_wind_down(pipeline)) {
-        transfers_disown(&pipeline->transfers, pipeline->reservation->lease);
+        transfers_abandon(&pipeline->transfers, pipeline->reservation->lease);
     }
 
     for (int i = 0; pipeline->ops != NULL && i < task_of(pipeline)->plan->op_count; i++) {
@@ -93,9 +93,9 @@ bool pipeline_accept_offer(pipeline_t *pipeline, message_t *message)
     return message->edge >= 0;
 }
 
-static phrase_t describe_cycle(const pipeline_t *pipeline)
+static string_t describe_cycle(const pipeline_t *pipeline)
 {
-    return phrase_of("sequence number %" PRIu64 ", pipeline %d, cycle %" PRId64,
+    return string_of("sequence number %" PRIu64 ", pipeline %d, cycle %" PRId64,
                      task_of(pipeline)->sequence, pipeline->index, pipeline->cycle);
 }
 
@@ -124,7 +124,7 @@ static bool open_cycle(pipeline_t *pipeline)
                 !layout_is_mapped(pipeline->layout, edge)) {
                 pipeline->missing[edge] = work->bytes;
                 pipeline->missing_bytes += work->bytes;
-                shared_path_invite(pipeline, task->plan->edges[edge].partner);
+                shared_path_invite(pipeline, task->plan->edges[edge].peer_index);
             }
         }
     }

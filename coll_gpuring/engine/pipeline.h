@@ -30,8 +30,8 @@ typedef struct {
     const work_t *work;   /* NULL if the cycle has none for this op */
     size_t bytes_to_fold; /* on the host */
     /* On the host, where they are needed. One allocation has both. */
-    uint8_t *operands; /* for each portion, how many have come */
-    uint8_t *folded;   /* for each message that is passed on, how many of its portions are ready */
+    uint8_t *operands; /* for each fragment, how many have come */
+    uint8_t *folded;   /* for each message that is passed on, how many of its fragments are ready */
 } op_state_t;
 
 /* It starts zeroed, must stay in place, and can serve one task after another. */
@@ -46,7 +46,7 @@ typedef struct {
     reusable_t lists; /* the next three */
     op_state_t *ops;
     size_t *missing;            /* per edge, the bytes that have yet to land */
-    transfer_queue_t *to_cells; /* per partner, the sends that wait for a shared cell */
+    transfer_queue_t *to_cells; /* per peer, the sends that wait for a shared cell */
     size_t missing_bytes;       /* the sum of `missing` */
     int sends_to_cells;
 

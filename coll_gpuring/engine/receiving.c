@@ -6,9 +6,9 @@
 static bool is_over(const task_t *task, const envelope_t *envelope)
 {
     if (task_is_named_by(task, envelope)) {
-        return envelope->round < task->round;
+        return envelope->iteration < task->iteration;
     }
-    return envelope->round == 0 && envelope->sequence < team_oldest_call(task->team, envelope);
+    return envelope->iteration == 0 && envelope->sequence < team_oldest_call(task->team, envelope);
 }
 
 static bool is_suspect(const task_t *task, const envelope_t *envelope)
@@ -24,9 +24,9 @@ static bool accept_message(execution_t *execution, message_t *message)
 {
     const task_t *task = &execution->task;
     const int rank = message->envelope.rank;
-    const int partner = plan_find_peer(task->plan, rank);
+    const int peer = plan_find_peer(task->plan, rank);
     const int pipeline = pipeline_of(&task->pipelining, message->offer.tile);
-    if (partner < 0 || pipeline >= execution->pipeline_count) {
+    if (peer < 0 || pipeline >= execution->pipeline_count) {
         message_release(message);
         return fail_for_surplus(rank);
     }
@@ -40,10 +40,10 @@ static bool deliver(execution_t *execution)
     team_t *team = task->team;
     FOR_EACH_MESSAGE (message, &team->inbox) {
         const envelope_t *envelope = &message->envelope;
-        if (is_suspect(task, envelope) && !task->vet(task->context, envelope)) {
+        if (is_suspect(task, envelope) && !task->validate(task->context, envelope)) {
             return false;
         }
-        if (task_is_named_by(task, envelope) && envelope->round == task->round) {
+        if (task_is_named_by(task, envelope) && envelope->iteration == task->iteration) {
             TAILQ_REMOVE(&team->inbox, message, link);
             if (!accept_message(execution, message)) {
                 return false;
@@ -58,9 +58,9 @@ static bool check_peers(const task_t *task)
 {
     for (int i = 0; task->team->worker->has_broken_endpoints && i < task->plan->peer_count; i++) {
         const int rank = task->plan->peers[i];
-        const peer_t *peer = task->team->peers[rank];
-        const endpoint_t *endpoint = peer->endpoint;
-        if (peer->ucx == UCX_CONNECTED && endpoint->status != UCS_OK) {
+        const peer_t *member = task->team->peers[rank];
+        const endpoint_t *endpoint = member->endpoint;
+        if (member->ucx == UCX_CONNECTED && endpoint->status != UCS_OK) {
             return FAIL("the UCX connection to rank %d failed: %s", rank,
                         ucx.ucs_status_string(endpoint->status));
         }
@@ -72,9 +72,9 @@ static bool borrow_cells(execution_t *execution, bool *busy)
 {
     arrivals_t *arrivals = &execution->workspace->arrivals;
     for (int i = 0; i < execution->task.plan->peer_count; i++) {
-        const partner_t *partner = &arrivals->layout->partners[i];
+        const task_peer_t *peer = &arrivals->layout->peers[i];
         message_t *message = NULL;
-        if (partner->carrier == CARRIER_SHARED && partner->inbound_bytes > 0 &&
+        if (peer->carrier == CARRIER_SHARED && peer->inbound_bytes > 0 &&
             !shared_path_receive(arrivals, i, &message)) {
             return false;
         }
@@ -103,7 +103,7 @@ bool execution_receive(execution_t *execution, bool *busy)
     if (execution->state != EXECUTION_RUNNING) {
         return true;
     }
-    /* All partners have arrived, so any other arrival shows a mistake. */
+    /* All peers have arrived, so any other arrival shows a mistake. */
     if (!arrivals_look(&execution->workspace->arrivals, busy)) {
         return false;
     }

@@ -42,8 +42,8 @@ static bool take_slots(reservation_t *reservation, bool urgent, bool *taken)
 
 static bool expects_writers(const layout_t *layout)
 {
-    FOR_EACH_PARTNER (partner, layout) {
-        if (partner->inbound == PATH_MAPPED) {
+    FOR_EACH_PEER (peer, layout) {
+        if (peer->inbound == PATH_MAPPED) {
             return true;
         }
     }
@@ -67,14 +67,14 @@ static bool take_window(reservation_t *reservation, bool urgent, bool *taken)
     }
     if (layout->epoch == 0) {
         *window = (allocation_t){0};
-        const pool_t *pool = resources_pool(task->resources, MEMORY_NEAR);
+        const pool_t *pool = resources_pool(task->resources, MEMORY_LOCAL);
         if (pool == NULL) {
             return false;
         }
         if (pool->is_substitute) {
             return true;
         }
-        if (!allocation_take(window, task->resources, MEMORY_NEAR, bytes, false)) {
+        if (!allocation_take(window, task->resources, MEMORY_LOCAL, bytes, false)) {
             return false;
         }
     }
@@ -112,10 +112,10 @@ bool reservation_take(reservation_t *reservation, bool with_window, bool urgent,
 void reservation_register(reservation_t *reservation)
 {
     unsigned paths = 0;
-    FOR_EACH_PARTNER (partner, reservation->layout) {
-        if (!partner->in_node && partner->carrier == CARRIER_UCX &&
+    FOR_EACH_PEER (peer, reservation->layout) {
+        if (!peer->in_node && peer->carrier == CARRIER_UCX &&
             !reservation->layout->task->team->worker->sockets) {
-            paths |= partner->inbound | partner->outbound;
+            paths |= peer->inbound | peer->outbound;
         }
     }
     for (memory_kind_t kind = 0; kind < MEMORY_KINDS; kind++) {
@@ -131,7 +131,7 @@ bool reservation_overflows(const reservation_t *reservation)
 {
     const bool lacks_window =
         reservation->lease->window.bytes > 0 && reservation->lease->window.memory == NULL;
-    return lacks_window || reservation->lease->memory[MEMORY_NEAR].block != NULL ||
+    return lacks_window || reservation->lease->memory[MEMORY_LOCAL].block != NULL ||
            reservation->lease->memory[MEMORY_PINNED].block != NULL;
 }
 

@@ -71,9 +71,9 @@ static slice_t list_copies(rows_t *rows, const layout_t *layout, const work_t *w
     return list;
 }
 
-static bool is_foreign(const task_t *task, buffer_t buffer)
+static bool is_inaccessible(const task_t *task, buffer_t buffer)
 {
-    return buffer < BUFFER_SCRATCH && task->buffers[buffer].foreign;
+    return buffer < BUFFER_SCRATCH && task->buffers[buffer].inaccessible;
 }
 
 static void add_combine(rows_t *rows, const layout_t *layout, const work_t *work, const run_t *run)
@@ -84,7 +84,8 @@ static void add_combine(rows_t *rows, const layout_t *layout, const work_t *work
                  .bytes = run->bytes,
                  .position = run->position,
                  .divisor = task_divisor(task, work->op),
-                 .is_far = is_foreign(task, run->from_buffer) || is_foreign(task, run->to_buffer)};
+                 .is_remote = is_inaccessible(task, run->from_buffer) ||
+                              is_inaccessible(task, run->to_buffer)};
     operand_t source = {0};
     for (int edge = edges.first; edge < edges.first + edges.count; edge++) {
         source = task->plan->edges[edge].peer == PEER_SELF
@@ -96,7 +97,7 @@ static void add_combine(rows_t *rows, const layout_t *layout, const work_t *work
     row.destinations = list_copies(rows, layout, work, run->offset);
     if (edges.count > 1 || source.address != run->to) {
         add_operand(rows, &row.destinations, plain(run->to));
-        row.result = row.is_far ? 0 : run->to;
+        row.result = row.is_remote ? 0 : run->to;
     }
     if (row.destinations.count > 0) {
         add_row(rows, row);
@@ -144,7 +145,7 @@ static int find_producer(const rows_t *rows, uintptr_t address, uintptr_t *until
     return -1;
 }
 
-static void add_relay(rows_t *rows, const layout_t *layout, const work_t *work, const run_t *run)
+static void add_forward(rows_t *rows, const layout_t *layout, const work_t *work, const run_t *run)
 {
     const slice_t copies = list_copies(rows, layout, work, run->offset);
     slice_t source = begin_list(rows);
@@ -178,15 +179,15 @@ bool rows_make(rows_t *rows, const layout_t *layout, const work_list_t *work)
     int wave = 0;
     ARRAY_FOR_EACH (item, *work) {
         const op_t *op = &plan->ops[item->op];
-        const bool is_late_relay = op->wave > 0 && plan_is_relay(plan, op);
-        if (op->wave > wave && !is_late_relay) {
+        const bool is_late_forward = op->wave > 0 && plan_is_forward(plan, op);
+        if (op->wave > wave && !is_late_forward) {
             wave = op->wave;
             rows->independent_from = rows->rows.count;
         }
         runs_t runs;
         runs_begin(&runs, layout, item->op, item->tile);
         for (run_t run; runs_next(&runs, &run);) {
-            (is_late_relay ? add_relay : add_combine)(rows, layout, item, &run);
+            (is_late_forward ? add_forward : add_combine)(rows, layout, item, &run);
         }
     }
     return !rows->failed;
@@ -215,7 +216,7 @@ static void add_to_batch(const rows_t *rows, const row_t *row, slice_t list, fla
 void rows_add_to_batch(const rows_t *rows, const row_t *row, int step, flagged_batch_t *batch)
 {
     assert(flagged_has_room(batch, row->destinations.count + row->sources.count));
-    assert(!row->is_far && row->bytes / FLAGGED_UNIT_BYTES < 1U << FLAGGED_UNIT_BITS);
+    assert(!row->is_remote && row->bytes / FLAGGED_UNIT_BYTES < 1U << FLAGGED_UNIT_BITS);
     /* Each shape of one_launch folds the operands of all ranks at once. */
     assert(!reduction_is_weighted(batch->reduction) || row->sources.count == 1 ||
            row->divisor == (unsigned)row->sources.count);

@@ -1,6 +1,6 @@
 /*
  * Turns a cycle's combines into the rows of a kernel launch: one for each run of memory, with the
- * peers' windows and the packed copies as further destinations. A relay of what the same cycle
+ * peers' windows and the packed copies as further destinations. A forward of what the same cycle
  * computes becomes further destinations of those rows, and so needs no launch of its own.
  */
 #ifndef GPURING_ENGINE_ROWS_H
@@ -20,7 +20,7 @@ typedef struct {
     size_t position;               /* of their run_t, to which the offset applies too */
     uintptr_t result;              /* the destination that later ops read, or 0 */
     unsigned divisor;              /* as in fold_t */
-    bool is_far;                   /* a copy that no kernel can make */
+    bool is_remote;                /* a copy that no kernel can make */
     bool follows;                  /* it must wait for the rows before it */
 } row_t;
 

@@ -1,5 +1,5 @@
 /*
- * Moves a task's spans through cells (node/cells.h), to and from partners in the node if either of
+ * Moves a task's spans through cells (node/cells.h), to and from peers in the node if either of
  * the two has its buffers on the host.
  *
  * A sender fills a cell only once its reader has opened the cycle that reads it. So a cell never
@@ -11,17 +11,17 @@
 
 #include "engine/cycle.h"
 
-/* The cycle that is being opened reads from that partner, by whatever carrier. */
-void shared_path_invite(const pipeline_t *pipeline, int partner);
+/* The cycle that is being opened reads from that peer, by whatever carrier. */
+void shared_path_invite(const pipeline_t *pipeline, int peer);
 
 /* Takes a send of any length. It finishes when all its data is in cells. */
-void shared_path_queue(pipeline_t *pipeline, int partner, transfer_t *transfer);
+void shared_path_queue(pipeline_t *pipeline, int peer, transfer_t *transfer);
 
 /* Gives each reader that is ready for it one more cell. */
 bool shared_path_send(pipeline_t *pipeline, bool *busy);
 
-/* Leaves the next cell that a partner has lent in `message`, or NULL. */
-bool shared_path_receive(arrivals_t *arrivals, int partner, message_t **message);
+/* Leaves the next cell that a peer has lent in `message`, or NULL. */
+bool shared_path_receive(arrivals_t *arrivals, int peer, message_t **message);
 
 /* After an error: finishes the sends that are waiting. */
 void shared_path_cancel(pipeline_t *pipeline);

@@ -6,11 +6,10 @@
 
 bool signals_create(signals_t *signals, const plan_t *plan)
 {
-    signals->partners =
-        reuse(&signals->memory, (size_t)plan->peer_count, sizeof *signals->partners);
+    signals->peers = reuse(&signals->memory, (size_t)plan->peer_count, sizeof *signals->peers);
     signals->missing = signals->owed.count = 0;
-    signals->partner_has_stalled = false;
-    return signals->partners != NULL;
+    signals->peer_has_stalled = false;
+    return signals->peers != NULL;
 }
 
 void signals_release(signals_t *signals)
@@ -20,27 +19,27 @@ void signals_release(signals_t *signals)
     *signals = (signals_t){0};
 }
 
-static void await_cycles(signals_t *signals, int partner, cycle_t cycles)
+static void await_cycles(signals_t *signals, int peer, cycle_t cycles)
 {
-    const bool was_awaited = signals_await(signals, partner);
-    signals->partners[partner].awaited = MAX(signals->partners[partner].awaited, cycles);
-    signals->missing += signals_await(signals, partner) - was_awaited;
+    const bool was_awaited = signals_await(signals, peer);
+    signals->peers[peer].awaited = MAX(signals->peers[peer].awaited, cycles);
+    signals->missing += signals_await(signals, peer) - was_awaited;
 }
 
-void signals_accept(signals_t *signals, int partner, cycle_t cycles)
+void signals_accept(signals_t *signals, int peer, cycle_t cycles)
 {
-    const bool was_awaited = signals_await(signals, partner);
-    signals->partners[partner].finished = MAX(signals->partners[partner].finished, cycles);
-    signals->missing += signals_await(signals, partner) - was_awaited;
+    const bool was_awaited = signals_await(signals, peer);
+    signals->peers[peer].finished = MAX(signals->peers[peer].finished, cycles);
+    signals->missing += signals_await(signals, peer) - was_awaited;
 }
 
-static bool owe_signal(signals_t *signals, int partner, cycle_t cycle)
+static bool owe_signal(signals_t *signals, int peer, cycle_t cycle)
 {
-    if (signals->partners[partner].told >= cycle + 1) {
+    if (signals->peers[peer].told >= cycle + 1) {
         return true;
     }
-    signals->partners[partner].told = cycle + 1;
-    return ARRAY_PUSH(signals->owed, partner);
+    signals->peers[peer].told = cycle + 1;
+    return ARRAY_PUSH(signals->owed, peer);
 }
 
 /*
@@ -48,9 +47,9 @@ static bool owe_signal(signals_t *signals, int partner, cycle_t cycle)
  * at the earliest, so it is free once the reader has read all our launches but that of the last
  * cycle.
  */
-static void note_write(signals_t *signals, int partner, cycle_t cycle, bool reuses_slot)
+static void note_write(signals_t *signals, int peer, cycle_t cycle, bool reuses_slot)
 {
-    cycle_t *read_by = signals->partners[partner].read_by;
+    cycle_t *read_by = signals->peers[peer].read_by;
     if (read_by[0] != cycle + 2) {
         read_by[2] = read_by[1];
         read_by[1] = read_by[0];
@@ -58,7 +57,7 @@ static void note_write(signals_t *signals, int partner, cycle_t cycle, bool reus
     }
     if (reuses_slot) {
         const bool wrote_last_cycle = read_by[1] == cycle + 1;
-        await_cycles(signals, partner, read_by[wrote_last_cycle ? 2 : 1]);
+        await_cycles(signals, peer, read_by[wrote_last_cycle ? 2 : 1]);
     }
 }
 
@@ -73,16 +72,17 @@ bool signals_open_cycle(signals_t *signals, const layout_t *layout, cycle_t cycl
         FOR_EACH_OFFER (offer, plan, item->op) {
             const int edge = plan->ops[offer].edges.first;
             if (layout_is_mapped(layout, edge)) {
-                note_write(signals, plan->edges[edge].partner, cycle, item->tile >= layout->slots);
-                ok &= owe_signal(signals, plan->edges[edge].partner, cycle);
+                note_write(signals, plan->edges[edge].peer_index, cycle,
+                           item->tile >= layout->slots);
+                ok &= owe_signal(signals, plan->edges[edge].peer_index, cycle);
             }
         }
         const slice_t sources = plan->ops[item->op].edges;
         for (int edge = sources.first; edge < sources.first + sources.count; edge++) {
             if (layout_is_mapped(layout, edge)) {
                 assert(cycle > 0);
-                await_cycles(signals, plan->edges[edge].partner, cycle);
-                ok &= !frees_slots || owe_signal(signals, plan->edges[edge].partner, cycle);
+                await_cycles(signals, plan->edges[edge].peer_index, cycle);
+                ok &= !frees_slots || owe_signal(signals, plan->edges[edge].peer_index, cycle);
             }
         }
     }

@@ -9,7 +9,7 @@ typedef struct {
     char *address;
     bool own_block_only; /* otherwise it has the whole vector */
     bool exportable;     /* UCX may be given it */
-    bool foreign;        /* the task's kernels cannot reach it */
+    bool inaccessible;   /* the task's kernels cannot reach it */
     /* Per rank, in bytes from `address`; NULL if the blocks follow one another. */
     const ptrdiff_t *displacements;
     /* If it is packed by tile, tile t lies in slot t modulo their number. Otherwise that is 0. */
@@ -28,16 +28,16 @@ typedef struct {
     uint64_t sequence;
     /*
      * Among the communicator's regular calls that were queued in order, from 1; otherwise 0. If two
-     * ranks send a call different ways, their next tasks have one position, and so compare
+     * ranks send a call different ways, their next tasks have one place in line, and so compare
      * signatures.
      */
-    uint64_t position;
+    uint64_t place_in_line;
     const uint64_t
         *pair_sequences; /* of an irregular call instead, one for each of the plan's peers */
-    uint32_t round;      /* of a persistent call, from 1; otherwise 0 */
+    uint32_t iteration;  /* of a persistent call, from 1; otherwise 0 */
     signature_t signature;
     /* Judges a message whose signature is not the same, or an offer whose call is over. */
-    bool (*vet)(void *context, const envelope_t *envelope);
+    bool (*validate)(void *context, const envelope_t *envelope);
     /* Optional. Before a tile's first step, and after its last. The stream is NULL on the host. */
     bool (*repack_tile)(void *context, direction_t direction, size_t tile, stream_t *stream);
     void *context;
@@ -64,14 +64,14 @@ static inline uint64_t task_sequence_with(const task_t *task, int rank)
     if (task->pair_sequences == NULL) {
         return task->sequence;
     }
-    const int partner = plan_find_peer(task->plan, rank);
-    return partner >= 0 ? task->pair_sequences[partner] : 0;
+    const int peer = plan_find_peer(task->plan, rank);
+    return peer >= 0 ? task->pair_sequences[peer] : 0;
 }
 
 static inline bool task_is_named_by(const task_t *task, const envelope_t *envelope)
 {
-    if (task->position != 0 && envelope->position != 0) {
-        return envelope->position == task->position;
+    if (task->place_in_line != 0 && envelope->place_in_line != 0) {
+        return envelope->place_in_line == task->place_in_line;
     }
     return envelope->sequence == task_sequence_with(task, envelope->rank);
 }
@@ -82,7 +82,7 @@ static inline const char *task_obstacle_to_one_launch(const task_t *task)
     if (task->gpu == NULL) {
         return "the buffers are on the host";
     }
-    if (task->buffers[BUFFER_INPUT].foreign || task->buffers[BUFFER_OUTPUT].foreign) {
+    if (task->buffers[BUFFER_INPUT].inaccessible || task->buffers[BUFFER_OUTPUT].inaccessible) {
         return "the two buffers are not on one GPU";
     }
     return task->repack_tile != NULL ? "a buffer is packed by tile" : NULL;

@@ -8,8 +8,8 @@
 #include "support/error.h"
 
 /* Where counts vary by rank, only the two ends of a block know its length. */
-struct statement {
-    claim_t claim;
+struct pair_signature {
+    full_signature_t signature;
     uint64_t sent, expected; /* bytes to and from the addressee */
     uint64_t balance;        /* a hash of all that it sends, less one of all that it expects */
 };
@@ -35,7 +35,8 @@ static uint64_t hash_block(int from, int to, uint64_t bytes)
     return hash_bytes(0, block, sizeof block);
 }
 
-static void write_statements(statement_t *statements, const call_t *call, const claim_t *claim)
+static void write_pair_signatures(pair_signature_t *pair_signatures, const call_t *call,
+                                  const full_signature_t *signature)
 {
     const int own = ompi_comm_rank(call->comm);
     const int size = ompi_comm_size(call->comm);
@@ -47,72 +48,74 @@ static void write_statements(statement_t *statements, const call_t *call, const 
             : &call->send;
     uint64_t balance = 0;
     for (int rank = 0; call_is_irregular(call) && rank < size; rank++) {
-        statement_t *statement = &statements[rank];
-        statement->sent = rank == own ? 0 : block_bytes(call, send, rank);
-        statement->expected = rank == own ? 0 : block_bytes(call, &call->receive, rank);
-        balance +=
-            hash_block(own, rank, statement->sent) - hash_block(rank, own, statement->expected);
+        pair_signature_t *pair_signature = &pair_signatures[rank];
+        pair_signature->sent = rank == own ? 0 : block_bytes(call, send, rank);
+        pair_signature->expected = rank == own ? 0 : block_bytes(call, &call->receive, rank);
+        balance += hash_block(own, rank, pair_signature->sent) -
+                   hash_block(rank, own, pair_signature->expected);
     }
     for (int rank = 0; rank < size; rank++) {
-        statements[rank].claim = *claim;
-        statements[rank].balance = balance;
+        pair_signatures[rank].signature = *signature;
+        pair_signatures[rank].balance = balance;
     }
-    statements[size + own] = statements[own];
+    pair_signatures[size + own] = pair_signatures[own];
 }
 
-bool agreement_begin(agreement_t *agreement, const call_t *call, const claim_t *claim)
+bool agreement_begin(agreement_t *agreement, const call_t *call, const full_signature_t *signature)
 {
     const int size = ompi_comm_size(call->comm);
-    statement_t *statements = agreement->statements =
-        allocate(2 * (size_t)size, sizeof *statements);
-    if (statements == NULL) {
+    pair_signature_t *pair_signatures = agreement->pair_signatures =
+        allocate(2 * (size_t)size, sizeof *pair_signatures);
+    if (pair_signatures == NULL) {
         return false;
     }
-    write_statements(statements, call, claim);
+    write_pair_signatures(pair_signatures, call, signature);
     bool ok = true;
     for (int distance = 1; ok && distance < size; distance++) {
         const int rank = (ompi_comm_rank(call->comm) + distance) % size;
         ok = oob_receive(&agreement->oob, call->module->private_comm, TAG_AGREEMENT, rank,
-                         &statements[size + rank], sizeof *statements) &&
+                         &pair_signatures[size + rank], sizeof *pair_signatures) &&
              oob_send(&agreement->oob, call->module->private_comm, TAG_AGREEMENT, rank,
-                      &statements[rank], sizeof *statements);
+                      &pair_signatures[rank], sizeof *pair_signatures);
     }
     return ok;
 }
 
 /* Boyer and Moore's vote: one of the majority, if there is one. */
-static int typical_rank(ompi_communicator_t *comm, const statement_t *heard)
+static int typical_rank(ompi_communicator_t *comm, const pair_signature_t *heard)
 {
     int typical = 0;
     for (int rank = 0, lead = 0; rank < ompi_comm_size(comm); rank++) {
         typical = lead == 0 ? rank : typical;
-        lead +=
-            claims_agree(comm, rank, &heard[rank].claim, typical, &heard[typical].claim) ? 1 : -1;
+        lead += full_signatures_agree(comm, rank, &heard[rank].signature, typical,
+                                      &heard[typical].signature)
+                    ? 1
+                    : -1;
     }
     return typical;
 }
 
-static bool judge_claims(ompi_communicator_t *comm, const statement_t *heard)
+static bool judge_signatures(ompi_communicator_t *comm, const pair_signature_t *heard)
 {
     int typical = typical_rank(comm, heard);
     for (int rank = 0; rank < ompi_comm_size(comm); rank++) {
-        const claim_t *claim = &heard[rank].claim;
-        if (claim->number != heard[typical].claim.number) {
+        const full_signature_t *signature = &heard[rank].signature;
+        if (signature->number != heard[typical].signature.number) {
             return FAIL("%s is at its call %" PRIu64 ", rank %d at its call %" PRIu64,
-                        describe_rank(comm, rank).text, claim->number, typical,
-                        heard[typical].claim.number);
+                        describe_rank(comm, rank).text, signature->number, typical,
+                        heard[typical].signature.number);
         }
-        if (!claims_agree(comm, rank, claim, typical, &heard[typical].claim)) {
+        if (!full_signatures_agree(comm, rank, signature, typical, &heard[typical].signature)) {
             return false;
         }
         /* Bytes agree with all types, which need not agree with one another. */
-        typical = heard[typical].claim.signature.elements == 0 ? rank : typical;
+        typical = heard[typical].signature.arguments.elements == 0 ? rank : typical;
     }
     return true;
 }
 
-static bool judge_counts(ompi_communicator_t *comm, const statement_t *told,
-                         const statement_t *heard)
+static bool judge_counts(ompi_communicator_t *comm, const pair_signature_t *told,
+                         const pair_signature_t *heard)
 {
     const int own = ompi_comm_rank(comm);
     uint64_t balance = 0;
@@ -139,9 +142,9 @@ bool agreement_progress(agreement_t *agreement, const call_t *call)
     if (agreement->oob.count > 0) {
         return true;
     }
-    const statement_t *heard = agreement->statements + ompi_comm_size(call->comm);
-    if (!judge_claims(call->comm, heard) ||
-        !judge_counts(call->comm, agreement->statements, heard)) {
+    const pair_signature_t *heard = agreement->pair_signatures + ompi_comm_size(call->comm);
+    if (!judge_signatures(call->comm, heard) ||
+        !judge_counts(call->comm, agreement->pair_signatures, heard)) {
         return false;
     }
     agreement_release(agreement, call);
@@ -157,7 +160,7 @@ void agreement_release(agreement_t *agreement, const call_t *call)
     if (agreement->oob.count > 0) {
         quarantine_add(call->module);
     }
-    leave_messages(&agreement->oob, call->module->private_comm, agreement->statements);
+    leave_messages(&agreement->oob, call->module->private_comm, agreement->pair_signatures);
     ARRAY_CLEAR(agreement->oob);
-    agreement->statements = NULL;
+    agreement->pair_signatures = NULL;
 }

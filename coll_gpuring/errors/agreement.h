@@ -9,23 +9,23 @@
 #include "call/signature.h"
 #include "oob/messages.h"
 
-typedef struct statement statement_t;
+typedef struct pair_signature pair_signature_t;
 
 /* Zeroed, it has been reached. */
 typedef struct {
-    statement_t *statements; /* those for each rank, and then those from each */
+    pair_signature_t *pair_signatures; /* those for each rank, and then those from each */
     oob_messages_t oob;
 } agreement_t;
 
 /* In the order of the communicator's calls. */
-bool agreement_begin(agreement_t *agreement, const call_t *call, const claim_t *claim);
+bool agreement_begin(agreement_t *agreement, const call_t *call, const full_signature_t *signature);
 
 /* False, with the difference as the error, if the ranks disagree. */
 bool agreement_progress(agreement_t *agreement, const call_t *call);
 
 static inline bool agreement_is_reached(const agreement_t *agreement)
 {
-    return agreement->statements == NULL;
+    return agreement->pair_signatures == NULL;
 }
 
 void agreement_release(agreement_t *agreement, const call_t *call);

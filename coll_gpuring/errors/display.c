@@ -5,12 +5,12 @@
 #include "state/context.h"
 #include "support/error.h"
 
-phrase_t describe_call(const call_t *call)
+string_t describe_call(const call_t *call)
 {
     if (call->number == 0) {
-        return phrase_of("%s", call_name(call));
+        return string_of("%s", call_name(call));
     }
-    return phrase_of("%s, call %" PRIu64, call_name(call), call->number);
+    return string_of("%s, call %" PRIu64, call_name(call), call->number);
 }
 
 void show_error(const char *topic, ompi_communicator_t *comm, const char *activity)
@@ -36,7 +36,7 @@ static int error_code_with(const char *text)
 int report_error(const call_t *call)
 {
     show_error(HELP_CALL_FAILED, call->comm, describe_call(call).text);
-    phrase_t text = phrase_of("gpuring %s on %s: %s", describe_call(call).text, call->comm->c_name,
+    string_t text = string_of("gpuring %s on %s: %s", describe_call(call).text, call->comm->c_name,
                               error_cause());
     text.text[MPI_MAX_ERROR_STRING - 1] = '\0';
     return error_code_with(text.text);

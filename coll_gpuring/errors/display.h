@@ -6,7 +6,7 @@
 #include "ompi/help.h"
 
 /* As "allreduce, call 3". */
-phrase_t describe_call(const call_t *call);
+string_t describe_call(const call_t *call);
 
 /* Prints the error, and returns an error code that has its text for MPI_Error_string. */
 int report_error(const call_t *call);

@@ -23,10 +23,10 @@ typedef struct {
     union {
         error_record_t error;
         struct {
-            uint64_t number;      /* of the call that the question is about */
-            uint64_t calls;       /* that the answering rank has begun */
-            double quiet_seconds; /* since its scheduled calls last made progress */
-            claim_t claim;        /* its latest call that has had to wait */
+            uint64_t number;            /* of the call that the question is about */
+            uint64_t calls;             /* that the answering rank has begun */
+            double quiet_seconds;       /* since its scheduled calls last made progress */
+            full_signature_t signature; /* its latest call that has had to wait */
         };
     };
 } notice_t;

@@ -54,23 +54,23 @@ bool check_last_roots(module_t *module)
     return true;
 }
 
-bool check_for_short_twin(const module_t *module, const claim_t *claim)
+bool check_for_short_twin(const module_t *module, const full_signature_t *signature)
 {
-    if (!has_board(module) || claim->number == 0) {
+    if (!has_board(module) || signature->number == 0) {
         return true;
     }
     const locality_t *locality = module->locality;
     const board_t *board = locality->board;
     /* A call that has a slot here checks its peers' itself. */
-    if (slot_stage(board_slot(board, locality->member, claim->number), claim->number) !=
+    if (slot_stage(board_slot(board, locality->member, signature->number), signature->number) !=
         STAGE_NONE) {
         return true;
     }
     for (int member = 0; member < board->member_count; member++) {
-        const slot_t *slot = board_slot(board, member, claim->number);
-        if (slot_stage(slot, claim->number) != STAGE_NONE &&
+        const slot_t *slot = board_slot(board, member, signature->number);
+        if (slot_stage(slot, signature->number) != STAGE_NONE &&
             !heading_agrees(module->comm, locality_rank_of(locality, member), &slot->label.heading,
-                            &claim->signature)) {
+                            &signature->arguments)) {
             return false;
         }
     }

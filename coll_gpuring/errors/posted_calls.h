@@ -20,6 +20,6 @@ bool check_earlier_roots(module_t *module, uint64_t number, int rank, unsigned t
 bool check_last_roots(module_t *module);
 
 /* For a call that waits on another route: whether a peer has posted it as a short one. */
-bool check_for_short_twin(const module_t *module, const claim_t *claim);
+bool check_for_short_twin(const module_t *module, const full_signature_t *signature);
 
 #endif

@@ -6,10 +6,10 @@
 #include "settings/current.h"
 #include "support/clock.h"
 
-bool roll_call_begin(module_t *module, const claim_t *claim)
+bool roll_call_begin(module_t *module, const full_signature_t *signature)
 {
     assert(module->attendance.under_way == NULL);
-    if (module->identity == 0 || claim->number == 0 || fault_tolerance_is_on()) {
+    if (module->identity == 0 || signature->number == 0 || fault_tolerance_is_on()) {
         return false;
     }
     const int size = ompi_comm_size(module->comm);
@@ -17,13 +17,13 @@ bool roll_call_begin(module_t *module, const claim_t *claim)
     if (roll_call == NULL) {
         return false;
     }
-    *roll_call =
-        (roll_call_t){*claim, size - 1, {.quiet_seconds = INFINITY}, roll_call->is_silent + size};
+    *roll_call = (roll_call_t){
+        *signature, size - 1, {.quiet_seconds = INFINITY}, roll_call->is_silent + size};
     for (int rank = 0; rank < size; rank++) {
         roll_call->is_silent[rank] = rank != ompi_comm_rank(module->comm);
     }
     module->attendance.under_way = roll_call;
-    notice_send_to_all(module, (notice_t){.kind = NOTICE_QUESTION, .number = claim->number});
+    notice_send_to_all(module, (notice_t){.kind = NOTICE_QUESTION, .number = signature->number});
     return true;
 }
 
@@ -41,15 +41,15 @@ void roll_call_answer(module_t *module, const notice_t *question)
                        .number = question->number,
                        .calls = __atomic_load_n(&module->calls, __ATOMIC_RELAXED),
                        .quiet_seconds = clock_coarse_seconds() - module->last_progress,
-                       .claim = attendance->waiting};
-    answer.claim.settings = settings.fingerprints;
+                       .signature = attendance->waiting};
+    answer.signature.settings = settings.fingerprints;
     notice_send(module, question->rank, answer);
 }
 
 void roll_call_take_answer(module_t *module, const notice_t *answer)
 {
     roll_call_t *roll_call = module->attendance.under_way;
-    if (roll_call == NULL || answer->number != roll_call->claim.number) {
+    if (roll_call == NULL || answer->number != roll_call->signature.number) {
         return;
     }
     roll_call->unanswered -= roll_call->is_silent[answer->rank];
@@ -58,9 +58,9 @@ void roll_call_take_answer(module_t *module, const notice_t *answer)
     roll_call_result_t *result = &roll_call->result;
     result->quiet_seconds = MIN(result->quiet_seconds, answer->quiet_seconds);
     if (result->trouble.text[0] == '\0' &&
-        !claims_agree(module->comm, answer->rank, &answer->claim, ompi_comm_rank(module->comm),
-                      &roll_call->claim)) {
-        result->trouble = phrase_of("%s", error_cause());
+        !full_signatures_agree(module->comm, answer->rank, &answer->signature,
+                               ompi_comm_rank(module->comm), &roll_call->signature)) {
+        result->trouble = string_of("%s", error_cause());
     }
 }
 
@@ -68,17 +68,17 @@ roll_call_result_t roll_call_end(module_t *module)
 {
     roll_call_t *roll_call = module->attendance.under_way;
     assert(roll_call != NULL);
-    const phrase_t absent = describe_ranks(module->comm, roll_call->is_absent);
-    const phrase_t silent = describe_ranks(module->comm, roll_call->is_silent);
+    const string_t absent = describe_ranks(module->comm, roll_call->is_absent);
+    const string_t silent = describe_ranks(module->comm, roll_call->is_silent);
     roll_call_result_t result = roll_call->result;
     free(roll_call);
     module->attendance.under_way = NULL;
     if (absent.text[0] != '\0') {
-        phrase_add_clause(&result.trouble, phrase_of("%s never arrived", absent.text).text);
+        string_add_clause(&result.trouble, string_of("%s never arrived", absent.text).text);
     }
     if (silent.text[0] != '\0') {
-        phrase_add_clause(&result.trouble,
-                          phrase_of("%s never arrived, or cannot answer", silent.text).text);
+        string_add_clause(&result.trouble,
+                          string_of("%s never arrived, or cannot answer", silent.text).text);
     }
     return result;
 }

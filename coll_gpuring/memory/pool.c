@@ -17,7 +17,7 @@ static bool free_on_gpu(resources_t *resources)
     bool ok = true;
     const pool_t *pool;
     SLIST_FOREACH (pool, &resources->pools->all, link) {
-        if (pool->resources == resources && !pool->is_lent) {
+        if (pool->resources == resources && !pool->is_in_use) {
             ok &= gpu_free(pool->source, pool->memory);
         }
     }
@@ -42,7 +42,7 @@ bool pools_free_on_gpus(pools_t *pools)
 static void forget_pool(pool_t *pool)
 {
     if (pool->resources->gpu == NULL) {
-        free_unless_lent(pool->memory, pool->is_lent);
+        free_unless_in_use(pool->memory, pool->is_in_use);
     }
     free(pool);
 }
@@ -165,7 +165,7 @@ pool_t *resources_pool(resources_t *resources, memory_kind_t kind)
 
 const char *resources_shortage(const resources_t *resources)
 {
-    if (resources->spares[MEMORY_NEAR].has_substituted) {
+    if (resources->spares[MEMORY_LOCAL].has_substituted) {
         return "the GPU's memory ran out";
     }
     return resources->spares[MEMORY_PINNED].has_substituted ? "pinned memory ran out" : NULL;
@@ -265,7 +265,7 @@ bool allocation_take(allocation_t *allocation, resources_t *resources, memory_ki
 void allocation_take_from(allocation_t *allocation, resources_t *resources, pool_t *pool,
                           size_t bytes)
 {
-    *allocation = wanted(resources, MEMORY_NEAR, bytes);
+    *allocation = wanted(resources, MEMORY_LOCAL, bytes);
     pthread_mutex_lock(&resources->pools->lock);
     take_from_pool(pool, allocation);
     pthread_mutex_unlock(&resources->pools->lock);
@@ -291,7 +291,7 @@ bool allocation_take_apart(allocation_t *allocation, resources_t *resources, mem
 bool allocation_is_on_device(const allocation_t *allocation)
 {
     if (allocation->memory == NULL || allocation->resources->gpu == NULL ||
-        allocation->kind != MEMORY_NEAR) {
+        allocation->kind != MEMORY_LOCAL) {
         return false;
     }
     return allocation->pool != NULL ? !allocation->pool->is_substitute
@@ -317,10 +317,10 @@ void allocation_return(allocation_t *allocation)
 void allocation_abandon(allocation_t *allocation)
 {
     if (allocation->pool != NULL) {
-        allocation->pool->is_lent = true;
+        allocation->pool->is_in_use = true;
         allocation_return(allocation);
         return;
     }
-    free_unless_lent(allocation->block, true);
+    free_unless_in_use(allocation->block, true);
     *allocation = (allocation_t){0};
 }

@@ -25,7 +25,7 @@ typedef struct pool {
     int allocation_count;
     struct allocation *latest; /* that was taken, or one before it, or NULL */
     size_t refused_bytes;      /* since the last return; or 0 */
-    bool is_lent;              /* to a transfer that had not ended at MPI_Finalize */
+    bool is_in_use;            /* to a transfer that had not ended at MPI_Finalize */
     uint32_t epochs_left;      /* of a flagged pool, until it must be cleared */
     SLIST_ENTRY(pool) link;
 

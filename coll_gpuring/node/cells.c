@@ -57,7 +57,7 @@ static bool has_loans(const cells_t *cells, const node_link_t *link)
 int cells_fill(cells_t *cells, const node_link_t *link, const cell_key_t *key,
                const cell_label_t *label, const void *data)
 {
-    assert(label->bytes <= PORTION_BYTES);
+    assert(label->bytes <= FRAGMENT_BYTES);
     int first_free = NO_CELL;
     int free_count = 0;
     for (int cell = cells->count - 1; cell >= 0; cell--) {

@@ -1,6 +1,6 @@
 /*
- * Cells carry host data inside a node. A process has a few in its segment. It copies a portion of a
- * span into one and lends that to each of the span's readers, which fold or copy from there.
+ * Cells carry host data inside a node. A process has a few in its segment. It copies a fragment of
+ * a span into one and lends that to each of the span's readers, which fold or copy from there.
  *
  * Two tasks lend each other cells through counters in their records (link.h): a short ring of the
  * cells that were lent, their number, and the number that were given back. A cell is also free once
@@ -27,7 +27,7 @@ typedef struct {
 
 typedef struct {
     cell_label_t label;
-    _Alignas(SEGMENT_ALIGNMENT) char data[PORTION_BYTES];
+    _Alignas(SEGMENT_ALIGNMENT) char data[FRAGMENT_BYTES];
 } cell_t;
 
 /* Equal keys mean equal data. */
@@ -52,7 +52,7 @@ typedef struct {
     ARRAY(loan_t) loans;
 } cells_t;
 
-/* What a task has lent one partner, and borrowed from it. It starts zeroed. */
+/* What a task has lent one peer, and borrowed from it. It starts zeroed. */
 typedef struct {
     uint64_t lent, borrowed;
     uint64_t returned;       /* all borrowed cells before this one */
@@ -84,7 +84,7 @@ bool cell_queue_has_room(const cell_queue_t *queue, const posting_t *posting);
 bool cells_lend(cells_t *cells, int cell, cell_queue_t *queue, const posting_t *posting,
                 const node_link_t *link, int edge);
 
-/* The next that the partner has lent, or NULL. It is the one numbered `borrowed` - 1. */
+/* The next that the peer has lent, or NULL. It is the one numbered `borrowed` - 1. */
 const cell_t *cell_queue_borrow(cell_queue_t *queue, const posting_t *posting,
                                 const node_link_t *link, int *edge);
 

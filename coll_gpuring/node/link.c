@@ -23,7 +23,7 @@ typedef _Atomic uint64_t word_t;
 struct link_record {
     word_t stamp;
     word_t next; /* its offset in the segment */
-    word_t team, sequence, round, position;
+    word_t team, sequence, iteration, place_in_line;
     word_t words[RECORD_WORDS];
     word_t counters[RECORD_COUNTERS];
 };
@@ -232,8 +232,8 @@ bool link_post(node_link_t *link, posting_t *posting, record_key_t key,
     release(&record->stamp, stamp_of(++place->generation, BLANK));
     release(&record->team, key.team);
     release(&record->sequence, key.sequence);
-    release(&record->round, key.round);
-    release(&record->position, key.position);
+    release(&record->iteration, key.iteration);
+    release(&record->place_in_line, key.place_in_line);
     for (int i = 0; i < RECORD_WORDS; i++) {
         release(&record->words[i], words[i]);
     }
@@ -257,15 +257,15 @@ static bool has_key(const link_record_t *record, record_key_t key)
     if (acquire(&record->team) != key.team) {
         return false;
     }
-    const uint64_t position = acquire(&record->position);
-    if (position != 0 && key.position != 0) {
-        return position == key.position;
+    const uint64_t place_in_line = acquire(&record->place_in_line);
+    if (place_in_line != 0 && key.place_in_line != 0) {
+        return place_in_line == key.place_in_line;
     }
     if (acquire(&record->sequence) != key.sequence) {
         return false;
     }
-    const uint64_t round = acquire(&record->round);
-    return round == key.round || round == 0 || key.round == 0;
+    const uint64_t iteration = acquire(&record->iteration);
+    return iteration == key.iteration || iteration == 0 || key.iteration == 0;
 }
 
 static bool copy_if_it_matches(const link_record_t *record, record_key_t key, sighting_t *sighting,

@@ -28,12 +28,12 @@ typedef struct {
 } link_name_t;
 
 /*
- * So that mistakes show, two keys that both have a position match by that and not by their sequence
- * numbers. Likewise round 0, of a call that is not persistent, matches any round.
+ * So that mistakes show, two keys that both have a place in line match by that and not by their
+ * sequence numbers. Likewise iteration 0, of a call that is not persistent, matches any iteration.
  */
 typedef struct {
     uint64_t team; /* the reader's id for it */
-    uint64_t sequence, round, position;
+    uint64_t sequence, iteration, place_in_line;
 } record_key_t;
 
 /* One of the peer's records, as it was found. Zeroed, it is none. */

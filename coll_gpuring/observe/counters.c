@@ -57,7 +57,7 @@ static int on_event(mca_base_pvar_t *variable, mca_base_pvar_event_t event, void
     return OMPI_SUCCESS;
 }
 
-static bool add_variable(const mca_base_component_t *component, phrase_t name, phrase_t help,
+static bool add_variable(const mca_base_component_t *component, string_t name, string_t help,
                          int class, void *counter)
 {
     const mca_base_var_type_t type = class == MCA_BASE_PVAR_CLASS_TIMER
@@ -73,20 +73,20 @@ static bool add_variable(const mca_base_component_t *component, phrase_t name, p
 static bool add_function(const mca_base_component_t *component, int id)
 {
     const char *name = function_names[id];
-    return add_variable(component, phrase_of("%s_calls", name),
-                        phrase_of("Calls of %s, in all its forms", name),
+    return add_variable(component, string_of("%s_calls", name),
+                        string_of("Calls of %s, in all its forms", name),
                         MCA_BASE_PVAR_CLASS_COUNTER, &counters.functions[id].calls) &&
-           add_variable(component, phrase_of("%s_bytes", name), phrase_of("Their payloads"),
+           add_variable(component, string_of("%s_bytes", name), string_of("Their payloads"),
                         MCA_BASE_PVAR_CLASS_AGGREGATE, &counters.functions[id].bytes) &&
-           add_variable(component, phrase_of("%s_seconds", name),
-                        phrase_of("Their times, from start to completion"),
+           add_variable(component, string_of("%s_seconds", name),
+                        string_of("Their times, from start to completion"),
                         MCA_BASE_PVAR_CLASS_TIMER, &counters.functions[id].seconds);
 }
 
 static bool add_count(const mca_base_component_t *component, const char *name, const char *help,
                       count_of_t *counter)
 {
-    return add_variable(component, phrase_of("%s", name), phrase_of("%s", help),
+    return add_variable(component, string_of("%s", name), string_of("%s", help),
                         MCA_BASE_PVAR_CLASS_COUNTER, counter);
 }
 
@@ -98,8 +98,8 @@ bool counters_register(const mca_base_component_t *component)
     }
     for (int bit = 0; ok && bit < PATH_BITS; bit++) {
         const char *path = path_names[bit];
-        ok = path == NULL || add_count(component, phrase_of("%s_calls", path).text,
-                                       phrase_of("Calls with data on the path %s", path).text,
+        ok = path == NULL || add_count(component, string_of("%s_calls", path).text,
+                                       string_of("Calls with data on the path %s", path).text,
                                        &counters.paths[bit]);
     }
     return ok &&

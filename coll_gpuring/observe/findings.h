@@ -5,7 +5,7 @@
 #include "support/text.h"
 
 typedef struct call_findings {
-    phrase_t schedule, path; /* as in the trace */
+    string_t schedule, path; /* as in the trace */
     bool was_refused;        /* the algorithm that a rule asked for */
 } call_findings_t;
 

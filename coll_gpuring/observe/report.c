@@ -11,7 +11,7 @@ typedef struct {
     uint64_t calls, bytes, overflows, stalls;
     double seconds;
     unsigned memories, paths;
-    phrase_t notes;
+    string_t notes;
 } report_row_t;
 
 static ARRAY(report_row_t) rows;
@@ -53,9 +53,9 @@ static void note(report_row_t *row, const char *text)
     if (text == NULL) {
         return;
     }
-    const phrase_t clauses = phrase_of("; %s;", row->notes.text);
-    if (strstr(clauses.text, phrase_of("; %s;", text).text) == NULL) {
-        phrase_add_clause(&row->notes, text);
+    const string_t clauses = string_of("; %s;", row->notes.text);
+    if (strstr(clauses.text, string_of("; %s;", text).text) == NULL) {
+        string_add_clause(&row->notes, text);
     }
 }
 
@@ -67,16 +67,16 @@ static void add_notes(report_row_t *row, const call_record_t *call)
         note(row, "the progress thread could not start");
     }
     if (call->why_in_cycles != NULL) {
-        note(row, phrase_of("not one_launch: %s", call->why_in_cycles).text);
+        note(row, string_of("not one_launch: %s", call->why_in_cycles).text);
     } else if (call->levels[0] != NULL) {
-        phrase_t schedule;
+        string_t schedule;
         write_schedule(schedule.text, call);
         note(row, schedule.text);
     } else if (call->channels > 1) {
-        note(row, phrase_of("%d channels", call->channels).text);
+        note(row, string_of("%d channels", call->channels).text);
     }
     if (call->refused_algorithm != NULL) {
-        note(row, phrase_of("not %s: %s", call->refused_algorithm, call->refusal).text);
+        note(row, string_of("not %s: %s", call->refused_algorithm, call->refusal).text);
     }
 }
 
@@ -98,11 +98,11 @@ void report_add(const call_record_t *call)
     add_notes(row, call);
 }
 
-static phrase_t name_flags(unsigned flags, const char *const *names, int count)
+static string_t name_flags(unsigned flags, const char *const *names, int count)
 {
-    phrase_t phrase;
-    write_flags(phrase.text, flags, names, count);
-    return flags == 0 ? (phrase_t){"-"} : phrase;
+    string_t string;
+    write_flags(string.text, flags, names, count);
+    return flags == 0 ? (string_t){"-"} : string;
 }
 
 static void print_table(FILE *stream)
@@ -119,14 +119,14 @@ static void print_table(FILE *stream)
     fprintf(stream, "%-25s  %-28s %8s %14s %10s  %-11s  %-7s  %s\n", "collective", "algorithm",
             "calls", "bytes", "seconds", "memory", "path", "notes");
     ARRAY_FOR_EACH (row, rows) {
-        phrase_t algorithm = {""};
-        phrase_add(&algorithm, "%s%s", row->underlying ? "underlying:" : "", row->algorithm);
-        phrase_t notes = row->notes;
+        string_t algorithm = {""};
+        string_add(&algorithm, "%s%s", row->underlying ? "underlying:" : "", row->algorithm);
+        string_t notes = row->notes;
         if (row->overflows > 0) {
-            phrase_add_clause(&notes, phrase_of("%" PRIu64 " overflow tiles", row->overflows).text);
+            string_add_clause(&notes, string_of("%" PRIu64 " overflow tiles", row->overflows).text);
         }
         if (row->stalls > 0) {
-            phrase_add_clause(&notes, phrase_of("%" PRIu64 " launches resumed", row->stalls).text);
+            string_add_clause(&notes, string_of("%" PRIu64 " launches resumed", row->stalls).text);
         }
         const bool noted = notes.text[0] != '\0';
         fprintf(stream, "%-25s  %-28s %8" PRIu64 " %14" PRIu64 " %10.6f  %-11s  %-*s%s%s\n",

@@ -15,7 +15,7 @@ enum {
     FORMAT_VERSION = 1,
     BUFFER_BYTES = 128 << 10,
     /* Of one call's events, or of the file's first ones. */
-    MOST_EVENT_BYTES = 2048 + JSON_ESCAPE_BYTES * sizeof(phrase_t),
+    MOST_EVENT_BYTES = 2048 + JSON_ESCAPE_BYTES * sizeof(string_t),
     /* A viewer cannot draw calls that overlap in one lane. */
     LANES = 64,
     MOST_RECORDS = 256
@@ -98,7 +98,7 @@ static void add_header(trace_t *trace)
                   "[\n{\"name\":\"process_name\",\"ph\":\"M\",\"pid\":%d,\"args\":{\"name\":\"rank "
                   "%d\",\"gpuring_trace\":%d,\"job\":%u,\"ranks\":%d,\"host\":",
                   rank, rank, FORMAT_VERSION, own_job(), (int)ompi_proc_world_size());
-    to = json_string(to, phrase_of("%s", own_node_name()).text);
+    to = json_string(to, string_of("%s", own_node_name()).text);
     trace->end = TEXT(to, "}}");
 }
 
@@ -109,7 +109,7 @@ void trace_open(void)
         return;
     }
     /* A spawned job has its parent's settings, and must leave its files alone. */
-    const phrase_t job = job_was_spawned() ? phrase_of("job-%u-", own_job()) : (phrase_t){""};
+    const string_t job = job_was_spawned() ? string_of("job-%u-", own_job()) : (string_t){""};
     trace_t *trace = calloc(1, sizeof *trace);
     if (trace == NULL ||
         asprintf(&trace->path, "%s/%srank-%d.json", directory, job.text, own_world_rank()) < 0) {

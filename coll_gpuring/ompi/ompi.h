@@ -233,10 +233,10 @@ static inline bool comm_is_in_one_node(ompi_communicator_t *comm)
 #endif
 
 /* It may have to ask the launcher. */
-static inline phrase_t node_name_of(ompi_communicator_t *comm, int rank)
+static inline string_t node_name_of(ompi_communicator_t *comm, int rank)
 {
     char *name = opal_get_proc_hostname(&ompi_comm_peer_lookup(comm, rank)->super);
-    const phrase_t copy = phrase_of("%s", name != NULL ? name : "an unknown node");
+    const string_t copy = string_of("%s", name != NULL ? name : "an unknown node");
 #if OMPI_MAJOR_VERSION > 4
     free(name);
 #endif

@@ -80,7 +80,7 @@ static void check_environment(void)
     for (char **variable = environ; *variable != NULL; variable++) {
         if (strncmp(*variable, prefix, strlen(prefix)) == 0) {
             const char *name = *variable + strlen(prefix);
-            check_name(phrase_of("%.*s", (int)strcspn(name, "="), name).text, "");
+            check_name(string_of("%.*s", (int)strcspn(name, "="), name).text, "");
         }
     }
 }
@@ -91,7 +91,7 @@ static void check_line(const char *name, const char *value)
 {
     (void)value;
     const int line = opal_util_keyval_parse_lineno;
-    check_name(name, phrase_of("\nIt is in line %d of %s.", line, file_being_read).text);
+    check_name(name, string_of("\nIt is in line %d of %s.", line, file_being_read).text);
 }
 
 static void check_names_in(const char *file)

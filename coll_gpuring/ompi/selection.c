@@ -11,10 +11,10 @@
 static int load_the_rest(mca_base_framework_t *framework, const char *excluded)
 {
     /* These only stage GPU buffers again, and touch even those that are not significant. */
-    phrase_t loaded = {"cuda,accelerator,"};
+    string_t loaded = {"cuda,accelerator,"};
     mca_base_component_list_item_t *item;
     OPAL_LIST_FOREACH (item, &framework->framework_components, mca_base_component_list_item_t) {
-        phrase_add(&loaded, "%s,", item->cli_component->mca_component_name);
+        string_add(&loaded, "%s,", item->cli_component->mca_component_name);
     }
     mca_base_framework_t rest = *framework;
     if (asprintf(&rest.framework_selection, "^%s%s", loaded.text, excluded) < 0) {

@@ -66,6 +66,6 @@ void gathering_abandon(gathering_t *gathering)
 
 void gathering_end(gathering_t *gathering)
 {
-    free_unless_lent(gathering->items, gathering->oob.count > 0);
+    free_unless_in_use(gathering->items, gathering->oob.count > 0);
     *gathering = (gathering_t){0};
 }

@@ -30,7 +30,7 @@ static void give_up(oob_messages_t *pending, void *memory)
     while (pending->count > 0) {
         ompi_request_free(&pending->items[--pending->count].request);
     }
-    free_unless_lent(memory, is_in_use);
+    free_unless_in_use(memory, is_in_use);
 }
 
 void leave_messages(oob_messages_t *pending, ompi_communicator_t *comm, void *memory)

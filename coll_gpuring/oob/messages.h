@@ -15,7 +15,7 @@ enum {
     TAG_AGREEMENT = -2,
     TAG_NOTICE = -3,
     TAG_WIREUP = -4,
-    TAG_MEETING = -5,
+    TAG_HANDSHAKE = -5,
     TAG_RELAY = -6,
     TAG_LOCALITY = -7,
     TAG_SHORT_CALLS = -8, /* and those below: one for each of a board's slots */

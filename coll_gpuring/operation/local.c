@@ -14,7 +14,7 @@ static bool prepare(operation_t *operation)
                            operation->routing.reduction);
 }
 
-static bool is_near(const operation_t *operation, const staging_buffer_t *buffer)
+static bool is_local(const operation_t *operation, const staging_buffer_t *buffer)
 {
     return buffer->argument->location.gpu == call_gpu(&operation->call);
 }
@@ -22,7 +22,7 @@ static bool is_near(const operation_t *operation, const staging_buffer_t *buffer
 static stream_t *stream_of(const operation_t *operation)
 {
     const staging_t *staging = &operation->staging;
-    return is_near(operation, &staging->receive) ? staging->receive.stream : staging->send.stream;
+    return is_local(operation, &staging->receive) ? staging->receive.stream : staging->send.stream;
 }
 
 static bool queue_piece(const operation_t *operation, size_t offset, size_t bytes)
@@ -32,8 +32,8 @@ static bool queue_piece(const operation_t *operation, size_t offset, size_t byte
     void *operands[LENGTH(buffers)];
     for (int i = 0; i < LENGTH(buffers); i++) {
         char *home = buffers[i]->address + offset;
-        operands[i] = is_near(operation, buffers[i]) ? home : operation->local.piece.memory;
-        if (operands[i] != home && !stream_copy_far(stream, operands[i], home, bytes)) {
+        operands[i] = is_local(operation, buffers[i]) ? home : operation->local.piece.memory;
+        if (operands[i] != home && !stream_copy_remote(stream, operands[i], home, bytes)) {
             return false;
         }
     }
@@ -42,19 +42,19 @@ static bool queue_piece(const operation_t *operation, size_t offset, size_t byte
                          .sources = LENGTH(operands)};
     return stream_fold(stream, operation->routing.reduction, &fold) && stream_submit(stream) &&
            (operands[1] == result ||
-            (stream_copy_far(stream, result, operands[1], bytes) && stream_submit(stream)));
+            (stream_copy_remote(stream, result, operands[1], bytes) && stream_submit(stream)));
 }
 
 /* An operand that kernels cannot reach comes to the GPU piece by piece. */
 static bool queue(operation_t *operation)
 {
     const size_t bytes = operation->call.vector_bytes;
-    if (is_near(operation, &operation->staging.send) &&
-        is_near(operation, &operation->staging.receive)) {
+    if (is_local(operation, &operation->staging.send) &&
+        is_local(operation, &operation->staging.receive)) {
         return queue_piece(operation, 0, bytes);
     }
     resources_t *resources = resources_of(&gpuring.pools, call_gpu(&operation->call));
-    bool ok = resources != NULL && allocation_take(&operation->local.piece, resources, MEMORY_NEAR,
+    bool ok = resources != NULL && allocation_take(&operation->local.piece, resources, MEMORY_LOCAL,
                                                    MIN(bytes, PIECE_BYTES), true);
     for (size_t offset = 0; ok && offset < bytes; offset += PIECE_BYTES) {
         ok = queue_piece(operation, offset, MIN(bytes - offset, PIECE_BYTES));

@@ -8,27 +8,27 @@
 #include "operation/outcome.h"
 #include "operation/short/steps.h"
 
-static phrase_t call_on_communicator(const call_t *call)
+static string_t call_on_communicator(const call_t *call)
 {
-    return phrase_of("%s on %s", describe_call(call).text, communicator_name(call->comm));
+    return string_of("%s on %s", describe_call(call).text, communicator_name(call->comm));
 }
 
-static phrase_t describe_route(const call_t *call, const routing_t *routing)
+static string_t describe_route(const call_t *call, const routing_t *routing)
 {
     switch (routing->route) {
     case ROUTE_SHORT:
-        return phrase_of("the short route%s", short_is_tentative(call)
+        return string_of("the short route%s", short_is_tentative(call)
                                                   ? ", or a schedule if the other ranks take one"
                                                   : "");
     case ROUTE_SCHEDULED:
-        return phrase_of("a schedule");
+        return string_of("a schedule");
     case ROUTE_BLOCKS:
-        return phrase_of("tiles for blocks above %s, and otherwise Open MPI's point-to-point layer",
+        return string_of("tiles for blocks above %s, and otherwise Open MPI's point-to-point layer",
                          format_bytes((double)routing->short_block_bytes).text);
     case ROUTE_UNDERLYING:
-        return phrase_of("underlying:%s", routing->fallback);
+        return string_of("underlying:%s", routing->fallback);
     default:
-        return phrase_of("a kernel");
+        return string_of("a kernel");
     }
 }
 
@@ -48,7 +48,7 @@ void log_short_call(const operation_t *operation)
     if (role->collects || role->by_shares) {
         slots = members - 1;
     }
-    phrase_t paths;
+    string_t paths;
     write_flags(paths.text, paths_of_short_call(self), path_names, PATH_BITS);
     log_line("%s: short%s; path: %s; nodes: %d; ranks in this one: %d; read %zu bytes of shared "
              "memory",
@@ -57,16 +57,16 @@ void log_short_call(const operation_t *operation)
              self->bytes_read + (size_t)slots * BOARD_LINE_BYTES);
 }
 
-static phrase_t reason_for_schedule(const routing_t *routing, const choice_t *choice)
+static string_t reason_for_schedule(const routing_t *routing, const choice_t *choice)
 {
-    phrase_t reason = phrase_of("the cost model's choice");
+    string_t reason = string_of("the cost model's choice");
     if (choice->refused != NULL) {
-        phrase_add(&reason, " (not %s: %s)", choice->refused->name, choice->obstacle);
+        string_add(&reason, " (not %s: %s)", choice->refused->name, choice->obstacle);
     } else if (routing->rule != NULL && routing->rule->algorithm != NULL) {
-        reason = phrase_of("as coll_gpuring_algorithm asks");
+        reason = string_of("as coll_gpuring_algorithm asks");
     }
     if (routing->order != ORDER_ANY) {
-        phrase_add(&reason, ", in the order of coll_gpuring_reproducible");
+        string_add(&reason, ", in the order of coll_gpuring_reproducible");
     }
     return reason;
 }
@@ -81,29 +81,29 @@ void log_schedule(const operation_t *operation)
         format_bytes((double)choice->tile_bytes).text, task->sequence);
 }
 
-static phrase_t describe_path(const execution_t *execution, int partner_index)
+static string_t describe_path(const execution_t *execution, int peer_index)
 {
-    const peer_t *peer =
-        peer_of(&execution->task, &execution->workspace->layout.partners[partner_index]);
-    if (peer->last_path == PATH_MAPPED) {
-        return phrase_of("mapped");
+    const peer_t *member =
+        team_member(&execution->task, &execution->workspace->layout.peers[peer_index]);
+    if (member->last_path == PATH_MAPPED) {
+        return string_of("mapped");
     }
-    if (peer->last_path == PATH_SHARED) {
-        return phrase_of("shared");
+    if (member->last_path == PATH_SHARED) {
+        return string_of("shared");
     }
-    if (peer->last_path == PATH_RELAYED && peer->why_relayed == NULL) {
-        return phrase_of("relayed through Open MPI, as host data is");
+    if (member->last_path == PATH_RELAYED && member->why_relayed == NULL) {
+        return string_of("relayed through Open MPI, as host data is");
     }
-    if (peer->last_path == PATH_RELAYED) {
-        return phrase_of("relayed through Open MPI, since %s", peer->why_relayed);
+    if (member->last_path == PATH_RELAYED) {
+        return string_of("relayed through Open MPI, since %s", member->why_relayed);
     }
-    const char *why_unmapped = paths_why_unmapped(&execution->workspace->arrivals, partner_index);
-    if (peer->last_path == PATH_DIRECT) {
-        return phrase_of("direct; not mapped, since %s", why_unmapped);
+    const char *why_unmapped = paths_why_unmapped(&execution->workspace->arrivals, peer_index);
+    if (member->last_path == PATH_DIRECT) {
+        return string_of("direct; not mapped, since %s", why_unmapped);
     }
-    assert(peer->last_path == PATH_BOUNCED && peer->last_obstacle != NULL);
-    return phrase_of("bounced; not mapped, since %s; not direct, since %s", why_unmapped,
-                     peer->last_obstacle);
+    assert(member->last_path == PATH_BOUNCED && member->last_obstacle != NULL);
+    return string_of("bounced; not mapped, since %s; not direct, since %s", why_unmapped,
+                     member->last_obstacle);
 }
 
 void log_paths(const operation_t *operation)
@@ -118,10 +118,10 @@ void log_paths(const operation_t *operation)
                  execution->why_in_cycles);
     }
     for (int i = 0; i < execution->task.plan->peer_count; i++) {
-        const partner_t *partner = &execution->workspace->layout.partners[i];
-        if (partner_has_data(partner)) {
+        const task_peer_t *peer = &execution->workspace->layout.peers[i];
+        if (peer_has_data(peer)) {
             log_line("%s: path to rank %d: %s", call_on_communicator(&operation->call).text,
-                     partner->rank, describe_path(execution, i).text);
+                     peer->rank, describe_path(execution, i).text);
         }
     }
 }

@@ -120,7 +120,7 @@ static bool prepare(operation_t *operation)
         operation->signature = signature_of(call, operation->routing.reduction);
     }
     if (settings.check && call->number != 0) {
-        const claim_t claim = operation_claim(operation);
+        const full_signature_t claim = operation_signature(operation);
         if (!agreement_begin(&operation->agreement, call, &claim) || !call_check_own_block(call)) {
             return false;
         }

@@ -140,9 +140,9 @@ static inline bool operation_follows_load(const operation_t *operation)
     return operation->call.form != FORM_BLOCKING && operation->routing.route != ROUTE_UNDERLYING;
 }
 
-static inline claim_t operation_claim(const operation_t *operation)
+static inline full_signature_t operation_signature(const operation_t *operation)
 {
-    return (claim_t){operation->call.number, operation->signature, settings.fingerprints};
+    return (full_signature_t){operation->call.number, operation->signature, settings.fingerprints};
 }
 
 #endif

@@ -67,18 +67,18 @@ static bool is_in_open_mpi(const operation_t *operation)
            agreement_is_reached(&operation->agreement);
 }
 
-static phrase_t describe_awaited(const operation_t *operation)
+static string_t describe_awaited(const operation_t *operation)
 {
     if (is_in_open_mpi(operation)) {
-        return phrase_of("in Open MPI's own algorithm");
+        return string_of("in Open MPI's own algorithm");
     }
     bool *awaited = operation_list_awaited(operation);
     if (awaited == NULL) {
-        return phrase_of("for its peers");
+        return string_of("for its peers");
     }
-    const phrase_t ranks = describe_ranks(operation->call.comm, awaited);
+    const string_t ranks = describe_ranks(operation->call.comm, awaited);
     free(awaited);
-    return phrase_of("for %s", ranks.text[0] != '\0' ? ranks.text : "its GPU or an earlier call");
+    return string_of("for %s", ranks.text[0] != '\0' ? ranks.text : "its GPU or an earlier call");
 }
 
 static bool is_overdue(const watch_t *watch, double limit, double delay)
@@ -98,12 +98,12 @@ static bool warn_or_fail(const operation_t *operation, const char *finding)
     const watch_t *watch = &operation->watch;
     ompi_communicator_t *comm = operation->call.module->comm;
     const bool fails = is_overdue(watch, settings.timeout, 0);
-    phrase_t cause =
-        phrase_of("no progress for %g s", fails ? settings.timeout : settings.watchdog);
-    phrase_add_clause(&cause, finding);
-    phrase_add_clause(
+    string_t cause =
+        string_of("no progress for %g s", fails ? settings.timeout : settings.watchdog);
+    string_add_clause(&cause, finding);
+    string_add_clause(
         &cause,
-        phrase_of("rank %d waits %s", ompi_comm_rank(comm), describe_awaited(operation).text).text);
+        string_of("rank %d waits %s", ompi_comm_rank(comm), describe_awaited(operation).text).text);
     error_set("%s", cause.text);
     if (!fails && deserves_warning(watch, 0)) {
         show_error(HELP_CALL_WAITS, comm, describe_call(&operation->call).text);
@@ -153,13 +153,13 @@ static bool inspect(operation_t *operation)
 {
     watch_t *watch = &operation->watch;
     module_t *module = operation->call.module;
-    const claim_t claim = operation_claim(operation);
-    module->attendance.waiting = claim;
+    const full_signature_t signature = operation_signature(operation);
+    module->attendance.waiting = signature;
     notices_poll_own(module);
-    if (claim.number != 0 && module->failure.lone.number == claim.number) {
+    if (signature.number != 0 && module->failure.lone.number == signature.number) {
         return fail_as_told(&module->failure.lone);
     }
-    if (!check_for_short_twin(module, &claim) || !operation_check_wait(operation)) {
+    if (!check_for_short_twin(module, &signature) || !operation_check_wait(operation)) {
         return false;
     }
     count_idle_time(watch, module);
@@ -173,7 +173,7 @@ static bool inspect(operation_t *operation)
         !(is_overdue(watch, settings.timeout, delay) || deserves_warning(watch, delay))) {
         return true;
     }
-    if (!roll_call_begin(module, &claim)) {
+    if (!roll_call_begin(module, &signature)) {
         return warn_or_fail(operation, "");
     }
     watch->roll_call_ends = watch->idle + roll_call_seconds(module->comm);

@@ -58,14 +58,14 @@ static bool parse(const syntax_t *syntax, char *text, void *value)
         return true;
     case SYNTAX_COMPONENTS:
         if (strspn(text, "abcdefghijklmnopqrstuvwxyz0123456789_,") < length ||
-            length >= sizeof(phrase_t)) {
+            length >= sizeof(string_t)) {
             return FAIL("give a short list of component names, such as hcoll,ucc");
         }
         memcpy(value, text, length + 1);
         return true;
     case SYNTAX_PATH:
-        if (length >= sizeof(phrase_t)) {
-            return FAIL("a path may have %zu characters", sizeof(phrase_t) - 1);
+        if (length >= sizeof(string_t)) {
+            return FAIL("a path may have %zu characters", sizeof(string_t) - 1);
         }
         memcpy(value, text, length + 1);
         return true;
@@ -184,12 +184,12 @@ const setting_t *setting_named(const char *name)
     return NULL;
 }
 
-phrase_t setting_names(void)
+string_t setting_names(void)
 {
-    phrase_t names = {""};
+    string_t names = {""};
     for (int i = 0; i < SETTING_COUNT; i++) {
         if (setting_table[i].level > 0) {
-            phrase_list(&names, setting_table[i].name);
+            string_list(&names, setting_table[i].name);
         }
     }
     return names;
@@ -272,13 +272,13 @@ bool setting_apply(const setting_t *setting, const char *text, settings_t *setti
     return true;
 }
 
-phrase_t fingerprints_compare(const fingerprints_t *a, const fingerprints_t *b)
+string_t fingerprints_compare(const fingerprints_t *a, const fingerprints_t *b)
 {
-    phrase_t names;
+    string_t names;
     names.text[0] = '\0';
     for (int i = 0; i < SETTING_COUNT; i++) {
         if (a->of[i] != b->of[i]) {
-            phrase_list(&names, phrase_of("coll_gpuring_%s", setting_table[i].name).text);
+            string_list(&names, string_of("coll_gpuring_%s", setting_table[i].name).text);
         }
     }
     return names;

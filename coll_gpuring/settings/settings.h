@@ -37,8 +37,8 @@ typedef struct {
 typedef struct {
     bool enable;
     int priority;
-    phrase_t exclude;
-    phrase_t trace;      /* a directory, or empty */
+    string_t exclude;
+    string_t trace;      /* a directory, or empty */
     int route;           /* route_setting_t */
     int transport;       /* transport_setting_t */
     int report;          /* report_setting_t */
@@ -85,7 +85,7 @@ typedef struct {
 extern const setting_t setting_table[SETTING_COUNT];
 
 const setting_t *setting_named(const char *name);
-phrase_t setting_names(void);
+string_t setting_names(void);
 
 /* Blank text means the default. Quotes around it, and a comment after it, do not count. On failure,
  * the error quotes the setting and says what is valid. */
@@ -94,6 +94,6 @@ bool setting_apply(const setting_t *setting, const char *text, settings_t *setti
 bool settings_reset(settings_t *settings);
 
 /* The full names of the settings that differ. */
-phrase_t fingerprints_compare(const fingerprints_t *a, const fingerprints_t *b);
+string_t fingerprints_compare(const fingerprints_t *a, const fingerprints_t *b);
 
 #endif

@@ -26,12 +26,13 @@ static bool copy_run(void *context, char *address, size_t bytes)
         return true;
     }
     return cursor->packer->argument->scattered
-               ? stream_copy_far(stream, to, from, bytes)
+               ? stream_copy_remote(stream, to, from, bytes)
                : stream_fold(stream, REDUCTION_NONE, &(fold_t){bytes, &to, 1, &from, .sources = 1});
 }
 
 /* Open MPI packs only whole numbers, so one that the cut divides goes through a small buffer. */
-static bool pack_on_host(opal_convertor_t *convertor, size_t position, stretch_t cut, char *packed)
+static bool pack_on_host(opal_convertor_t *convertor, size_t position, byte_range_t cut,
+                         char *packed)
 {
     const size_t end = cut.first + cut.bytes;
     while (position < end) {
@@ -63,7 +64,7 @@ static bool unpack_on_host(opal_convertor_t *convertor, size_t bytes, char *pack
            unpacked == bytes;
 }
 
-static bool convert_on_host(const cursor_t *cursor, part_t part, stretch_t cut)
+static bool convert_on_host(const cursor_t *cursor, part_t part, byte_range_t cut)
 {
     const bool packs = cursor->direction == PACK;
     if (cursor->packer->argument->padded) {
@@ -86,7 +87,7 @@ static bool convert_on_host(const cursor_t *cursor, part_t part, stretch_t cut)
     return ok || FAIL("Open MPI could not %s the datatype", packs ? "pack" : "unpack");
 }
 
-static bool convert_on_gpu(const cursor_t *cursor, part_t part, stretch_t cut)
+static bool convert_on_gpu(const cursor_t *cursor, part_t part, byte_range_t cut)
 {
     const packer_t *packer = cursor->packer;
     const uint64_t alignment = packer->typemaps->alignment | (uintptr_t)part.address |
@@ -106,7 +107,7 @@ static bool convert_on_gpu(const cursor_t *cursor, part_t part, stretch_t cut)
 }
 
 /* `cut` is the bytes of the part's packed form that are to move. */
-static bool repack_part(cursor_t *cursor, part_t part, stretch_t cut)
+static bool repack_part(cursor_t *cursor, part_t part, byte_range_t cut)
 {
     const argument_t *argument = cursor->packer->argument;
     if (part_is_dense(part)) {
@@ -124,18 +125,18 @@ static bool repack_part(cursor_t *cursor, part_t part, stretch_t cut)
     return convert_on_gpu(cursor, part, cut);
 }
 
-bool repack(const packer_t *packer, direction_t direction, stretch_t stretch, char *packed)
+bool repack(const packer_t *packer, direction_t direction, byte_range_t range, char *packed)
 {
-    parts_t parts = parts_within(packer->argument, stretch);
+    parts_t parts = parts_within(packer->argument, range);
     bool ok = true;
     for (part_t part; ok && parts_next(&parts, &part);) {
-        const size_t first = MAX(part.offset, stretch.first);
+        const size_t first = MAX(part.offset, range.first);
         const size_t end =
             MIN(part.offset + part.count * packed_element_bytes(packer->argument, part.type),
-                stretch.first + stretch.bytes);
-        cursor_t cursor = {packer, direction, packed + (first - stretch.first)};
+                range.first + range.bytes);
+        cursor_t cursor = {packer, direction, packed + (first - range.first)};
         part.address = displaced(part.address, packer->shift);
-        ok = repack_part(&cursor, part, (stretch_t){first - part.offset, end - first});
+        ok = repack_part(&cursor, part, (byte_range_t){first - part.offset, end - first});
     }
     return ok;
 }

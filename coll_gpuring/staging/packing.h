@@ -15,9 +15,9 @@ typedef struct {
 } packer_t;
 
 /*
- * `packed` is where the stretch's first byte lies. The stretch may cut elements, unless the
+ * `packed` is where the range's first byte lies. The range may cut elements, unless the
  * argument is scattered or padded.
  */
-bool repack(const packer_t *packer, direction_t direction, stretch_t stretch, char *packed);
+bool repack(const packer_t *packer, direction_t direction, byte_range_t range, char *packed);
 
 #endif

@@ -29,7 +29,7 @@ static bool upload_typemaps(staging_buffer_t *buffer)
     }
     const size_t bytes = (size_t)typemaps->loops.count * sizeof *typemaps->loops.items;
     return bytes == 0 ||
-           (staging_borrow(buffer, &buffer->device_loops, MEMORY_NEAR, bytes) &&
+           (staging_borrow(buffer, &buffer->device_loops, MEMORY_LOCAL, bytes) &&
             stream_copy(buffer->stream, buffer->device_loops.memory, typemaps->loops.items, bytes));
 }
 
@@ -117,7 +117,7 @@ static bool reserve_for_kernels(staging_buffer_t *buffer, size_t alignment, bool
         return true;
     }
     if (in_one_run || needs_copy(argument, alignment)) {
-        return reserve_copy(buffer, MEMORY_NEAR);
+        return reserve_copy(buffer, MEMORY_LOCAL);
     }
     return use_where_it_lies(buffer);
 }
@@ -142,7 +142,7 @@ static bool reserve(staging_buffer_t *buffer, const staging_t *staging, staging_
         return reserve_on_host(buffer, call);
     }
     if (use == STAGING_FOR_MESSAGES) {
-        return reserve_copy(buffer, gpu != NULL ? MEMORY_PINNED : MEMORY_NEAR);
+        return reserve_copy(buffer, gpu != NULL ? MEMORY_PINNED : MEMORY_LOCAL);
     }
     buffer->may_go_by_tile =
         use == STAGING_FOR_SCHEDULE && !argument->scattered && gpu == call_gpu(call);
@@ -191,6 +191,6 @@ bool staging_reserve(staging_t *staging, const call_t *call, staging_use_t use,
 bool staging_keep_result_apart(staging_t *staging)
 {
     staging_buffer_t *receive = &staging->receive;
-    return IN_CONTEXT(staging_gpu(receive), staging_borrow(receive, &receive->result, MEMORY_NEAR,
+    return IN_CONTEXT(staging_gpu(receive), staging_borrow(receive, &receive->result, MEMORY_LOCAL,
                                                            receive->written.bytes));
 }

@@ -10,17 +10,17 @@ packer_t staging_packer(const staging_buffer_t *buffer)
 
 /* Between the argument and the packed copy. */
 static bool repack_original(const staging_buffer_t *buffer, direction_t direction,
-                            stretch_t stretch)
+                            byte_range_t range)
 {
     const packer_t packer = staging_packer(buffer);
     return buffer->goes_by_tile ||
-           repack(&packer, direction, stretch, buffer->packed.memory + stretch.first);
+           repack(&packer, direction, range, buffer->packed.memory + range.first);
 }
 
-static bool repack_spread(const staging_buffer_t *buffer, direction_t direction, stretch_t stretch)
+static bool repack_spread(const staging_buffer_t *buffer, direction_t direction, byte_range_t range)
 {
     const packer_t packer = {buffer->argument, .shift = buffer->spread.shift};
-    return repack(&packer, direction, stretch, buffer->packed.memory + stretch.first);
+    return repack(&packer, direction, range, buffer->packed.memory + range.first);
 }
 
 static bool has_copy(const staging_buffer_t *buffer)
@@ -81,7 +81,7 @@ bool staging_load(staging_t *staging)
 
 static bool store(staging_buffer_t *buffer)
 {
-    const stretch_t written = buffer->written;
+    const byte_range_t written = buffer->written;
     if (buffer->result.memory != NULL) {
         const packer_t packer = staging_packer(buffer);
         return repack(&packer, UNPACK, written, buffer->result.memory) && submit(buffer);

@@ -16,7 +16,7 @@ typedef struct {
     char *address;            /* what the route uses instead of the argument's */
     ptrdiff_t *displacements; /* of a v variant's blocks from there, unless they are packed */
     bool exportable;          /* UCX may be given it */
-    stretch_t written;        /* what a store delivers: all, unless the route has got less */
+    byte_range_t written;     /* what a store delivers: all, unless the route has got less */
 
     bool lasting;        /* it is a persistent call's, and so stays out of the pools */
     stream_t *stream;    /* NULL for host memory */

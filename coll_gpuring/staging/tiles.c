@@ -10,14 +10,14 @@ static int block_count(const task_t *task, buffer_t side)
 }
 
 /* In the argument's packed form. */
-static stretch_t block_of(const staging_buffer_t *buffer, const task_t *task, buffer_t side,
-                          int block)
+static byte_range_t block_of(const staging_buffer_t *buffer, const task_t *task, buffer_t side,
+                             int block)
 {
     if (task->buffers[side].own_block_only) {
-        return (stretch_t){0, buffer->argument->bytes};
+        return (byte_range_t){0, buffer->argument->bytes};
     }
     const size_t first = tiling_offset_in(&task->tiling, side, block);
-    return (stretch_t){first, tiling_offset_in(&task->tiling, side, block + 1) - first};
+    return (byte_range_t){first, tiling_offset_in(&task->tiling, side, block + 1) - first};
 }
 
 /* A slot has a slice of each block. A persistent call finds its slots from the last time. */
@@ -40,7 +40,7 @@ static bool make_slots(staging_buffer_t *buffer, task_t *task, buffer_t side)
     lent->slots =
         MIN(task->tiling.tiles, pipelining_depth(&task->pipelining, task->plan->steps.count));
     if (buffer->packed.memory == NULL &&
-        !staging_borrow(buffer, &buffer->packed, MEMORY_NEAR, lent->slots * lent->slot_bytes)) {
+        !staging_borrow(buffer, &buffer->packed, MEMORY_LOCAL, lent->slots * lent->slot_bytes)) {
         return false;
     }
     buffer->address = buffer->packed.memory;
@@ -65,18 +65,19 @@ bool staging_repack_tile(const staging_buffer_t *buffer, const task_t *task, buf
 {
     const user_buffer_t *lent = &task->buffers[side];
     assert(buffer->goes_by_tile && lent->slots > 0);
-    const stretch_t used = direction == PACK ? buffer->argument->read : buffer->argument->written;
+    const byte_range_t used =
+        direction == PACK ? buffer->argument->read : buffer->argument->written;
     char *slot = lent->address + tile % lent->slots * lent->slot_bytes;
     packer_t packer = staging_packer(buffer);
     packer.stream = stream;
     bool ok = true;
     for (int index = 0; ok && index < block_count(task, side); index++) {
-        const stretch_t block = block_of(buffer, task, side, index);
+        const byte_range_t block = block_of(buffer, task, side, index);
         const size_t before = tile * task->tiling.slice_bytes;
         const size_t first = block.first + before;
         /* A call uses whole blocks. */
         if (before < block.bytes && first - used.first < used.bytes) {
-            const stretch_t slice = {first, MIN(block.bytes - before, task->tiling.slice_bytes)};
+            const byte_range_t slice = {first, MIN(block.bytes - before, task->tiling.slice_bytes)};
             ok = repack(&packer, direction, slice, slot + lent->displacements[index]);
         }
     }

@@ -7,7 +7,8 @@
 
 #include "staging/staging.h"
 
-/* Fills in one of the task's buffers, but for `own_block_only` and `foreign`. In its context. */
+/* Fills in one of the task's buffers, but for `own_block_only` and `inaccessible`. In its context.
+ */
 bool staging_lend(staging_buffer_t *buffer, task_t *task, buffer_t side);
 
 /* Packs what the call reads of a tile, or unpacks what it writes. For a buffer that goes by tile.

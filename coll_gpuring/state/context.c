@@ -8,7 +8,7 @@
 #include "settings/current.h"
 #include "support/error.h"
 #include "support/log.h"
-#include "transport/departure.h"
+#include "transport/disconnect.h"
 #include "transport/lease.h"
 #include "transport/mapping.h"
 #include "transport/protocol.h"
@@ -51,7 +51,7 @@ bool context_start_transport(void)
     assert(engine_is_held());
     const bool was_tried = gpuring.worker.handle != NULL || gpuring.ucx_failure.text[0] != '\0';
     if (!was_tried && !start_ucx()) {
-        gpuring.ucx_failure = phrase_of("%s", error_cause());
+        gpuring.ucx_failure = string_of("%s", error_cause());
         LOG(VERBOSE_START, "%s", error_cause());
     }
     return gpuring.worker.handle != NULL;
@@ -64,7 +64,7 @@ bool context_start_transport(void)
 static void end_session(void)
 {
     const bool are_unmapped = mappings_close_all(&gpuring.worker);
-    worker_depart(&gpuring.worker, false);
+    worker_disconnect(&gpuring.worker, false);
     if (!are_unmapped) {
         LOG(VERBOSE_START, "the pools stay, since a peer has not ended its session");
     } else if (!pools_free_on_gpus(&gpuring.pools) || !gpu_unload_all()) {
@@ -82,7 +82,7 @@ void context_close(void)
     if (only_sessions_are_used()) {
         end_session();
     } else {
-        worker_depart(&gpuring.worker, finalize_has_fence());
+        worker_disconnect(&gpuring.worker, finalize_has_fence());
     }
     boards_release(&gpuring.boards);
     segment_close(&gpuring.segment);
@@ -91,7 +91,7 @@ void context_close(void)
     ucx_forget();
     pools_release(&gpuring.pools);
     gpu_forget_all();
-    lineages_release(&gpuring.lineages);
+    generations_release(&gpuring.generations);
     private_comms_close();
 }
 

@@ -18,11 +18,11 @@ typedef struct {
     boards_t boards;
     worker_t worker;
     struct workspace *spare_workspaces;
-    phrase_t ucx_failure;      /* why the worker could not start */
+    string_t ucx_failure;      /* why the worker could not start */
     LIST_HEAD(, relay) relays; /* of the communicators that have one */
     LIST_HEAD(, leftover) leftovers;
     memory_hooks_t memory_hooks;
-    lineages_t lineages;
+    generations_t generations;
     double last_warning;   /* by any rank, about a call that waits; by the coarse clock */
     int error_codes[1024]; /* Open MPI frees none, so they are used in turn; 0 until then */
     unsigned errors_reported;

@@ -46,7 +46,7 @@ static void set_stream(hints_t *hints, const char *value)
 typedef struct hinted_rules {
     struct hinted_rules *next;
     bool are_valid;
-    phrase_t text, complaint;
+    string_t text, complaint;
     rules_t rules;
 } hinted_rules_t;
 
@@ -55,9 +55,9 @@ static hinted_rules_t *parse_rules(const char *value)
     hinted_rules_t *parsed = allocate(1, sizeof *parsed);
     char *text = text_normalise(value);
     if (parsed != NULL) {
-        parsed->text = phrase_of("%s", value);
+        parsed->text = string_of("%s", value);
         parsed->are_valid = text != NULL && rules_parse(text, &parsed->rules);
-        parsed->complaint = phrase_of("%s", parsed->are_valid ? "" : error_cause());
+        parsed->complaint = string_of("%s", parsed->are_valid ? "" : error_cause());
     }
     free(text);
     return parsed;

@@ -5,37 +5,37 @@
 #include "support/array.h"
 
 enum {
-    MOST_LINEAGES = 1 << 16
+    MOST_GENERATIONS = 1 << 16
 };
 
 /* How many communicators have had these members and this context id, which Open MPI reuses. */
 typedef struct {
-    uint64_t hash, generation;
-} lineage_t;
+    uint64_t hash, latest;
+} generation_t;
 
-static int compare_lineages(const void *a, const void *b)
+static int compare_generations(const void *a, const void *b)
 {
-    return COMPARE(((const lineage_t *)a)->hash, ((const lineage_t *)b)->hash);
+    return COMPARE(((const generation_t *)a)->hash, ((const generation_t *)b)->hash);
 }
 
-static lineage_t *lineage_of(lineages_t *lineages, uint64_t hash)
+static generation_t *generation_of(generations_t *generations, uint64_t hash)
 {
-    const lineage_t key = {hash, 0};
-    lineage_t **found = tfind(&key, &lineages->tree, compare_lineages);
-    if (found != NULL || lineages->count == MOST_LINEAGES) {
+    const generation_t key = {hash, 0};
+    generation_t **found = tfind(&key, &generations->tree, compare_generations);
+    if (found != NULL || generations->count == MOST_GENERATIONS) {
         return found != NULL ? *found : NULL;
     }
-    lineage_t *lineage = malloc(sizeof *lineage);
-    if (lineage == NULL ||
-        tsearch(memcpy(lineage, &key, sizeof key), &lineages->tree, compare_lineages) == NULL) {
-        free(lineage);
+    generation_t *generation = malloc(sizeof *generation);
+    if (generation == NULL || tsearch(memcpy(generation, &key, sizeof key), &generations->tree,
+                                      compare_generations) == NULL) {
+        free(generation);
         return NULL;
     }
-    lineages->count++;
-    return lineage;
+    generations->count++;
+    return generation;
 }
 
-uint64_t identity_assign(lineages_t *lineages, ompi_communicator_t *comm)
+uint64_t identity_assign(generations_t *generations, ompi_communicator_t *comm)
 {
     if (OMPI_COMM_IS_INTER(comm) || !context_id_is_shared(comm)) {
         return 0;
@@ -50,12 +50,12 @@ uint64_t identity_assign(lineages_t *lineages, ompi_communicator_t *comm)
         }
         hash = hash_bytes(hash, &world_rank, sizeof world_rank);
     }
-    lineage_t *lineage = lineage_of(lineages, hash);
-    return lineage != NULL ? hash + ++lineage->generation : 0;
+    generation_t *generation = generation_of(generations, hash);
+    return generation != NULL ? hash + ++generation->latest : 0;
 }
 
-void lineages_release(lineages_t *lineages)
+void generations_release(generations_t *generations)
 {
-    tdestroy(lineages->tree, free);
-    *lineages = (lineages_t){0};
+    tdestroy(generations->tree, free);
+    *generations = (generations_t){0};
 }

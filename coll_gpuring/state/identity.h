@@ -11,11 +11,11 @@
 typedef struct {
     void *tree;
     int count;
-} lineages_t;
+} generations_t;
 
 /* Once for each communicator. 0 unless it is an intracommunicator within MPI_COMM_WORLD. */
-uint64_t identity_assign(lineages_t *lineages, ompi_communicator_t *comm);
+uint64_t identity_assign(generations_t *generations, ompi_communicator_t *comm);
 
-void lineages_release(lineages_t *lineages);
+void generations_release(generations_t *generations);
 
 #endif

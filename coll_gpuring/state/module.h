@@ -38,7 +38,7 @@ typedef struct {
 
 /* See errors/roll_call.h. */
 typedef struct {
-    claim_t waiting;             /* this rank's latest call that has had to wait */
+    full_signature_t waiting;    /* this rank's latest call that has had to wait */
     double last_asked;           /* by another rank, by the coarse clock */
     struct roll_call *under_way; /* NULL unless this rank is asking */
 } attendance_t;

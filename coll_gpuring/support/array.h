@@ -15,6 +15,10 @@
 #define LENGTH(array) ((int)(sizeof(array) / sizeof((array)[0])))
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 
+typedef struct {
+    size_t first, bytes;
+} byte_range_t;
+
 static inline size_t divide_up(size_t value, size_t divisor)
 {
     return value / divisor + (value % divisor != 0);

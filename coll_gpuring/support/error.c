@@ -37,7 +37,7 @@ void *allocate(size_t count, size_t item_bytes)
     return memory;
 }
 
-void note_lent(const void *memory)
+void note_in_use(const void *memory)
 {
     (void)memory;
 #ifdef __SANITIZE_ADDRESS__
@@ -45,10 +45,10 @@ void note_lent(const void *memory)
 #endif
 }
 
-void free_unless_lent(void *memory, bool is_lent)
+void free_unless_in_use(void *memory, bool is_in_use)
 {
-    if (is_lent) {
-        note_lent(memory);
+    if (is_in_use) {
+        note_in_use(memory);
     } else {
         free(memory);
     }

@@ -33,9 +33,9 @@ const char *error_cause(void);
 void *allocate(size_t count, size_t item_bytes) __attribute__((malloc));
 
 /* Tells the leak checker that a transfer which cannot be stopped still refers to this memory. */
-void note_lent(const void *memory);
+void note_in_use(const void *memory);
 
 /* Frees the memory, or if such a transfer has it, tells the leak checker. */
-void free_unless_lent(void *memory, bool is_lent);
+void free_unless_in_use(void *memory, bool is_in_use);
 
 #endif

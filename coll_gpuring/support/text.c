@@ -8,53 +8,53 @@
 #include "support/array.h"
 #include "support/error.h"
 
-void phrase_add(phrase_t *phrase, const char *format, ...)
+void string_add(string_t *string, const char *format, ...)
 {
-    const size_t used = strlen(phrase->text);
+    const size_t used = strlen(string->text);
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(phrase->text + used, sizeof phrase->text - used, format, arguments);
+    vsnprintf(string->text + used, sizeof string->text - used, format, arguments);
     va_end(arguments);
 }
 
-phrase_t phrase_of(const char *format, ...)
+string_t string_of(const char *format, ...)
 {
-    phrase_t phrase;
+    string_t string;
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(phrase.text, sizeof phrase.text, format, arguments);
+    vsnprintf(string.text, sizeof string.text, format, arguments);
     va_end(arguments);
-    return phrase;
+    return string;
 }
 
-void phrase_add_clause(phrase_t *phrase, const char *clause)
+void string_add_clause(string_t *string, const char *clause)
 {
-    phrase_add(phrase, "%s%s", phrase->text[0] == '\0' || clause[0] == '\0' ? "" : "; ", clause);
+    string_add(string, "%s%s", string->text[0] == '\0' || clause[0] == '\0' ? "" : "; ", clause);
 }
 
-void phrase_list(phrase_t *phrase, const char *item)
+void string_list(string_t *string, const char *item)
 {
-    phrase_add(phrase, "%s%s", phrase->text[0] == '\0' ? "" : ", ", item);
+    string_add(string, "%s%s", string->text[0] == '\0' ? "" : ", ", item);
 }
 
-static phrase_t format_scaled(double value, double step, const char *const *units, int count)
+static string_t format_scaled(double value, double step, const char *const *units, int count)
 {
     int unit = 0;
     for (; value >= step && unit < count - 1; unit++) {
         value /= step;
     }
-    phrase_t phrase = {""};
-    phrase_add(&phrase, value < 999.5 ? "%.3g %s" : "%.0f %s", value, units[unit]);
-    return phrase;
+    string_t string = {""};
+    string_add(&string, value < 999.5 ? "%.3g %s" : "%.0f %s", value, units[unit]);
+    return string;
 }
 
-phrase_t format_bytes(double bytes)
+string_t format_bytes(double bytes)
 {
     static const char *const units[] = {"B", "KiB", "MiB", "GiB", "TiB"};
     return format_scaled(bytes, 1024, units, LENGTH(units));
 }
 
-phrase_t format_seconds(double seconds)
+string_t format_seconds(double seconds)
 {
     static const char *const units[] = {"us", "ms", "s"};
     return format_scaled(seconds * 1e6, 1000, units, LENGTH(units));
@@ -171,12 +171,12 @@ bool parse_positive(const char *text, double *value)
 
 bool parse_word(const char *text, const char *const *words, int *index)
 {
-    phrase_t valid = {""};
+    string_t valid = {""};
     for (*index = 0; words[*index] != NULL; ++*index) {
         if (strcmp(text, words[*index]) == 0) {
             return true;
         }
-        phrase_list(&valid, words[*index]);
+        string_list(&valid, words[*index]);
     }
     return FAIL("\"%.64s\" is not one of: %s", text, valid.text);
 }

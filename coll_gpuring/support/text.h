@@ -9,24 +9,24 @@
 /* A short string that can be returned by value. */
 typedef struct {
     char text[512];
-} phrase_t;
+} string_t;
 
 /* Appends, and cuts off what does not fit. */
-void phrase_add(phrase_t *phrase, const char *format, ...) __attribute__((format(printf, 2, 3)));
+void string_add(string_t *string, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
-phrase_t phrase_of(const char *format, ...) __attribute__((format(printf, 1, 2)));
+string_t string_of(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
 /* Appends a clause, after a semicolon if it is not the first. An empty one is left out. */
-void phrase_add_clause(phrase_t *phrase, const char *clause);
+void string_add_clause(string_t *string, const char *clause);
 
 /* Appends an item to a comma-separated list. */
-void phrase_list(phrase_t *phrase, const char *item);
+void string_list(string_t *string, const char *item);
 
 /* As "512 B" or "1.5 MiB". */
-phrase_t format_bytes(double bytes);
+string_t format_bytes(double bytes);
 
 /* As "12.3 us" or "1.25 s". */
-phrase_t format_seconds(double seconds);
+string_t format_seconds(double seconds);
 
 /* A copy in lower case, without white space and trailing commas. The caller frees it. */
 char *text_normalise(const char *text);

@@ -44,15 +44,15 @@ void variables_release(variables_t *variables)
 }
 
 /* Empty if this UCX has no such variable. */
-static phrase_t value_in(const char *listing, const char *prefix, const char *name)
+static string_t value_in(const char *listing, const char *prefix, const char *name)
 {
-    const phrase_t start = phrase_of("\n%s%s=", prefix, name);
+    const string_t start = string_of("\n%s%s=", prefix, name);
     const char *line = strstr(listing, start.text);
     const char *value = line != NULL ? line + strlen(start.text) : "";
-    return phrase_of("%.*s", (int)strcspn(value, "\n"), value);
+    return string_of("%.*s", (int)strcspn(value, "\n"), value);
 }
 
-static phrase_t actual_value(const variables_t *variables, const char *name)
+static string_t actual_value(const variables_t *variables, const char *name)
 {
     return value_in(variables->actual, ACTUAL_PREFIX, name);
 }
@@ -60,7 +60,7 @@ static phrase_t actual_value(const variables_t *variables, const char *name)
 /* The name is without "UCX_". */
 static bool variable_is_default(const variables_t *variables, const char *name)
 {
-    return getenv(phrase_of(ACTUAL_PREFIX "%s", name).text) == NULL &&
+    return getenv(string_of(ACTUAL_PREFIX "%s", name).text) == NULL &&
            strcmp(actual_value(variables, name).text,
                   value_in(variables->built_in, BUILT_IN_PREFIX, name).text) == 0;
 }
@@ -101,15 +101,15 @@ static bool allow_absent_transports(ucp_config_t *config)
 }
 
 /* A value of UCX_TLS that selects the same transports, except for posix. */
-static phrase_t without_posix(phrase_t transports)
+static string_t without_posix(string_t transports)
 {
     if (strcmp(transports.text, "all") == 0) {
-        return phrase_of("^posix");
+        return string_of("^posix");
     }
     if (transports.text[0] == '^') {
-        return phrase_of("%s,posix", transports.text);
+        return string_of("%s,posix", transports.text);
     }
-    phrase_t others = {""};
+    string_t others = {""};
     char *rest = transports.text;
     for (const char *name; (name = strsep(&rest, ",")) != NULL;) {
         if (strcmp(name, "sm") == 0 || strcmp(name, "shm") == 0) {
@@ -117,7 +117,7 @@ static phrase_t without_posix(phrase_t transports)
         } else if (strcmp(name, "mm") == 0) {
             name = "sysv,xpmem";
         }
-        phrase_add(&others, "%s%s", others.text[0] != '\0' ? "," : "", name);
+        string_add(&others, "%s%s", others.text[0] != '\0' ? "," : "", name);
     }
     return others;
 }
@@ -133,7 +133,7 @@ static bool spare_dev_shm(ucp_config_t *config, const variables_t *variables, in
         shm.f_bavail * shm.f_frsize / SHARED_BYTES_PER_RANK >= (unsigned)ranks_on_node) {
         return true;
     }
-    const phrase_t transports = without_posix(actual_value(variables, "TLS"));
+    const string_t transports = without_posix(actual_value(variables, "TLS"));
     LOG(VERBOSE_START, "/dev/shm has only %s free, so UCX gets the transports %s",
         format_bytes((double)(shm.f_bavail * shm.f_frsize)).text, transports.text);
     /* Unlike an alias, a transport that is named and absent draws a warning. */

@@ -24,9 +24,9 @@ typedef struct {
     uint64_t process; /* the sender */
     uint64_t team;    /* the reader's id for it */
     uint64_t sequence;
-    uint64_t position; /* see task_t */
-    uint32_t round;    /* of a persistent call, from 1; otherwise 0 */
-    int32_t rank;      /* the sender's */
+    uint64_t place_in_line; /* see task_t */
+    uint32_t iteration;     /* of a persistent call, from 1; otherwise 0 */
+    int32_t rank;           /* the sender's */
     signature_t signature;
 } envelope_t;
 

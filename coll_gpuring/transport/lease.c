@@ -31,7 +31,7 @@ bool lease_end(lease_t *lease)
 void lease_destroy(lease_t *lease)
 {
     if (lease != NULL) {
-        assert(lease->orphans == 0);
+        assert(lease->abandoned_transfers == 0);
         for_each_allocation(lease, allocation_return);
         free(lease->writers.items);
         free(lease);
@@ -46,19 +46,19 @@ void lease_await_writer(lease_t *lease, worker_t *worker, sighting_t writer)
     }
 }
 
-void lease_add_orphan(lease_t *lease, worker_t *worker)
+void lease_add_transfer(lease_t *lease, worker_t *worker)
 {
     lease->worker = worker;
-    lease->orphans++;
-    worker->orphans++;
+    lease->abandoned_transfers++;
+    worker->abandoned_transfers++;
 }
 
-void lease_drop_orphan(lease_t *lease)
+void lease_drop_transfer(lease_t *lease)
 {
-    lease->orphans--;
+    lease->abandoned_transfers--;
     if (lease->worker != NULL) {
-        lease->worker->orphans--;
-    } else if (lease->orphans == 0) {
+        lease->worker->abandoned_transfers--;
+    } else if (lease->abandoned_transfers == 0) {
         lease_destroy(lease); /* the worker has forgotten it */
     }
 }
@@ -70,7 +70,7 @@ static bool may_be_written(const lease_t *lease)
             return true;
         }
     }
-    return lease->orphans > 0 || lease->has_lost_writer;
+    return lease->abandoned_transfers > 0 || lease->has_lost_writer;
 }
 
 void leases_progress(worker_t *worker)
@@ -89,9 +89,9 @@ void leases_forget(worker_t *worker)
     for (lease_t *lease = LIST_FIRST(&worker->leases), *next; lease != NULL; lease = next) {
         next = LIST_NEXT(lease, link);
         lease->worker = NULL;
-        if (lease->orphans > 0) {
+        if (lease->abandoned_transfers > 0) {
             for_each_allocation(lease, allocation_abandon);
-            note_lent(lease);
+            note_in_use(lease);
         } else {
             lease_destroy(lease);
         }

@@ -17,7 +17,7 @@ typedef struct lease {
 
     /* After a failure. */
     worker_t *worker;          /* NULL unless it outlives its task */
-    int orphans;               /* see transfers_disown */
+    int abandoned_transfers;   /* see transfers_abandon */
     ARRAY(sighting_t) writers; /* the peers' tasks that may not have ended */
     bool has_lost_writer;      /* for want of memory, so that it must stay for good */
     LIST_ENTRY(lease) link;
@@ -37,14 +37,14 @@ void lease_destroy(lease_t *lease);
 
 /* These two hold it beyond its task's end. */
 void lease_await_writer(lease_t *lease, worker_t *worker, sighting_t writer);
-void lease_add_orphan(lease_t *lease, worker_t *worker);
+void lease_add_transfer(lease_t *lease, worker_t *worker);
 
-void lease_drop_orphan(lease_t *lease);
+void lease_drop_transfer(lease_t *lease);
 
 /* Returns the memory of failed tasks that nothing can write to any more. */
 void leases_progress(worker_t *worker);
 
-/* Before the pools go. What orphans still use is never freed. */
+/* Before the pools go. What abandoned transfers still use is never freed. */
 void leases_forget(worker_t *worker);
 
 #endif

@@ -11,7 +11,7 @@ typedef struct {
     uint64_t tile;
     uint64_t span_bytes;
     uint64_t offset; /* of this part */
-    int64_t sequence;
+    int64_t serial;  /* of its edge, among those between the two ranks */
 } offer_t;
 
 typedef enum {

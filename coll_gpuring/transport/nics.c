@@ -99,12 +99,12 @@ static bool port_is_selected(const char *path, const char *devices)
         return true;
     }
     const bool excludes = devices[0] == '^';
-    const phrase_t list = phrase_of(",%s,", devices + excludes);
+    const string_t list = string_of(",%s,", devices + excludes);
     const int device_length = (int)strcspn(path, "/");
     const char *number = path + device_length + strlen("/ports/");
-    const phrase_t device = phrase_of(",%.*s,", device_length, path);
-    const phrase_t port =
-        phrase_of(",%.*s:%.*s,", device_length, path, (int)strcspn(number, "/"), number);
+    const string_t device = string_of(",%.*s,", device_length, path);
+    const string_t port =
+        string_of(",%.*s:%.*s,", device_length, path, (int)strcspn(number, "/"), number);
     const bool is_listed =
         strstr(list.text, port.text) != NULL || strstr(list.text, device.text) != NULL;
     return is_listed != excludes;
@@ -114,7 +114,7 @@ int nics_count_rdma_ports(const char *folder, const char *devices)
 {
     glob_t states;
     int count = 0;
-    if (glob(phrase_of("%s/*/ports/*/state", folder).text, 0, NULL, &states) == 0) {
+    if (glob(string_of("%s/*/ports/*/state", folder).text, 0, NULL, &states) == 0) {
         for (size_t i = 0; i < states.gl_pathc; i++) {
             const char *path = states.gl_pathv[i];
             count += port_is_selected(path + strlen(folder) + 1, devices) && port_is_active(path);

@@ -3,7 +3,7 @@
 #include <assert.h>
 
 #include "support/error.h"
-#include "transport/departure.h"
+#include "transport/disconnect.h"
 #include "transport/lease.h"
 
 enum {
@@ -65,7 +65,7 @@ bool transport_start(worker_t *worker, const job_t *job)
     assert(worker->handle == NULL);
     if (!worker_start(worker, job) || !worker_subscribe(worker, AM_OFFER, on_offer, worker) ||
         !worker_subscribe(worker, AM_PROBE, on_probe, worker) ||
-        !worker_subscribe(worker, AM_CREDIT, on_credit, worker) || !departure_prepare(worker)) {
+        !worker_subscribe(worker, AM_CREDIT, on_credit, worker) || !disconnect_prepare(worker)) {
         worker_drop_ucx(worker);
         return false;
     }

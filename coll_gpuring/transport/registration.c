@@ -95,7 +95,7 @@ bool probe_ucx(worker_t *worker, resources_t *resources)
     }
     resources->obstacle_to_ucx = obstacle_in_ucx(worker, resources->gpu);
     if (resources->obstacle_to_ucx == NULL) {
-        pool_t *pool = resources_pool(resources, MEMORY_NEAR);
+        pool_t *pool = resources_pool(resources, MEMORY_LOCAL);
         if (pool == NULL) {
             return false;
         }
@@ -119,7 +119,7 @@ void registrations_release(worker_t *worker, const pools_t *pools)
 {
     const pool_t *pool;
     SLIST_FOREACH (pool, &pools->all, link) {
-        if (pool->registration != NULL && worker->orphans == 0) {
+        if (pool->registration != NULL && worker->abandoned_transfers == 0) {
             (void)ucx.ucp_mem_unmap(worker->context,
                                     pool->registration); /* the worker goes anyway */
         }

@@ -82,11 +82,11 @@ static bool query_address(worker_t *worker, address_kind_t kind)
     return true;
 }
 
-static phrase_t describe_worker(const worker_t *worker)
+static string_t describe_worker(const worker_t *worker)
 {
     const char *cuda = worker_supports_cuda(worker) ? "with" : "without";
     const char *network = worker->sockets ? "TCP" : "RDMA";
-    return phrase_of("UCX %s, %s CUDA support; network: %s; NICs: %d", ucx.ucp_get_version_string(),
+    return string_of("UCX %s, %s CUDA support; network: %s; NICs: %d", ucx.ucp_get_version_string(),
                      cuda, network, worker->nics);
 }
 

@@ -20,7 +20,7 @@ typedef enum {
 
 typedef struct {
     int rank;
-    bool is_greeted;
+    bool has_begun_handshake;
 
     /* Once the two have met. */
     endpoint_t *endpoint;
@@ -87,7 +87,7 @@ static inline bool is_doomed_by(uint64_t failed_call, uint64_t sequence, bool is
 static inline bool team_has_given_up(const team_t *team, const envelope_t *envelope)
 {
     return is_doomed_by(team->failed_call, envelope->sequence,
-                        envelope->round > 0 || envelope_is_irregular(envelope));
+                        envelope->iteration > 0 || envelope_is_irregular(envelope));
 }
 
 /* Calls with a lower sequence number than this, of the envelope's kind, are over or persistent. */

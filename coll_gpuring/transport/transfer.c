@@ -26,7 +26,7 @@ transfer_t *transfer_create(transfers_t *owner, endpoint_t *endpoint)
 static void count_for_gpu(transfer_t *transfer, bool counts)
 {
     if (counts == transfer->counts_for_gpu) {
-        return; /* an orphan may end after its endpoint */
+        return; /* an abandoned transfer may end after its endpoint */
     }
     transfer->counts_for_gpu = counts;
     worker_t *worker = transfer->endpoint->worker;
@@ -44,7 +44,7 @@ void transfer_finish(transfer_t *transfer, ucs_status_t status)
     if (transfer->owner == NULL) {
         lease_t *lease = transfer->lease;
         transfer_destroy(transfer);
-        lease_drop_orphan(lease);
+        lease_drop_transfer(lease);
         return;
     }
     transfer->status = status;
@@ -86,14 +86,14 @@ message_t *transfer_give_buffer(transfer_t *transfer)
     return message;
 }
 
-void transfers_disown(transfers_t *transfers, lease_t *lease)
+void transfers_abandon(transfers_t *transfers, lease_t *lease)
 {
     transfer_t *transfer;
     TAILQ_FOREACH (transfer, &transfers->under_way, link) {
         transfer->owner = NULL;
         count_for_gpu(transfer, false);
         transfer->lease = lease;
-        lease_add_orphan(lease, transfer->endpoint->worker);
+        lease_add_transfer(lease, transfer->endpoint->worker);
     }
     TAILQ_INIT(&transfers->under_way);
 }

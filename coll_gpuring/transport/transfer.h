@@ -62,8 +62,8 @@ bool transfer_take_buffer(transfer_t *transfer);
 /* Once that has finished: a message that has the data. NULL on failure. */
 message_t *transfer_give_buffer(transfer_t *transfer);
 
-/* UCX cannot cancel a transfer. Those that are under way become orphans, and hold the lease. */
-void transfers_disown(transfers_t *transfers, struct lease *lease);
+/* UCX cannot cancel a transfer. Those that are under way are abandoned, and hold the lease. */
+void transfers_abandon(transfers_t *transfers, struct lease *lease);
 
 /* For a UCX call on the transfer's region. The caller adds the callback. */
 ucp_request_param_t transfer_request(transfer_t *transfer);

@@ -66,7 +66,7 @@ endpoint_t *endpoint_acquire(worker_t *worker, uint64_t process, bool in_node)
     return endpoint;
 }
 
-static bool is_idle_stranger(const endpoint_t *endpoint)
+static bool is_idle_and_of_another_job(const endpoint_t *endpoint)
 {
     return endpoint->teams == 0 && !are_of_one_job(endpoint->process, endpoint->worker->process);
 }
@@ -75,7 +75,7 @@ void endpoint_release(endpoint_t *endpoint)
 {
     assert(endpoint->teams > 0);
     endpoint->teams--;
-    endpoint->worker->has_idle_strangers |= is_idle_stranger(endpoint);
+    endpoint->worker->has_idle_other_jobs |= is_idle_and_of_another_job(endpoint);
 }
 
 void endpoint_count_offer(endpoint_t *endpoint)
@@ -175,9 +175,9 @@ static void begin_closing(endpoint_t *endpoint)
 }
 
 /* The endpoint's few bytes stay: if the two meet again, the peer may not have dropped its end. */
-static void drop_if_stranger(endpoint_t *endpoint)
+static void drop_if_of_another_job(endpoint_t *endpoint)
 {
-    if (!is_idle_stranger(endpoint)) {
+    if (!is_idle_and_of_another_job(endpoint)) {
         return;
     }
     ARRAY_FOR_EACH (import, endpoint->imports) {
@@ -196,12 +196,12 @@ static void drop_if_stranger(endpoint_t *endpoint)
     }
 }
 
-void worker_drop_strangers(worker_t *worker)
+void worker_drop_other_jobs(worker_t *worker)
 {
-    if (worker->has_idle_strangers && worker->orphans == 0) {
-        worker->has_idle_strangers = false;
+    if (worker->has_idle_other_jobs && worker->abandoned_transfers == 0) {
+        worker->has_idle_other_jobs = false;
         FOR_EACH_ENDPOINT (endpoint, worker) {
-            drop_if_stranger(endpoint);
+            drop_if_of_another_job(endpoint);
         }
     }
 }
@@ -269,7 +269,7 @@ static bool ucx_is_idle(const worker_t *worker)
             return false;
         }
     }
-    return worker->orphans == 0 && worker->endpoints_closing == 0;
+    return worker->abandoned_transfers == 0 && worker->endpoints_closing == 0;
 }
 
 void worker_stop(worker_t *worker)

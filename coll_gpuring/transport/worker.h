@@ -24,12 +24,12 @@ typedef enum {
     AM_OFFER,
     AM_CREDIT,
     AM_PROBE,
-    AM_FAREWELL,
+    AM_DISCONNECT,
     AM_COUNT
 } am_id_t;
 
 typedef struct worker worker_t;
-typedef struct departure departure_t;
+typedef struct disconnect disconnect_t;
 
 typedef enum {
     MAPPING_UNPROVEN, /* its owner has yet to say whether a store has come through it */
@@ -90,14 +90,14 @@ struct worker {
     cells_t cells;
     message_queue_t unwanted;  /* to release once UCX's callback has returned */
     LIST_HEAD(, lease) leases; /* of failed calls */
-    departure_t *departure;
+    disconnect_t *disconnect;
     int endpoints_closing;
     bool has_had_offers; /* sent or received, so that UCX may owe a peer something */
     bool has_broken_endpoints;
-    bool has_idle_strangers;         /* see worker_drop_strangers */
+    bool has_idle_other_jobs;        /* see worker_drop_other_jobs */
     bool has_lost_message;           /* so that a call might wait in vain */
     atomic_bool has_useless_imports; /* see mappings_close_useless */
-    int orphans;                     /* transfers of failed calls, which may never end */
+    int abandoned_transfers;         /* transfers of failed calls, which may never end */
 };
 
 /* This process's place in its job. */
@@ -139,7 +139,7 @@ bool endpoint_connect(endpoint_t *endpoint, const void *address);
  * Closes the connections to processes of other jobs that share no team with this one any more, and
  * unmaps their pools. That may wait for the GPU, so no call may be running.
  */
-void worker_drop_strangers(worker_t *worker);
+void worker_drop_other_jobs(worker_t *worker);
 
 #define FOR_EACH_ENDPOINT(endpoint, worker)                                                   \
     for (endpoint_t * (endpoint) = SLIST_FIRST(&(worker)->all_endpoints); (endpoint) != NULL; \

@@ -241,7 +241,7 @@ static bool report_if_due(connections_t *connections, connection_t *connection, 
 static bool advance(connections_t *connections, connection_t *connection, bool *busy)
 {
     if (connection->peer->endpoint == NULL) {
-        return true; /* the peer has ended the meeting first */
+        return true; /* the peer has ended the handshake first */
     }
     if (!connection->has_sent_address && !send_address(connections, connection)) {
         return false;

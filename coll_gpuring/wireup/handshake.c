@@ -13,12 +13,12 @@ typedef enum {
     AWAITS_RANK_INFO,
     AWAITS_LINK_NAME,
     AWAITS_ATTACHMENT
-} meeting_stage_t;
+} handshake_stage_t;
 
-typedef struct meeting {
-    LIST_ENTRY(meeting) link;
+typedef struct handshake {
+    LIST_ENTRY(handshake) link;
     peer_t *peer;
-    meeting_stage_t stage;
+    handshake_stage_t stage;
     oob_messages_t receive; /* of what it awaits */
     endpoint_t *endpoint;   /* once the peer's rank info has come */
     bool has_attached;
@@ -27,92 +27,92 @@ typedef struct meeting {
     rank_info_t info;
     link_name_t link_name;
     bool peer_has_attached;
-} meeting_t;
+} handshake_t;
 
-static bool swap(const meetings_t *meetings, meeting_t *meeting, const void *own, void *theirs,
-                 size_t bytes)
+static bool swap(const handshakes_t *handshakes, handshake_t *handshake, const void *own,
+                 void *theirs, size_t bytes)
 {
-    const int rank = meeting->peer->rank;
-    if (!oob_receive(&meeting->receive, meetings->comm, TAG_MEETING, rank, theirs, bytes)) {
+    const int rank = handshake->peer->rank;
+    if (!oob_receive(&handshake->receive, handshakes->comm, TAG_HANDSHAKE, rank, theirs, bytes)) {
         return false;
     }
-    return send_and_leave(meetings->comm, TAG_MEETING, rank, own, bytes);
+    return send_and_leave(handshakes->comm, TAG_HANDSHAKE, rank, own, bytes);
 }
 
-bool meeting_begin(meetings_t *meetings, int rank)
+bool handshake_begin(handshakes_t *handshakes, int rank)
 {
     assert(engine_is_held());
-    peer_t *peer = team_peer(meetings->team, rank);
-    if (peer == NULL || peer->is_greeted) {
+    peer_t *peer = team_peer(handshakes->team, rank);
+    if (peer == NULL || peer->has_begun_handshake) {
         return peer != NULL;
     }
-    meeting_t *meeting = allocate(1, sizeof *meeting);
-    if (meeting == NULL) {
+    handshake_t *handshake = allocate(1, sizeof *handshake);
+    if (handshake == NULL) {
         return false;
     }
-    meeting->peer = peer;
-    LIST_INSERT_HEAD(&meetings->under_way, meeting, link);
-    peer->is_greeted = true;
-    return swap(meetings, meeting, &meetings->own, &meeting->info, sizeof(rank_info_t));
+    handshake->peer = peer;
+    LIST_INSERT_HEAD(&handshakes->under_way, handshake, link);
+    peer->has_begun_handshake = true;
+    return swap(handshakes, handshake, &handshakes->own, &handshake->info, sizeof(rank_info_t));
 }
 
-static bool read_rank_info(const meetings_t *meetings, meeting_t *meeting)
+static bool read_rank_info(const handshakes_t *handshakes, handshake_t *handshake)
 {
-    const rank_info_t *own = &meetings->own;
-    const rank_info_t *other = &meeting->info;
-    if (!claims_agree(meetings->comm, meeting->peer->rank, &other->claim, meetings->team->rank,
-                      &own->claim)) {
+    const rank_info_t *own = &handshakes->own;
+    const rank_info_t *other = &handshake->info;
+    if (!full_signatures_agree(handshakes->comm, handshake->peer->rank, &other->signature,
+                               handshakes->team->rank, &own->signature)) {
         return false;
     }
-    meeting->peer->in_node =
+    handshake->peer->in_node =
         own->place.pod == other->place.pod && own->place.node == other->place.node;
-    meeting->endpoint =
-        endpoint_acquire(meetings->team->worker, other->process, meeting->peer->in_node);
-    return meeting->endpoint != NULL;
+    handshake->endpoint =
+        endpoint_acquire(handshakes->team->worker, other->process, handshake->peer->in_node);
+    return handshake->endpoint != NULL;
 }
 
 /* Makes this process's half, the first time. */
-static bool swap_link_names(const meetings_t *meetings, meeting_t *meeting)
+static bool swap_link_names(const handshakes_t *handshakes, handshake_t *handshake)
 {
-    endpoint_t *endpoint = meeting->endpoint;
+    endpoint_t *endpoint = handshake->endpoint;
     if (endpoint->node_link == NULL && cells_open(&endpoint->worker->cells, &gpuring.segment)) {
         endpoint->node_link = link_create(&gpuring.segment);
     }
     const link_name_t own =
         endpoint->node_link != NULL ? link_name(endpoint->node_link) : (link_name_t){0};
-    meeting->stage = AWAITS_LINK_NAME;
-    return swap(meetings, meeting, &own, &meeting->link_name, sizeof own);
+    handshake->stage = AWAITS_LINK_NAME;
+    return swap(handshakes, handshake, &own, &handshake->link_name, sizeof own);
 }
 
-static bool attach_and_reply(const meetings_t *meetings, meeting_t *meeting)
+static bool attach_and_reply(const handshakes_t *handshakes, handshake_t *handshake)
 {
-    node_link_t *link = meeting->endpoint->node_link;
-    meeting->has_attached = link != NULL && link_attach(link, meeting->link_name);
-    meeting->stage = AWAITS_ATTACHMENT;
-    return swap(meetings, meeting, &meeting->has_attached, &meeting->peer_has_attached,
+    node_link_t *link = handshake->endpoint->node_link;
+    handshake->has_attached = link != NULL && link_attach(link, handshake->link_name);
+    handshake->stage = AWAITS_ATTACHMENT;
+    return swap(handshakes, handshake, &handshake->has_attached, &handshake->peer_has_attached,
                 sizeof(bool));
 }
 
-static const char *reason_for_no_link(const meeting_t *meeting)
+static const char *reason_for_no_link(const handshake_t *handshake)
 {
     if (settings.shared_bytes == 0) {
         return "coll_gpuring_shared_bytes is 0";
     }
-    if (meeting->endpoint->node_link == NULL) {
+    if (handshake->endpoint->node_link == NULL) {
         return gpuring.segment.was_refused ? "the system refused shared memory"
                                            : "the node's shared memory is full";
     }
-    if (meeting->link_name.segment.nonce == 0) {
+    if (handshake->link_name.segment.nonce == 0) {
         return "the peer has no shared memory";
     }
     return "one of the two could not attach the other's shared memory";
 }
 
-static bool take_link(team_t *team, const meeting_t *meeting)
+static bool take_link(team_t *team, const handshake_t *handshake)
 {
-    peer_t *peer = meeting->peer;
-    if (!meeting->has_attached || !meeting->peer_has_attached) {
-        peer->why_unlinked = reason_for_no_link(meeting);
+    peer_t *peer = handshake->peer;
+    if (!handshake->has_attached || !handshake->peer_has_attached) {
+        peer->why_unlinked = reason_for_no_link(handshake);
         LOG(VERBOSE_START, "rank %d is reached without shared memory, since %s", peer->rank,
             peer->why_unlinked);
         return true;
@@ -120,82 +120,82 @@ static bool take_link(team_t *team, const meeting_t *meeting)
     if (!ARRAY_PUSH(team->linked_ranks, peer->rank)) {
         return false;
     }
-    peer->link = meeting->endpoint->node_link;
+    peer->link = handshake->endpoint->node_link;
     return true;
 }
 
-static void end_meeting(const meetings_t *meetings, meeting_t *meeting)
+static void end_handshake(const handshakes_t *handshakes, handshake_t *handshake)
 {
-    LIST_REMOVE(meeting, link);
-    if (meeting->endpoint != NULL) {
-        endpoint_release(meeting->endpoint);
+    LIST_REMOVE(handshake, link);
+    if (handshake->endpoint != NULL) {
+        endpoint_release(handshake->endpoint);
     }
-    oob_messages_t receive = meeting->receive;
-    abandon_messages(&receive, meetings->comm, meeting);
+    oob_messages_t receive = handshake->receive;
+    abandon_messages(&receive, handshakes->comm, handshake);
     free(receive.items);
 }
 
-static bool conclude(meetings_t *meetings, meeting_t *meeting)
+static bool conclude(handshakes_t *handshakes, handshake_t *handshake)
 {
-    peer_t *peer = meeting->peer;
-    if (peer->in_node && !take_link(meetings->team, meeting)) {
+    peer_t *peer = handshake->peer;
+    if (peer->in_node && !take_link(handshakes->team, handshake)) {
         return false;
     }
-    meetings->team->has_unlinked_peers |= peer->link == NULL;
+    handshakes->team->has_unlinked_peers |= peer->link == NULL;
     connection_prepare(peer);
-    peer->team = meeting->info.team;
-    peer->endpoint = meeting->endpoint;
-    meeting->endpoint = NULL;
-    end_meeting(meetings, meeting);
+    peer->team = handshake->info.team;
+    peer->endpoint = handshake->endpoint;
+    handshake->endpoint = NULL;
+    end_handshake(handshakes, handshake);
     return true;
 }
 
-static bool advance(meetings_t *meetings, meeting_t *meeting)
+static bool advance(handshakes_t *handshakes, handshake_t *handshake)
 {
-    if (!oob_collect(&meeting->receive, NULL, NULL)) {
+    if (!oob_collect(&handshake->receive, NULL, NULL)) {
         return false;
     }
-    if (meeting->receive.count > 0) {
+    if (handshake->receive.count > 0) {
         return true;
     }
-    if (meeting->stage == AWAITS_LINK_NAME) {
-        return attach_and_reply(meetings, meeting);
+    if (handshake->stage == AWAITS_LINK_NAME) {
+        return attach_and_reply(handshakes, handshake);
     }
-    if (meeting->stage == AWAITS_ATTACHMENT) {
-        return conclude(meetings, meeting);
+    if (handshake->stage == AWAITS_ATTACHMENT) {
+        return conclude(handshakes, handshake);
     }
-    if (!read_rank_info(meetings, meeting)) {
+    if (!read_rank_info(handshakes, handshake)) {
         return false;
     }
-    return meeting->peer->in_node ? swap_link_names(meetings, meeting)
-                                  : conclude(meetings, meeting);
+    return handshake->peer->in_node ? swap_link_names(handshakes, handshake)
+                                    : conclude(handshakes, handshake);
 }
 
-bool meetings_progress(meetings_t *meetings)
+bool handshakes_progress(handshakes_t *handshakes)
 {
-    for (meeting_t *meeting = LIST_FIRST(&meetings->under_way), *next; meeting != NULL;
-         meeting = next) {
-        next = LIST_NEXT(meeting, link);
-        if (!advance(meetings, meeting)) {
+    for (handshake_t *handshake = LIST_FIRST(&handshakes->under_way), *next; handshake != NULL;
+         handshake = next) {
+        next = LIST_NEXT(handshake, link);
+        if (!advance(handshakes, handshake)) {
             return false;
         }
     }
     return true;
 }
 
-void meetings_mark_awaited(const meetings_t *meetings, bool *awaited)
+void handshakes_mark_awaited(const handshakes_t *handshakes, bool *awaited)
 {
-    const meeting_t *meeting;
-    LIST_FOREACH (meeting, &meetings->under_way, link) {
-        awaited[meeting->peer->rank] = true;
+    const handshake_t *handshake;
+    LIST_FOREACH (handshake, &handshakes->under_way, link) {
+        awaited[handshake->peer->rank] = true;
     }
 }
 
-void meetings_abandon(meetings_t *meetings)
+void handshakes_abandon(handshakes_t *handshakes)
 {
-    for (meeting_t *meeting = LIST_FIRST(&meetings->under_way), *next; meeting != NULL;
-         meeting = next) {
-        next = LIST_NEXT(meeting, link);
-        end_meeting(meetings, meeting);
+    for (handshake_t *handshake = LIST_FIRST(&handshakes->under_way), *next; handshake != NULL;
+         handshake = next) {
+        next = LIST_NEXT(handshake, link);
+        end_handshake(handshakes, handshake);
     }
 }

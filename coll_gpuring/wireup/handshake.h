@@ -13,7 +13,7 @@
 typedef struct {
     uint64_t process, team;
     place_t place;
-    claim_t claim;
+    full_signature_t signature;
     uint32_t nics;
     bool sockets, pcie;
 } rank_info_t;
@@ -24,18 +24,18 @@ typedef struct {
     team_t *team;
     rank_info_t
         own; /* without the GPU, the network and the call, which a handshake does not need */
-    LIST_HEAD(, meeting) under_way;
-} meetings_t;
+    LIST_HEAD(, handshake) under_way;
+} handshakes_t;
 
 /* Does nothing if the handshake has begun before. The peer must do the same, at some time. */
-bool meeting_begin(meetings_t *meetings, int rank);
+bool handshake_begin(handshakes_t *handshakes, int rank);
 
 /* A peer's handshake is complete once the peer has an endpoint. */
-bool meetings_progress(meetings_t *meetings);
+bool handshakes_progress(handshakes_t *handshakes);
 
-void meetings_mark_awaited(const meetings_t *meetings, bool *awaited);
+void handshakes_mark_awaited(const handshakes_t *handshakes, bool *awaited);
 
 /* After a failure: stops waiting for messages. */
-void meetings_abandon(meetings_t *meetings);
+void handshakes_abandon(handshakes_t *handshakes);
 
 #endif

@@ -51,9 +51,10 @@ static bool compare_settings(const locality_t *locality)
     for (int rank = 0; rank < ompi_comm_size(locality->module->comm); rank++) {
         const fingerprints_t *theirs = &address_of(locality, rank)->settings;
         if (memcmp(theirs, &settings.fingerprints, sizeof *theirs) != 0) {
-            return claims_agree(locality->module->comm, rank, &(claim_t){.settings = *theirs},
-                                ompi_comm_rank(locality->module->comm),
-                                &(claim_t){.settings = settings.fingerprints});
+            return full_signatures_agree(locality->module->comm, rank,
+                                         &(full_signature_t){.settings = *theirs},
+                                         ompi_comm_rank(locality->module->comm),
+                                         &(full_signature_t){.settings = settings.fingerprints});
         }
     }
     return true;
@@ -79,7 +80,7 @@ static bool list_nodes(locality_t *locality, bool shares_memory)
     const int own = ompi_comm_rank(locality->module->comm);
     locality->nodes = topology->nodes.clusters;
     locality->node = topology_node_of(topology, own);
-    locality->member = topology->seat_of[own] - topology->nodes.start[locality->node];
+    locality->member = topology->vrank_of[own] - topology->nodes.start[locality->node];
     return true;
 }
 

@@ -8,7 +8,7 @@
 #include "support/recycling.h"
 
 enum {
-    MESSAGE_BUFFER_BYTES = 60 << 10, /* a portion and its header */
+    MESSAGE_BUFFER_BYTES = 60 << 10, /* a fragment and its header */
     /* On a faster network than TCP, a handshake costs less than two copies of more than this. */
     FABRIC_SHORT_BYTES = 16 << 10,
     /* To one peer at a time. More would only wait in Open MPI, and leave the cache meanwhile. */
@@ -32,7 +32,7 @@ typedef struct {
     } kind;
 } header_t;
 
-static_assert(sizeof(header_t) + PORTION_BYTES <= MESSAGE_BUFFER_BYTES, "a portion is short");
+static_assert(sizeof(header_t) + FRAGMENT_BYTES <= MESSAGE_BUFFER_BYTES, "a fragment is short");
 
 /* What this rank sends to one peer. */
 typedef struct outbox {
@@ -153,7 +153,8 @@ static bool send_long(relay_t *relay, outbox_t *outbox, transfer_t *transfer)
 static bool goes_short(const relay_t *relay, const outbox_t *outbox, const transfer_t *transfer)
 {
     const bool is_socket = relay->team->peers[transfer->rank]->relay_is_socket;
-    if (transfer->region.bytes > (is_socket ? (size_t)PORTION_BYTES : (size_t)FABRIC_SHORT_BYTES)) {
+    if (transfer->region.bytes >
+        (is_socket ? (size_t)FRAGMENT_BYTES : (size_t)FABRIC_SHORT_BYTES)) {
         return false;
     }
     return outbox->unconfirmed < (outbox->long_sends > 0 ? MOST_UNCONFIRMED : MOST_UNCONFIRMED / 2);
@@ -371,7 +372,7 @@ bool relay_progress(relay_t *relay, bool *busy)
 {
     assert(engine_is_held());
     if (relay->failure.text[0] == '\0' && !advance(relay, busy)) {
-        relay->failure = phrase_of("%s", error_cause());
+        relay->failure = string_of("%s", error_cause());
     }
     return relay->failure.text[0] == '\0' || FAIL("%s", relay->failure.text);
 }
@@ -431,7 +432,7 @@ void relay_destroy(relay_t *relay)
     }
     LIST_REMOVE(relay, link);
     for (int i = 0; i < RELAY_RECEIVES; i++) {
-        free_unless_lent(relay->receives[i].data, relay->receives[i].request != NULL);
+        free_unless_in_use(relay->receives[i].data, relay->receives[i].request != NULL);
     }
     for (int rank = 0; rank < relay->team->size; rank++) {
         free(relay->outboxes[rank]);

@@ -39,7 +39,7 @@ typedef struct relay {
     oob_messages_t transfers; /* whose subjects are those */
     ARRAY(int) free_tags;
     int tags_made;
-    phrase_t failure;
+    string_t failure;
 } relay_t;
 
 /* NULL on failure. */

@@ -23,8 +23,8 @@ static uint64_t own_pod(void)
     if (settings.pod != 0 || node == NULL) {
         return settings.pod;
     }
-    phrase_t switches = {""};
-    phrase_add(&switches, "%.*s", (int)(node - path), path);
+    string_t switches = {""};
+    string_add(&switches, "%.*s", (int)(node - path), path);
     return text_hash(switches.text);
 }
 
@@ -50,17 +50,17 @@ static void describe_network(const module_t *module, rank_info_t *info)
     info->sockets &= !settings.tcp_as_rdma;
 }
 
-static bool offer_own_info(const module_t *module, const claim_t *claim, gpu_t *gpu)
+static bool offer_own_info(const module_t *module, const full_signature_t *signature, gpu_t *gpu)
 {
     gpu_links_t links = {0};
     if (module->team != NULL && !gpu_find_links(gpu, &links)) {
         return false;
     }
-    rank_info_t own = module->wireup->meetings.own;
+    rank_info_t own = module->wireup->handshakes.own;
     own.place.island = links.island;
     own.place.gpu = links.identity;
     own.pcie = links.lacks_nvlink;
-    own.claim = *claim;
+    own.signature = *signature;
     describe_network(module, &own);
     return gathering_begin(&module->wireup->infos, module->private_comm, TAG_WIREUP, &own,
                            sizeof own);
@@ -85,8 +85,8 @@ bool wireup_open(module_t *module)
         }
         const rank_info_t own = {gpuring.worker.process, team->id,
                                  .place = {.pod = own_pod(), .node = text_hash(own_node_name())},
-                                 .claim.settings = settings.fingerprints};
-        wireup->meetings = (meetings_t){module->private_comm, team, .own = own};
+                                 .signature.settings = settings.fingerprints};
+        wireup->handshakes = (handshakes_t){module->private_comm, team, .own = own};
         wireup->connections = (connections_t){module->private_comm, .team = team};
     }
     module->wireup = wireup;
@@ -120,8 +120,8 @@ static bool read_infos(const module_t *module)
     const int own = ompi_comm_rank(module->comm);
     const int size = ompi_comm_size(module->comm);
     for (int rank = 0; rank < size; rank++) {
-        if (!claims_agree(module->comm, rank, &info_of(wireup, rank)->claim, own,
-                          &info_of(wireup, own)->claim)) {
+        if (!full_signatures_agree(module->comm, rank, &info_of(wireup, rank)->signature, own,
+                                   &info_of(wireup, own)->signature)) {
             return false;
         }
     }
@@ -145,7 +145,7 @@ static bool read_infos(const module_t *module)
     return true;
 }
 
-bool wireup_gather(module_t *module, const claim_t *claim, gpu_t *gpu)
+bool wireup_gather(module_t *module, const full_signature_t *signature, gpu_t *gpu)
 {
     assert(engine_is_held());
     if (!wireup_open(module)) {
@@ -155,7 +155,7 @@ bool wireup_gather(module_t *module, const claim_t *claim, gpu_t *gpu)
     if (wireup->topology != NULL) {
         return true;
     }
-    if (!gathering_has_begun(&wireup->infos) && !offer_own_info(module, claim, gpu)) {
+    if (!gathering_has_begun(&wireup->infos) && !offer_own_info(module, signature, gpu)) {
         return false;
     }
     bool is_complete;
@@ -169,7 +169,7 @@ void wireup_mark_awaited(const module_t *module, bool *awaited)
 {
     if (module->wireup != NULL) {
         oob_mark_ranks(&module->wireup->infos.oob, awaited);
-        meetings_mark_awaited(&module->wireup->meetings, awaited);
+        handshakes_mark_awaited(&module->wireup->handshakes, awaited);
     }
 }
 
@@ -177,7 +177,7 @@ void wireup_abandon(const module_t *module)
 {
     if (module->wireup != NULL) {
         gathering_abandon(&module->wireup->infos);
-        meetings_abandon(&module->wireup->meetings);
+        handshakes_abandon(&module->wireup->handshakes);
     }
 }
 

@@ -13,7 +13,7 @@
 typedef struct wireup {
     gathering_t infos;
     topology_t *topology; /* NULL until all rank infos have arrived */
-    meetings_t meetings;
+    handshakes_t handshakes;
     connections_t connections;
 } wireup_t;
 
@@ -21,10 +21,10 @@ typedef struct wireup {
 bool wireup_open(module_t *module);
 
 /*
- * Opens the wire-up, and advances it towards its topology. All ranks must do the same. The claim
- * and the GPU, which may be NULL, count only the first time.
+ * Opens the wire-up, and advances it towards its topology. All ranks must do the same. The
+ * signature and the GPU, which may be NULL, count only the first time.
  */
-bool wireup_gather(module_t *module, const claim_t *claim, gpu_t *gpu);
+bool wireup_gather(module_t *module, const full_signature_t *signature, gpu_t *gpu);
 
 /* The rest accept a module without a wire-up. */
 

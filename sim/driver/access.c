@@ -105,7 +105,7 @@ const char *kernel_objection(const allocation_t *allocation, const context_t *co
     return lifetime_objection(allocation);
 }
 
-bool claim_is_granted(const claim_t *claim)
+bool claim_is_granted(const full_signature_t *claim)
 {
     for (const allocation_t *piece = memory_find_for_work(claim->address);
          piece != NULL && copy_access(piece, claim->device) >= claim->need;
@@ -117,7 +117,7 @@ bool claim_is_granted(const claim_t *claim)
     return false;
 }
 
-static const char *claim_objection(const claim_t *claim)
+static const char *claim_objection(const full_signature_t *claim)
 {
     const allocation_t *allocation = memory_find_for_work(claim->address);
     if (allocation == NULL || allocation->id != claim->id) {
@@ -127,7 +127,7 @@ static const char *claim_objection(const claim_t *claim)
                                    : "part of it has been unmapped, or its access withdrawn";
 }
 
-bool claim_check(const claim_t *claim)
+bool claim_check(const full_signature_t *claim)
 {
     const char *cause = claim->id != 0 ? claim_objection(claim) : NULL;
     if (cause != NULL) {

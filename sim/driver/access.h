@@ -36,12 +36,12 @@ typedef struct {
     CUdevice device;
     CUmemAccess_flags need;
     unsigned long long id; /* of the allocation at `address`, or 0 for pageable memory */
-} claim_t;
+} full_signature_t;
 
 /* Whether the range lies in one allocation or in adjacent mappings, which the device may use. */
-bool claim_is_granted(const claim_t *claim);
+bool claim_is_granted(const full_signature_t *claim);
 
 /* For work that is about to run. False, with a line on stderr, if it may not. */
-bool claim_check(const claim_t *claim);
+bool claim_check(const full_signature_t *claim);
 
 #endif

@@ -15,7 +15,7 @@ enum {
 /* A side that has been checked. */
 typedef struct {
     const allocation_t *allocation; /* NULL for pageable memory; valid only during the call */
-    claim_t claim;
+    full_signature_t claim;
     char *bytes;
     size_t pitch;
     bool loses_stores;
@@ -47,7 +47,7 @@ static CUresult locate(const stream_t *stream, side_t side, shape_t shape, CUmem
         REQUIRE_VALID(side.type != CU_MEMORYTYPE_DEVICE && !is_device_address(side.address));
     } else {
         const context_t *user = side.context != NULL ? side.context : stream->object.context;
-        place->claim = (claim_t){side.address, span, user->device, need, allocation->id};
+        place->claim = (full_signature_t){side.address, span, user->device, need, allocation->id};
         REQUIRE_VALID(claim_is_granted(&place->claim));
         place->bytes = allocation->bytes + (side.address - allocation->address);
     }

@@ -61,30 +61,30 @@ static int tear_down(void **state)
     return 0;
 }
 
-/* The portion's data, and its edge, are its number. False if no cell is free. */
-static bool lend(int to, int portion)
+/* The fragment's data, and its edge, are its number. False if no cell is free. */
+static bool lend(int to, int fragment)
 {
     cells_reclaim(&cells);
-    const cell_key_t key = {.task = 1, .offset = (uint64_t)portion};
+    const cell_key_t key = {.task = 1, .offset = (uint64_t)fragment};
     const int cell = cells_fill(&cells, lender[to].link, &key,
-                                &(cell_label_t){.bytes = sizeof portion}, &portion);
+                                &(cell_label_t){.bytes = sizeof fragment}, &fragment);
     if (cell == NO_CELL) {
         return false;
     }
     assert_true(cell_queue_has_room(&lender[to].queue, &lender[to].posting));
-    assert_true(
-        cells_lend(&cells, cell, &lender[to].queue, &lender[to].posting, lender[to].link, portion));
+    assert_true(cells_lend(&cells, cell, &lender[to].queue, &lender[to].posting, lender[to].link,
+                           fragment));
     return true;
 }
 
-static void borrow(int by, int portion)
+static void borrow(int by, int fragment)
 {
     int edge = -1;
     const cell_t *cell =
         cell_queue_borrow(&reader[by].queue, &reader[by].posting, reader[by].link, &edge);
     assert_non_null(cell);
-    assert_int_equal(edge, portion);
-    assert_memory_equal(cell->data, &portion, sizeof portion);
+    assert_int_equal(edge, fragment);
+    assert_memory_equal(cell->data, &fragment, sizeof fragment);
 }
 
 static void give_back(int by, uint64_t number)
@@ -94,9 +94,9 @@ static void give_back(int by, uint64_t number)
 
 static void lend_all(int to)
 {
-    for (int portion = 0; portion < CELLS; portion++) {
-        assert_true(lend(to, portion));
-        borrow(to, portion);
+    for (int fragment = 0; fragment < CELLS; fragment++) {
+        assert_true(lend(to, fragment));
+        borrow(to, fragment);
     }
     assert_false(lend(to, CELLS));
 }
@@ -113,7 +113,7 @@ static void a_cell_is_free_only_after_all_before_it(void **state)
     assert_false(lend(0, CELLS + 2));
 }
 
-static void readers_of_one_portion_share_its_cell(void **state)
+static void readers_of_one_fragment_share_its_cell(void **state)
 {
     (void)state;
     lend_all(0);
@@ -137,8 +137,8 @@ static void a_cell_outlives_its_lenders_task(void **state)
     (void)state;
     assert_true(lend(0, 7));
     link_finish(lender[0].link, &lender[0].posting);
-    for (int portion = 0; portion < CELLS - 1; portion++) {
-        assert_true(lend(1, portion));
+    for (int fragment = 0; fragment < CELLS - 1; fragment++) {
+        assert_true(lend(1, fragment));
     }
     assert_false(lend(1, CELLS));
     borrow(0, 7);
@@ -159,19 +159,19 @@ static void the_ring_bounds_a_readers_loans(void **state)
 static void a_reader_that_holds_its_cells_leaves_some_to_others(void **state)
 {
     (void)state;
-    int portion = 0;
-    while (lend(0, portion)) {
-        portion++;
+    int fragment = 0;
+    while (lend(0, fragment)) {
+        fragment++;
     }
-    assert_in_range(portion, 2 * CELLS, 3 * CELLS - 1);
-    assert_true(lend(1, portion));
+    assert_in_range(fragment, 2 * CELLS, 3 * CELLS - 1);
+    assert_true(lend(1, fragment));
 }
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup_teardown(a_cell_is_free_only_after_all_before_it, set_up, tear_down),
-        cmocka_unit_test_setup_teardown(readers_of_one_portion_share_its_cell, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(readers_of_one_fragment_share_its_cell, set_up, tear_down),
         cmocka_unit_test_setup_teardown(a_failed_reader_frees_its_cells, set_up, tear_down),
         cmocka_unit_test_setup_teardown(a_cell_outlives_its_lenders_task, set_up, tear_down),
         cmocka_unit_test_setup_teardown(the_ring_bounds_a_readers_loans, set_up, tear_down),

@@ -112,7 +112,7 @@ static void place_rank(world_t *world, int index)
 {
     layout_t *layout = &world->ranks[index].layout;
     for (int i = 0; i < layout->task->plan->peer_count; i++) {
-        partner_t *partner = &layout->partners[i];
+        task_peer_t *partner = &layout->peers[i];
         partner->in_node = topology_node_of(world->topology, index) ==
                            topology_node_of(world->topology, partner->rank);
         partner->inbound = path_between(world, index, partner->rank, index, partner->inbound_bytes);
@@ -130,9 +130,9 @@ static void exchange_arrivals(world_t *world, int index)
 {
     const layout_t *layout = &world->ranks[index].layout;
     for (int i = 0; i < layout->task->plan->peer_count; i++) {
-        partner_t *partner = &layout->partners[i];
+        task_peer_t *partner = &layout->peers[i];
         const layout_t *theirs = &world->ranks[partner->rank].layout;
-        const partner_t *self = &theirs->partners[plan_find_peer(theirs->task->plan, index)];
+        const task_peer_t *self = &theirs->peers[plan_find_peer(theirs->task->plan, index)];
         assert_int_equal(partner->outbound_bytes, self->inbound_bytes);
         partner->window = theirs->window + self->window_offset;
         partner->window_slot_bytes = theirs->window_slot_bytes;
@@ -180,7 +180,7 @@ static int offering_edge(const plan_t *plan, int reader, int sequence)
 {
     for (int i = 0; i < plan->edge_count; i++) {
         const edge_t *edge = &plan->edges[i];
-        if (plan_is_outbound(plan, edge) && edge->peer == reader && edge->sequence == sequence) {
+        if (plan_is_outbound(plan, edge) && edge->peer == reader && edge->serial == sequence) {
             return i;
         }
     }
@@ -205,7 +205,7 @@ static bool messages_are_there(const world_t *world, int own, int index, bool fe
                 return false;
             }
             if (fetches) {
-                const int offer = offering_edge(sender->plan, own, edge->sequence);
+                const int offer = offering_edge(sender->plan, own, edge->serial);
                 memcpy((void *)layout_edge_address(&rank->layout, i, item->tile),
                        (void *)layout_edge_address(&sender->layout, offer, item->tile),
                        item->bytes);
@@ -466,7 +466,7 @@ static void one_launch_needs_no_barrier(void **state)
     unsigned short seed[3] = {1, 4, 1};
     for (int draw = 0; draw < 15 * 3 * 5 * 2; draw++) {
         const int size = 2 + draw / 30;
-        topology_t *topology = topology_of(phrase_of("%d", size).text, NULL, false);
+        topology_t *topology = topology_of(string_of("%d", size).text, NULL, false);
         world_t world = {.topology = topology};
         draw_call(&world, "mesh", draw, seed);
         const settings_t settings = settings_with(rules[draw / 5 % 3]);
@@ -487,7 +487,7 @@ static void one_launch_needs_no_barrier(void **state)
             layout_t *layout = &world.ranks[rank].layout;
             layout->epoch = 1;
             for (int i = 0; i < layout->task->plan->peer_count; i++) {
-                layout->partners[i].window_epoch = 1;
+                layout->peers[i].window_epoch = 1;
             }
             expect_one_thread_for_each_byte(layout);
             destroy_rank(&world.ranks[rank]);

@@ -86,18 +86,20 @@ static void a_record_is_found_by_its_key_alone(void **state)
     posting_t own;
     posting_t other = {0};
     const uint64_t news = link_news(b.link);
-    assert_true(try_to_post(&a, &own, (record_key_t){TEAM, 5, .round = 2}));
+    assert_true(try_to_post(&a, &own, (record_key_t){TEAM, 5, .iteration = 2}));
     assert_true(link_news(b.link) > news);
-    assert_false(find(&b, &other, (record_key_t){TEAM + 1, 5, .round = 2}));
-    assert_false(find(&b, &other, (record_key_t){TEAM, 6, .round = 2}));
-    assert_false(find(&b, &other, (record_key_t){TEAM, 5, .round = 1}));
-    assert_true(find(&b, &other, (record_key_t){TEAM, 5, .round = 2}));
-    assert_true(find(&b, &other, (record_key_t){TEAM, 5, .round = 0}));
+    assert_false(find(&b, &other, (record_key_t){TEAM + 1, 5, .iteration = 2}));
+    assert_false(find(&b, &other, (record_key_t){TEAM, 6, .iteration = 2}));
+    assert_false(find(&b, &other, (record_key_t){TEAM, 5, .iteration = 1}));
+    assert_true(find(&b, &other, (record_key_t){TEAM, 5, .iteration = 2}));
+    assert_true(find(&b, &other, (record_key_t){TEAM, 5, .iteration = 0}));
 
-    assert_true(try_to_post(&a, &own, (record_key_t){TEAM, 8, .position = 3}));
+    assert_true(try_to_post(&a, &own, (record_key_t){TEAM, 8, .place_in_line = 3}));
     uint64_t words[RECORD_WORDS];
-    assert_false(link_find(b.link, (record_key_t){TEAM, 8, .position = 2}, &other.peers, words));
-    assert_true(link_find(b.link, (record_key_t){TEAM, 7, .position = 3}, &other.peers, words));
+    assert_false(
+        link_find(b.link, (record_key_t){TEAM, 8, .place_in_line = 2}, &other.peers, words));
+    assert_true(
+        link_find(b.link, (record_key_t){TEAM, 7, .place_in_line = 3}, &other.peers, words));
 }
 
 static void a_finished_record_waits_for_a_slow_reader(void **state)

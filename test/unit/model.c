@@ -254,10 +254,10 @@ static int most_under_way(const char *rule, const char *nodes, const char *pods,
     for (const activity_t *at = simulation.activities.items; at < end; at++) {
         int count = 0;
         for (const activity_t *other = simulation.activities.items; other <= at; other++) {
-            const tier_t *tier = &topology->pod_seats;
+            const tier_t *tier = &topology->pod_vranks;
             count += other->rank == at->rank && other->arrival > at->start &&
-                     same_pod == (tier_cluster_of(tier, topology->seat_of[other->rank]) ==
-                                  tier_cluster_of(tier, topology->seat_of[other->peer]));
+                     same_pod == (tier_cluster_of(tier, topology->vrank_of[other->rank]) ==
+                                  tier_cluster_of(tier, topology->vrank_of[other->peer]));
         }
         most = MAX(most, count);
     }

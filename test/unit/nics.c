@@ -103,13 +103,13 @@ static void without_dc_a_large_job_stays_within_rcs_limit(void **state)
 
 static void add_port(const char *folder, const char *device, int port, const char *state)
 {
-    const phrase_t paths[] = {phrase_of("%s/%s", folder, device),
-                              phrase_of("%s/%s/ports", folder, device),
-                              phrase_of("%s/%s/ports/%d", folder, device, port)};
+    const string_t paths[] = {string_of("%s/%s", folder, device),
+                              string_of("%s/%s/ports", folder, device),
+                              string_of("%s/%s/ports/%d", folder, device, port)};
     for (int i = 0; i < LENGTH(paths); i++) {
         (void)mkdir(paths[i].text, S_IRWXU); /* an earlier port may have made it */
     }
-    FILE *file = fopen(phrase_of("%s/state", paths[LENGTH(paths) - 1].text).text, "w");
+    FILE *file = fopen(string_of("%s/state", paths[LENGTH(paths) - 1].text).text, "w");
     assert_non_null(file);
     assert_true(fputs(state, file) >= 0 && fclose(file) == 0);
 }

@@ -49,7 +49,7 @@ static void it_refuses_only_where_there_is_no_gap(void **state)
             continue;
         }
         const size_t units = 1 + (size_t)nrand48(seed) % MOST_UNITS;
-        assert_true(allocation_take(allocation, host, MEMORY_NEAR, units * UNIT_BYTES, false));
+        assert_true(allocation_take(allocation, host, MEMORY_LOCAL, units * UNIT_BYTES, false));
         assert_int_equal(allocation->memory != NULL, has_gap(units));
         if (allocation->memory != NULL) {
             mark(allocation, true);
@@ -69,10 +69,10 @@ static void among_many_allocations_it_goes_on_from_the_latest(void **state)
     pools_t pools = {PTHREAD_MUTEX_INITIALIZER, .pool_bytes = (size_t)UNITS * UNIT_BYTES};
     resources_t *host = resources_of(&pools, NULL);
     for (int i = 0; i < PLACES; i++) {
-        assert_true(allocation_take(&allocations[i], host, MEMORY_NEAR, UNIT_BYTES, false));
+        assert_true(allocation_take(&allocations[i], host, MEMORY_LOCAL, UNIT_BYTES, false));
     }
     allocation_return(&allocations[0]);
-    assert_true(allocation_take(&allocations[0], host, MEMORY_NEAR, UNIT_BYTES, false));
+    assert_true(allocation_take(&allocations[0], host, MEMORY_LOCAL, UNIT_BYTES, false));
     assert_ptr_equal(allocations[0].memory, allocations[PLACES - 1].memory + UNIT_BYTES);
     pools_release(&pools);
 }

@@ -62,12 +62,12 @@ static void one_to_64_ranks(void **state)
         while (size % nodes != 0) {
             nodes--;
         }
-        phrase_t one = {""};
-        phrase_t several = {""};
-        phrase_t pods = {""};
-        phrase_add(&one, "%d", size);
-        phrase_add(&several, "%dx%d", nodes, size / nodes);
-        phrase_add(&pods, "2+%d", nodes - 2);
+        string_t one = {""};
+        string_t several = {""};
+        string_t pods = {""};
+        string_add(&one, "%d", size);
+        string_add(&several, "%dx%d", nodes, size / nodes);
+        string_add(&pods, "2+%d", nodes - 2);
         topology_t *topologies[] = {
             topology_of(one.text, NULL, false),
             topology_of(several.text, nodes > 2 ? pods.text : NULL, size % 3 == 0)};
@@ -119,8 +119,8 @@ static void every_combination_of_levels(void **state)
     unsigned short seed[3] = {7, 8, 9};
     for (int i = 0; i < count * count * (count + 1); i++) {
         const int third = i / count / count;
-        phrase_t rule = {""};
-        phrase_add(&rule, "hierarchical/%s/%s%s%s", names[i % count], names[i / count % count],
+        string_t rule = {""};
+        string_add(&rule, "hierarchical/%s/%s%s%s", names[i % count], names[i / count % count],
                    third < count ? "/" : "", third < count ? names[third] : "");
         const settings_t settings = settings_with(rule.text);
         topology_t *topology = random_topology(seed, 18);
@@ -141,8 +141,8 @@ static void levels_of_an_alltoall(void **state)
         const char *const *layout = layouts[i / 9];
         topology_t *topology = topology_of(layout[0], layout[1], i % 2 == 1);
         const int levels = topology->pods.smallest == topology->pods.largest ? 3 : 2;
-        phrase_t rule = {""};
-        phrase_add(&rule, "alltoall:hierarchical/%s/%s%s%s", names[i % 3], names[i / 3 % 3],
+        string_t rule = {""};
+        string_add(&rule, "alltoall:hierarchical/%s/%s%s%s", names[i % 3], names[i / 3 % 3],
                    levels == 3 ? "/" : "", levels == 3 ? names[(i + i / 3) % 3] : "");
         const settings_t settings = settings_with(rule.text);
         const choice_t choice = choice_for(topology, &settings, ALLTOALL, BYTES);
@@ -189,7 +189,7 @@ static void read_stale_scratch(world_t *world)
 
 static void misdirect_an_offer(world_t *world)
 {
-    world->plans[1]->edges[nth_op(world, OP_OFFER, 1, 0)->edges.first].sequence = 99;
+    world->plans[1]->edges[nth_op(world, OP_OFFER, 1, 0)->edges.first].serial = 99;
 }
 
 /* Lists the ops again, as lowering would have done. */
@@ -364,7 +364,7 @@ static void a_wrong_schedule_is_found(void **state)
 
 int main(void)
 {
-    static phrase_t names[64];
+    static string_t names[64];
     struct CMUnitTest tests[LENGTH(names)] = {
         cmocka_unit_test(planted_faults_are_found),
         cmocka_unit_test(a_wrong_schedule_is_found),
@@ -375,7 +375,7 @@ int main(void)
     size_t count = 5;
     for (const algorithm_t *const *row = algorithms; *row != NULL; row++) {
         for (int uneven = 0; uneven < 2; uneven++, count++) {
-            phrase_add(&names[count], "%s on %s", (*row)->name,
+            string_add(&names[count], "%s on %s", (*row)->name,
                        uneven ? "uneven layouts" : "1 to 64 ranks");
             tests[count] =
                 (struct CMUnitTest){names[count].text, uneven ? uneven_layouts : one_to_64_ranks,

@@ -174,8 +174,8 @@ static void bad_values_are_quoted_and_explained(void **state)
     };
     for (int i = 0; i < LENGTH(cases); i++) {
         assert_false(setting_apply(setting_named(cases[i][0]), cases[i][1], &settings));
-        phrase_t quoted = {""};
-        phrase_add(&quoted, "coll_gpuring_%s=\"%s\"", cases[i][0], cases[i][1]);
+        string_t quoted = {""};
+        string_add(&quoted, "coll_gpuring_%s=\"%s\"", cases[i][0], cases[i][1]);
         if (strstr(error_cause(), quoted.text) == NULL ||
             strstr(error_cause(), cases[i][2]) == NULL) {
             fail_msg("expected \"%s\" in: %s", cases[i][2], error_cause());

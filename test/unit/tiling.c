@@ -101,7 +101,7 @@ static size_t follow_edge(const end_t *ends, int rank, int edge)
 {
     const edge_t offer = ends[rank].plan->edges[edge];
     const end_t *reader = &ends[offer.peer];
-    const int incoming = plan_find_incoming(reader->plan, rank, offer.sequence);
+    const int incoming = plan_find_incoming(reader->plan, rank, offer.serial);
     assert_true(incoming >= 0);
     size_t total = 0;
     for (size_t tile = 0; tile < MAX(ends[rank].tiling.tiles, reader->tiling.tiles); tile++) {

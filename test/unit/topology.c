@@ -20,7 +20,7 @@ static void seats_group_islands_nodes_and_pods(void **state)
     EXPECT_INTS(topology->rank_at, 0, 5, 3, 2, 1, 4);
     EXPECT_INTS(topology->nodes.start, 0, 3, 4, 6);
     EXPECT_INTS(topology->pods.start, 0, 2, 3);
-    EXPECT_INTS(topology->pod_seats.start, 0, 4, 6);
+    EXPECT_INTS(topology->pod_vranks.start, 0, 4, 6);
     assert_true(topology->split_nodes);
     assert_int_equal(topology->ranks_per_gpu, 2); /* the three without a GPU share none */
     topology_destroy(topology);

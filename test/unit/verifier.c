@@ -211,7 +211,7 @@ static void pair_offer(proof_t *proof, int rank, int edge_index)
     rank_state_t *sender = &proof->ranks[rank];
     const edge_t edge = sender->plan->edges[edge_index];
     rank_state_t *reader = &proof->ranks[edge.peer];
-    const int incoming = plan_find_incoming(reader->plan, rank, edge.sequence);
+    const int incoming = plan_find_incoming(reader->plan, rank, edge.serial);
     REQUIRE(proof, incoming >= 0 && reader->partner[incoming] < 0, "an offer has no reader");
     if (proof->flaw != NULL) {
         return;
@@ -348,17 +348,17 @@ static void check_buffers(proof_t *proof, int rank)
     const rank_state_t *state = &proof->ranks[rank];
     const plan_t *plan = state->plan;
     const buffers_t buffers = proof->world->buffers[rank];
-    const int foreign = buffers == BUFFERS_FOREIGN_INPUT    ? BUFFER_INPUT
-                        : buffers == BUFFERS_FOREIGN_OUTPUT ? BUFFER_OUTPUT
-                                                            : -1;
+    const int inaccessible = buffers == BUFFERS_INACCESSIBLE_INPUT    ? BUFFER_INPUT
+                             : buffers == BUFFERS_INACCESSIBLE_OUTPUT ? BUFFER_OUTPUT
+                                                                      : -1;
     for (int i = 0; i < plan->op_count; i++) {
         const op_t *op = &plan->ops[i];
         const bool plain_copy =
             op->kind == OP_COMBINE && op->edges.count == 1 && reads_local(plan, op);
         for (int p = 0; p < op->pieces.count; p++) {
             const piece_t *piece = &plan->pieces[op->pieces.first + p];
-            REQUIRE(proof, plain_copy || (piece->from != foreign && piece->to != foreign),
-                    "a foreign buffer is used by more than a plain copy");
+            REQUIRE(proof, plain_copy || (piece->from != inaccessible && piece->to != inaccessible),
+                    "a inaccessible buffer is used by more than a plain copy");
             const bool is_input = piece->to == BUFFER_INPUT ||
                                   (proof->world->collective == BCAST && rank == proof->world->root);
             REQUIRE(proof, !writes(plan, op, piece) || !is_input, "an input is overwritten");

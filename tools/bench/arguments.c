@@ -80,9 +80,9 @@ const char *const method_names[] = {"mpi", "staged", "nccl", NULL};
 
 static bool refuse_subject(const char *name)
 {
-    phrase_t names = {"all"};
+    string_t names = {"all"};
     for (const subject_t *subject = subjects; subject->name != NULL; subject++) {
-        phrase_list(&names, subject->name);
+        string_list(&names, subject->name);
     }
     return FAIL("\"%.64s\" is not one of: %s", name, names.text);
 }

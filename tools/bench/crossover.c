@@ -19,7 +19,7 @@ static bool change_setting(const char *name, const char *text)
 
 static bool set_small_bytes(size_t bytes)
 {
-    return change_setting("small_bytes", phrase_of("%zu", bytes).text);
+    return change_setting("small_bytes", string_of("%zu", bytes).text);
 }
 
 /* On a fresh communicator, since a shared area is sized at its communicator's first short call. */

@@ -11,14 +11,14 @@
 
 static int rank, ranks;
 
-static phrase_t describe_run(const arguments_t *arguments, const device_t *device)
+static string_t describe_run(const arguments_t *arguments, const device_t *device)
 {
-    phrase_t remark = {""};
-    phrase_add(&remark, "# %d ranks, %s memory%s%s, by %s\n", ranks,
+    string_t remark = {""};
+    string_add(&remark, "# %d ranks, %s memory%s%s, by %s\n", ranks,
                memory_names[arguments->memory], device->name[0] != '\0' ? " on " : "", device->name,
                method_names[arguments->method]);
     if (device->is_software) {
-        phrase_add(&remark, "# This is the software device. These are not GPU times.\n");
+        string_add(&remark, "# This is the software device. These are not GPU times.\n");
     }
     return remark;
 }
@@ -26,8 +26,8 @@ static phrase_t describe_run(const arguments_t *arguments, const device_t *devic
 /* mpirun gives its ranks a terminal in any case, so what counts is where its own output goes. */
 static bool is_watched(void)
 {
-    phrase_t link = {""};
-    phrase_add(&link, "/proc/%d/fd/%d", getppid(), STDERR_FILENO);
+    string_t link = {""};
+    string_add(&link, "/proc/%d/fd/%d", getppid(), STDERR_FILENO);
     char target[16] = "";
     return isatty(STDOUT_FILENO) && readlink(link.text, target, sizeof target - 1) > 0 &&
            (strstr(target, "/dev/pts/") != NULL || strstr(target, "/dev/tty") != NULL);
@@ -165,7 +165,7 @@ static bool run(const arguments_t *arguments, MPI_Comm node)
     if (arguments->memory != IN_HOST && !device_open(seat, &device)) {
         return false;
     }
-    const phrase_t remark = describe_run(arguments, &device);
+    const string_t remark = describe_run(arguments, &device);
     if (arguments->tuning_file != NULL) {
         return tune(arguments, node, remark.text);
     }

@@ -21,7 +21,7 @@ const char *component_serving(MPI_Comm comm, const char *function, bool is_nonbl
     if (!is_known_release()) {
         return "unknown";
     }
-    const phrase_t wanted = phrase_of("%s%s", is_nonblocking ? "i" : "", function);
+    const string_t wanted = string_of("%s%s", is_nonblocking ? "i" : "", function);
 #define ENTRY_POINT(name) {#name, comm->c_coll->coll_##name##_module},
     const struct {
         const char *name;

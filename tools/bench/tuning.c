@@ -93,7 +93,7 @@ static bool fit_pairs(const arguments_t *arguments, int pair, fit_t *fit)
 /* The contests then run against the choices that a job with this file would make. */
 static bool adopt(FILE *settings, const char *name, double value)
 {
-    const phrase_t text = phrase_of("%.4g", value);
+    const string_t text = string_of("%.4g", value);
     fprintf(settings, "coll_gpuring_%s = %s\n", name, text.text);
     const char *flaw = find_component()->change_setting(name, text.text);
     return flaw == NULL || FAIL("%s", flaw);
@@ -102,8 +102,8 @@ static bool adopt(FILE *settings, const char *name, double value)
 static bool adopt_link(FILE *settings, const char *kind, fit_t fit)
 {
     return fit.latency == 0 ||
-           (adopt(settings, phrase_of("%s_latency", kind).text, fit.latency) &&
-            adopt(settings, phrase_of("%s_bandwidth", kind).text, fit.bandwidth));
+           (adopt(settings, string_of("%s_latency", kind).text, fit.latency) &&
+            adopt(settings, string_of("%s_bandwidth", kind).text, fit.bandwidth));
 }
 
 /* Of each two kinds of link a machine has one, and gpuring tells which. So both get the figures. */

@@ -22,9 +22,9 @@ verdict_t check_release(void)
     MPI_Get_library_version(text, &length);
     text[strcspn(text, ",\n")] = '\0';
     return strcmp(text, "Open MPI v" GPURING_OMPI_VERSION) == 0
-               ? verdict_of(FINE, phrase_of(GPURING_OMPI_VERSION ", as gpuring was built for"), "")
+               ? verdict_of(FINE, string_of(GPURING_OMPI_VERSION ", as gpuring was built for"), "")
                : verdict_of(FAULT,
-                            phrase_of("the library is %s, but gpuring was built for Open MPI %s",
+                            string_of("the library is %s, but gpuring was built for Open MPI %s",
                                       text, GPURING_OMPI_VERSION),
                             same_release);
 }
@@ -35,15 +35,15 @@ verdict_t check_launcher(void)
     FILE *answer = popen("mpirun --version 2>/dev/null", "r");
     const bool answered = answer != NULL && fgets(line, sizeof line, answer) != NULL;
     if (answer == NULL || pclose(answer) != 0 || !answered) {
-        return verdict_of(WARNING, phrase_of("there is none on PATH"), "That is fine under srun.");
+        return verdict_of(WARNING, string_of("there is none on PATH"), "That is fine under srun.");
     }
     line[strcspn(line, "\n")] = '\0';
     const char *version = strrchr(line, ' ');
     return version != NULL && strcmp(version + 1, GPURING_OMPI_VERSION) == 0
-               ? verdict_of(UNSAID, phrase_of("%s", line), "")
+               ? verdict_of(UNSAID, string_of("%s", line), "")
                : verdict_of(
                      FAULT,
-                     phrase_of("the one on PATH is \"%s\", but gpuring was built for Open MPI %s",
+                     string_of("the one on PATH is \"%s\", but gpuring was built for Open MPI %s",
                                line, GPURING_OMPI_VERSION),
                      same_release);
 }
@@ -53,11 +53,11 @@ verdict_t check_driver(int local_rank, device_t *opened, memory_t *memory)
     *memory = device_open(local_rank, opened) ? IN_DEVICE : IN_HOST;
     const device_t device = *opened;
     if (*memory == IN_HOST) {
-        return verdict_of(device.count > 0 ? FAULT : WARNING, phrase_of("%s", error_cause()),
+        return verdict_of(device.count > 0 ? FAULT : WARNING, string_of("%s", error_cause()),
                           "Only host buffers are checked. Run this on a GPU node, see what\n"
                           "nvidia-smi says there, and look at CUDA_VISIBLE_DEVICES.");
     }
-    const phrase_t text = phrase_of("CUDA %d.%d, %d x %s", device.driver_version / 1000,
+    const string_t text = string_of("CUDA %d.%d, %d x %s", device.driver_version / 1000,
                                     device.driver_version % 1000 / 10, device.count, device.name);
     return device.driver_version < 12000
                ? verdict_of(FAULT, text, "Install a driver for CUDA 12 or later.")
@@ -99,7 +99,7 @@ static bool meet_all(MPI_Comm comm, memory_t memory)
 
 static verdict_t failure(void)
 {
-    return verdict_of(FAULT, phrase_of("%s", error_cause()),
+    return verdict_of(FAULT, string_of("%s", error_cause()),
                       "The manual's page on troubleshooting explains this message.");
 }
 
@@ -110,9 +110,9 @@ verdict_t check_component(MPI_Comm comm)
         return failure();
     }
     return inquire(comm, 0, &findings)
-               ? verdict_of(FINE, phrase_of(GPURING_VERSION " takes the calls"), "")
+               ? verdict_of(FINE, string_of(GPURING_VERSION " takes the calls"), "")
                : verdict_of(
-                     FAULT, phrase_of("Open MPI has not found it, or has not selected it"),
+                     FAULT, string_of("Open MPI has not found it, or has not selected it"),
                      "Run eval \"$(gpuring-env)\" or load its module, and look at --mca coll.");
 }
 
@@ -123,16 +123,16 @@ verdict_t check_ucx(MPI_Comm comm, memory_t memory)
     if (findings.ucx_version == NULL) {
         return verdict_of(
             WARNING,
-            phrase_of("%s", findings.ucx_failure != NULL ? findings.ucx_failure : "not loaded"),
+            string_of("%s", findings.ucx_failure != NULL ? findings.ucx_failure : "not loaded"),
             "GPU data between nodes will be relayed through Open MPI. Look at\n"
             "UCX_TLS, UCX_NET_DEVICES and LD_LIBRARY_PATH.");
     }
     const bool lacks = memory != IN_HOST && !findings.ucx_has_cuda;
     if (!lacks) {
         const char *support = findings.ucx_has_cuda ? ", with CUDA" : "";
-        return verdict_of(FINE, phrase_of("%s%s", findings.ucx_version, support), "");
+        return verdict_of(FINE, string_of("%s%s", findings.ucx_version, support), "");
     }
-    return verdict_of(WARNING, phrase_of("%s, without CUDA", findings.ucx_version),
+    return verdict_of(WARNING, string_of("%s, without CUDA", findings.ucx_version),
                       "GPU data between nodes will be bounced through the host. Build gpuring\n"
                       "with --with-ucx=DIR for a UCX with CUDA, pass LD_LIBRARY_PATH on to\n"
                       "the ranks, and keep cuda in UCX_TLS if that is set.");
@@ -161,16 +161,16 @@ verdict_t check_paths(MPI_Comm comm, const seat_t *seats)
             alike[rank] = peers[rank].path == found.path && peers[rank].obstacle == found.obstacle;
             peers[rank].path = alike[rank] ? NULL : peers[rank].path;
         }
-        phrase_t clause = phrase_of("%s to %s", found.path, list_ranks(alike, ranks).text);
+        string_t clause = string_of("%s to %s", found.path, list_ranks(alike, ranks).text);
         if (found.obstacle != NULL) {
-            phrase_add(&clause, " (%s)", found.obstacle);
+            string_add(&clause, " (%s)", found.obstacle);
             verdict.level = WARNING;
         }
-        phrase_add_clause(&verdict.text, clause.text);
+        string_add_clause(&verdict.text, clause.text);
     }
-    const phrase_t sharing = ranks_on_own_gpu(seats);
+    const string_t sharing = ranks_on_own_gpu(seats);
     if (sharing.text[0] != '\0') {
-        phrase_add_clause(&verdict.text, phrase_of("shares its GPU with %s", sharing.text).text);
+        string_add_clause(&verdict.text, string_of("shares its GPU with %s", sharing.text).text);
     }
     free(peers);
     free(alike);
@@ -222,7 +222,7 @@ verdict_t check_allreduce(MPI_Comm comm, memory_t memory)
     }
     return verdict_of(
         FINE,
-        phrase_of("4 MiB of %s memory on %d rank%s: the sum is right",
+        string_of("4 MiB of %s memory on %d rank%s: the sum is right",
                   memory == IN_HOST ? "host" : "GPU", all_ranks(), all_ranks() > 1 ? "s" : ""),
         all_ranks() > 1 ? "" : "Run this under mpirun or srun to check the paths between ranks.");
 }
@@ -231,8 +231,8 @@ verdict_t check_point_to_point(void)
 {
     int (*query)(void) = (__typeof__(query))dlsym(RTLD_DEFAULT, "MPIX_Query_cuda_support");
     return query != NULL && query()
-               ? verdict_of(FINE, phrase_of("it takes GPU memory too"), "")
-               : verdict_of(WARNING, phrase_of("this Open MPI cannot take GPU memory there"),
+               ? verdict_of(FINE, string_of("it takes GPU memory too"), "")
+               : verdict_of(WARNING, string_of("this Open MPI cannot take GPU memory there"),
                             "Only collectives can, and MPIX_Query_cuda_support answers no. So "
                             "PyTorch's MPI\n"
                             "backend refuses CUDA tensors, GROMACS copies through the host, and "

@@ -9,7 +9,7 @@ enum {
 };
 
 /* As "3 mapped, 4 bounced". */
-static phrase_t count_paths(const inquiries_t *component, MPI_Comm comm)
+static string_t count_paths(const inquiries_t *component, MPI_Comm comm)
 {
     static const char *const names[] = {"mapped", "direct", "bounced", "relayed"};
     int counts[LENGTH(names)] = {0};
@@ -20,10 +20,10 @@ static phrase_t count_paths(const inquiries_t *component, MPI_Comm comm)
             counts[i] += strcmp(findings.path, names[i]) == 0;
         }
     }
-    phrase_t list = {""};
+    string_t list = {""};
     for (int i = 0; i < LENGTH(names); i++) {
         if (counts[i] > 0) {
-            phrase_list(&list, phrase_of("%d %s", counts[i], names[i]).text);
+            string_list(&list, string_of("%d %s", counts[i], names[i]).text);
         }
     }
     return list;
@@ -56,13 +56,13 @@ static bool have_one_gpu(const seat_t *a, const seat_t *b)
            strcmp(a->host, b->host) == 0;
 }
 
-phrase_t ranks_on_own_gpu(const seat_t *seats)
+string_t ranks_on_own_gpu(const seat_t *seats)
 {
     bool *shares = must_allocate(all_ranks(), sizeof *shares);
     for (int rank = 0; rank < all_ranks(); rank++) {
         shares[rank] = rank != own_rank() && have_one_gpu(&seats[rank], &seats[own_rank()]);
     }
-    const phrase_t list = list_ranks(shares, all_ranks());
+    const string_t list = list_ranks(shares, all_ranks());
     free(shares);
     return list;
 }
@@ -89,7 +89,7 @@ verdict_t check_placement(const seat_t *seats)
     }
     return verdict_of(
         WARNING,
-        phrase_of("the GPU at %s is shared, while %d of the %d on %s %s idle", own->gpu.bus_id,
+        string_of("the GPU at %s is shared, while %d of the %d on %s %s idle", own->gpu.bus_id,
                   idle, own->gpu.gpus_in_node, own->host, idle == 1 ? "is" : "are"),
         "Ranks take turns on a shared GPU. Look at CUDA_VISIBLE_DEVICES, and at how\n"
         "the launcher binds GPUs. A program should choose its GPU by its local rank.");
@@ -102,10 +102,10 @@ static void print_row(const char *rank, const char *host, int host_width, const 
            rest[1], rest[2]);
 }
 
-static phrase_t describe_gpu(const seat_t *seat)
+static string_t describe_gpu(const seat_t *seat)
 {
-    return seat->gpu.identity != 0 ? phrase_of("%s %s", seat->gpu.bus_id, seat->model)
-                                   : phrase_of("none");
+    return seat->gpu.identity != 0 ? string_of("%s %s", seat->gpu.bus_id, seat->model)
+                                   : string_of("none");
 }
 
 static const char *link_of(const seat_t *seat)
@@ -133,7 +133,7 @@ void print_seats(const seat_t *seats)
               (const char *[]){"link", "network", "paths to its peers"});
     for (int rank = 0; rank < rows; rank++) {
         const seat_t *seat = &seats[rank];
-        print_row(phrase_of("%d", rank).text, seat->host, host_width, describe_gpu(seat).text,
+        print_row(string_of("%d", rank).text, seat->host, host_width, describe_gpu(seat).text,
                   gpu_width,
                   (const char *[]){link_of(seat), seat->network,
                                    seat->paths[0] != '\0' ? seat->paths : "-"});

@@ -17,7 +17,7 @@ typedef struct {
 seat_t *gather_seats(MPI_Comm comm, const device_t *device);
 
 /* The other ranks that have this rank's GPU. */
-phrase_t ranks_on_own_gpu(const seat_t *seats);
+string_t ranks_on_own_gpu(const seat_t *seats);
 
 /* Warns if some do, while the node has a GPU that no rank uses. */
 verdict_t check_placement(const seat_t *seats);

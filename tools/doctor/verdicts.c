@@ -8,9 +8,9 @@
 
 static level_t worst;
 
-verdict_t verdict_of(level_t level, phrase_t text, const char *remedy)
+verdict_t verdict_of(level_t level, string_t text, const char *remedy)
 {
-    return (verdict_t){level, text, phrase_of("%s", remedy)};
+    return (verdict_t){level, text, string_of("%s", remedy)};
 }
 
 void *must_allocate(int count, size_t item_bytes)
@@ -39,15 +39,15 @@ void verdict_print(const char *subject, const verdict_t *verdict, const char *ra
     fflush(stdout);
 }
 
-phrase_t list_ranks(const bool *marked, int count)
+string_t list_ranks(const bool *marked, int count)
 {
-    phrase_t list = {""};
+    string_t list = {""};
     for (int first = 0, last; first < count; first = last + 1) {
         for (last = first; marked[first] && last + 1 < count && marked[last + 1];) {
             last++;
         }
         if (marked[first]) {
-            phrase_list(&list, phrase_of(last > first ? "%d-%d" : "%d", first, last).text);
+            string_list(&list, string_of(last > first ? "%d-%d" : "%d", first, last).text);
         }
     }
     return list;
@@ -65,8 +65,8 @@ static void print_alike(const char *subject, verdict_t *all, int ranks)
             all[rank].level = alike[rank] ? UNSAID : all[rank].level;
             count += alike[rank];
         }
-        const phrase_t who =
-            phrase_of("rank%s %s: ", count > 1 ? "s" : "", list_ranks(alike, ranks).text);
+        const string_t who =
+            string_of("rank%s %s: ", count > 1 ? "s" : "", list_ranks(alike, ranks).text);
         verdict_print(subject, &verdict, count < ranks ? who.text : "");
     }
     free(alike);

@@ -13,10 +13,10 @@ typedef enum {
 
 typedef struct {
     level_t level;
-    phrase_t text, remedy;
+    string_t text, remedy;
 } verdict_t;
 
-verdict_t verdict_of(level_t level, phrase_t text, const char *remedy);
+verdict_t verdict_of(level_t level, string_t text, const char *remedy);
 
 /* By this process alone, as before MPI_Init. */
 void verdict_print(const char *subject, const verdict_t *verdict, const char *ranks);
@@ -32,7 +32,7 @@ level_t verdict_share(const char *subject, verdict_t verdict);
 level_t worst_verdict(void);
 
 /* The marked ones, as "0-3, 7". */
-phrase_t list_ranks(const bool *marked, int count);
+string_t list_ranks(const bool *marked, int count);
 
 /* Zeroed. It ends the job if there is no memory. */
 void *must_allocate(int count, size_t item_bytes);

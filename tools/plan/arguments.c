@@ -87,8 +87,8 @@ static bool assign(const char *assignment, settings_t *settings)
     const char prefix[] = "coll_gpuring_";
     const char *start =
         assignment + (strncmp(assignment, prefix, strlen(prefix)) == 0 ? strlen(prefix) : 0);
-    phrase_t name = {""};
-    phrase_add(&name, "%.*s", (int)(value - start), start);
+    string_t name = {""};
+    string_add(&name, "%.*s", (int)(value - start), start);
     const setting_t *setting = setting_named(name.text);
     if (setting == NULL) {
         return FAIL("--set: \"%.64s\" is not one of: %s", name.text, setting_names().text);

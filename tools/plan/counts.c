@@ -34,7 +34,7 @@ static task_t task_for(const question_t *question, const choice_t *choice, const
 static void lay_out(layout_t *layout, const topology_t *topology, int rank, counts_t *counts)
 {
     for (int i = 0; i < layout->task->plan->peer_count; i++) {
-        partner_t *partner = &layout->partners[i];
+        task_peer_t *partner = &layout->peers[i];
         partner->in_node =
             topology_node_of(topology, partner->rank) == topology_node_of(topology, rank);
         const bool is_socket = !partner->in_node && topology->sockets;
@@ -50,9 +50,9 @@ static void lay_out(layout_t *layout, const topology_t *topology, int rank, coun
     const size_t window_bytes = layout->task->mapping ? layout_divide_window(layout) : 0;
     layout_place(layout);
     layout->window = address_of_area(4);
-    layout->memory[MEMORY_NEAR] = address_of_area(5);
+    layout->memory[MEMORY_LOCAL] = address_of_area(5);
     layout->memory[MEMORY_PINNED] = address_of_area(6);
-    counts->pool_bytes = window_bytes + layout_memory_bytes(layout, MEMORY_NEAR);
+    counts->pool_bytes = window_bytes + layout_memory_bytes(layout, MEMORY_LOCAL);
 }
 
 static size_t count_offers(const layout_t *layout, const work_list_t *work)
@@ -62,7 +62,7 @@ static size_t count_offers(const layout_t *layout, const work_list_t *work)
     ARRAY_FOR_EACH (item, *work) {
         FOR_EACH_OFFER (offer, plan, item->op) {
             const int edge = plan->ops[offer].edges.first;
-            const size_t most = layout_partner(layout, edge)->message_bytes;
+            const size_t most = layout_peer(layout, edge)->message_bytes;
             offers += layout_is_mapped(layout, edge) ? 0 : divide_up(item->bytes, most);
         }
     }
@@ -78,11 +78,11 @@ static int count_launches(const rows_t *rows)
     ARRAY_FOR_EACH (row, rows->rows) {
         const int addresses = row->sources.count + row->destinations.count;
         if (row->follows ||
-            (!row->is_far && !batch_has_room(batch_rows, batch_addresses, addresses))) {
+            (!row->is_remote && !batch_has_room(batch_rows, batch_addresses, addresses))) {
             batch_rows = batch_addresses = 0;
         }
-        launches += row->is_far || batch_rows == 0;
-        if (!row->is_far) {
+        launches += row->is_remote || batch_rows == 0;
+        if (!row->is_remote) {
             batch_rows++;
             batch_addresses += addresses;
         }
@@ -113,7 +113,7 @@ static bool count_pipeline(layout_t *layout, int pipeline, counts_t *counts)
 static void count_one_launch(const layout_t *layout, counts_t *counts)
 {
     counts->launches = 1;
-    counts->pool_bytes = layout_memory_bytes(layout, MEMORY_NEAR);
+    counts->pool_bytes = layout_memory_bytes(layout, MEMORY_LOCAL);
 }
 
 bool can_count(const question_t *question, const choice_t *choice)

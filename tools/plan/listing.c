@@ -64,7 +64,7 @@ static void print_span(const view_t *view, const op_t *op, bool source)
 static void print_op(const view_t *view, const op_t *op)
 {
     const edge_t *edges = &view->plan->edges[op->edges.first];
-    const bool carries = plan_is_relay(view->plan, op);
+    const bool carries = plan_is_forward(view->plan, op);
     printf("%4d  %s ", op->step, op->kind == OP_OFFER ? "offer  " : "combine");
     print_span(view, op, false);
     if (op->kind == OP_OFFER) {

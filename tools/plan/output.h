@@ -7,10 +7,10 @@
 #include "simulation.h"
 
 /* As "allreduce of 4 MiB on 8 ranks, 2 nodes". */
-phrase_t describe_question(const question_t *question);
+string_t describe_question(const question_t *question);
 
 /* As "ring, 2 channels". */
-phrase_t describe_schedule(const schedule_t *schedule);
+string_t describe_schedule(const schedule_t *schedule);
 
 /* The schedule that a job would use. */
 choice_t choice_of_job(const question_t *question);

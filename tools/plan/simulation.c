@@ -342,7 +342,7 @@ static bool set_up_rank(machine_t *machine, const choice_t *choice, int index, i
         return false;
     }
     rank->node = topology_node_of(topology, index);
-    const int local = topology->seat_of[index] - topology->nodes.start[rank->node];
+    const int local = topology->vrank_of[index] - topology->nodes.start[rank->node];
     rank->nic_free =
         &machine->nic_free[2 * (size_t)(rank->node * topology->nics + local % topology->nics)];
 

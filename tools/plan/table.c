@@ -6,27 +6,27 @@ enum {
     MOST_RANKS_COUNTED = 32
 };
 
-phrase_t describe_question(const question_t *question)
+string_t describe_question(const question_t *question)
 {
     const topology_t *topology = question->topology;
-    phrase_t text = {""};
-    phrase_add(&text, "%s of %s on %d rank%s", collective_names[question->collective],
+    string_t text = {""};
+    string_add(&text, "%s of %s on %d rank%s", collective_names[question->collective],
                format_bytes((double)question->bytes).text, topology->size,
                topology->size == 1 ? "" : "s");
     if (topology->nodes.clusters > 1) {
-        phrase_add(&text, ", %d nodes", topology->nodes.clusters);
+        string_add(&text, ", %d nodes", topology->nodes.clusters);
     }
     if (topology->pods.clusters > 1) {
-        phrase_add(&text, ", %d pods", topology->pods.clusters);
+        string_add(&text, ", %d pods", topology->pods.clusters);
     }
     return text;
 }
 
-phrase_t describe_schedule(const schedule_t *schedule)
+string_t describe_schedule(const schedule_t *schedule)
 {
-    phrase_t text = schedule_name(schedule);
+    string_t text = schedule_name(schedule);
     if (schedule->channels > 1) {
-        phrase_add(&text, ", %d channels", schedule->channels);
+        string_add(&text, ", %d channels", schedule->channels);
     }
     return text;
 }
@@ -47,7 +47,7 @@ choice_t choice_of_job(const question_t *question)
 static int nth_counted_rank(const topology_t *topology, int root, int nth)
 {
     const int counted = MIN(topology->size, MOST_RANKS_COUNTED);
-    return topology->rank_at[wrap(topology->seat_of[root] + nth - counted / 2, topology->size)];
+    return topology->rank_at[wrap(topology->vrank_of[root] + nth - counted / 2, topology->size)];
 }
 
 bool print_counts(const question_t *question, const choice_t *choice, int rank, int root)

@@ -26,7 +26,7 @@ static double x_of(const canvas_t *canvas, double seconds)
 
 static int middle_of(const canvas_t *canvas, int rank)
 {
-    return TOP + ROW * canvas->topology->seat_of[rank] + ROW / 2;
+    return TOP + ROW * canvas->topology->vrank_of[rank] + ROW / 2;
 }
 
 static void draw_rows(const canvas_t *canvas)

@@ -32,7 +32,7 @@ lineup_t lineup_from(plan_builder_t *plan, const topology_t *topology, int root)
     const int *pods = list_units(plan, &machine, (int[]){0}, pod, &listed);
     const int *nodes = list_units(plan, &topology->pods, pods, node, &lineup.tiers[1]);
     int *ranks =
-        list_units(plan, &topology->nodes, nodes, topology->seat_of[root], &lineup.tiers[0]);
+        list_units(plan, &topology->nodes, nodes, topology->vrank_of[root], &lineup.tiers[0]);
     for (int place = 0; ranks != NULL && place < topology->size; place++) {
         ranks[place] = topology->rank_at[ranks[place]];
         lineup.self = ranks[place] == plan->rank ? place : lineup.self;

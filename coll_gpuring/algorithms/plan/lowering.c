@@ -275,7 +275,7 @@ static void add_offer(lowering_t *state, span_t span, int peer, int step)
 static buffer_t choose_target(const lowering_t *state, span_t span, bool reducing, int step)
 {
     bool ruled_out[BUFFER_COUNT] = {false};
-    ruled_out[BUFFER_OUTPUT] = state->contract->buffers == BUFFERS_FOREIGN_OUTPUT;
+    ruled_out[BUFFER_OUTPUT] = state->contract->buffers == BUFFERS_INACCESSIBLE_OUTPUT;
     FOR_EACH_CELL (cell, state, span) {
         ruled_out[BUFFER_OUTPUT] |= !contains(state->contract->output, cell_range(state, cell));
         const value_t value = state->values[cell];
@@ -363,17 +363,18 @@ static bool input_joins_others(const contract_t *contract, const plan_builder_t 
     return joins;
 }
 
-/* Copies an input that is foreign, that joins other blocks, or that the output will overwrite. */
+/* Copies an input that is inaccessible, that joins other blocks, or that the output will overwrite.
+ */
 static void load_input(lowering_t *state, const plan_builder_t *builder)
 {
     const contract_t *contract = state->contract;
     const range_t input = {contract->input.begin, contract->overwrites_input
                                                       ? contract->output.begin
                                                       : contract->input.end};
-    const bool foreign = contract->buffers == BUFFERS_FOREIGN_INPUT;
+    const bool inaccessible = contract->buffers == BUFFERS_INACCESSIBLE_INPUT;
     const bool needed = contract->buffers == BUFFERS_IN_PLACE
                             ? contract->overwrites_input
-                            : foreign || input_joins_others(contract, builder);
+                            : inaccessible || input_joins_others(contract, builder);
     if (input.begin == input.end || !needed) {
         return;
     }
@@ -383,7 +384,7 @@ static void load_input(lowering_t *state, const plan_builder_t *builder)
     if (contract->overwrites_input && !state->failed) {
         state->output_free = moment_of_op(state, copy) + 1;
     }
-    if (foreign) {
+    if (inaccessible) {
         FOR_EACH_CELL (cell, state, span) {
             state->values[cell].carrier = NO_OP;
         }

@@ -8,9 +8,10 @@
 typedef enum {
     BUFFERS_SEPARATE,
     BUFFERS_IN_PLACE, /* where the output overlaps the input, the output holds it */
-    /* A foreign buffer is out of the kernels' reach. Only plain copies touch it, none a carrier. */
-    BUFFERS_FOREIGN_INPUT,
-    BUFFERS_FOREIGN_OUTPUT,
+    /* A inaccessible buffer is out of the kernels' reach. Only plain copies touch it, none a
+     * carrier. */
+    BUFFERS_INACCESSIBLE_INPUT,
+    BUFFERS_INACCESSIBLE_OUTPUT,
     BUFFERS_COUNT,
 } buffers_t;
 

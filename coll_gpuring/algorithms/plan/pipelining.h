@@ -21,12 +21,12 @@ enum {
     USUAL_PIPELINES = 2,
     MOST_PIPELINES = 4,
     /*
-     * The host folds a span in portions of this size, and a message has whole portions. With its
+     * The host folds a span in fragments of this size, and a message has whole fragments. With its
      * headers, one fits the 64 KiB that ob1 and UCX send over TCP without a handshake. It is no
      * multiple of the page, or all copies would have the same page offsets, of which some halve the
      * speed of memcpy.
      */
-    PORTION_BYTES = (64 << 10) - 43 * TILING_GRAIN,
+    FRAGMENT_BYTES = (64 << 10) - 43 * TILING_GRAIN,
 };
 
 typedef struct {

@@ -16,7 +16,7 @@ static bool index_edges(plan_t *plan)
 {
     const int ranks = plan->ranks;
     struct {
-        int sent, received, first_incoming, partner;
+        int sent, received, first_incoming, peer_index;
     } *with = allocate((size_t)ranks, sizeof *with);
     if (with == NULL) {
         return false;
@@ -27,7 +27,7 @@ static bool index_edges(plan_t *plan)
             const bool outgoing = plan->ops[edge->op].kind == OP_OFFER;
             plan->peer_count += with[edge->peer].sent + with[edge->peer].received == 0;
             plan->incoming_count += !outgoing;
-            edge->sequence = outgoing ? with[edge->peer].sent++ : with[edge->peer].received++;
+            edge->serial = outgoing ? with[edge->peer].sent++ : with[edge->peer].received++;
         }
     }
     plan->peers = allocate((size_t)plan->peer_count, sizeof *plan->peers);
@@ -36,7 +36,7 @@ static bool index_edges(plan_t *plan)
 
     for (int rank = 0, peers = 0, incoming = 0; allocated && rank < ranks; rank++) {
         if (with[rank].sent + with[rank].received > 0) {
-            with[rank].partner = peers;
+            with[rank].peer_index = peers;
             plan->peers[peers++] = rank;
         }
         with[rank].first_incoming = incoming;
@@ -47,9 +47,9 @@ static bool index_edges(plan_t *plan)
         if (edge->peer == PEER_SELF) {
             continue;
         }
-        edge->partner = with[edge->peer].partner;
+        edge->peer_index = with[edge->peer].peer_index;
         if (plan->ops[edge->op].kind == OP_COMBINE) {
-            plan->incoming[with[edge->peer].first_incoming + edge->sequence] = i;
+            plan->incoming[with[edge->peer].first_incoming + edge->serial] = i;
         }
     }
     free(with);
@@ -114,15 +114,15 @@ int plan_find_peer(const plan_t *plan, int rank)
     return index < plan->peer_count && plan->peers[index] == rank ? index : -1;
 }
 
-int plan_find_incoming(const plan_t *plan, int peer, int sequence)
+int plan_find_incoming(const plan_t *plan, int peer, int serial)
 {
     /* A peer's messages are consecutive, and numbered from 0. */
     int first;
     PARTITION_POINT(first, plan->incoming_count, plan->edges[plan->incoming[first]].peer < peer);
-    if (sequence < 0 || sequence >= plan->incoming_count - first) {
+    if (serial < 0 || serial >= plan->incoming_count - first) {
         return -1;
     }
-    const int edge = plan->incoming[first + sequence];
+    const int edge = plan->incoming[first + serial];
     return plan->edges[edge].peer == peer ? edge : -1;
 }
 

@@ -46,11 +46,11 @@ typedef struct {
 
 /* A source of a combine, or the reader of an offer. */
 typedef struct {
-    int peer;     /* a rank, or PEER_SELF */
-    int sequence; /* counts the messages from one rank to another; both ends know it */
+    int peer;   /* a rank, or PEER_SELF */
+    int serial; /* counts the messages from one rank to another; both ends know it */
     int op;
-    int partner; /* the peer's index in the plan's peers */
-    int weight;  /* of a reduction's source: the number of ranks whose operands it holds */
+    int peer_index; /* the peer's index in the plan's peers */
+    int weight;     /* of a reduction's source: the number of ranks whose operands it holds */
 } edge_t;
 
 /* A part of a reduction's span in which its last source has another weight. It may be empty. */
@@ -80,8 +80,8 @@ typedef struct {
     /*
      * For an offer, the combine of the same step and wave whose result is exactly the offered span.
      * If the span is needed in a peer's window, or in one run of other memory, that combine writes
-     * it there too. Where no combine produces the span, its carrier is a relay: it copies the span
-     * onto itself, which is otherwise free.
+     * it there too. Where no combine produces the span, its carrier is a forward: it copies the
+     * span onto itself, which is otherwise free.
      */
     int carrier;
     bool is_last_fold; /* its result has the operands of all ranks, and an average divides it */
@@ -156,7 +156,7 @@ static inline bool plan_is_local_copy(const plan_t *plan, const op_t *op)
     return op->edges.count == 1 && plan->edges[op->edges.first].peer == PEER_SELF;
 }
 
-static inline bool plan_is_relay(const plan_t *plan, const op_t *op)
+static inline bool plan_is_forward(const plan_t *plan, const op_t *op)
 {
     const piece_t *piece = &plan->pieces[op->pieces.first];
     return plan_is_local_copy(plan, op) && piece->from == piece->to;
@@ -180,7 +180,7 @@ void plan_destroy(plan_t *plan);
 int plan_find_peer(const plan_t *plan, int rank);
 
 /* The index of the edge that reads this message of the peer, or -1. */
-int plan_find_incoming(const plan_t *plan, int peer, int sequence);
+int plan_find_incoming(const plan_t *plan, int peer, int serial);
 
 /* Sorts positions and drops the repeated ones. Returns how many are left. */
 int sort_positions(position_t *positions, int count);

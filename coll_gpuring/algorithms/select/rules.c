@@ -51,7 +51,7 @@ static bool can_be_level(const algorithm_t *algorithm)
 
 static bool parse_shape(const char *text, rule_t *rule)
 {
-    phrase_t valid = {""};
+    string_t valid = {""};
     for (const algorithm_t *const *shape = one_launch_shapes; *shape != NULL; shape++) {
         if (((*shape)->collectives & rule->collectives) == 0) {
             continue;
@@ -61,7 +61,7 @@ static bool parse_shape(const char *text, rule_t *rule)
             rule->levels[rule->level_count++] = *shape;
             return true;
         }
-        phrase_list(&valid, (*shape)->name);
+        string_list(&valid, (*shape)->name);
     }
     return FAIL("the shape \"%.64s\" of one_launch is not one of: %s", text, valid.text);
 }
@@ -81,10 +81,10 @@ static bool parse_levels(char *text, rule_t *rule)
         }
         const algorithm_t *level = algorithm_named(text);
         if (strcmp(text, "auto") != 0 && (level == NULL || !can_be_level(level))) {
-            phrase_t valid = {"auto"};
+            string_t valid = {"auto"};
             for (const algorithm_t *const *row = algorithms; *row != NULL; row++) {
                 if (can_be_level(*row)) {
-                    phrase_list(&valid, (*row)->name);
+                    string_list(&valid, (*row)->name);
                 }
             }
             return FAIL("the level \"%.64s\" is not one of: %s", text, valid.text);

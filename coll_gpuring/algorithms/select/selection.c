@@ -180,7 +180,8 @@ static const char *level_obstacle(const question_t *question, const hierarchy_t 
                          schedule_group_size(question->topology, hierarchy, level));
 }
 
-/* An exchange routes by the digits of a seat, so all clusters of a tier must have the same size. */
+/* An exchange routes by the digits of a virtual rank, so all clusters of a tier must have the same
+ * size. */
 static const char *tier_obstacle(const question_t *question, hierarchy_t hierarchy)
 {
     for (int level = 0; level < hierarchy.levels - 1; level++) {

@@ -13,9 +13,9 @@ enum {
 typedef struct {
     uint64_t label[LABELS];
     int rank;
-} seat_t;
+} sorted_place_t;
 
-static int compare_labels(const seat_t *a, const seat_t *b, int count)
+static int compare_labels(const sorted_place_t *a, const sorted_place_t *b, int count)
 {
     for (int i = 0; i < count; i++) {
         if (a->label[i] != b->label[i]) {
@@ -25,33 +25,34 @@ static int compare_labels(const seat_t *a, const seat_t *b, int count)
     return 0;
 }
 
-static int compare_seats(const void *left, const void *right)
+static int compare_vranks(const void *left, const void *right)
 {
-    const seat_t *a = left;
-    const seat_t *b = right;
+    const sorted_place_t *a = left;
+    const sorted_place_t *b = right;
     const int order = compare_labels(a, b, LABELS);
     return order != 0 ? order : COMPARE(a->rank, b->rank);
 }
 
-/* Renames each place after its lowest rank, so that seats follow ranks wherever they can. */
-static void sort_seats(seat_t *seats, int size)
+/* Renames each place after its lowest rank, so that virtual ranks follow ranks wherever they can.
+ */
+static void sort_vranks(sorted_place_t *sorted, int size)
 {
-    qsort(seats, (size_t)size, sizeof *seats, compare_seats);
+    qsort(sorted, (size_t)size, sizeof *sorted, compare_vranks);
     for (int level = ISLAND; level >= POD; level--) {
         for (int begin = 0, end = 0; begin < size; begin = end) {
-            int lowest = seats[begin].rank;
-            for (; end < size && compare_labels(&seats[begin], &seats[end], level + 1) == 0;
+            int lowest = sorted[begin].rank;
+            for (; end < size && compare_labels(&sorted[begin], &sorted[end], level + 1) == 0;
                  end++) {
-                lowest = MIN(lowest, seats[end].rank);
+                lowest = MIN(lowest, sorted[end].rank);
             }
             for (int i = begin; i < end; i++) {
-                seats[i].label[level] = (uint64_t)lowest;
+                sorted[i].label[level] = (uint64_t)lowest;
             }
         }
     }
     for (int i = 1; i < size; i++) {
-        if (compare_seats(&seats[i - 1], &seats[i]) > 0) {
-            qsort(seats, (size_t)size, sizeof *seats, compare_seats);
+        if (compare_vranks(&sorted[i - 1], &sorted[i]) > 0) {
+            qsort(sorted, (size_t)size, sizeof *sorted, compare_vranks);
             break;
         }
     }
@@ -81,21 +82,21 @@ static int greatest_common_divisor(int a, int b)
     return a;
 }
 
-static bool find_tiers(topology_t *topology, const seat_t *seats)
+static bool find_tiers(topology_t *topology, const sorted_place_t *sorted)
 {
     const int size = topology->size;
     int nodes = 1;
     for (int i = 1; i < size; i++) {
-        nodes += compare_labels(&seats[i - 1], &seats[i], NODE + 1) != 0;
+        nodes += compare_labels(&sorted[i - 1], &sorted[i], NODE + 1) != 0;
     }
     if (!tier_begin(&topology->nodes, nodes) || !tier_begin(&topology->pods, nodes) ||
-        !tier_begin(&topology->pod_seats, nodes) || !tier_begin(&topology->equal_pods, nodes)) {
+        !tier_begin(&topology->pod_vranks, nodes) || !tier_begin(&topology->equal_pods, nodes)) {
         return false;
     }
 
     int common = 0;
     for (int end = 1; end <= size; end++) {
-        const seat_t *last = &seats[end - 1];
+        const sorted_place_t *last = &sorted[end - 1];
         if (end < size && compare_labels(last, last + 1, NODE + 1) == 0) {
             topology->split_nodes |= last[0].label[ISLAND] != last[1].label[ISLAND];
             continue;
@@ -103,7 +104,7 @@ static bool find_tiers(topology_t *topology, const seat_t *seats)
         tier_end_cluster(&topology->nodes, end);
         if (end == size || last[0].label[POD] != last[1].label[POD]) {
             tier_end_cluster(&topology->pods, topology->nodes.clusters);
-            tier_end_cluster(&topology->pod_seats, end);
+            tier_end_cluster(&topology->pod_vranks, end);
             common = greatest_common_divisor(common, topology->nodes.clusters);
         }
     }
@@ -147,23 +148,23 @@ topology_t *topology_create(const place_t *places, int size)
     }
     *topology = (topology_t){.size = size, .ranks_per_gpu = 1, .nics = 1};
     topology->rank_at = allocate((size_t)size, sizeof *topology->rank_at);
-    topology->seat_of = allocate((size_t)size, sizeof *topology->seat_of);
-    seat_t *seats = allocate((size_t)size, sizeof *seats);
+    topology->vrank_of = allocate((size_t)size, sizeof *topology->vrank_of);
+    sorted_place_t *sorted = allocate((size_t)size, sizeof *sorted);
 
-    bool ok = topology->rank_at != NULL && topology->seat_of != NULL && seats != NULL;
+    bool ok = topology->rank_at != NULL && topology->vrank_of != NULL && sorted != NULL;
     if (ok) {
         for (int rank = 0; rank < size; rank++) {
-            seats[rank] =
-                (seat_t){{places[rank].pod, places[rank].node, places[rank].island}, rank};
+            sorted[rank] =
+                (sorted_place_t){{places[rank].pod, places[rank].node, places[rank].island}, rank};
         }
-        sort_seats(seats, size);
-        for (int seat = 0; seat < size; seat++) {
-            topology->rank_at[seat] = seats[seat].rank;
-            topology->seat_of[seats[seat].rank] = seat;
+        sort_vranks(sorted, size);
+        for (int vrank = 0; vrank < size; vrank++) {
+            topology->rank_at[vrank] = sorted[vrank].rank;
+            topology->vrank_of[sorted[vrank].rank] = vrank;
         }
-        ok = find_tiers(topology, seats) && count_ranks_per_gpu(topology, places);
+        ok = find_tiers(topology, sorted) && count_ranks_per_gpu(topology, places);
     }
-    free(seats);
+    free(sorted);
     if (!ok) {
         topology_destroy(topology);
         return NULL;
@@ -177,10 +178,10 @@ void topology_destroy(topology_t *topology)
         return;
     }
     free(topology->rank_at);
-    free(topology->seat_of);
+    free(topology->vrank_of);
     free(topology->nodes.start);
     free(topology->pods.start);
-    free(topology->pod_seats.start);
+    free(topology->pod_vranks.start);
     free(topology->equal_pods.start);
     free(topology);
 }

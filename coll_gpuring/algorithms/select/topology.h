@@ -27,13 +27,13 @@ typedef struct {
 
 typedef struct {
     int size;
-    /* Seats number the ranks so that each island, node and pod is consecutive. */
+    /* Virtual ranks number the ranks so that each island, node and pod is consecutive. */
     int *rank_at;
-    int *seat_of;
+    int *vrank_of;
 
-    tier_t nodes;      /* of seats */
+    tier_t nodes;      /* of virtual ranks */
     tier_t pods;       /* of nodes */
-    tier_t pod_seats;  /* the pods again, of seats */
+    tier_t pod_vranks; /* the pods again, of virtual ranks */
     tier_t equal_pods; /* of nodes: the pods, cut into the largest equal parts */
 
     bool split_nodes;  /* some node has several islands */
@@ -57,7 +57,7 @@ int tier_cluster_of(const tier_t *tier, int unit);
 
 static inline int topology_node_of(const topology_t *topology, int rank)
 {
-    return tier_cluster_of(&topology->nodes, topology->seat_of[rank]);
+    return tier_cluster_of(&topology->nodes, topology->vrank_of[rank]);
 }
 
 #endif

@@ -15,7 +15,8 @@ bool postage_check(const postage_t *postage, int rank, const void *message)
     /* Either rank may have no identity for the communicator. */
     const bool is_of_this_communicator = stamp.communicator == own->communicator ||
                                          stamp.communicator == 0 || own->communicator == 0;
-    if (is_of_this_communicator && stamp.ordinal == own->ordinal && stamp.round == own->round) {
+    if (is_of_this_communicator && stamp.ordinal == own->ordinal &&
+        stamp.iteration == own->iteration) {
         return true;
     }
     ompi_communicator_t *comm = postage->module->comm;

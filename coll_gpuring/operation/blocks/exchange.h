@@ -15,7 +15,7 @@
 typedef struct {
     uint64_t ordinal;
     uint32_t communicator; /* of its identity, since context ids are reused */
-    uint32_t round;        /* of a persistent call */
+    uint32_t iteration;    /* of a persistent call */
 } stamp_t;
 
 /* What the messages of a call have in common. */

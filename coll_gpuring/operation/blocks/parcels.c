@@ -142,7 +142,7 @@ static bool exchange_in_node(parcels_t *parcels, int node)
 {
     const topology_t *topology = parcels->topology;
     const int first = topology->nodes.start[node];
-    const int self = topology->seat_of[own_rank(parcels)] - first;
+    const int self = topology->vrank_of[own_rank(parcels)] - first;
     const bool all_send = parcels->hop == HOP_TO_GATEWAY;
     for (int member = 0; member < tier_size(&topology->nodes, node); member++) {
         const int rank = topology->rank_at[first + member];
@@ -159,7 +159,7 @@ static bool exchange_in_node(parcels_t *parcels, int node)
 static bool exchange_across(parcels_t *parcels, int node)
 {
     const topology_t *topology = parcels->topology;
-    const int self = topology->seat_of[own_rank(parcels)] - topology->nodes.start[node];
+    const int self = topology->vrank_of[own_rank(parcels)] - topology->nodes.start[node];
     for (int other = self; other < topology->nodes.clusters;
          other += tier_size(&topology->nodes, node)) {
         const int rank = gateway(topology, other, node);

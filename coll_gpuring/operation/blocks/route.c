@@ -62,7 +62,7 @@ static void mark_awaited(const operation_t *operation, bool *awaited)
     }
 }
 
-static bool has_met(const team_t *team, int rank)
+static bool is_connected_to(const team_t *team, int rank)
 {
     return team != NULL && team->peers[rank] != NULL && team->peers[rank]->endpoint != NULL;
 }
@@ -103,7 +103,7 @@ static bool check_wait(operation_t *operation)
     bool ok = true;
     for (int i = 0; ok && i < selection_count(blocks, INCOMING); i++) {
         const int rank = blocks->peers[INCOMING][i];
-        if (awaited[rank] && (module->in_one_node || !has_met(module->team, rank))) {
+        if (awaited[rank] && (module->in_one_node || !is_connected_to(module->team, rank))) {
             ok = check_for_short_block(call, rank, argument_part_bytes(&blocks->call.receive, i));
         }
     }

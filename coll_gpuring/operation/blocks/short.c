@@ -73,7 +73,7 @@ bool short_blocks_release(short_blocks_t *self)
 
 bool short_blocks_start(short_blocks_t *self)
 {
-    self->postage.stamp.round += self->postage.tag != TAG_SHORT_BLOCKS;
+    self->postage.stamp.iteration += self->postage.tag != TAG_SHORT_BLOCKS;
     self->state = takes_part(self) ? SHORT_BLOCKS_LOADING : SHORT_BLOCKS_DONE;
     return self->staged == NULL || staging_load(&self->staged->staging);
 }
@@ -91,10 +91,10 @@ static bool send_parcels(operation_t *operation)
     short_blocks_t *self = &operation->short_blocks;
     module_t *module = operation->call.module;
     gpu_t *gpu = call_gpu(&self->staged->blocks->call);
-    const claim_t claim = operation_claim(operation);
+    const full_signature_t signature = operation_signature(operation);
     const float_mode_t programs = float_mode_enter_default();
     engine_lock();
-    const bool ok = IN_CONTEXT(gpu, wireup_gather(module, &claim, gpu));
+    const bool ok = IN_CONTEXT(gpu, wireup_gather(module, &signature, gpu));
     const topology_t *topology = ok ? module->wireup->topology : NULL;
     engine_unlock();
     float_mode_restore(programs);
@@ -133,7 +133,7 @@ static bool store(const block_list_t *list, staging_t *staging)
         const call_block_t *block = &list->of[INCOMING][i];
         end += block->bytes;
         if (block->spare_bytes > 0 || i == list->count[INCOMING] - 1) {
-            staging->receive.written = (stretch_t){first, end - block->spare_bytes - first};
+            staging->receive.written = (byte_range_t){first, end - block->spare_bytes - first};
             if (!staging_store(staging)) {
                 return false;
             }

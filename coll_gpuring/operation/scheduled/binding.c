@@ -41,10 +41,10 @@ buffers_t buffers_of(const operation_t *operation)
         return keeps_result_apart(operation) ? BUFFERS_SEPARATE : BUFFERS_IN_PLACE;
     }
     if (call->send.bytes > 0 && call->send.location.gpu != gpu) {
-        return BUFFERS_FOREIGN_INPUT;
+        return BUFFERS_INACCESSIBLE_INPUT;
     }
     if (call->receive.bytes > 0 && call->receive.location.gpu != gpu) {
-        return BUFFERS_FOREIGN_OUTPUT;
+        return BUFFERS_INACCESSIBLE_OUTPUT;
     }
     return BUFFERS_SEPARATE;
 }
@@ -130,8 +130,8 @@ bool bind_buffers(operation_t *operation, task_t *task)
     task->in_place = buffers == BUFFERS_IN_PLACE;
     task->repack_tile =
         staging->send.goes_by_tile || staging->receive.goes_by_tile ? repack_tile : NULL;
-    input->foreign = buffers == BUFFERS_FOREIGN_INPUT;
-    output->foreign = buffers == BUFFERS_FOREIGN_OUTPUT;
+    input->inaccessible = buffers == BUFFERS_INACCESSIBLE_INPUT;
+    output->inaccessible = buffers == BUFFERS_INACCESSIBLE_OUTPUT;
     if (!reads_receive_buffer(call)) {
         input->own_block_only = !call_is_irregular(call) && call_sends_one_block(call);
         output->own_block_only = !call_is_irregular(call) && call_receives_one_block(call);

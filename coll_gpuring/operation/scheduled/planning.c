@@ -109,8 +109,8 @@ static bool plan_on_topology(operation_t *operation)
 {
     const call_t *call = operation->scheduled.call;
     module_t *module = call->module;
-    const claim_t claim = operation_claim(operation);
-    if (!wireup_gather(module, &claim, call_gpu(call))) {
+    const full_signature_t signature = operation_signature(operation);
+    if (!wireup_gather(module, &signature, call_gpu(call))) {
         return false;
     }
     const topology_t *topology = module->wireup->topology;
@@ -152,20 +152,21 @@ bool planning_progress(operation_t *operation)
         return false;
     }
     const plan_t *plan = scheduled->plan;
-    for (; plan != NULL && scheduled->peers_greeted < plan->peer_count;
-         scheduled->peers_greeted++) {
-        if (!meeting_begin(&module->wireup->meetings, plan->peers[scheduled->peers_greeted])) {
+    for (; plan != NULL && scheduled->handshakes_begun < plan->peer_count;
+         scheduled->handshakes_begun++) {
+        if (!handshake_begin(&module->wireup->handshakes,
+                             plan->peers[scheduled->handshakes_begun])) {
             return false;
         }
     }
-    if (module->wireup != NULL && !meetings_progress(&module->wireup->meetings)) {
+    if (module->wireup != NULL && !handshakes_progress(&module->wireup->handshakes)) {
         return false;
     }
     if (plan == NULL) {
         return true;
     }
-    for (; scheduled->peers_met < plan->peer_count; scheduled->peers_met++) {
-        if (module->team->peers[plan->peers[scheduled->peers_met]]->endpoint == NULL) {
+    for (; scheduled->handshakes_done < plan->peer_count; scheduled->handshakes_done++) {
+        if (module->team->peers[plan->peers[scheduled->handshakes_done]]->endpoint == NULL) {
             return true;
         }
     }

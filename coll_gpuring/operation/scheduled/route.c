@@ -28,7 +28,7 @@ static bool begin(operation_t *operation, selection_t *blocks, bool joins_line)
         queue_join_line(operation);
     }
     if (joins_line && blocks == NULL) {
-        scheduled->position = ++module->regular_calls_in_line;
+        scheduled->place_in_line = ++module->regular_calls_in_line;
     }
     const bool has_begun = planning_begin(operation);
     engine_unlock();
@@ -91,16 +91,16 @@ static bool execute(operation_t *operation)
 {
     scheduled_t *scheduled = &operation->scheduled;
     const call_t *call = scheduled->call;
-    scheduled->round += call->form == FORM_PERSISTENT;
+    scheduled->iteration += call->form == FORM_PERSISTENT;
     task_t task = {
         .team = call->module->team,
         .id = ++gpuring.worker.last_id,
         .sequence = scheduled->sequence,
-        .position = scheduled->position,
+        .place_in_line = scheduled->place_in_line,
         .pair_sequences = scheduled->pair_sequences,
-        .round = scheduled->round,
+        .iteration = scheduled->iteration,
         .signature = operation->signature,
-        .vet = validate,
+        .validate = validate,
         .context = operation,
         .plan = scheduled->plan,
         .tiling = planning_tiling(operation),

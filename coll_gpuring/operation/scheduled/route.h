@@ -21,16 +21,16 @@ typedef struct {
     const call_t *call;       /* the operation's, or that of its long blocks */
     selection_t *blocks;      /* those, if it is irregular; otherwise NULL */
     uint64_t sequence;        /* see sequence_of_call */
-    uint64_t position;        /* see task_t */
+    uint64_t place_in_line;   /* see task_t */
     uint64_t *pair_sequences; /* which an irregular call's messages carry instead */
-    uint32_t round;           /* how often a persistent call has been started */
+    uint32_t iteration;       /* how often a persistent call has been started */
     workspace_t *workspace;
 
     /* The boundaries of ragged blocks. An irregular call has those that it sends, and receives. */
     size_t *offsets, *received_offsets;
     decision_t decision;
     const plan_t *plan;
-    int peers_greeted, peers_met; /* of the plan's; the latter are known to be connected */
+    int handshakes_begun, handshakes_done; /* of the plan's; the latter are known to be connected */
     execution_t execution;
 
     bool has_mismatch; /* its error is this message, which only the program's thread can describe */

@@ -47,19 +47,19 @@ static void note_read(short_call_t *self, int member, size_t bytes)
     }
 }
 
-static void fold_inputs(short_call_t *self, int count, stretch_t stretch, char *result)
+static void fold_inputs(short_call_t *self, int count, byte_range_t range, char *result)
 {
     const void *from[SHORT_MOST_MEMBERS];
     assert(count > 0 && count <= LENGTH(from));
     for (int i = 0; i < count; i++) {
-        from[i] = input_of(self, i).data + stretch.first;
-        note_read(self, i, stretch.bytes);
+        from[i] = input_of(self, i).data + range.first;
+        note_read(self, i, range.bytes);
     }
     if (count == 1) {
-        copy(result, from[0], stretch.bytes);
+        copy(result, from[0], range.bytes);
         return;
     }
-    fold_t fold = {stretch.bytes, (void *[]){result}, 1, from, .sources = count};
+    fold_t fold = {range.bytes, (void *[]){result}, 1, from, .sources = count};
     int weights[BATCH_ROW_SOURCES];
     if (reduction_is_average(self->reduction)) {
         assert(count == ompi_comm_size(self->call->comm) && count <= LENGTH(weights));
@@ -72,17 +72,17 @@ static void fold_inputs(short_call_t *self, int count, stretch_t stretch, char *
     host_fold(self->reduction, &fold);
 }
 
-static stretch_t share_of(const short_call_t *self, int member)
+static byte_range_t share_of(const short_call_t *self, int member)
 {
     const size_t vector_bytes = self->call->vector_bytes;
     const size_t share_bytes = self->role.result_offset - self->role.share_offset;
     const size_t first = MIN(share_bytes * (size_t)member, vector_bytes);
-    return (stretch_t){first, MIN(share_bytes, vector_bytes - first)};
+    return (byte_range_t){first, MIN(share_bytes, vector_bytes - first)};
 }
 
 void combine_share(short_call_t *self)
 {
-    const stretch_t share = share_of(self, self->locality->member);
+    const byte_range_t share = share_of(self, self->locality->member);
     if (share.bytes > 0) {
         fold_inputs(self, self->board->member_count, share,
                     self->turn.payload + self->role.share_offset);
@@ -92,7 +92,7 @@ void combine_share(short_call_t *self)
 static void join_shares(short_call_t *self, char *result)
 {
     for (int member = 0; member < self->board->member_count; member++) {
-        const stretch_t share = share_of(self, member);
+        const byte_range_t share = share_of(self, member);
         const char *posted = board_payload(self->board, member, slot_of(self, member));
         copy(result + share.first, posted + self->role.share_offset, share.bytes);
         note_read(self, member, share.bytes);
@@ -124,7 +124,7 @@ void combine_output(short_call_t *self, char *output)
     if (self->role.by_shares) {
         join_shares(self, output);
     } else if (collective_reduces(collective)) {
-        const stretch_t own = {self->own_offset, self->operands.output_bytes};
+        const byte_range_t own = {self->own_offset, self->operands.output_bytes};
         fold_inputs(self, self->role.ranks_needed, own, output);
     } else if (collective == SCATTER) {
         take_own_part(self, input_of(self, self->call->root).data, self->call->payload_bytes);
@@ -153,7 +153,7 @@ void combine_for_network(short_call_t *self)
     } else if (self->role.by_shares) {
         join_shares(self, self->network.data);
     } else if (collective_reduces(short_collective(self))) {
-        fold_inputs(self, self->board->member_count, (stretch_t){0, vector_bytes},
+        fold_inputs(self, self->board->member_count, (byte_range_t){0, vector_bytes},
                     self->network.data);
     } else {
         copy(self->network.data, self->operands.input, self->operands.input_bytes);

@@ -107,7 +107,7 @@ static bool bruck_step(const network_t *network, int index, network_step_t *step
     step->to = (network->locality->node - known + nodes) % nodes;
     step->from = (network->locality->node + known) % nodes;
     step->sent.bytes = *node_offset(network, count);
-    step->received = (stretch_t){first, *node_offset(network, known + count) - first};
+    step->received = (byte_range_t){first, *node_offset(network, known + count) - first};
     return true;
 }
 
@@ -159,7 +159,7 @@ static bool doubling_step(const network_t *network, int index, network_step_t *s
 
 static bool find_next_step(network_t *network)
 {
-    const stretch_t all = {0, network->data_bytes};
+    const byte_range_t all = {0, network->data_bytes};
     network->step = (network_step_t){NO_NODE, NO_NODE, all, all, STEP_TAKES};
     const int index = network->next_step++;
     if (network->gathers) {
@@ -192,7 +192,7 @@ static bool post_receive(network_t *network)
 
 static bool post_send(network_t *network)
 {
-    const stretch_t sent = network->step.sent;
+    const byte_range_t sent = network->step.sent;
     const header_t header = {network->turn, heading_of(network->signature)};
     memcpy(network->outgoing, &header, sizeof header);
     memcpy(network->outgoing + sizeof header, network->data + sent.first, sent.bytes);

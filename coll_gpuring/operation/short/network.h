@@ -13,7 +13,7 @@
 /* What a leader does in one step. A node of -1 is none. */
 typedef struct {
     int to, from;
-    stretch_t sent, received; /* of the data */
+    byte_range_t sent, received; /* of the data */
     enum {
         STEP_TAKES,
         STEP_FOLDS_THEIRS_FIRST,

@@ -30,13 +30,13 @@ bool operands_reserve(operands_t *operands, reduction_t reduction)
 }
 
 /* A pair's padding is not the call's to touch. */
-static char *place_of(const argument_t *argument, stretch_t stretch)
+static char *place_of(const argument_t *argument, byte_range_t range)
 {
-    if (stretch.bytes == 0 || argument->padded) {
+    if (range.bytes == 0 || argument->padded) {
         return NULL;
     }
     char *start = argument_packed_start(argument);
-    return start != NULL ? start + stretch.first : NULL;
+    return start != NULL ? start + range.first : NULL;
 }
 
 static bool open_on_host(operands_t *operands)
@@ -128,7 +128,7 @@ bool operands_deliver_copy(operands_t *operands, size_t bytes)
     if (operands->place == OPERANDS_ON_HOST) {
         return operands->packed == NULL || operands->output != operands->packed ||
                repack(&(packer_t){.argument = &operands->call->receive}, UNPACK,
-                      (stretch_t){0, bytes}, operands->packed);
+                      (byte_range_t){0, bytes}, operands->packed);
     }
     operands->staging->receive.written.bytes = bytes;
     return operands->place == OPERANDS_STAGED ||

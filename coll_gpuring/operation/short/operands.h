@@ -50,7 +50,7 @@ bool operands_deliver_copy(operands_t *operands, size_t bytes);
 bool operands_poll_bridge(operands_t *operands, bool *is_delivered);
 void operands_close_copies(operands_t *operands);
 
-/* In each round, once the staging's load has begun. Close them even if this fails. */
+/* In each iteration, once the staging's load has begun. Close them even if this fails. */
 static inline bool operands_open(operands_t *operands, uint32_t budget_nanoseconds)
 {
     if (operands->place != OPERANDS_PLAIN) {

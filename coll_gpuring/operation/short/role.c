@@ -22,16 +22,17 @@ static void divide_into_shares(role_t *role, size_t vector_bytes, int members)
 }
 
 /* Of an input that has a block for each rank. In place, the output may overwrite it too early. */
-static stretch_t own_block_of(const short_call_t *self)
+static byte_range_t own_block_of(const short_call_t *self)
 {
     const collective_t collective = short_collective(self);
     if (collective == REDUCE_SCATTER && !self->call->in_place) {
-        return (stretch_t){self->own_offset, self->operands.output_bytes};
+        return (byte_range_t){self->own_offset, self->operands.output_bytes};
     }
     if (collective == SCATTER || (collective == ALLTOALL && !self->call->in_place)) {
-        return (stretch_t){self->block_bytes * (size_t)self->locality->member, self->block_bytes};
+        return (byte_range_t){self->block_bytes * (size_t)self->locality->member,
+                              self->block_bytes};
     }
-    return (stretch_t){0, 0};
+    return (byte_range_t){0, 0};
 }
 
 static role_t role_in_one_node(const short_call_t *self)
@@ -87,9 +88,9 @@ static role_t role_among_nodes(const short_call_t *self)
     return role;
 }
 
-static stretch_t first_read(const short_call_t *self, const role_t *role)
+static byte_range_t first_read(const short_call_t *self, const role_t *role)
 {
-    stretch_t read = {self->own_offset, short_shape_of(self->call).block_bytes};
+    byte_range_t read = {self->own_offset, short_shape_of(self->call).block_bytes};
     if (short_collective(self) == REDUCE_SCATTER) {
         read.bytes = self->operands.output_bytes;
     } else if (short_collective(self) == SCATTER || short_collective(self) == ALLTOALL) {

@@ -52,7 +52,7 @@ static size_t own_offset_of(const call_t *call)
     return offset;
 }
 
-/* A persistent call's area holds two rounds, so that a root can be one ahead. */
+/* A persistent call's area holds two iterations, so that a root can be one ahead. */
 static locality_t *locality_for(const call_t *call)
 {
     module_t *module = call->module;
@@ -77,7 +77,7 @@ static bool prepare(operation_t *operation)
     short_call_t *self = &operation->short_call;
     self->call = call;
     self->step = SHORT_DONE;
-    self->rounds = 0;
+    self->iterations = 0;
     self->has_role = self->has_turn = self->has_been_launched = false;
     self->signature = &operation->signature;
     self->reduction = operation->routing.reduction;
@@ -107,14 +107,14 @@ static bool start(operation_t *operation)
 {
     short_call_t *self = &operation->short_call;
     const call_t *call = &operation->call;
-    operation->has_schedule = false; /* the round before may have been launched */
+    operation->has_schedule = false; /* the iteration before may have been launched */
     self->step = self->has_role ? SHORT_CLAIMING : SHORT_CONNECTING;
     self->patience = call->form == FORM_BLOCKING && !progress_yields() ? POLLS_OF_A_SLOT : 0;
     self->bytes_read = 0;
     self->oldest_turn_seen = 0;
     slots_await(self, 0, 0, STAGE_NONE);
     board_begin_turn(self->board, &self->turn,
-                     call->form == FORM_PERSISTENT ? ++self->rounds : call->number);
+                     call->form == FORM_PERSISTENT ? ++self->iterations : call->number);
     self->has_turn = true;
     return true;
 }
@@ -142,7 +142,7 @@ static bool progress_one_launch(operation_t *operation, bool *busy, bool *done)
         if ((operation->scheduled.execution.paths & ~(unsigned)PATH_MAPPED) != 0) {
             operation->call.module->lacks_mapping = true;
         }
-        short_end_round(&operation->short_call);
+        short_end_iteration(&operation->short_call);
     }
     return true;
 }
@@ -175,7 +175,7 @@ static bool progress(operation_t *operation, bool *busy, bool *done)
         operation->routing.route = ROUTE_SCHEDULED;
         break;
     }
-    short_end_round(self);
+    short_end_iteration(self);
     return true;
 }
 
@@ -241,7 +241,7 @@ static bool wind_down(operation_t *operation, bool is_late)
         return false;
     }
     staging_drain(&operation->staging);
-    short_end_round(&operation->short_call);
+    short_end_iteration(&operation->short_call);
     return true;
 }
 

@@ -74,7 +74,7 @@ static slot_stage_t poll_slot(short_call_t *self, const slot_t *slot)
 /* The lines are then on their way while the slot is checked, and the other members are awaited. */
 static void prefetch_payload(const short_call_t *self, const slot_t *slot)
 {
-    const stretch_t wanted = self->role.prefetched;
+    const byte_range_t wanted = self->role.prefetched;
     if (wanted.bytes == 0) {
         return;
     }

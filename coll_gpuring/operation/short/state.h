@@ -30,8 +30,8 @@ typedef struct {
     bool posts_input, by_shares, collects, uses_network, posts_result, fetches;
     bool gathers; /* the network brings all inputs, rather than combine them on the way */
     int ranks_needed, members_needed; /* whose inputs its result needs, from the first on */
-    stretch_t unposted;               /* of its input */
-    stretch_t prefetched;             /* of what an awaited member has posted */
+    byte_range_t unposted;            /* of its input */
+    byte_range_t prefetched;          /* of what an awaited member has posted */
     size_t share_offset, result_offset, posted_bytes; /* in what a member posts */
 } role_t;
 
@@ -41,17 +41,17 @@ typedef struct {
     reduction_t reduction;
     locality_t *locality;
     board_t *board;
-    size_t block_bytes; /* that this rank sends each reader */
-    size_t least_room;  /* that it has for a block from any rank */
-    size_t own_offset;  /* of its block in the vector of a reduce_scatter */
-    uint64_t rounds;    /* of a persistent call */
-    bool is_tentative;  /* see short_is_tentative */
+    size_t block_bytes;  /* that this rank sends each reader */
+    size_t least_room;   /* that it has for a block from any rank */
+    size_t own_offset;   /* of its block in the vector of a reduce_scatter */
+    uint64_t iterations; /* of a persistent call */
+    bool is_tentative;   /* see short_is_tentative */
     bool has_turn;
     bool has_been_launched; /* so that the operation has a scheduled call's state too */
     bool has_role;
     role_t role;
 
-    /* Of the present round. */
+    /* Of the present iteration. */
     short_step_t step;
     turn_t turn;
     size_t result_bytes; /* that this rank gets */

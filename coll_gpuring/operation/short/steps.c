@@ -233,7 +233,7 @@ static short_result_t turn_to_result(short_call_t *self)
 /* Only this rank reads the block that it has for itself, and finds it in the input. */
 static void copy_input_to_board(const short_call_t *self)
 {
-    const stretch_t own = self->role.unposted;
+    const byte_range_t own = self->role.unposted;
     const size_t rest = own.first + own.bytes;
     if (own.first > 0) {
         memcpy(self->turn.payload, self->operands.input, own.first);
@@ -388,7 +388,7 @@ short_result_t short_advance(short_call_t *self, bool *busy)
     return SHORT_IS_DONE;
 }
 
-void short_end_round(short_call_t *self)
+void short_end_iteration(short_call_t *self)
 {
     if (self->step == SHORT_ON_NETWORK) {
         network_close(&self->network);

@@ -24,6 +24,6 @@ bool short_is_tentative(const call_t *call);
 short_result_t short_advance(short_call_t *self, bool *busy);
 
 /* Lets go of its slot, its messages and its operands. */
-void short_end_round(short_call_t *self);
+void short_end_iteration(short_call_t *self);
 
 #endif
