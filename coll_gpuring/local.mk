@@ -88,4 +88,13 @@ component_la_CFLAGS = $(AM_CFLAGS) $(STRING_CFLAGS)
 component_la_LDFLAGS = -module -avoid-version $(UCX_RUNPATH)
 component_la_LIBADD = libparameters.la libengine.la liblayout.la libalgorithms.la $(OMPI_COMPONENT_LIBS) -ldl -lm
 
+# For scripts/lint. libtool keeps each object in .libs, beside its .lo file.
+COMPONENT_PARTS = $(component_la_OBJECTS) $(libparameters_la_OBJECTS) $(libengine_la_OBJECTS) \
+    $(liblayout_la_OBJECTS) $(libnode_la_OBJECTS) $(libgpu_la_OBJECTS) $(libalgorithms_la_OBJECTS) \
+    $(libsupport_la_OBJECTS)
+.PHONY: check-cycles
+check-cycles: component.la
+	@$(top_srcdir)/scripts/check-cycles $(PLANTED_OBJECTS) \
+	    $$(printf '%s\n' $(COMPONENT_PARTS) | sed 's,\([^/]*\)\.lo$$,.libs/\1.o,')
+
 EXTRA_DIST += config/derive-ompi-headers config/missing-headers

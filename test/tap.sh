@@ -74,8 +74,10 @@ checks=0
 trap 'rm -rf "$scratch"' EXIT
 
 # check DESCRIPTION COMMAND...: one test, which the command skips by exiting with 77.
+# GPURING_TEST_ONLY leaves out those whose description does not contain it.
 check() {
     local description=$1 status=0 start=$SECONDS
+    [[ $description == *"${GPURING_TEST_ONLY-}"* ]] || return 0
     shift
     checks=$((checks + 1))
     : >"$output"

@@ -78,24 +78,45 @@ void part_widen_bounds(part_t part, uintptr_t *lowest, uintptr_t *end)
     *end = MAX(*end, (uintptr_t)beyond);
 }
 
-bool part_for_each_run(part_t part, run_fn *visit, void *context)
+static bool visit_runs(opal_convertor_t *convertor, run_fn *visit, void *context)
 {
-    opal_convertor_t convertor;
-    OBJ_CONSTRUCT(&convertor, opal_convertor_t);
-    bool ok = opal_convertor_copy_and_prepare_for_send(ompi_mpi_local_convertor, &part.type->super,
-                                                       part.count, part.address, 0,
-                                                       &convertor) == OPAL_SUCCESS ||
-              FAIL("Open MPI could not walk the datatype");
-    for (int last = 0; ok && last == 0;) {
+    for (int last = 0; last == 0;) {
         struct iovec runs[RUNS_AT_ONCE];
         uint32_t run_count = RUNS_AT_ONCE;
         size_t bytes;
-        last = opal_convertor_raw(&convertor, runs, &run_count, &bytes);
-        ok = last >= 0 || FAIL("Open MPI could not walk the datatype");
-        for (uint32_t i = 0; ok && i < run_count; i++) {
-            ok = runs[i].iov_len == 0 || visit(context, runs[i].iov_base, runs[i].iov_len);
+        last = opal_convertor_raw(convertor, runs, &run_count, &bytes);
+        if (last < 0) {
+            return FAIL("Open MPI could not walk the datatype");
+        }
+        for (uint32_t i = 0; i < run_count; i++) {
+            if (runs[i].iov_len > 0 && !visit(context, runs[i].iov_base, runs[i].iov_len)) {
+                return false;
+            }
         }
     }
+    return true;
+}
+
+bool part_open_convertor(part_t part, bool packs, opal_convertor_t *convertor)
+{
+    OBJ_CONSTRUCT(convertor, opal_convertor_t);
+    const opal_datatype_t *type = &part.type->super;
+    const int status =
+        packs ? opal_convertor_copy_and_prepare_for_send(ompi_mpi_local_convertor, type, part.count,
+                                                         part.address, 0, convertor)
+              : opal_convertor_copy_and_prepare_for_recv(ompi_mpi_local_convertor, type, part.count,
+                                                         part.address, 0, convertor);
+    if (status != OPAL_SUCCESS) {
+        return FAIL("Open MPI could not walk the datatype");
+    }
+    return true;
+}
+
+bool part_for_each_run(part_t part, run_fn *visit, void *context)
+{
+    opal_convertor_t convertor;
+    const bool ok =
+        part_open_convertor(part, true, &convertor) && visit_runs(&convertor, visit, context);
     OBJ_DESTRUCT(&convertor);
     return ok;
 }

@@ -106,6 +106,9 @@ static inline bool part_is_dense(part_t part)
 /* Moves the bounds apart until they enclose the part. */
 void part_widen_bounds(part_t part, uintptr_t *lowest, uintptr_t *end);
 
+/* Prepares a convertor for the part. Destruct it even if this fails. */
+bool part_open_convertor(part_t part, bool packs, opal_convertor_t *convertor);
+
 /* Calls back for each run of memory in a part, in order, until that fails. */
 typedef bool run_fn(void *context, char *address, size_t bytes);
 bool part_for_each_run(part_t part, run_fn *visit, void *context);

@@ -31,7 +31,10 @@ bool call_retain(call_t *call)
         OBJ_RETAIN(call->op);
         OBJ_RETAIN(call->receive.type);
     }
-    return argument_retain(&call->send) && argument_retain(&call->receive);
+    if (!argument_retain(&call->send)) {
+        return false;
+    }
+    return argument_retain(&call->receive);
 }
 
 void call_release(call_t *call)

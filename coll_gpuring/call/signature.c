@@ -188,8 +188,10 @@ bool full_signatures_agree(ompi_communicator_t *comm, int rank, const full_signa
         return FAIL("%s and rank %d differ in %s", describe_rank(comm, rank).text, other_rank,
                     differing.text);
     }
-    return theirs->number != other->number ||
-           signatures_agree(comm, rank, &theirs->arguments, other_rank, &other->arguments);
+    if (theirs->number != other->number) {
+        return true;
+    }
+    return signatures_agree(comm, rank, &theirs->arguments, other_rank, &other->arguments);
 }
 
 bool fail_for_count(ompi_communicator_t *comm, int sender, size_t sent, int receiver,

@@ -14,8 +14,10 @@ static _Thread_local struct {
 static bool exchange(CUstreamCaptureMode *mode)
 {
     const CUresult result = driver.cuThreadExchangeStreamCaptureMode(mode);
-    return result == CUDA_ERROR_DEINITIALIZED ||
-           driver_check(result, "cuThreadExchangeStreamCaptureMode");
+    if (result == CUDA_ERROR_DEINITIALIZED) {
+        return true;
+    }
+    return driver_check(result, "cuThreadExchangeStreamCaptureMode");
 }
 
 bool capture_relax(void)

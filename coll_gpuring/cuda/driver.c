@@ -43,5 +43,8 @@ bool driver_find_current(current_t *current)
     if (result == CUDA_ERROR_INVALID_CONTEXT || result == CUDA_ERROR_CONTEXT_IS_DESTROYED) {
         return true;
     }
-    return driver_check(result, "cuCtxGetDevice") && CUDA(cuCtxGetCurrent, &current->context);
+    if (!driver_check(result, "cuCtxGetDevice")) {
+        return false;
+    }
+    return CUDA(cuCtxGetCurrent, &current->context);
 }

@@ -49,10 +49,12 @@ bool device_identify(CUdevice device, uint64_t *identity)
 
 static bool gpu_describe(gpu_t *gpu)
 {
-    return CUDA(cuCtxGetDevice, &gpu->device) && device_identify(gpu->device, &gpu->identity) &&
-           CUDA(cuDeviceGetAttribute, &gpu->multiprocessors,
-                CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, gpu->device) &&
-           kernels_load(gpu);
+    if (!CUDA(cuCtxGetDevice, &gpu->device) || !device_identify(gpu->device, &gpu->identity) ||
+        !CUDA(cuDeviceGetAttribute, &gpu->multiprocessors, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT,
+              gpu->device)) {
+        return false;
+    }
+    return kernels_load(gpu);
 }
 
 static gpu_t *gpu_create(CUcontext context, unsigned long long context_id)
@@ -96,7 +98,13 @@ static bool gpu_of(CUcontext context, int ordinal, gpu_t **gpu)
     pthread_mutex_unlock(&driver.lock);
 
     /* The first reference stays, since it may be the only one. */
-    return *gpu != NULL && (!primary || !known || CUDA(cuDevicePrimaryCtxRelease, device));
+    if (*gpu == NULL) {
+        return false;
+    }
+    if (!primary || !known) {
+        return true;
+    }
+    return CUDA(cuDevicePrimaryCtxRelease, device);
 }
 
 /* These mean that the process cannot have device memory. */
@@ -123,7 +131,10 @@ static bool find_user(const void *pointer, const attributes_t *memory, user_t *u
 {
     *user = (user_t){.is_gpu = true, .context = memory->context, .ordinal = memory->ordinal};
     if (!memory->managed) {
-        return memory->type == CU_MEMORYTYPE_DEVICE || host_pages_find_user(pointer, user);
+        if (memory->type == CU_MEMORYTYPE_DEVICE) {
+            return true;
+        }
+        return host_pages_find_user(pointer, user);
     }
     /* Any GPU may use managed memory, and the caller's is the one that has worked on it. */
     current_t current;
@@ -221,12 +232,25 @@ static bool pop_context(void)
 
 bool gpu_enter(gpu_t *gpu)
 {
-    return gpu == NULL || (capture_relax() && (push_context(gpu) || capture_restore_after(false)));
+    if (gpu == NULL) {
+        return true;
+    }
+    if (!capture_relax()) {
+        return false;
+    }
+    if (!push_context(gpu)) {
+        (void)capture_restore(); /* the call has failed already */
+        return false;
+    }
+    return true;
 }
 
 bool gpu_leave(gpu_t *gpu)
 {
-    return gpu == NULL || capture_restore_after(pop_context());
+    if (gpu == NULL) {
+        return true;
+    }
+    return capture_restore_after(pop_context());
 }
 
 uint64_t gpu_identity(const gpu_t *gpu)
@@ -256,7 +280,10 @@ bool gpu_allocate(memory_source_t source, size_t bytes, void **memory)
                  : CUDA(cuMemAllocManaged, &address, bytes, CU_MEM_ATTACH_GLOBAL);
         *memory = (void *)address;
     }
-    return ok || FAIL("%s, for %s", error_cause(), format_bytes((double)bytes).text);
+    if (!ok) {
+        return FAIL("%s, for %s", error_cause(), format_bytes((double)bytes).text);
+    }
+    return true;
 }
 
 bool gpu_free(memory_source_t source, void *memory)

@@ -77,6 +77,8 @@ bool host_pages_find_user(const void *pointer, user_t *user)
     }
     CUmemAllocationProp properties;
     const bool is_described = CUDA(cuMemGetAllocationPropertiesFromHandle, &properties, handle);
-    return CUDA(cuMemRelease, handle) && is_described &&
-           choose_user(pointer, properties.location, user);
+    if (!CUDA(cuMemRelease, handle) || !is_described) {
+        return false;
+    }
+    return choose_user(pointer, properties.location, user);
 }

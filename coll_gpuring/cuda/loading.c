@@ -14,8 +14,10 @@ static bool load_functions(gpu_t *gpu, CUmodule module)
             return false;
         }
     }
-    return CUDA(cuModuleGetFunction, &gpu->flagged_kernel, module, "flagged") &&
-           CUDA(cuModuleGetFunction, &gpu->repack_kernel, module, "repack");
+    if (!CUDA(cuModuleGetFunction, &gpu->flagged_kernel, module, "flagged")) {
+        return false;
+    }
+    return CUDA(cuModuleGetFunction, &gpu->repack_kernel, module, "repack");
 }
 
 /* Adds to the error what the reader must compare. Returns false. */

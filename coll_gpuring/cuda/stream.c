@@ -257,7 +257,10 @@ bool stream_submit(stream_t *stream)
     stream->running = true;
     const bool launched = stream_flush(stream);
     stream->unsubmitted = false;
-    return launched && CUDA(cuEventRecord, stream->event, stream->handle);
+    if (!launched) {
+        return false;
+    }
+    return CUDA(cuEventRecord, stream->event, stream->handle);
 }
 
 /* While a blocking stream is captured, any other use of the legacy stream spoils the capture. */
@@ -266,8 +269,10 @@ static bool ask_if_legacy_is_usable(bool *is_usable)
     CUstreamCaptureStatus status;
     const CUresult result = driver.cuStreamIsCapturing(CU_STREAM_LEGACY, &status);
     *is_usable = result == CUDA_SUCCESS;
-    return result == CUDA_ERROR_STREAM_CAPTURE_IMPLICIT ||
-           driver_check(result, "cuStreamIsCapturing");
+    if (result == CUDA_ERROR_STREAM_CAPTURE_IMPLICIT) {
+        return true;
+    }
+    return driver_check(result, "cuStreamIsCapturing");
 }
 
 /* Work from before a capture may still be on the legacy stream. Any blocking stream follows it. */
@@ -302,7 +307,10 @@ static bool follow_legacy(stream_t *stream)
     if (state != CUDA_ERROR_NOT_READY) {
         return driver_check(state, "cuStreamQuery");
     }
-    return record_behind_legacy(stream->event, is_usable) && wait_for_own_event(stream);
+    if (!record_behind_legacy(stream->event, is_usable)) {
+        return false;
+    }
+    return wait_for_own_event(stream);
 }
 
 static bool follow_named(stream_t *stream, CUstream leader)
@@ -325,7 +333,10 @@ static bool follow_named(stream_t *stream, CUstream leader)
     if (state != CUDA_ERROR_NOT_READY) {
         return driver_check(state, "cuStreamQuery");
     }
-    return CUDA(cuEventRecord, stream->event, leader) && wait_for_own_event(stream);
+    if (!CUDA(cuEventRecord, stream->event, leader)) {
+        return false;
+    }
+    return wait_for_own_event(stream);
 }
 
 bool stream_follow_program(stream_t *stream, program_stream_t leader)
@@ -333,9 +344,11 @@ bool stream_follow_program(stream_t *stream, program_stream_t leader)
     if (leader == PROGRAM_DEFAULT_STREAM || (CUstream)leader == CU_STREAM_LEGACY) {
         return follow_legacy(stream);
     }
-    return follow_named(stream, (CUstream)leader) ||
-           FAIL("the stream %p, which the info key gpuring_stream names: %s", (void *)leader,
-                error_cause());
+    if (!follow_named(stream, (CUstream)leader)) {
+        return FAIL("the stream %p, which the info key gpuring_stream names: %s", (void *)leader,
+                    error_cause());
+    }
+    return true;
 }
 
 bool program_stream_is_on(program_stream_t leader, const gpu_t *gpu, bool *is_on_it)
@@ -352,7 +365,10 @@ bool program_stream_is_on(program_stream_t leader, const gpu_t *gpu, bool *is_on
 bool stream_follow(stream_t *stream, const stream_t *leader)
 {
     stream->unsubmitted |= leader->running;
-    return !leader->running || CUDA(cuStreamWaitEvent, stream->handle, leader->event, 0);
+    if (!leader->running) {
+        return true;
+    }
+    return CUDA(cuStreamWaitEvent, stream->handle, leader->event, 0);
 }
 
 bool stream_is_idle(const stream_t *stream)
@@ -382,7 +398,10 @@ bool stream_poll(stream_t *stream, bool *finished)
     const CUresult result = stream->running ? driver.cuEventQuery(stream->event) : CUDA_SUCCESS;
     stream->running = result != CUDA_SUCCESS;
     *finished = !stream->running;
-    return result == CUDA_ERROR_NOT_READY || driver_check(result, "cuEventQuery");
+    if (result == CUDA_ERROR_NOT_READY) {
+        return true;
+    }
+    return driver_check(result, "cuEventQuery");
 }
 
 void stream_drain(stream_t *stream)

@@ -106,9 +106,11 @@ static bool launch(pipeline_t *pipeline)
     state->batch.resumes = pipeline->stalls > 0;
     state->must_get_on = pipeline->signals.missing == 0;
     pipeline->state = CYCLE_LAUNCHED;
-    return stream_launch_flagged(pipeline->stream, &state->batch,
-                                 layout_flagged_threads(pipeline->layout)) &&
-           stream_submit(pipeline->stream);
+    if (!stream_launch_flagged(pipeline->stream, &state->batch,
+                               layout_flagged_threads(pipeline->layout))) {
+        return false;
+    }
+    return stream_submit(pipeline->stream);
 }
 
 static bool see_how_far_it_came(pipeline_t *pipeline)
@@ -120,8 +122,10 @@ static bool see_how_far_it_came(pipeline_t *pipeline)
     }
     pipeline->state = CYCLE_OPEN;
     pipeline->stalls += state->cycles_done < pipeline->end;
-    return state->cycles_done > pipeline->cycle || !state->must_get_on ||
-           FAIL("a peer has signalled stores that this rank's kernel cannot see");
+    if (state->cycles_done <= pipeline->cycle && state->must_get_on) {
+        return FAIL("a peer has signalled stores that this rank's kernel cannot see");
+    }
+    return true;
 }
 
 /* A rank that has finished cannot know whether its peers have stalled, and so signals too. */

@@ -96,8 +96,12 @@ static bool queue_flagged_rows(pipeline_t *pipeline)
 
 static bool launch(pipeline_t *pipeline)
 {
-    return (pipeline->rows.has_flagged_operands ? queue_flagged_rows : queue_rows)(pipeline) &&
-           pipeline_repack(pipeline, UNPACK) && stream_submit(pipeline->stream);
+    const bool is_queued =
+        pipeline->rows.has_flagged_operands ? queue_flagged_rows(pipeline) : queue_rows(pipeline);
+    if (!is_queued || !pipeline_repack(pipeline, UNPACK)) {
+        return false;
+    }
+    return stream_submit(pipeline->stream);
 }
 
 /* Only now has the launch's data reached the peers, and may UCX, whose streams are its own, read
@@ -105,12 +109,13 @@ static bool launch(pipeline_t *pipeline)
 static bool pass_on(pipeline_t *pipeline)
 {
     pipeline_signal(pipeline, (signal_t){.cycles = pipeline->cycle + 1});
-    bool ok = true;
-    ARRAY_FOR_EACH (work, pipeline->work) {
-        ok = ok && messages_send(pipeline, work, (byte_range_t){0, work->bytes});
-    }
     messages_discard(&pipeline->held);
-    return ok;
+    ARRAY_FOR_EACH (work, pipeline->work) {
+        if (!messages_send(pipeline, work, (byte_range_t){0, work->bytes})) {
+            return false;
+        }
+    }
+    return true;
 }
 
 static bool advance(pipeline_t *pipeline, bool *busy, bool *finished)
@@ -129,7 +134,10 @@ static bool advance(pipeline_t *pipeline, bool *busy, bool *finished)
     if (!stream_poll(pipeline->stream, finished)) {
         return false;
     }
-    return !*finished || pass_on(pipeline);
+    if (!*finished) {
+        return true;
+    }
+    return pass_on(pipeline);
 }
 
 const cycle_runner_t cycle_on_gpu = {open_cycle, land, advance, NULL};

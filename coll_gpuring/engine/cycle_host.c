@@ -155,7 +155,10 @@ static bool begin_wave(pipeline_t *pipeline)
 static bool open_cycle(pipeline_t *pipeline)
 {
     pipeline->work_begun = pipeline->work_finished = 0;
-    return pipeline->work.count == 0 || begin_wave(pipeline);
+    if (pipeline->work.count == 0) {
+        return true;
+    }
+    return begin_wave(pipeline);
 }
 
 /* Whether this was the last operand that the fragment was waiting for. */

@@ -143,7 +143,10 @@ static bool begin_pipelines(execution_t *execution)
         return true;
     }
     execution->why_in_cycles = one_launch_obstacle(&workspace->layout);
-    return execution->why_in_cycles != NULL || one_launch_begin(&workspace->pipelines[0]);
+    if (execution->why_in_cycles != NULL) {
+        return true;
+    }
+    return one_launch_begin(&workspace->pipelines[0]);
 }
 
 static bool run_pipelines(execution_t *execution, bool *busy)

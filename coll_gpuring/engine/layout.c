@@ -152,8 +152,8 @@ static bool is_usable(const layout_t *layout, int op, area_t side)
     runs_begin(&runs, layout, op, 0);
     bool usable = (side == AREA_RESULT ? runs.next.to_buffer : runs.next.from_buffer) == buffer;
     for (run_t run; usable && runs_next(&runs, &run) && runs.next.bytes > 0;) {
-        usable =
-            (side == AREA_RESULT ? run_result_continues : run_source_continues)(&run, &runs.next);
+        usable = side == AREA_RESULT ? run_result_continues(&run, &runs.next)
+                                     : run_source_continues(&run, &runs.next);
     }
     return usable;
 }

@@ -46,7 +46,10 @@ bool pipeline_begin(pipeline_t *pipeline, reservation_t *reservation, arrivals_t
         return true;
     }
     pipeline->stream = stream_acquire(task->gpu);
-    return pipeline->stream != NULL && signals_create(&pipeline->signals, plan);
+    if (pipeline->stream == NULL) {
+        return false;
+    }
+    return signals_create(&pipeline->signals, plan);
 }
 
 bool pipeline_wind_down(pipeline_t *pipeline)
@@ -163,8 +166,10 @@ static bool take_turn(pipeline_t *pipeline, const cycle_runner_t *runner, bool *
             return false;
         }
     }
-    return (!pipeline->has_news || messages_fetch(pipeline, runner, busy)) &&
-           runner->advance(pipeline, busy, finished);
+    if (pipeline->has_news && !messages_fetch(pipeline, runner, busy)) {
+        return false;
+    }
+    return runner->advance(pipeline, busy, finished);
 }
 
 static const cycle_runner_t *runner_of(const pipeline_t *pipeline)
@@ -203,7 +208,10 @@ bool pipeline_rest(pipeline_t *pipeline)
         }
     }
     const cycle_runner_t *runner = runner_of(pipeline);
-    return runner->rest == NULL || runner->rest(pipeline);
+    if (runner->rest == NULL) {
+        return true;
+    }
+    return runner->rest(pipeline);
 }
 
 bool pipeline_uses_buffers(const pipeline_t *pipeline)

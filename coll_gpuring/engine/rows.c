@@ -187,7 +187,11 @@ bool rows_make(rows_t *rows, const layout_t *layout, const work_list_t *work)
         runs_t runs;
         runs_begin(&runs, layout, item->op, item->tile);
         for (run_t run; runs_next(&runs, &run);) {
-            (is_late_forward ? add_forward : add_combine)(rows, layout, item, &run);
+            if (is_late_forward) {
+                add_forward(rows, layout, item, &run);
+            } else {
+                add_combine(rows, layout, item, &run);
+            }
         }
     }
     return !rows->failed;

@@ -35,7 +35,7 @@ static uint64_t hash_block(int from, int to, uint64_t bytes)
     return hash_bytes(0, block, sizeof block);
 }
 
-static void write_pair_signatures(pair_signature_t *pair_signatures, const call_t *call,
+static void write_pair_signatures(pair_signature_t *pairs, const call_t *call,
                                   const full_signature_t *signature)
 {
     const int own = ompi_comm_rank(call->comm);
@@ -48,37 +48,36 @@ static void write_pair_signatures(pair_signature_t *pair_signatures, const call_
             : &call->send;
     uint64_t balance = 0;
     for (int rank = 0; call_is_irregular(call) && rank < size; rank++) {
-        pair_signature_t *pair_signature = &pair_signatures[rank];
-        pair_signature->sent = rank == own ? 0 : block_bytes(call, send, rank);
-        pair_signature->expected = rank == own ? 0 : block_bytes(call, &call->receive, rank);
-        balance += hash_block(own, rank, pair_signature->sent) -
-                   hash_block(rank, own, pair_signature->expected);
+        pair_signature_t *pair = &pairs[rank];
+        pair->sent = rank == own ? 0 : block_bytes(call, send, rank);
+        pair->expected = rank == own ? 0 : block_bytes(call, &call->receive, rank);
+        balance += hash_block(own, rank, pair->sent) - hash_block(rank, own, pair->expected);
     }
     for (int rank = 0; rank < size; rank++) {
-        pair_signatures[rank].signature = *signature;
-        pair_signatures[rank].balance = balance;
+        pairs[rank].signature = *signature;
+        pairs[rank].balance = balance;
     }
-    pair_signatures[size + own] = pair_signatures[own];
+    pairs[size + own] = pairs[own];
 }
 
 bool agreement_begin(agreement_t *agreement, const call_t *call, const full_signature_t *signature)
 {
     const int size = ompi_comm_size(call->comm);
-    pair_signature_t *pair_signatures = agreement->pair_signatures =
-        allocate(2 * (size_t)size, sizeof *pair_signatures);
-    if (pair_signatures == NULL) {
+    pair_signature_t *pairs = agreement->pairs = allocate(2 * (size_t)size, sizeof *pairs);
+    if (pairs == NULL) {
         return false;
     }
-    write_pair_signatures(pair_signatures, call, signature);
-    bool ok = true;
-    for (int distance = 1; ok && distance < size; distance++) {
-        const int rank = (ompi_comm_rank(call->comm) + distance) % size;
-        ok = oob_receive(&agreement->oob, call->module->private_comm, TAG_AGREEMENT, rank,
-                         &pair_signatures[size + rank], sizeof *pair_signatures) &&
-             oob_send(&agreement->oob, call->module->private_comm, TAG_AGREEMENT, rank,
-                      &pair_signatures[rank], sizeof *pair_signatures);
+    write_pair_signatures(pairs, call, signature);
+    ompi_communicator_t *comm = call->module->private_comm;
+    for (int distance = 1; distance < size; distance++) {
+        const int rank = (ompi_comm_rank(comm) + distance) % size;
+        if (!oob_receive(&agreement->oob, comm, TAG_AGREEMENT, rank, &pairs[size + rank],
+                         sizeof *pairs) ||
+            !oob_send(&agreement->oob, comm, TAG_AGREEMENT, rank, &pairs[rank], sizeof *pairs)) {
+            return false;
+        }
     }
-    return ok;
+    return true;
 }
 
 /* Boyer and Moore's vote: one of the majority, if there is one. */
@@ -128,7 +127,10 @@ static bool judge_counts(ompi_communicator_t *comm, const pair_signature_t *told
         }
         balance += heard[rank].balance;
     }
-    return balance == 0 || FAIL("two other ranks disagree on a count; see their messages");
+    if (balance != 0) {
+        return FAIL("two other ranks disagree on a count; see their messages");
+    }
+    return true;
 }
 
 bool agreement_progress(agreement_t *agreement, const call_t *call)
@@ -142,9 +144,9 @@ bool agreement_progress(agreement_t *agreement, const call_t *call)
     if (agreement->oob.count > 0) {
         return true;
     }
-    const pair_signature_t *heard = agreement->pair_signatures + ompi_comm_size(call->comm);
+    const pair_signature_t *heard = agreement->pairs + ompi_comm_size(call->comm);
     if (!judge_signatures(call->comm, heard) ||
-        !judge_counts(call->comm, agreement->pair_signatures, heard)) {
+        !judge_counts(call->comm, agreement->pairs, heard)) {
         return false;
     }
     agreement_release(agreement, call);
@@ -160,7 +162,7 @@ void agreement_release(agreement_t *agreement, const call_t *call)
     if (agreement->oob.count > 0) {
         quarantine_add(call->module);
     }
-    leave_messages(&agreement->oob, call->module->private_comm, agreement->pair_signatures);
+    leave_messages(&agreement->oob, call->module->private_comm, agreement->pairs);
     ARRAY_CLEAR(agreement->oob);
-    agreement->pair_signatures = NULL;
+    agreement->pairs = NULL;
 }

@@ -13,7 +13,7 @@ typedef struct pair_signature pair_signature_t;
 
 /* Zeroed, it has been reached. */
 typedef struct {
-    pair_signature_t *pair_signatures; /* those for each rank, and then those from each */
+    pair_signature_t *pairs; /* those for each rank, and then those from each */
     oob_messages_t oob;
 } agreement_t;
 
@@ -25,7 +25,7 @@ bool agreement_progress(agreement_t *agreement, const call_t *call);
 
 static inline bool agreement_is_reached(const agreement_t *agreement)
 {
-    return agreement->pair_signatures == NULL;
+    return agreement->pairs == NULL;
 }
 
 void agreement_release(agreement_t *agreement, const call_t *call);

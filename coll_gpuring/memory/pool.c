@@ -258,8 +258,10 @@ bool allocation_take(allocation_t *allocation, resources_t *resources, memory_ki
             return false;
         }
     }
-    return allocation->memory != NULL || !urgent ||
-           allocation_take_apart(allocation, resources, kind, bytes);
+    if (allocation->memory != NULL || !urgent) {
+        return true;
+    }
+    return allocation_take_apart(allocation, resources, kind, bytes);
 }
 
 void allocation_take_from(allocation_t *allocation, resources_t *resources, pool_t *pool,

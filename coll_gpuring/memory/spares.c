@@ -51,16 +51,21 @@ static bool obtain_or_make_room(spares_t *spares, block_t *block)
     if (gpu_allocate(block->source, block->bytes, (void **)&block->memory)) {
         return true;
     }
-    return spares->idle_bytes > 0 && free_idle(spares, 0, 0) &&
-           gpu_allocate(block->source, block->bytes, (void **)&block->memory);
+    if (spares->idle_bytes == 0 || !free_idle(spares, 0, 0)) {
+        return false;
+    }
+    return gpu_allocate(block->source, block->bytes, (void **)&block->memory);
 }
 
 bool block_obtain(spares_t *spares, block_t *block)
 {
     if (spares->gpu == NULL) {
         block->memory = aligned_alloc(HOST_ALIGNMENT, round_up(block->bytes, HOST_ALIGNMENT));
-        return block->memory != NULL || FAIL("out of host memory for %s of scratch",
-                                             format_bytes((double)block->bytes).text);
+        if (block->memory == NULL) {
+            return FAIL("out of host memory for %s of scratch",
+                        format_bytes((double)block->bytes).text);
+        }
+        return true;
     }
     block->source = (memory_source_t)spares->kind;
     if (obtain_or_make_room(spares, block)) {

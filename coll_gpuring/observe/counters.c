@@ -57,56 +57,47 @@ static int on_event(mca_base_pvar_t *variable, mca_base_pvar_event_t event, void
     return OMPI_SUCCESS;
 }
 
-static bool add_variable(const mca_base_component_t *component, string_t name, string_t help,
-                         int class, void *counter)
+static bool add_variable(const mca_base_component_t *component, const char *subject,
+                         const char *unit, const char *help, int class, void *counter)
 {
     const mca_base_var_type_t type = class == MCA_BASE_PVAR_CLASS_TIMER
                                          ? MCA_BASE_VAR_TYPE_DOUBLE
                                          : MCA_BASE_VAR_TYPE_UNSIGNED_LONG_LONG;
-    return mca_base_component_pvar_register(component, name.text, help.text, OPAL_INFO_LVL_4, class,
-                                            type, NULL, MCA_BASE_VAR_BIND_NO_OBJECT,
-                                            MCA_BASE_PVAR_FLAG_READONLY |
-                                                MCA_BASE_PVAR_FLAG_CONTINUOUS,
-                                            read_counter, NULL, on_event, counter) >= 0;
-}
-
-static bool add_function(const mca_base_component_t *component, int id)
-{
-    const char *name = function_names[id];
-    return add_variable(component, string_of("%s_calls", name),
-                        string_of("Calls of %s, in all its forms", name),
-                        MCA_BASE_PVAR_CLASS_COUNTER, &counters.functions[id].calls) &&
-           add_variable(component, string_of("%s_bytes", name), string_of("Their payloads"),
-                        MCA_BASE_PVAR_CLASS_AGGREGATE, &counters.functions[id].bytes) &&
-           add_variable(component, string_of("%s_seconds", name),
-                        string_of("Their times, from start to completion"),
-                        MCA_BASE_PVAR_CLASS_TIMER, &counters.functions[id].seconds);
-}
-
-static bool add_count(const mca_base_component_t *component, const char *name, const char *help,
-                      count_of_t *counter)
-{
-    return add_variable(component, string_of("%s", name), string_of("%s", help),
-                        MCA_BASE_PVAR_CLASS_COUNTER, counter);
+    return mca_base_component_pvar_register(
+               component, string_of("%s_%s", subject, unit).text, help, OPAL_INFO_LVL_4, class,
+               type, NULL, MCA_BASE_VAR_BIND_NO_OBJECT,
+               MCA_BASE_PVAR_FLAG_READONLY | MCA_BASE_PVAR_FLAG_CONTINUOUS, read_counter, NULL,
+               on_event, counter) >= 0;
 }
 
 bool counters_register(const mca_base_component_t *component)
 {
+    const int count = MCA_BASE_PVAR_CLASS_COUNTER;
     bool ok = true;
-    for (int id = 0; ok && id < LENGTH(function_names); id++) {
-        ok = id == ID_barrier || add_function(component, id);
+    for (int id = 0; id < LENGTH(function_names); id++) {
+        const char *name = function_names[id];
+        if (id != ID_barrier) {
+            ok &= add_variable(component, name, "calls",
+                               string_of("Calls of %s, in all its forms", name).text, count,
+                               &counters.functions[id].calls);
+            ok &= add_variable(component, name, "bytes", "Their payloads",
+                               MCA_BASE_PVAR_CLASS_AGGREGATE, &counters.functions[id].bytes);
+            ok &= add_variable(component, name, "seconds", "Their times, from start to completion",
+                               MCA_BASE_PVAR_CLASS_TIMER, &counters.functions[id].seconds);
+        }
     }
-    for (int bit = 0; ok && bit < PATH_BITS; bit++) {
-        const char *path = path_names[bit];
-        ok = path == NULL || add_count(component, string_of("%s_calls", path).text,
-                                       string_of("Calls with data on the path %s", path).text,
-                                       &counters.paths[bit]);
+    for (int bit = 0; bit < PATH_BITS; bit++) {
+        const string_t help = string_of("Calls with data on the path %s", path_names[bit]);
+        ok &= add_variable(component, path_names[bit], "calls", help.text, count,
+                           &counters.paths[bit]);
     }
-    return ok &&
-           add_count(component, "underlying_calls", "Calls that went to the underlying components",
-                     &counters.underlying_calls) &&
-           add_count(component, "overflow_tiles", "Tiles that lay outside the pools",
-                     &counters.overflow_tiles) &&
-           add_count(component, "resumed_launches", "Launches of one_launch that had to be resumed",
-                     &counters.resumed_launches);
+    ok &= add_variable(component, "underlying", "calls",
+                       "Calls that went to the underlying components", count,
+                       &counters.underlying_calls);
+    ok &= add_variable(component, "overflow", "tiles", "Tiles that lay outside the pools", count,
+                       &counters.overflow_tiles);
+    ok &= add_variable(component, "resumed", "launches",
+                       "Launches of one_launch that had to be resumed", count,
+                       &counters.resumed_launches);
+    return ok;
 }

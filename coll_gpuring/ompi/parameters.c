@@ -34,8 +34,10 @@ static bool register_setting(const mca_base_component_t *component, int number)
                                                 MCA_BASE_VAR_SCOPE_READONLY, &texts[number]);
     }
     free(help);
-    return indices[number] >= 0 ||
-           FAIL("Open MPI could not register coll_gpuring_%s", setting->name);
+    if (indices[number] < 0) {
+        return FAIL("Open MPI could not register coll_gpuring_%s", setting->name);
+    }
+    return true;
 }
 
 bool parameters_register(const void *component)

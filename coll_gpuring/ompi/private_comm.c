@@ -217,11 +217,13 @@ bool private_comms_suit_pml(void)
     const int *groups_threads = NULL;
     const int index = mca_base_var_find("ompi", "mtl", "ofi", "thread_grouping");
     /* The parameter has no value unless that MTL has been selected. */
-    return index < 0 ||
-           mca_base_var_get_value(index, &groups_threads, NULL, NULL) != OPAL_SUCCESS ||
-           groups_threads == NULL || *groups_threads == 0 ||
-           FAIL("mtl_ofi_thread_grouping leaves no room for gpuring's private communicators: set "
-                "it to 0");
+    if (index >= 0 && mca_base_var_get_value(index, &groups_threads, NULL, NULL) == OPAL_SUCCESS &&
+        groups_threads != NULL && *groups_threads != 0) {
+        return FAIL(
+            "mtl_ofi_thread_grouping leaves no room for gpuring's private communicators: set "
+            "it to 0");
+    }
+    return true;
 }
 
 void private_comms_open(void)

@@ -46,7 +46,10 @@ bool gathering_progress(gathering_t *gathering, bool *is_complete)
         return true;
     }
     *is_complete = gathering->known == ompi_comm_size(gathering->comm);
-    return *is_complete || double_known_items(gathering);
+    if (*is_complete) {
+        return true;
+    }
+    return double_known_items(gathering);
 }
 
 const void *gathering_item(const gathering_t *gathering, int rank)

@@ -20,8 +20,11 @@ bool oob_post(oob_message_t *message, ompi_communicator_t *comm, int tag)
                                         mode, comm, &message->request));
         }
     }
-    return status == OMPI_SUCCESS || FAIL("Open MPI could not post a message with rank %d: %s",
-                                          message->rank, opal_strerror(status));
+    if (status != OMPI_SUCCESS) {
+        return FAIL("Open MPI could not post a message with rank %d: %s", message->rank,
+                    opal_strerror(status));
+    }
+    return true;
 }
 
 /* The room comes first, since a message that has been posted cannot be taken back. */
@@ -58,8 +61,11 @@ bool oob_probe(ompi_communicator_t *comm, int tag, int rank, bool *has_come, siz
     const int result = MCA_PML_CALL(iprobe(rank, tag, comm, &found, &status));
     *has_come = found != 0;
     *bytes = status._ucount;
-    return result == OMPI_SUCCESS || FAIL("Open MPI could not look for a message from rank %d: %s",
-                                          rank, opal_strerror(result));
+    if (result != OMPI_SUCCESS) {
+        return FAIL("Open MPI could not look for a message from rank %d: %s", rank,
+                    opal_strerror(result));
+    }
+    return true;
 }
 
 bool oob_collect(oob_messages_t *pending, bool (*on_complete)(void *owner, const oob_message_t *),

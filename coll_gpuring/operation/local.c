@@ -40,9 +40,16 @@ static bool queue_piece(const operation_t *operation, size_t offset, size_t byte
     char *result = operation->staging.receive.address + offset;
     const fold_t fold = {bytes, &operands[1], 1, (const void *const *)operands,
                          .sources = LENGTH(operands)};
-    return stream_fold(stream, operation->routing.reduction, &fold) && stream_submit(stream) &&
-           (operands[1] == result ||
-            (stream_copy_remote(stream, result, operands[1], bytes) && stream_submit(stream)));
+    if (!stream_fold(stream, operation->routing.reduction, &fold) || !stream_submit(stream)) {
+        return false;
+    }
+    if (operands[1] == result) {
+        return true;
+    }
+    if (!stream_copy_remote(stream, result, operands[1], bytes)) {
+        return false;
+    }
+    return stream_submit(stream);
 }
 
 /* An operand that kernels cannot reach comes to the GPU piece by piece. */

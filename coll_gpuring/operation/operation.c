@@ -160,7 +160,10 @@ static bool trim_memory(gpu_t *gpu)
         engine_unlock();
     }
     resources_t *resources = resources_of(&gpuring.pools, gpu);
-    return resources != NULL && resources_trim(resources);
+    if (resources == NULL) {
+        return false;
+    }
+    return resources_trim(resources);
 }
 
 /* The staging goes first, since it may refer to the route's blocks. */
@@ -337,6 +340,8 @@ bool *operation_list_awaited(const operation_t *operation)
 bool operation_check_wait(operation_t *operation)
 {
     const route_steps_t *route = route_of(operation);
-    return operation->state != OPERATION_RUNNING || route->check_wait == NULL ||
-           route->check_wait(operation);
+    if (operation->state != OPERATION_RUNNING || route->check_wait == NULL) {
+        return true;
+    }
+    return route->check_wait(operation);
 }

@@ -155,9 +155,11 @@ static bool check_average(const call_t *call, const routing_t *routing)
         return FAIL("an average needs a commutative operator, and a floating-point type of at most "
                     "64 bits a number, without gaps");
     }
-    return routing->fallback == NULL ||
-           FAIL("an average needs gpuring's schedules, and this call is for underlying:%s",
-                routing->fallback);
+    if (routing->fallback != NULL) {
+        return FAIL("an average needs gpuring's schedules, and this call is for underlying:%s",
+                    routing->fallback);
+    }
+    return true;
 }
 
 bool routing_check(const call_t *call, const routing_t *routing, const rules_t *rules)
@@ -171,5 +173,8 @@ bool routing_check(const call_t *call, const routing_t *routing, const rules_t *
     if (!operator_check_type(call->op, call->receive.type)) {
         return false;
     }
-    return !operator_is_average(call->op) || check_average(call, routing);
+    if (!operator_is_average(call->op)) {
+        return true;
+    }
+    return check_average(call, routing);
 }

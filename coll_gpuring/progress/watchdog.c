@@ -166,7 +166,10 @@ static bool inspect(operation_t *operation)
     if (watch->roll_call_ends > 0) {
         const bool is_over =
             watch->idle >= watch->roll_call_ends || module->attendance.under_way->unanswered == 0;
-        return !is_over || conclude_roll_call(operation);
+        if (!is_over) {
+            return true;
+        }
+        return conclude_roll_call(operation);
     }
     const double delay = delay_before_asking(module);
     if (module->attendance.under_way != NULL ||

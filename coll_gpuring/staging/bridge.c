@@ -86,7 +86,10 @@ bool bridge_open(bridge_t *bridge, const staging_buffer_t *buffer, crossing_t cr
     if (!is_pinned(&bridge->memory)) {
         bridge->crossing.budget_nanoseconds = 0;
     }
-    return crossing.input_bytes == 0 || launch(bridge);
+    if (crossing.input_bytes == 0) {
+        return true;
+    }
+    return launch(bridge);
 }
 
 bool bridge_read(bridge_t *bridge, bool *has_come)
@@ -104,7 +107,10 @@ bool bridge_read(bridge_t *bridge, bool *has_come)
         const uint64_t word =
             __atomic_load_n(word_at(bridge->input_words, bridge->bytes_read), __ATOMIC_ACQUIRE);
         if (word >> 32 != EPOCH) {
-            return !has_ended || FAIL("a kernel's stores to pinned memory did not arrive");
+            if (has_ended) {
+                return FAIL("a kernel's stores to pinned memory did not arrive");
+            }
+            return true;
         }
         const uint32_t data = (uint32_t)word;
         memcpy(bridge->input + bridge->bytes_read, &data, sizeof data);
@@ -127,7 +133,10 @@ bool bridge_answer(bridge_t *bridge, size_t bytes)
                          __ATOMIC_RELAXED);
     }
     bridge->is_last_launch = bridge->launches == 0;
-    return !bridge->is_last_launch || bytes == 0 || launch(bridge);
+    if (!bridge->is_last_launch || bytes == 0) {
+        return true;
+    }
+    return launch(bridge);
 }
 
 bool bridge_poll(bridge_t *bridge, bool *has_ended)

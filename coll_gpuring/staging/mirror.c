@@ -26,7 +26,10 @@ static bool add_run(void *context, char *address, size_t bytes)
     const addresses_t pages = {(uintptr_t)address / page * page,
                                round_up((uintptr_t)address + bytes, page)};
     addresses_t *last = ARRAY_LAST(mirror->pieces);
-    return (last != NULL && joins(last, pages)) || ARRAY_PUSH(mirror->pieces, pages);
+    if (last != NULL && joins(last, pages)) {
+        return true;
+    }
+    return ARRAY_PUSH(mirror->pieces, pages);
 }
 
 static bool list_span(mirror_t *mirror, const argument_t *argument)
@@ -68,7 +71,10 @@ static bool list_pieces(mirror_t *mirror, const argument_t *argument)
 
 static bool unmap(void *address, size_t bytes)
 {
-    return munmap(address, bytes) == 0 || FAIL("munmap failed: %s", strerror(errno));
+    if (munmap(address, bytes) != 0) {
+        return FAIL("munmap failed: %s", strerror(errno));
+    }
+    return true;
 }
 
 static bool unmap_all(mirror_t *mirror)
@@ -95,8 +101,10 @@ static bool map_all(mirror_t *mirror, ptrdiff_t wanted)
                         format_bytes((double)bytes).text, strerror(errno));
         }
         if (mirror->mapped > 0 && memory != place) {
-            return unmap(memory, bytes) &&
-                   FAIL("mmap failed to find room for a buffer in %d places", mirror->pieces.count);
+            if (!unmap(memory, bytes)) {
+                return false;
+            }
+            return FAIL("mmap failed to find room for a buffer in %d places", mirror->pieces.count);
         }
         mirror->shift = (ptrdiff_t)((uintptr_t)memory - piece.begin);
     }
@@ -124,8 +132,16 @@ static bool map_in_pieces(mirror_t *mirror)
 bool mirror_reserve(mirror_t *mirror, const argument_t *argument)
 {
     *mirror = (mirror_t){0};
-    return list_span(mirror, argument) &&
-           (map_all(mirror, 0) || (list_pieces(mirror, argument) && map_in_pieces(mirror)));
+    if (!list_span(mirror, argument)) {
+        return false;
+    }
+    if (map_all(mirror, 0)) {
+        return true;
+    }
+    if (!list_pieces(mirror, argument)) {
+        return false;
+    }
+    return map_in_pieces(mirror);
 }
 
 bool mirror_release(mirror_t *mirror)

@@ -68,23 +68,26 @@ static bool convert_on_host(const cursor_t *cursor, part_t part, byte_range_t cu
 {
     const bool packs = cursor->direction == PACK;
     if (cursor->packer->argument->padded) {
-        return ompi_datatype_copy_content_same_ddt(part.type, part.count,
-                                                   packs ? cursor->packed : part.address,
-                                                   packs ? part.address : cursor->packed) == 0 ||
-               FAIL("Open MPI could not copy the datatype");
+        if (ompi_datatype_copy_content_same_ddt(part.type, part.count,
+                                                packs ? cursor->packed : part.address,
+                                                packs ? part.address : cursor->packed) != 0) {
+            return FAIL("Open MPI could not copy the datatype");
+        }
+        return true;
     }
     opal_convertor_t convertor;
-    OBJ_CONSTRUCT(&convertor, opal_convertor_t);
     size_t position = cut.first;
-    bool ok = (packs ? opal_convertor_copy_and_prepare_for_send
-                     : opal_convertor_copy_and_prepare_for_recv)(
-                  ompi_mpi_local_convertor, &part.type->super, part.count, part.address, 0,
-                  &convertor) == OPAL_SUCCESS &&
+    bool ok = part_open_convertor(part, packs, &convertor) &&
               opal_convertor_set_position(&convertor, &position) >= 0;
-    ok = ok && (packs ? pack_on_host(&convertor, position, cut, cursor->packed)
-                      : unpack_on_host(&convertor, cut.bytes, cursor->packed));
+    if (ok) {
+        ok = packs ? pack_on_host(&convertor, position, cut, cursor->packed)
+                   : unpack_on_host(&convertor, cut.bytes, cursor->packed);
+    }
     OBJ_DESTRUCT(&convertor);
-    return ok || FAIL("Open MPI could not %s the datatype", packs ? "pack" : "unpack");
+    if (!ok) {
+        return FAIL("Open MPI could not %s the datatype", packs ? "pack" : "unpack");
+    }
+    return true;
 }
 
 static bool convert_on_gpu(const cursor_t *cursor, part_t part, byte_range_t cut)

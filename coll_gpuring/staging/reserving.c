@@ -28,9 +28,13 @@ static bool upload_typemaps(staging_buffer_t *buffer)
         return false;
     }
     const size_t bytes = (size_t)typemaps->loops.count * sizeof *typemaps->loops.items;
-    return bytes == 0 ||
-           (staging_borrow(buffer, &buffer->device_loops, MEMORY_LOCAL, bytes) &&
-            stream_copy(buffer->stream, buffer->device_loops.memory, typemaps->loops.items, bytes));
+    if (bytes == 0) {
+        return true;
+    }
+    if (!staging_borrow(buffer, &buffer->device_loops, MEMORY_LOCAL, bytes)) {
+        return false;
+    }
+    return stream_copy(buffer->stream, buffer->device_loops.memory, typemaps->loops.items, bytes);
 }
 
 static bool reserve_copy(staging_buffer_t *buffer, memory_kind_t kind)
@@ -44,7 +48,10 @@ static bool reserve_copy(staging_buffer_t *buffer, memory_kind_t kind)
     }
     buffer->address = buffer->packed.memory;
     buffer->exportable = staging_gpu(buffer) == NULL || allocation_is_on_device(&buffer->packed);
-    return buffer->stream == NULL || buffer->argument->scattered || upload_typemaps(buffer);
+    if (buffer->stream == NULL || buffer->argument->scattered) {
+        return true;
+    }
+    return upload_typemaps(buffer);
 }
 
 static bool reserve_spread(staging_buffer_t *buffer)
@@ -185,7 +192,10 @@ bool staging_reserve(staging_t *staging, const call_t *call, staging_use_t use,
     if (!ON_BOTH(staging, reserve, staging, use, reduction)) {
         return false;
     }
-    return use != STAGING_FOR_OPEN_MPI || keep_apart(staging);
+    if (use != STAGING_FOR_OPEN_MPI) {
+        return true;
+    }
+    return keep_apart(staging);
 }
 
 bool staging_keep_result_apart(staging_t *staging)

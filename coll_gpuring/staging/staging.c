@@ -13,8 +13,10 @@ static bool repack_original(const staging_buffer_t *buffer, direction_t directio
                             byte_range_t range)
 {
     const packer_t packer = staging_packer(buffer);
-    return buffer->goes_by_tile ||
-           repack(&packer, direction, range, buffer->packed.memory + range.first);
+    if (buffer->goes_by_tile) {
+        return true;
+    }
+    return repack(&packer, direction, range, buffer->packed.memory + range.first);
 }
 
 static bool repack_spread(const staging_buffer_t *buffer, direction_t direction, byte_range_t range)
@@ -42,15 +44,22 @@ static bool await_other_gpu(void *buffer, char *address, size_t bytes)
 {
     (void)bytes;
     location_t here;
-    return gpu_locate(address, &here) && (here.gpu == NULL || here.gpu == staging_gpu(buffer) ||
-                                          IN_CONTEXT(here.gpu, stream_await_default()));
+    if (!gpu_locate(address, &here)) {
+        return false;
+    }
+    if (here.gpu == NULL || here.gpu == staging_gpu(buffer)) {
+        return true;
+    }
+    return IN_CONTEXT(here.gpu, stream_await_default());
 }
 
 /* In the caller's context, which decides where managed memory counts as lying. */
 static bool await_other_gpus(staging_buffer_t *buffer)
 {
-    return !buffer->argument->scattered ||
-           argument_for_each_object(buffer->argument, await_other_gpu, buffer);
+    if (!buffer->argument->scattered) {
+        return true;
+    }
+    return argument_for_each_object(buffer->argument, await_other_gpu, buffer);
 }
 
 /* The communicator's stream is for the call's GPU. A buffer on another follows its default one. */
@@ -61,22 +70,33 @@ static bool follow_program(const staging_buffer_t *buffer, const call_t *call)
         return true;
     }
     const bool has_hints = staging_gpu(buffer) == call_stream_gpu(call) && !call_is_local(call);
-    return (!has_hints || hints_stream(&call->module->hints, &leader)) &&
-           stream_follow_program(buffer->stream, leader);
+    if (has_hints && !hints_stream(&call->module->hints, &leader)) {
+        return false;
+    }
+    return stream_follow_program(buffer->stream, leader);
 }
 
 static bool load(staging_buffer_t *buffer, const call_t *call)
 {
     buffer->spread_is_stale = mirror_exists(&buffer->spread);
-    return follow_program(buffer, call) &&
-           (!has_copy(buffer) ||
-            (repack_original(buffer, PACK, buffer->argument->read) && submit(buffer)));
+    if (!follow_program(buffer, call)) {
+        return false;
+    }
+    if (!has_copy(buffer)) {
+        return true;
+    }
+    if (!repack_original(buffer, PACK, buffer->argument->read)) {
+        return false;
+    }
+    return submit(buffer);
 }
 
 bool staging_load(staging_t *staging)
 {
-    return await_other_gpus(&staging->send) && await_other_gpus(&staging->receive) &&
-           ON_BOTH(staging, load, staging->call);
+    if (!await_other_gpus(&staging->send) || !await_other_gpus(&staging->receive)) {
+        return false;
+    }
+    return ON_BOTH(staging, load, staging->call);
 }
 
 static bool store(staging_buffer_t *buffer)
@@ -84,11 +104,19 @@ static bool store(staging_buffer_t *buffer)
     const byte_range_t written = buffer->written;
     if (buffer->result.memory != NULL) {
         const packer_t packer = staging_packer(buffer);
-        return repack(&packer, UNPACK, written, buffer->result.memory) && submit(buffer);
+        if (!repack(&packer, UNPACK, written, buffer->result.memory)) {
+            return false;
+        }
+        return submit(buffer);
     }
-    return !has_copy(buffer) ||
-           ((!mirror_exists(&buffer->spread) || repack_spread(buffer, PACK, written)) &&
-            repack_original(buffer, UNPACK, written) && submit(buffer));
+    if (!has_copy(buffer)) {
+        return true;
+    }
+    if ((mirror_exists(&buffer->spread) && !repack_spread(buffer, PACK, written)) ||
+        !repack_original(buffer, UNPACK, written)) {
+        return false;
+    }
+    return submit(buffer);
 }
 
 bool staging_store(staging_t *staging)

@@ -74,9 +74,11 @@ static bool add_type(typemaps_t *typemaps, const ompi_datatype_t *type, uint32_t
         return false;
     }
     set_loop(typemaps, *root, elements);
-    return elements.bytes == type_bytes(type) ||
-           FAIL("Open MPI describes a datatype of %zu bytes with %zu", type_bytes(type),
-                (size_t)elements.bytes);
+    if (elements.bytes != type_bytes(type)) {
+        return FAIL("Open MPI describes a datatype of %zu bytes with %zu", type_bytes(type),
+                    (size_t)elements.bytes);
+    }
+    return true;
 }
 
 bool typemaps_build(typemaps_t *typemaps, const argument_t *argument)

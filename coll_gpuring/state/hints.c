@@ -128,8 +128,10 @@ void hints_release(hints_t *hints)
 bool hints_stream(const hints_t *hints, program_stream_t *stream)
 {
     *stream = hints->stream;
-    return hints->bad_stream[0] == '\0' ||
-           FAIL("the info key gpuring_stream is \"%s\", but must be a CUDA stream's handle, as "
-                "\"%%p\" prints it or in decimal",
-                hints->bad_stream);
+    if (hints->bad_stream[0] != '\0') {
+        return FAIL("the info key gpuring_stream is \"%s\", but must be a CUDA stream's handle, as "
+                    "\"%%p\" prints it or in decimal",
+                    hints->bad_stream);
+    }
+    return true;
 }

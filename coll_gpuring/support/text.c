@@ -147,10 +147,14 @@ bool parse_bytes(const char *text, size_t *bytes)
 
 bool parse_bytes_within(const char *text, size_t least, size_t most, size_t *bytes)
 {
-    return parse_bytes(text, bytes) &&
-           ((least <= *bytes && *bytes <= most) ||
-            FAIL("the size must be from %s to %s", format_bytes((double)least).text,
-                 format_bytes((double)most).text));
+    if (!parse_bytes(text, bytes)) {
+        return false;
+    }
+    if (least > *bytes || *bytes > most) {
+        return FAIL("the size must be from %s to %s", format_bytes((double)least).text,
+                    format_bytes((double)most).text);
+    }
+    return true;
 }
 
 bool parse_positive(const char *text, double *value)

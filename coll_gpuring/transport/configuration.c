@@ -26,15 +26,19 @@ static bool list_variables(const char *prefix, char **text)
         ucx.ucs_config_parser_print_all_opts(stream, prefix, UCS_CONFIG_PRINT_CONFIG,
                                              ucx.ucs_config_global_list, NULL);
     }
-    return (stream != NULL && fclose(stream) == 0) ||
-           FAIL("out of host memory while listing UCX's variables");
+    if (stream == NULL || fclose(stream) != 0) {
+        return FAIL("out of host memory while listing UCX's variables");
+    }
+    return true;
 }
 
 bool variables_read(variables_t *variables)
 {
     *variables = (variables_t){0};
-    return list_variables(ACTUAL_PREFIX, &variables->actual) &&
-           list_variables(BUILT_IN_PREFIX, &variables->built_in);
+    if (!list_variables(ACTUAL_PREFIX, &variables->actual)) {
+        return false;
+    }
+    return list_variables(BUILT_IN_PREFIX, &variables->built_in);
 }
 
 void variables_release(variables_t *variables)
@@ -65,39 +69,38 @@ static bool variable_is_default(const variables_t *variables, const char *name)
                   value_in(variables->built_in, BUILT_IN_PREFIX, name).text) == 0;
 }
 
-static bool prefer(ucp_config_t *config, const variables_t *variables, const char *name,
-                   const char *value)
+static bool set_preferences(ucp_config_t *config, const variables_t *variables, int ranks_on_node,
+                            bool has_tcp)
 {
-    return !variable_is_default(variables, name) || UCX(ucp_config_modify, config, name, value);
-}
-
-/* Behind a firewall, a blocking connect would hold ucp_ep_create up for minutes. */
-static bool connect_without_blocking(ucp_config_t *config, const variables_t *variables)
-{
-    return !variable_is_default(variables, "TCP_CONN_NB") ||
-           UCX(ucp_config_modify, config, ucx_is_at_least(17) ? "TCP_CONN_NB" : "CONN_NB", "y");
-}
-
-/*
- * UCX would put eager messages, which are all that TCP carries, on one NIC. It stripes the others
- * over the two nearest to the current context's GPU, which covers a node that has several ranks.
- */
-static bool add_rails(ucp_config_t *config, const variables_t *variables, int ranks_on_node)
-{
-    return prefer(config, variables, "MAX_EAGER_RAILS", "4") &&
-           (ranks_on_node > 2 || prefer(config, variables, "MAX_RNDV_RAILS", "4"));
-}
-
-/* To stage one message between a host buffer and a GPU, UCX would take 512 MiB of the GPU. */
-static bool shrink_fragments(ucp_config_t *config, const variables_t *variables)
-{
-    return prefer(config, variables, "RNDV_FRAG_ALLOC_COUNT", "host:16,cuda:8") &&
-           prefer(config, variables, "RNDV_FRAG_SIZE", "host:512K,cuda:256K");
-}
-
-static bool allow_absent_transports(ucp_config_t *config)
-{
-    return UCX(ucp_config_modify, config, "WARN_INVALID_CONFIG", "n");
+    const struct {
+        bool applies;
+        const char *name, *value;
+    } preferences[] = {
+        /* UCX would put eager messages, which are all that TCP carries, on one NIC. */
+        {true, "MAX_EAGER_RAILS", "4"},
+        /* It stripes the others over the two nearest to the GPU, which covers a node of several
+           ranks. */
+        {ranks_on_node <= 2, "MAX_RNDV_RAILS", "4"},
+        /* To stage one message between a host buffer and a GPU, UCX would take 512 MiB of the GPU.
+         */
+        {true, "RNDV_FRAG_ALLOC_COUNT", "host:16,cuda:8"},
+        {true, "RNDV_FRAG_SIZE", "host:512K,cuda:256K"},
+        /* Behind a firewall, a blocking connect would hold ucp_ep_create up for minutes. */
+        {has_tcp, "TCP_CONN_NB", "y"}};
+    for (int i = 0; i < LENGTH(preferences); i++) {
+        const char *name = preferences[i].name;
+        if (!preferences[i].applies || !variable_is_default(variables, name)) {
+            continue;
+        }
+        /* Before 1.17, UCX takes a transport's variable without the transport's name. */
+        if (strncmp(name, "TCP_", strlen("TCP_")) == 0 && !ucx_is_at_least(17)) {
+            name += strlen("TCP_");
+        }
+        if (!UCX(ucp_config_modify, config, name, preferences[i].value)) {
+            return false;
+        }
+    }
+    return true;
 }
 
 /* A value of UCX_TLS that selects the same transports, except for posix. */
@@ -137,8 +140,13 @@ static bool spare_dev_shm(ucp_config_t *config, const variables_t *variables, in
     LOG(VERBOSE_START, "/dev/shm has only %s free, so UCX gets the transports %s",
         format_bytes((double)(shm.f_bavail * shm.f_frsize)).text, transports.text);
     /* Unlike an alias, a transport that is named and absent draws a warning. */
-    return UCX(ucp_config_modify, config, "TLS", transports.text) &&
-           (transports.text[0] == '^' || allow_absent_transports(config));
+    if (!UCX(ucp_config_modify, config, "TLS", transports.text)) {
+        return false;
+    }
+    if (transports.text[0] == '^') {
+        return true;
+    }
+    return UCX(ucp_config_modify, config, "WARN_INVALID_CONFIG", "n");
 }
 
 ucp_config_t *configuration_create(const variables_t *variables, int ranks_on_node, bool has_tcp)
@@ -147,11 +155,10 @@ ucp_config_t *configuration_create(const variables_t *variables, int ranks_on_no
     if (!UCX(ucp_config_read, NULL, NULL, &config)) {
         return NULL;
     }
-    if (add_rails(config, variables, ranks_on_node) && shrink_fragments(config, variables) &&
-        spare_dev_shm(config, variables, ranks_on_node) &&
-        (!has_tcp || connect_without_blocking(config, variables))) {
-        return config;
+    if (!set_preferences(config, variables, ranks_on_node, has_tcp) ||
+        !spare_dev_shm(config, variables, ranks_on_node)) {
+        ucx.ucp_config_release(config);
+        return NULL;
     }
-    ucx.ucp_config_release(config);
-    return NULL;
+    return config;
 }

@@ -38,8 +38,10 @@ static ucs_status_t on_disconnect(void *argument, const void *header, size_t hea
 bool disconnect_prepare(worker_t *worker)
 {
     worker->disconnect = allocate(1, sizeof *worker->disconnect);
-    return worker->disconnect != NULL &&
-           worker_subscribe(worker, AM_DISCONNECT, on_disconnect, worker->disconnect);
+    if (worker->disconnect == NULL) {
+        return false;
+    }
+    return worker_subscribe(worker, AM_DISCONNECT, on_disconnect, worker->disconnect);
 }
 
 static void on_disconnect_sent(void *request, ucs_status_t status, void *disconnect)

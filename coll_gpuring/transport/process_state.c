@@ -84,7 +84,8 @@ bool process_state_restore(const process_state_t *state)
     /* Nobody can have replaced a stack that the thread is running on. */
     const bool has_stack = (state->signal_stack.ss_flags & SS_ONSTACK) != 0 ||
                            sigaltstack(&state->signal_stack, NULL) == 0;
-    return (pthread_sigmask(SIG_SETMASK, &state->signal_mask, NULL) == 0 && has_locale &&
-            has_stack) ||
-           FAIL("the thread's locale or signals could not be restored after UCX had started");
+    if (pthread_sigmask(SIG_SETMASK, &state->signal_mask, NULL) != 0 || !has_locale || !has_stack) {
+        return FAIL("the thread's locale or signals could not be restored after UCX had started");
+    }
+    return true;
 }

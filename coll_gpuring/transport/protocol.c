@@ -79,8 +79,11 @@ bool transport_progress(worker_t *worker, bool *busy)
     }
     leases_progress(worker);
     messages_discard(&worker->unwanted);
-    return !worker->has_lost_message ||
-           FAIL("an offer was lost: out of host memory, or a peer runs another version of gpuring");
+    if (worker->has_lost_message) {
+        return FAIL(
+            "an offer was lost: out of host memory, or a peer runs another version of gpuring");
+    }
+    return true;
 }
 
 static void on_sent(void *request, ucs_status_t status, void *transfer)

@@ -26,9 +26,11 @@ ucp_mem_h registration_of(worker_t *worker, pool_t *pool)
 bool nics_accept(worker_t *worker, resources_t *resources, void *address, size_t bytes)
 {
     ucp_mem_h handle;
-    return probe_ucx(worker, resources) && resources->obstacle_to_ucx == NULL &&
-           try_to_register(worker, address, bytes, &handle) &&
-           UCX(ucp_mem_unmap, worker->context, handle);
+    if (!probe_ucx(worker, resources) || resources->obstacle_to_ucx != NULL ||
+        !try_to_register(worker, address, bytes, &handle)) {
+        return false;
+    }
+    return UCX(ucp_mem_unmap, worker->context, handle);
 }
 
 /* UCX takes device memory for host memory if its hooks into CUDA could not be loaded. */

@@ -46,7 +46,10 @@ static bool list_nics(const worker_t *worker, nics_t *nics)
         *nics = nics_from_listing(listing);
     }
     free(listing);
-    return printed || FAIL("out of host memory while listing UCX's devices");
+    if (!printed) {
+        return FAIL("out of host memory while listing UCX's devices");
+    }
+    return true;
 }
 
 /* UCX lists its NICs only once it runs, so it starts again if they are not the usual ones. */

@@ -61,8 +61,10 @@ bool ucx_load(void)
         LOAD_UCX_SYMBOL(ucs_config_parser_print_all_opts)
         LOAD_UCX_SYMBOL(ucs_config_global_list)
     }
-    return ucx.missing == NULL ||
-           FAIL("UCX could not be loaded: it lacks %s, and must be 1.13 or later", ucx.missing);
+    if (ucx.missing != NULL) {
+        return FAIL("UCX could not be loaded: it lacks %s, and must be 1.13 or later", ucx.missing);
+    }
+    return true;
 }
 
 void ucx_forget(void)
@@ -102,5 +104,8 @@ void ucx_unhush(void)
 
 bool ucx_check(ucs_status_t status, const char *function)
 {
-    return status == UCS_OK || FAIL("%s failed: %s", function, ucx.ucs_status_string(status));
+    if (status != UCS_OK) {
+        return FAIL("%s failed: %s", function, ucx.ucs_status_string(status));
+    }
+    return true;
 }

@@ -171,7 +171,10 @@ bool locality_progress(locality_t *locality)
     if (!gathering_progress(&locality->outcomes, &is_complete)) {
         return false;
     }
-    return !is_complete || conclude(locality);
+    if (!is_complete) {
+        return true;
+    }
+    return conclude(locality);
 }
 
 void locality_mark_awaited(const locality_t *locality, bool *awaited)

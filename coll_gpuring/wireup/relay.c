@@ -128,8 +128,10 @@ static bool take_tag(relay_t *relay, int *tag)
         return true;
     }
     *tag = TAG_RELAY_DATA - relay->tags_made++;
-    return *tag >= -mca_pml.pml_max_tag ||
-           FAIL("Open MPI has too few tags for the calls in flight");
+    if (*tag < -mca_pml.pml_max_tag) {
+        return FAIL("Open MPI has too few tags for the calls in flight");
+    }
+    return true;
 }
 
 /* The data goes first, so that no header can name data that has yet to be sent. */
@@ -242,7 +244,8 @@ static bool post_queued(relay_t *relay, bool *busy)
     relay_queue_t *queue = &relay->team->relayed;
     for (transfer_t *transfer; (transfer = TAILQ_FIRST(&queue->transfers)) != NULL;) {
         TAILQ_REMOVE(&queue->transfers, transfer, in_queue);
-        if (!(transfer->is_send ? add_to_outbox(relay, transfer) : fetch(relay, transfer))) {
+        const bool ok = transfer->is_send ? add_to_outbox(relay, transfer) : fetch(relay, transfer);
+        if (!ok) {
             return false;
         }
     }
@@ -289,8 +292,10 @@ static bool read_message(relay_t *relay, oob_message_t *receive)
     memcpy(&header, buffer, sizeof header);
     const envelope_t *envelope = &header.offer.envelope;
     if (header.kind == RELAYED_NOTE) {
-        return envelope->team != team->id ||
-               relay->on_note(relay->owner, envelope->rank, buffer + sizeof header, header.bytes);
+        if (envelope->team != team->id) {
+            return true;
+        }
+        return relay->on_note(relay->owner, envelope->rank, buffer + sizeof header, header.bytes);
     }
     const bool is_wanted = envelope->team == team->id && !team_has_given_up(team, envelope);
     message_t message = {team->worker,
@@ -302,7 +307,10 @@ static bool read_message(relay_t *relay, oob_message_t *receive)
                          .relayed = {&team->relayed, header.tag}};
     if (!is_wanted) {
         /* At once, since a later header may name the same tag. */
-        return header.kind == RELAYED_SHORT || discard_data(relay, &message);
+        if (header.kind == RELAYED_SHORT) {
+            return true;
+        }
+        return discard_data(relay, &message);
     }
     if (header.kind == RELAYED_SHORT) {
         message.place = DATA_IN_BUFFER;
@@ -323,7 +331,10 @@ static bool post_receive(relay_t *relay, oob_message_t *receive)
                                    .data = recycling_take(MESSAGE_BUFFER_BYTES),
                                    .bytes = MESSAGE_BUFFER_BYTES};
     }
-    return receive->data != NULL && oob_post(receive, relay->comm, TAG_RELAY);
+    if (receive->data == NULL) {
+        return false;
+    }
+    return oob_post(receive, relay->comm, TAG_RELAY);
 }
 
 /* Reads the standing receives in the order in which they were posted, and posts them again. */
@@ -374,7 +385,10 @@ bool relay_progress(relay_t *relay, bool *busy)
     if (relay->failure.text[0] == '\0' && !advance(relay, busy)) {
         relay->failure = string_of("%s", error_cause());
     }
-    return relay->failure.text[0] == '\0' || FAIL("%s", relay->failure.text);
+    if (relay->failure.text[0] != '\0') {
+        return FAIL("%s", relay->failure.text);
+    }
+    return true;
 }
 
 void relays_turn_down_offers(bool *busy)

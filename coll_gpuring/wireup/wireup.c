@@ -162,7 +162,10 @@ bool wireup_gather(module_t *module, const full_signature_t *signature, gpu_t *g
     if (!gathering_progress(&wireup->infos, &is_complete)) {
         return false;
     }
-    return !is_complete || read_infos(module);
+    if (!is_complete) {
+        return true;
+    }
+    return read_infos(module);
 }
 
 void wireup_mark_awaited(const module_t *module, bool *awaited)

@@ -132,30 +132,40 @@ static void late_write(void)
     CUDA_OK(cuCtxSynchronize());
 
     MPI_Request request;
+    int status = MPI_SUCCESS;
+    if (world_rank == VICTIM) {
+        MPI_Ibcast(buffer.data, COUNT, MPI_INT, 0, failing, &request);
+    }
+    meet_outside_mpi();
     if (world_rank == 0) {
-        usleep(300000);
         MPI_Ibcast(buffer.data, COUNT, MPI_INT, 0, failing, &request);
-        sleep(3);
-        CUDA_OK(cuCtxSynchronize());
-        MPI_Wait(&request, MPI_STATUS_IGNORE);
-    } else if (world_rank == VICTIM) {
-        MPI_Ibcast(buffer.data, COUNT, MPI_INT, 0, failing, &request);
-        const int status = MPI_Wait(&request, MPI_STATUS_IGNORE);
+    }
+    meet_outside_mpi();
+    if (world_rank == VICTIM) {
+        status = MPI_Wait(&request, MPI_STATUS_IGNORE);
         buffer_free(&buffer);
         buffer = values_of(2);
         MPI_Ibcast(buffer.data, COUNT, MPI_INT, 0, healthy, &request);
-        MPI_Send(NULL, 0, MPI_INT, 2, 0, MPI_COMM_WORLD);
-        sleep(2);
+    }
+    meet_outside_mpi();
+    if (world_rank == 2) {
+        MPI_Ibcast(buffer.data, COUNT, MPI_INT, 0, healthy, &request);
+        MPI_Wait(&request, MPI_STATUS_IGNORE);
+    }
+    meet_outside_mpi();
+    if (world_rank == 0) {
+        CUDA_OK(cuCtxSynchronize());
+    }
+    meet_outside_mpi();
+    if (world_rank == 0) {
+        MPI_Wait(&request, MPI_STATUS_IGNORE);
+    } else if (world_rank == VICTIM) {
         EXPECT(MPI_Wait(&request, MPI_STATUS_IGNORE) == MPI_SUCCESS, "the next call failed too");
         static int32_t received[COUNT];
         buffer_download(&buffer, received);
         EXPECT(memcmp(received, buffer.expected, sizeof received) == 0,
                "the late write got through");
         expect_error(status, "no progress");
-    } else {
-        MPI_Recv(NULL, 0, MPI_INT, VICTIM, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
-        MPI_Ibcast(buffer.data, COUNT, MPI_INT, 0, healthy, &request);
-        MPI_Wait(&request, MPI_STATUS_IGNORE);
     }
     buffer_free(&buffer);
 }

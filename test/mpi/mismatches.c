@@ -300,16 +300,13 @@ static void rank_skips(void)
     }
 }
 
-/* It returns after the verdict, at 4 s, and before the calls that send to it give up, at 9 s. */
-static void rank_sleeps(void)
+/* The odd rank stays outside MPI until the others have given up. */
+static void rank_is_away(void)
 {
     all_but_one_call(1, LONG, "never arrived, or cannot answer");
-    if (is_odd()) {
-        sleep(7);
-    }
+    meet_outside_mpi();
 }
 
-/* On two ranks. Each takes the other for the root, so no message betrays it. */
 /* On a ring of four. Rank 3 has ended its call before the other root comes, which then waits for
  * it. */
 static void second_root_waits(void)
@@ -325,6 +322,7 @@ static void second_root_waits(void)
     }
 }
 
+/* On two ranks. Each takes the other for the root, so no message betrays it. */
 static void roots_never_meet(void)
 {
     MPI_Comm comm = solver_comm();
@@ -375,7 +373,7 @@ int main(int argc, char **argv)
         {"two_roots_then_a_call", two_roots_then_a_call},
         {"two_roots_then_the_end", two_roots_then_the_end},
         {"rank_skips", rank_skips},
-        {"rank_sleeps", rank_sleeps},
+        {"rank_is_away", rank_is_away},
         {"second_root_waits", second_root_waits},
         {"roots_never_meet", roots_never_meet},
         {"rank_is_slow", rank_is_slow},

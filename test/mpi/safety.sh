@@ -43,7 +43,7 @@ check "the same value may be spelt differently" job 1 ./mismatches one_sum : \
 
 check "the timeout names a rank that skips a call" errs 6 "${timeout[@]}" "${ring[@]}" ./mismatches rank_skips
 check "also with checking" errs 4 "${timeout[@]}" "${checking[@]}" -x SHORT=1 ./mismatches rank_skips
-check "and one that is outside MPI" errs 5 "${timeout[@]}" "${ring[@]}" ./mismatches rank_sleeps
+check "and one that is outside MPI" errs 5 "${timeout[@]}" "${ring[@]}" ./mismatches rank_is_away
 check "and in a short call" errs 4 "${timeout[@]}" -x SHORT=1 ./mismatches rank_skips
 check "Open MPI's own call cannot return, and ends the job" \
     stops 'no progress for 3 s; rank 2 on .* never arrived' 4 "${timeout[@]}" ./mismatches rank_skips_open_mpis

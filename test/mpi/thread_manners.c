@@ -73,6 +73,21 @@ static bool thread_exists(void)
     return thread_status("\nPid:", 10) >= 0;
 }
 
+static long long naps(void)
+{
+    return thread_status("\nvoluntary_ctxt_switches:", 10);
+}
+
+/* If there is a thread, until it has had a few turns: it naps after each that finds nothing to do. */
+static void await_idle_turns(void)
+{
+    const long long before = naps();
+    for (int waited = 0; before >= 0 && naps() < before + 20; waited++) {
+        EXPECT(waited < 60000, "the thread takes no turns");
+        usleep(1000);
+    }
+}
+
 /* Ranks connect only inside MPI calls. */
 static void sum_blocking(int count)
 {
@@ -134,14 +149,13 @@ static void comes_sleeps_and_goes(void)
         EXPECT(thread_status("\nSigBlk:", 16) >> (signals[i] - 1) & 1, "it takes signal %d",
                signals[i]);
     }
-    const char *const naps = "\nvoluntary_ctxt_switches:";
     long long before;
     int looks = 0;
     do {
         EXPECT(++looks < 50, "the thread does not sleep");
-        before = thread_status(naps, 10);
+        before = naps();
         usleep(200000);
-    } while (thread_status(naps, 10) != before);
+    } while (naps() != before);
 }
 
 static void stays_away(void)
@@ -169,7 +183,8 @@ static void leaves_packing_to_the_program(void)
         values[2 * LONG - 2] = world_rank == 0 ? round : 0;
         MPI_Request request;
         MPI_Ibcast(values, 1, every_other, 0, MPI_COMM_WORLD, &request);
-        usleep(200000);
+        meet_outside_mpi();
+        await_idle_turns();
         MPI_Wait(&request, MPI_STATUS_IGNORE);
         EXPECT(values[2 * LONG - 2] == round, "the last value is wrong");
     }
@@ -187,7 +202,8 @@ static void leaves_a_mismatch_to_the_program(void)
     MPI_Iallreduce(MPI_IN_PLACE, values, LONG, MPI_INT, world_rank == 0 ? MPI_SUM : MPI_MAX, comm,
                    &request);
     meet_if(world_rank == 0);
-    usleep(300000);
+    meet_outside_mpi();
+    await_idle_turns();
     expect_error(MPI_Wait(&request, MPI_STATUS_IGNORE), "passed MPI_MAX");
     MPI_Comm_free(&comm);
 }

@@ -88,7 +88,10 @@ static bool index_steps(plan_t *plan)
 
 bool plan_index(plan_t *plan)
 {
-    return index_edges(plan) && index_steps(plan);
+    if (!index_edges(plan)) {
+        return false;
+    }
+    return index_steps(plan);
 }
 
 void plan_destroy(plan_t *plan)

@@ -27,7 +27,10 @@ bool parse_collective(const char *text, collective_t *collective)
     int index;
     const bool known = parse_word(name, collective_names, &index);
     *collective = (collective_t)index;
-    return known || FAIL("the collective %s", error_cause());
+    if (!known) {
+        return FAIL("the collective %s", error_cause());
+    }
+    return true;
 }
 
 static bool parse_sizes(char *text, rule_t *rule)
@@ -41,7 +44,10 @@ static bool parse_sizes(char *text, rule_t *rule)
         return false;
     }
     rule->collectives &= ~SERVES(ALLTOALLV); /* whose ranks share no size */
-    return rule->least <= rule->most || FAIL("the range %.32s-%.32s is empty", text, most);
+    if (rule->least > rule->most) {
+        return FAIL("the range %.32s-%.32s is empty", text, most);
+    }
+    return true;
 }
 
 static bool can_be_level(const algorithm_t *algorithm)
@@ -122,8 +128,13 @@ static bool parse_rule(char *text, rule_t *rule)
         }
         rule->collectives &= rule->algorithm->collectives;
     }
-    return (levels == NULL || parse_levels(levels, rule)) &&
-           (sizes == NULL || parse_sizes(sizes, rule));
+    if (levels != NULL && !parse_levels(levels, rule)) {
+        return false;
+    }
+    if (sizes == NULL) {
+        return true;
+    }
+    return parse_sizes(sizes, rule);
 }
 
 bool rules_parse(char *text, rules_t *rules)

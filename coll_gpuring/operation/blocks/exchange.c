@@ -32,9 +32,11 @@ ALWAYS_INLINE bool copy_part(part_t from, part_t to, size_t bytes)
         memcpy(part_first_byte(to), part_first_byte(from), bytes);
         return true;
     }
-    return ompi_datatype_sndrcv(from.address, (count_t)from.count, from.type, to.address,
-                                (count_t)to.count, to.type) == OMPI_SUCCESS ||
-           FAIL("Open MPI could not copy a block");
+    if (ompi_datatype_sndrcv(from.address, (count_t)from.count, from.type, to.address,
+                             (count_t)to.count, to.type) != OMPI_SUCCESS) {
+        return FAIL("Open MPI could not copy a block");
+    }
+    return true;
 }
 
 static part_t payload_of(const oob_message_t *message)

@@ -255,7 +255,9 @@ bool parcels_progress(parcels_t *parcels, bool *busy, bool *done)
             break;
         }
         *busy = true;
-        if (!(++parcels->hop < HOPS ? begin_hop(parcels) : check_deliveries(parcels))) {
+        parcels->hop++;
+        const bool ok = parcels->hop < HOPS ? begin_hop(parcels) : check_deliveries(parcels);
+        if (!ok) {
             return false;
         }
     }

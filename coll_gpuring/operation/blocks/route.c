@@ -114,7 +114,10 @@ static bool check_wait(operation_t *operation)
 static bool wind_down(operation_t *operation, bool is_late)
 {
     short_blocks_abandon(&operation->short_blocks);
-    return !operation->has_schedule || route_scheduled.wind_down(operation, is_late);
+    if (!operation->has_schedule) {
+        return true;
+    }
+    return route_scheduled.wind_down(operation, is_late);
 }
 
 static bool release(operation_t *operation)

@@ -75,7 +75,10 @@ bool short_blocks_start(short_blocks_t *self)
 {
     self->postage.stamp.iteration += self->postage.tag != TAG_SHORT_BLOCKS;
     self->state = takes_part(self) ? SHORT_BLOCKS_LOADING : SHORT_BLOCKS_DONE;
-    return self->staged == NULL || staging_load(&self->staged->staging);
+    if (self->staged == NULL) {
+        return true;
+    }
+    return staging_load(&self->staged->staging);
 }
 
 static void end_turn(const short_blocks_t *self)
@@ -161,7 +164,10 @@ static bool await_blocks(short_blocks_t *self, bool *busy)
     }
     block_exchange_end(&self->exchange);
     self->state = self->staged != NULL ? SHORT_BLOCKS_STORING : SHORT_BLOCKS_DONE;
-    return self->staged == NULL || store(&self->list, &self->staged->staging);
+    if (self->staged == NULL) {
+        return true;
+    }
+    return store(&self->list, &self->staged->staging);
 }
 
 bool short_blocks_progress(operation_t *operation, bool *busy)

@@ -29,7 +29,10 @@ static bool keeps_result_apart(const operation_t *operation)
 
 bool reserve_result(operation_t *operation)
 {
-    return !keeps_result_apart(operation) || staging_keep_result_apart(&operation->staging);
+    if (!keeps_result_apart(operation)) {
+        return true;
+    }
+    return staging_keep_result_apart(&operation->staging);
 }
 
 /* Arithmetic runs on the output's GPU if it has one, so at most one buffer is out of its reach. */
@@ -135,8 +138,10 @@ bool bind_buffers(operation_t *operation, task_t *task)
     if (!reads_receive_buffer(call)) {
         input->own_block_only = !call_is_irregular(call) && call_sends_one_block(call);
         output->own_block_only = !call_is_irregular(call) && call_receives_one_block(call);
-        return lend(call, &staging->send, task, BUFFER_INPUT) &&
-               lend(call, &staging->receive, task, BUFFER_OUTPUT);
+        if (!lend(call, &staging->send, task, BUFFER_INPUT)) {
+            return false;
+        }
+        return lend(call, &staging->receive, task, BUFFER_OUTPUT);
     }
     if (!lend(call, &staging->receive, task, BUFFER_INPUT)) {
         return false;

@@ -31,7 +31,10 @@ static bool borrow_plan(operation_t *operation, const topology_t *topology,
     if (plan == NULL) {
         return false;
     }
-    return plan->peer_count == 0 || wireup_open(call->module);
+    if (plan->peer_count == 0) {
+        return true;
+    }
+    return wireup_open(call->module);
 }
 
 static bool number_pairs(scheduled_t *scheduled, const module_t *module)
@@ -100,8 +103,10 @@ bool planning_begin(operation_t *operation)
     if (scheduled->blocks != NULL) {
         return plan_long_blocks(operation);
     }
-    return (call->shares == 0 && call->receive.counts == 0) ||
-           list_offsets(call, &call->receive, ompi_comm_size(call->comm),
+    if (call->shares == 0 && call->receive.counts == 0) {
+        return true;
+    }
+    return list_offsets(call, &call->receive, ompi_comm_size(call->comm),
                         &scheduled->workspace->offsets[BUFFER_OUTPUT], &scheduled->offsets);
 }
 

@@ -35,7 +35,10 @@ static bool begin(operation_t *operation, selection_t *blocks, bool joins_line)
     if (!has_begun) {
         return false;
     }
-    return blocks != NULL || call_check_own_block(call);
+    if (blocks != NULL) {
+        return true;
+    }
+    return call_check_own_block(call);
 }
 
 /* Persistent calls stay out of the line, since ranks may start them in any order. */
@@ -58,7 +61,10 @@ static bool prepare(operation_t *operation)
 
 bool scheduled_adopt(operation_t *operation)
 {
-    return begin(operation, NULL, false) && reserve_result(operation);
+    if (!begin(operation, NULL, false)) {
+        return false;
+    }
+    return reserve_result(operation);
 }
 
 static bool validate(void *context, const envelope_t *envelope)
@@ -193,7 +199,10 @@ static bool poll_worker(const operation_t *operation, bool *busy)
 /* Posts what calls have left in the relay's queue, and makes the connections that they want. */
 static bool poll_relay(const module_t *module, bool *busy)
 {
-    return module->team == NULL || connections_progress(&module->wireup->connections, busy);
+    if (module->team == NULL) {
+        return true;
+    }
+    return connections_progress(&module->wireup->connections, busy);
 }
 
 static bool check_for_failures(const operation_t *operation)
@@ -288,7 +297,10 @@ static bool progress(operation_t *operation, bool *busy, bool *done)
 
 static bool poll_and_run(operation_t *operation, bool *busy, bool *advanced)
 {
-    return poll_worker(operation, busy) && run(operation, advanced);
+    if (!poll_worker(operation, busy)) {
+        return false;
+    }
+    return run(operation, advanced);
 }
 
 void scheduled_advance_alone(operation_t *operation, bool *busy)

@@ -219,7 +219,10 @@ static bool check_message(network_t *network, int rank, const header_t *header, 
         !heading_agrees(comm, rank, &header->heading, network->signature)) {
         return false;
     }
-    return bytes == network->step.received.bytes || fail_for_misfit(rank);
+    if (bytes != network->step.received.bytes) {
+        return fail_for_misfit(rank);
+    }
+    return true;
 }
 
 static bool take_message(void *owner, const oob_message_t *message)

@@ -126,13 +126,17 @@ bool operands_read_copy(operands_t *operands, bool *has_come)
 bool operands_deliver_copy(operands_t *operands, size_t bytes)
 {
     if (operands->place == OPERANDS_ON_HOST) {
-        return operands->packed == NULL || operands->output != operands->packed ||
-               repack(&(packer_t){.argument = &operands->call->receive}, UNPACK,
+        if (operands->packed == NULL || operands->output != operands->packed) {
+            return true;
+        }
+        return repack(&(packer_t){.argument = &operands->call->receive}, UNPACK,
                       (byte_range_t){0, bytes}, operands->packed);
     }
     operands->staging->receive.written.bytes = bytes;
-    return operands->place == OPERANDS_STAGED ||
-           IN_CONTEXT(call_gpu(operands->call), bridge_answer(&operands->bridge, bytes));
+    if (operands->place == OPERANDS_STAGED) {
+        return true;
+    }
+    return IN_CONTEXT(call_gpu(operands->call), bridge_answer(&operands->bridge, bytes));
 }
 
 bool operands_poll_bridge(operands_t *operands, bool *is_delivered)

@@ -66,19 +66,28 @@ static inline bool operands_open(operands_t *operands, uint32_t budget_nanosecon
 static inline bool operands_read(operands_t *operands, bool *has_come)
 {
     *has_come = true;
-    return operands->place == OPERANDS_PLAIN || operands_read_copy(operands, has_come);
+    if (operands->place == OPERANDS_PLAIN) {
+        return true;
+    }
+    return operands_read_copy(operands, has_come);
 }
 
 /* Of the output. What is left for the staging's store, it leaves. */
 static inline bool operands_deliver(operands_t *operands, size_t bytes)
 {
-    return operands->place == OPERANDS_PLAIN || operands_deliver_copy(operands, bytes);
+    if (operands->place == OPERANDS_PLAIN) {
+        return true;
+    }
+    return operands_deliver_copy(operands, bytes);
 }
 
 static inline bool operands_poll_delivery(operands_t *operands, bool *is_delivered)
 {
     *is_delivered = true;
-    return operands->place != OPERANDS_ON_ONE_GPU || operands_poll_bridge(operands, is_delivered);
+    if (operands->place != OPERANDS_ON_ONE_GPU) {
+        return true;
+    }
+    return operands_poll_bridge(operands, is_delivered);
 }
 
 /* After a failure, the staging must have been drained. */

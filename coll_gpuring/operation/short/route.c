@@ -98,7 +98,10 @@ static bool prepare(operation_t *operation)
         return false;
     }
     if (self->is_tentative) {
-        return !module_is_broken(call->module) || fail_as_broken(call->module);
+        if (module_is_broken(call->module)) {
+            return fail_as_broken(call->module);
+        }
+        return true;
     }
     return operands_reserve(&self->operands, self->reduction);
 }
@@ -255,7 +258,10 @@ static bool release(operation_t *operation)
         locality_destroy(self->locality);
         engine_unlock();
     }
-    return !self->has_been_launched || route_scheduled.release(operation);
+    if (!self->has_been_launched) {
+        return true;
+    }
+    return route_scheduled.release(operation);
 }
 
 const route_steps_t route_short = {"short",      prepare,    start,     progress,
