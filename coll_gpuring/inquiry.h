@@ -31,7 +31,7 @@ typedef struct {
     /* Each of its calls overwrites the findings, until this is called with NULL. */
     bool (*follow_calls)(MPI_Comm comm, call_findings_t *findings);
 
-    /* That of the current context. */
+    /* Describes the current context's GPU. */
     gpu_findings_t (*about_gpu)(void);
 
     /*

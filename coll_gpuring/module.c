@@ -138,7 +138,7 @@ static void warn_if_displaced(ompi_communicator_t *world)
     }
 }
 
-/* Declining would leave this rank on other algorithms than its peers. */
+/* The job must stop: if this rank declined, it would run other algorithms than its peers. */
 static _Noreturn void stop_for_want_of_memory(ompi_communicator_t *comm)
 {
     error_set("out of host memory");

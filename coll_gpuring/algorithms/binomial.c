@@ -28,7 +28,7 @@ static void binomial_reduce_cost(cost_t *cost, const fabric_t *fabric)
     }
 }
 
-/* It needs the blocks in order. */
+/* A subtree's blocks travel as one span, so they must lie in the members' order. */
 static void gather(plan_builder_t *plan, group_t group, blocks_t blocks)
 {
     const int end = subtree_end(group, group.self);

@@ -18,7 +18,7 @@ static void pass_up(plan_builder_t *plan, int place, int ranks, blocks_t blocks)
     }
 }
 
-/* It ends on the last rank. */
+/* The last rank ends up with the result. */
 static void fold_along(plan_builder_t *plan, group_t group, blocks_t blocks)
 {
     pass_up(plan, plan->rank, group.size, blocks);

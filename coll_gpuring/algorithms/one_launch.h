@@ -12,7 +12,8 @@ enum {
     ONE_LAUNCH_MOST_RANKS = 16
 };
 
-/* They all fold in rank order, and so give the same bits. By their steps, and ends with NULL. */
+/* The algorithms whose plans one_launch runs, fewest steps first. All fold in rank order, and so
+ * give the same bits. Ends with NULL. */
 extern const algorithm_t *const one_launch_shapes[];
 
 /* The machine as that kernel finds it, apart from its own launch. */

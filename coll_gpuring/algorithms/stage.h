@@ -4,7 +4,7 @@
 
 #include "algorithms/algorithm.h"
 
-/* These take a collective that runs forwards. */
+/* Every function here takes a collective that runs forwards. */
 
 /* Whether the algorithm can run it inside a hierarchy. */
 bool stage_exists(const algorithm_t *algorithm, collective_t collective);

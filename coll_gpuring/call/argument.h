@@ -25,7 +25,7 @@ typedef struct {
     ompi_datatype_t *type;
     ompi_datatype_t *const *types;
 
-    /* What they mean. */
+    /* The function's `describe` derives these from what was passed. */
     int parts;       /* 0 if the buffer is not significant on this rank */
     size_t elements; /* of each part, unless there are `counts` */
     /* If the parts belong to the neighbours in a process topology, some of whom may be absent. */

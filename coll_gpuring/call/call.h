@@ -94,7 +94,7 @@ static inline gpu_t *call_stream_gpu(const call_t *call)
 bool call_copy_shares(call_t *call);
 void call_drop_shares(call_t *call);
 
-/* Likewise its operator, its datatypes and its other arrays. Release it even if this fails. */
+/* Lets the call outlive its operator, datatypes and arrays. Release it even if this fails. */
 bool call_retain(call_t *call);
 void call_release(call_t *call);
 
@@ -116,7 +116,7 @@ static inline bool block_fits(size_t bytes, size_t room, size_t most_bytes)
 /* Whether the rank sends itself what it expects. MPI demands it, and Open MPI does not check. */
 bool call_check_own_block(const call_t *call);
 
-/* Likewise, but room for up to that many bytes may be more than the block needs. */
+/* The same check, but it allows spare room as block_fits does. */
 bool call_check_own_room(const call_t *call, size_t most_bytes);
 
 #endif

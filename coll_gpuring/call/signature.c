@@ -102,7 +102,7 @@ static bool both_known_and_differ(uint32_t a, uint32_t b)
 
 typedef string_t describe_fn(const signature_t *signature);
 
-/* What describes the first argument in which they differ, or NULL. */
+/* The function that describes the first argument in which the signatures differ, or NULL. */
 static describe_fn *differing_argument(const signature_t *a, const signature_t *b)
 {
     if (a->function != b->function || a->form != b->form) {

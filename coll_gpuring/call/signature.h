@@ -41,15 +41,15 @@ static inline bool headings_match_but_for_size(const heading_t *a, const heading
 /* Whether they can belong to one call. */
 bool signatures_match(const signature_t *a, const signature_t *b);
 
-/* Likewise, with both ranks and both values as the error. */
+/* Fails unless they match, with both ranks and both values as the error. */
 bool signatures_agree(ompi_communicator_t *comm, int rank, const signature_t *theirs,
                       int other_rank, const signature_t *other);
 
-/* Likewise for a heading, and this rank's signature. */
+/* Checks a peer's heading against this rank's signature, as signatures_agree does. */
 bool heading_agrees(ompi_communicator_t *comm, int rank, const heading_t *theirs,
                     const signature_t *own);
 
-/* Likewise. The settings must agree in any case, and the calls if they have the same number. */
+/* The settings must agree in any case, and the arguments if the calls have the same number. */
 bool full_signatures_agree(ompi_communicator_t *comm, int rank, const full_signature_t *theirs,
                            int other_rank, const full_signature_t *other);
 

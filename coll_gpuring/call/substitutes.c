@@ -51,7 +51,8 @@ static void reduce(ompi_op_t *op, const void *in, void *inout, size_t count,
     }
 FOR_EACH_OPERATOR(DEFINE_FUNCTION) /* NOLINT(readability-non-const-parameter) */
 
-/* They are static objects: in a program for the standard ABI, MPI_Op_create makes other handles. */
+/* The substitutes are static objects: in a program for the standard ABI, MPI_Op_create makes other
+ * handles. */
 #define DEFINE_SUBSTITUTE(name)                                                 \
     [OMPI_OP_##name] = {OPAL_OBJ_STATIC_INIT(ompi_op_t),                        \
                         .o_flags = OMPI_OP_FLAGS_COMMUTE | OMPI_OP_FLAGS_ASSOC, \

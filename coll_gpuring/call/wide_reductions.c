@@ -95,7 +95,8 @@ static by_operator_t of_complex_quad = COMPLEX_LOOPS(complex_quad);
 
 static loop_fn *loop_for(const ompi_op_t *op, const ompi_datatype_t *type)
 {
-    /* These two have the ids of C's types. MPI_Type_create_f90_real makes a true long double. */
+    /* REAL16 and COMPLEX32 have the ids of C's types. MPI_Type_create_f90_real makes a true long
+     * double. */
     if (type_is_real16(type)) {
         return of_quad[op->op_type];
     }

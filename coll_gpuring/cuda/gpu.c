@@ -107,7 +107,7 @@ static bool gpu_of(CUcontext context, int ordinal, gpu_t **gpu)
     return CUDA(cuDevicePrimaryCtxRelease, device);
 }
 
-/* These mean that the process cannot have device memory. */
+/* Whether the result means that the process cannot have device memory. */
 static bool is_without_device(CUresult result)
 {
     return result == CUDA_ERROR_NOT_INITIALIZED || result == CUDA_ERROR_DEINITIALIZED ||

@@ -70,8 +70,8 @@ bool host_pages_find_user(const void *pointer, user_t *user)
 {
     *user = (user_t){.is_gpu = false};
     CUmemGenericAllocationHandle handle;
-    /* This is the only way to ask. What is no mapping lies in a host pool, which the CPU may use.
-     */
+    /* Only a virtual mapping has a handle. Any other such memory is a host pool's, which the CPU
+     * may use. */
     if (driver.cuMemRetainAllocationHandle(&handle, (void *)pointer) != CUDA_SUCCESS) {
         return true;
     }

@@ -32,7 +32,7 @@ static void clear_batch(stream_t *stream)
     stream->reduction = REDUCTION_NONE;
 }
 
-/* What fails here stays with the context, and goes with it. */
+/* Errors are ignored: what cannot be destroyed goes with its context. */
 static void destroy(stream_t *stream)
 {
     if (stream->event != NULL) {
@@ -301,7 +301,7 @@ static bool follow_legacy(stream_t *stream)
     if (!ask_if_legacy_is_usable(&is_usable)) {
         return false;
     }
-    /* It is usually idle, and asking is much quicker than waiting for an event. */
+    /* The legacy stream is usually idle, and to ask is much quicker than to wait for an event. */
     const CUresult state =
         is_usable ? driver.cuStreamQuery(CU_STREAM_LEGACY) : CUDA_ERROR_NOT_READY;
     if (state != CUDA_ERROR_NOT_READY) {

@@ -29,13 +29,13 @@ bool stream_flush(stream_t *stream);
 /* Within this GPU, or to or from the host. It runs before the folds that are not yet launched. */
 bool stream_copy(stream_t *stream, void *to, const void *from, size_t bytes);
 
-/* Likewise, but either end may be on another GPU. */
+/* Like stream_copy, but either end may be on another GPU. */
 bool stream_copy_remote(stream_t *stream, void *to, const void *from, size_t bytes);
 
 /* It runs like a copy, and reaches what folds do. */
 bool stream_repack(stream_t *stream, const repacking_t *task);
 
-/* Likewise, with a number of threads from flagged_threads. */
+/* Runs like a copy. The number of threads comes from flagged_threads. */
 bool stream_launch_flagged(stream_t *stream, const flagged_batch_t *batch, unsigned threads);
 
 /* Sets device memory to zero. It runs like a copy. */

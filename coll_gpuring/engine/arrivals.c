@@ -206,7 +206,7 @@ bool arrivals_look(arrivals_t *arrivals, bool *busy)
     return true;
 }
 
-/* Also a verdict that is known already is posted: the writer's task that got it may have failed. */
+/* Post even a verdict that is known already: the writer's task that got it may have failed. */
 static bool give_verdict(arrivals_t *arrivals, int index)
 {
     const task_peer_t *peer = &arrivals->layout->peers[index];

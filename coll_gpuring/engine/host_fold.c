@@ -253,7 +253,7 @@ __attribute__((noinline)) static void reduce(const method_t *method, const fold_
     }
 }
 
-/* It then needs neither chunks nor their partial results, which take longer than a few elements. */
+/* Such a fold needs no chunks, whose set-up would take longer than its few elements. */
 static bool is_one_short_step(const method_t *method, const fold_t *fold)
 {
     return fold->sources == 2 && fold->destinations == 1 && fold->bytes <= CHUNK_BYTES &&

@@ -19,7 +19,7 @@ static bool needs_proof(const arrivals_t *arrivals, const task_peer_t *peer)
            !team_member(task, peer)->endpoint->has_proven_mapping;
 }
 
-/* UCX would log an error and hang, unless a NIC reads the data, on which strict may rely. */
+/* A peer's UCX without CUDA would hang on GPU memory, unless a NIC reads it, as strict assumes. */
 bool paths_may_give_gpu_memory(const task_t *task, const peer_t *member)
 {
     return member->ucx_has_cuda || (!member->in_node && task->never_bounces);
@@ -71,7 +71,8 @@ static bool is_for_ucx(const arrivals_t *arrivals, const task_peer_t *peer)
     return task->gpu != NULL && !news_of(arrivals, peer)->is_on_host;
 }
 
-/* Such a peer may be on the host, and gone before a question reaches it. If not, it asks. */
+/* Whether this rank only reads from a peer whose memory it cannot see. It must not ask that peer to
+ * connect, which may be on the host and gone already. */
 static bool only_sends_unseen(const peer_t *member, const task_peer_t *peer)
 {
     return peer->outbound_bytes == 0 && member->link == NULL && !member->host_data_takes_ucx;

@@ -153,7 +153,7 @@ bool agreement_progress(agreement_t *agreement, const call_t *call)
     return true;
 }
 
-/* What is still expected must be received, or the next call would take it for its own. */
+/* Pending receives stay posted, or the next call would take their messages for its own. */
 void agreement_release(agreement_t *agreement, const call_t *call)
 {
     if (agreement_is_reached(agreement)) {

@@ -6,7 +6,7 @@
 #include "state/context.h"
 #include "support/clock.h"
 
-/* That of MPI_COMM_WORLD. */
+/* The notices on MPI_COMM_WORLD. */
 static struct {
     ompi_request_t *receive; /* NULL unless it is posted */
     notice_t incoming;

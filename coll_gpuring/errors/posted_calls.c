@@ -6,7 +6,7 @@
 #include "state/lock.h"
 #include "wireup/locality.h"
 
-/* The user has then heard of that call, or of a later one, on some rank. */
+/* Whether some rank has reported that call, or a later one, to the user already. */
 static bool has_failed_lately(module_t *module, uint64_t number)
 {
     engine_lock();

@@ -8,7 +8,7 @@
 
 #include "state/module.h"
 
-/* It becomes the newest. Nothing happens if its communicator is being destroyed. */
+/* Makes it the newest in quarantine. Nothing happens if its communicator is being destroyed. */
 void quarantine_add(module_t *module);
 
 /* Lets go of the oldest, which may destroy them. So the engine must not be locked. */

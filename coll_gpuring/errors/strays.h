@@ -10,7 +10,7 @@ void stray_explain(const module_t *module, const envelope_t *stray);
 /* As a communicator ends: tells the user if a call that has returned was wrong. */
 void strays_report(module_t *module);
 
-/* Then drops what has come, which would go to the next communicator with its context id. */
+/* Drops the messages that are left, which the next communicator with its context id would get. */
 void strays_discard(const module_t *module);
 
 #endif

@@ -45,7 +45,7 @@ static block_t *find_idle(const spares_t *spares, size_t bytes)
     return best;
 }
 
-/* If memory has run out, the risk of a free is the lesser evil. */
+/* If memory has run out, free the idle blocks, although that may wait for the GPU. */
 static bool obtain_or_make_room(spares_t *spares, block_t *block)
 {
     if (gpu_allocate(block->source, block->bytes, (void **)&block->memory)) {

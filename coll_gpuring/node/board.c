@@ -212,7 +212,7 @@ static bool look_for_end(board_t *board, uint64_t turn)
     return least >= turn;
 }
 
-/* It reads the members' counts only when the last look does not suffice, which is seldom. */
+/* Reads the members' counts only if the cached value does not suffice, which is seldom. */
 static inline bool all_have_ended(board_t *board, uint64_t turn)
 {
     return board->ended_by_all >= turn || look_for_end(board, turn);

@@ -53,7 +53,7 @@ static bool has_loans(const cells_t *cells, const node_link_t *link)
     return false;
 }
 
-/* It takes the first that is free, so that the same few stay in the caches. */
+/* Takes the first free cell, so that the same few stay in the caches. */
 int cells_fill(cells_t *cells, const node_link_t *link, const cell_key_t *key,
                const cell_label_t *label, const void *data)
 {

@@ -59,7 +59,7 @@ bool link_attach(node_link_t *link, link_name_t peers);
 /* Tells the peer that this process reads no more, and has none of its pools mapped. */
 void link_announce_close(node_link_t *link);
 
-/* Likewise, and frees it. The half stays. Accepts NULL. */
+/* Announces the close, and frees the link. Its half stays in the segment. Accepts NULL. */
 void link_close(node_link_t *link);
 
 /* Where the peer's segment is attached. */

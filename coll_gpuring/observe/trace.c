@@ -142,7 +142,7 @@ static int take_lane(trace_t *trace, double start, double end)
     return lane;
 }
 
-/* It leaves the event open. */
+/* Leaves the event's object open, for more members. */
 static char *begin_event(char *to, const char *name, int lane, double start, double seconds)
 {
     to = stpcpy(TEXT(to, ",\n{\"name\":\""), name);

@@ -232,7 +232,7 @@ static inline bool comm_is_in_one_node(ompi_communicator_t *comm)
 #define context_id_is_shared OMPI_COMM_IS_GLOBAL_INDEX
 #endif
 
-/* It may have to ask the launcher. */
+/* Open MPI may have to ask the launcher for the name. */
 static inline string_t node_name_of(ompi_communicator_t *comm, int rank)
 {
     char *name = opal_get_proc_hostname(&ompi_comm_peer_lookup(comm, rank)->super);
@@ -279,7 +279,7 @@ static inline void unlock_if_threaded(pthread_mutex_t *lock)
     }
 }
 
-/* Likewise. */
+/* Adds to a counter, atomically only under threads, for the same reason. */
 static inline void count_among_threads(atomic_int *count, int change)
 {
     if (opal_using_threads()) {

@@ -263,7 +263,7 @@ void private_comm_release(ompi_communicator_t *private_comm)
 {
     if (needs_private_comm(private_comm)) {
         withdraw((private_comm_t *)private_comm);
-        /* Its last request frees it, unless the PML closes first. */
+        /* The communicator's last request frees it, unless the PML closes first. */
         if (((opal_object_t *)private_comm)->obj_reference_count > 1) {
             note_in_use(private_comm);
         }

@@ -10,7 +10,8 @@
 /* Registers the components that the real framework lacks, in a copy of it, and moves them over. */
 static int load_the_rest(mca_base_framework_t *framework, const char *excluded)
 {
-    /* These only stage GPU buffers again, and touch even those that are not significant. */
+    /* Leave out coll/cuda and coll/accelerator: they only stage GPU buffers again, and touch even
+     * those that are not significant. */
     string_t loaded = {"cuda,accelerator,"};
     mca_base_component_list_item_t *item;
     OPAL_LIST_FOREACH (item, &framework->framework_components, mca_base_component_list_item_t) {
@@ -55,7 +56,8 @@ int load_underlying_components(const char *excluded, bool *names_gpuring)
     if (!*names_gpuring || count > 1) {
         return OMPI_SUCCESS;
     }
-    /* Otherwise Open MPI would filter them out again when it opens the framework. */
+    /* Clear the selection, or Open MPI would filter the others out again when it opens the
+     * framework. */
     free(framework->framework_selection);
     framework->framework_selection = NULL;
     return load_the_rest(framework, excluded);

@@ -13,7 +13,7 @@ typedef struct leftover {
     oob_message_t room[];
 } leftover_t;
 
-/* Their outcomes matter to nobody. */
+/* Nobody needs the statuses of these requests. */
 static void free_complete_requests(oob_messages_t *pending)
 {
     for (int i = pending->count - 1; i >= 0; i--) {

@@ -17,7 +17,7 @@ bool send_and_leave(ompi_communicator_t *comm, int tag, int rank, const void *da
  */
 void leave_messages(oob_messages_t *pending, ompi_communicator_t *comm, void *memory);
 
-/* Likewise, and cancels those receives that have not been matched. */
+/* Like leave_messages, but first cancels the receives that have not been matched. */
 void abandon_messages(oob_messages_t *pending, ompi_communicator_t *comm, void *memory);
 
 /* Frees what has ended. */

@@ -27,7 +27,7 @@ bool oob_post(oob_message_t *message, ompi_communicator_t *comm, int tag)
     return true;
 }
 
-/* The room comes first, since a message that has been posted cannot be taken back. */
+/* Make room in the list first, since a message that has been posted cannot be taken back. */
 bool oob_add(oob_messages_t *pending, ompi_communicator_t *comm, int tag, oob_message_t message)
 {
     if (!array_make_room(&pending->items, pending->count, &pending->capacity, sizeof message)) {

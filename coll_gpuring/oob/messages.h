@@ -42,7 +42,7 @@ typedef struct {
     void *subject;       /* for its owner */
 } oob_message_t;
 
-/* Those that are under way. Zeroed, it has none. leftovers.h takes those that are given up. */
+/* Messages under way. Zeroed, it has none. leftovers.h takes those that are given up. */
 typedef ARRAY(oob_message_t) oob_messages_t;
 
 bool oob_send(oob_messages_t *pending, ompi_communicator_t *comm, int tag, int rank,
@@ -50,10 +50,10 @@ bool oob_send(oob_messages_t *pending, ompi_communicator_t *comm, int tag, int r
 bool oob_receive(oob_messages_t *pending, ompi_communicator_t *comm, int tag, int rank, void *data,
                  size_t bytes);
 
-/* Either, as the message says. */
+/* Posts a send or a receive, as the message says, and adds it to the list. */
 bool oob_add(oob_messages_t *pending, ompi_communicator_t *comm, int tag, oob_message_t message);
 
-/* Likewise outside a list. It fills in the request. */
+/* Posts a message that is in no list, and fills in its request. */
 bool oob_post(oob_message_t *message, ompi_communicator_t *comm, int tag);
 
 /* Looks for the rank's next message. If there is none, Open MPI makes progress. */
@@ -66,7 +66,7 @@ bool oob_probe(ompi_communicator_t *comm, int tag, int rank, bool *has_come, siz
 bool oob_collect(oob_messages_t *pending, bool (*on_complete)(void *owner, const oob_message_t *),
                  void *owner);
 
-/* Those that have been matched go on. All stay in the list. */
+/* Receives that have been matched go on. All messages stay in the list. */
 void oob_cancel_receives(const oob_messages_t *pending);
 
 void oob_mark_ranks(const oob_messages_t *pending, bool *marked);

@@ -24,7 +24,7 @@ enum {
 static const double spin_seconds = 50e-6;
 static const double nap_share = 1.0 / 8;
 static const double shortest_nap = 20e-6, longest_nap = 500e-6;
-/* It naps on for this long after the last call, which spares the next one a system call. */
+/* The thread naps on for this long after the last call, which spares the next one a system call. */
 static const double doze_seconds = 5e-3;
 
 static struct {

@@ -60,7 +60,7 @@ static double roll_call_seconds(ompi_communicator_t *comm)
     return 1 + ompi_comm_size(comm) / 4096.0;
 }
 
-/* There, neither its progress nor the ranks that it waits for can be seen. */
+/* Inside Open MPI, neither a call's progress nor the ranks that it waits for can be seen. */
 static bool is_in_open_mpi(const operation_t *operation)
 {
     return operation->routing.route == ROUTE_UNDERLYING && operation->state == OPERATION_RUNNING &&
@@ -207,7 +207,7 @@ static void watch_underlying_call(void)
 
 int watchdog_poll(void)
 {
-    /* It runs inside every short call's wait, where even a look at the clock would show. */
+    /* This runs inside every short call's wait, where even a look at the clock would show. */
     static atomic_uint turns; /* approximate under threads */
     const unsigned turn = atomic_load_explicit(&turns, memory_order_relaxed) + 1;
     atomic_store_explicit(&turns, turn, memory_order_relaxed);

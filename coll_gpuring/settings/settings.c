@@ -212,7 +212,7 @@ static size_t before_comment(const setting_t *setting, const char *text, size_t 
     return strlen(text);
 }
 
-/* What the parser gets. The caller frees it. */
+/* The text without quotes and comment, normalised unless it is a path. The caller frees it. */
 static char *bare_value(const setting_t *setting, const char *text)
 {
     static const char blanks[] = " \t\r\n";

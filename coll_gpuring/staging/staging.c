@@ -157,7 +157,7 @@ void staging_drain(staging_t *staging)
     }
 }
 
-/* The allocations must leave their pools' lists even if the context has failed. */
+/* Return the allocations even if the context has failed, since their pools list them. */
 static bool release(staging_buffer_t *buffer)
 {
     if (buffer->stream == NULL && buffer->packed.memory == NULL && buffer->result.memory == NULL) {

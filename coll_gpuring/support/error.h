@@ -19,7 +19,7 @@ typedef struct {
     char cause[748];
 } error_record_t;
 
-/* This thread's latest. A copy of it outlasts whatever else goes wrong in its wake. */
+/* This thread's latest error. Copy it to keep it through later ones. */
 error_record_t *last_error(void);
 
 void error_set(const char *format, ...) __attribute__((cold, format(printf, 1, 2)));

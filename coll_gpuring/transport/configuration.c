@@ -78,7 +78,7 @@ static bool set_preferences(ucp_config_t *config, const variables_t *variables, 
     } preferences[] = {
         /* UCX would put eager messages, which are all that TCP carries, on one NIC. */
         {true, "MAX_EAGER_RAILS", "4"},
-        /* It stripes the others over the two nearest to the GPU, which covers a node of several
+        /* UCX stripes the others over the two NICs nearest the GPU, enough if a node has more
            ranks. */
         {ranks_on_node <= 2, "MAX_RNDV_RAILS", "4"},
         /* To stage one message between a host buffer and a GPU, UCX would take 512 MiB of the GPU.

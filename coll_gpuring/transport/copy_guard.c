@@ -13,7 +13,7 @@ static bool is_part_of_a_copy(const char *source_file)
            strstr(source_file, "cuda_ctx.c") != NULL;
 }
 
-/* It may run on the progress thread, which must not call Open MPI. */
+/* The handler may run on the progress thread, which must not call Open MPI. */
 static ucs_log_func_rc_t exit_if_copy_failed(const char *file, unsigned line, const char *function,
                                              ucs_log_level_t level,
                                              const ucs_log_component_config_t *component,

@@ -13,7 +13,7 @@ enum {
     NAP_MICROSECONDS = 1000
 };
 
-/* It may outlive the context, and with it the worker_t. */
+/* This state may outlive the context, and with it the worker_t. */
 struct disconnect {
     worker_t stopped; /* the worker, once it is left to the exit */
     pid_t pid;

@@ -35,7 +35,7 @@ bool lease_end(lease_t *lease);
 /* For one that serves no task. Accepts NULL. */
 void lease_destroy(lease_t *lease);
 
-/* These two hold it beyond its task's end. */
+/* Each of these two keeps the lease alive beyond its task's end. */
 void lease_await_writer(lease_t *lease, worker_t *worker, sighting_t writer);
 void lease_add_transfer(lease_t *lease, worker_t *worker);
 

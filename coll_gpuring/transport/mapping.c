@@ -154,7 +154,7 @@ const mapping_t *mapping_take_verdict(endpoint_t *endpoint, const resources_t *r
     return import;
 }
 
-/* Its own mappings have gone with it. The peers are told, so that they close theirs. */
+/* An ended context's mappings have gone with it. Tell the peers, so that they close theirs. */
 static void retire(worker_t *worker, resources_t *resources)
 {
     resources->has_ended = true;
@@ -183,7 +183,7 @@ static bool retire_if_ended(worker_t *worker, const pool_t *pool)
     return true;
 }
 
-/* Those that the application has reset or destroyed. */
+/* Retires the contexts that the application has reset or destroyed. */
 static bool retire_ended_contexts(worker_t *worker, pools_t *pools)
 {
     /* New pools join at the head, and none leaves. */

@@ -59,13 +59,11 @@ const mapping_t *mapping_take_verdict(endpoint_t *endpoint, const resources_t *r
  */
 void mappings_note_ended_contexts(endpoint_t *endpoint);
 
-/* Those that lose stores, or whose context has ended. That may wait for the GPU. */
+/* Closes the mappings that lose stores, or whose context has ended. That may wait for the GPU. */
 void mappings_close_useless(worker_t *worker);
 
-/*
- * Likewise all, and waits a second at most for the peers to do the same. Returns whether this
- * process's pools are mapped nowhere any more.
- */
+/* Closes all mappings, and waits a second at most for the peers to do the same. Returns whether
+ * this process's pools are mapped nowhere any more. */
 bool mappings_close_all(worker_t *worker);
 
 #endif

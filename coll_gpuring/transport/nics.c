@@ -45,7 +45,7 @@ static bool is_among(const char *name, const char *const *names, int count)
 
 nics_t nics_from_listing(char *listing)
 {
-    /* Not gga_mlx5 and rc_gda, which carry no messages of the host's. */
+    /* gga_mlx5 and rc_gda are left out, since they carry no messages of the host's. */
     static const char *const rdma[] = {"dc_mlx5", "rc_mlx5", "rc_verbs",
                                        "srd",     "ud_mlx5", "ud_verbs"};
     const char *ports[MOST_PORTS];

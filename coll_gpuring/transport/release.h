@@ -26,7 +26,7 @@ bool message_leave_cell(message_t *message);
 /* Consumes a message, whose sender gets its credit, its cell or its answer. */
 bool message_release(message_t *message);
 
-/* Likewise for one, or for all, in a queue. */
+/* Take one message, or all, out of a queue, and release them. */
 void message_discard(message_queue_t *queue, message_t *message);
 void messages_discard(message_queue_t *queue);
 

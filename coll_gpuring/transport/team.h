@@ -4,7 +4,8 @@
 
 #include "transport/transfer.h"
 
-/* What is to go through Open MPI. The transport only fills it: see wireup/relay.h. */
+/* Transfers that are to go through Open MPI. The transport only fills the queue: see
+ * wireup/relay.h. */
 typedef struct relay_queue {
     transfer_queue_t transfers;
     message_queue_t declined; /* only a receive can end their senders' sends */
@@ -48,7 +49,7 @@ typedef struct team {
     peer_t **peers; /* by rank; NULL until a plan names it */
     ARRAY(int) linked_ranks;
     bool has_unlinked_peers; /* among those that it has met */
-    bool wants_connections;  /* a peer has become UCX_WANTED, which comm/ has yet to see */
+    bool wants_connections;  /* a peer has become UCX_WANTED, which wireup/ has yet to see */
     relay_queue_t relayed;
     message_queue_t inbox; /* what no call has claimed yet */
     uint64_t messages_received;

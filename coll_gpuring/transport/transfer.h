@@ -47,7 +47,7 @@ struct transfers {
 
 void transfers_init(transfers_t *transfers);
 
-/* It counts as under way. NULL on failure. */
+/* The new transfer counts as under way. NULL on failure. */
 transfer_t *transfer_create(transfers_t *owner, endpoint_t *endpoint);
 
 void transfer_finish(transfer_t *transfer, ucs_status_t status);

@@ -130,7 +130,7 @@ static void on_control_sent(void *request, ucs_status_t status, void *copy)
 
 bool control_send(endpoint_t *endpoint, am_id_t id, const void *control, size_t bytes)
 {
-    /* It usually leaves at once, and then needs no copy. */
+    /* The message usually leaves at once, and then needs no copy. */
     const ucp_request_param_t at_once = {.op_attr_mask = UCP_OP_ATTR_FLAG_FORCE_IMM_CMPL |
                                                          UCP_OP_ATTR_FIELD_MEMORY_TYPE,
                                          .memory_type = UCS_MEMORY_TYPE_HOST};
@@ -174,7 +174,7 @@ static void begin_closing(endpoint_t *endpoint)
     endpoint->has_been_heard = false;
 }
 
-/* The endpoint's few bytes stay: if the two meet again, the peer may not have dropped its end. */
+/* The endpoint itself stays: if the two connect again, the peer may not have dropped its end. */
 static void drop_if_of_another_job(endpoint_t *endpoint)
 {
     if (!is_idle_and_of_another_job(endpoint)) {
@@ -221,7 +221,7 @@ static void close_endpoints(worker_t *worker)
     ucx_unhush();
 }
 
-/* They came after the last team had closed, and there is no endpoint left to answer them on. */
+/* These messages came after the last team had closed, and no endpoint is left to answer them on. */
 static void drop_late_messages(worker_t *worker)
 {
     FOR_EACH_MESSAGE (message, &worker->unwanted) {

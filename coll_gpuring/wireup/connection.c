@@ -150,7 +150,7 @@ static bool send_address(connections_t *connections, connection_t *connection)
     return is_sent;
 }
 
-/* UCX would find out in its first long message, and end the process. */
+/* If the peer's memory is closed, UCX would end the process in its first long message. */
 static bool may_read_memory(const connection_t *connection)
 {
     uint64_t name = 0;
@@ -216,7 +216,7 @@ static void end_connection(connection_t *connection)
     free(connection);
 }
 
-/* A rank that has nothing to tell waits for the round's end. */
+/* A rank that still awaits the probe sends its report only at the round's end. */
 static bool report_if_due(connections_t *connections, connection_t *connection, bool *busy)
 {
     const endpoint_t *endpoint = connection->peer->endpoint;
@@ -237,7 +237,7 @@ static bool report_if_due(connections_t *connections, connection_t *connection, 
                            sizeof connection->sent);
 }
 
-/* It may end the connection's handshake, and free it. */
+/* Frees the connection's record once there is a verdict. */
 static bool advance(connections_t *connections, connection_t *connection, bool *busy)
 {
     if (connection->peer->endpoint == NULL) {
@@ -282,7 +282,7 @@ static bool begin_wanted(connections_t *connections)
     return true;
 }
 
-/* UCX would print what the verdict says better. */
+/* UCX is hushed, since the verdict names a failure better than its messages do. */
 static bool poll_for_probes(worker_t *worker)
 {
     if (worker->handle == NULL) {

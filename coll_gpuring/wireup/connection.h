@@ -33,7 +33,7 @@ bool network_is_ucx(void);
 /* It advances the relay too. Sets `busy` if anything happened. */
 bool connections_progress(connections_t *connections, bool *busy);
 
-/* It calls nothing in Open MPI. */
+/* Calls nothing in Open MPI, which may have closed its PML by now. */
 void connections_release(connections_t *connections);
 
 #endif

@@ -162,7 +162,7 @@ static bool goes_short(const relay_t *relay, const outbox_t *outbox, const trans
     return outbox->unconfirmed < (outbox->long_sends > 0 ? MOST_UNCONFIRMED : MOST_UNCONFIRMED / 2);
 }
 
-/* Those of a failed call need not leave at all. */
+/* The sends of a failed call need not leave at all. */
 static void drop_sends(outbox_t *outbox, const team_t *team, bool drops_all)
 {
     for (transfer_t *transfer = TAILQ_FIRST(&outbox->transfers), *next; transfer != NULL;
@@ -283,7 +283,7 @@ static bool finish_transfer(void *owner, const oob_message_t *message)
     return true;
 }
 
-/* It may be for an earlier communicator that had this one's context id. */
+/* The message may be for an earlier communicator that had this one's context id. */
 static bool read_message(relay_t *relay, oob_message_t *receive)
 {
     team_t *team = relay->team;

@@ -182,7 +182,7 @@ static moment_t earliest_moment(const lowering_t *state, span_t span, bool reads
     return moment;
 }
 
-/* It runs no earlier than `step`. */
+/* The new combine runs no earlier than `step`. */
 static int add_combine(lowering_t *state, span_t span, const party_t *peers, int count,
                        buffer_t target, int step)
 {

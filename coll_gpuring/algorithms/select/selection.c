@@ -64,7 +64,7 @@ static size_t longest_tile(const question_t *question, const schedule_t *schedul
 
 static int stride_for(collective_t collective, const cost_t *cost)
 {
-    /* Its rounds exist to bound the messages under way, so they must not overlap. */
+    /* An exchange's rounds exist to bound the messages under way, so they must not overlap. */
     if (collective_is_exchange(collective) && cost->steps > 1) {
         return (int)cost->steps + 1;
     }

@@ -12,7 +12,7 @@
 #include "operation/route.h"
 #include "staging/staging.h"
 
-/* What only some calls need. */
+/* The state of short blocks that are staged. */
 typedef struct {
     selection_t *blocks;
     staging_t staging;

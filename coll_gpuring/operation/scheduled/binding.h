@@ -7,7 +7,7 @@
 /* After the staging: sets memory aside for a result that cannot go straight to its buffer. */
 bool reserve_result(operation_t *operation);
 
-/* What the plan must know of them. */
+/* Where the call's buffers lie, as far as its plan depends on that. */
 buffers_t buffers_of(const operation_t *operation);
 
 /* Fills in the task's buffers. It must have its plan, its tiling and its resources. */

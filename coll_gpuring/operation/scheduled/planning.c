@@ -52,7 +52,7 @@ static bool number_pairs(scheduled_t *scheduled, const module_t *module)
     return sequences != NULL;
 }
 
-/* It needs no topology, and so no word from any rank but its peers. */
+/* An irregular plan needs no topology, and so no message from any rank but its peers. */
 static bool plan_long_blocks(operation_t *operation)
 {
     const selection_t *blocks = operation->scheduled.blocks;

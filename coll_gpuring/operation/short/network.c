@@ -93,7 +93,7 @@ bool network_open(network_t *network)
     return true;
 }
 
-/* The following three are false beyond their last step. */
+/* Each of the next three functions fills in a step, and returns false beyond its last one. */
 
 static bool bruck_step(const network_t *network, int index, network_step_t *step)
 {

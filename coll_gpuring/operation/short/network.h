@@ -21,7 +21,7 @@ typedef struct {
     } combination;
 } network_step_t;
 
-/* Its owner sets the first seven. */
+/* The caller sets the first seven members. */
 typedef struct {
     const call_t *call;
     const signature_t *signature;
@@ -44,7 +44,7 @@ typedef struct {
     size_t memory_bytes;
 } network_t;
 
-/* Its owner then fills in the node's data. */
+/* After this, the caller fills in its node's data. */
 bool network_open(network_t *network);
 
 static inline char *network_input_of(const network_t *network, int rank)

@@ -29,7 +29,7 @@ bool operands_reserve(operands_t *operands, reduction_t reduction)
     return staging_reserve(operands->staging, call, STAGING_FOR_MESSAGES, REDUCTION_NONE);
 }
 
-/* A pair's padding is not the call's to touch. */
+/* NULL if the range must be packed, as a pair must, whose padding is not the call's to touch. */
 static char *place_of(const argument_t *argument, byte_range_t range)
 {
     if (range.bytes == 0 || argument->padded) {

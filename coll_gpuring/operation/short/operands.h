@@ -62,7 +62,7 @@ static inline bool operands_open(operands_t *operands, uint32_t budget_nanosecon
     return true;
 }
 
-/* Until the input is there. */
+/* Poll this until the input has come to the host. */
 static inline bool operands_read(operands_t *operands, bool *has_come)
 {
     *has_come = true;
@@ -72,7 +72,7 @@ static inline bool operands_read(operands_t *operands, bool *has_come)
     return operands_read_copy(operands, has_come);
 }
 
-/* Of the output. What is left for the staging's store, it leaves. */
+/* Delivers that many bytes of the output, except what the staging's store will deliver. */
 static inline bool operands_deliver(operands_t *operands, size_t bytes)
 {
     if (operands->place == OPERANDS_PLAIN) {

@@ -9,8 +9,7 @@
 #include "state/lock.h"
 #include "support/clock.h"
 
-/* A slot may come while Open MPI polls its networks, so a blocking call first spins for a few
- * microseconds. */
+/* A blocking call spins for a few microseconds, in which Open MPI's progress would delay it. */
 enum {
     POLLS_OF_A_SLOT = 8192
 };
@@ -122,7 +121,7 @@ static bool start(operation_t *operation)
     return true;
 }
 
-/* It keeps its turn meanwhile, which bounds how many such calls run at once. */
+/* The call keeps its turn on the board meanwhile, which bounds how many such calls run at once. */
 static bool hand_to_one_launch(operation_t *operation)
 {
     short_call_t *self = &operation->short_call;

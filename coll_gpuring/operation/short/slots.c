@@ -49,7 +49,7 @@ __attribute__((noinline)) static bool check_slot(const short_call_t *self, int m
     return check_heading(self, rank, &slot->label.heading, is_whole ? slot->label.block_bytes : 0);
 }
 
-/* As in nearly every call, and then there is no more to check. */
+/* Whether the slot's label equals this rank's, as in nearly every call. It then needs no check. */
 static bool is_like_own(const short_call_t *self, const slot_t *slot, slot_stage_t stage)
 {
     return memcmp(&slot->label.heading, &self->turn.label.heading,
@@ -71,7 +71,7 @@ static slot_stage_t poll_slot(short_call_t *self, const slot_t *slot)
     return stage;
 }
 
-/* The lines are then on their way while the slot is checked, and the other members are awaited. */
+/* The payload's cache lines travel while the slot is checked and the other members are awaited. */
 static void prefetch_payload(const short_call_t *self, const slot_t *slot)
 {
     const byte_range_t wanted = self->role.prefetched;
