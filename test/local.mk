@@ -24,8 +24,13 @@ MPI_TESTS = %D%/mpi/programs.sh %D%/mpi/matrix.sh %D%/mpi/hosts.sh %D%/mpi/usage
 TESTS = $(MPI_TESTS) $(UNIT_TESTS) %D%/device/device.sh %D%/device/sass.sh %D%/plan.sh \
     %D%/host_fold.sh %D%/layers.sh %D%/verdicts.sh %D%/sanitizers/planted.sh
 EXTRA_DIST += %D%/device/sass.awk %D%/device/sass.sh %D%/confine %D%/layers.sh %D%/verdict.awk \
-    %D%/verdicts.sh %D%/host_fold.sh %D%/mpi/real16.f90
+    %D%/verdicts.sh %D%/host_fold.sh %D%/quick.sh %D%/mpi/real16.f90
 EXTRA_DIST += %D%/fuzz %D%/mpi/counts.sh %D%/mpi/module.py %D%/site %D%/tap.sh %D%/testbed %D%/device/device.sh %D%/plan.sh $(MPI_TESTS)
+
+# The other scripts cover all that quick.sh does, so make check leaves it out.
+.PHONY: check-quick
+check-quick:
+	$(MAKE) $(AM_MAKEFLAGS) check TESTS='%D%/quick.sh $(UNIT_TESTS)'
 
 check_PROGRAMS += $(UNIT_TESTS)
 check_LTLIBRARIES += libunit.la

@@ -11,21 +11,21 @@ table() {
     plan allreduce 64m --nodes 8x8 && prints '^\* .* 112 MiB' && prints '^  ring .* 126 +126 MiB' &&
         prints '^choice: [a-z]' && lacks star
 }
-check "the table has steps, bytes and the choice" table
+check "a plan's table has steps, bytes and the choice" table
 
 uneven() {
     plan --nodes '4 + 1 + 3' --pods 2+1 --size 1MiB --collective AllGather --algorithm Pipeline, &&
         prints 'on 8 ranks, 3 nodes, 2 pods' && prints 'pipeline +does not apply' &&
         prints '^choice: .*\(not pipeline: the nodes differ in size\)'
 }
-check "uneven nodes in pods" uneven
+check "a plan for uneven nodes in pods" uneven
 
 settings() {
     OMPI_MCA_coll_gpuring_tile_bytes=64k plan bcast 1m --nodes 2x1 --algorithm ring \
         --set rdma_bandwidth=1 --set rdma_latency=2 &&
         prints '^\* ring +1.09 ms +1 +1 MiB +16 +64 KiB' # 16 * (2 + 65.536) microseconds, and a launch
 }
-check "settings come from --set and from the environment" settings
+check "a plan's settings come from --set and from the environment" settings
 
 listing() {
     plan reduce_scatter 3k --nodes 3 --algorithm ring --rank 1 &&
@@ -42,7 +42,7 @@ exchange() {
         plan alltoall 1m --nodes 3+1 --algorithm hierarchical &&
         prints '^choice: .*\(not hierarchical: the nodes differ in size\)'
 }
-check "alltoall" exchange
+check "a plan for an alltoall" exchange
 
 variable_counts() {
     plan alltoallv 64 --nodes 2x4 --algorithm 'pairwise@0-1m' && prints '^choice: mesh .*point-to-point' &&
@@ -59,7 +59,7 @@ check "the payload of a gather or scatter is one block" one_block
 
 # chooses PATTERN ARGUMENT...
 chooses() {
-    with_defaults plan "${@:2}" && prints "^choice: $1"
+    plan "${@:2}" && prints "^choice: $1"
 }
 short_launch() {
     local collective
@@ -80,7 +80,7 @@ short_route() {
         chooses 'short$' allreduce 64 --nodes 17 --set route=device &&
         plan bcast 64 --nodes 3+2 --rank 1 && prints '^short: .* instead of this schedule'
 }
-check "other short calls take the short route" short_route
+check "a short call that is not on one node's GPUs takes the short route" short_route
 not_short() {
     local schedule='[a-z_/]+$' stock='.*goes to the stock components' setting
     for setting in small_bytes=63 route=all route=device reproducible=1; do
@@ -89,7 +89,7 @@ not_short() {
     chooses 'ring \(forced\)' allreduce 64 --nodes 3+2 --algorithm ring &&
         chooses "$stock" gather 64 --nodes 3+2 && chooses "$stock" alltoall 128k --nodes 8
 }
-check "unless a setting forbids it, or it does not serve them" not_short
+check "a short call takes another route if a setting or its function rules that one out" not_short
 
 batches() {
     plan alltoall 3k --nodes 3 --algorithm pairwise --rank 1 &&
@@ -126,7 +126,7 @@ picture() {
         [[ $(grep -c "class='across'><title>" "$scratch/ring.svg") == 12 ]] &&
         [[ $(grep -c "class='inside'><title>" "$scratch/ring.svg") == 12 ]]
 }
-check "a timeline" picture
+check "a plan's timeline is drawn" picture
 
 keeps_the_file() {
     echo earlier >"$scratch/kept.svg"
@@ -149,19 +149,19 @@ refuses() {
     plan "${@:2}"
     [[ $? == 2 ]] && prints "$1"
 }
-check "no arguments" refuses 'COLLECTIVE is missing'
-check "no layout" refuses '--nodes is missing' bcast 1m
-check "an unknown collective" refuses 'COLLECTIVE "alreduce".*allgather, allreduce' alreduce 1m --nodes 2
-check "a bad size" refuses 'SIZE "1q"' bcast 1q --nodes 2
-check "an empty size" refuses 'SIZE "0"' bcast 0 --nodes 2
+check "gpuring-plan refuses a call without arguments" refuses 'COLLECTIVE is missing'
+check "gpuring-plan refuses a call without a layout" refuses '--nodes is missing' bcast 1m
+check "gpuring-plan refuses an unknown collective" refuses 'COLLECTIVE "alreduce".*allgather, allreduce' alreduce 1m --nodes 2
+check "gpuring-plan refuses a bad size" refuses 'SIZE "1q"' bcast 1q --nodes 2
+check "gpuring-plan refuses an empty size" refuses 'SIZE "0"' bcast 0 --nodes 2
 for layout in 8x 0x4 4++1 -3 2x2x2 1048576x1048576 ''; do
-    check "the layout \"$layout\"" refuses '--nodes "' bcast 1m --nodes "$layout"
+    check "gpuring-plan refuses the layout \"$layout\"" refuses '--nodes "' bcast 1m --nodes "$layout"
 done
-check "pods that do not add up" refuses '--pods "2\+3".*5 nodes.*has 4' bcast 1m --nodes 4x2 --pods 2+3
-check "a rank out of range" refuses '--rank "8".*0 to 7' bcast 1m --nodes 4x2 --rank 8
-check "an unknown link" refuses '--link "sata"' bcast 1m --nodes 2 --link sata
-check "more ranks on a GPU than there are" refuses '--ranks-per-gpu "3".*1 to 2' bcast 1m --nodes 2 --ranks-per-gpu 3
-check "an unknown algorithm" refuses '--algorithm "rign"' bcast 1m --nodes 2 --algorithm rign
-check "an unknown setting" refuses '--set: "speed"' bcast 1m --nodes 2 --set speed=1
-check "an unknown option" refuses '--nodez is not an option' bcast 1m --nodez 2
-check "a missing value" refuses '--nodes needs a value' bcast 1m --nodes
+check "gpuring-plan refuses pods that do not add up" refuses '--pods "2\+3".*5 nodes.*has 4' bcast 1m --nodes 4x2 --pods 2+3
+check "gpuring-plan refuses a rank out of range" refuses '--rank "8".*0 to 7' bcast 1m --nodes 4x2 --rank 8
+check "gpuring-plan refuses an unknown link" refuses '--link "sata"' bcast 1m --nodes 2 --link sata
+check "gpuring-plan refuses more ranks on a GPU than there are" refuses '--ranks-per-gpu "3".*1 to 2' bcast 1m --nodes 2 --ranks-per-gpu 3
+check "gpuring-plan refuses an unknown algorithm" refuses '--algorithm "rign"' bcast 1m --nodes 2 --algorithm rign
+check "gpuring-plan refuses an unknown setting" refuses '--set: "speed"' bcast 1m --nodes 2 --set speed=1
+check "gpuring-plan refuses an unknown option" refuses '--nodez is not an option' bcast 1m --nodez 2
+check "gpuring-plan refuses a missing value" refuses '--nodes needs a value' bcast 1m --nodes

@@ -40,8 +40,6 @@ ompi_info() {
     LD_PRELOAD=$sanitizer "$(dirname "$MPIRUN")/ompi_info" "$@"
 }
 
-# Short calls reach the schedules too, which keeps the tests quick.
-export OMPI_MCA_coll_gpuring_small_bytes=256
 # Jobs start in a quarter of the time if Open MPI probes no other network, and UCX does not pause
 # for other threads before each function that it patches.
 export OMPI_MCA_pml=${GPURING_TEST_PML:-ob1} OMPI_MCA_osc=^ucx
@@ -114,9 +112,9 @@ unless_brief() {
     "$@"
 }
 
-# With the small_bytes that users have.
-with_defaults() {
-    unset OMPI_MCA_coll_gpuring_small_bytes
+# For a check of the schedules whose payloads are short, to be quick.
+with_schedules() {
+    export OMPI_MCA_coll_gpuring_small_bytes=256
     "$@"
 }
 
@@ -183,7 +181,7 @@ matrix() {
     local algorithm=$1 ranks=$2 memory=$3 memories collective
     read -ra memories <<<"$memory"
     [[ $memory == host || $device != none ]] || skip "built without CUDA"
-    job "$ranks" --mca coll_gpuring_algorithm "$algorithm" --mca coll_gpuring_tile_bytes 12k \
+    with_schedules job "$ranks" --mca coll_gpuring_algorithm "$algorithm" --mca coll_gpuring_tile_bytes 12k \
         "${@:4}" "$TEST_BUILD/test/mpi/matrix" "${memories[@]}" || return
     for collective in $(served_by "$algorithm"); do
         # Open MPI answers a bcast on one rank itself.
@@ -199,7 +197,7 @@ matrix() {
 default_matrix() {
     local sweeps
     read -ra sweeps <<<"$1"
-    with_defaults job "${@:2}" "$TEST_BUILD/test/mpi/matrix" "${sweeps[@]}" &&
+    job "${@:2}" "$TEST_BUILD/test/mpi/matrix" "${sweeps[@]}" &&
         prints '^allreduce_init +short ' && lacks '^allreduce_init +underlying' &&
         awk '$1 == "allreduce_init" && $2 != "short" && $2 != "one_launch" { long = 1 } END { exit !long }' "$output"
 }

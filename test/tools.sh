@@ -22,12 +22,12 @@ check "the benchmark sweeps all collectives" sweeps
 on_gpu() {
     sweeps "$@" && { [[ $device == gpu ]] || prints 'not GPU times'; }
 }
-check "on device buffers, and owns up to the software device" with_device on_gpu --memory device
-check "on managed buffers" with_device on_gpu --memory managed
+check "the benchmark runs on device buffers, and owns up to the software device" with_device on_gpu --memory device
+check "the benchmark runs on managed buffers" with_device on_gpu --memory managed
 by_hand() {
     on_gpu --memory device --method staged && lacks '^[a-z_]+ .* device '
 }
-check "staged by hand" with_device by_hand
+check "the benchmark stages buffers by hand" with_device by_hand
 
 names_what_ran() {
     local few=("${bench[@]}" --csv --collectives 'allreduce,gatherv' --min 8 --max 8k --factor 1024)
@@ -36,7 +36,7 @@ names_what_ran() {
         prints '^allreduce,8192,.*,gpuring,hierarchical/mesh/ring,shared$' && prints '^gatherv,8,.*,point_to_point,-$' &&
         launch 2 --mca coll basic,libnbc,self "${few[@]}" && prints '^allreduce,8192,.*,basic,-,-$'
 }
-check "it names the component, schedule and path that ran" names_what_ran
+check "the benchmark names the component, schedule and path that ran" names_what_ran
 
 # On four ranks, allreduce crosses a link 2 * 3/4 times, allgather 3/4 times and bcast once.
 bandwidths() {
@@ -46,7 +46,7 @@ bandwidths() {
                 good += near($5 / $4, $1 == "allreduce" ? 1.5 : $1 == "allgather" ? 0.75 : 1) }
             END { exit good != 3 }' "$output"
 }
-check "its bandwidths are those of nccl-tests" bandwidths
+check "the benchmark's bandwidths are those of nccl-tests" bandwidths
 
 through_nccl() {
     mkdir -p "$scratch/nccl" && ln -sf "$TEST_BUILD/test/mpi/.libs/nccl.so" "$scratch/nccl/libnccl.so.2"
@@ -56,28 +56,28 @@ through_nccl() {
         ! job 2 -x NCCL_IS_WRONG=1 "${bench[@]}" --memory device --method nccl --min 4k --max 4k &&
         prints 'allreduce of 4096 bytes: the result is wrong: element'
 }
-check "it drives a stand-in for NCCL, and notices a wrong result" with_device through_nccl
+check "the benchmark drives a stand-in for NCCL, and notices a wrong result" with_device through_nccl
 
 kernel() {
     job 1 "${bench[@]}" --memory device --kernel --min 64k --max 64k && prints '^ +65536( +[0-9.]+){3}$' &&
         prints '^reduce_local +kernel'
 }
-check "it times the kernel against a copy" with_device kernel
+check "the benchmark times the kernel against a copy" with_device kernel
 
 overlaps() {
     job 2 "${bench[@]}" --overlap --collectives all --min 256k --max 256k &&
         [[ $(grep -Ec '^[a-z_]+ +262144( +[0-9.]+){4} +gpuring ' "$output") == 21 ]] && prints 'hidden_%' &&
         prints '^barrier +0 ' && prints '^iallreduce ' && lacks '^allgather +[a-z]'
 }
-check "it measures the overlap of every nonblocking call" overlaps
+check "the benchmark measures the overlap of every nonblocking call" overlaps
 
 refuses() {
     ! launch 2 "${bench[@]}" "${@:2}" && [[ $(grep -Ec -- "$1" "$output") == 1 ]]
 }
-check "a wrong collective" refuses '--collectives "alreduce".*allgather' --collectives alreduce
-check "overlap of what has no such form" refuses 'iallreduces has no nonblocking' --overlap --collectives iallreduces
-check "a wrong range" refuses '--min "1g": it exceeds --max' --min 1g
-check "NCCL on host buffers" refuses 'needs --memory device' --method nccl
+check "the benchmark refuses a wrong collective" refuses '--collectives "alreduce".*allgather' --collectives alreduce
+check "the benchmark refuses the overlap of what has no nonblocking form" refuses 'iallreduces has no nonblocking' --overlap --collectives iallreduces
+check "the benchmark refuses a wrong range" refuses '--min "1g": it exceeds --max' --min 1g
+check "the benchmark refuses NCCL on host buffers" refuses 'needs --memory device' --method nccl
 
 ratios() {
     printf '%s\n' round,stack,collective,bytes,microseconds {1,2,3},b,x,8,90 1,a,x,64,8 1,b,x,64,4 \
@@ -86,7 +86,7 @@ ratios() {
         prints '^x +8 +90.00 +4.00 +4.00 +2.00 +0.50$' &&
         prints 'Geometric mean 1.00, least 0.50, most 2.00, in 2 cells' && grep -q polyline "$scratch/plot.svg"
 }
-check "ratios are to the fastest peer, round by round" ratios
+check "a comparison's ratios are to the fastest peer, round by round" ratios
 
 barrier_ratio() {
     printf '%s\n' round,stack,collective,bytes,microseconds 1,a,barrier,0,1 1,b,barrier,0,3 1,{a,b},x,{8,64},2 |
@@ -106,42 +106,42 @@ paths() {
         prints '^ok +paths +rank 0: mapped to 1-2' || return
     [[ $device != sim ]] || { prints 'rank 0: .*shares its GPU with 2$' && prints 'rank 1: mapped to 0, 2$'; }
 }
-check "it names the path to each peer, and who shares a GPU" with_device paths
+check "the doctor names the path to each peer, and who shares a GPU" with_device paths
 idle_gpu() {
     launch 2 -x GPURING_SIM_DEVICES=2 "$doctor" && lacks idle && prints '^ +rank +host +GPU +link +network +paths' &&
         [[ $(grep -E '^ +[01] .* NVLink +1 x TCP +1 mapped$' "$output" | awk '{ print $3 }' | sort -u | wc -l) == 2 ]] &&
         launch 2 -x GPURING_SIM_DEVICES=2 -x CUDA_VISIBLE_DEVICES=1 "$doctor" &&
         prints '^warning +GPUs +the GPU at .* is shared, while 1 of the 2 on .* is idle'
 }
-check "it has a table of ranks, and warns if they share a GPU while another is idle" with_sim idle_gpu
+check "the doctor has a table of ranks, and warns if they share a GPU while another is idle" with_sim idle_gpu
 bounces() {
     launch 3 -x UCX_TLS=sm,tcp --mca coll_gpuring_mapping 0 "$doctor" &&
         prints '^warning +UCX .*without CUDA' && prints 'rank 0: bounced to 1-2 \(UCX has no CUDA'
 }
-check "and why data bounces" with_device bounces
+check "the doctor says why data bounces" with_device bounces
 send() {
     OMPI_MCA_opal_cuda_support=0 launch 1 --mca accelerator null "$doctor" && prints '^warning +MPI_Send' &&
         prints 'PyTorch' && prints 'PETSc' && prints 'GROMACS'
 }
-check "it warns if MPI_Send cannot take GPU memory" send
+check "the doctor warns if MPI_Send cannot take GPU memory" send
 # finds PATTERN RANKS OPTION...
 finds() {
     ! launch "${@:2}" "$doctor" && prints "^FAULT +$1"
 }
-check "it finds that gpuring is not on the path" finds 'gpuring +Open MPI has not found it' 2 \
+check "the doctor finds that gpuring is not on the path" finds 'gpuring +Open MPI has not found it' 2 \
     env -u OMPI_MCA_opal_mca_base_component_path
-check "it finds that kernels fail" with_sim finds 'paths .*cuModuleLoadData failed' 3 -x GPURING_SIM_FAIL=cuModuleLoadData
-check "alone, it finds that they do not fit the GPU" with_sim \
+check "the doctor finds that kernels fail" with_sim finds 'paths .*cuModuleLoadData failed' 3 -x GPURING_SIM_FAIL=cuModuleLoadData
+check "the doctor alone finds that the kernels do not fit the GPU" with_sim \
     finds '.*cuModuleLoadData failed.*GPU is sm_[0-9]+, .* built with CUDA 1' 1 -x GPURING_SIM_FAIL=cuModuleLoadData
-check "or do not run" with_sim finds 'allreduce .*cuLaunchKernel failed' 1 -x GPURING_SIM_FAIL=cuLaunchKernel
+check "the doctor alone finds that the kernels do not run" with_sim finds 'allreduce .*cuLaunchKernel failed' 1 -x GPURING_SIM_FAIL=cuLaunchKernel
 
 another=(env "LD_PRELOAD=$sanitizer $TEST_BUILD/test/mpi/.libs/another_release.so")
 mismatch="Open MPI +.* v3.1.4, but .* $TEST_OMPI_VERSION"
-check "it finds another Open MPI" finds "$mismatch" 2 "${another[@]}"
+check "the doctor finds another Open MPI" finds "$mismatch" 2 "${another[@]}"
 # shellcheck disable=SC2016 # each rank's shell expands these
-check "also if rank 0 is late" finds "$mismatch" 2 \
+check "the doctor finds another Open MPI if rank 0 is late" finds "$mismatch" 2 \
     sh -c '[ "$PMIX_RANK" != 0 ] || sleep 3; exec "$@"' sh "${another[@]}"
-check "or if only rank 1 has it" finds "$mismatch" 1 "$doctor" : "${exported[@]}" -n 1 "${another[@]}"
+check "the doctor finds another Open MPI that only rank 1 has" finds "$mismatch" 1 "$doctor" : "${exported[@]}" -n 1 "${another[@]}"
 refused() {
     ! launch 3 --mca coll gpuring "${another[@]}" "$TEST_BUILD/test/mpi/matrix" host && lacks Signal &&
         [[ $(grep -c "built for Open MPI $TEST_OMPI_VERSION, but this is Open MPI 3.1.4" "$output") == 1 ]] &&
@@ -154,8 +154,8 @@ enabled_by() {
     launch 1 --mca coll_gpuring_enable "$1" "${another[@]}" "$TEST_BUILD/test/mpi/matrix" host
     prints "$2"
 }
-check "however it asks" enabled_by ' On' 'gpuring stops the job'
-check "or declines" enabled_by off 'gpuring cannot take part'
+check "another Open MPI stops a job that asks for gpuring by coll_gpuring_enable" enabled_by ' On' 'gpuring stops the job'
+check "another Open MPI does not stop a job that declines gpuring" enabled_by off 'gpuring cannot take part'
 
 pkg_config() {
     local flags

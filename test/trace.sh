@@ -44,19 +44,19 @@ late_in_short() {
     late "$@" && prints "^$2 .* short +relayed\\+shared$"
 }
 check "a late rank is named: in short calls" late_in_short late_in_short_calls allreduce
-check "in barriers" late_in_short late_in_barriers barrier
+check "a late rank is named: in barriers" late_in_short late_in_barriers barrier
 layout=2+3 check "also if it does not lead its node" late_in_short late_in_barriers barrier
-check "as the root of short broadcasts" late_in_short late_as_a_root bcast
+check "a late rank is named: as the root of short broadcasts" late_in_short late_as_a_root bcast
 late_in_a_node() {
     traced "$1" 6 && names_rank_3 "$2" && prints "^$2 +MPI_COMM_WORLD .* ([5-9].|100)% .* short +shared$"
 }
-check "in one node's short calls" late_in_a_node late_in_short_calls allreduce
-check "and in its barriers" late_in_a_node late_in_barriers barrier
-check "in Open MPI's own algorithms" late late_in_short_calls allreduce --mca coll_gpuring_shared_bytes 0
-check "in a halo exchange" late late_in_a_halo neighbor_allgather
-check "in a ring, where most ranks wait for another that waits" late late_in_a_schedule allreduce \
+check "a late rank is named: in one node's short calls" late_in_a_node late_in_short_calls allreduce
+check "a late rank is named: in one node's barriers" late_in_a_node late_in_barriers barrier
+check "a late rank is named: in Open MPI's own algorithms" late late_in_short_calls allreduce --mca coll_gpuring_shared_bytes 0
+check "a late rank is named: in a halo exchange" late late_in_a_halo neighbor_allgather
+check "a late rank is named: in a ring, where most ranks wait for another that waits" late late_in_a_schedule allreduce \
     --mca coll_gpuring_algorithm ring
-check "in a hierarchy" late late_in_a_schedule allreduce --mca coll_gpuring_algorithm hierarchical/mesh/ring
+check "a late rank is named: in a hierarchy" late late_in_a_schedule allreduce --mca coll_gpuring_algorithm hierarchical/mesh/ring
 
 # These go on with that job's files.
 with_last_trace() {
@@ -70,7 +70,7 @@ describes_calls() {
         abs(events[-2]['dur'] + events[-1]['dur'] - calls[-1]['dur']) < 0.01" &&
         report && prints '^allreduce +MPI_COMM_WORLD +256 KiB +5 +[0-9.]+ m?s +[0-9]+% +<?[0-9.]+ +[0-9.]+ +hierarchical/mesh/ring +relayed\+shared$'
 }
-check "each call has its communicator, size, schedule, path, wait and transfer" with_last_trace describes_calls
+check "a traced call has its communicator, size, schedule, path, wait and transfer" with_last_trace describes_calls
 
 # As another host's clock and an editor would have it.
 saved_otherwise() {
@@ -81,14 +81,14 @@ for event in events[1:]:
 json.dump(events, open(sys.argv[1], 'w', encoding='utf-8-sig', newline='\r\n'), indent=2)" "$folder/rank-3.json" &&
         report && diff "$scratch/before" "$output"
 }
-check "a clock that is hours off changes nothing, nor does the layout of a file" with_last_trace saved_otherwise
+check "a trace's clock may be hours off, and its file laid out otherwise" with_last_trace saved_otherwise
 
 broken_files() {
     truncate -s -300 "$folder/rank-1.json" && : >"$folder/rank-2.json" && echo '{"a": 1}' >"$folder/notes.json" &&
         names_rank_3 allreduce && prints 'rank-1.json is cut off.* only its first 4 calls count' &&
         prints 'rank-2.json is empty' && prints "notes.json is no trace of gpuring's" && prints '1 of 5 ranks have no trace'
 }
-check "a file that is cut off, empty or foreign is named, and the rest is reported" with_last_trace broken_files
+check "a trace that is cut off, empty or foreign is named, and the rest is reported" with_last_trace broken_files
 
 no_traces() {
     ! gpuring-report "$scratch" 2>"$output" && prints 'has no trace' &&

@@ -3,7 +3,6 @@
 . "$(dirname "$0")/tap.sh"
 
 cd "$scratch" || exit
-unset OMPI_MCA_coll_gpuring_small_bytes
 mkdir -p home/.openmpi
 export HOME=$scratch/home
 bench=("$TEST_BIN/gpuring-bench" --seconds 0.001)
@@ -33,18 +32,18 @@ acts_as_clean() {
 says() {
     if [[ -n $1 ]]; then [[ $(grep -Ec -- "$1" "$output") == 1 ]]; else lacks '^-----'; fi
 }
-check "a job and gpuring-plan follow a clean file" acts_as_clean "$clean"
-check "with quotes and trailing comments" acts_as_clean \
+check "a job and gpuring-plan follow a clean tuning file" acts_as_clean "$clean"
+check "a tuning file with quotes and trailing comments" acts_as_clean \
     "coll_gpuring_algorithm = \"bcast:binomial\"  # measured\ncoll_gpuring_peer_bandwidth='2' // GB/s\ncoll_gpuring_channels = auto#x"
-check "with Windows line ends" acts_as_clean "${clean//\\n/\\r\\n}"
-check "with a byte-order mark, which is named" acts_as_clean "\xef\xbb\xbf$clean" '^begins with a byte-order mark'
-check "with a misspelt name, which is named" acts_as_clean "${clean}coll_gpuring_peer_latncy = 3\n" \
+check "a tuning file with Windows line ends" acts_as_clean "${clean//\\n/\\r\\n}"
+check "a tuning file with a byte-order mark, which is named" acts_as_clean "\xef\xbb\xbf$clean" '^begins with a byte-order mark'
+check "a tuning file with a misspelt name, which is named" acts_as_clean "${clean}coll_gpuring_peer_latncy = 3\n" \
     'no setting coll_gpuring_peer_latncy,'
 misspelt() {
     printf '\n\ngpuring_route = all\nCOLL_GPURING_ROUTE = all\nompi_coll_gpuring_route = all\n' >tuned.conf &&
         plan --tune tuned.conf && prints 'in line 3 of .*/tuned.conf' && [[ $(grep -c 'has no setting' "$output") == 2 ]]
 }
-check "so are its line, a wrong prefix and capitals" misspelt
+check "a misspelt name's line is named, and so are a wrong prefix and capitals" misspelt
 
 # is_named MESSAGE: of tuned.conf.
 is_named() {
@@ -56,12 +55,12 @@ is_named() {
 in_utf16() {
     printf '%b' "$clean" | iconv -t UTF-16 >tuned.conf && is_named '^is in UTF-16'
 }
-check "a file in UTF-16 is named as such" in_utf16
+check "a tuning file in UTF-16 is named as such" in_utf16
 decimal_comma() {
     echo 'coll_gpuring_peer_bandwidth = 2,5' >tuned.conf && ! plan --tune tuned.conf &&
         is_named 'in /.*/tuned.conf, coll_gpuring_peer_bandwidth="2,5": .*not a number'
 }
-check "a wrong value names its file" decimal_comma
+check "a wrong value names its tuning file" decimal_comma
 
 beside_the_sites() {
     echo 'coll_gpuring_algorithm = bcast:binomial
@@ -83,7 +82,7 @@ first_release() {
     plan --link nvlink && prints '^\* ring +564 us' && plan --link pcie && prints '^\* ring +564 us' &&
         job 2 --mca coll_gpuring_verbose 1 "${one_bcast[@]}" && prints 'coll_gpuring_peer_latency=30'
 }
-check "a file of the first release keeps its meaning" first_release
+check "a tuning file of the first release keeps its meaning" first_release
 
 tune=("${bench[@]}" --collectives 'allreduce,bcast' --min 64k --max 256k --tune)
 tunes() {
@@ -105,12 +104,12 @@ fits() {
 follows_the_fit() {
     fits 10000 8192 && gpuring-plan bcast 8k --nodes 2+2 --tune fitted.conf >"$output" && prints '^choice: short'
 }
-check "it raises small_bytes while the short route wins" follows_the_fit
-check "but not beyond what that route holds" fits 9999999 262144
-check "nor where it changes no route" fits 100000 16384
-check "it lowers small_bytes while the schedules win" fits 3000 2048
-check "but not to nothing" fits 0 256
-check "it leaves small_bytes where both sides take one launch" with_device fits 0 16384 --memory device
+check "--tune raises small_bytes while the short route wins" follows_the_fit
+check "--tune does not raise small_bytes beyond what the short route holds" fits 9999999 262144
+check "--tune does not raise small_bytes where that changes no route" fits 100000 16384
+check "--tune lowers small_bytes while the schedules win" fits 3000 2048
+check "--tune does not lower small_bytes to nothing" fits 0 256
+check "--tune leaves small_bytes where both sides take one launch" with_device fits 0 16384 --memory device
 
 writes_rules() {
     job 2 "${handicap[@]}" -x CROSSOVER_BYTES=16384 "${tune[@]}" rules.conf &&
@@ -118,7 +117,7 @@ writes_rules() {
         gpuring-plan bcast 200k --nodes 2 --tune rules.conf >"$output" &&
         prints '^choice: tree \(forced\)'
 }
-check "it writes rules where an algorithm beats the model's choice" writes_rules
+check "--tune writes rules where an algorithm beats the model's choice" writes_rules
 
 refuses() {
     echo precious >old.conf
@@ -127,4 +126,4 @@ refuses() {
         ! job 2 "${tune[@]}" absent/file && says 'absent/file.*No such file' &&
         job 2 "${tune[@]}" old.conf --force --collectives bcast && grep -q peer_latency old.conf
 }
-check "it overwrites a file only if told, and does not run without gpuring" refuses
+check "--tune overwrites a file only if told, and does not run without gpuring" refuses

@@ -29,7 +29,7 @@ has_no_plan() {
 check "a script that reaches its end has a plan" has_plan
 # shellcheck disable=SC2016 # for the script
 for line in 'kill -TERM $$' 'echo "$not_set"' 'exit 0' 'fi'; do
-    check "one that stops at \`$line\` has none" has_no_plan "$line"
+    check "a script that stops at \`$line\` has no plan" has_no_plan "$line"
 done
 
 # within SECONDS STATUS COMMAND...
@@ -40,8 +40,8 @@ spinning() {
     launch 1 timeout 100 sh -c 'while :; do :; done'
 }
 check "a job that spins is ended by its CPU time" within 3 137 spinning
-check "one that is merely kept from the CPU is not" within 3 0 launch 1 sleep 4
-check "one that sleeps on is ended by the clock" within 1 124 bounded sleep 100
+check "a job that is merely kept from the CPU is not ended" within 3 0 launch 1 sleep 4
+check "a job that sleeps on is ended by the clock" within 1 124 bounded sleep 100
 
 # leaves_nothing STATUS LIMIT SLEEP: the job has a process group of its own and ignores SIGTERM.
 leaves_nothing() {
@@ -52,7 +52,7 @@ END
     exits "$1" "$TEST_SOURCE/confine" "$2" "$scratch/starter" && prints started && flock -n "$scratch/lock" true
 }
 check "a command that runs out of time leaves no job" leaves_nothing 124 5 100
-check "nor does one that ends in time" leaves_nothing 0 60 0
+check "a command that ends in time leaves no job" leaves_nothing 0 60 0
 check "without time left, nothing starts" exits 124 "$TEST_SOURCE/confine" 0 true
 
 # alternates STATUS OURS THEIRS: beside a peer that is sound.
@@ -72,7 +72,7 @@ peer_is_marked() {
 check "a complete comparison has no marks" is_complete
 for command in "$crashed" "$half" false; do
     check "a comparison fails if its subject is \`$command\`" ours_fails "$command"
-    check "and marks such a peer" peer_is_marked "$command"
+    check "a comparison marks a peer that is \`$command\`" peer_is_marked "$command"
 done
 
 # A bundle whose parts all pass, and whose nvidia-smi lists a GPU.
@@ -107,7 +107,7 @@ one_stage() {
         [[ ! -e $root/results/matrix.log && ! -e $root/results/doctor.txt ]] &&
         exits 2 "$root/run" --stages basic "$root/results"
 }
-check "a stage runs alone, and a misspelt one is refused" one_stage
+check "a bundle's stage runs alone, and a misspelt one is refused" one_stage
 
 # fails_in STAGE PART [SETTING]
 fails_in() {
@@ -123,13 +123,13 @@ with_setting() {
 # shellcheck disable=SC2016 # for the script
 for text in 'echo "ok 1 - a"' 'echo "ok 1 - a"; echo 1..2' 'echo "ok 1 - a"; echo 1..1; exit 3' \
     'echo "ok 1 - a"; echo 1..1; kill -KILL $$' 'echo "not ok 1 - a"; echo 1..1' 'echo 1..0'; do
-    check "it fails if a script is \`$text\`" with_file source/test/mpi/matrix.sh "$text" tests matrix
+    check "a bundle fails if a script is \`$text\`" with_file source/test/mpi/matrix.sh "$text" tests matrix
 done
-check "if a program finds no device" with_file build/test/device/runtime 'exit 77' basics runtime
-check "if UCX warns" with_file build/test/device/ucx 'echo "a.c:1 UCX  WARN  b"' basics ucx
+check "a bundle fails if a program finds no device" with_file build/test/device/runtime 'exit 77' basics runtime
+check "a bundle fails if UCX warns" with_file build/test/device/ucx 'echo "a.c:1 UCX  WARN  b"' basics ucx
 for path in bounced mapped+bounced none; do
-    check "if the report's path is $path" with_setting basics mapped path="$path"
+    check "a bundle fails if the report's path is $path" with_setting basics mapped path="$path"
 done
-check "if gpuring's first allreduce crashes" with_setting basics allreduce crashing='coll gpuring'
-check "if its comparison crashes" with_setting timings comparison crashing='gpuring gpuring-bench --csv'
-check "or that of the short calls" with_setting timings short crashing=coll_gpuring_route
+check "a bundle fails if gpuring's first allreduce crashes" with_setting basics allreduce crashing='coll gpuring'
+check "a bundle fails if its comparison crashes" with_setting timings comparison crashing='gpuring gpuring-bench --csv'
+check "a bundle fails if its comparison of short calls crashes" with_setting timings short crashing=coll_gpuring_route

@@ -17,7 +17,7 @@ typedef struct {
     int channels;
     /*
      * In a hierarchy, a member stands for the ranks of its cluster: `ranks[i]` for the virtual
-     * ranks from `virtual ranks[i]` up to `virtual ranks[i + 1]`. NULL if each stands for itself
+     * ranks from `vranks[i]` up to `vranks[i + 1]`. NULL if each stands for itself
      * alone.
      */
     const int *vranks;

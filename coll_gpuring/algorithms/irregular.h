@@ -7,8 +7,7 @@
 
 #include "algorithms/schedule.h"
 
-/* How many rounds the algorithm takes. It sends to a rank in the round that their distance gives.
- */
+/* How many rounds the algorithm takes. A rank's distance gives the round of its block. */
 int irregular_rounds(const algorithm_t *algorithm, int ranks);
 
 /* Cuts the plan's axis and lists its steps, like the compositions. */

@@ -88,8 +88,7 @@ static double imbalance(const topology_t *topology, const hierarchy_t *hierarchy
     return (1 - (double)tier->smallest / units) / (1 - 1.0 / tier->clusters);
 }
 
-/* Results lie in scratch if they are not the rank's to keep, or if their operand is still offered.
- */
+/* A result lies in scratch if the rank does not keep it, or still offers its operand. */
 static double partial_result_bytes(const fabric_t *fabric, const algorithm_t *algorithm,
                                    collective_t collective)
 {

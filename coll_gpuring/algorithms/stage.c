@@ -85,8 +85,7 @@ int stage_rounds_in(const algorithm_t *algorithm, collective_t collective, const
     return most;
 }
 
-/* The root sends nothing while reducing, and no other member sends more than half of the scatter.
- */
+/* The root sends nothing while reducing, and no other member more than half of the scatter. */
 static void cost_reduce_and_scatter(cost_t *cost, const algorithm_t *algorithm,
                                     const fabric_t *fabric)
 {

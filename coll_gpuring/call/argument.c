@@ -1,5 +1,6 @@
 #include "call/argument.h"
 
+#include "cuda/ordinary.h"
 #include "support/array.h"
 #include "support/error.h"
 #include "support/recycling.h"
@@ -8,7 +9,7 @@ enum {
     RUNS_AT_ONCE = 256
 };
 
-static part_t part_at(const argument_t *argument, int index)
+ALWAYS_INLINE part_t part_at(const argument_t *argument, int index)
 {
     if (argument->retained != NULL) {
         return argument->retained[index];
@@ -131,8 +132,8 @@ static bool locate_run(void *context, char *address, size_t bytes)
     (void)bytes;
     survey_t *survey = context;
     location_t *whole = &survey->argument->location;
-    location_t here;
-    if (!gpu_locate(address, &here)) {
+    location_t here = {.gpu = NULL, .exportable = true};
+    if (!memory_is_ordinary(address) && !gpu_locate(address, &here)) {
         return false;
     }
     survey->argument->scattered |= survey->begun && here.gpu != whole->gpu;
@@ -145,13 +146,18 @@ static bool locate_run(void *context, char *address, size_t bytes)
 /* Only with absolute addresses may one datatype reach into several objects. */
 bool argument_for_each_object(const argument_t *argument, run_fn *visit, void *context)
 {
-    parts_t parts = parts_of(argument);
-    bool ok = true;
-    for (part_t part; ok && parts_next(&parts, &part);) {
-        ok = argument->address == MPI_BOTTOM ? part_for_each_run(part, visit, context)
-                                             : visit(context, part_first_byte(part), 1);
+    for (int i = 0; i < argument->parts; i++) {
+        const part_t part = part_at(argument, i);
+        if (part.count * type_bytes(part.type) == 0) {
+            continue;
+        }
+        const bool ok = argument->address == MPI_BOTTOM ? part_for_each_run(part, visit, context)
+                                                        : visit(context, part_first_byte(part), 1);
+        if (!ok) {
+            return false;
+        }
     }
-    return ok;
+    return true;
 }
 
 static char *find_sole_run(const argument_t *argument)
@@ -163,7 +169,8 @@ static char *find_sole_run(const argument_t *argument)
     return is_simple && part_is_dense(whole) ? part_first_byte(whole) : NULL;
 }
 
-bool argument_locate(argument_t *argument)
+/* Flattened, since a short irregular call asks for each of its blocks. */
+__attribute__((flatten)) bool argument_locate(argument_t *argument)
 {
     argument->sole_run = find_sole_run(argument);
     if (argument->sole_run != NULL) {

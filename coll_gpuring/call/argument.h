@@ -31,8 +31,7 @@ typedef struct {
     /* If the parts belong to the neighbours in a process topology, some of whom may be absent. */
     const ompi_communicator_t *neighbourhood;
     bool outgoing;
-    bool is_selection; /* its parts are some of another argument's (blocks.h), and lie in `retained`
-                        */
+    bool is_selection; /* its parts, in `retained`, are some of another's: see blocks.h */
     bool padded;       /* pairs keep their padding when packed, so that they can be reduced */
     size_t bytes;
     byte_range_t read, written; /* of its packed form, which is its parts one after the other */

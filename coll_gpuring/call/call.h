@@ -57,7 +57,7 @@ struct call {
     /* From 1, alike on all ranks. 0 if it is one that not all ranks see, or not in order. */
     uint64_t number;
     gpu_t *stream_gpu; /* see call_stream_gpu; NULL where that is the call's own */
-    uint64_t ordinal;  /* for its messages; see module_ordinal */
+    uint64_t ordinal;  /* for its messages; see number_call */
 };
 
 static inline const char *call_name(const call_t *call)

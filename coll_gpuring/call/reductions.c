@@ -283,8 +283,7 @@ bool operator_check_type(const ompi_op_t *op, const ompi_datatype_t *type)
     return true;
 }
 
-/* Schedules reorder operands, so the operator must commute. libgpuring itself refuses other types.
- */
+/* Schedules reorder operands, so the operator must commute. libgpuring refuses other types. */
 static reduction_t user_reduction(ompi_op_t *op, const ompi_datatype_t *type)
 {
     if (!ompi_op_is_commute(op) || type->super.size % sizeof(u16) != 0 ||
@@ -309,8 +308,7 @@ size_t reduction_alignment(reduction_t reduction)
     return reduction == REDUCTION_NONE ? 1 : kernels[reduction].alignment;
 }
 
-/* Minima and maxima are ordered too, so that a reproducible job has one route for floating types.
- */
+/* Minima and maxima are ordered too, so a reproducible job has one route for floating types. */
 order_t reduction_order(reduction_t reduction)
 {
     switch (reduction == REDUCTION_NONE ? OTHER : kernels[reduction].number) {

@@ -8,8 +8,7 @@
 #include "settings/settings.h"
 #include "transport/envelope.h"
 
-/* A call's signature with its number and the rank's settings, where a message has room for those.
- */
+/* A call's signature with its number and the rank's settings, for messages that have room. */
 typedef struct {
     uint64_t number;       /* among the communicator's calls */
     signature_t arguments; /* zeroed if it is not known */

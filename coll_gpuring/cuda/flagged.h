@@ -61,8 +61,7 @@ static inline bool flagged_has_room(const flagged_batch_t *batch, int more_opera
            (int)batch->operand_count + more_operands <= FLAGGED_OPERANDS;
 }
 
-/* For a vector of this size: a power of two, with a thread for each unit if that is not too many.
- */
+/* For a vector of this size: a power of two, with a thread for each unit up to the limit. */
 static inline unsigned flagged_threads(uint64_t bytes)
 {
     unsigned threads = WARP_THREADS;

@@ -167,8 +167,7 @@ static edge_place_t *place_in_slot(layout_t *layout, int edge, memory_kind_t kin
     return place;
 }
 
-/* All of a combine's messages of one kind share its copy, so a span is passed on where it landed.
- */
+/* A combine's messages of one kind share its copy, so a span is passed on where it landed. */
 static void place_in_packed_copy(layout_t *layout, int edge, int op, memory_kind_t kind)
 {
     op_place_t *holder = &layout->ops[op];

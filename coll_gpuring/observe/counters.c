@@ -9,8 +9,7 @@ typedef unsigned long long count_of_t; /* as MPI_T has it */
 #define QUOTE_NAME(name, ...) #name,
 static const char *const function_names[] = {"reduce_local", FOR_EACH_FUNCTION(QUOTE_NAME)};
 
-/* The counters are not in the context, since a tool may read them before there is one, and after.
- */
+/* The counters are not in the context, since a tool may read them before and after it exists. */
 static struct {
     struct {
         count_of_t calls, bytes;

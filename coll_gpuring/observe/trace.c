@@ -60,8 +60,7 @@ static void give_up(trace_t *trace, const char *path, int error)
     destroy(trace);
 }
 
-/* Returns an errno. Writing beyond the limit of `ulimit -f` would raise a signal that ends the job.
- */
+/* Returns an errno. A write beyond `ulimit -f` would raise a signal that ends the job. */
 static int write_buffer(trace_t *trace)
 {
     trace->bytes_written += (size_t)(trace->end - trace->buffer);

@@ -222,8 +222,7 @@ static inline bool comm_is_in_one_node(ompi_communicator_t *comm)
     return !ompi_group_have_remote_peers(comm->c_local_group);
 }
 
-/* The ranks of a communicator that stems from an MPI session each have a context id of their own.
- */
+/* In a communicator that stems from an MPI session, each rank has a context id of its own. */
 #if OMPI_MAJOR_VERSION == 4
 #define context_id_of ompi_comm_get_cid
 #define context_id_is_shared(comm) true

@@ -19,8 +19,7 @@ bool has_component(const ompi_communicator_t *comm, const char *name);
 /* The name is "ob1", "ucx" or "cm". */
 bool pml_is(const char *name);
 
-/* Whether Open MPI's point-to-point layer has a network that is faster than TCP, other than UCX's.
- */
+/* Whether the PML has a network that is faster than TCP, other than UCX's. */
 bool pml_has_fabric(void);
 
 /* The interfaces on which pml/ob1 has TCP. */

@@ -120,8 +120,9 @@ static bool prepare(operation_t *operation)
         operation->signature = signature_of(call, operation->routing.reduction);
     }
     if (settings.check && call->number != 0) {
-        const full_signature_t claim = operation_signature(operation);
-        if (!agreement_begin(&operation->agreement, call, &claim) || !call_check_own_block(call)) {
+        const full_signature_t signature = operation_signature(operation);
+        if (!agreement_begin(&operation->agreement, call, &signature) ||
+            !call_check_own_block(call)) {
             return false;
         }
     }

@@ -175,8 +175,7 @@ static int free_request(ompi_request_t **handle_place)
         if (handle->req_persistent) {
             status = operation_release(request->operation);
         }
-        /* Open MPI frees a failed request first, and then calls its communicator's error handler.
-         */
+        /* Open MPI frees a failed request before it calls the communicator's error handler. */
         if (handle->req_status.MPI_ERROR != MPI_SUCCESS) {
             quarantine_add(request->operation->call.module);
         }

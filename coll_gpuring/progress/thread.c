@@ -61,8 +61,7 @@ static bool take_turn(void)
     LIST_FOREACH (module, &gpuring.busy_modules, queue.link) {
         count += advance_calls(module, &busy);
     }
-    /* A call that has ended here may still owe a peer an acknowledgement, or the end of a message.
-     */
+    /* A call that has ended here may still owe a peer an acknowledgement or data. */
     if (count == 0 && gpuring.worker.has_had_offers) {
         (void)transport_progress(&gpuring.worker, &busy); /* an error persists */
     }

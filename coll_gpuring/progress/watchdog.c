@@ -194,8 +194,7 @@ bool watchdog_check(operation_t *operation)
     return ok;
 }
 
-/* This thread is inside the underlying component's blocking call, which cannot be made to return.
- */
+/* This thread is inside the underlying component's blocking call, which we cannot end. */
 static void watch_underlying_call(void)
 {
     operation_t *operation = *own_underlying_operation();

@@ -8,8 +8,7 @@
 
 #include "operation/operation.h"
 
-/* After each poll that has not ended the call. False, with the cause as the error, if it must fail.
- */
+/* After each poll that has not ended the call. False, with the cause as the error, to fail it. */
 bool watchdog_check(operation_t *operation);
 
 /* When a call that was checked is over. */

@@ -111,8 +111,7 @@ static bool map_all(mirror_t *mirror, ptrdiff_t wanted)
     return true;
 }
 
-/* A buffer that lies both on the heap and on a GPU spans terabytes, which may not be had at once.
- */
+/* A buffer that lies both on the heap and on a GPU spans terabytes, too many to map at once. */
 static bool map_in_pieces(mirror_t *mirror)
 {
     /* Far shifts first, which leave the heap and the stack room to grow. */

@@ -1,5 +1,4 @@
-/* Host memory in which an argument's bytes can lie as they do in the original, all shifted alike.
- */
+/* Host memory in which an argument's bytes lie as in the original, all shifted alike. */
 #ifndef GPURING_STAGING_MIRROR_H
 #define GPURING_STAGING_MIRROR_H
 

@@ -7,12 +7,10 @@
 
 #include "staging/staging.h"
 
-/* Fills in one of the task's buffers, but for `own_block_only` and `inaccessible`. In its context.
- */
+/* In its context: fills in a task's buffer, but for `own_block_only` and `inaccessible`. */
 bool staging_lend(staging_buffer_t *buffer, task_t *task, buffer_t side);
 
-/* Packs what the call reads of a tile, or unpacks what it writes. For a buffer that goes by tile.
- */
+/* For a buffer that goes by tile: packs what the call reads of one, or unpacks what it writes. */
 bool staging_repack_tile(const staging_buffer_t *buffer, const task_t *task, buffer_t side,
                          direction_t direction, size_t tile, stream_t *stream);
 

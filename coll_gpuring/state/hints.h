@@ -10,8 +10,7 @@ typedef struct {
     program_stream_t stream; /* gpuring_stream */
     char bad_stream[48];     /* the start of its text, if that names no stream */
 
-    /* The values of gpuring_algorithm so far. Calls in flight and cached choices point into them.
-     */
+    /* The values of gpuring_algorithm so far, which calls and cached choices point into. */
     struct hinted_rules *all_rules, *rules;
     bool has_lost_rules; /* for want of memory */
 } hints_t;

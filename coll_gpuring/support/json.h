@@ -1,5 +1,4 @@
-/* Writes pieces of JSON, several times faster than printf. Each returns the end of what it wrote.
- */
+/* Writes pieces of JSON, several times faster than printf. Each returns the end of its text. */
 #ifndef GPURING_SUPPORT_JSON_H
 #define GPURING_SUPPORT_JSON_H
 

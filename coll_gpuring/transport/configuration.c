@@ -81,8 +81,7 @@ static bool set_preferences(ucp_config_t *config, const variables_t *variables, 
         /* UCX stripes the others over the two NICs nearest the GPU, enough if a node has more
            ranks. */
         {ranks_on_node <= 2, "MAX_RNDV_RAILS", "4"},
-        /* To stage one message between a host buffer and a GPU, UCX would take 512 MiB of the GPU.
-         */
+        /* To stage one message between the host and a GPU, UCX would take 512 MiB there. */
         {true, "RNDV_FRAG_ALLOC_COUNT", "host:16,cuda:8"},
         {true, "RNDV_FRAG_SIZE", "host:512K,cuda:256K"},
         /* Behind a firewall, a blocking connect would hold ucp_ep_create up for minutes. */

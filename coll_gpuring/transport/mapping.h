@@ -55,8 +55,7 @@ bool mapping_judge(endpoint_t *endpoint, const trial_t *trial, mapping_state_t *
 const mapping_t *mapping_take_verdict(endpoint_t *endpoint, const resources_t *resources,
                                       uint64_t pool, mapping_state_t verdict);
 
-/* A mapping keeps its pool's memory allocated, so those of the peer's ended contexts are useless.
- */
+/* A mapping keeps its pool allocated, so those of the peer's ended contexts must be closed. */
 void mappings_note_ended_contexts(endpoint_t *endpoint);
 
 /* Closes the mappings that lose stores, or whose context has ended. That may wait for the GPU. */

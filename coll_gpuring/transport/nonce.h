@@ -1,5 +1,4 @@
-/* The value with which a mapping is proven (mapping.h). Both ends wait for a stream of their own.
- */
+/* The value that proves a mapping (mapping.h). Both ends wait for a stream of their own. */
 #ifndef GPURING_TRANSPORT_NONCE_H
 #define GPURING_TRANSPORT_NONCE_H
 

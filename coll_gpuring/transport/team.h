@@ -4,8 +4,7 @@
 
 #include "transport/transfer.h"
 
-/* Transfers that are to go through Open MPI. The transport only fills the queue: see
- * wireup/relay.h. */
+/* Transfers that are to go through Open MPI. wireup/relay.h empties the queue. */
 typedef struct relay_queue {
     transfer_queue_t transfers;
     message_queue_t declined; /* only a receive can end their senders' sends */

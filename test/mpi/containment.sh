@@ -3,7 +3,6 @@
 . "$(dirname "$0")/../tap.sh"
 
 cd "$TEST_BUILD/test/mpi" || exit
-unset OMPI_MCA_coll_gpuring_small_bytes
 
 lost=(-x GPURING_SIM_DEVICES=4 -x GPURING_SIM_PEER_STORES=lost)
 why='stores to a peer.s GPU are lost: check the IOMMU'
@@ -16,13 +15,13 @@ without_a_window() {
     job 2 "${lost[@]}" --mca coll_gpuring_scratch_bytes 1m --mca coll_gpuring_tile_bytes 2m \
         --mca coll_gpuring_algorithm ring ./costs large && prints '^allreduce .* bounced .*overflow tiles'
 }
-check "nor is UCX trusted between GPUs before any mapping is" with_sim without_a_window
+check "UCX is not trusted between GPUs before a mapping is" with_sim without_a_window
 doctor_says_why() {
     launch 2 "${lost[@]}" "$TEST_BIN/gpuring-doctor" && prints '^ok +allreduce' &&
         prints "^warning +paths .*bounced to 1 \($why"
 }
-check "so does the doctor" with_sim doctor_says_why
-check "and strict refuses them" with_sim \
+check "the doctor says that mappings lose stores" with_sim doctor_says_why
+check "strict refuses mappings that lose stores" with_sim \
     stops "strict forbids .* $why" 2 "${lost[@]}" --mca coll_gpuring_strict 1 ./costs large
 
 no_shared_memory() {
@@ -36,7 +35,7 @@ one_without_shared_memory() {
         prints 'gpuring 0: .*path to rank 1: mapped' &&
         prints 'gpuring 0: .*path to rank 2: .*not mapped, since the peer has no shared memory'
 }
-check "if one rank has none, the other pairs stay mapped" with_device one_without_shared_memory
+check "if one rank has no shared memory, the other pairs stay mapped" with_device one_without_shared_memory
 
 for memory in host device; do
     where=()
@@ -48,7 +47,7 @@ for memory in host device; do
         errs 3 ./wrong_counts "${where[@]}" no_read_after_failure nonblocking no_read_after_failure
     check "a surplus block shifts no data, and its pair is named, $memory buffers" \
         errs 2 ./wrong_counts "${where[@]}" no_shift nonblocking no_shift
-    check "nor does a call that is short on one rank only, $memory buffers" \
+    check "a call that is short on one rank only shifts no data, $memory buffers" \
         errs 2 --mca coll_gpuring_shared_bytes 0 ./wrong_counts "${where[@]}" no_shift_between_routes
     check "requests that are never started leave nothing, $memory buffers" \
         job 2 ./leaks "${where[@]}" unstarted_requests
@@ -63,7 +62,7 @@ windows_come_back() {
     errs 2 --mca coll_gpuring_report 1 ./leaks failed_windows && prints '^reduce .* mapped' && lacks overflow
 }
 check "failed calls give their windows back" with_sim windows_come_back
-check "their error codes are used again" errs 1 ./leaks error_codes
+check "failed calls' error codes are used again" errs 1 ./leaks error_codes
 check "the mappings of a peer that was reset are closed" with_sim job 2 ./leaks peer_is_reset
 
 check "libnbc's tags come round under pml/ucx" unless_brief job 2 --mca pml ucx ./own_messages tags_come_round

@@ -22,7 +22,7 @@ few_driver_calls() {
 check "staged: at most 12 driver calls" with_sim few_driver_calls
 
 for ranks in 2 4 8; do
-    check "mapped, small, $ranks ranks: write to the peers, and finish" with_sim \
+    check "mapped, small, $ranks ranks: write to the peers, and finish" with_schedules with_sim \
         costs small mapped "$on_gpus && copies + launches <= 2 && waits <= 2" "$ranks" \
         --mca coll_gpuring_algorithm alltoallv:mesh # or its shortest blocks would be staged
 done
@@ -47,12 +47,11 @@ sharing_is_found() {
     chooses mesh $((4 * mib)) && chooses mesh_oneshot $((4 * mib)) -x GPURING_SIM_DEVICES=1
 }
 check "the model learns whether the GPUs have NVLink" with_sim links_are_found
-check "and whether ranks share one" with_sim sharing_is_found
+check "the model learns whether ranks share a GPU" with_sim sharing_is_found
 
 # the_five TEST BYTES LAUNCHES ALGORITHM: on 8 GPUs, and otherwise with the settings that users have.
 the_five() {
     local function bound
-    unset OMPI_MCA_coll_gpuring_small_bytes
     costs "$1" mapped "$on_gpus && launches + copies <= $3 && peer_read_bytes == 0" 8 -x VECTOR_BYTES="$2" \
         --mca coll_gpuring_algorithm "$4" &&
         all_meet "local_read_bytes + local_written_bytes <= 4 * $2 && peer_narrow_bytes <= 16 * 14" || return
@@ -63,8 +62,8 @@ the_five() {
         as_planned 0 "$2" all --nodes 8 --algorithm "$4" && as_planned 5 "$2" all --nodes 8 --algorithm "$4"
 }
 check "the five at 1 MiB by mesh, in every form" with_sim the_five five_in_every_form $mib 3 mesh
-check "they store 128 bits to peers at any alignment" with_sim the_five five_misaligned $mib 3 mesh
-check "the five at 64 MiB" with_sim unless_brief the_five five $((64 * mib)) 16 auto
+check "the five store 128 bits to peers at any alignment" with_sim the_five five_misaligned $mib 3 mesh
+check "the five at 64 MiB take at most 16 launches" with_sim unless_brief the_five five $((64 * mib)) 16 auto
 two_at_once() {
     job 8 -x VECTOR_BYTES=$((64 * mib)) "$TEST_BUILD/test/mpi/costs" two_at_once && all_take mapped && lacks overflow
 }
@@ -80,20 +79,20 @@ for bytes in 32 $((mib / 16)) $mib; do
         leaves_host_alone five_and_ragged "$bytes" "$no_ucx && mallocs == 0"
 done
 by_default_too() {
-    reports=0 with_defaults job 4 -x VECTOR_BYTES="$1" "$TEST_BUILD/test/mpi/costs" five_in_every_form &&
+    reports=0 job 4 -x VECTOR_BYTES="$1" "$TEST_BUILD/test/mpi/costs" five_in_every_form &&
         all_meet "$no_ucx && mallocs == 0"
 }
 for bytes in 32 $mib; do
-    check "nor in any form with the default settings, at $bytes bytes" with_sim by_default_too "$bytes"
+    check "the five call neither UCX nor malloc in any form, at $bytes bytes" with_sim by_default_too "$bytes"
 done
-check "nor do they in many tiles" with_sim leaves_host_alone five_and_ragged $mib "$no_ucx && mallocs == 0" \
+check "the five call neither UCX nor malloc in many tiles" with_sim leaves_host_alone five_and_ragged $mib "$no_ucx && mallocs == 0" \
     "${ring[@]}" --mca coll_gpuring_tile_bytes 64k
-check "at 16 MiB they do not call UCX in any form" with_sim leaves_host_alone five_in_every_form $((16 * mib)) "$no_ucx"
+check "at 16 MiB the five do not call UCX in any form" with_sim leaves_host_alone five_in_every_form $((16 * mib)) "$no_ucx"
 counters_count() {
     [[ -z $sanitizer ]] || skip "a sanitizer has malloc"
     job 2 "${unmapped[@]}" "$TEST_BUILD/test/mpi/costs" large && all_meet 'messages > 0 && polls > 0 && mallocs > 0'
 }
-check "an unmapped call shows in all those counters" with_sim counters_count
+check "an unmapped call shows in the counters of messages, polls and allocations" with_sim counters_count
 
 # Many tiles, with relays, waves and empty steps.
 planned() {
@@ -111,7 +110,7 @@ planned_messages() {
         "$TEST_BUILD/test/mpi/costs" five && all_meet 'messages > 0' allreduce &&
         as_planned 1 168000 messages --nodes 4 --algorithm ring --set tile_bytes=84k --set mapping=0
 }
-check "and the messages of a call that is not mapped" with_sim planned_messages
+check "gpuring-plan counts the messages of a call that is not mapped" with_sim planned_messages
 
 # UCX makes six of the copies.
 check "direct: a ring reduces three blocks, and receives three more in place" with_sim \
@@ -140,4 +139,4 @@ profiled() {
 check "a profiler sees the call and its phases" with_device profiled
 
 check "the requests' progress function leaves soon after the last one" job 2 "$TEST_BUILD/test/mpi/callbacks" idle
-check "a waiting rank does not look through unexpected messages" job 2 "$TEST_BUILD/test/mpi/callbacks" never_probes
+check "a waiting rank does not look through unexpected messages" with_schedules job 2 "$TEST_BUILD/test/mpi/callbacks" never_probes

@@ -11,7 +11,6 @@ fi
 . "$(dirname "$0")/../tap.sh"
 
 program=$TEST_BUILD/test/mpi/host_programs
-unset OMPI_MCA_coll_gpuring_small_bytes
 export OMPI_MCA_pml=ob1 UCX_NET_DEVICES=net1
 PATH=$PATH:/usr/sbin
 unmapped=(--mca coll_gpuring_mapping 0)
@@ -38,9 +37,9 @@ for layout in 3 2+1; do
     check "blocking host calls on $layout ranks start no thread" on $layout "$program" blocking_calls_start_no_thread
     check "host calls on $layout ranks load no UCX" with_late_ucx on $layout "$program" on_host ucx_is_not_loaded
 done
-check "nor do they without shared memory" \
+check "host calls load no UCX without shared memory" \
     with_late_ucx on 3 --mca coll_gpuring_shared_bytes 0 "$program" on_host ucx_is_not_loaded
-check "nor do GPUs and host buffers in one node" \
+check "GPUs and host buffers in one node load no UCX" \
     with_late_ucx with_device on 3 "$program" on_device memory_changes_between_calls ucx_is_not_loaded
 takes_ucx_under_pml_ucx() {
     on 2+1 --mca pml ucx "$program" on_host && prints '^iallreduce .* host +direct\+shared'
@@ -50,7 +49,7 @@ check "under pml/ucx, host data between nodes takes UCX" takes_ucx_under_pml_ucx
 own_ucx=(-x "LIBRARY=$TEST_BUILD/test/mpi/.libs/own_ucx.so")
 check "a library that brings its own UCX gets that, after host calls" \
     with_late_ucx on 1+1 "${own_ucx[@]}" "$program" early_bcast library_brings_its_own_ucx on_host
-check "and after gpuring has loaded UCX" with_late_ucx with_device \
+check "a library that brings its own UCX gets that, after gpuring has loaded UCX" with_late_ucx with_device \
     on 1+1 "${own_ucx[@]}" "$program" on_device library_brings_its_own_ucx on_device
 
 # Each rank has a user namespace of its own, as in a rootless container.
@@ -74,7 +73,7 @@ for transport in auto ucx; do
     check "a Bcast's buffer is partly pinned, and two read overlapping ranges, with transport=$transport" with_cuda_ucx \
         on 2 --mca coll_gpuring_transport $transport "$program" bcast_buffer_is_partly_pinned bcasts_read_overlapping_ranges
 done
-check "likewise with UCX's older protocols" with_cuda_ucx \
+check "a Bcast's buffer is partly pinned, with UCX's older protocols" with_cuda_ucx \
     on 2 "${all_for_ucx[@]}" -x UCX_PROTO_ENABLE=n "$program" bcast_buffer_is_partly_pinned bcasts_read_overlapping_ranges
 
 gpu_comes_late() {
@@ -84,7 +83,7 @@ gpu_comes_late() {
 check "GPU data is direct after an early Bcast on the host, and UCX has CUDA" with_cuda_ucx gpu_comes_late
 
 check "ranks change their memory between calls, over TCP" with_device on 2+1 "$program" memory_changes_between_calls
-check "and as over RDMA" with_cuda_ucx on 2+1 --mca coll_gpuring_tcp_as_rdma 1 "$program" memory_changes_between_calls
+check "ranks change their memory between calls, as over RDMA" with_cuda_ucx on 2+1 --mca coll_gpuring_tcp_as_rdma 1 "$program" memory_changes_between_calls
 
 # shellcheck disable=SC2016 # the ranks expand these
 keeps_output_clean() {

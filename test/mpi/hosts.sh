@@ -53,7 +53,7 @@ for algorithm in double_ring binomial mesh nhr pipeline; do
     check "$algorithm on 2+2+2 by node, device buffers" across 2+2+2 node matrix "$algorithm" device
 done
 check "ahc on 2+3, device buffers" across 2+3 slot matrix ahc device
-check "the default settings on 3+2" with_device across 3+2 node default_matrix "host device mixed requests"
+check "every collective with the default settings, on 3+2" with_device across 3+2 node default_matrix "host device mixed requests"
 
 # alltoallv_messages ALGORITHM RANKS [OPTION...]: prints those between the hosts, in one call of short blocks.
 alltoallv_messages() {
@@ -69,7 +69,7 @@ check "a hierarchical alltoallv on 4+4 sends a quarter of mesh's messages or few
 on_unequal_nodes() {
     [[ $(across 3+1+2+1 node alltoallv_messages hierarchical) == 12 ]]
 }
-check "and one from each node to each other, on 3+1+2+1" on_unequal_nodes
+check "a hierarchical alltoallv on 3+1+2+1 sends one message from each node to each other" on_unequal_nodes
 
 # As on a cluster: kernels write inside a node, and UCX is given GPU memory between the nodes.
 as_over_rdma() {
@@ -101,7 +101,6 @@ check "a pool is registered once" with_device registers
 
 few_launches() {
     export GPURING_SIM_DEVICES=8
-    unset OMPI_MCA_coll_gpuring_small_bytes
     job "${@:2}" -x VECTOR_BYTES="$1" "$TEST_BUILD/test/mpi/costs" five &&
         prints '^allreduce .* mapped\+bounced' && all_meet "$warm && launches + copies <= 48" || return
     # Credit for the eager messages comes back in messages too, which gpuring-plan leaves out.
@@ -111,7 +110,7 @@ check "16 MiB on 4+4 takes few launches" with_sim unless_brief across 4+4 slot f
 
 # shows PATTERN RANKS OPTION...: a job on host buffers whose report has the pattern.
 shows() {
-    job "${@:2}" "$TEST_BUILD/test/mpi/matrix" host && prints "$1"
+    with_schedules job "${@:2}" "$TEST_BUILD/test/mpi/matrix" host && prints "$1"
 }
 channels() {
     across 3+3 node matrix ring device --mca coll_gpuring_channels 3 && prints '^allreduce +ring .* 3 channels'
@@ -127,7 +126,7 @@ in_pods() {
         contexts+=(: -n 2 --host "h$((++host)):2" "${exported[@]}" -x "$2=$value"
             "$TEST_BUILD/test/mpi/matrix" device)
     done
-    job 2 --mca coll_gpuring_algorithm "$1" --mca coll_gpuring_tile_bytes 12k "${contexts[@]:3}"
+    with_schedules job 2 --mca coll_gpuring_algorithm "$1" --mca coll_gpuring_tile_bytes 12k "${contexts[@]:3}"
 }
 three_levels() {
     in_pods hierarchical/nhr/tree/ring OMPI_MCA_coll_gpuring_pod A b a a &&
@@ -152,7 +151,7 @@ check "pods come from Slurm's leaf switches" with_device slurm_pods
 at_the_bound() {
     local memories
     read -ra memories <<<"$1"
-    with_defaults job "${@:2}" "$TEST_BUILD/test/mpi/traffic" "${memories[@]}" &&
+    job "${@:2}" "$TEST_BUILD/test/mpi/traffic" "${memories[@]}" &&
         awk -v calls=$((5 * ${#memories[@]})) '$1 == "traffic" { good += $4 <= $6 && $12 <= 1.03 * $4 }
             END { exit good != calls }' "$output"
 }
@@ -166,7 +165,7 @@ beyond_the_bound() {
     ! across 2+2 node at_the_bound host --mca coll_gpuring_algorithm recursive_doubling &&
         awk '$2 == "allreduce" && $12 > 1.9 * $4 { found = 1 } END { exit !found }' "$output"
 }
-check "a schedule that sends more is not" beyond_the_bound
+check "a schedule that sends more than the bound is found out" beyond_the_bound
 
 # The switch drops a part of each burst to the second host.
 despite_resends() {
@@ -176,7 +175,7 @@ despite_resends() {
     trap 'tc qdisc delete dev h2-2 root' EXIT
     across 1+1 slot at_the_bound host && awk '$1 == "traffic" && $6 > $12 { found = 1 } END { exit !found }' "$output"
 }
-check "TCP's resends do not count" despite_resends
+check "TCP's resends do not count as bytes sent" despite_resends
 
 both_links() {
     ! ucx_info -v | grep -q 'Version 1\.13\.' || skip "UCX 1.13 pairs two hosts' NICs at random"
@@ -192,7 +191,7 @@ both_links_relayed() {
     # btl/tcp connects the second link only during the first calls, and then takes both in turn.
     across 1+1 slot at_the_bound host && awk '$1 == "traffic" { shared += $8 > 0.25 } END { exit shared < 3 }' "$output"
 }
-check "and that of the relay" both_links_relayed
+check "two links share the relay's traffic" both_links_relayed
 
 arithmetic() {
     job "${@:2}" "$TEST_BUILD/test/mpi/arithmetic" "$1"
@@ -200,7 +199,7 @@ arithmetic() {
 check "equal halves are their own average, on 2+1" across 2+1 slot arithmetic equal_halves
 check "NaNs and zeros in short calls, on 2+2" across 2+2 slot arithmetic nans_and_zeros
 averages() {
-    job "${@:2}" "$TEST_BUILD/test/mpi/extensions" "$1"
+    with_schedules job "${@:2}" "$TEST_BUILD/test/mpi/extensions" "$1"
 }
 check "averages weigh unequal nodes, on 3+1+2" across 3+1+2 node averages averages
 
@@ -223,7 +222,7 @@ under_han() {
         prints '^alltoall +underlying:small .* device +staged'
 }
 check "over han, with one rank on each host" with_device across 1+1+1 slot under_han on_device
-check "over han, with two" with_device across 2+2 slot under_han on_device
+check "over han, with two ranks on each host" with_device across 2+2 slot under_han on_device
 
 slow_link() {
     local status=0

@@ -37,7 +37,7 @@ on_two_hosts() {
     with_namespaces job 2 --host h1,h2 "$@"
 }
 
-check "signal handlers, the mask and the stack stay" job 2 "$manners" signals
+check "starting UCX leaves signal handlers, the mask and the stack alone" job 2 "$manners" signals
 traps() {
     if [[ $device == none ]]; then
         job 2 "$manners" traps
@@ -47,22 +47,22 @@ traps() {
 }
 check "floating-point traps are not tripped" traps
 check "floating-point flags and modes stay" job 2 "$manners" flags
-check "the environment stays" job 2 "$manners" environment
+check "starting UCX leaves the environment alone" job 2 "$manners" environment
 decimal_comma() {
     printf '%s\n' LC_NUMERIC 'decimal_point ","' 'thousands_sep "."' 'grouping 3' 'END LC_NUMERIC' |
         localedef --force "$scratch/comma" 2>/dev/null
     [[ -e $scratch/comma/LC_NUMERIC ]] || skip "localedef cannot make a locale"
     job 2 -x LOCPATH="$scratch" "$manners" locale
 }
-check "a locale with a decimal comma" decimal_comma
+check "UCX starts in a locale with a decimal comma" decimal_comma
 
 # hears RESULT OPTION...
 hears() {
     job 2 "${@:2}" "$manners" ucx_hears_munmap && prints "UCX has $1"
 }
 check "Open MPI still hears of munmap" job 2 "$manners" open_mpi_hears_munmap ucx_hears_munmap
-check "so does UCX" hears 'a cache'
-check "also after pml/ucx has declined" hears 'a cache' --mca pml ob1,ucx --mca pml_ucx_tls none
+check "UCX hears of munmap" hears 'a cache'
+check "UCX hears of munmap after pml/ucx has declined" hears 'a cache' --mca pml ob1,ucx --mca pml_ucx_tls none
 check "without Open MPI's hooks, UCX keeps no cache" with_late_ucx hears 'no cache' --mca memory ^patcher
 check "new threads that unmap at once do not deadlock in UCX" job 2 "$manners" new_threads_unmap_at_once
 
@@ -81,7 +81,7 @@ root_lacks_cuda() {
     with_namespaces job 1 --mca coll_gpuring_tcp_as_rdma 1 --host h1 env UCX_TLS=tcp "$manners" bcast_on_device : \
         -n 1 --host h2 "${exported[@]}" "$manners" bcast_on_device
 }
-check "also if the other learns that only from its first data" with_cuda_ucx by_default root_lacks_cuda
+check "only one rank's UCX has CUDA, and the other learns that from its first data" with_cuda_ucx by_default root_lacks_cuda
 releases_differ() {
     job 1 "$manners" on_host : -n 1 "${exported[@]}" env SPY_RELEASE=1 "$manners" on_host &&
         prints '^allreduce .* relayed .*different releases of UCX'
@@ -118,8 +118,8 @@ root_leaves_first() {
     FINALIZED=$(mktemp -u -p "$scratch") on_two_hosts --mca async_mpi_finalize 1 -x FINALIZED "$manners" root_leaves_first
 }
 check "a rank that is late for its last calls still gets their data" root_leaves_first
-check "also through the relay" by_default root_leaves_first
-check "nobody is late" job 3 --mca async_mpi_finalize 1 "$manners" every_function
+check "a rank that is late for its last calls gets their data through the relay" by_default root_leaves_first
+check "MPI_Finalize without a fence, where no rank is late" job 3 --mca async_mpi_finalize 1 "$manners" every_function
 
 # small_shm RANKS SIZE OPTION...
 small_shm() {
@@ -128,8 +128,8 @@ small_shm() {
     job "$1" "${@:3}" "$manners" every_function || status=$?
     umount /dev/shm && return "$status"
 }
-check "16 ranks with 64 MiB of /dev/shm" with_namespaces small_shm 16 64m
-check "and 4 with 24 MiB, and UCX_TLS set" with_namespaces small_shm 4 24m -x UCX_TLS=sm,self
+check "16 ranks with 64 MiB of /dev/shm" with_schedules with_namespaces small_shm 16 64m
+check "4 ranks with 24 MiB of /dev/shm, and UCX_TLS set" with_schedules with_namespaces small_shm 4 24m -x UCX_TLS=sm,self
 
 check "another library closes its endpoint to the peer" with_cuda_ucx \
     job 2 "$manners" another_library_closes_an_endpoint
@@ -164,9 +164,9 @@ over_rdma() {
     on_two_hosts "${logged[@]}" "${@:2}" "$manners" on_device && prints "^allreduce .* device +${1%%;*}( |$)" &&
         prints "$1"
 }
-check "a NIC that registers GPU memory is given it" with_cuda_ucx over_rdma direct -x SPY_NIC=cuda_ipc
-check "one without GPUDirect is not" with_cuda_ucx over_rdma 'bounced; .*no GPUDirect RDMA' -x SPY_NIC=tcp
-check "nor one that refuses the pool" with_cuda_ucx \
+check "a NIC that registers GPU memory is given that memory" with_cuda_ucx over_rdma direct -x SPY_NIC=cuda_ipc
+check "a NIC without GPUDirect is not given GPU memory" with_cuda_ucx over_rdma 'bounced; .*no GPUDirect RDMA' -x SPY_NIC=tcp
+check "a NIC that refuses the pool is not given GPU memory" with_cuda_ucx \
     over_rdma 'bounced; .*refuses to register' -x SPY_NIC=cuda_ipc -x SPY_REFUSES=$((1 << 30))
 # all_from_pools OPTION...
 all_from_pools() {

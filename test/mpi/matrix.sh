@@ -52,15 +52,15 @@ check "rhd with host data through UCX" matrix rhd 5 "host mixed" --mca coll_gpur
 automatic() {
     job "$@" "$TEST_BUILD/test/mpi/matrix" host device mixed && prints '^allreduce +short '
 }
-check "automatic choice on 2 ranks" with_device automatic 2
-check "automatic choice on 5 ranks" with_device automatic 5
+check "every collective by automatic choice, on 2 ranks" with_schedules with_device automatic 2
+check "every collective by automatic choice, on 5 ranks" with_schedules with_device automatic 5
 for ranks in 2 5; do
-    check "the default settings on $ranks ranks" with_device default_matrix "host device mixed requests" "$ranks"
+    check "every collective with the default settings, on $ranks ranks" with_device default_matrix "host device mixed requests" "$ranks"
 done
 unreported() {
-    reports=0 with_defaults job 3 "$TEST_BUILD/test/mpi/matrix" host mixed requests
+    reports=0 job 3 "$TEST_BUILD/test/mpi/matrix" host mixed requests
 }
-check "and without the report" with_device unreported
+check "every collective with the default settings, and without the report" with_device unreported
 
 requests() {
     job 3 "$TEST_BUILD/test/mpi/matrix" requests || return
@@ -68,7 +68,7 @@ requests() {
         prints "^i$collective +[a-z_]+ " && prints "^${collective}_init +[a-z_]+ " || return
     done
 }
-check "every collective takes a schedule in its other two forms" with_device requests
+check "every collective takes a schedule when it is nonblocking or persistent" with_schedules with_device requests
 
 # A tile is larger than the pool, so there is no room for a window.
 check "a pool that is too small" with_device job 3 --mca coll_gpuring_scratch_bytes 1m \

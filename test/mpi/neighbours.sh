@@ -18,7 +18,7 @@ displaced() {
     job 2 --mca coll_tuned_priority 100 --mca coll_gpuring_priority 90 ./neighbours on_host &&
         prints 'component tuned has taken collectives from gpuring'
 }
-check "a component that does is named" displaced
+check "a component that displaces gpuring is named" displaced
 
 fault_tolerance() {
     ompi_info | grep -q 'FT MPI support: yes' || skip "this Open MPI has no fault tolerance"

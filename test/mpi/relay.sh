@@ -43,8 +43,8 @@ automatic() {
     default_matrix "$all_sweeps" 2 "${on_hosts[@]}" "${@:2}" && prints "^allreduce .* relayed .*$1"
 }
 check "no network: the default settings" with_device automatic "$unreachable" "${no_network[@]}"
-check "only the loopback device" with_device automatic "$unreachable" -x UCX_NET_DEVICES=lo
-check "coll_gpuring_transport=pml" automatic 'coll_gpuring_transport is pml' --mca coll_gpuring_transport pml
+check "UCX has only the loopback device" with_device automatic "$unreachable" -x UCX_NET_DEVICES=lo
+check "coll_gpuring_transport=pml relays GPU data" automatic 'coll_gpuring_transport is pml' --mca coll_gpuring_transport pml
 assertions() {
     hosts 1+1
     job 2 "${on_hosts[@]}" --mca coll_gpuring_transport pml ./own_messages assertions && prints '^allreduce .* relayed'
@@ -65,7 +65,7 @@ one_lacks_ucx() {
         -n 1 --host h2 "${exported[@]}" env UCX_TLS=none ./matrix host &&
         prints '^allreduce .* direct\+relayed .*UCX could not start on a rank'
 }
-check "it cannot on one rank" one_lacks_ucx
+check "UCX cannot start on one rank" one_lacks_ucx
 
 no_route() {
     PATH=$PATH:/usr/sbin
@@ -82,38 +82,38 @@ with_libfabric() {
 }
 check "Open MPI's fabric is preferred to UCX" with_libfabric \
     relayed 1+1 ring "$all_sweeps" relayed 'Open MPI has a faster network' "${fabric[@]}"
-check "unless coll_gpuring_transport is ucx" with_libfabric \
+check "coll_gpuring_transport=ucx prefers UCX to Open MPI's fabric" with_libfabric \
     relayed 1+1 ring host direct '' "${fabric[@]}" --mca coll_gpuring_transport ucx
 session_on_fabric() {
     [[ $TEST_OMPI_VERSION != 4.* ]] || skip "needs Open MPI 5"
     hosts 1+1
     errs "$ranks" "${on_hosts[@]}" "${fabric[@]}" ./neighbours in_a_session
 }
-check "a session's communicator on that fabric" with_libfabric session_on_fabric
+check "a session's communicator on Open MPI's fabric" with_libfabric session_on_fabric
 
 over_pml_ucx() {
     [[ $TEST_OMPI_VERSION != 4.* ]] || skip "needs the Open MPI that has gpuring's UCX"
     relayed 2+1 ring host 'relayed\+shared' '' --mca pml ucx --mca coll_gpuring_transport pml
 }
-check "over pml/ucx" over_pml_ucx
+check "the relay over pml/ucx" over_pml_ucx
 
 # on_two_hosts PROGRAM...: on 2+2 ranks, whose calls may fail.
 on_two_hosts() {
     hosts 2+2
-    launch 4 --mca coll gpuring "${on_hosts[@]}" "${no_network[@]}" "$@"
+    with_schedules launch 4 --mca coll gpuring "${on_hosts[@]}" "${no_network[@]}" "$@"
 }
-check "many calls in flight, persistent ones, and freed communicators" \
+check "relayed: many calls in flight, persistent ones, and freed communicators" \
     on_two_hosts ./requests threads waits_in_reverse many_in_flight persistent_in_any_order objects_are_freed
-check "mismatches are errors" on_two_hosts --mca coll_gpuring_algorithm ring ./mismatches by_default
+check "relayed: mismatches are errors" on_two_hosts --mca coll_gpuring_algorithm ring ./mismatches by_default
 two_roots() {
     errs 3 --host h1:2,h2:1 --mca coll_gpuring_shared_bytes 0 --mca btl self,tcp --mca coll_gpuring_algorithm ring \
         ./mismatches two_roots_then_a_call
 }
-check "and two roots are caught by the next call" two_roots
+check "relayed: two roots are caught by the next call" two_roots
 strict() {
     ! on_two_hosts "${all_for_ucx[@]}" --mca coll_gpuring_strict 1 ./matrix host && prints "strict forbids relaying .*$unreachable"
 }
-check "coll_gpuring_strict forbids it" strict
+check "coll_gpuring_strict forbids relaying what was meant for UCX" strict
 explained() {
     on_two_hosts --mca coll_gpuring_verbose 2 ./neighbours on_host &&
         prints "path to rank .: relayed through Open MPI, as host data is" &&
@@ -121,4 +121,4 @@ explained() {
         prints "path to rank .: relayed through Open MPI, since $unreachable" &&
         on_two_hosts "${all_for_ucx[@]}" gpuring-doctor && prints "relayed to 1, 3 \($unreachable\)"
 }
-check "the log and the doctor say why" explained
+check "the log and the doctor say why data is relayed" explained

@@ -11,18 +11,18 @@ by_messages=(--mca coll_gpuring_shared_bytes 0 --mca coll_gpuring_transport ucx)
 small_pool=(--mca coll_gpuring_scratch_bytes 1m)
 
 check "mismatches are caught by default" errs 4 "${ring[@]}" ./mismatches by_default
-check "and in short calls" errs 4 ./mismatches in_short_calls
-check "and where a call is short on one rank only" errs 4 ./mismatches short_meets_long
-check "with checking, all are, on every route" errs 4 "${checking[@]}" --mca coll_gpuring_timeout 30 ./mismatches with_checking
-check "and so is a rank's own block in a short call" errs 2 "${checking[@]}" ./mismatches own_block_differs
-check "a failed communicator takes no more schedules" errs 4 ./mismatches failure_is_final
+check "mismatches are caught in short calls" errs 4 ./mismatches in_short_calls
+check "a call that is short on one rank only is caught" errs 4 ./mismatches short_meets_long
+check "with checking, all mismatches are caught, on every route" errs 4 "${checking[@]}" --mca coll_gpuring_timeout 30 ./mismatches with_checking
+check "with checking, a mismatch in a rank's own block of a short call is caught" errs 2 "${checking[@]}" ./mismatches own_block_differs
+check "a failed communicator takes no more schedules" with_schedules errs 4 ./mismatches failure_is_final
 check "two roots are caught by the next call" errs 3 "${ring[@]}" "${by_messages[@]}" ./mismatches two_roots_then_a_call
-check "or at the end" stops 'in call 2, rank . on .* passed root ., rank . passed root' 3 \
+check "two roots are caught at the end of the job" stops 'in call 2, rank . on .* passed root ., rank . passed root' 3 \
     "${ring[@]}" "${by_messages[@]}" ./mismatches two_roots_then_the_end
 check "in a node a second root fails at once, although the first has finished" \
     stops 'rank 1 on .* passed root 3, rank 2 passed root 2|rank 2 on .* passed root 2, rank 1 passed root 3' 4 "${ring[@]}" ./mismatches second_root_waits
-check "likewise those of a short call" errs 2 ./mismatches two_short_roots_then_a_call
-check "also at the end" stops 'in call 1, rank . on .* passed root ., rank . passed root' 2 \
+check "two roots of a short call are caught by the next call" errs 2 ./mismatches two_short_roots_then_a_call
+check "two roots of a short call are caught at the end of the job" stops 'in call 1, rank . on .* passed root ., rank . passed root' 2 \
     ./mismatches two_short_roots_then_the_end
 check "roots that never meet are caught by the watchdog" \
     errs 2 "${timeout[@]}" "${ring[@]}" "${by_messages[@]}" ./mismatches roots_never_meet
@@ -32,20 +32,20 @@ differs() {
     stops "rank . on .* and rank . differ in coll_gpuring_$1$" 2 "${@:3}" ./mismatches one_sum : \
         -n 1 "${exported[@]}" env "OMPI_MCA_coll_gpuring_$1=$2" ./mismatches one_sum
 }
-check "a setting that differs is named" differs scratch_bytes 2m
-check "even one that changes the route" differs small_bytes 1m "${checking[@]}"
+check "a setting that differs is named" with_schedules differs scratch_bytes 2m
+check "with checking, a setting that differs and changes the route is named" with_schedules differs small_bytes 1m "${checking[@]}"
 differs_unchecked() {
     differs small_bytes 1m "${timeout[@]}" >/dev/null || prints 'differ in coll_gpuring_small_bytes;'
 }
-check "and the watchdog names it without checking" differs_unchecked
-check "the same value may be spelt differently" job 1 ./mismatches one_sum : \
+check "the watchdog names a setting that differs and changes the route" with_schedules differs_unchecked
+check "ranks may spell a setting's value differently" with_schedules job 1 ./mismatches one_sum : \
     -n 1 "${exported[@]}" env OMPI_MCA_coll_gpuring_scratch_bytes=131072k ./mismatches one_sum
 
 check "the timeout names a rank that skips a call" errs 6 "${timeout[@]}" "${ring[@]}" ./mismatches rank_skips
-check "also with checking" errs 4 "${timeout[@]}" "${checking[@]}" -x SHORT=1 ./mismatches rank_skips
-check "and one that is outside MPI" errs 5 "${timeout[@]}" "${ring[@]}" ./mismatches rank_is_away
-check "and in a short call" errs 4 "${timeout[@]}" -x SHORT=1 ./mismatches rank_skips
-check "Open MPI's own call cannot return, and ends the job" \
+check "with checking, the timeout names a rank that skips a call" errs 4 "${timeout[@]}" "${checking[@]}" -x SHORT=1 ./mismatches rank_skips
+check "the timeout names a rank that is outside MPI" errs 5 "${timeout[@]}" "${ring[@]}" ./mismatches rank_is_away
+check "the timeout names a rank that skips a short call" errs 4 "${timeout[@]}" -x SHORT=1 ./mismatches rank_skips
+check "a timeout inside Open MPI's own call ends the job" \
     stops 'no progress for 3 s; rank 2 on .* never arrived' 4 "${timeout[@]}" ./mismatches rank_skips_open_mpis
 warns_once() {
     job 4 --mca coll_gpuring_watchdog 0.3 ./mismatches rank_is_slow &&
@@ -57,9 +57,9 @@ check "a slow rank is reported once per call, and is no error" warns_once
 late_for_many() {
     job 2 --mca coll_gpuring_watchdog 1 ./stalls late_for_many_calls && [[ $(grep -c 'goes on waiting' "$output") == 1 ]]
 }
-check "one that is late for 500 calls is reported once" late_for_many
+check "a rank that is late for 500 calls is reported once" late_for_many
 check "work on another communicator does not hide an absent rank" errs 3 "${timeout[@]}" ./stalls absent_while_others_work
-check "time outside MPI does not count" job 3 "${timeout[@]}" ./mismatches all_compute
+check "time outside MPI does not count towards the timeout" job 3 "${timeout[@]}" ./mismatches all_compute
 
 no_cuda=(-x 'UCX_TLS=sm,tcp' --mca coll_gpuring_mapping 0)
 every_warm_call() {
@@ -97,7 +97,7 @@ short_of() {
 }
 check "the GPUs are nearly full" with_sim \
     short_of "the GPU's memory ran out" 2 -x ALL_FULL=1 ./footprint gpu_is_full
-check "some of them are" with_sim short_of "the GPU's memory ran out" 3 ./footprint gpu_is_full
+check "some of the GPUs are nearly full" with_sim short_of "the GPU's memory ran out" 3 ./footprint gpu_is_full
 check "there is no pinned memory" with_sim \
     short_of 'pinned memory ran out' 2 "${no_cuda[@]}" -x GPURING_SIM_FAIL=cuMemHostAlloc ./neighbours on_device
 check "a rank fails before it has met any other" with_sim all_fail cuPointerGetAttributes cuPointerGetAttributes
@@ -109,7 +109,7 @@ staged_fails() {
         -x FAILURE=cuMemHostAlloc -x CAUSE=memory ./faults all_get_the_error && prints 'rank 1 failed: cuMemHostAlloc'
 }
 check "a staged call's failure ends the peers that wait in Open MPI" with_sim staged_fails
-check "strict: a failing ucp_init is an MPI error" stops 'Cause: +.*ucp_init failed' 2 "${strict[@]}" \
+check "strict: a failing ucp_init is an MPI error" with_schedules stops 'Cause: +.*ucp_init failed' 2 "${strict[@]}" \
     --mca pml ob1 --mca coll_gpuring_transport ucx -x UCX_TLS=none ./mismatches one_sum
 killed() {
     errs 3 "${survive_deaths[@]}" "${timeout[@]}" -x CAUSE='rank 1' ./faults rank_is_killed
@@ -117,13 +117,13 @@ killed() {
 }
 check "a killed rank is named" with_sim killed
 
-check "1,000 communicators, and 10,000 in turn" with_sim job 2 "${small_pool[@]}" ./footprint many_communicators
+check "1,000 communicators, and 10,000 in turn" with_schedules with_sim job 2 "${small_pool[@]}" ./footprint many_communicators
 long_messages() {
     job 3 "${small_pool[@]}" ./footprint long_messages && lacks overflow
 }
 check "long messages stay within a pool of 1 MiB" with_sim long_messages
 check "256 MiB with gaps stay within the pool" with_sim unless_brief job 2 ./footprint strided_bcast
-check "a long copy is kept while it is used, and freed between calls" with_sim \
+check "a long copy is kept while it is used, and freed between calls" with_schedules with_sim \
     job 2 "${small_pool[@]}" ./footprint long_copies_are_kept_for_a_while
 overflows() {
     job 2 "${small_pool[@]}" --mca coll_gpuring_tile_bytes 2m "${ring[@]}" ./costs large &&
@@ -149,21 +149,21 @@ reproducible() {
     job "${@:2}" --mca coll_gpuring_reproducible 1 ./bits rank_order halves_round_each_time && prints "$1"
 }
 check "reproducible sums" reproducible '^allreduce +chain' 4
-check "they override a forced algorithm" reproducible 'not ring: it is not reproducible' 7 "${ring[@]}"
-check "and the promise of route=device" reproducible '^reduce_scatter_block +chain' 5 \
+check "reproducible sums override a forced algorithm" reproducible 'not ring: it is not reproducible' 7 "${ring[@]}"
+check "reproducible sums override the promise of route=device" reproducible '^reduce_scatter_block +chain' 5 \
     --mca coll_gpuring_route device --mca coll_gpuring_algorithm chain
 not_by_default() {
     stops 'allreduce of .* memory: byte' 4 "${ring[@]}" ./bits rank_order
 }
-check "without the setting, the order shows" not_by_default
+check "without coll_gpuring_reproducible, a sum's order shows" not_by_default
 
 check "strict: a bounced call fails" with_device \
     stops 'strict forbids .* UCX has no CUDA support' 2 "${strict[@]}" "${no_cuda[@]}" ./costs large
-check "strict: so does a long staged one" with_device \
+check "strict: a long staged call fails" with_device \
     stops 'strict forbids .*underlying:user_operator' 5 "${strict[@]}" --mca coll_gpuring_small_bytes 0 ./staged user_operator
-check "strict: a short one does not" with_sim job 2 "${strict[@]}" "${no_cuda[@]}" ./costs tiny
+check "strict: a short staged call does not fail" with_sim job 2 "${strict[@]}" "${no_cuda[@]}" ./costs tiny
 strict_with_ipc() {
     job 2 "${strict[@]}" ./costs large &&
         stops 'strict forbids .* CUDA IPC failed' 2 "${strict[@]}" -x GPURING_SIM_FAIL=cuIpcOpenMemHandle ./costs large
 }
-check "strict: a mapped one fails only if IPC does" with_sim strict_with_ipc
+check "strict: a mapped call fails only if IPC does" with_sim strict_with_ipc

@@ -8,7 +8,6 @@ fi
 # shellcheck source=test/mpi/counts.sh
 . "$TEST_SOURCE/mpi/counts.sh"
 
-unset OMPI_MCA_coll_gpuring_small_bytes
 export GPURING_SIM_DEVICES=8 UCX_NET_DEVICES=lo
 cd "$TEST_BUILD/test/mpi" || exit
 five=(allreduce allgather reduce_scatter_block bcast reduce)
@@ -43,27 +42,27 @@ on_the_host() {
     job 4 "${everything[@]}" && took short shared {,i}{allreduce,allgather,reduce_scatter,bcast,reduce} \
         gather scatter alltoall scan exscan allreduce_init && lacks '^(allreduce|bcast|reduce) +underlying'
 }
-check "every function and root in one node, on the host" on_the_host
+check "short calls of every function and root, in one node, on the host" on_the_host
 on_gpus() {
     job 3 -x MEMORY=device "${everything[@]}" && took one_launch mapped "${five[@]}"
 }
-check "on GPUs" with_sim on_gpus
+check "short calls in one node, on GPUs" with_sim on_gpus
 mixed() {
     job 3 -x MEMORY=mixed "$@" "${everything[@]}" && prints '^allreduce +short .*shared'
 }
-check "in mixed memory" with_device mixed
-check "likewise with route=device" with_device mixed --mca coll_gpuring_route device
+check "short calls in one node, in mixed memory" with_device mixed
+check "short calls in one node, in mixed memory with route=device" with_device mixed --mca coll_gpuring_route device
 
 # between LAYOUT MEMORY FUNCTION: with one rank on each host, blocking calls are Open MPI's.
 between() {
     across "$1" -x MEMORY="$2" "${everything[@]}" && prints "^$3 +short .*relayed"
 }
-check "on 3+2 hosts" between 3+2 host allreduce
-check "on GPUs there" with_device between 3+2 device allreduce
-check "in mixed memory there" with_device between 3+2 mixed allreduce
-check "on 1+1+1 hosts" between 1+1+1 host iallreduce
-check "on GPUs there" with_device between 1+1+1 device iallreduce
-check "in mixed memory there" with_device between 1+1+1 mixed iallreduce
+check "short calls on 3+2 ranks, on the host" between 3+2 host allreduce
+check "short calls on 3+2 ranks, on GPUs" with_device between 3+2 device allreduce
+check "short calls on 3+2 ranks, in mixed memory" with_device between 3+2 mixed allreduce
+check "short calls on 1+1+1 ranks, on the host" between 1+1+1 host iallreduce
+check "short calls on 1+1+1 ranks, on GPUs" with_device between 1+1+1 device iallreduce
+check "short calls on 1+1+1 ranks, in mixed memory" with_device between 1+1+1 mixed iallreduce
 
 memory=mixed
 [[ $device != none ]] || memory=host
@@ -72,19 +71,19 @@ not_on_rank_1=(sh -c '[ "$PMIX_RANK" != 1 ] || export OMPI_MCA_coll_gpuring_shar
 unshared() {
     "$@" "${everything[@]}" && prints '^allreduce +underlying:small ' && lacks '^allreduce .*shared'
 }
-check "without shared memory" unshared job 3 -x MEMORY="$memory" --mca coll_gpuring_shared_bytes 0
-check "if one rank has none" unshared job 3 -x MEMORY="$memory" "${not_on_rank_1[@]}"
-check "if one rank of 2+2 has none" unshared across 2+2 "${not_on_rank_1[@]}"
+check "short calls without shared memory" unshared job 3 -x MEMORY="$memory" --mca coll_gpuring_shared_bytes 0
+check "short calls if one rank has no shared memory" unshared job 3 -x MEMORY="$memory" "${not_on_rank_1[@]}"
+check "short calls if one rank of 2+2 has no shared memory" unshared across 2+2 "${not_on_rank_1[@]}"
 # shellcheck disable=SC2016 # likewise
-check "if one rank cannot attach the others'" with_namespaces unshared job 3 \
+check "short calls if one rank cannot attach the others' memory" with_namespaces unshared job 3 \
     sh -c '[ "$PMIX_RANK" != 1 ] || exec unshare --ipc "$@"; exec "$@"' sh
 
 check "a sum has the same bits at every length up to 256 KiB" unreported job 5 ./short_bits host
-check "also on GPUs, and in mixed memory" with_device job 5 ./short_bits device mixed
-check "and on more ranks than one launch serves" job 17 ./short_bits host
+check "a sum has the same bits at every length on GPUs, and in mixed memory" with_device job 5 ./short_bits device mixed
+check "a sum has the same bits at every length on more ranks than one launch serves" job 17 ./short_bits host
 
-check "another operator is named, with its rank" errs 3 ./short_mistakes wrong_operator
-check "so are another count, type, function and root" errs 3 ./short_mistakes other_mistakes
+check "another operator in a short call is named, with its rank" errs 3 ./short_mistakes wrong_operator
+check "another count, type, function or root in a short call is named" errs 3 ./short_mistakes other_mistakes
 check "a receiver may have room to spare, or another type of the same bytes" \
     job 2 -x CAPACITY=200 ./short_mistakes bcast scatter scatterv same_bytes
 
@@ -106,15 +105,15 @@ check_objects() {
 }
 for function in bcast scatterv; do
     check "$function into more room than a short call has works, or the counts are named" works_or_is_named $function 4097
-    check "check=1 names them" check_objects $function 4097
-    check "also in a short call" check_objects $function 200
+    check "check=1 names the counts of a $function into more room than a short call has" check_objects $function 4097
+    check "check=1 names the counts of a short $function with room to spare" check_objects $function 200
 done
 
 check "a start does not wait for the kernel that computes its input" with_device job 2 ./short_resources start_returns_at_once
-check "nor does it between hosts" with_device across 2+1 ./short_resources start_returns_at_once
+check "a start between hosts does not wait for the kernel that computes its input" with_device across 2+1 ./short_resources start_returns_at_once
 check "a long call overlaps behind 17 short ones" job 3 ./short_calls long_behind_short
-check "also on GPUs" with_device job 3 -x MEMORY=device ./short_calls long_behind_short
-check "and behind 17 of 32 KiB" job 3 ./short_calls long_behind_medium
+check "a long call on GPUs overlaps behind 17 short ones" with_device job 3 -x MEMORY=device ./short_calls long_behind_short
+check "a long call overlaps behind 17 of 32 KiB" job 3 ./short_calls long_behind_medium
 
 one_launch() {
     costs five_in_every_form mapped "$on_gpus && launches == 1 && copies == 0" 8 -x VECTOR_BYTES="$1"
@@ -126,7 +125,7 @@ done
 one_launch_across() {
     across 3+2 -x VECTOR_BYTES=1000 --mca coll_gpuring_spin_us 1000000 ./costs five && all_meet "$warm && launches == 1"
 }
-check "on 3+2 GPUs they take one launch" with_sim one_launch_across
+check "on 3+2 GPUs, short calls of the five take one launch" with_sim one_launch_across
 no_heap() {
     [[ -z $sanitizer ]] || skip "a sanitizer has its own allocator"
     unreported job 3 ./short_resources no_heap
@@ -143,8 +142,8 @@ check "each of 64 ranks reads a few times the payload, and a line for each peer"
 in_flight() {
     "$@" ./short_calls many_in_flight && prints '^iallreduce +short +5000 '
 }
-check "10,000 calls are in flight" in_flight job 3
-check "also between hosts" in_flight across 2+1
+check "10,000 short calls are in flight" in_flight job 3
+check "10,000 short calls are in flight between hosts" in_flight across 2+1
 check "a root is 10,000 calls ahead" job 3 ./short_calls root_ahead
 
 check "the program's messages move although its short calls never wait" job 2 ./short_resources messages_move
@@ -178,7 +177,7 @@ sixteen() {
     confined "$1" job 16 -x VECTOR_BYTES=16384 ./short_calls the_five && took short shared "${five[@]}"
 }
 check "16 ranks work with a /dev/shm of 64 MiB" sixteen size=64m
-check "and with none that they can write" sixteen ro
+check "16 ranks work with a /dev/shm that they cannot write" sixteen ro
 # Over TCP, since Open MPI's own shared memory has files.
 killed() {
     ! confined size=64m errs 3 --mca btl self,tcp --mca btl_tcp_if_include lo ./short_resources killed &&

@@ -20,19 +20,19 @@ check "the literal --mca coll gpuring prints nothing" silent 2 --mca coll gpurin
 check "unless it is named, gpuring ignores even bad settings" \
     silent 2 "${report[@]}" --mca coll_gpuring_algorithm nonsense
 
-check "it works with LD_BIND_NOW" silent 2 --mca coll gpuring -x LD_BIND_NOW=1
+check "gpuring works with LD_BIND_NOW" silent 2 --mca coll gpuring -x LD_BIND_NOW=1
 
 takes_part() {
     launch 2 "${report[@]}" "$@" "${program[@]}" && prints '^allgather +[a-z_]+ +[1-9]'
 }
-check "coll_gpuring_enable=1" takes_part --mca coll_gpuring_enable 1
-check "an explicit list" takes_part --mca coll gpuring,basic,libnbc,self
+check "coll_gpuring_enable=1 selects gpuring" takes_part --mca coll_gpuring_enable 1
+check "an explicit list of components selects gpuring" takes_part --mca coll gpuring,basic,libnbc,self
 
 excludes() {
     takes_part --mca coll gpuring --mca coll_base_verbose 9 --mca coll_gpuring_exclude ' Tuned, ' &&
         prints 'selecting +basic' && lacks 'selecting +tuned'
 }
-check "coll_gpuring_exclude" excludes
+check "coll_gpuring_exclude leaves a component out" excludes
 
 # stops NAME VALUE PATTERN
 stops() {
@@ -55,7 +55,7 @@ rules() {
         prints_all '^allreduce +rhd ' '^bcast +tree ' '^reduce +short ' &&
         lacks '^(allreduce|bcast) +underlying'
 }
-check "rules, whatever their case, spaces and last comma" rules
+check "rules for algorithms are read whatever their case, spaces and last comma" rules
 
 route_device() {
     job 2 --mca coll_gpuring_route device "${program[@]}" device &&
@@ -64,7 +64,6 @@ route_device() {
 check "route=device changes nothing in one node" with_device route_device
 
 default_threshold() {
-    unset OMPI_MCA_coll_gpuring_small_bytes
     job 2 "${program[@]}" && prints '^allreduce +short +10 ' && prints '^gather +short ' && prints '^gather +[^s]'
 }
 check "by default, calls of up to 16 KiB are short, and the five on the host up to 128 KiB" default_threshold
@@ -81,12 +80,23 @@ check "the report counts calls and bytes" counts
 
 # The manual's table has a row for exactly the settings that are registered.
 listed() {
-    ompi_info --param coll gpuring --parsable >"$output" &&
+    ompi_info --param coll gpuring --level 9 --parsable >"$output" &&
         prints 'coll_gpuring_algorithm:help:.*Names.* hierarchical' &&
         diff <(grep -o 'param:coll_gpuring_[a-z_]*:help:.' "$output" | cut -d: -f2 | sort) \
             <(grep -o '^| .coll_gpuring_[a-z_]*' "$TEST_SOURCE/../docs/settings.md" | cut -c4- | sort)
 }
-check "ompi_info and the manual list every setting" listed
+check "ompi_info --level 9 and the manual list the same settings" listed
+handful() {
+    ompi_info --param coll gpuring --parsable >"$output" && prints 'coll_gpuring_report:help:' &&
+        (($(grep -c 'param:coll_gpuring_[a-z_]*:help:' "$output") <= 6))
+}
+check "without a level, ompi_info lists a handful of settings" handful
+unlisted() {
+    ompi_info --param coll gpuring --level 9 --parsable >"$output" && lacks 'epochs|tcp_as_rdma' &&
+        takes_part --mca coll gpuring --mca coll_gpuring_verbose 1 --mca coll_gpuring_epochs 3 --mca coll_gpuring_tcp_as_rdma 1 &&
+        prints_all coll_gpuring_epochs=3 coll_gpuring_tcp_as_rdma=1 && lacks 'no setting'
+}
+check "the settings for tests are not listed, and work" unlisted
 
 env_tool() {
     local once
@@ -99,8 +109,8 @@ check "gpuring-env can be repeated, and refuses what it does not know" env_tool
 names_package() {
     cd "$scratch" && ! "$TEST_SOURCE/../configure" "${@:2}" >"$output" 2>&1 && prints "package.* $1"
 }
-check "configure without Open MPI" names_package libopenmpi-dev --with-ompi=/nonexistent
+check "configure without Open MPI names its package" names_package libopenmpi-dev --with-ompi=/nonexistent
 ompi=--with-ompi=$(dirname "$(dirname "$MPIRUN")")
-check "configure without UCX" names_package libucx-dev "$ompi" --with-ucx=/nonexistent
-check "configure without CUDA" names_package cuda-toolkit "$ompi" --with-cuda=/nonexistent \
+check "configure without UCX names its package" names_package libucx-dev "$ompi" --with-ucx=/nonexistent
+check "configure without CUDA names its package" names_package cuda-toolkit "$ompi" --with-cuda=/nonexistent \
     ${TEST_UCX:+"--with-ucx=${TEST_UCX%/*}"}

@@ -45,12 +45,13 @@ draws() {
         --mca coll_gpuring_algorithm "$algorithm" --mca coll_gpuring_route "$route" \
         --mca coll_gpuring_check "$checking" --mca coll_gpuring_mapping "$mapping" \
         --mca coll_gpuring_tile_bytes "$tile" --mca coll_gpuring_scratch_bytes "$pool" \
+        --mca coll_gpuring_small_bytes "$small" \
         --mca coll_gpuring_progress_thread "$thread" --mca coll_gpuring_transport "$transport" \
         "$TEST_BUILD/test/property/property" "$1" "$2" "$memory" || explain "$@"
 }
 
 export UCX_NET_DEVICES=lo
-declare layout placement route tile pool mapping checking thread transport
+declare layout placement route small tile pool mapping checking thread transport
 for ((seed = first; seed < end; seed += count)); do
     number=$((seed / seeds_per_job))
     count=$((seeds_per_job - seed % seeds_per_job))
@@ -63,6 +64,7 @@ for ((seed = first; seed < end; seed += count)); do
     esac
     pick placement slot node
     pick route auto auto auto auto all device
+    pick small 256 256 16k
     pick tile auto 1k 3k 12k 256k
     pick pool 1m 128m
     pick mapping 1 1 1 0
@@ -76,7 +78,7 @@ for ((seed = first; seed < end; seed += count)); do
     [[ $route != device ]] || memory=unmixed
     [[ $device != none ]] || memory=host
 
-    check "seeds $seed to $((seed + count - 1)): $algorithm on $layout by $placement, route $route, tiles $tile, scratch $pool, mapping $mapping, check $checking, thread $thread, transport $transport" \
+    check "seeds $seed to $((seed + count - 1)): $algorithm on $layout by $placement, route $route, small $small, tiles $tile, scratch $pool, mapping $mapping, check $checking, thread $thread, transport $transport" \
         draws "$seed" "$count"
 done
 
@@ -88,8 +90,7 @@ mistakes() {
         explain "$first" "$((20 * count))" || return
     ((count < 50)) || prints '^seed [0-9]+ has failed'
 }
-check "wrong counts never pass for a result, on 2 ranks" mistakes 2 "$first"
-check "nor on 4, in small tiles" mistakes 4 $((first + 1000)) --mca coll_gpuring_tile_bytes 3k
-check "nor through the relay" mistakes 3 $((first + 3000)) --mca coll_gpuring_shared_bytes 0
-check "nor in parcels" mistakes 3 $((first + 2000)) --mca coll_gpuring_algorithm alltoallv:hierarchical \
-    --mca coll_gpuring_small_bytes 16k
+check "wrong counts never pass for a result, on 2 ranks" with_schedules mistakes 2 "$first"
+check "wrong counts never pass for a result, on 4 ranks in small tiles" with_schedules mistakes 4 $((first + 1000)) --mca coll_gpuring_tile_bytes 3k
+check "wrong counts never pass for a result, through the relay" with_schedules mistakes 3 $((first + 3000)) --mca coll_gpuring_shared_bytes 0
+check "wrong counts never pass for a result, in parcels" mistakes 3 $((first + 2000)) --mca coll_gpuring_algorithm alltoallv:hierarchical

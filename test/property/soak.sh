@@ -9,5 +9,5 @@ soak() {
     GPURING_TEST_SECONDS=$((2 * seconds + 200)) reports=0 job 8 --mca coll_gpuring_scratch_bytes 4m \
         "$TEST_BUILD/test/property/property" 1000000 "${seconds}s" "$memory" && prints '^memory'
 }
-check "$seconds seconds on 8 ranks" soak
+check "memory stays flat over $seconds seconds of random calls on 8 ranks" soak
 sed -n 's/^memory/# &/p' "$output"

@@ -18,6 +18,6 @@ finds() {
     cp "$scratch/verdict" "$output" && prints '^not ok 1 ' && prints "$2"
 }
 check "a race fails the tests" finds libtsan 'ThreadSanitizer: data race .* in planted_race'
-check "a block that a call drops fails them" finds libasan '#1 .* in planted_dropped_block'
-check "so does one that a variable holds to the end" finds libasan '#1 .* in planted_kept_block'
-check "and a string from asprintf, although Open MPI leaks those" finds libasan 'leak of 777 byte'
+check "a block that a call drops fails the tests" finds libasan '#1 .* in planted_dropped_block'
+check "a block that a variable holds to the end fails the tests" finds libasan '#1 .* in planted_kept_block'
+check "a leaked string from asprintf fails the tests, although Open MPI leaks those" finds libasan 'leak of 777 byte'

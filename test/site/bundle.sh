@@ -6,7 +6,7 @@ archive=$scratch/bundle.tar.xz root=$scratch/root
 packs() {
     env -u LD_LIBRARY_PATH -u MAKEFLAGS -u MAKELEVEL "$TEST_SOURCE/../scripts/bundle" "$archive"
 }
-check "it packs under 60 MiB" packs
+check "the bundle packs under 60 MiB" packs
 
 runs() {
     # shellcheck disable=SC2016 # for the inner shell
@@ -20,5 +20,5 @@ runs() {
     cp -r "$root/root/results" "$TEST_BUILD/test/site" && ((status == 0)) &&
         prints '^allreduce .* device +mapped' && prints '^All passed \(basics, tests, timings '
 }
-check "it runs within eight minutes" runs
+check "the bundle runs within eight minutes" runs
 sed 's/^/# /' "$output"

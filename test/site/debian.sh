@@ -14,7 +14,7 @@ installs() {
     package=$(MAKEFLAGS=NVCC_GENCODE=-arch=compute_75 MAKELEVEL='' "$TEST_SOURCE/../scripts/package") || return
     if [[ -n $root ]]; then dpkg -x "$package" "$root"; else dpkg -i "$package"; fi
 }
-check "the package builds and installs" installs
+check "the Debian package builds and installs" installs
 
 trains() {
     eval "$("$root/usr/bin/gpuring-env" --sim)"
@@ -23,7 +23,7 @@ trains() {
     mpicc -DWITH_CUDA -o train "$root/usr/share/doc/gpuring/examples/train.c" "${flags[@]}" &&
         job 4 ./train && prints 'match a serial run' && prints '^allreduce +[a-z_]+ .* device +mapped'
 }
-check "it runs the example" with_sim trains
+check "the Debian package runs the example" with_sim trains
 
 by_itself() {
     local link
@@ -33,7 +33,7 @@ by_itself() {
     launch 2 "$root/usr/bin/gpuring-doctor" && prints '^ok +gpuring' &&
         job 2 /usr/bin/python3 -B "$TEST_SOURCE/mpi/module.py" && prints '^allreduce +[a-z_]+ '
 }
-check "Open MPI and Python find it without gpuring-env" by_itself
+check "Open MPI and Python find the Debian package without gpuring-env" by_itself
 
 removes() {
     dpkg --purge gpuring && [[ -z $(find /usr/bin /usr/lib /usr/share/doc -name '*gpuring*') ]]

@@ -34,7 +34,7 @@ by_module() {
         module load gpuring && launch 2 gpuring-doctor && prints '^ok +gpuring' &&
         module unload gpuring && [[ -z ${OMPI_MCA_opal_mca_base_component_path-} ]]
 }
-check "its module file loads and unloads" by_module
+check "the release's module file loads and unloads" by_module
 check "make uninstall leaves nothing" uninstalls release
 
 from_clone() {

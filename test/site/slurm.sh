@@ -37,7 +37,7 @@ starts() {
     ! cat h?.log
 }
 PATH=$PATH:/usr/sbin
-check "the cluster starts" starts
+check "the Slurm cluster starts" starts
 
 runs() {
     timeout 150 sbatch --wait --output "$output" "$TEST_SOURCE/../examples/jobs/slurm.sh" "$TEST_BUILD/examples/train" &&

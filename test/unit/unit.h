@@ -6,11 +6,24 @@
 #include <stdarg.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
 
 #include <cmocka.h>
 
 #include "settings/settings.h"
 #include "support/error.h"
+
+/* GPURING_TEST_ONLY selects tests by a part of their names, as it does in the scripts. */
+__attribute__((constructor)) static void select_tests(void)
+{
+    static char pattern[256];
+    const char *part = getenv("GPURING_TEST_ONLY");
+    if (part != NULL) {
+        snprintf(pattern, sizeof pattern, "*%s*", part);
+        cmocka_set_test_filter(pattern);
+    }
+}
 
 /* As gpuring-plan takes them; `pods` may be NULL. */
 topology_t *topology_of(const char *nodes, const char *pods, bool cyclic);

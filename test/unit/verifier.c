@@ -358,7 +358,7 @@ static void check_buffers(proof_t *proof, int rank)
         for (int p = 0; p < op->pieces.count; p++) {
             const piece_t *piece = &plan->pieces[op->pieces.first + p];
             REQUIRE(proof, plain_copy || (piece->from != inaccessible && piece->to != inaccessible),
-                    "a inaccessible buffer is used by more than a plain copy");
+                    "an inaccessible buffer is used by more than a plain copy");
             const bool is_input = piece->to == BUFFER_INPUT ||
                                   (proof->world->collective == BCAST && rank == proof->world->root);
             REQUIRE(proof, !writes(plan, op, piece) || !is_input, "an input is overwritten");

@@ -363,8 +363,7 @@ static bool input_joins_others(const contract_t *contract, const plan_builder_t 
     return joins;
 }
 
-/* Copies an input that is inaccessible, that joins other blocks, or that the output will overwrite.
- */
+/* Copies an input that is inaccessible, joins other blocks, or would be overwritten. */
 static void load_input(lowering_t *state, const plan_builder_t *builder)
 {
     const contract_t *contract = state->contract;

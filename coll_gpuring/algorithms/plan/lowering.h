@@ -8,7 +8,7 @@
 typedef enum {
     BUFFERS_SEPARATE,
     BUFFERS_IN_PLACE, /* where the output overlaps the input, the output holds it */
-    /* A inaccessible buffer is out of the kernels' reach. Only plain copies touch it, none a
+    /* An inaccessible buffer is out of the kernels' reach. Only plain copies touch it, none a
      * carrier. */
     BUFFERS_INACCESSIBLE_INPUT,
     BUFFERS_INACCESSIBLE_OUTPUT,

@@ -80,8 +80,7 @@ typedef struct {
 
 typedef ARRAY(work_t) work_list_t;
 
-/* Replaces the list's items with a cycle's combines, sorted by wave. Each op is there at most once.
- */
+/* Replaces the list's items with a cycle's combines, sorted by wave. No op is there twice. */
 bool cycle_list_work(const pipelining_t *pipelining, const plan_t *plan, const tiling_t *tiling,
                      int pipeline, cycle_t cycle, work_list_t *list);
 

@@ -101,8 +101,7 @@ size_t tiling_op_bytes(const tiling_t *tiling, const plan_t *plan, size_t tile, 
     return bytes;
 }
 
-/* Only a block's last slice differs from its first. Though shorter, rounding may give a part more.
- */
+/* Only a block's last slice differs. It is shorter, but rounding may give a part of it more. */
 size_t tiling_range_capacity(const tiling_t *tiling, const plan_t *plan, range_t range)
 {
     size_t capacity = 0;

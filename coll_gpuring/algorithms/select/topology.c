@@ -33,8 +33,7 @@ static int compare_vranks(const void *left, const void *right)
     return order != 0 ? order : COMPARE(a->rank, b->rank);
 }
 
-/* Renames each place after its lowest rank, so that virtual ranks follow ranks wherever they can.
- */
+/* Renames each place after its lowest rank, so that virtual ranks follow ranks if they can. */
 static void sort_vranks(sorted_place_t *sorted, int size)
 {
     qsort(sorted, (size_t)size, sizeof *sorted, compare_vranks);

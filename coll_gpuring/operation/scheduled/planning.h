@@ -6,8 +6,7 @@
 
 /* These need the engine locked. */
 
-/* An irregular call is planned at once, and so must come in the order of the communicator's calls.
- */
+/* An irregular call is planned at once, and so must come in call order. */
 bool planning_begin(operation_t *operation);
 
 /* Goes as far as it can towards SCHEDULED_CONNECTED. */

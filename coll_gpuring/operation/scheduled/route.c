@@ -184,8 +184,7 @@ static bool run(operation_t *operation, bool *busy)
     return true;
 }
 
-/* A call whose peers are all linked leaves UCX alone, unless it or one of them has sent an offer.
- */
+/* A call whose peers are all linked leaves UCX alone, unless one of them has sent an offer. */
 static bool poll_worker(const operation_t *operation, bool *busy)
 {
     const team_t *team = operation->call.module->team;

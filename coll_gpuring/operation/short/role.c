@@ -21,8 +21,7 @@ static void divide_into_shares(role_t *role, size_t vector_bytes, int members)
     role->result_offset = role->share_offset + short_share_bytes(vector_bytes, members);
 }
 
-/* The block of its input that a rank need not post. In place, the output could overwrite it first.
- */
+/* The block of its input that a rank need not post. In place, the output may overwrite it. */
 static byte_range_t own_block_of(const short_call_t *self)
 {
     const collective_t collective = short_collective(self);
