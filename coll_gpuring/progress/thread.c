@@ -179,5 +179,6 @@ void progress_thread_stop(void)
     pthread_cond_signal(&thread.is_needed);
     pthread_mutex_unlock(&thread.lock);
     pthread_join(thread.handle, NULL);
-    thread.is_running = thread.must_stop = false;
+    thread.must_stop = false;
+    thread.is_running = false;
 }

@@ -78,7 +78,7 @@ static long long naps(void)
     return thread_status("\nvoluntary_ctxt_switches:", 10);
 }
 
-/* If there is a thread, until it has had a few turns: it naps after each that finds nothing to do. */
+/* Waits until the thread, if any, has had a few turns: it naps after each that finds no work. */
 static void await_idle_turns(void)
 {
     const long long before = naps();

@@ -197,7 +197,10 @@ bool parcels_start(parcels_t *parcels, const block_list_t *blocks, const topolog
                    const postage_t *postage)
 {
     parcels_release(parcels);
-    *parcels = (parcels_t){blocks, topology, .postage = postage};
+    parcels->blocks = blocks;
+    parcels->topology = topology;
+    parcels->postage = postage;
+    parcels->hop = HOP_TO_GATEWAY;
     for (int i = 0; i < blocks->count[INCOMING]; i++) {
         blocks->of[INCOMING][i].spare_bytes = blocks->of[INCOMING][i].bytes;
     }

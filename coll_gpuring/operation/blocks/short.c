@@ -92,6 +92,7 @@ static void end_turn(const short_blocks_t *self)
 static bool send_parcels(operation_t *operation)
 {
     short_blocks_t *self = &operation->short_blocks;
+    assert(self->staged != NULL);
     module_t *module = operation->call.module;
     gpu_t *gpu = call_gpu(&self->staged->blocks->call);
     const full_signature_t signature = operation_signature(operation);
