@@ -11,24 +11,25 @@
 machine_t machine;
 
 /* Leaves the default in `value` if the variable is unset or empty. */
-static bool read_setting(const char *name, uint64_t limit, uint64_t *value)
+static bool read_setting(const char *name, uint64_t least, uint64_t most, uint64_t *value)
 {
     const char *text = getenv(name);
-    if (text == NULL || *text == '\0' || parse_number(text, limit, value)) {
+    if (text == NULL || *text == '\0' || (parse_number(text, most, value) && *value >= least)) {
         return true;
     }
-    complain("%s is '%s', but must be a number from 0 to %" PRIu64, name, text, limit);
+    complain("%s is '%s', but must be a number from %" PRIu64 " to %" PRIu64, name, text, least,
+             most);
     return false;
 }
 
-static bool read_peer_stores(bool *are_lost)
+static bool read_choice(const char *name, const char *usual, const char *other, bool *is_other)
 {
-    const char *text = getenv("GPURING_SIM_PEER_STORES");
-    *are_lost = text != NULL && strcmp(text, "lost") == 0;
-    if (text == NULL || *text == '\0' || *are_lost || strcmp(text, "delivered") == 0) {
+    const char *text = getenv(name);
+    *is_other = text != NULL && strcmp(text, other) == 0;
+    if (text == NULL || *text == '\0' || *is_other || strcmp(text, usual) == 0) {
         return true;
     }
-    complain("GPURING_SIM_PEER_STORES is '%s', but must be delivered or lost", text);
+    complain("%s is '%s', but must be %s or %s", name, text, usual, other);
     return false;
 }
 
@@ -46,16 +47,25 @@ bool machine_configure(void)
 {
     uint64_t boards = 4;
     uint64_t nvlinks = 12;
-    uint64_t seed = 0;
-    bool loses_peer_stores;
-    if (!read_setting("GPURING_SIM_DEVICES", MAX_BOARDS, &boards) ||
-        !read_setting("GPURING_SIM_NVLINKS", MAX_NVLINKS, &nvlinks) ||
-        !read_setting("GPURING_SIM_SEED", UINT64_MAX, &seed) ||
-        !read_peer_stores(&loses_peer_stores)) {
+    uint64_t host_bridges = 1;
+    uint64_t work_queues = 8;
+    machine_t wanted = {.host = hash_host_name()};
+    if (!read_setting("GPURING_SIM_DEVICES", 0, MAX_BOARDS, &boards) ||
+        !read_setting("GPURING_SIM_NVLINKS", 0, MAX_NVLINKS, &nvlinks) ||
+        !read_choice("GPURING_SIM_NVLINK_TO", "switch", "pairs", &wanted.has_nvlink_pairs) ||
+        !read_setting("GPURING_SIM_HOST_BRIDGES", 1, MAX_BOARDS, &host_bridges) ||
+        !read_choice("GPURING_SIM_MPS", "0", "1", &wanted.has_mps) ||
+        !read_setting("CUDA_DEVICE_MAX_CONNECTIONS", 1, MAX_WORK_QUEUES, &work_queues) ||
+        !read_setting("GPURING_SIM_CONTEXT_MS", 0, 10000, &wanted.context_milliseconds) ||
+        !read_setting("GPURING_SIM_SEED", 0, UINT64_MAX, &wanted.seed) ||
+        !read_choice("GPURING_SIM_PEER_STORES", "delivered", "lost", &wanted.loses_peer_stores)) {
         return false;
     }
-    machine =
-        (machine_t){(int)boards, (unsigned)nvlinks, seed, loses_peer_stores, hash_host_name()};
+    machine = wanted;
+    machine.boards = (int)boards;
+    machine.nvlinks = (unsigned)nvlinks;
+    machine.host_bridges = (int)host_bridges;
+    machine.work_queues = (int)work_queues;
     return true;
 }
 

@@ -38,7 +38,18 @@ CUresult backing_configure(void)
     return CUDA_SUCCESS;
 }
 
-/* With the token's page. */
+/* Begins the page before an extent's bytes. */
+typedef struct {
+    uint64_t token;
+    _Atomic uint64_t importers;
+} header_t;
+
+static header_t *header_of(char *bytes)
+{
+    return (header_t *)(bytes - PAGE_BYTES);
+}
+
+/* With the header's page. */
 static size_t mapped_size(const extent_t *extent)
 {
     return PAGE_BYTES + (extent->size + PAGE_BYTES - 1) / PAGE_BYTES * PAGE_BYTES;
@@ -58,7 +69,7 @@ char *backing_create(uint64_t size, extent_t *extent)
     file_size += mapped_size(extent);
     char *bytes = map(file, extent);
     if (bytes != NULL) {
-        memcpy(bytes - PAGE_BYTES, &extent->token, sizeof extent->token);
+        header_of(bytes)->token = extent->token;
     }
     return bytes;
 }
@@ -84,6 +95,9 @@ char *backing_open(const extent_t *extent)
         token == extent->token;
     char *bytes = live ? map(descriptor, extent) : NULL;
     close(descriptor);
+    if (bytes != NULL) {
+        header_of(bytes)->importers++;
+    }
     return bytes;
 }
 
@@ -94,8 +108,17 @@ CUresult backing_alias(const extent_t *extent, char *place, size_t size)
     return bytes != MAP_FAILED ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;
 }
 
+bool backing_revoke(char *bytes)
+{
+    header_of(bytes)->token = 0;
+    return header_of(bytes)->importers == 0;
+}
+
 void backing_close(const extent_t *extent, char *bytes)
 {
+    if (!backing_is_own(extent)) {
+        header_of(bytes)->importers--;
+    }
     char *start = bytes - PAGE_BYTES;
     if ((backing_is_own(extent) && madvise(start, mapped_size(extent), MADV_REMOVE) != 0) ||
         munmap(start, mapped_size(extent)) != 0) {

@@ -32,6 +32,9 @@ char *backing_open(const extent_t *extent);
 /* Shows the first bytes of one of this process's extents at a second place, over what is there. */
 CUresult backing_alias(const extent_t *extent, char *place, size_t size);
 
+/* Forbids all further use of this process's bytes. Returns whether no other has them mapped. */
+bool backing_revoke(char *bytes);
+
 /* Unmaps the bytes, and frees them if they are this process's. */
 void backing_close(const extent_t *extent, char *bytes);
 

@@ -8,6 +8,8 @@
 #include "driver/memory.h"
 #include "driver/streams.h"
 
+#include <unistd.h>
+
 enum {
     MAX_STACK_DEPTH = 64,
     API_VERSION = 3020,
@@ -33,6 +35,10 @@ context_t *context_new(CUdevice device)
 CUresult context_start(context_t *context)
 {
     static unsigned long long last_id;
+    if (machine.context_milliseconds > 0) {
+        usleep((useconds_t)machine.context_milliseconds * 1000);
+    }
+    context->streams_made = 0;
     TRY(stream_create(context, CU_STREAM_DEFAULT, &context->legacy_stream));
     context->id = ++last_id;
     context->alive = true;

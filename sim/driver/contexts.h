@@ -1,6 +1,7 @@
 #ifndef SIM_DRIVER_CONTEXTS_H
 #define SIM_DRIVER_CONTEXTS_H
 
+#include "common/machine.h"
 #include "driver/scheduler.h"
 
 enum {
@@ -19,7 +20,9 @@ typedef struct context {
     unsigned long long id;
     CUresult fault; /* sticky */
     stream_t *legacy_stream;
-    mark_t returned_early; /* the last "synchronous" call that did not wait */
+    unsigned streams_made;
+    mark_t queues[MAX_WORK_QUEUES]; /* for each, what its last work needs before it can begin */
+    mark_t returned_early;          /* the last "synchronous" call that did not wait */
 } context_t;
 
 /* A context that is not yet alive, or NULL. */

@@ -8,6 +8,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum {
+    ATTRIBUTE_MPS_ENABLED = 133 /* which toolkits before 12.3 lack */
+};
+
 static int boards[MAX_BOARDS];
 static int device_count;
 
@@ -185,8 +189,12 @@ CUresult cuDeviceGetAttribute(int *pi, CUdevice_attribute attrib, CUdevice dev)
     ENTER(NEEDS_INIT);
     TRY(check_query(pi, dev));
     REQUIRE_VALID(attrib > 0 && attrib < CU_DEVICE_ATTRIBUTE_MAX);
-    *pi =
-        attrib == CU_DEVICE_ATTRIBUTE_PCI_BUS_ID ? PCI_FIRST_BUS + boards[dev] : attributes[attrib];
+    *pi = attributes[attrib];
+    if (attrib == CU_DEVICE_ATTRIBUTE_PCI_BUS_ID) {
+        *pi = PCI_FIRST_BUS + boards[dev];
+    } else if ((int)attrib == ATTRIBUTE_MPS_ENABLED) {
+        *pi = machine.has_mps;
+    }
     return CUDA_SUCCESS;
 }
 

@@ -46,8 +46,12 @@ static __attribute__((noinline)) const window_t *open_window(execution_t *execut
     window_t *window = &port->windows[port->opened++ % WINDOWS];
     if (port == &execution->loads && address % size == 0 &&
         address - thread->parameters < thread->parameter_bytes) {
-        *window = (window_t){thread->parameters, thread->parameter_bytes,
-                             (char *)thread->parameters, REGION_PARAMETERS, false};
+        *window = (window_t){thread->parameters,
+                             thread->parameter_bytes,
+                             (char *)thread->parameters,
+                             REGION_PARAMETERS,
+                             false,
+                             false};
         return window;
     }
     const allocation_t *allocation = memory_find_for_work(address);
@@ -55,9 +59,12 @@ static __attribute__((noinline)) const window_t *open_window(execution_t *execut
     if (cause != NULL || address % size != 0) {
         fault(execution, port, address, size, cause);
     }
-    *window = (window_t){allocation->address, allocation->size, allocation->bytes,
+    *window = (window_t){allocation->address,
+                         allocation->size,
+                         allocation->bytes,
                          memory_region(allocation, execution->context->device),
-                         memory_loses_stores(allocation)};
+                         memory_loses_stores(allocation),
+                         memory_is_across_bridges(allocation, execution->context->device)};
     return window;
 }
 
@@ -91,6 +98,7 @@ static inline const window_t *count_store(execution_t *execution, uint64_t addre
     const window_t *window = window_on(execution, &execution->stores, address, size);
     execution->stores.bytes[window->region] += size;
     execution->store_count++;
+    execution->host_bridge_bytes += window->is_across_bridges ? size : 0;
     if (window->region == REGION_PEER && size < MAX_ACCESS_BYTES) {
         execution->peer_narrow_bytes += size;
     }
@@ -184,5 +192,6 @@ void execution_end(execution_t *execution)
     counters.peer_read_bytes += execution->loads.bytes[REGION_PEER];
     counters.peer_written_bytes += execution->stores.bytes[REGION_PEER];
     counters.peer_narrow_bytes += execution->peer_narrow_bytes;
+    counters.host_bridge_bytes += execution->host_bridge_bytes;
     free(execution->late_stores);
 }

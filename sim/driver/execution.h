@@ -20,7 +20,7 @@ typedef struct {
     uint64_t size;
     char *bytes;
     region_t region;
-    bool loses_stores;
+    bool loses_stores, is_across_bridges;
 } window_t;
 
 /* What the loads, or the stores, have touched. */
@@ -45,7 +45,7 @@ typedef struct {
     port_t loads;
     port_t stores;
     uint64_t store_count;
-    uint64_t peer_narrow_bytes;
+    uint64_t peer_narrow_bytes, host_bridge_bytes;
     late_store_t *late_stores;
     size_t late_count, late_capacity;
     CUresult fault;

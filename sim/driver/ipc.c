@@ -66,7 +66,8 @@ CUresult cuIpcOpenMemHandle(CUdeviceptr *pdptr, CUipcMemHandle handle, unsigned 
         const allocation_t model = {.kind = MEMORY_IMPORTED,
                                     .context = call.context,
                                     .size = opened.extent.size,
-                                    .extent = opened.extent};
+                                    .extent = opened.extent,
+                                    .board = (int)opened.board};
         TRY(memory_create(model, &allocation));
     }
     allocation->opens++;

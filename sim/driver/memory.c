@@ -4,9 +4,11 @@
 #include "driver/call.h"
 #include "driver/contexts.h"
 #include "driver/counters.h"
+#include "driver/devices.h"
 #include "driver/table.h"
 
 #include <errno.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 
@@ -94,13 +96,53 @@ region_t memory_region(const allocation_t *allocation, CUdevice device)
     return is_local ? REGION_LOCAL : REGION_PEER;
 }
 
+bool memory_is_across_bridges(const allocation_t *allocation, CUdevice device)
+{
+    REQUIRE(memory_region(allocation, device) == REGION_PEER, false);
+    const int board =
+        allocation->kind == MEMORY_IMPORTED ? allocation->board : device_board(allocation->device);
+    return boards_are_across_bridges(board, device_board(device));
+}
+
 bool memory_loses_stores(const allocation_t *allocation)
 {
     return machine.loses_peer_stores && allocation != NULL && allocation->kind == MEMORY_IMPORTED;
 }
 
+/* Memory that has been freed stays allocated for as long as another process has it mapped. */
+typedef struct freed {
+    struct freed *next;
+    CUdevice device;
+    extent_t extent;
+    char *bytes;
+} freed_t;
+
+static freed_t *still_mapped;
+
+static void reclaim(CUdevice device, const extent_t *extent, char *bytes)
+{
+    used_by_device[device] -= extent->size;
+    counters.live_bytes -= device != THE_HOST ? extent->size : 0;
+    backing_close(extent, bytes);
+}
+
+void memory_reclaim_unmapped(void)
+{
+    for (freed_t **link = &still_mapped; *link != NULL;) {
+        freed_t *freed = *link;
+        if (backing_revoke(freed->bytes)) {
+            *link = freed->next;
+            reclaim(freed->device, &freed->extent, freed->bytes);
+            free(freed);
+        } else {
+            link = &freed->next;
+        }
+    }
+}
+
 size_t memory_used(CUdevice device)
 {
+    memory_reclaim_unmapped();
     return used_by_device[device];
 }
 
@@ -117,7 +159,7 @@ static void issue(char *bytes, size_t size, bool on_device)
 
 char *memory_take(CUdevice device, size_t size, extent_t *extent)
 {
-    REQUIRE(size <= BOARD_MEMORY_BYTES - used_by_device[device], NULL);
+    REQUIRE(size <= BOARD_MEMORY_BYTES - memory_used(device), NULL);
     char *bytes = backing_create(size, extent);
     REQUIRE(bytes != NULL, NULL);
     used_by_device[device] += size;
@@ -127,10 +169,14 @@ char *memory_take(CUdevice device, size_t size, extent_t *extent)
 
 void memory_give_back(CUdevice device, const extent_t *extent, char *bytes)
 {
-    used_by_device[device] -= extent->size;
-    counters.live_bytes -= device != THE_HOST ? extent->size : 0;
     counters.frees++;
-    backing_close(extent, bytes);
+    freed_t *freed = backing_revoke(bytes) ? NULL : malloc(sizeof *freed);
+    if (freed == NULL) {
+        reclaim(device, extent, bytes);
+        return;
+    }
+    *freed = (freed_t){still_mapped, device, *extent, bytes};
+    still_mapped = freed;
 }
 
 CUresult memory_show_to_host(const allocation_t *mapping)

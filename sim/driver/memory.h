@@ -49,6 +49,7 @@ typedef struct {
     mark_t ready;              /* pooled memory: where its stream allocates it */
     struct physical *physical; /* mapped memory */
     grants_t grants;           /* mapped memory */
+    int board;                 /* imported memory: where it lies */
     unsigned opens;            /* imported memory */
     unsigned flags;            /* pinned and registered memory */
     CUdevice preferred;        /* managed memory */
@@ -74,6 +75,9 @@ CUresult memory_show_to_host(const allocation_t *mapping);
 char *memory_take(CUdevice device, size_t size, extent_t *extent);
 void memory_give_back(CUdevice device, const extent_t *extent, char *bytes);
 size_t memory_used(CUdevice device);
+
+/* Stops counting the freed memory that its last importer has closed since. */
+void memory_reclaim_unmapped(void);
 
 /* The allocation that holds an address, or NULL. Queued work still finds what is `freed`. */
 allocation_t *memory_find(CUdeviceptr address);
@@ -105,6 +109,9 @@ typedef enum {
 } region_t;
 
 region_t memory_region(const allocation_t *allocation, CUdevice device);
+
+/* Whether the device reaches it only from one host bridge to another. */
+bool memory_is_across_bridges(const allocation_t *allocation, CUdevice device);
 
 /* As on a machine whose IOMMU drops what one GPU sends to another. */
 bool memory_loses_stores(const allocation_t *allocation);

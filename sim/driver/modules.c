@@ -136,6 +136,10 @@ static CUresult submit_launch(stream_t *stream, const grid_t *grid, void *const 
     launch->grid.parameters = launch->parameters;
     TRY(stream_submit(stream, &launch->work));
     counters.launches++;
+    const uint64_t blocks = (uint64_t)grid->blocks.x * grid->blocks.y * grid->blocks.z;
+    if (blocks > counters.peak_blocks) {
+        counters.peak_blocks = blocks;
+    }
     counters.overlaps += next_busy_stream(NULL) != stream || next_busy_stream(stream) != NULL;
     return CUDA_SUCCESS;
 }

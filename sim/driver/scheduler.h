@@ -41,6 +41,7 @@ typedef struct stream {
     object_t object;
     unsigned flags;
     int priority;     /* only reported: CUDA promises no order by it */
+    int queue;        /* of its context */
     bool destroyed;   /* it goes when its work is done */
     uint64_t thread;  /* whose per-thread stream it is, or 0 */
     uint64_t follows; /* the last ticket of the legacy stream that this one waits for */

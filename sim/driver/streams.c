@@ -17,6 +17,7 @@ CUresult stream_create(context_t *context, unsigned flags, stream_t **stream)
     *stream = object_create(OBJECT_STREAM, sizeof **stream, context);
     REQUIRE(*stream != NULL, CUDA_ERROR_OUT_OF_MEMORY);
     (*stream)->flags = flags;
+    (*stream)->queue = (int)(context->streams_made++ % (unsigned)machine.work_queues);
     return CUDA_SUCCESS;
 }
 
@@ -90,16 +91,35 @@ static CUresult order_with_legacy(stream_t *stream)
     return CUDA_SUCCESS;
 }
 
+/* A work queue starts its work in order, so what waits there holds up the queue's other streams. */
+static CUresult order_in_queue(stream_t *stream)
+{
+    const mark_t ahead = stream->object.context->queues[stream->queue];
+    if (ahead.stream == stream->object.handle || mark_reached(ahead)) {
+        return CUDA_SUCCESS;
+    }
+    work_t *wait = new_wait(ahead);
+    REQUIRE(wait != NULL, CUDA_ERROR_OUT_OF_MEMORY);
+    return scheduler_append(stream, wait);
+}
+
 CUresult stream_submit(stream_t *stream, work_t *work)
 {
     REQUIRE(work != NULL, CUDA_ERROR_OUT_OF_MEMORY);
-    const CUresult status = order_with_legacy(stream);
+    CUresult status = order_with_legacy(stream);
+    if (status == CUDA_SUCCESS) {
+        status = order_in_queue(stream);
+    }
     if (status != CUDA_SUCCESS) {
         free(work);
         return status;
     }
     count_call();
-    return scheduler_append(stream, work);
+    const mark_t before = stream_end(stream);
+    TRY(scheduler_append(stream, work));
+    const bool is_wait = work->run == NULL;
+    stream->object.context->queues[stream->queue] = is_wait ? stream_end(stream) : before;
+    return CUDA_SUCCESS;
 }
 
 CUresult stream_await(stream_t *stream, mark_t mark)
@@ -131,6 +151,7 @@ CUresult cuStreamCreateWithPriority(CUstream *phStream, unsigned flags, int prio
     TRY(stream_create(call.context, flags, &stream));
     stream->priority = clamp_priority(priority);
     *phStream = stream->object.handle;
+    counters.streams++;
     return CUDA_SUCCESS;
 }
 

@@ -155,6 +155,7 @@ static void count_copy(const transfer_t *copy, CUdevice device)
     const size_t bytes = copy->shape.width * copy->shape.height;
     const region_t from = memory_region(copy->from.allocation, device);
     const region_t to = memory_region(copy->to.allocation, device);
+    counters.host_bridge_bytes += memory_is_across_bridges(copy->to.allocation, device) ? bytes : 0;
     if (to != REGION_HOST) {
         *(from == REGION_HOST ? &counters.h2d_bytes : &counters.d2d_bytes) += bytes;
         *(to == REGION_PEER ? &counters.peer_written_bytes : &counters.local_written_bytes) +=

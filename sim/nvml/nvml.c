@@ -1,4 +1,4 @@
-/* Enough of NVML for UCX and gpuring to count boards and links. Every link leads to one switch. */
+/* Enough of NVML for UCX and gpuring to find the boards and how they are connected. */
 #include "nvml/nvml.h"
 
 #include "common/machine.h"
@@ -153,15 +153,35 @@ nvmlReturn_t nvmlDeviceGetNvLinkRemotePciInfo_v2(nvmlDevice_t device, unsigned l
                                                  nvmlPciInfo_t *pci)
 {
     TRY(check_query(board_of(device), pci));
-    REQUIRE(link < machine.nvlinks, NVML_ERROR_INVALID_ARGUMENT);
-    describe_bus(SWITCH_BUS, pci);
+    REQUIRE(link < board_nvlinks((int)board_of(device)), NVML_ERROR_INVALID_ARGUMENT);
+    describe_bus(machine.has_nvlink_pairs ? PCI_FIRST_BUS + (board_of(device) ^ 1) : SWITCH_BUS,
+                 pci);
+    return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlDeviceGetNvLinkRemoteDeviceType(nvmlDevice_t device, unsigned link, int *type)
+{
+    TRY(check_query(board_of(device), type));
+    REQUIRE(link < board_nvlinks((int)board_of(device)), NVML_ERROR_INVALID_ARGUMENT);
+    *type = machine.has_nvlink_pairs ? NVML_NVLINK_DEVICE_TYPE_GPU : NVML_NVLINK_DEVICE_TYPE_SWITCH;
+    return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlDeviceGetTopologyCommonAncestor(nvmlDevice_t first, nvmlDevice_t second,
+                                                 int *level)
+{
+    TRY(check_query(board_of(first), level));
+    TRY(check_query(board_of(second), level));
+    const bool share_bridge =
+        board_host_bridge((int)board_of(first)) == board_host_bridge((int)board_of(second));
+    *level = share_bridge ? NVML_TOPOLOGY_HOSTBRIDGE : NVML_TOPOLOGY_SYSTEM;
     return NVML_SUCCESS;
 }
 
 nvmlReturn_t nvmlDeviceGetNvLinkState(nvmlDevice_t device, unsigned link, nvmlEnableState_t *state)
 {
     TRY(check_query(board_of(device), state));
-    REQUIRE(machine.nvlinks > 0, NVML_ERROR_NOT_SUPPORTED);
+    REQUIRE(board_nvlinks((int)board_of(device)) > 0, NVML_ERROR_NOT_SUPPORTED);
     REQUIRE(link < machine.nvlinks, NVML_ERROR_INVALID_ARGUMENT);
     *state = NVML_FEATURE_ENABLED;
     return NVML_SUCCESS;
@@ -174,7 +194,7 @@ nvmlReturn_t nvmlDeviceGetFieldValues(nvmlDevice_t device, int count, nvmlFieldV
         const bool known = values[i].fieldId == NVML_FI_DEV_NVLINK_LINK_COUNT;
         values[i].nvmlReturn = known ? NVML_SUCCESS : NVML_ERROR_NOT_SUPPORTED;
         values[i].valueType = NVML_VALUE_TYPE_UNSIGNED_INT;
-        values[i].value = known ? machine.nvlinks : 0;
+        values[i].value = known ? board_nvlinks((int)board_of(device)) : 0;
     }
     return NVML_SUCCESS;
 }

@@ -46,7 +46,7 @@ if HAVE_SIM
 check_PROGRAMS += %D%/strictness
 
 %C%_strictness_SOURCES = $(DEVICE_TEST_SUPPORT) %D%/strictness.c %D%/strictness.h \
-    %D%/strictness_memory.c %D%/strictness_nvml.c %D%/strictness_peers.c \
+    %D%/strictness_machines.c %D%/strictness_memory.c %D%/strictness_nvml.c %D%/strictness_peers.c \
     %D%/strictness_settings.c %D%/strictness_waiting.c $(DEVICE_TEST_FLAGGED) $(DEVICE_TEST_PARTNER)
 %C%_strictness_CPPFLAGS = $(DEVICE_TEST_CPPFLAGS)
 %C%_strictness_LDADD = $(DEVICE_TEST_LIBS) -l:libnvidia-ml.so.1

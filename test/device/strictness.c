@@ -254,17 +254,6 @@ TEST(only_the_first_lookups_in_a_row_take_a_turn_at_failing)
     OK(gpuring_sim_fail(""));
 }
 
-TEST(there_is_no_mps)
-{
-#if CUDA_VERSION >= 12030
-    int enabled = 1;
-    OK(cuDeviceGetAttribute(&enabled, CU_DEVICE_ATTRIBUTE_MPS_ENABLED, 0));
-    EXPECT(0, enabled);
-#else
-    skip();
-#endif
-}
-
 TEST(memory_is_large_and_starts_dirty)
 {
     CUdeviceptr buffer;
@@ -373,6 +362,9 @@ int main(int argc, char **argv)
                             {"own_for_importer", own_for_importer},
                             {"count_as_importer", count_as_importer},
                             {"count_between_devices", count_between_devices},
+                            {"share_queues", share_queues},
+                            {"describe_machine", describe_machine},
+                            {"hold_mapping", hold_mapping},
                             {"misuse", misuse},
                             {"outstay", outstay}};
     play_role(argc, argv, roles, COUNT_OF(roles));
@@ -385,7 +377,6 @@ int main(int argc, char **argv)
         IN_CONTEXT(host_functions_may_not_call_the_driver),
         IN_CONTEXT(a_kernel_is_loaded_at_its_first_lookup),
         IN_CONTEXT(only_the_first_lookups_in_a_row_take_a_turn_at_failing),
-        IN_CONTEXT(there_is_no_mps),
         IN_CONTEXT(memory_is_large_and_starts_dirty),
         IN_CONTEXT(a_query_of_the_legacy_stream_ignores_blocking_streams),
         IN_CONTEXT(calls_count_once_each_and_queries_not_at_all),
@@ -396,6 +387,7 @@ int main(int argc, char **argv)
     };
     int failures = cmocka_run_group_tests(strictness, NULL, NULL);
     failures += test_memory();
+    failures += test_machines();
     failures += test_peers();
     failures += test_waiting();
     failures += test_nvml();

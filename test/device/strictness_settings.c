@@ -57,7 +57,9 @@ TEST(malformed_settings_fail_with_a_message)
 {
     const char *settings[] = {"GPURING_SIM_DEVICES=17",         "GPURING_SIM_SEED=-1",
                               "GPURING_SIM_NVLINKS=2x",         "GPURING_SIM_FAIL=cuMemAlloc:0",
-                              "GPURING_SIM_FAIL=cuMemAlloc_v2", "GPURING_SIM_PEER_STORES=1"};
+                              "GPURING_SIM_FAIL=cuMemAlloc_v2", "GPURING_SIM_PEER_STORES=1",
+                              "GPURING_SIM_NVLINK_TO=ring",     "GPURING_SIM_HOST_BRIDGES=0",
+                              "CUDA_DEVICE_MAX_CONNECTIONS=33"};
     for (size_t i = 0; i < COUNT_OF(settings); i++) {
         EXPECT_ROLE("list_devices", "", settings[i]);
         EXPECT_OUTPUT("cuInit 1\n");
