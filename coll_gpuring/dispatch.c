@@ -120,6 +120,10 @@ static int prepare_and_run(call_t *call, ompi_request_t **request)
         const routing_t routing = routing_of(call, &settings.rules);
         return fail_call(call, &routing);
     }
+    if (call_gpu(call) != NULL && call->number != 0 && module->first_gpu == NULL) {
+        module->first_gpu = call_gpu(call);
+        module->first_gpu_call = call->number;
+    }
     const rules_t *rules = hints_rules(&module->hints);
     const routing_t routing = routing_of(call, rules);
     if (!routing_check(call, &routing, rules)) {

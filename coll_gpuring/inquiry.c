@@ -51,7 +51,7 @@ static gpu_findings_t about_gpu(void)
     engine_unlock();
     gpu_findings_t findings = {0};
     if (is_known) {
-        findings = (gpu_findings_t){links.identity, "", links.lacks_nvlink, links.gpus_in_node};
+        findings = (gpu_findings_t){links.identity, "", links.clique_size, links.gpus_in_node};
         snprintf(findings.bus_id, sizeof findings.bus_id, "%s", links.bus_id.text);
     }
     return findings;

@@ -21,7 +21,7 @@ typedef struct {
 typedef struct {
     uint64_t identity; /* 0 if there is no GPU */
     char bus_id[32];
-    bool lacks_nvlink;
+    int clique_size;  /* the GPUs that NVLink joins it to, and itself; 0 behind a switch */
     int gpus_in_node; /* also those that the process cannot see; 0 if that is not known */
 } gpu_findings_t;
 

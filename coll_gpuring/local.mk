@@ -64,10 +64,11 @@ component_la_SOURCES += %D%/errors/agreement.c %D%/errors/agreement.h %D%/errors
     %D%/errors/inbox.h %D%/errors/notices.c %D%/errors/notices.h %D%/errors/posted_calls.c \
     %D%/errors/posted_calls.h %D%/errors/quarantine.c %D%/errors/quarantine.h \
     %D%/errors/roll_call.c %D%/errors/roll_call.h %D%/errors/strays.c %D%/errors/strays.h
-component_la_SOURCES += %D%/wireup/connection.c %D%/wireup/connection.h %D%/wireup/handshake.c \
-    %D%/wireup/handshake.h %D%/wireup/linger.c %D%/wireup/linger.h %D%/wireup/locality.c \
-    %D%/wireup/locality.h %D%/wireup/relay.c %D%/wireup/relay.h %D%/wireup/wireup.c \
-    %D%/wireup/wireup.h
+component_la_SOURCES += %D%/wireup/connection.c %D%/wireup/connection.h %D%/wireup/gpu_census.c \
+    %D%/wireup/gpu_census.h %D%/wireup/handshake.c %D%/wireup/handshake.h %D%/wireup/linger.c \
+    %D%/wireup/linger.h %D%/wireup/locality.c %D%/wireup/locality.h %D%/wireup/relay.c \
+    %D%/wireup/relay.h %D%/wireup/survey.c %D%/wireup/survey.h %D%/wireup/warm_up.c \
+    %D%/wireup/warm_up.h %D%/wireup/wireup.c %D%/wireup/wireup.h
 component_la_SOURCES += %D%/oob/gathering.c %D%/oob/gathering.h %D%/oob/leftovers.c \
     %D%/oob/leftovers.h %D%/oob/messages.c %D%/oob/messages.h
 component_la_SOURCES += %D%/state/context.c %D%/state/context.h %D%/state/hints.c \

@@ -1,16 +1,18 @@
 """Sorts keys that are spread over the ranks, and checks the result against a serial sort.
 
 It is an ordinary mpi4py program that hands GPU arrays to blocking and nonblocking collectives. The
-arrays have `__cuda_array_interface__`, as those of CuPy and PyTorch do. To need no kernels, it does
-its own arithmetic on the host.
+arrays are CuPy's or PyTorch's if the argument says so. Otherwise they are its own, and have
+`__cuda_array_interface__` as those do. To need no kernels, it does its arithmetic on the host.
 
-    mpirun -n 4 python3 -m mpi4py bucket_sort.py
+    mpirun -n 4 python3 -m mpi4py bucket_sort.py [cupy | torch]
 """
 
+import argparse
 import ctypes
+import importlib
 import random
 import weakref
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from mpi4py import MPI
@@ -57,8 +59,20 @@ class GpuArray:
         return list(self._host)
 
 
-def zeros(count: int) -> GpuArray:
-    return GpuArray([0] * count)
+MakeArray = Callable[[Sequence[int]], Any]
+
+
+def open_library(name: str | None, rank: int) -> MakeArray:
+    """Chooses the rank's GPU."""
+    if name is None:
+        choose_gpu(rank)
+        return GpuArray
+    library = importlib.import_module(name)
+    if name == "cupy":
+        library.cuda.Device(rank % library.cuda.runtime.getDeviceCount()).use()
+        return lambda values: library.asarray(values, dtype=library.int32)
+    library.cuda.set_device(rank % library.cuda.device_count())
+    return lambda values: library.tensor(values, dtype=library.int32, device="cuda")
 
 
 def keys_of(rank: int) -> list[int]:
@@ -67,12 +81,12 @@ def keys_of(rank: int) -> list[int]:
     return [int(generator.random() ** 2 * BINS * BIN_WIDTH) for _ in range(KEYS_PER_RANK)]
 
 
-def bin_owners(comm: MPI.Intracomm, keys: list[int]) -> list[int]:
+def bin_owners(comm: MPI.Intracomm, keys: list[int], array: MakeArray) -> list[int]:
     """Deals the bins out in order, so that each rank gets about as many keys as it has."""
     counts = [0] * BINS
     for key in keys:
         counts[key // BIN_WIDTH] += 1
-    histogram = GpuArray(counts)
+    histogram = array(counts)
     comm.Allreduce(MPI.IN_PLACE, histogram, MPI.SUM)
     owners, dealt = [], 0
     for count in histogram.tolist():
@@ -81,32 +95,34 @@ def bin_owners(comm: MPI.Intracomm, keys: list[int]) -> list[int]:
     return owners
 
 
-def own_bucket(comm: MPI.Intracomm, keys: list[int]) -> list[int]:
-    owners = bin_owners(comm, keys)
+def own_bucket(comm: MPI.Intracomm, keys: list[int], array: MakeArray) -> list[int]:
+    owners = bin_owners(comm, keys, array)
     send_counts = [0] * comm.size
     for key in keys:
         send_counts[owners[key // BIN_WIDTH]] += 1
 
-    announced, expected = GpuArray(send_counts), zeros(comm.size)
+    announced, expected = array(send_counts), array([0] * comm.size)
     request = comm.Ialltoall(announced, expected)
-    outgoing = GpuArray(sorted(keys, key=lambda key: owners[key // BIN_WIDTH]))
+    outgoing = array(sorted(keys, key=lambda key: owners[key // BIN_WIDTH]))
     request.Wait()
 
     receive_counts = expected.tolist()
-    incoming = zeros(sum(receive_counts))
+    incoming = array([0] * sum(receive_counts))
     comm.Alltoallv((outgoing, send_counts), (incoming, receive_counts))
     return sorted(incoming.tolist())
 
 
 def main() -> None:
+    parser = argparse.ArgumentParser(description="Sorts keys that are spread over the ranks.")
+    parser.add_argument("library", nargs="?", choices=["cupy", "torch"])
     comm = MPI.COMM_WORLD
-    choose_gpu(comm.rank)
-    bucket = own_bucket(comm, keys_of(comm.rank))
+    array = open_library(parser.parse_args().library, comm.rank)
+    bucket = own_bucket(comm, keys_of(comm.rank), array)
 
-    size, sizes, end = GpuArray([len(bucket)]), zeros(comm.size), zeros(1)
+    size, sizes, end = array([len(bucket)]), array([0] * comm.size), array([0])
     comm.Allgather(size, sizes)
     comm.Scan(size, end, MPI.SUM)
-    part, whole = GpuArray(bucket), zeros(comm.size * KEYS_PER_RANK)
+    part, whole = array(bucket), array([0] * comm.size * KEYS_PER_RANK)
     request = comm.Iallgatherv(part, (whole, sizes.tolist()))
     serial = sorted(key for rank in range(comm.size) for key in keys_of(rank))
     request.Wait()

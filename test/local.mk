@@ -20,7 +20,7 @@ MPI_TESTS = %D%/mpi/programs.sh %D%/mpi/matrix.sh %D%/mpi/hosts.sh %D%/mpi/usage
     %D%/property/soak.sh %D%/mpi/safety.sh %D%/mpi/costs.sh %D%/mpi/languages.sh %D%/half/half.sh \
     %D%/threads.sh %D%/tools.sh %D%/mpi/relay.sh %D%/mpi/one_launch.sh %D%/mpi/overlap.sh \
     %D%/mpi/irregular.sh %D%/mpi/arithmetic.sh %D%/mpi/containment.sh \
-    %D%/mpi/short_calls.sh %D%/mpi/host_programs.sh %D%/trace.sh %D%/tuning.sh
+    %D%/mpi/machines.sh %D%/mpi/short_calls.sh %D%/mpi/host_programs.sh %D%/trace.sh %D%/tuning.sh
 TESTS = $(MPI_TESTS) $(UNIT_TESTS) %D%/device/device.sh %D%/device/sass.sh %D%/plan.sh \
     %D%/host_fold.sh %D%/layers.sh %D%/verdicts.sh %D%/sanitizers/planted.sh
 EXTRA_DIST += %D%/device/sass.awk %D%/device/sass.sh %D%/confine %D%/layers.sh %D%/verdict.awk \
@@ -45,6 +45,7 @@ libunit_la_LIBADD = libplan.la -lcmocka -lm
 %C%_unit_cycles_LDADD = libunit.la
 %C%_unit_host_fold_SOURCES = %D%/unit/host_fold.c %D%/oracle.c %D%/oracle.h
 %C%_unit_host_fold_LDADD = libengine.la libunit.la
+%C%_unit_nics_SOURCES = %D%/unit/nics.c tools/doctor/sysfs.c
 %C%_unit_nics_LDADD = libengine.la libunit.la
 %C%_unit_cells_LDADD = libengine.la libunit.la
 %C%_unit_pool_LDADD = libengine.la libunit.la

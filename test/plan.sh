@@ -112,7 +112,10 @@ links() {
     plan allreduce 32k --nodes 8 && prints '^choice: one_launch/mesh_oneshot$' &&
         plan allreduce 32k --nodes 8 --link pcie && prints '^choice: one_launch/mesh$' &&
         plan allreduce 1m --nodes 8 && prints '^choice: one_launch/mesh$' && prints '^per rank: 1 launch' &&
-        plan allreduce 1m --nodes 8 --link pcie && prints '^choice: mesh$' &&
+        plan allreduce 1m --nodes 8 --link pcie && prints '^choice: rhd$' &&
+        plan allreduce 64m --nodes 8 --link pcie --host-bridges 2 && prints '^choice: ring$' &&
+        plan allreduce 64m --nodes 8 --link pairs && prints '^choice: paired$' &&
+        plan allreduce 32k --nodes 8 --ranks-per-gpu 2 --mps && prints '^choice: one_launch' &&
         plan allreduce 32k --nodes 8 --ranks-per-gpu 2 && prints '^choice: mesh_oneshot$' &&
         plan allreduce 4m --nodes 8 && prints '^choice: mesh$' &&
         plan allreduce 4m --nodes 8 --ranks-per-gpu 8 && prints '^choice: mesh_oneshot'

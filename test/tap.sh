@@ -168,7 +168,7 @@ served_by() {
     binomial) echo allreduce bcast reduce gather scatter ;;
     double_ring | pipeline | ahc | nhr_hcf) echo "$unrooted" ;;
     chain) echo allreduce reduce reduce_scatter reduce_scatter_block ;;
-    tree | rhd) echo "$unrooted" bcast reduce ;;
+    tree | rhd | paired) echo "$unrooted" bcast reduce ;;
     mesh) echo "$unrooted" bcast reduce alltoall alltoallv ;;
     hierarchical) echo "$unrooted" bcast reduce gather scatter alltoall alltoallv ;;
     *) echo "$unrooted" bcast reduce gather scatter ;;

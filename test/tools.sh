@@ -70,6 +70,17 @@ overlaps() {
         prints '^barrier +0 ' && prints '^iallreduce ' && lacks '^allgather +[a-z]'
 }
 check "the benchmark measures the overlap of every nonblocking call" overlaps
+overlaps_kernels() {
+    job 2 "${bench[@]}" --memory device --overlap --collectives allreduce --min 256k --max 256k --csv &&
+        prints ',path,kernels,with_kernels,kernel_hidden_%$' &&
+        awk -F, '$1 == "allreduce" { good = NF == 12 && $10 > 0 && $11 > 0 && $12 >= 0 && $12 <= 100 } END { exit !good }' "$output"
+}
+check "the benchmark measures the overlap with computing kernels on a GPU" with_device overlaps_kernels
+by_blocks() {
+    job 1 "${bench[@]}" --memory device --blocks --max 384k &&
+        [[ $(awk 'NF == 4 && $3 > 0 && /^ +[0-9]/ { printf "%s ", $2 }' "$output") == '1 1 2 4 8 16 24 ' ]]
+}
+check "the benchmark times a launch, and the kernel by its number of blocks" with_device by_blocks
 
 refuses() {
     ! launch 2 "${bench[@]}" "${@:2}" && [[ $(grep -Ec -- "$1" "$output") == 1 ]]
@@ -108,8 +119,8 @@ paths() {
 }
 check "the doctor names the path to each peer, and who shares a GPU" with_device paths
 idle_gpu() {
-    launch 2 -x GPURING_SIM_DEVICES=2 "$doctor" && lacks idle && prints '^ +rank +host +GPU +link +network +paths' &&
-        [[ $(grep -E '^ +[01] .* NVLink +1 x TCP +1 mapped$' "$output" | awk '{ print $3 }' | sort -u | wc -l) == 2 ]] &&
+    launch 2 -x GPURING_SIM_DEVICES=2 "$doctor" && lacks idle && prints '^ +rank +host +GPU +link +network +nearest NIC +NICs used +paths' &&
+        [[ $(grep -E '^ +[01] .* NVLink +1 x TCP +[-a-z0-9_:]+ +- +1 mapped$' "$output" | awk '{ print $3 }' | sort -u | wc -l) == 2 ]] &&
         launch 2 -x GPURING_SIM_DEVICES=2 -x CUDA_VISIBLE_DEVICES=1 "$doctor" &&
         prints '^warning +GPUs +the GPU at .* is shared, while 1 of the 2 on .* is idle'
 }

@@ -90,24 +90,29 @@ make_bundle() {
         program "$root/source/test/$name.sh" <<<'echo "ok 1 - a"; echo 1..1' || return
     done
     program "$root/mpi/bin/nvidia-smi" <<<'echo GPU 0: a stand-in' &&
+        program "$root/mpi/bin/python3" <<<"[[ \$2 != *torch ]]" &&
+        program "$root/mpi/bin/ompi_info" <<<'printf "mca:coll:gpuring:param:coll_gpuring_launch_latency:%s\n" value:10 "help:Cost model"' &&
         program "$root/mpi/bin/mpirun" <<'END'
 echo allreduce,8,2
+[[ $* != *--tune* ]] || echo 'coll_gpuring_launch_latency = 7' >"${*: -1}"
+[[ $* != *one_launch* ]] || echo "allreduce 8 ${forced-one_launch} mapped"
 [[ $* != *report* || ${path-} == none ]] || echo "allreduce mesh 1 8 0.1 device ${path-mapped}" >&2
 [[ $* != *"${crashing-nothing}"* ]]
 END
 }
 
 bundle_passes() {
-    make_bundle && exits 0 "$root/run" "$root/results" && prints '^All passed'
+    make_bundle && exits 0 "$root/run" "$root/results" && prints '^All passed' &&
+        prints '^coll_gpuring_launch_latency +10 +7$' && prints '^cupy +allreduce' && prints '^torch +is not installed'
 }
 check "a sound bundle passes" bundle_passes
 
 one_stage() {
     make_bundle && exits 0 "$root/run" --stages basics "$root/results" && prints '^ucx +passed' &&
-        [[ ! -e $root/results/matrix.log && ! -e $root/results/doctor.txt ]] &&
+        [[ $(ls "$root/results") == basics.tar.gz ]] && tar -tf "$root/results/basics.tar.gz" | grep -q '^basics/ucx.log$' &&
         exits 2 "$root/run" --stages basic "$root/results"
 }
-check "a bundle's stage runs alone, and a misspelt one is refused" one_stage
+check "a bundle's stage runs alone and leaves one archive, and a misspelt one is refused" one_stage
 
 # fails_in STAGE PART [SETTING]
 fails_in() {
@@ -123,7 +128,7 @@ with_setting() {
 # shellcheck disable=SC2016 # for the script
 for text in 'echo "ok 1 - a"' 'echo "ok 1 - a"; echo 1..2' 'echo "ok 1 - a"; echo 1..1; exit 3' \
     'echo "ok 1 - a"; echo 1..1; kill -KILL $$' 'echo "not ok 1 - a"; echo 1..1' 'echo 1..0'; do
-    check "a bundle fails if a script is \`$text\`" with_file source/test/mpi/matrix.sh "$text" tests matrix
+    check "a bundle fails if a script is \`$text\`" with_file source/test/mpi/matrix.sh "$text" more-tests matrix
 done
 check "a bundle fails if a program finds no device" with_file build/test/device/runtime 'exit 77' basics runtime
 check "a bundle fails if UCX warns" with_file build/test/device/ucx 'echo "a.c:1 UCX  WARN  b"' basics ucx
@@ -131,5 +136,7 @@ for path in bounced mapped+bounced none; do
     check "a bundle fails if the report's path is $path" with_setting basics mapped path="$path"
 done
 check "a bundle fails if gpuring's first allreduce crashes" with_setting basics allreduce crashing='coll gpuring'
-check "a bundle fails if its comparison crashes" with_setting timings comparison crashing='gpuring gpuring-bench --csv'
-check "a bundle fails if its comparison of short calls crashes" with_setting timings short crashing=coll_gpuring_route
+check "a bundle fails if its comparison crashes" with_setting timings comparison crashing='gpuring gpuring-bench --csv --min 1k'
+check "a bundle fails if its comparison of short calls crashes" with_setting timings short crashing='gpuring gpuring-bench --csv --min 32'
+check "a bundle fails if one_launch did not run when it was forced" with_setting constants forced forced=mesh
+check "a bundle fails if the Python example fails on CuPy's arrays" with_setting constants cupy crashing='.py cupy'

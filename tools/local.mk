@@ -10,7 +10,9 @@ libtools_la_LIBADD = -ldl
 
 bin_PROGRAMS = %D%/gpuring-bench %D%/gpuring-doctor %D%/gpuring-plan
 %C%_gpuring_doctor_SOURCES = %D%/doctor/checks.c %D%/doctor/checks.h %D%/doctor/main.c \
-    %D%/doctor/seats.c %D%/doctor/seats.h %D%/doctor/verdicts.c %D%/doctor/verdicts.h
+    %D%/doctor/seats.c %D%/doctor/seats.h %D%/doctor/sysfs.c %D%/doctor/sysfs.h \
+    %D%/doctor/traffic.c %D%/doctor/traffic.h %D%/doctor/verdicts.c %D%/doctor/verdicts.h \
+    coll_gpuring/transport/nics.c
 %C%_gpuring_doctor_CPPFLAGS = $(AM_CPPFLAGS) $(OMPI_CPPFLAGS)
 %C%_gpuring_doctor_LDADD = libtools.la libsupport.la $(OMPI_LIBS)
 
@@ -18,9 +20,14 @@ bin_PROGRAMS = %D%/gpuring-bench %D%/gpuring-doctor %D%/gpuring-plan
     %D%/bench/contest.c %D%/bench/contest.h %D%/bench/crossover.c %D%/bench/crossover.h \
     %D%/bench/origin.c %D%/bench/origin.h %D%/bench/payload.h \
     %D%/bench/nccl.c %D%/bench/nccl.h %D%/bench/subjects.c %D%/bench/subjects.h %D%/bench/timing.c \
-    %D%/bench/timing.h %D%/bench/trial.c %D%/bench/trial.h %D%/bench/tuning.c %D%/bench/tuning.h
+    %D%/bench/timing.h %D%/bench/trial.c %D%/bench/trial.h %D%/bench/tuning.c %D%/bench/tuning.h \
+    %D%/bench/workload.c %D%/bench/workload.h
 %C%_gpuring_bench_CPPFLAGS = $(INSIDE_OMPI_CPPFLAGS)
 %C%_gpuring_bench_LDADD = libtools.la libalgorithms.la $(OMPI_LIBS) -lm
+if HAVE_CUDA
+%C%_gpuring_bench_CPPFLAGS += -DWITH_CUDA
+%C%_gpuring_bench_LDADD += libkernels.la
+endif
 
 %C%_gpuring_plan_SOURCES = %D%/plan/arguments.c %D%/plan/arguments.h %D%/plan/listing.c \
     %D%/plan/job_settings.c %D%/plan/job_settings.h \

@@ -67,7 +67,8 @@ static bool assemble(plan_builder_t *builder, const topology_t *topology,
     if (forwards != request->collective) {
         plan_reverse(builder, 0, schedule_rounds_from(topology, &request->schedule, forwards, 0));
     }
-    const contract_t contract = contract_of(plan, request);
+    contract_t contract = contract_of(plan, request);
+    contract.host_network = request->schedule.folds_on_host ? topology : NULL;
     return plan_lower(builder, &contract, plan);
 }
 

@@ -19,6 +19,21 @@ static hierarchy_t nodes_and_equal_pods(const topology_t *topology, int levels)
     return (hierarchy_t){3, {&topology->nodes, &topology->equal_pods}};
 }
 
+static hierarchy_t cliques_and_nodes(const topology_t *topology, int levels)
+{
+    (void)levels;
+    return (hierarchy_t){topology->nodes.clusters > 1 ? 3 : 2,
+                         {&topology->cliques, &topology->node_cliques}};
+}
+
+static const char *obstacle_to_pairs(const topology_t *topology)
+{
+    if (!topology->pcie) {
+        return "NVLink joins all GPUs of a node";
+    }
+    return topology->cliques.largest == 1 ? "NVLink joins no GPUs" : NULL;
+}
+
 const algorithm_t algorithm_hierarchical = {
     .name = "hierarchical",
     .collectives =
@@ -38,4 +53,11 @@ const algorithm_t algorithm_nhr_hcf = {
     .collectives = SERVES_UNROOTED,
     .hierarchy = nodes_and_equal_pods,
     .fixed_levels = {NULL, &algorithm_nhr, &algorithm_nhr},
+};
+
+const algorithm_t algorithm_paired = {
+    .name = "paired",
+    .collectives = SERVES_REDUCTIONS,
+    .obstacle = obstacle_to_pairs,
+    .hierarchy = cliques_and_nodes,
 };

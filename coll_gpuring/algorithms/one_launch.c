@@ -11,8 +11,12 @@ model_t one_launch_model(const model_t *model, const topology_t *topology)
     link_t *link = &inside.links[LINK_PEER];
     *link = model_link(model, topology, SAME_NODE);
     link->bandwidth /= FLAGGED_EXPANSION;
-    /* Ranks that share a GPU cannot wait for one another there, and launch again for each step. */
-    if (topology->ranks_per_gpu == 1) {
+    /* Flagged words never go through the host. */
+    inside.bridge_bandwidth /= FLAGGED_EXPANSION;
+    inside.links[LINK_HOST].bandwidth = inside.bridge_bandwidth;
+    /* Ranks that take turns on a GPU cannot wait for one another there, and launch again for each
+     * step. */
+    if (!topology_takes_turns(topology)) {
         link->latency = MAX(link->latency - model->launch, MIN(link->latency, model->gap));
         inside.launch = 0;
     }

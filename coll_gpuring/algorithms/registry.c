@@ -1,16 +1,13 @@
 #include "algorithms/algorithm.h"
 
 const algorithm_t *const algorithms[] = {
-    &algorithm_ring,         &algorithm_double_ring,
-    &algorithm_tree,         &algorithm_binomial,
-    &algorithm_rhd,          &algorithm_recursive_doubling,
-    &algorithm_mesh,         &algorithm_mesh_oneshot,
-    &algorithm_star,         &algorithm_nhr,
-    &algorithm_nb,           &algorithm_pipeline,
-    &algorithm_grouped_mesh, &algorithm_pairwise,
-    &algorithm_hierarchical, &algorithm_ahc,
-    &algorithm_nhr_hcf,      &algorithm_chain,
-    &algorithm_one_launch,   NULL,
+    &algorithm_ring,         &algorithm_double_ring,  &algorithm_tree,
+    &algorithm_binomial,     &algorithm_rhd,          &algorithm_recursive_doubling,
+    &algorithm_mesh,         &algorithm_mesh_oneshot, &algorithm_star,
+    &algorithm_nhr,          &algorithm_nb,           &algorithm_pipeline,
+    &algorithm_grouped_mesh, &algorithm_pairwise,     &algorithm_hierarchical,
+    &algorithm_ahc,          &algorithm_nhr_hcf,      &algorithm_paired,
+    &algorithm_chain,        &algorithm_one_launch,   NULL,
 };
 
 const algorithm_t *algorithm_named(const char *name)

@@ -29,7 +29,8 @@ bool schedule_equal(const schedule_t *a, const schedule_t *b)
 {
     return a->algorithm == b->algorithm && a->hierarchy.levels == b->hierarchy.levels &&
            a->levels[0] == b->levels[0] && a->levels[1] == b->levels[1] &&
-           a->levels[2] == b->levels[2] && a->channels == b->channels;
+           a->levels[2] == b->levels[2] && a->channels == b->channels &&
+           a->folds_on_host == b->folds_on_host;
 }
 
 string_t schedule_name(const schedule_t *schedule)
@@ -56,6 +57,15 @@ static grouping_t grouping_of(const tier_t *tier, int members, int per)
                         equal ? lowest_bit(largest) : 1};
 }
 
+/* For a group whose members in a node each stand for `per` ranks. */
+static void find_trunk(fabric_t *fabric, int per)
+{
+    const topology_t *topology = fabric->topology;
+    const int branch = MAX(topology->branches.largest / per, 1);
+    fabric->branch = topology->pcie && branch < fabric->nodes.largest ? branch : 0;
+    fabric->groups_per_trunk = per;
+}
+
 /* Places a level's group in the machine. Its members are ranks, or the tier below's clusters. */
 static fabric_t fabric_of_level(const fabric_t *whole, const hierarchy_t *hierarchy, int level)
 {
@@ -65,13 +75,21 @@ static fabric_t fabric_of_level(const fabric_t *whole, const hierarchy_t *hierar
     if (level == 0) {
         fabric.nodes = grouping_of(&topology->nodes, fabric.size, 1);
         fabric.pods = grouping_of(&topology->pod_vranks, fabric.size, 1);
+        fabric.is_clique = hierarchy->tiers[0] == &topology->cliques;
+        find_trunk(&fabric, 1);
+        return fabric;
+    }
+    const tier_t *members = hierarchy->tiers[level - 1];
+    if (members == &topology->cliques) {
+        fabric.nodes = fabric.pods = (grouping_t){1, fabric.size, fabric.size, 1};
+        find_trunk(&fabric, members->largest);
         return fabric;
     }
     fabric.nodes = fabric.pods = (grouping_t){fabric.size, 1, 1, 1};
-    const tier_t *members = hierarchy->tiers[level - 1];
-    if (members == &topology->nodes || members == &topology->equal_pods) {
-        fabric.pods = grouping_of(&topology->pods, fabric.size,
-                                  members == &topology->nodes ? 1 : members->largest);
+    if (members == &topology->nodes || members == &topology->node_cliques) {
+        fabric.pods = grouping_of(&topology->pods, fabric.size, 1);
+    } else if (members == &topology->equal_pods) {
+        fabric.pods = grouping_of(&topology->pods, fabric.size, members->largest);
     }
     return fabric;
 }
@@ -187,8 +205,12 @@ cost_t schedule_cost(const topology_t *topology, const model_t *model, const sch
                             .groups_per_node = 1,
                             .mirrored = forwards != collective};
     cost_t cost = {.launch = model_launch(model, topology)};
+    if (schedule->folds_on_host) {
+        cost.path = model->launch * 1e-6; /* which brings the share to the host */
+    }
     for (int level = 0; level < schedule->hierarchy.levels; level++) {
-        const fabric_t fabric = fabric_of_level(&whole, &schedule->hierarchy, level);
+        fabric_t fabric = fabric_of_level(&whole, &schedule->hierarchy, level);
+        fabric.folds_on_host = schedule->folds_on_host && fabric.nodes.largest == 1;
         if (collective_is_exchange(forwards)) {
             add_exchange_level(&cost, fabric, schedule, level);
         } else if (forwards == GATHER) {

@@ -10,6 +10,8 @@ typedef struct {
     hierarchy_t hierarchy;                 /* one level for a flat algorithm */
     const algorithm_t *levels[MAX_LEVELS]; /* innermost first */
     int channels;
+    /* The CPU runs the steps between nodes, from pinned memory. It changes no message. */
+    bool folds_on_host;
 } schedule_t;
 
 /*

@@ -155,6 +155,7 @@ static void climb_cost(cost_t *cost, const fabric_t *fabric)
     round_t load = shift_round(fabric, 1, 0.5);
     load.reduced = MIN(fabric->size, 4) / 2.0;
     load.inside *= load.reduced;
+    load.on_trunk *= 1.5; /* three of the four edges at the trees' tops may cross it one way */
     const int crossings =
         aligned ? MIN(fabric->nodes.count, 3) : MIN(2 * (fabric->size - fabric->nodes.largest), 4);
     load.outside *= fabric->nodes.largest == 1 ? load.reduced : crossings;

@@ -189,9 +189,32 @@ void selection_destroy(selection_t *selection)
     }
 }
 
+static int largest_degree(const mca_topo_base_comm_graph_t *graph)
+{
+    int degree = graph->index[0];
+    for (int rank = 1; rank < graph->nnodes; rank++) {
+        degree = MAX(degree, graph->index[rank] - graph->index[rank - 1]);
+    }
+    return degree;
+}
+
 int call_degree(const call_t *call)
 {
-    const bool is_on_grid =
-        function_is_neighbourly(call->function->id) && OMPI_COMM_IS_CART(call->comm);
-    return is_on_grid ? neighbour_count(call->comm, true) : ompi_comm_size(call->comm);
+    const ompi_communicator_t *comm = call->comm;
+    if (!function_is_neighbourly(call->function->id)) {
+        return ompi_comm_size(call->comm);
+    }
+    if (OMPI_COMM_IS_CART(comm)) {
+        return neighbour_count(comm, true);
+    }
+    if (OMPI_COMM_IS_GRAPH(comm)) {
+        return largest_degree(comm->c_topo->mtc.graph);
+    }
+    /*
+     * A rank knows only its own edges of a distributed graph, and on few ranks many lead to the
+     * same peer. With this, the 26 of a stencil in three dimensions take less than half of the
+     * pool.
+     */
+    const int least_assumed = 16;
+    return MAX(ompi_comm_size(call->comm), least_assumed);
 }

@@ -59,6 +59,11 @@ bool gpu_find_links(gpu_t *gpu, gpu_links_t *links)
     return gpu == NULL || refuse();
 }
 
+bool gpu_driver_is_installed(void)
+{
+    return false;
+}
+
 bool capture_relax(void)
 {
     return true;
@@ -90,6 +95,7 @@ char *ipc_import(const ipc_handle_t *handle) { return NULL; }
 void ipc_close(gpu_t *gpu, char *address) {}
 uint64_t gpu_identity(const gpu_t *gpu) { return 0; }
 bool gpu_is_alive(const gpu_t *gpu) { return false; }
+bool gpu_has_mps(const gpu_t *gpu) { return false; }
 bool gpu_unload_all(void) { return true; }
 bool gpu_has_predecessor(const gpu_t *gpu) { return false; }
 bool gpu_allocate(memory_source_t source, size_t bytes, void **memory) { return refuse(); }
@@ -106,10 +112,13 @@ bool stream_clear(stream_t *stream, void *memory, size_t bytes) { return refuse(
 bool stream_finish(stream_t *stream) { return refuse(); }
 bool stream_submit(stream_t *stream) { return refuse(); }
 bool stream_follow_program(stream_t *stream, program_stream_t leader) { return refuse(); }
-bool program_stream_is_on(program_stream_t leader, const gpu_t *gpu, bool *is_on_it) { return refuse(); }
-bool stream_follow(stream_t *stream, const stream_t *leader) { return refuse(); }
+bool program_stream_is_on(program_stream_t stream, const gpu_t *gpu, bool *is_on_it) { return refuse(); }
+bool stream_can_lead(const stream_t *leader, const gpu_t *gpu) { return false; }
+void stream_follow(stream_t *stream, const stream_t *leader) {}
+void stream_limit_blocks(stream_t *stream, unsigned most_blocks) {}
+unsigned stream_most_blocks(const stream_t *stream) { return 0; }
 bool stream_is_idle(const stream_t *stream) { return true; }
-bool stream_await_default(void) { return refuse(); }
+bool program_stream_await_default(void) { return refuse(); }
 bool stream_poll(stream_t *stream, bool *finished) { return refuse(); }
 void stream_drain(stream_t *stream) {}
 /* clang-format on */

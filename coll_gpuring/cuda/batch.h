@@ -14,10 +14,11 @@ enum {
     WARP_THREADS = 32,
     KERNEL_THREADS = 256,      /* the most in a block */
     KERNEL_ROW_BLOCKS = 65535, /* the most for a row, which keeps the grid within CUDA's height */
-    KERNEL_VECTOR_BYTES = 16,  /* the widest load */
-    KERNEL_LOADS = 8,          /* vectors that a thread has in flight */
-    KERNEL_FEW_SOURCES = 2,    /* that share those loads, in a row that has no more */
-    KERNEL_MANY_SOURCES = 4,   /* that share them in any other row */
+    KERNEL_ANY_BLOCKS = BATCH_ROWS * KERNEL_ROW_BLOCKS, /* as a launch's limit, it limits none */
+    KERNEL_VECTOR_BYTES = 16,                           /* the widest load */
+    KERNEL_LOADS = 8,                                   /* vectors that a thread has in flight */
+    KERNEL_FEW_SOURCES = 2,  /* that share those loads, in a row that has no more */
+    KERNEL_MANY_SOURCES = 4, /* that share them in any other row */
 };
 
 /*
@@ -51,10 +52,11 @@ typedef struct {
 static_assert(BATCH_ROWS <= 64, "each row has a bit");
 static_assert(sizeof(weighted_batch_t) < 4096, "CUDA limits a kernel's parameters to 4 KiB");
 
-/* Whether a batch of so many rows and addresses takes another row. */
-static inline bool batch_has_room(int rows, int addresses, int more_addresses)
+/* Whether a batch of so many rows and addresses takes another row, which needs a block. */
+static inline bool batch_has_room(int rows, int addresses, int more_addresses, unsigned most_blocks)
 {
-    return rows < BATCH_ROWS && addresses + more_addresses <= BATCH_ADDRESSES;
+    return rows < BATCH_ROWS && (unsigned)rows < most_blocks &&
+           addresses + more_addresses <= BATCH_ADDRESSES;
 }
 
 typedef struct {
@@ -71,23 +73,43 @@ static inline uint64_t batch_row_threads(const batch_row_t *row)
     return (row->bytes + thread_bytes - 1) / thread_bytes;
 }
 
+/* A block for each round of the row's work, within CUDA's limit. */
+static inline uint64_t batch_row_blocks(const batch_row_t *row)
+{
+    const uint64_t rounds = (batch_row_threads(row) + KERNEL_THREADS - 1) / KERNEL_THREADS;
+    return rounds < KERNEL_ROW_BLOCKS ? rounds : (uint64_t)KERNEL_ROW_BLOCKS;
+}
+
 /*
- * Gives each row a block for each round of its work, up to `row_blocks`, beyond which they loop.
+ * Gives each row the blocks that it wants. If the grid would then have more than `most_blocks`,
+ * each gets one and its share of the rest, and they loop.
+ *
  * The blocks are numbered down the grid's columns, of which there are as many as rows. A GPU starts
  * them across the columns, so all rows advance together, and a long one fills several columns.
  */
-static inline geometry_t batch_share_blocks(batch_t *batch, unsigned rows, unsigned row_blocks)
+static inline geometry_t batch_share_blocks(batch_t *batch, unsigned rows, unsigned most_blocks)
 {
-    assert(rows > 0 && rows <= BATCH_ROWS && row_blocks <= KERNEL_ROW_BLOCKS);
+    assert(rows > 0 && rows <= BATCH_ROWS && rows <= most_blocks);
     geometry_t geometry = {rows, 1, WARP_THREADS};
-    uint32_t blocks = 0;
+    uint64_t further_wanted = 0;
+    uint64_t further_room = most_blocks - most_blocks % rows;
     for (unsigned i = 0; i < rows; i++) {
         const uint64_t threads = batch_row_threads(&batch->rows[i]);
         while (geometry.threads < threads && geometry.threads < KERNEL_THREADS) {
             geometry.threads += WARP_THREADS;
         }
-        const uint64_t rounds = (threads + KERNEL_THREADS - 1) / KERNEL_THREADS;
-        blocks += rounds < row_blocks ? (uint32_t)rounds : row_blocks;
+        if (threads > 0) {
+            further_wanted += batch_row_blocks(&batch->rows[i]) - 1;
+            further_room--;
+        }
+    }
+    uint32_t blocks = 0;
+    for (unsigned i = 0; i < rows; i++) {
+        uint64_t share = batch_row_blocks(&batch->rows[i]);
+        if (share > 1 && further_wanted > further_room) {
+            share = 1 + (share - 1) * further_room / further_wanted;
+        }
+        blocks += (uint32_t)share;
         batch->rows[i].end_block = blocks;
     }
     if (blocks > rows) {

@@ -7,6 +7,7 @@
 #include <stdatomic.h>
 #include <sys/queue.h>
 
+#include "cuda/fixed_streams.h"
 #include "cuda/links.h"
 #include "cuda/stream.h"
 
@@ -64,6 +65,9 @@ bool driver_find_current(current_t *current);
 /* A hash of its UUID, and never 0. */
 bool device_identify(CUdevice device, uint64_t *identity);
 
+/* Whether the kernels of several processes run side by side there. */
+bool device_has_mps(CUdevice device);
+
 /* Who works on a buffer. */
 typedef struct {
     bool is_gpu;
@@ -81,8 +85,10 @@ struct gpu {
     CUdevice device;
     uint64_t identity;
     int multiprocessors;
+    bool has_mps;
     CUmodule module;
     CUfunction kernels[REDUCTION_COUNT], flagged_kernel, repack_kernel;
+    fixed_streams_t fixed_streams;
 
     pthread_mutex_t lock; /* for what follows */
     SLIST_HEAD(, stream) idle_streams;
@@ -94,6 +100,9 @@ struct gpu {
  * a launch could deadlock against a kernel that spins for a peer.
  */
 bool kernels_load(gpu_t *gpu);
+
+/* If the stream has unfinished work, records the event behind that. */
+bool program_stream_mark(program_stream_t stream, const gpu_t *gpu, CUevent event, bool *is_busy);
 
 /* The idle ones. Only the first calls the driver, in the GPU's context. */
 void streams_destroy(gpu_t *gpu);

@@ -61,11 +61,12 @@ static inline bool flagged_has_room(const flagged_batch_t *batch, int more_opera
            (int)batch->operand_count + more_operands <= FLAGGED_OPERANDS;
 }
 
-/* For a vector of this size: a power of two, with a thread for each unit up to the limit. */
-static inline unsigned flagged_threads(uint64_t bytes)
+/* For a vector of this size: a power of two, with a thread for each unit up to the limits. */
+static inline unsigned flagged_threads(uint64_t bytes, unsigned most_blocks)
 {
     unsigned threads = WARP_THREADS;
-    while (threads < FLAGGED_MOST_THREADS && (uint64_t)threads * FLAGGED_UNIT_BYTES < bytes) {
+    while (threads < FLAGGED_MOST_THREADS && 2 * threads / KERNEL_THREADS <= most_blocks &&
+           (uint64_t)threads * FLAGGED_UNIT_BYTES < bytes) {
         threads *= 2;
     }
     return threads;

@@ -47,6 +47,15 @@ bool device_identify(CUdevice device, uint64_t *identity)
     return true;
 }
 
+bool device_has_mps(CUdevice device)
+{
+    /* CU_DEVICE_ATTRIBUTE_MPS_ENABLED, which drivers and toolkits before 12.3 do not know. */
+    const CUdevice_attribute mps_enabled = 133;
+    int is_enabled;
+    return driver.cuDeviceGetAttribute(&is_enabled, mps_enabled, device) == CUDA_SUCCESS &&
+           is_enabled;
+}
+
 static bool gpu_describe(gpu_t *gpu)
 {
     if (!CUDA(cuCtxGetDevice, &gpu->device) || !device_identify(gpu->device, &gpu->identity) ||
@@ -54,7 +63,11 @@ static bool gpu_describe(gpu_t *gpu)
               gpu->device)) {
         return false;
     }
-    return kernels_load(gpu);
+    gpu->has_mps = device_has_mps(gpu->device);
+    if (!kernels_load(gpu)) {
+        return false;
+    }
+    return fixed_streams_create(&gpu->fixed_streams);
 }
 
 static gpu_t *gpu_create(CUcontext context, unsigned long long context_id)
@@ -256,6 +269,11 @@ bool gpu_leave(gpu_t *gpu)
 uint64_t gpu_identity(const gpu_t *gpu)
 {
     return gpu->identity;
+}
+
+bool gpu_has_mps(const gpu_t *gpu)
+{
+    return gpu->has_mps;
 }
 
 bool gpu_has_predecessor(const gpu_t *gpu)

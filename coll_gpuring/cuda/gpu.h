@@ -45,6 +45,9 @@ bool gpu_visit_end(void);
 /* Names its device alike in all processes. */
 uint64_t gpu_identity(const gpu_t *gpu);
 
+/* Without MPS, the processes that share a GPU take turns on it. */
+bool gpu_has_mps(const gpu_t *gpu);
+
 /* Whether gpuring has met another context on the same device before, as it has after a reset. */
 bool gpu_has_predecessor(const gpu_t *gpu);
 

@@ -16,12 +16,18 @@ typedef struct {
      * the same ones. It is 0 if the process sees no other GPU, and so cannot tell.
      */
     uint64_t island;
-    bool lacks_nvlink; /* false also if NVML cannot tell */
+    /* As in place_t. These three are 0 behind an NVSwitch, and if NVML cannot tell. */
+    uint64_t host_bridge, clique;
+    int clique_size;
+    bool has_mps;
     bus_id_t bus_id;
     int gpus_in_node; /* also those that CUDA_VISIBLE_DEVICES hides; 0 if NVML cannot tell */
 } gpu_links_t;
 
 /* Without a GPU given, it takes that of the current context. */
 bool gpu_find_links(gpu_t *gpu, gpu_links_t *links);
+
+/* Without one, the process will never have a GPU. It does not initialise the driver. */
+bool gpu_driver_is_installed(void);
 
 #endif

@@ -6,15 +6,17 @@ EXTRA_DIST += %D%/flagged.cuh %D%/kernels.cu %D%/repack.cuh
 noinst_LTLIBRARIES += libgpu.la
 libgpu_la_SOURCES = %D%/batch.h %D%/flagged.h \
     %D%/capture.h %D%/gpu.h %D%/ipc.h %D%/links.h %D%/ordinary.c \
-    %D%/ordinary.h %D%/ranges.c %D%/ranges.h %D%/reduction.h %D%/stream.h %D%/typemap.h
+    %D%/ordinary.h %D%/program_stream.h %D%/ranges.c %D%/ranges.h %D%/reduction.h %D%/stream.h \
+    %D%/typemap.h
 libgpu_la_CPPFLAGS = $(AM_CPPFLAGS) $(CUDA_CPPFLAGS)
 libgpu_la_LIBADD = -ldl
 
 if !HAVE_CUDA
 libgpu_la_SOURCES += %D%/absent.c
 else
-libgpu_la_SOURCES += %D%/capture.c %D%/driver.c %D%/driver.h %D%/gpu.c %D%/host_pages.c \
-    %D%/ipc.c %D%/links.c %D%/loading.c %D%/stream.c %D%/teardown.c
+libgpu_la_SOURCES += %D%/capture.c %D%/command.c %D%/command.h %D%/driver.c %D%/driver.h \
+    %D%/fixed_streams.c %D%/fixed_streams.h %D%/gpu.c %D%/host_pages.c %D%/ipc.c %D%/links.c \
+    %D%/loading.c %D%/nvml.c %D%/nvml.h %D%/program_stream.c %D%/stream.c %D%/teardown.c
 libgpu_la_LIBADD += libkernels.la
 
 noinst_LTLIBRARIES += libkernels.la

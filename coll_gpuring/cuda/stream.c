@@ -1,6 +1,7 @@
 #include "cuda/stream.h"
 
 #include "cuda/batch.h"
+#include "cuda/command.h"
 #include "cuda/driver.h"
 #include "support/array.h"
 #include "support/error.h"
@@ -13,9 +14,12 @@ enum {
 struct stream {
     SLIST_ENTRY(stream) link;
     gpu_t *gpu;
-    CUstream handle;
-    CUevent event;
+    fixed_stream_t *fixed; /* NULL while nothing has been issued that may be unfinished */
+    CUevent event;         /* behind all that was submitted, or else behind what it is held for */
     bool unsubmitted, running;
+    bool is_held; /* until the application's work has finished */
+    commands_t held;
+    unsigned most_blocks;
 
     /* The next launch. A kernel that takes no factors reads only the batch. */
     weighted_batch_t next;
@@ -32,16 +36,17 @@ static void clear_batch(stream_t *stream)
     stream->reduction = REDUCTION_NONE;
 }
 
+static void forget(stream_t *stream)
+{
+    free(stream->held.items);
+    free(stream);
+}
+
 /* Errors are ignored: what cannot be destroyed goes with its context. */
 static void destroy(stream_t *stream)
 {
-    if (stream->event != NULL) {
-        (void)driver.cuEventDestroy(stream->event);
-    }
-    if (stream->handle != NULL) {
-        (void)driver.cuStreamDestroy(stream->handle);
-    }
-    free(stream);
+    (void)driver.cuEventDestroy(stream->event);
+    forget(stream);
 }
 
 stream_t *stream_acquire(gpu_t *gpu)
@@ -61,14 +66,11 @@ stream_t *stream_acquire(gpu_t *gpu)
     if (stream == NULL) {
         return NULL;
     }
-    /* Peers wait for each step, so it should not queue behind the application's pending blocks. */
-    int highest;
-    if (!CUDA(cuCtxGetStreamPriorityRange, NULL, &highest) ||
-        !CUDA(cuStreamCreateWithPriority, &stream->handle, CU_STREAM_NON_BLOCKING, highest) ||
-        !CUDA(cuEventCreate, &stream->event, CU_EVENT_DISABLE_TIMING)) {
-        destroy(stream);
+    if (!CUDA(cuEventCreate, &stream->event, CU_EVENT_DISABLE_TIMING)) {
+        forget(stream);
         return NULL;
     }
+    stream->most_blocks = KERNEL_ANY_BLOCKS;
     stream->gpu = gpu;
     clear_batch(stream);
     return stream;
@@ -79,6 +81,8 @@ void stream_release(stream_t *stream)
     if (stream->unsubmitted || stream->running) {
         stream_drain(stream);
     }
+    assert(stream->fixed == NULL && !stream->is_held);
+    stream->most_blocks = KERNEL_ANY_BLOCKS;
     gpu_t *gpu = stream->gpu;
     pthread_mutex_lock(&gpu->lock);
     const bool is_kept = gpu->idle_count < MOST_IDLE_STREAMS;
@@ -99,6 +103,7 @@ void streams_destroy(gpu_t *gpu)
         SLIST_REMOVE_HEAD(&gpu->idle_streams, link);
         destroy(stream);
     }
+    fixed_streams_destroy(&gpu->fixed_streams);
 }
 
 void streams_forget(gpu_t *gpu)
@@ -106,15 +111,51 @@ void streams_forget(gpu_t *gpu)
     while (!SLIST_EMPTY(&gpu->idle_streams)) {
         stream_t *stream = SLIST_FIRST(&gpu->idle_streams);
         SLIST_REMOVE_HEAD(&gpu->idle_streams, link);
-        free(stream);
+        forget(stream);
     }
 }
 
-static bool launch(stream_t *stream, CUfunction kernel, const void *argument, geometry_t geometry)
+void stream_limit_blocks(stream_t *stream, unsigned most_blocks)
 {
-    void *arguments[] = {(void *)argument};
-    return CUDA(cuLaunchKernel, kernel, geometry.width, geometry.height, 1, geometry.threads, 1, 1,
-                0, stream->handle, arguments, NULL);
+    assert(most_blocks > 0 && stream->rows == 0);
+    stream->most_blocks = most_blocks;
+}
+
+unsigned stream_most_blocks(const stream_t *stream)
+{
+    return stream->most_blocks;
+}
+
+static CUstream handle_for_work(stream_t *stream)
+{
+    if (stream->fixed == NULL) {
+        stream->fixed = fixed_streams_take(&stream->gpu->fixed_streams);
+    }
+    return stream->fixed->handle;
+}
+
+static void leave_fixed_stream(stream_t *stream)
+{
+    if (stream->fixed != NULL) {
+        fixed_stream_leave(stream->fixed);
+    }
+    stream->fixed = NULL;
+}
+
+static bool queue(stream_t *stream, command_t command)
+{
+    stream->unsubmitted = true;
+    if (stream->is_held) {
+        return commands_keep(&stream->held, command);
+    }
+    return command_issue(&command, handle_for_work(stream));
+}
+
+static bool launch(stream_t *stream, CUfunction kernel, const void *argument, size_t bytes,
+                   geometry_t geometry)
+{
+    assert(geometry.width * geometry.height <= stream->most_blocks);
+    return queue(stream, (command_t){kernel, geometry, argument, .bytes = bytes});
 }
 
 /* Any kernel can copy. Where vector loads do not fit, the widest element does it best. */
@@ -138,8 +179,8 @@ static bool launch_batch(stream_t *stream)
     }
     const reduction_t reduction =
         stream->reduction == REDUCTION_NONE ? copying_kernel(stream->alignment) : stream->reduction;
-    return launch(stream, stream->gpu->kernels[reduction], &stream->next,
-                  batch_share_blocks(batch, (unsigned)stream->rows, KERNEL_ROW_BLOCKS));
+    return launch(stream, stream->gpu->kernels[reduction], &stream->next, sizeof stream->next,
+                  batch_share_blocks(batch, (unsigned)stream->rows, stream->most_blocks));
 }
 
 bool stream_flush(stream_t *stream)
@@ -159,7 +200,8 @@ bool stream_fold(stream_t *stream, reduction_t reduction, const fold_t *fold)
 {
     assert(fold->destinations > 0 && fold->destinations <= BATCH_ROW_DESTINATIONS);
     assert(fold->sources > 0 && fold->sources <= BATCH_ROW_SOURCES);
-    if (!batch_has_room(stream->rows, stream->addresses, fold->destinations + fold->sources) &&
+    if (!batch_has_room(stream->rows, stream->addresses, fold->destinations + fold->sources,
+                        stream->most_blocks) &&
         !stream_flush(stream)) {
         return false;
     }
@@ -193,8 +235,7 @@ bool stream_fold(stream_t *stream, reduction_t reduction, const fold_t *fold)
 
 bool stream_copy(stream_t *stream, void *to, const void *from, size_t bytes)
 {
-    stream->unsubmitted = true;
-    return CUDA(cuMemcpyAsync, (CUdeviceptr)to, (CUdeviceptr)from, bytes, stream->handle);
+    return queue(stream, (command_t){.from = from, .to = to, .bytes = bytes});
 }
 
 /* Pool and virtual memory admits other GPUs only if it was told to, except for a peer copy. */
@@ -208,9 +249,11 @@ bool stream_copy_remote(stream_t *stream, void *to, const void *from, size_t byt
     if (target.gpu == NULL || source.gpu == NULL || target.gpu == source.gpu) {
         return stream_copy(stream, to, from, bytes);
     }
-    stream->unsubmitted = true;
-    return CUDA(cuMemcpyPeerAsync, (CUdeviceptr)to, target.gpu->context, (CUdeviceptr)from,
-                source.gpu->context, bytes, stream->handle);
+    return queue(stream, (command_t){.from = from,
+                                     .to = to,
+                                     .bytes = bytes,
+                                     .to_context = target.gpu->context,
+                                     .from_context = source.gpu->context});
 }
 
 /* Threads loop, so the grid only has to fill the GPU. */
@@ -219,33 +262,35 @@ bool stream_repack(stream_t *stream, const repacking_t *task)
     const size_t words = task->bytes / task->width;
     const size_t threads = MIN(round_up(words, WARP_THREADS), KERNEL_THREADS);
     const size_t filling = (size_t)stream->gpu->multiprocessors * BLOCKS_PER_MULTIPROCESSOR;
-    const size_t blocks = MIN(divide_up(words, threads), filling);
-    stream->unsubmitted = true;
-    return launch(stream, stream->gpu->repack_kernel, task,
+    const size_t blocks = MIN(divide_up(words, threads), MIN(filling, stream->most_blocks));
+    return launch(stream, stream->gpu->repack_kernel, task, sizeof *task,
                   (geometry_t){(unsigned)blocks, 1, (unsigned)threads});
 }
 
 bool stream_launch_flagged(stream_t *stream, const flagged_batch_t *batch, unsigned threads)
 {
-    stream->unsubmitted = true;
-    return launch(stream, stream->gpu->flagged_kernel, batch, flagged_geometry(threads));
+    return launch(stream, stream->gpu->flagged_kernel, batch, sizeof *batch,
+                  flagged_geometry(threads));
 }
 
 bool stream_clear(stream_t *stream, void *memory, size_t bytes)
 {
+    assert(!stream->is_held);
     stream->unsubmitted = true;
-    return CUDA(cuMemsetD8Async, (CUdeviceptr)memory, 0, bytes, stream->handle);
+    return CUDA(cuMemsetD8Async, (CUdeviceptr)memory, 0, bytes, handle_for_work(stream));
 }
 
 bool stream_finish(stream_t *stream)
 {
+    assert(!stream->is_held);
     if (!stream->unsubmitted && !stream->running) {
         return true;
     }
-    if (!stream_flush(stream) || !CUDA(cuStreamSynchronize, stream->handle)) {
+    if (!stream_flush(stream) || !CUDA(cuStreamSynchronize, handle_for_work(stream))) {
         return false;
     }
     stream->unsubmitted = stream->running = false;
+    leave_fixed_stream(stream);
     return true;
 }
 
@@ -257,118 +302,45 @@ bool stream_submit(stream_t *stream)
     stream->running = true;
     const bool launched = stream_flush(stream);
     stream->unsubmitted = false;
-    if (!launched) {
-        return false;
+    if (!launched || stream->is_held) {
+        return launched;
     }
-    return CUDA(cuEventRecord, stream->event, stream->handle);
-}
-
-/* While a blocking stream is captured, any other use of the legacy stream spoils the capture. */
-static bool ask_if_legacy_is_usable(bool *is_usable)
-{
-    CUstreamCaptureStatus status;
-    const CUresult result = driver.cuStreamIsCapturing(CU_STREAM_LEGACY, &status);
-    *is_usable = result == CUDA_SUCCESS;
-    if (result == CUDA_ERROR_STREAM_CAPTURE_IMPLICIT) {
-        return true;
-    }
-    return driver_check(result, "cuStreamIsCapturing");
-}
-
-/* Work from before a capture may still be on the legacy stream. Any blocking stream follows it. */
-static bool record_behind_legacy(CUevent event, bool legacy_is_usable)
-{
-    if (legacy_is_usable) {
-        return CUDA(cuEventRecord, event, CU_STREAM_LEGACY);
-    }
-    CUstream follower;
-    if (!CUDA(cuStreamCreate, &follower, CU_STREAM_DEFAULT)) {
-        return false;
-    }
-    const bool recorded = CUDA(cuEventRecord, event, follower);
-    return CUDA(cuStreamDestroy, follower) && recorded;
-}
-
-static bool wait_for_own_event(stream_t *stream)
-{
-    stream->running = CUDA(cuStreamWaitEvent, stream->handle, stream->event, 0);
-    return stream->running;
-}
-
-static bool follow_legacy(stream_t *stream)
-{
-    bool is_usable;
-    if (!ask_if_legacy_is_usable(&is_usable)) {
-        return false;
-    }
-    /* The legacy stream is usually idle, and to ask is much quicker than to wait for an event. */
-    const CUresult state =
-        is_usable ? driver.cuStreamQuery(CU_STREAM_LEGACY) : CUDA_ERROR_NOT_READY;
-    if (state != CUDA_ERROR_NOT_READY) {
-        return driver_check(state, "cuStreamQuery");
-    }
-    if (!record_behind_legacy(stream->event, is_usable)) {
-        return false;
-    }
-    return wait_for_own_event(stream);
-}
-
-static bool follow_named(stream_t *stream, CUstream leader)
-{
-    CUstreamCaptureStatus capture;
-    CUcontext context;
-    if (!CUDA(cuStreamIsCapturing, leader, &capture)) {
-        return false;
-    }
-    if (capture != CU_STREAM_CAPTURE_STATUS_NONE) {
-        return FAIL("it is being captured, and MPI calls cannot be part of a graph");
-    }
-    if (!CUDA(cuStreamGetCtx, leader, &context)) {
-        return false;
-    }
-    if (context != stream->gpu->context) {
-        return FAIL("it belongs to another GPU or context than the call's buffers");
-    }
-    const CUresult state = driver.cuStreamQuery(leader);
-    if (state != CUDA_ERROR_NOT_READY) {
-        return driver_check(state, "cuStreamQuery");
-    }
-    if (!CUDA(cuEventRecord, stream->event, leader)) {
-        return false;
-    }
-    return wait_for_own_event(stream);
+    return CUDA(cuEventRecord, stream->event, handle_for_work(stream));
 }
 
 bool stream_follow_program(stream_t *stream, program_stream_t leader)
 {
-    if (leader == PROGRAM_DEFAULT_STREAM || (CUstream)leader == CU_STREAM_LEGACY) {
-        return follow_legacy(stream);
-    }
-    if (!follow_named(stream, (CUstream)leader)) {
-        return FAIL("the stream %p, which the info key gpuring_stream names: %s", (void *)leader,
-                    error_cause());
-    }
-    return true;
-}
-
-bool program_stream_is_on(program_stream_t leader, const gpu_t *gpu, bool *is_on_it)
-{
-    CUcontext context = gpu->context;
-    const bool is_named = leader != PROGRAM_DEFAULT_STREAM && (CUstream)leader != CU_STREAM_LEGACY;
-    if (is_named && !CUDA(cuStreamGetCtx, (CUstream)leader, &context)) {
+    assert(!stream->running && stream->rows == 0);
+    bool is_busy;
+    if (!program_stream_mark(leader, stream->gpu, stream->event, &is_busy)) {
         return false;
     }
-    *is_on_it = context == gpu->context;
-    return true;
-}
-
-bool stream_follow(stream_t *stream, const stream_t *leader)
-{
-    stream->unsubmitted |= leader->running;
-    if (!leader->running) {
+    if (!is_busy) {
         return true;
     }
-    return CUDA(cuStreamWaitEvent, stream->handle, leader->event, 0);
+    stream->running = true;
+    if (stream->fixed == NULL) {
+        stream->fixed = fixed_streams_take_follower(&stream->gpu->fixed_streams);
+    }
+    stream->is_held = stream->fixed != &stream->gpu->fixed_streams.follower;
+    if (stream->is_held) {
+        return true;
+    }
+    return CUDA(cuStreamWaitEvent, stream->fixed->handle, stream->event, 0);
+}
+
+bool stream_can_lead(const stream_t *leader, const gpu_t *gpu)
+{
+    return leader->gpu == gpu && !leader->is_held;
+}
+
+void stream_follow(stream_t *stream, const stream_t *leader)
+{
+    assert(stream->fixed == NULL && stream_can_lead(leader, stream->gpu));
+    if (leader->running) {
+        stream->fixed = fixed_stream_join(leader->fixed);
+        stream->unsubmitted = true;
+    }
 }
 
 bool stream_is_idle(const stream_t *stream)
@@ -376,38 +348,56 @@ bool stream_is_idle(const stream_t *stream)
     return !stream->running;
 }
 
-bool stream_await_default(void)
+static bool issue_held(stream_t *stream)
 {
-    bool is_usable;
-    if (!ask_if_legacy_is_usable(&is_usable)) {
-        return false;
+    stream->is_held = false;
+    ARRAY_FOR_EACH (command, stream->held) {
+        if (!command_issue(command, handle_for_work(stream))) {
+            return false;
+        }
     }
-    if (is_usable) {
-        return CUDA(cuStreamSynchronize, CU_STREAM_LEGACY);
+    commands_drop(&stream->held);
+    stream->running = stream->fixed != NULL;
+    if (!stream->running) {
+        return true;
     }
-    CUevent event;
-    if (!CUDA(cuEventCreate, &event, CU_EVENT_DISABLE_TIMING)) {
-        return false;
-    }
-    const bool awaited = record_behind_legacy(event, is_usable) && CUDA(cuEventSynchronize, event);
-    return CUDA(cuEventDestroy, event) && awaited;
+    return CUDA(cuEventRecord, stream->event, stream->fixed->handle);
 }
 
 bool stream_poll(stream_t *stream, bool *finished)
 {
-    const CUresult result = stream->running ? driver.cuEventQuery(stream->event) : CUDA_SUCCESS;
-    stream->running = result != CUDA_SUCCESS;
     *finished = !stream->running;
+    if (*finished) {
+        return true;
+    }
+    const CUresult result = driver.cuEventQuery(stream->event);
     if (result == CUDA_ERROR_NOT_READY) {
         return true;
     }
-    return driver_check(result, "cuEventQuery");
+    if (!driver_check(result, "cuEventQuery")) {
+        return false;
+    }
+    if (!stream->is_held) {
+        stream->running = false;
+    } else if (!IN_CONTEXT(stream->gpu, issue_held(stream))) {
+        return false;
+    }
+    *finished = !stream->running;
+    if (*finished && !stream->unsubmitted) {
+        leave_fixed_stream(stream);
+    }
+    return true;
 }
 
 void stream_drain(stream_t *stream)
 {
     clear_batch(stream);
-    stream->unsubmitted = stream->running = false;
-    /* If this fails too, the context is broken and runs nothing more. The first error stands. */
-    (void)driver.cuStreamSynchronize(stream->handle);
+    commands_drop(&stream->held);
+    stream->unsubmitted = stream->running = stream->is_held = false;
+    if (stream->fixed != NULL) {
+        /* If this fails too, the context is broken and runs nothing more. The first error stands.
+         */
+        (void)driver.cuStreamSynchronize(stream->fixed->handle);
+    }
+    leave_fixed_stream(stream);
 }

@@ -1,9 +1,15 @@
-/* Queues copies and reductions on a GPU, whose context must be current. */
+/*
+ * Queues copies and reductions on a GPU, whose context must be current.
+ *
+ * A stream_t is one user's work, in order. While it has any, it runs on one of the GPU's few fixed
+ * CUDA streams (fixed_streams.h). Work that must wait for the application's while another stream_t
+ * does so already is held back on the host, until a poll finds that it can run.
+ */
 #ifndef GPURING_CUDA_STREAM_H
 #define GPURING_CUDA_STREAM_H
 
 #include "cuda/flagged.h"
-#include "cuda/gpu.h"
+#include "cuda/program_stream.h"
 #include "cuda/reduction.h"
 #include "cuda/typemap.h"
 
@@ -14,6 +20,10 @@ stream_t *stream_acquire(gpu_t *gpu);
 
 /* After a failure the stream may have work left, and is drained first. */
 void stream_release(stream_t *stream);
+
+/* Until it is released, none of its launches has more thread blocks. */
+void stream_limit_blocks(stream_t *stream, unsigned most_blocks);
+unsigned stream_most_blocks(const stream_t *stream);
 
 /*
  * Gathers folds into as few launches as possible, so those between two flushes or submissions must
@@ -43,29 +53,23 @@ bool stream_clear(stream_t *stream, void *memory, size_t bytes);
 
 bool stream_submit(stream_t *stream);
 
-/* Instead of submitting and polling: blocks until all has run. For work that waits for nothing. */
+/* Instead of submitting and polling: blocks until all has run. For work that does not follow the
+ * application. */
 bool stream_finish(stream_t *stream);
-
-/* A CUstream of the application's. */
-typedef uintptr_t program_stream_t;
-#define PROGRAM_DEFAULT_STREAM ((program_stream_t)0) /* the legacy one */
 
 /* Submits a wait for what the application has queued on that stream, which is this GPU's. */
 bool stream_follow_program(stream_t *stream, program_stream_t leader);
 
-/* Whether that stream is this GPU's. A default one is every GPU's. */
-bool program_stream_is_on(program_stream_t leader, const gpu_t *gpu, bool *is_on_it);
+/* Whether work for that GPU can be queued behind its work yet. */
+bool stream_can_lead(const stream_t *leader, const gpu_t *gpu);
 
-/* Blocks until the work on the default stream has finished. */
-bool stream_await_default(void);
-
-/* Queues a wait for all that has been submitted to another stream. */
-bool stream_follow(stream_t *stream, const stream_t *leader);
+/* For an idle stream: its work is to run behind all that has been submitted to such a leader. */
+void stream_follow(stream_t *stream, const stream_t *leader);
 
 /* Whether it is known to have finished all that was submitted. */
 bool stream_is_idle(const stream_t *stream);
 
-/* Whether all that was submitted has finished. */
+/* Whether all that was submitted has finished. Any context may be current. */
 bool stream_poll(stream_t *stream, bool *finished);
 
 /* After a failure: drops what is not yet launched, and waits for the rest, whatever the outcome. */

@@ -9,8 +9,8 @@ static uintptr_t scratch_address(const layout_t *layout, buffer_t buffer, size_t
     const plan_t *plan = task->plan;
     const size_t index =
         tile % layout->scratch_tiles * plan_scratch_buffers(plan) + (buffer - BUFFER_SCRATCH);
-    const uintptr_t begin = layout->memory[MEMORY_LOCAL] +
-                            layout->slots * layout->slot_bytes[MEMORY_LOCAL] +
+    const memory_kind_t kind = layout_scratch_kind(layout);
+    const uintptr_t begin = layout->memory[kind] + layout->slots * layout->slot_bytes[kind] +
                             index * layout->scratch_bytes;
     if (plan_in_one_block(plan, plan->scratch)) {
         range_t all = plan->scratch;

@@ -6,9 +6,10 @@
 
 typedef struct {
     signature_t signature;
-    uint64_t gpu;        /* its identity; 0 for the host */
-    uint64_t epoch;      /* if its window takes flagged words; otherwise 0 */
-    uint64_t slot_bytes; /* from the reader's part of the window to its part of the next slot */
+    uint64_t gpu;         /* its identity; 0 for the host */
+    uint32_t host_bridge; /* as in task_t */
+    uint32_t epoch;       /* if its window takes flagged words; otherwise 0 */
+    uint64_t slot_bytes;  /* from the reader's part of the window to its part of the next slot */
     uint64_t bytes_to_send, bytes_to_receive; /* which both must see alike */
     remote_window_t window;
 } arrival_t;
@@ -72,6 +73,7 @@ static bool post(arrivals_t *arrivals, int index)
     arrival->bytes_to_receive = bytes_with(task, peer, BUFFER_OUTPUT);
     if (task->gpu != NULL) {
         arrival->gpu = gpu_identity(task->gpu);
+        arrival->host_bridge = task->host_bridge;
         arrival->window.resources = task->resources->id;
     }
     const peer_t *member = team_member(task, peer);
@@ -108,7 +110,7 @@ static bool open_mapping(arrivals_t *arrivals, int index, const arrival_t *arriv
     const task_t *task = arrivals->layout->task;
     task_peer_t *peer = &arrivals->layout->peers[index];
     peer->window_slot_bytes = arrival->slot_bytes;
-    peer->window_epoch = (uint32_t)arrival->epoch;
+    peer->window_epoch = arrival->epoch;
     uint64_t trial;
     if (!mapping_open(team_member(task, peer)->endpoint, peer->rank, task->resources,
                       &arrival->window, &trial)) {
@@ -132,11 +134,14 @@ static bool accept_arrival(arrivals_t *arrivals, int index, const arrival_t *arr
     news->has_arrived = true;
     news->is_on_host = arrival->window.resources == 0;
     news->window = arrival->window;
-    if (task->gpu == NULL || news->is_on_host) {
+    news->is_beyond_bridge = task->host_bridge != 0 && arrival->host_bridge != 0 &&
+                             task->host_bridge != arrival->host_bridge;
+    if (task->gpu == NULL || news->is_on_host || news->is_beyond_bridge) {
         news->inbound = news->outbound = MAPPING_REFUSED;
         return true;
     }
-    arrivals->shares_gpu |= arrival->gpu == gpu_identity(task->gpu);
+    arrivals->takes_turns_on_gpu |=
+        arrival->gpu == gpu_identity(task->gpu) && !gpu_has_mps(task->gpu);
     if (arrivals->layout->window == 0 || peer->inbound_bytes == 0) {
         news->inbound = MAPPING_REFUSED;
     }

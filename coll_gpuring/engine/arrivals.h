@@ -17,6 +17,7 @@ typedef struct {
     posting_t posting;
     bool has_arrived;
     bool is_on_host;
+    bool is_beyond_bridge; /* and both prefer the way through the host */
     cell_queue_t cells;
     remote_window_t window;            /* the peer's */
     mapping_state_t inbound, outbound; /* of the mappings through which each writes to the other */
@@ -28,8 +29,8 @@ typedef struct {
     lease_t *lease;
     peer_news_t *news;
     reusable_t memory;
-    uint64_t news_seen; /* see team_news */
-    bool shares_gpu;    /* with a peer */
+    uint64_t news_seen;      /* see team_news */
+    bool takes_turns_on_gpu; /* with a peer that shares it */
 } arrivals_t;
 
 /*

@@ -57,8 +57,8 @@ bool one_launch_begin(pipeline_t *pipeline)
            pipeline->end <= FLAGGED_STEPS);
     one_launch_t *state = pipeline->one_launch =
         reuse(&pipeline->one_launch_memory, 1, sizeof *state);
-    if (state == NULL || !allocation_take_apart(&state->stalls, task->resources, MEMORY_PINNED,
-                                                FLAGGED_STEPS * sizeof(uint32_t))) {
+    if (state == NULL || !allocation_take(&state->stalls, task->resources, MEMORY_PINNED,
+                                          FLAGGED_STEPS * sizeof(uint32_t), true)) {
         return false;
     }
     state->batch.bookmarks = layout_bookmarks(layout);
@@ -88,12 +88,12 @@ static bool open_cycle(pipeline_t *pipeline)
 }
 
 /*
- * A peer cannot run meanwhile on this rank's GPU. Nor does one that has stalled, until it has our
- * signal, and we can send that only when the kernel has ended.
+ * Without MPS, a peer cannot run meanwhile on this rank's GPU. Nor does one that has stalled, until
+ * it has our signal, and we can send that only when the kernel has ended.
  */
 static uint32_t budget_of(const pipeline_t *pipeline)
 {
-    const bool would_wait_in_vain = pipeline->arrivals->shares_gpu ||
+    const bool would_wait_in_vain = pipeline->arrivals->takes_turns_on_gpu ||
                                     pipeline->signals.peer_has_stalled || pipeline->stalls > 0;
     return would_wait_in_vain ? 0 : task_of(pipeline)->spin_nanoseconds;
 }

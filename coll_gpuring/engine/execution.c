@@ -39,8 +39,17 @@ bool execution_uses(const execution_t *execution, carrier_t carrier)
            paths_use(&execution->workspace->layout, carrier);
 }
 
+static bool is_loaded(const task_t *task)
+{
+    return task->loads[0] == NULL && task->loads[1] == NULL;
+}
+
 static bool take_memory_and_arrive(execution_t *execution, bool urgent)
 {
+    /* The peers launch when they see the arrival, and their kernels would wait for the load. */
+    if (execution->task.one_launch && !is_loaded(&execution->task)) {
+        return true;
+    }
     bool taken;
     if (!reservation_take(&execution->workspace->reservation, true, urgent, &taken)) {
         return false;
@@ -108,35 +117,40 @@ static bool poll_loads(task_t *task, bool *busy)
     return true;
 }
 
-static bool is_loaded(const task_t *task)
-{
-    return task->loads[0] == NULL && task->loads[1] == NULL;
-}
-
-/* Kernels can be queued behind the loads, whereas the carriers and the host follow no stream. */
-static bool only_kernels_use_buffers(const execution_t *execution)
+/*
+ * The one load that has yet to finish, if the pipelines can be queued behind it; otherwise NULL.
+ * Only kernels can: the carriers and the host follow no stream.
+ */
+static const stream_t *load_to_follow(const execution_t *execution)
 {
     const task_t *task = &execution->task;
-    return task->gpu != NULL && !task->buffers[BUFFER_INPUT].inaccessible &&
-           !task->buffers[BUFFER_OUTPUT].inaccessible &&
-           paths_are_all_mapped(&execution->workspace->layout);
+    if (task->gpu == NULL || task->buffers[BUFFER_INPUT].inaccessible ||
+        task->buffers[BUFFER_OUTPUT].inaccessible ||
+        !paths_are_all_mapped(&execution->workspace->layout)) {
+        return NULL;
+    }
+    if (task->loads[0] != NULL && task->loads[1] != NULL) {
+        return NULL;
+    }
+    const stream_t *load = task->loads[0] != NULL ? task->loads[0] : task->loads[1];
+    return load != NULL && stream_can_lead(load, task->gpu) ? load : NULL;
 }
 
 static bool begin_pipelines(execution_t *execution)
 {
     const task_t *task = &execution->task;
     workspace_t *workspace = execution->workspace;
-    if (!is_loaded(task) && !only_kernels_use_buffers(execution)) {
+    const stream_t *load = load_to_follow(execution);
+    if (load == NULL && !is_loaded(task)) {
         return true;
     }
     execution->state = EXECUTION_RUNNING;
     reservation_register(&workspace->reservation);
-    for (int i = 0; i < execution->pipeline_count; i++) {
-        for (int load = 0; load < LENGTH(task->loads); load++) {
-            if (task->loads[load] != NULL &&
-                !stream_follow(workspace->pipelines[i].stream, task->loads[load])) {
-                return false;
-            }
+    for (int i = 0; task->gpu != NULL && i < execution->pipeline_count; i++) {
+        stream_t *stream = workspace->pipelines[i].stream;
+        stream_limit_blocks(stream, layout_most_blocks(&workspace->layout));
+        if (load != NULL) {
+            stream_follow(stream, load);
         }
     }
     if (!task->one_launch) {

@@ -108,7 +108,8 @@ size_t layout_divide_window(layout_t *layout)
 unsigned layout_flagged_threads(const layout_t *layout)
 {
     const tiling_t *tiling = &layout->task->tiling;
-    return flagged_threads((size_t)tiling->blocks * tiling->slice_bytes);
+    return flagged_threads((size_t)tiling->blocks * tiling->slice_bytes,
+                           task_most_blocks(layout->task));
 }
 
 size_t layout_flagged_window_bytes(const layout_t *layout)
@@ -128,7 +129,8 @@ size_t layout_memory_bytes(const layout_t *layout, memory_kind_t kind)
 {
     const size_t scratch =
         layout->scratch_tiles * plan_scratch_buffers(layout->task->plan) * layout->scratch_bytes;
-    return layout->slots * layout->slot_bytes[kind] + (kind == MEMORY_LOCAL ? scratch : 0);
+    return layout->slots * layout->slot_bytes[kind] +
+           (kind == layout_scratch_kind(layout) ? scratch : 0);
 }
 
 /* Whether one side of a combine is one run of memory in every tile, which UCX may use. */
@@ -140,6 +142,9 @@ static bool is_usable(const layout_t *layout, int op, area_t side)
     const buffer_t buffer = side == AREA_RESULT ? piece->to : piece->from;
     if (buffer < BUFFER_SCRATCH &&
         (!task->buffers[buffer].exportable || task->buffers[buffer].inaccessible)) {
+        return false;
+    }
+    if (buffer >= BUFFER_SCRATCH && layout_scratch_kind(layout) != MEMORY_LOCAL) {
         return false;
     }
     if (pieces.count == 1 && plan_in_one_block(task->plan, piece->range)) {
@@ -275,6 +280,16 @@ void layout_place(layout_t *layout)
             place_inbound(layout, i, edge->op, kernel_after_nic);
         }
     }
+}
+
+/* The threads of a flagged window were counted before any path was known. */
+unsigned layout_most_blocks(const layout_t *layout)
+{
+    const task_t *task = layout->task;
+    if (layout->slot_bytes[MEMORY_PINNED] > 0 && !task->one_launch) {
+        return task->few_blocks;
+    }
+    return task_most_blocks(task);
 }
 
 /*

@@ -95,6 +95,11 @@ unsigned layout_flagged_threads(const layout_t *layout);
 void layout_place(layout_t *layout);
 size_t layout_memory_bytes(const layout_t *layout, memory_kind_t kind);
 
+static inline memory_kind_t layout_scratch_kind(const layout_t *layout)
+{
+    return layout->task->folds_on_host ? MEMORY_PINNED : MEMORY_LOCAL;
+}
+
 static inline task_peer_t *layout_peer(const layout_t *layout, int edge)
 {
     return &layout->peers[layout->task->plan->edges[edge].peer_index];
@@ -120,6 +125,9 @@ static inline bool peer_is_all_mapped(const task_peer_t *peer)
 {
     return ((peer->inbound | peer->outbound) & ~PATH_MAPPED) == 0;
 }
+
+/* For its launches, once the paths are known. */
+unsigned layout_most_blocks(const layout_t *layout);
 
 /* The length of the messages that a span is cut into for UCX or the relay. */
 size_t layout_message_bytes(const layout_t *layout, bool is_socket, int nics);

@@ -5,6 +5,8 @@
 #include "support/error.h"
 #include "transport/registration.h"
 
+static const char beyond_bridge[] = "the host is faster between these PCIe host bridges";
+
 static const peer_news_t *news_of(const arrivals_t *arrivals, const task_peer_t *peer)
 {
     return &arrivals->news[peer - arrivals->layout->peers];
@@ -41,6 +43,8 @@ static bool find_reason_to_bounce(const arrivals_t *arrivals, const task_peer_t 
     const peer_t *member = team_member(task, peer);
     if (ucx_is_socket(member)) {
         *reason = "the network is TCP";
+    } else if (news_of(arrivals, peer)->is_beyond_bridge) {
+        *reason = beyond_bridge;
     } else if (member->endpoint->why_unmappable != NULL) {
         *reason = member->endpoint->why_unmappable;
     } else if (task->resources->spares[MEMORY_LOCAL].has_substituted) {
@@ -68,7 +72,8 @@ static bool is_for_ucx(const arrivals_t *arrivals, const task_peer_t *peer)
     if (member->host_data_takes_ucx) {
         return true;
     }
-    return task->gpu != NULL && !news_of(arrivals, peer)->is_on_host;
+    const peer_news_t *news = news_of(arrivals, peer);
+    return task->gpu != NULL && !news->is_on_host && !news->is_beyond_bridge;
 }
 
 /* Whether this rank only reads from a peer whose memory it cannot see. It must not ask that peer to
@@ -111,6 +116,9 @@ static bool choose_placement(const arrivals_t *arrivals, task_peer_t *peer, path
     }
     if (peer->carrier == CARRIER_UCX && !find_reason_to_bounce(arrivals, peer, &peer->obstacle)) {
         return false;
+    }
+    if (peer->obstacle == NULL && task->folds_on_host && !peer->in_node) {
+        peer->obstacle = "the CPU folds a short share sooner than a kernel";
     }
     if (peer->obstacle != NULL && task->never_bounces) {
         return FAIL("coll_gpuring_strict forbids moving GPU data through the host, to or from rank "
@@ -248,6 +256,9 @@ const char *paths_why_unmapped(const arrivals_t *arrivals, int index)
     }
     if (arrivals->news[index].is_on_host) {
         return "its buffers are on the host";
+    }
+    if (arrivals->news[index].is_beyond_bridge) {
+        return beyond_bridge;
     }
     if (team_member(task, peer)->endpoint->loses_stores) {
         return "a trial store did not arrive";

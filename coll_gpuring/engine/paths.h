@@ -6,6 +6,8 @@
  * | one on the host    | shared cells   | UCX from the GPU, and the relay to it      |
  * | both on the host   | shared cells   | the relay, or UCX if Open MPI runs on that |
  *
+ * Cells also join two GPUs under different host bridges, where the model finds that faster.
+ *
  * UCX also stands in for a window, and the relay for cells and for UCX. GPU data goes through UCX
  * directly if UCX can be given the GPU's memory, and is otherwise bounced through the host.
  */

@@ -208,6 +208,26 @@ uintptr_t rows_address(const rows_t *rows, const row_t *row, int operand)
     return moved(rows->operands.items[operand], row->offset).address;
 }
 
+bool rows_are_for_host(const rows_t *rows, const layout_t *layout)
+{
+    if (!layout->task->folds_on_host) {
+        return false;
+    }
+    const size_t pinned_bytes = layout_memory_bytes(layout, MEMORY_PINNED);
+    ARRAY_FOR_EACH (row, rows->rows) {
+        const slice_t lists[] = {row->destinations, row->sources};
+        for (const slice_t *list = lists; list < lists + LENGTH(lists); list++) {
+            for (int operand = list->first; operand < list->first + list->count; operand++) {
+                if (rows_address(rows, row, operand) - layout->memory[MEMORY_PINNED] >=
+                    pinned_bytes) {
+                    return false;
+                }
+            }
+        }
+    }
+    return true;
+}
+
 static void add_to_batch(const rows_t *rows, const row_t *row, slice_t list, flagged_batch_t *batch)
 {
     for (int operand = list.first; operand < list.first + list.count; operand++) {

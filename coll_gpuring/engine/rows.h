@@ -40,6 +40,9 @@ void rows_release(rows_t *rows);
 /* Where the row's bytes begin in one of its operands. */
 uintptr_t rows_address(const rows_t *rows, const row_t *row, int operand);
 
+/* Whether the CPU is to fold them: the task asks for that, and all operands are pinned memory. */
+bool rows_are_for_host(const rows_t *rows, const layout_t *layout);
+
 /* For the kernel that knows flagged words. The batch must have room. */
 void rows_add_to_batch(const rows_t *rows, const row_t *row, int step, flagged_batch_t *batch);
 

@@ -55,7 +55,11 @@ typedef struct {
     bool mapping;                /* the GPUs of a node write into one another's pools */
     bool one_launch;             /* the schedule is, so its window may take flagged words */
     uint32_t spin_nanoseconds;   /* that launch's budget */
-    bool never_bounces;          /* but fails instead */
+    bool folds_on_host;          /* as in schedule_t, so its scratch is pinned memory */
+    uint32_t host_bridge;  /* from 1, if data for GPUs under other ones is to go through the host */
+    unsigned few_blocks;   /* which are enough for a launch that PCIe holds back */
+    bool takes_few_blocks; /* in every launch, and not only if its data bounces */
+    bool never_bounces;    /* but fails instead */
 } task_t;
 
 /* What the task's messages to and from a rank carry. 0 if an irregular call has none. */
@@ -86,6 +90,11 @@ static inline const char *task_obstacle_to_one_launch(const task_t *task)
         return "the two buffers are not on one GPU";
     }
     return task->repack_tile != NULL ? "a buffer is packed by tile" : NULL;
+}
+
+static inline unsigned task_most_blocks(const task_t *task)
+{
+    return task->takes_few_blocks ? task->few_blocks : KERNEL_ANY_BLOCKS;
 }
 
 /* For a combine's fold_t. */

@@ -5,8 +5,11 @@
 #include "support/log.h"
 
 /* A GPU that is too full for it now is not asked again: each attempt would slow a short call. */
-static bool create(resources_t *resources)
+bool flagged_pool_create(resources_t *resources)
 {
+    if (resources->flagged != NULL || resources->lacks_flagged_pool) {
+        return true;
+    }
     const size_t bytes = resources->pools->flagged_bytes;
     void *memory;
     if (!gpu_allocate(SOURCE_DEVICE, bytes, &memory)) {
@@ -43,7 +46,7 @@ bool allocation_take_flagged(allocation_t *allocation, resources_t *resources, s
 {
     *allocation = (allocation_t){0};
     *epoch = 0;
-    if (resources->flagged == NULL && !resources->lacks_flagged_pool && !create(resources)) {
+    if (!flagged_pool_create(resources)) {
         return false;
     }
     if (resources->flagged != NULL && !clear_if_due(resources)) {

@@ -15,4 +15,7 @@
 bool allocation_take_flagged(allocation_t *allocation, resources_t *resources, size_t bytes,
                              uint32_t *epoch);
 
+/* Unless that has been tried. A GPU that has no room for it is left without. */
+bool flagged_pool_create(resources_t *resources);
+
 #endif

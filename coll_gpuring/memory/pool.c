@@ -9,6 +9,7 @@
 enum {
     ALLOCATION_ALIGNMENT = 256,
     LEAST_POOL_BYTES = 1 << 20,
+    SMALL_POOL_BYTES = 2 << 20,
     FEW_ALLOCATIONS = 32
 };
 
@@ -135,14 +136,21 @@ static bool obtain_what_there_is(spares_t *spares, block_t *block)
     return block_obtain(spares, block);
 }
 
-/* With the lock held. NULL on failure. */
-static pool_t *current_pool(resources_t *resources, memory_kind_t kind)
+static void log_pool(const pool_t *pool)
 {
-    if (resources->current[kind] != NULL) {
-        return resources->current[kind];
+    static const char *const sources[] = {
+        [SOURCE_DEVICE] = "GPU", [SOURCE_PINNED] = "pinned", [SOURCE_MANAGED] = "managed"};
+    LOG(VERBOSE_START, "made a pool of %s of %s memory", format_bytes((double)pool->bytes).text,
+        pool->resources->gpu != NULL ? sources[pool->source] : "host");
+}
+
+/* With the lock held: the pool in that place, which is made if there is none. NULL on failure. */
+static pool_t *pool_in(pool_t **place, resources_t *resources, memory_kind_t kind, size_t bytes)
+{
+    if (*place != NULL) {
+        return *place;
     }
-    pools_t *pools = resources->pools;
-    block_t block = {.bytes = round_up(pools->pool_bytes, ALLOCATION_ALIGNMENT)};
+    block_t block = {.bytes = round_up(bytes, ALLOCATION_ALIGNMENT)};
     pool_t *pool = allocate(1, sizeof *pool);
     if (pool == NULL || !obtain_what_there_is(&resources->spares[kind], &block)) {
         free(pool);
@@ -151,14 +159,57 @@ static pool_t *current_pool(resources_t *resources, memory_kind_t kind)
     pool->source = block.source;
     pool->is_substitute = block.source != (memory_source_t)kind;
     add_pool(resources, pool, block.memory, block.bytes);
-    resources->current[kind] = pool;
+    log_pool(pool);
+    *place = pool;
     return pool;
+}
+
+static pool_t *current_pool(resources_t *resources, memory_kind_t kind)
+{
+    return pool_in(&resources->current[kind], resources, kind, resources->pools->pool_bytes);
+}
+
+static pool_t *small_pinned_pool(resources_t *resources)
+{
+    return pool_in(&resources->small_pinned, resources, MEMORY_PINNED,
+                   MIN(resources->pools->pool_bytes, SMALL_POOL_BYTES));
 }
 
 pool_t *resources_pool(resources_t *resources, memory_kind_t kind)
 {
     pthread_mutex_lock(&resources->pools->lock);
     pool_t *pool = current_pool(resources, kind);
+    pthread_mutex_unlock(&resources->pools->lock);
+    return pool;
+}
+
+/* With the lock held. A GPU that is too full now may not be when a call needs the pool. */
+static void make_device_pool_if_whole(resources_t *resources)
+{
+    const size_t bytes = round_up(resources->pools->pool_bytes, ALLOCATION_ALIGNMENT);
+    pool_t *pool = allocate(1, sizeof *pool);
+    void *memory;
+    if (pool == NULL || !gpu_allocate(SOURCE_DEVICE, bytes, &memory)) {
+        LOG(VERBOSE_START, "the GPU's pool is left to the first call that needs it: %s",
+            error_cause());
+        free(pool);
+        return;
+    }
+    pool->source = SOURCE_DEVICE;
+    add_pool(resources, pool, memory, bytes);
+    log_pool(pool);
+    resources->current[MEMORY_LOCAL] = pool;
+}
+
+pool_t *resources_warm_up(resources_t *resources)
+{
+    pthread_mutex_lock(&resources->pools->lock);
+    if (resources->current[MEMORY_LOCAL] == NULL) {
+        make_device_pool_if_whole(resources);
+    }
+    (void)small_pinned_pool(
+        resources); /* a call that needs it tries again, and reports the failure */
+    pool_t *pool = resources->current[MEMORY_LOCAL];
     pthread_mutex_unlock(&resources->pools->lock);
     return pool;
 }
@@ -240,6 +291,29 @@ static allocation_t wanted(resources_t *resources, memory_kind_t kind, size_t by
         .bytes = round_up(bytes, ALLOCATION_ALIGNMENT), .resources = resources, .kind = kind};
 }
 
+/* With the lock held. The allocation stays empty if the pools have no room. */
+static bool take_from_pools(allocation_t *allocation)
+{
+    resources_t *resources = allocation->resources;
+    if (resources->gpu != NULL && allocation->kind == MEMORY_PINNED &&
+        allocation->bytes <= SMALL_POOL_BYTES / 2) {
+        pool_t *small = small_pinned_pool(resources);
+        if (small == NULL) {
+            return false;
+        }
+        take_from_pool(small, allocation);
+    }
+    if (allocation->memory != NULL) {
+        return true;
+    }
+    pool_t *pool = current_pool(resources, allocation->kind);
+    if (pool == NULL) {
+        return false;
+    }
+    take_from_pool(pool, allocation);
+    return true;
+}
+
 bool allocation_take(allocation_t *allocation, resources_t *resources, memory_kind_t kind,
                      size_t bytes, bool urgent)
 {
@@ -249,12 +323,9 @@ bool allocation_take(allocation_t *allocation, resources_t *resources, memory_ki
     }
     if (allocation->bytes <= resources->pools->pool_bytes) {
         pthread_mutex_lock(&resources->pools->lock);
-        pool_t *pool = current_pool(resources, kind);
-        if (pool != NULL) {
-            take_from_pool(pool, allocation);
-        }
+        const bool has_pool = take_from_pools(allocation);
         pthread_mutex_unlock(&resources->pools->lock);
-        if (pool == NULL) {
+        if (!has_pool) {
             return false;
         }
     }

@@ -53,7 +53,8 @@ struct resources {
     gpu_t *gpu;
     uint64_t id; /* from 1 */
     pool_t *current[MEMORY_KINDS];
-    pool_t *flagged; /* see flagged_pool.h */
+    pool_t *small_pinned; /* so that short calls do not pin a whole pool */
+    pool_t *flagged;      /* see flagged_pool.h */
     bool lacks_flagged_pool;
     spares_t spares[MEMORY_KINDS];
     SLIST_ENTRY(resources) link;
@@ -89,6 +90,9 @@ pool_t *pool_create(resources_t *resources, char *memory, size_t bytes);
 
 /* It is made at first use. NULL on failure. */
 pool_t *resources_pool(resources_t *resources, memory_kind_t kind);
+
+/* Makes a GPU's own pool and its small pinned one ahead of need. Returns the first, or NULL. */
+pool_t *resources_warm_up(resources_t *resources);
 
 /* For the report: the kind of memory that has run out, as a sentence, or NULL. */
 const char *resources_shortage(const resources_t *resources);

@@ -30,6 +30,8 @@ static void clear_part(board_part_t *part, uint64_t id)
 {
     atomic_store_explicit(&part->id, id, memory_order_relaxed);
     atomic_store_explicit(&part->gpu, 0, memory_order_relaxed);
+    atomic_store_explicit(&part->first_gpu_call, 0, memory_order_relaxed);
+    atomic_store_explicit(&part->call_reached, 0, memory_order_relaxed);
     atomic_store_explicit(&part->ended, 0, memory_order_release);
     for (int i = 0; i < BOARD_SLOTS; i++) {
         atomic_store_explicit(&part->slots[i].mark, 0, memory_order_relaxed);

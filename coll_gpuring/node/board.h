@@ -65,6 +65,7 @@ typedef struct {
 typedef struct {
     _Atomic uint64_t id;  /* by which peers tell it from a later part in the same place */
     _Atomic uint64_t gpu; /* the identity of its owner's latest, or 0 */
+    _Atomic uint64_t first_gpu_call, call_reached;      /* see wireup/gpu_census.h */
     _Alignas(SEGMENT_ALIGNMENT) _Atomic uint64_t ended; /* all turns up to this one */
     slot_t slots[BOARD_SLOTS];
     char area[];

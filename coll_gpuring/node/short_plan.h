@@ -45,13 +45,6 @@ static inline size_t short_node_area_bytes(size_t small_bytes)
     return MAX(short_area_bytes(small_bytes), payload + payload / SHORT_MOST_DIRECT_MEMBERS);
 }
 
-/* Allreduce, Allgather, Reduce_scatter, Bcast and Reduce. */
-static inline bool collective_is_of_the_five(collective_t collective)
-{
-    return collective == ALLREDUCE || collective == ALLGATHER || collective == REDUCE_SCATTER ||
-           collective == BCAST || collective == REDUCE;
-}
-
 /* Whether a rank may fold the whole vectors of that many. Otherwise it would read too much. */
 static inline bool short_folds_directly(size_t vector_bytes, int members)
 {

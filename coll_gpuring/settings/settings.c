@@ -135,6 +135,9 @@ const setting_t setting_table[] = {
     {"progress_thread", 4, "auto", WITH_WORDS(SWITCH_OR_WORD, "auto"), OWN(progress_thread),
      "A thread advances nonblocking and persistent calls while the program computes: 0, 1 or auto "
      "(from the first call of 128 KiB or more)"},
+    {"max_blocks", 4, "32", WITHIN(INTEGER, 1, 65535, NULL), OWN(max_blocks),
+     "Most thread blocks in a launch of a nonblocking or persistent call, and of any call whose "
+     "data crosses PCIe: 1 to 65535"},
     {"spin_us", 5, "100", WITHIN(INTEGER, 0, 1000000, NULL), OWN(spin_us),
      "Microseconds for which the kernel of one_launch waits for its peers, before it leaves that "
      "to the host: 0 to 1000000"},
@@ -162,6 +165,8 @@ const setting_t setting_table[] = {
     {"peer_bandwidth", 6, "auto", WITH_WORDS(NUMBER, "auto"),
      AT(tuning.model.links[LINK_PEER].bandwidth),
      "Cost model: GB/s between GPUs that have peer access, or auto for the kind of link"},
+    {"bridge_bandwidth", 6, "16", PLAIN(NUMBER), AT(tuning.model.bridge_bandwidth),
+     "Cost model: GB/s at which the GPUs of one PCIe host bridge write to those of another"},
     LINK_SETTINGS("host", LINK_HOST, "16", "12", "inside a node whose GPUs lack peer access"),
     LINK_SETTINGS("rdma", LINK_RDMA, "18", "47", "between nodes through one RDMA NIC"),
     LINK_SETTINGS("socket", LINK_SOCKET, "40", "1.2", "between nodes through one NIC over TCP"),

@@ -26,7 +26,7 @@ typedef enum {
 } report_setting_t;
 
 enum {
-    SETTING_COUNT = 38
+    SETTING_COUNT = 40
 };
 
 /* A hash of each value that all ranks must share. */
@@ -49,7 +49,7 @@ typedef struct {
     uint64_t pod; /* a hash of the label, or 0 for none */
     bool check, reproducible, strict, tcp_as_rdma;
     double watchdog, timeout; /* seconds; 0 for never */
-    int spin_us, epochs;
+    int max_blocks, spin_us, epochs;
     tuning_t tuning;
     fingerprints_t fingerprints;
 } settings_t;

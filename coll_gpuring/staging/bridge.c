@@ -68,7 +68,8 @@ bool bridge_open(bridge_t *bridge, const staging_buffer_t *buffer, crossing_t cr
     const size_t input_room = round_up(crossing.input_bytes, FLAGGED_LINE_BYTES);
     const size_t output_room = round_up(crossing.output_bytes, FLAGGED_LINE_BYTES);
     *bridge = (bridge_t){crossing, buffer->stream,
-                         .threads = flagged_threads(MAX(input_room, output_room))};
+                         .threads = flagged_threads(MAX(input_room, output_room),
+                                                    stream_most_blocks(buffer->stream))};
     const size_t bookmark_bytes = (size_t)bridge->threads * FLAGGED_BOOKMARK_BYTES;
     const size_t cleared_bytes =
         FLAGGED_LINE_BYTES + bookmark_bytes + FLAGGED_EXPANSION * (input_room + output_room);

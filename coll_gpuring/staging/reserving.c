@@ -1,5 +1,6 @@
 /* Decides which arguments need a staging buffer, and takes the memory and the streams for those. */
 #include "call/reductions.h"
+#include "settings/current.h"
 #include "staging/staging.h"
 #include "state/context.h"
 
@@ -143,6 +144,9 @@ static bool reserve(staging_buffer_t *buffer, const staging_t *staging, staging_
         buffer->stream = buffer->shares_stream ? staging->send.stream : stream_acquire(gpu);
         if (buffer->stream == NULL) {
             return false;
+        }
+        if (call->form != FORM_BLOCKING) {
+            stream_limit_blocks(buffer->stream, (unsigned)settings.max_blocks);
         }
     }
     if (use == STAGING_FOR_OPEN_MPI) {

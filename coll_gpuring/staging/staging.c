@@ -50,7 +50,7 @@ static bool await_other_gpu(void *buffer, char *address, size_t bytes)
     if (here.gpu == NULL || here.gpu == staging_gpu(buffer)) {
         return true;
     }
-    return IN_CONTEXT(here.gpu, stream_await_default());
+    return IN_CONTEXT(here.gpu, program_stream_await_default());
 }
 
 /* In the caller's context, which decides where managed memory counts as lying. */

@@ -7,6 +7,7 @@
 
 #include "algorithms/select/planner.h"
 #include "call/signature.h"
+#include "cuda/gpu.h"
 #include "state/hints.h"
 #include "transport/team.h"
 
@@ -74,7 +75,9 @@ typedef struct module {
     bool errors_are_fatal;          /* as of the last call */
     struct call_findings *findings; /* where a tool wants to hear of its calls, or NULL */
 
-    struct locality *_Atomic locality; /* made by the first short call */
+    gpu_t *first_gpu;                  /* that of the first call on one, which the next publishes */
+    _Atomic uint64_t first_gpu_call;   /* its number, or 0 */
+    struct locality *_Atomic locality; /* see locality_of */
     atomic_bool lacks_mapping;         /* a short call on GPUs has had to use UCX */
     atomic_uint short_calls;           /* approximate under threads; see progress/drive.c */
     _Atomic uint64_t block_turns_given, block_turns_taken; /* see operation/blocks/short.h */

@@ -77,13 +77,23 @@ static mapping_t *add_import(endpoint_t *endpoint, int rank, const resources_t *
     return import;
 }
 
+static const mapping_t *import_once(endpoint_t *endpoint, int rank, const resources_t *resources,
+                                    const remote_window_t *window)
+{
+    const mapping_t *import = find(&endpoint->imports, resources->id, window->pool);
+    return import != NULL ? import : add_import(endpoint, rank, resources, window);
+}
+
+bool mapping_import(endpoint_t *endpoint, int rank, const resources_t *resources,
+                    const remote_window_t *window)
+{
+    return import_once(endpoint, rank, resources, window) != NULL;
+}
+
 bool mapping_open(endpoint_t *endpoint, int rank, resources_t *resources,
                   const remote_window_t *window, uint64_t *trial)
 {
-    const mapping_t *import = find(&endpoint->imports, resources->id, window->pool);
-    if (import == NULL) {
-        import = add_import(endpoint, rank, resources, window);
-    }
+    const mapping_t *import = import_once(endpoint, rank, resources, window);
     if (import == NULL) {
         return false;
     }

@@ -39,9 +39,13 @@ typedef struct {
 bool mapping_export(worker_t *worker, pool_t *pool);
 
 /*
- * Maps the window's pool, unless that has been done before, and makes a trial if the mapping has no
- * verdict yet. The context of `resources` is current, and the rank is for the log.
+ * Maps the window's pool, unless that has been done before. The context of `resources` is current,
+ * and the rank is for the log.
  */
+bool mapping_import(endpoint_t *endpoint, int rank, const resources_t *resources,
+                    const remote_window_t *window);
+
+/* Likewise, and makes a trial if the mapping has no verdict yet. */
 bool mapping_open(endpoint_t *endpoint, int rank, resources_t *resources,
                   const remote_window_t *window, uint64_t *trial);
 

@@ -10,7 +10,6 @@
 
 enum {
     MOST_DOMAINS = 64,
-    MOST_PORTS = 128,
     MOST_RC_ENDPOINTS = 256 /* UCX_RC_MAX_NUM_EPS */
 };
 
@@ -81,45 +80,70 @@ int nics_expected_endpoints(const nics_t *nics, int ranks)
     return ranks;
 }
 
-static bool port_is_active(const char *state_file)
+static bool has_state(const char *file_name, const char *wanted)
 {
     char state[32] = "";
-    FILE *file = fopen(state_file, "r");
+    FILE *file = fopen(file_name, "r");
     if (file == NULL) {
         return false;
     }
     const bool is_read = fgets(state, sizeof state, file) != NULL;
-    return fclose(file) == 0 && is_read && strstr(state, ": ACTIVE") != NULL;
+    return fclose(file) == 0 && is_read && strstr(state, wanted) != NULL;
 }
 
-/* The path is "DEVICE/ports/NUMBER/state", and UCX names that port "DEVICE:NUMBER". */
-static bool port_is_selected(const char *path, const char *devices)
+/* A device's name alone stands for all its ports. */
+static bool is_selected(const char *name, const char *devices)
 {
     if (devices == NULL || devices[0] == '\0' || strcmp(devices, "all") == 0) {
         return true;
     }
     const bool excludes = devices[0] == '^';
     const string_t list = string_of(",%s,", devices + excludes);
-    const int device_length = (int)strcspn(path, "/");
-    const char *number = path + device_length + strlen("/ports/");
-    const string_t device = string_of(",%.*s,", device_length, path);
-    const string_t port =
-        string_of(",%.*s:%.*s,", device_length, path, (int)strcspn(number, "/"), number);
-    const bool is_listed =
-        strstr(list.text, port.text) != NULL || strstr(list.text, device.text) != NULL;
+    const string_t device = string_of(",%.*s,", (int)strcspn(name, ":"), name);
+    const bool is_listed = strstr(list.text, string_of(",%s,", name).text) != NULL ||
+                           strstr(list.text, device.text) != NULL;
     return is_listed != excludes;
+}
+
+/* The path is "DEVICE/ports/NUMBER/state", or "INTERFACE/operstate". */
+static port_t port_at(const char *path, bool is_rdma)
+{
+    port_t port = {.is_rdma = is_rdma};
+    const int length = (int)strcspn(path, "/");
+    snprintf(port.device, sizeof port.device, "%.*s", length, path);
+    if (is_rdma) {
+        port.number = (int)strtol(path + length + strlen("/ports/"), NULL, 10);
+    }
+    return port;
+}
+
+string_t port_name(const port_t *port)
+{
+    return port->is_rdma ? string_of("%s:%d", port->device, port->number)
+                         : string_of("%s", port->device);
+}
+
+void ports_find(ports_t *ports, const char *folder, bool are_rdma, const char *devices)
+{
+    glob_t states;
+    ports->count = 0;
+    if (glob(string_of("%s/*/%s", folder, are_rdma ? "ports/*/state" : "operstate").text, 0, NULL,
+             &states) == 0) {
+        for (size_t i = 0; i < states.gl_pathc && ports->count < MOST_PORTS; i++) {
+            const char *path = states.gl_pathv[i];
+            const port_t port = port_at(path + strlen(folder) + 1, are_rdma);
+            if (is_selected(port_name(&port).text, devices) &&
+                has_state(path, are_rdma ? ": ACTIVE" : "up")) {
+                ports->items[ports->count++] = port;
+            }
+        }
+    }
+    globfree(&states);
 }
 
 int nics_count_rdma_ports(const char *folder, const char *devices)
 {
-    glob_t states;
-    int count = 0;
-    if (glob(string_of("%s/*/ports/*/state", folder).text, 0, NULL, &states) == 0) {
-        for (size_t i = 0; i < states.gl_pathc; i++) {
-            const char *path = states.gl_pathv[i];
-            count += port_is_selected(path + strlen(folder) + 1, devices) && port_is_active(path);
-        }
-    }
-    globfree(&states);
-    return count;
+    ports_t ports;
+    ports_find(&ports, folder, true, devices);
+    return ports.count;
 }

@@ -28,7 +28,7 @@ static void spell_out(uint64_t nonce, uint64_t words[NONCE_WORDS])
 bool nonce_store(resources_t *resources, char *place, uint64_t nonce)
 {
     allocation_t source;
-    if (!allocation_take_apart(&source, resources, MEMORY_PINNED, TILING_GRAIN)) {
+    if (!allocation_take(&source, resources, MEMORY_PINNED, TILING_GRAIN, true)) {
         return false;
     }
     spell_out(nonce, (uint64_t *)source.memory);

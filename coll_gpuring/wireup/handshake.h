@@ -15,7 +15,7 @@ typedef struct {
     place_t place;
     full_signature_t signature;
     uint32_t nics;
-    bool sockets, pcie;
+    bool sockets, has_driver, has_mps;
 } rank_info_t;
 
 /* A communicator's. It must stay in place. */

@@ -28,6 +28,17 @@ locality_t *locality_create(const module_t *module, int tag, size_t area_bytes)
     return locality;
 }
 
+locality_t *locality_of(module_t *module)
+{
+    assert(engine_is_held());
+    if (module->locality == NULL) {
+        const size_t bytes = module->in_one_node ? short_node_area_bytes(settings.small_bytes)
+                                                 : short_area_bytes(settings.small_bytes);
+        module->locality = locality_create(module, TAG_LOCALITY, bytes);
+    }
+    return module->locality;
+}
+
 static const rank_address_t *address_of(const locality_t *locality, int rank)
 {
     return gathering_item(&locality->addresses, rank);

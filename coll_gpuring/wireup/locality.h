@@ -35,6 +35,9 @@ static inline bool locality_is_known(const locality_t *locality)
 
 /* The rest need the engine locked. */
 
+/* The communicator's own, which is made at first use. NULL on failure. */
+locality_t *locality_of(module_t *module);
+
 /* Until it is known. All ranks must do the same. */
 bool locality_progress(locality_t *locality);
 

@@ -1,18 +1,17 @@
 /*
  * Connects a communicator without blocking, by out-of-band messages. Two ranks shake hands
  * (handshake.h) when a plan first joins them. For a call whose plan follows from the topology, all
- * ranks first gather a rank info from each. All functions need the engine locked.
+ * ranks first make a survey (survey.h). All functions need the engine locked.
  */
 #ifndef GPURING_WIREUP_WIREUP_H
 #define GPURING_WIREUP_WIREUP_H
 
-#include "oob/gathering.h"
 #include "wireup/connection.h"
-#include "wireup/handshake.h"
+#include "wireup/survey.h"
 
 typedef struct wireup {
-    gathering_t infos;
-    topology_t *topology; /* NULL until all rank infos have arrived */
+    survey_t first;
+    survey_t with_gpus; /* in one node, if the first one came before the program's GPUs */
     handshakes_t handshakes;
     connections_t connections;
 } wireup_t;
@@ -21,10 +20,15 @@ typedef struct wireup {
 bool wireup_open(module_t *module);
 
 /*
- * Opens the wire-up, and advances it towards its topology. All ranks must do the same. The
- * signature and the GPU, which may be NULL, count only the first time.
+ * Opens the wire-up, and advances its first survey. The topology is NULL until that is complete.
+ * All ranks must do the same. The call's GPU may be NULL.
  */
-bool wireup_gather(module_t *module, const full_signature_t *signature, gpu_t *gpu);
+bool wireup_gather(module_t *module, const full_signature_t *signature, gpu_t *gpu,
+                   const topology_t **topology);
+
+/* For a regular call. In one node, the topology has the GPUs once all ranks have shown theirs. */
+bool wireup_gather_latest(module_t *module, const full_signature_t *signature, gpu_t *gpu,
+                          const topology_t **topology);
 
 /* The rest accept a module without a wire-up. */
 

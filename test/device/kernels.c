@@ -35,7 +35,7 @@ typedef struct {
     weighted_batch_t argument;
     unsigned rows;
     unsigned addresses;
-    unsigned row_blocks;
+    unsigned most_blocks;
     size_t used;
     unsigned char before[ARENA_BYTES];
     unsigned char expected[ARENA_BYTES];
@@ -90,7 +90,7 @@ static void check_batch(bench_t *bench)
 {
     const size_t bytes = bench->used + KERNEL_VECTOR_BYTES;
     OK(cuMemcpy(bench->arena, (CUdeviceptr)bench->before, bytes));
-    OK(launch(bench->kernel, &bench->argument.batch, bench->rows, bench->row_blocks, NULL));
+    OK(launch(bench->kernel, &bench->argument.batch, bench->rows, bench->most_blocks, NULL));
     OK(cuMemcpy((CUdeviceptr)bench->after, bench->arena, bytes));
     if (memcmp(bench->after, bench->expected, bytes) != 0) { /* far quicker than cmocka's loop */
         assert_memory_equal(bench->after, bench->expected, bytes);
@@ -104,7 +104,8 @@ static void check_batch(bench_t *bench)
 static void add_row(bench_t *bench, row_t row)
 {
     const unsigned operands = row.destinations + row.sources;
-    if (!batch_has_room((int)bench->rows, (int)bench->addresses, (int)operands)) {
+    if (!batch_has_room((int)bench->rows, (int)bench->addresses, (int)operands,
+                        KERNEL_ANY_BLOCKS)) {
         check_batch(bench);
     }
     assert_true(bench->addresses + operands <= BATCH_ADDRESSES);
@@ -203,9 +204,9 @@ static void check_lengths(bench_t *bench, unsigned sources, size_t vectors)
 static void check_unequal_rows(bench_t *bench)
 {
     const size_t size = bench->oracle.size;
-    const unsigned limits[] = {2, KERNEL_ROW_BLOCKS};
+    const unsigned limits[] = {5, KERNEL_ANY_BLOCKS};
     for (size_t i = 0; i < COUNT_OF(limits); i++) {
-        bench->row_blocks = limits[i];
+        bench->most_blocks = limits[i];
         add_row(bench, (row_t){.bytes = 0, 1, 2});
         add_row(bench, (row_t){(size_t)(2 * FEW_VECTORS + 1) * BLOCK_BYTES, 1, 1 + i,
                                .misalignment = size});
@@ -238,7 +239,7 @@ static void check_reduction(void **state)
     memset(bench.before, GUARD, ARENA_BYTES);
     memset(bench.expected, GUARD, ARENA_BYTES);
     bench.rows = bench.addresses = bench.used = 0;
-    bench.row_blocks = KERNEL_ROW_BLOCKS;
+    bench.most_blocks = KERNEL_ANY_BLOCKS;
     const names_t *names = *state;
     bench.oracle = oracle_for(names->operation, names->type);
     bench.is_average = strcmp(names->operation, "avg") == 0;
@@ -270,7 +271,7 @@ TEST(blocks_follow_the_work)
     for (int i = 0; i < 15; i++) {
         batch.rows[i] = (batch_row_t){.bytes = 1 << 20, .sources = i == 7 ? 8 : 1};
     }
-    geometry_t geometry = batch_share_blocks(&batch, 15, KERNEL_ROW_BLOCKS);
+    geometry_t geometry = batch_share_blocks(&batch, 15, KERNEL_ANY_BLOCKS);
     assert_true(batch.rows[7].end_block - batch.rows[6].end_block > batch.rows[0].end_block);
     const long spare = (long)geometry.width * geometry.height - batch.rows[14].end_block;
     assert_true(0 <= spare && spare <= 14);
@@ -279,13 +280,32 @@ TEST(blocks_follow_the_work)
     for (int i = 0; i < BATCH_ROWS; i++) {
         batch.rows[i] = (batch_row_t){.bytes = i == 0 ? 32 << 20 : 4, .sources = 1};
     }
-    geometry = batch_share_blocks(&batch, BATCH_ROWS, KERNEL_ROW_BLOCKS);
+    geometry = batch_share_blocks(&batch, BATCH_ROWS, KERNEL_ANY_BLOCKS);
     const long rest = (long)geometry.width * geometry.height - batch.rows[0].end_block;
     assert_true(BATCH_ROWS - 1 <= rest && rest <= 2L * BATCH_ROWS);
     for (int i = 0; i < BATCH_ROWS; i++) {
         batch.rows[i].bytes = UINT64_C(1) << 46;
     }
-    EXPECT(65535, batch_share_blocks(&batch, BATCH_ROWS, KERNEL_ROW_BLOCKS).height);
+    EXPECT(65535, batch_share_blocks(&batch, BATCH_ROWS, KERNEL_ANY_BLOCKS).height);
+}
+
+TEST(a_limit_holds_for_the_whole_grid_and_leaves_no_row_without_a_block)
+{
+    for (unsigned most = 1; most <= 64; most++) {
+        for (unsigned rows = 1; rows <= most && rows <= BATCH_ROWS; rows++) {
+            batch_t batch;
+            for (unsigned i = 0; i < rows; i++) {
+                batch.rows[i] =
+                    (batch_row_t){.bytes = i % 3 == 1 ? 4 : (i + 1) << 22, .sources = 2};
+            }
+            const geometry_t geometry = batch_share_blocks(&batch, rows, most);
+            assert_in_range(geometry.width * geometry.height, batch.rows[rows - 1].end_block, most);
+            for (unsigned i = 0; i < rows; i++) {
+                assert_true(batch.rows[i].end_block > (i > 0 ? batch.rows[i - 1].end_block : 0));
+            }
+            assert_true(rows > 1 || geometry.height == most);
+        }
+    }
 }
 
 /* Each copy reads what the one before wrote, at another alignment. */
@@ -316,34 +336,22 @@ TEST(a_flush_orders_folds)
     expect_device_bytes(arena + written, BYTES, GUARD);
 }
 
-static __typeof__(cuStreamCreateWithPriority) *create_stream;
-static CUstream last_stream;
-
-static CUresult create_and_note_stream(CUstream *stream, unsigned flags, int priority)
-{
-    const CUresult result = create_stream(stream, flags, priority);
-    last_stream = *stream;
-    return result;
-}
-
 TEST(streams_have_the_highest_priority)
 {
     location_t location;
     assert_true(gpu_locate((void *)new_device_buffer(KERNEL_VECTOR_BYTES, 1), &location));
-    create_stream = driver.cuStreamCreateWithPriority;
-    driver.cuStreamCreateWithPriority = create_and_note_stream;
-    stream_t *stream = stream_acquire(location.gpu);
-    driver.cuStreamCreateWithPriority = create_stream;
-    assert_non_null(stream);
-
+    const fixed_streams_t *streams = &location.gpu->fixed_streams;
     int least;
     int greatest;
     int priority;
     OK(cuCtxGetStreamPriorityRange(&least, &greatest));
-    OK(cuStreamGetPriority(last_stream, &priority));
     assert_int_not_equal(least, greatest);
+    OK(cuStreamGetPriority(streams->follower.handle, &priority));
     assert_int_equal(priority, greatest);
-    stream_release(stream);
+    for (size_t i = 0; i < COUNT_OF(streams->shared); i++) {
+        OK(cuStreamGetPriority(streams->shared[i].handle, &priority));
+        assert_int_equal(priority, greatest);
+    }
 }
 
 TEST(kernels_are_loaded_when_a_gpu_is_met)
@@ -389,6 +397,7 @@ int main(void)
     CUcontext context = new_context(0);
     const struct CMUnitTest kernels[] = {
         cmocka_unit_test(blocks_follow_the_work),
+        cmocka_unit_test(a_limit_holds_for_the_whole_grid_and_leaves_no_row_without_a_block),
         cmocka_unit_test_setup_teardown(a_flush_orders_folds, enter_context, leave_context),
         cmocka_unit_test_setup_teardown(streams_have_the_highest_priority, enter_context,
                                         leave_context),

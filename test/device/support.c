@@ -136,10 +136,10 @@ CUfunction load_kernel(const char *name)
     return kernel;
 }
 
-CUresult launch(CUfunction kernel, batch_t *batch, unsigned rows, unsigned row_blocks,
+CUresult launch(CUfunction kernel, batch_t *batch, unsigned rows, unsigned most_blocks,
                 CUstream stream)
 {
-    const geometry_t geometry = batch_share_blocks(batch, rows, row_blocks);
+    const geometry_t geometry = batch_share_blocks(batch, rows, most_blocks);
     return cuLaunchKernel(kernel, geometry.width, geometry.height, 1, geometry.threads, 1, 1, 0,
                           stream, (void *[]){batch}, NULL);
 }
@@ -149,7 +149,7 @@ CUresult launch_copy(CUfunction kernel, CUdeviceptr to, CUdeviceptr from, size_t
 {
     batch_t batch = {.rows = {{.bytes = bytes, .destinations = 1, .sources = 1}},
                      .addresses = {to, from}};
-    return launch(kernel, &batch, 1, KERNEL_ROW_BLOCKS, stream);
+    return launch(kernel, &batch, 1, KERNEL_ANY_BLOCKS, stream);
 }
 
 void play_role(int argc, char **argv, const role_t *roles, size_t count)

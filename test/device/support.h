@@ -90,8 +90,8 @@ CUresult poll_event(CUevent event);
 /* Loads the kernels into the current context. */
 CUfunction load_kernel(const char *name);
 
-/* With the product's geometry, and at most `row_blocks` blocks for a row. */
-CUresult launch(CUfunction kernel, batch_t *batch, unsigned rows, unsigned row_blocks,
+/* With the product's geometry, and at most `most_blocks` blocks. */
+CUresult launch(CUfunction kernel, batch_t *batch, unsigned rows, unsigned most_blocks,
                 CUstream stream);
 CUresult launch_copy(CUfunction kernel, CUdeviceptr to, CUdeviceptr from, size_t bytes,
                      CUstream stream);

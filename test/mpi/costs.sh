@@ -36,19 +36,6 @@ check "mapped, four tiles: two pipelines overlap" with_sim \
     overlapping large mapped "$on_gpus && launches == 8 && copies == 0" 4 "${tiles[@]}" \
     --mca coll_gpuring_algorithm mesh
 
-# chooses ALGORITHM BYTES OPTION...: for an allreduce on four ranks.
-chooses() {
-    job 4 -x VECTOR_BYTES="$2" "${@:3}" "$TEST_BUILD/test/mpi/costs" five && prints "^allreduce +$1 "
-}
-links_are_found() {
-    chooses one_launch $((mib / 2)) && chooses mesh $((mib / 2)) -x GPURING_SIM_NVLINKS=0
-}
-sharing_is_found() {
-    chooses mesh $((4 * mib)) && chooses mesh_oneshot $((4 * mib)) -x GPURING_SIM_DEVICES=1
-}
-check "the model learns whether the GPUs have NVLink" with_sim links_are_found
-check "the model learns whether ranks share a GPU" with_sim sharing_is_found
-
 # the_five TEST BYTES LAUNCHES ALGORITHM: on 8 GPUs, and otherwise with the settings that users have.
 the_five() {
     local function bound

@@ -21,7 +21,13 @@ static size_t heap_bytes(void)
     return heap.uordblks + heap.hblkhd;
 }
 
-/* The pool has 1 MiB in these, and that for flagged words a sixteenth of it. */
+/* That for flagged words has a sixteenth of the other's size. */
+static size_t with_flagged_pool(size_t pool_bytes)
+{
+    return pool_bytes + pool_bytes / 16;
+}
+
+/* The pool has 1 MiB in these. */
 static void many_communicators(void)
 {
     buffer_t buffer = buffer_create(DEVICE, COUNT * sizeof(int), 0);
@@ -48,7 +54,7 @@ static void many_communicators(void)
     }
     /* The least that malloc hands out, in each of those rounds, would be 288,000 bytes. */
     EXPECT(heap_bytes() < settled + 200000, "the heap grew by %zu bytes", heap_bytes() - settled);
-    EXPECT(device_counter("peak_bytes") == own + MIB + MIB / 16,
+    EXPECT(device_counter("peak_bytes") == own + with_flagged_pool(MIB),
            "gpuring took %llu bytes of the GPU",
            (unsigned long long)(device_counter("peak_bytes") - own));
     buffer_check_and_free(&buffer);
@@ -63,7 +69,8 @@ static void note_peak(void)
 
 static void check_peak(void)
 {
-    EXPECT(device_counter("peak_bytes") <= peak_before + MIB, "gpuring took %llu bytes of the GPU",
+    EXPECT(device_counter("peak_bytes") <= peak_before + with_flagged_pool(MIB),
+           "gpuring took %llu bytes of the GPU",
            (unsigned long long)(device_counter("peak_bytes") - peak_before));
 }
 
@@ -120,7 +127,7 @@ static size_t peak_device_bytes(void)
 static void strided_bcast(void)
 {
     bcast_rows(HOST, peak_resident_bytes, 128 * (size_t)MIB);
-    bcast_rows(DEVICE, peak_device_bytes, 128 * (size_t)MIB);
+    bcast_rows(DEVICE, peak_device_bytes, with_flagged_pool(128 * (size_t)MIB));
 }
 
 static CUdeviceptr ballast;
@@ -247,7 +254,8 @@ static void beyond_2_gib(void)
     MPI_Allgather(MPI_IN_PLACE, 0, MPI_BYTE, (void *)buffer, (int)gathered_block, MPI_BYTE,
                   MPI_COMM_WORLD);
     visit(buffer, words, gathered_value, false);
-    EXPECT(device_counter_or("peak_bytes", 0) <= own + 128 * (uint64_t)MIB, "the pool overflowed");
+    EXPECT(device_counter_or("peak_bytes", 0) <= own + with_flagged_pool(128 * (size_t)MIB),
+           "the pool overflowed");
     CUDA_OK(cuMemFree(buffer));
 }
 

@@ -193,6 +193,25 @@ both_links_relayed() {
 }
 check "two links share the relay's traffic" both_links_relayed
 
+# examines PATTERN RANKS OPTION...
+examines() {
+    launch "${@:2}" "$TEST_BIN/gpuring-doctor" && prints "$1"
+}
+names_the_nic() {
+    UCX_NET_DEVICES=net2
+    across 2+2 slot examines '^ok +NICs +data between nodes takes net2$' &&
+        [[ $(grep -Ec '^ +[0-3] +h[12] .* net2 +1 mapped, 2 bounced$' "$output") == 4 ]]
+}
+check "the doctor names the NIC that each rank's data takes" with_device names_the_nic
+# Open MPI's PML carries the data here, and has only the first link.
+finds_an_idle_nic() {
+    UCX_NET_DEVICES=net1,net2
+    export OMPI_MCA_btl_tcp_if_include=10.99.1.0/24 OMPI_MCA_coll_gpuring_transport=pml
+    [[ $OMPI_MCA_pml == ob1 ]] || skip "needs pml/ob1"
+    across 2+2 slot examines '^warning +NICs +data between nodes leaves net2 idle, and takes net1$'
+}
+check "the doctor warns of a NIC that stays idle" finds_an_idle_nic
+
 arithmetic() {
     job "${@:2}" "$TEST_BUILD/test/mpi/arithmetic" "$1"
 }

@@ -7,7 +7,7 @@ check_PROGRAMS += %D%/arithmetic %D%/bits %D%/callbacks %D%/datatypes %D%/matrix
     %D%/leaks %D%/own_messages %D%/wrong_counts
 if HAVE_CUDA
 check_PROGRAMS += %D%/costs %D%/cuda_manners %D%/devices %D%/faults %D%/footprint \
-    %D%/one_launch %D%/streams
+    %D%/machines %D%/one_launch %D%/streams
 MPI_TEST_CPPFLAGS += $(CUDA_CPPFLAGS) -DWITH_CUDA
 MPI_TEST_LIBS += $(DEVICE_TEST_DRIVER)
 endif
@@ -59,6 +59,8 @@ check_PROGRAMS += %D%/manners
 %C%_own_messages_LDADD = $(MPI_TEST_LIBS)
 %C%_wrong_counts_CPPFLAGS = $(MPI_TEST_CPPFLAGS)
 %C%_wrong_counts_LDADD = $(MPI_TEST_LIBS)
+%C%_machines_CPPFLAGS = $(MPI_TEST_CPPFLAGS)
+%C%_machines_LDADD = $(MPI_TEST_LIBS)
 %C%_matrix_CPPFLAGS = $(MPI_TEST_CPPFLAGS)
 %C%_matrix_LDADD = $(MPI_TEST_LIBS)
 %C%_neighbours_CPPFLAGS = $(MPI_TEST_CPPFLAGS)

@@ -23,9 +23,9 @@ check "the log's level 1 has versions, changed settings, UCX and the topology, a
 
 gpus() {
     at 1 -x GPURING_SIM_NVLINKS=0 "${allreduce[@]}" && prints 'GPU [01] at .*, without NVLink' &&
-        [[ $(grep -c 'gpuring 0: mapped the pool of rank 1' "$output") == 1 ]]
+        [[ $(grep -c 'gpuring 0: mapped the pool of rank 1' "$output") == 2 ]]
 }
-check "the log's level 1 has the GPUs, and each mapping once" with_sim gpus
+check "the log's level 1 has the GPUs, and the mapping of each of a peer's two pools once" with_sim gpus
 
 calls() {
     at 2 --mca coll_gpuring_algorithm allreduce:rhd@1k-inf,bcast:ring "${on_host[@]}" &&

@@ -80,12 +80,15 @@ static void mixed_memory(void)
     }
 }
 
-/* The last rank arrives, and so the others launch. It starts first, and so cannot launch yet. */
+/* The last rank arrives, and so the others launch. It tests first, and so cannot launch yet. */
 static sum_t start_with_last_rank_first(MPI_Comm comm, int count, int salt)
 {
     const bool is_last = world_rank == world_size - 1;
     meet_if(!is_last);
-    const sum_t sum = start_sum(comm, count, salt, DEVICE);
+    sum_t sum = start_sum(comm, count, salt, DEVICE);
+    for (int tests = 0, is_complete; is_last && tests < 10; tests++) {
+        MPI_Test(&sum.request, &is_complete, MPI_STATUS_IGNORE);
+    }
     meet_if(is_last);
     return sum;
 }

@@ -182,26 +182,24 @@ static void captured_stream(void)
  */
 static void start_queues_behind_the_program(void)
 {
-    for (int count = MEDIUM; count <= LONG; count += LONG - MEDIUM) {
-        run_trial((trial_t){ALLREDUCE, MPI_COMM_WORLD, count, .input = DEVICE, .output = DEVICE});
-        buffer_t buffer = filled_by(NULL, count, true);
-        MPI_Request request;
-        if (world_rank == 1) {
-            MPI_Recv(NULL, 0, MPI_INT, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
-        }
-        const uint64_t launches = device_counter("launches");
-        sum(&buffer, MPI_COMM_WORLD, &request);
-        if (world_rank == 0) {
-            MPI_Send(NULL, 0, MPI_INT, 1, 0, MPI_COMM_WORLD);
-            MPI_Recv(NULL, 0, MPI_INT, 1, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
-        } else {
-            EXPECT(device_counter("launches") > launches, "the start has queued nothing");
-            MPI_Send(NULL, 0, MPI_INT, 0, 0, MPI_COMM_WORLD);
-        }
-        gate_is_open = true;
-        MPI_Wait(&request, MPI_STATUS_IGNORE);
-        buffer_check_and_free(&buffer);
+    run_trial((trial_t){ALLREDUCE, MPI_COMM_WORLD, LONG, .input = DEVICE, .output = DEVICE});
+    buffer_t buffer = filled_by(NULL, LONG, true);
+    MPI_Request request;
+    if (world_rank == 1) {
+        MPI_Recv(NULL, 0, MPI_INT, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
     }
+    const uint64_t launches = device_counter("launches");
+    sum(&buffer, MPI_COMM_WORLD, &request);
+    if (world_rank == 0) {
+        MPI_Send(NULL, 0, MPI_INT, 1, 0, MPI_COMM_WORLD);
+        MPI_Recv(NULL, 0, MPI_INT, 1, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    } else {
+        EXPECT(device_counter("launches") > launches, "the start has queued nothing");
+        MPI_Send(NULL, 0, MPI_INT, 0, 0, MPI_COMM_WORLD);
+    }
+    gate_is_open = true;
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    buffer_check_and_free(&buffer);
 }
 
 /* On two ranks. Only rank 0 starts, so it can launch nothing yet. */

@@ -406,8 +406,8 @@ static void a_nic_writes_nothing_that_ucx_gives_to_another_gpu(void **state)
     const question_t question = {topology, &settings.tuning, SCATTER, 1 << 20, NULL, ORDER_ANY};
     counts_t leader = {0};
     counts_t neighbour = {0};
-    assert_true(count_call(&question, &choice, 2, 0, &leader) &&
-                count_call(&question, &choice, 3, 0, &neighbour));
+    assert_true(count_call(&question, &choice, 2, 0, 32, &leader) &&
+                count_call(&question, &choice, 3, 0, 32, &neighbour));
     assert_int_equal(leader.pool_bytes, 1 << 20); /* where the node's half lands, and its copy */
     assert_int_equal(neighbour.launches, 0);
     topology_destroy(topology);

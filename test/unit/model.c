@@ -167,6 +167,111 @@ static void closed_forms_follow_the_simulation(void **state)
     }
 }
 
+static void the_model_of_pcie_follows_the_simulation(void **state)
+{
+    (void)state;
+    const settings_t settings = settings_with("auto");
+    const collective_t collectives[] = {ALLGATHER, ALLREDUCE, ALLTOALL,
+                                        BCAST,     REDUCE,    REDUCE_SCATTER};
+    for (int traits = 0; traits < 8; traits++) {
+        topology_t *topology =
+            pcie_topology(traits & 4 ? "2x4" : "8", traits & 1 ? GPUS_IN_PAIRS : GPUS_ON_PCIE,
+                          traits & 2 ? 2 : 1);
+        for (int i = 0; i < LENGTH(collectives); i++) {
+            const question_t question = {topology, &settings.tuning, collectives[i], 64 << 20,
+                                         NULL,     ORDER_ANY};
+            const choice_t choice = chosen(&question);
+            expect_ratio(choice.seconds / slowest(&question, &choice), 0.7, 1.6, "model/simulation",
+                         &question, &choice);
+        }
+        topology_destroy(topology);
+    }
+}
+
+/* The bytes that leave the first of two host bridges, as a share of the vector. */
+static double share_across_bridges(const question_t *question, const choice_t *choice)
+{
+    const topology_t *topology = question->topology;
+    simulation_t simulation;
+    assert_true(simulate(question, choice, 0, &simulation));
+    double bytes = 0;
+    ARRAY_FOR_EACH (span, simulation.activities) {
+        if (span->rank < topology->size / 2 && span->peer >= topology->size / 2) {
+            bytes += (double)span->bytes;
+        }
+    }
+    free(simulation.activities.items);
+    return bytes / (double)question->bytes;
+}
+
+/* A ring leaves a bridge by one link, which carries 2 (p - 1) / p. With pairs p is 4. A mesh
+ * sends 4. */
+static void a_long_allreduce_on_pcie_spares_the_trunk(void **state)
+{
+    (void)state;
+    const settings_t settings = settings_with("auto");
+    for (int traits = 0; traits < 4; traits++) {
+        const bool in_pairs = traits & 1;
+        topology_t *topology =
+            pcie_topology("8", in_pairs ? GPUS_IN_PAIRS : GPUS_ON_PCIE, traits & 2 ? 2 : 1);
+        const question_t question = {topology, &settings.tuning, ALLREDUCE, 64 << 20,
+                                     NULL,     ORDER_ANY};
+        const choice_t choice = select_schedule(&question);
+        assert_ptr_equal(choice.schedule.algorithm, in_pairs ? &algorithm_paired : &algorithm_ring);
+        expect_ratio(share_across_bridges(&question, &choice), 0.999, in_pairs ? 1.501 : 1.751,
+                     "share across", &question, &choice);
+        topology_destroy(topology);
+    }
+}
+
+static void mps_lets_ranks_of_one_gpu_run_side_by_side(void **state)
+{
+    (void)state;
+    const settings_t settings = settings_with("auto");
+    topology_t *topology = topology_of("4", NULL, false);
+    topology->ranks_per_gpu = 4;
+    assert_true(choice_for(topology, &settings, ALLREDUCE, 64 << 10).seconds > 200e-6);
+    topology->has_mps = true;
+    const choice_t choice = choice_for(topology, &settings, ALLREDUCE, 64 << 10);
+    assert_true(schedule_is_one_launch(&choice.schedule) && choice.seconds < 20e-6);
+    topology_destroy(topology);
+}
+
+static size_t most_launches(const question_t *question, const choice_t *choice)
+{
+    const int size = question->topology->size;
+    size_t most = 0;
+    for (int rank = 0; rank < size; rank += size / 7 + 1) {
+        counts_t counts;
+        assert_true(count_call(question, choice, rank, 0, 32, &counts));
+        most = MAX(most, counts.launches);
+    }
+    return most;
+}
+
+static void further_nodes_add_no_launch_to_a_short_share(void **state)
+{
+    (void)state;
+    const settings_t settings = settings_with("auto");
+    const struct {
+        const char *nodes;
+        size_t bytes, launches;
+    } cases[] = {{"128x8", 64 << 10, 4},
+                 {"2048x8", 256 << 10, 4},
+                 {"100x8", 64 << 10, 4},
+                 {"128x1", 32 << 10, 2}};
+    for (int i = 0; i < LENGTH(cases); i++) {
+        topology_t *topology = topology_of(cases[i].nodes, NULL, false);
+        topology->nics = 8;
+        const question_t question = {topology, &settings.tuning, ALLREDUCE, cases[i].bytes,
+                                     NULL,     ORDER_ANY};
+        const choice_t choice = select_schedule(&question);
+        assert_between((long)most_launches(&question, &choice), 2, (long)cases[i].launches);
+        assert_true(i > 0 || choice.seconds <= 110e-6);
+        topology_destroy(topology);
+    }
+}
+
 /* Whichever the root. */
 static void expect_network_bound(const topology_t *topology, collective_t collective, size_t bytes)
 {
@@ -417,7 +522,7 @@ static void the_choice_takes_at_most_half_of_the_pool(void **state)
             const choice_t choice = select_schedule(&question);
             for (int rank = 0; rank < topology->size; rank++) {
                 counts_t counts;
-                assert_true(count_call(&question, &choice, rank, 0, &counts));
+                assert_true(count_call(&question, &choice, rank, 0, settings.max_blocks, &counts));
                 expect_ratio((double)counts.pool_bytes / (double)settings.tuning.scratch_bytes, 0,
                              0.5, "memory/pool", &question, &choice);
             }
@@ -463,7 +568,12 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(closed_forms_are_the_textbook_ones),
         cmocka_unit_test(closed_forms_follow_the_simulation),
+        cmocka_unit_test(the_model_of_pcie_follows_the_simulation),
+        cmocka_unit_test(a_long_allreduce_on_pcie_spares_the_trunk),
+        cmocka_unit_test(mps_lets_ranks_of_one_gpu_run_side_by_side),
+        cmocka_unit_test(further_nodes_add_no_launch_to_a_short_share),
         cmocka_unit_test(the_choice_meets_the_network_bound),
+
         cmocka_unit_test(ranks_that_share_gpus_meet_it_over_tcp),
         cmocka_unit_test(batches_bound_the_messages_under_way),
         cmocka_unit_test(an_exchange_is_chosen_at_any_size),

@@ -4,8 +4,9 @@
 #include <ftw.h>
 #include <stdio.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
-#include "transport/nics.h"
+#include "doctor/sysfs.h"
 
 #define START                                                   \
     "#\n# UCP context\n#\n"                                     \
@@ -101,17 +102,25 @@ static void without_dc_a_large_job_stays_within_rcs_limit(void **state)
     assert_int_equal(endpoints_for(START, 1000), 1000);
 }
 
+static void make_folders_for(string_t path)
+{
+    for (char *slash = path.text; (slash = strchr(slash + 1, '/')) != NULL; *slash = '/') {
+        *slash = '\0';
+        (void)mkdir(path.text, S_IRWXU); /* it may be there already */
+    }
+}
+
+static void write_file(string_t path, const char *text)
+{
+    make_folders_for(path);
+    FILE *file = fopen(path.text, "w");
+    assert_non_null(file);
+    assert_true(fputs(text, file) >= 0 && fclose(file) == 0);
+}
+
 static void add_port(const char *folder, const char *device, int port, const char *state)
 {
-    const string_t paths[] = {string_of("%s/%s", folder, device),
-                              string_of("%s/%s/ports", folder, device),
-                              string_of("%s/%s/ports/%d", folder, device, port)};
-    for (int i = 0; i < LENGTH(paths); i++) {
-        (void)mkdir(paths[i].text, S_IRWXU); /* an earlier port may have made it */
-    }
-    FILE *file = fopen(string_of("%s/state", paths[LENGTH(paths) - 1].text).text, "w");
-    assert_non_null(file);
-    assert_true(fputs(state, file) >= 0 && fclose(file) == 0);
+    write_file(string_of("%s/%s/ports/%d/state", folder, device, port), state);
 }
 
 static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *place)
@@ -138,6 +147,43 @@ static void the_machines_ports_count_if_active_and_selected(void **state)
     assert_int_equal(nftw(folder, remove_entry, 4, FTW_DEPTH), 0);
 }
 
+/* The first GPU shares a switch with mlx5_1. The second shares only its socket with mlx5_2. */
+static void the_nearest_nic_shares_the_gpus_switch_or_else_its_socket(void **state)
+{
+    (void)state;
+    char sys[] = "/tmp/gpuring-sys-XXXXXX";
+    assert_non_null(mkdtemp(sys));
+    const char *const devices[][3] = {
+        {"class/infiniband/mlx5_0/device", "pci0000:10/0000:10:01.0/0000:11:00.0", "0"},
+        {"class/infiniband/mlx5_1/device", "pci0000:10/0000:10:02.0/0000:1a:00.0", "0"},
+        {"class/infiniband/mlx5_2/device", "pci0000:80/0000:80:01.0/0000:81:00.0", "1"},
+        {"bus/pci/devices/0000:1b:00.0", "pci0000:10/0000:10:02.0/0000:1b:00.0", "0"},
+        {"bus/pci/devices/0000:c1:00.0", "pci0000:c0/0000:c0:01.0/0000:c1:00.0", "1"}};
+    for (int i = 0; i < LENGTH(devices); i++) {
+        const string_t link = string_of("%s/%s", sys, devices[i][0]);
+        const string_t device = string_of("%s/devices/%s", sys, devices[i][1]);
+        write_file(string_of("%s/numa_node", device.text), devices[i][2]);
+        make_folders_for(link);
+        assert_int_equal(symlink(device.text, link.text), 0);
+    }
+    const string_t folder = string_of("%s/class/infiniband", sys);
+    for (int i = 0; i < 3; i++) {
+        add_port(folder.text, string_of("mlx5_%d", i).text, 1, "4: ACTIVE\n");
+    }
+    write_file(string_of("%s/mlx5_1/ports/1/counters/port_xmit_data", folder.text), "1000\n");
+
+    ports_t ports;
+    uint64_t bytes;
+    ports_find(&ports, folder.text, true, NULL);
+    assert_int_equal(nearest_port(sys, &ports, "0000:1B:00.0"), 1);
+    assert_int_equal(nearest_port(sys, &ports, "0000:C1:00.0"), 2);
+    assert_int_equal(nearest_port(sys, &ports, "0000:99:00.0"), -1);
+    assert_false(port_bytes_sent(sys, &ports.items[0], &bytes));
+    assert_true(port_bytes_sent(sys, &ports.items[1], &bytes));
+    assert_int_equal(bytes, 4000);
+    assert_int_equal(nftw(sys, remove_entry, 4, FTW_DEPTH | FTW_PHYS), 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -146,6 +192,7 @@ int main(void)
         cmocka_unit_test(ports_whose_names_begin_alike_differ),
         cmocka_unit_test(without_dc_a_large_job_stays_within_rcs_limit),
         cmocka_unit_test(the_machines_ports_count_if_active_and_selected),
+        cmocka_unit_test(the_nearest_nic_shares_the_gpus_switch_or_else_its_socket),
         cmocka_unit_test(efa_is_rdma),
         cmocka_unit_test(other_text_names_no_nic),
     };

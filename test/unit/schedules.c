@@ -47,6 +47,13 @@ static void prove_rule(const topology_t *topology, const settings_t *settings)
         for (int buffers = 0; buffers < (topology->size < 20 ? BUFFERS_COUNT : 1); buffers++) {
             prove(topology, &choice.schedule, collective, 0, buffers);
         }
+        if (topology->nodes.clusters > 1 && topology->size < 20 &&
+            collective_is_of_the_five(collective)) {
+            schedule_t on_host = choice.schedule;
+            on_host.folds_on_host = true;
+            const int root = collective_has_root(collective) ? topology->size / 2 : 0;
+            prove(topology, &on_host, collective, root, topology->size % BUFFERS_COUNT);
+        }
     }
 }
 
@@ -354,7 +361,7 @@ static void a_wrong_schedule_is_found(void **state)
     (void)state;
     const algorithm_t wrong = {.name = "wrong",
                                .allreduce = {repeat_the_neighbour, linear_rounds, NULL}};
-    const schedule_t schedule = {&wrong, {.levels = 1}, {&wrong}, 1};
+    const schedule_t schedule = {&wrong, {.levels = 1}, {&wrong}, .channels = 1};
     topology_t *topology = topology_of("3", NULL, false);
     world_t world = world_create(topology, &schedule, ALLREDUCE, 0, 0);
     assert_string_equal(world_flaw(&world), "a contribution counts twice");

@@ -1,4 +1,4 @@
-/* Seats and tiers, and the shapes that schedules take from them. */
+/* Virtual ranks and tiers, and the shapes that schedules take from them. */
 #include "algorithms/select/planner.h"
 #include "plan/simulation.h"
 #include "unit.h"
@@ -11,11 +11,11 @@ static void expect_ints(const int *actual, const int *expected, size_t bytes)
 #define EXPECT_INTS(actual, ...) \
     expect_ints(actual, (int[]){__VA_ARGS__}, sizeof((int[]){__VA_ARGS__}))
 
-static void seats_group_islands_nodes_and_pods(void **state)
+static void virtual_ranks_group_islands_nodes_and_pods(void **state)
 {
     (void)state;
-    const place_t places[] = {{9, 50, 1, 7}, {3, 20, 1, 0}, {9, 40, 1, 0},
-                              {9, 50, 2, 8}, {3, 20, 1, 0}, {9, 50, 1, 7}};
+    const place_t places[] = {{9, 50, 1, .gpu = 7}, {3, 20, 1, .gpu = 0}, {9, 40, 1, .gpu = 0},
+                              {9, 50, 2, .gpu = 8}, {3, 20, 1, .gpu = 0}, {9, 50, 1, .gpu = 7}};
     topology_t *topology = topology_create(places, LENGTH(places));
     EXPECT_INTS(topology->rank_at, 0, 5, 3, 2, 1, 4);
     EXPECT_INTS(topology->nodes.start, 0, 3, 4, 6);
@@ -23,6 +23,27 @@ static void seats_group_islands_nodes_and_pods(void **state)
     EXPECT_INTS(topology->pod_vranks.start, 0, 4, 6);
     assert_true(topology->split_nodes);
     assert_int_equal(topology->ranks_per_gpu, 2); /* the three without a GPU share none */
+    topology_destroy(topology);
+}
+
+/* Whatever the order of the ranks, and with NVLink between the GPUs at 0x10 and 0x20. */
+static void virtual_ranks_follow_the_pci_tree(void **state)
+{
+    (void)state;
+    const place_t places[] = {{.host_bridge = 0x80, .clique = 0x90},
+                              {.host_bridge = 0x10, .clique = 0x10},
+                              {.host_bridge = 0x80, .clique = 0x80},
+                              {.host_bridge = 0x10, .clique = 0x30},
+                              {.host_bridge = 0x10, .clique = 0x10}};
+    topology_t *topology = topology_create(places, LENGTH(places));
+    EXPECT_INTS(topology->rank_at, 1, 4, 3, 2, 0);
+    EXPECT_INTS(topology->cliques.start, 0, 2, 3, 4, 5);
+    EXPECT_INTS(topology->branches.start, 0, 3, 5);
+    assert_true(topology->pcie && topology->has_bridges);
+    topology_destroy(topology);
+
+    topology = topology_create((place_t[]){places[1], places[4]}, 2);
+    assert_false(topology->pcie || topology->has_bridges);
     topology_destroy(topology);
 }
 
@@ -117,7 +138,8 @@ static void the_planner_reuses_and_replaces_plans(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(seats_group_islands_nodes_and_pods),
+        cmocka_unit_test(virtual_ranks_group_islands_nodes_and_pods),
+        cmocka_unit_test(virtual_ranks_follow_the_pci_tree),
         cmocka_unit_test(pods_are_cut_to_their_highest_common_factor),
         cmocka_unit_test(ring_channels_leave_a_node_at_different_ranks),
         cmocka_unit_test(nhr_messages_are_contiguous_at_powers_of_two),

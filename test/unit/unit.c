@@ -1,7 +1,5 @@
 #include "unit.h"
 
-#include "plan/layout.h"
-
 enum {
     MOST_RANKS = 64
 };
@@ -15,6 +13,17 @@ topology_t *topology_of(const char *nodes, const char *pods, bool cyclic)
     return topology;
 }
 
+topology_t *pcie_topology(const char *nodes, gpu_link_t link, int host_bridges)
+{
+    sizes_t sizes;
+    assert_true(parse_sizes(nodes, &sizes));
+    topology_t *topology =
+        layout_topology(&sizes, &(sizes_t){0}, false, (gpu_layout_t){link, host_bridges, 1});
+    assert_non_null(topology);
+    free(sizes.items);
+    return topology;
+}
+
 topology_t *random_topology(unsigned short seed[3], int most)
 {
     static place_t places[MOST_RANKS];
@@ -25,6 +34,10 @@ topology_t *random_topology(unsigned short seed[3], int most)
         const uint64_t node = (uint64_t)(nrand48(seed) % nodes);
         places[rank] = (place_t){
             .pod = node * node % 7 % pods, .node = node, .island = (uint64_t)nrand48(seed) % 2};
+        if (size % 2 == 0) {
+            places[rank].clique = (uint64_t)nrand48(seed) % 3;
+            places[rank].host_bridge = size % 4 == 0 ? places[rank].clique / 2 : 0;
+        }
     }
     topology_t *topology = topology_create(places, size);
     assert_non_null(topology);

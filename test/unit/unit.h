@@ -11,6 +11,7 @@
 
 #include <cmocka.h>
 
+#include "plan/layout.h"
 #include "settings/settings.h"
 #include "support/error.h"
 
@@ -27,6 +28,7 @@ __attribute__((constructor)) static void select_tests(void)
 
 /* As gpuring-plan takes them; `pods` may be NULL. */
 topology_t *topology_of(const char *nodes, const char *pods, bool cyclic);
+topology_t *pcie_topology(const char *nodes, gpu_link_t link, int host_bridges);
 
 /* 1 to `most` ranks, shuffled over uneven nodes and pods. */
 topology_t *random_topology(unsigned short seed[3], int most);

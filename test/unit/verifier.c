@@ -359,8 +359,9 @@ static void check_buffers(proof_t *proof, int rank)
             const piece_t *piece = &plan->pieces[op->pieces.first + p];
             REQUIRE(proof, plain_copy || (piece->from != inaccessible && piece->to != inaccessible),
                     "an inaccessible buffer is used by more than a plain copy");
-            const bool is_input = piece->to == BUFFER_INPUT ||
-                                  (proof->world->collective == BCAST && rank == proof->world->root);
+            const bool is_source = proof->world->collective == BCAST && rank == proof->world->root;
+            const bool is_input =
+                piece->to == BUFFER_INPUT || (piece->to == BUFFER_OUTPUT && is_source);
             REQUIRE(proof, !writes(plan, op, piece) || !is_input, "an input is overwritten");
             const range_t extents[] = {state->input, state->output, plan->scratch, plan->scratch};
             REQUIRE(proof,

@@ -25,8 +25,10 @@ static const char usage[] =
     "  --cold              time the first 15 calls of each size, without a warm-up\n"
     "  --csv               print CSV instead of a table\n"
     "  --overlap           measure how much of each nonblocking call hides behind a\n"
-    "                      sleep of its own length\n"
+    "                      sleep of its own length, and on a GPU behind kernels\n"
     "  --kernel            compare MPI_Reduce_local with a copy, on rank 0\n"
+    "  --blocks            time a launch with its wait, and gpuring's kernel on --max\n"
+    "                      bytes by its number of thread blocks, on rank 0\n"
     "  --tune FILE         fit gpuring's cost model and the size up to which calls are\n"
     "                      short, measure its algorithms against the model's choice, and\n"
     "                      write an MCA parameter file\n"
@@ -49,6 +51,7 @@ typedef enum {
     CSV,
     OVERLAP,
     KERNEL,
+    BLOCKS,
     TUNE,
     FORCE,
     SHOW_HELP,
@@ -69,6 +72,7 @@ static const struct option options[OPTION_COUNT + 1] = {
     {"csv", no_argument, NULL, CSV},
     {"overlap", no_argument, NULL, OVERLAP},
     {"kernel", no_argument, NULL, KERNEL},
+    {"blocks", no_argument, NULL, BLOCKS},
     {"tune", required_argument, NULL, TUNE},
     {"force", no_argument, NULL, FORCE},
     {"help", no_argument, NULL, SHOW_HELP},
@@ -168,6 +172,7 @@ bool parse_arguments(int count, char **words, arguments_t *arguments)
                                .csv = given[CSV] != NULL,
                                .overlap = given[OVERLAP] != NULL,
                                .kernel = given[KERNEL] != NULL,
+                               .blocks = given[BLOCKS] != NULL,
                                .overwrites = given[FORCE] != NULL,
                                .tuning_file = given[TUNE]};
 
@@ -184,8 +189,12 @@ bool parse_arguments(int count, char **words, arguments_t *arguments)
     if (given[COLD] != NULL) {
         arguments->budget = 0;
     }
-    const int modes = arguments->overlap + arguments->kernel + (given[TUNE] != NULL) +
-                      (arguments->method != BY_MPI);
+    if (arguments->blocks && arguments->memory != IN_DEVICE) {
+        return FAIL("--blocks needs --memory device");
+    }
+    const int modes = arguments->overlap + arguments->kernel + arguments->blocks +
+                      (given[TUNE] != NULL) + (arguments->method != BY_MPI);
     return expect_no_more_arguments(count, words) &&
-           (modes <= 1 || FAIL("--overlap, --kernel, --tune and --method exclude one another"));
+           (modes <= 1 ||
+            FAIL("--overlap, --kernel, --blocks, --tune and --method exclude one another"));
 }

@@ -8,6 +8,7 @@
 #include "support/error.h"
 #include "support/text.h"
 #include "tuning.h"
+#include "workload.h"
 
 static int rank, ranks;
 
@@ -58,12 +59,21 @@ static const char *or_dash(const char *text)
     return text[0] != '\0' ? text : "-";
 }
 
-/* Ends a row, with what ran. */
+static bool has_kernel_columns(const arguments_t *arguments)
+{
+    return arguments->overlap && arguments->memory != IN_HOST;
+}
+
+/* What ran. */
 static void print_origin(const arguments_t *arguments, const char *component, const char *schedule,
                          const char *path)
 {
-    printf(arguments->csv ? ",%s,%s,%s\n" : "  %-9s  %-24s  %s\n", component, or_dash(schedule),
-           or_dash(path));
+    if (arguments->csv) {
+        printf(",%s,%s,%s", component, or_dash(schedule), or_dash(path));
+    } else {
+        printf("  %-9s  %-24s  %-*s", component, or_dash(schedule),
+               has_kernel_columns(arguments) ? 14 : 0, or_dash(path));
+    }
 }
 
 static void print_heading(const arguments_t *arguments)
@@ -72,6 +82,22 @@ static void print_heading(const arguments_t *arguments)
            "bytes", "microseconds", arguments->overlap ? "with_sleep" : "algbw_GB/s",
            arguments->overlap ? "hidden_%" : "busbw_GB/s", "repeats");
     print_origin(arguments, "component", "schedule", "path");
+    if (has_kernel_columns(arguments)) {
+        printf(arguments->csv ? ",%s,%s,%s" : " %10s %12s %15s", "kernels", "with_kernels",
+               "kernel_hidden_%");
+    }
+    printf("\n");
+}
+
+/* If the shorter of the two were wholly hidden, both together would take as long as the longer. */
+static void print_kernel_overlap(const arguments_t *arguments, const result_t *result)
+{
+    const double call = result->timing.seconds;
+    const double kernels = result->kernels.seconds;
+    const double together = result->with_kernels.seconds;
+    const double hidden = (call + kernels - together) / MIN(call, kernels);
+    printf(arguments->csv ? ",%.3f,%.3f,%.1f" : " %10.0f %12.0f %15.1f", kernels * 1e6,
+           together * 1e6, 100 * MIN(MAX(hidden, 0), 1));
 }
 
 /* If nothing were hidden, the call with its sleep would take twice as long as by itself. */
@@ -107,6 +133,10 @@ static bool add_row(const arguments_t *arguments, const subject_t *subject, size
     }
     print_origin(arguments, result.component, result.findings.schedule.text,
                  result.findings.path.text);
+    if (has_kernel_columns(arguments)) {
+        print_kernel_overlap(arguments, &result);
+    }
+    printf("\n");
     return true;
 }
 
@@ -157,6 +187,33 @@ static bool compare_kernel(const arguments_t *arguments)
     return true;
 }
 
+static bool time_sum(const arguments_t *arguments, size_t bytes, unsigned most_blocks)
+{
+    workload_t workload;
+    timing_t timing;
+    if (!workload_create(&workload, bytes, 2, most_blocks) ||
+        !time_step(MPI_COMM_SELF, arguments->budget, workload_run, &workload, &timing)) {
+        return false;
+    }
+    printf(arguments->csv ? "%zu,%u,%.3f,%.4g\n" : "%12zu %8u %12.2f %12.3f\n", bytes,
+           workload.geometry.height, timing.seconds * 1e6, (double)bytes / timing.seconds * 1e-9);
+    return workload_release(&workload);
+}
+
+/* The first row is a launch with its wait. The last has all the blocks that the kernel wants. */
+static bool sweep_blocks(const arguments_t *arguments)
+{
+    printf(arguments->csv ? "%s,%s,%s,%s\n" : "%12s %8s %12s %12s\n", "bytes", "blocks",
+           "microseconds", "reduce_GB/s");
+    bool ok = time_sum(arguments, sizeof(float), 1);
+    const uint64_t wanted =
+        batch_row_blocks(&(batch_row_t){.bytes = arguments->most_bytes, .sources = 2});
+    for (unsigned most = 1; ok && most < 2 * wanted; most *= 2) {
+        ok = time_sum(arguments, arguments->most_bytes, most);
+    }
+    return ok;
+}
+
 static bool run(const arguments_t *arguments, MPI_Comm node)
 {
     int seat;
@@ -172,7 +229,13 @@ static bool run(const arguments_t *arguments, MPI_Comm node)
     if (rank == 0) {
         fputs(remark.text, arguments->csv ? stderr : stdout);
     }
-    return arguments->kernel ? rank > 0 || compare_kernel(arguments) : sweep_all(arguments);
+    if (arguments->kernel) {
+        return rank > 0 || compare_kernel(arguments);
+    }
+    if (arguments->blocks) {
+        return rank > 0 || sweep_blocks(arguments);
+    }
+    return sweep_all(arguments);
 }
 
 int main(int argc, char **argv)

@@ -1,6 +1,7 @@
 #include "trial.h"
 
 #include <errno.h>
+#include <math.h>
 #include <time.h>
 
 #include "common/component.h"
@@ -8,6 +9,13 @@
 #include "origin.h"
 #include "support/array.h"
 #include "support/error.h"
+#include "workload.h"
+
+enum {
+    MOST_WORKLOAD_BYTES = 8 << 20, /* which fills the largest GPU with blocks */
+    WORKLOAD_VECTORS = 4,
+    MOST_WORKLOAD_LAUNCHES = 1000
+};
 
 typedef struct {
     const trial_t *trial;
@@ -15,6 +23,7 @@ typedef struct {
     call_t staged; /* the same on host buffers, which also serve to fill and check the others */
     size_t input_length, output_length;
     double sleep_seconds;
+    workload_t *workload; /* that the program runs meanwhile instead, or NULL */
 } run_t;
 
 static memory_t host_memory(const trial_t *trial)
@@ -101,13 +110,17 @@ static bool stage_by_hand(const run_t *run)
            memory_copy(call->output, staged->output, results * sizeof(float));
 }
 
-static bool start_sleep_and_wait(const run_t *run)
+static bool start_compute_and_wait(const run_t *run)
 {
     MPI_Request request;
     call_t call = run->call;
     call.request = &request;
     if (run->trial->subject->run(&call) != MPI_SUCCESS) {
         return false;
+    }
+    if (run->workload != NULL) {
+        return workload_start(run->workload) &&
+               MPI_Wait(&request, MPI_STATUS_IGNORE) == MPI_SUCCESS && workload_await();
     }
     const long nanoseconds = (long)(run->sleep_seconds * 1e9);
     struct timespec left = {nanoseconds / 1000000000, nanoseconds % 1000000000};
@@ -126,9 +139,28 @@ static bool step(void *context)
     case BY_NCCL:
         return nccl_run(run->trial->subject, &run->call);
     default:
-        return run->trial->overlaps ? start_sleep_and_wait(run)
+        return run->trial->overlaps ? start_compute_and_wait(run)
                                     : run->trial->subject->run(&run->call) == MPI_SUCCESS;
     }
+}
+
+/* The kernels take about as long as the call. */
+static bool time_beside_kernels(run_t *run, result_t *result)
+{
+    const trial_t *trial = run->trial;
+    workload_t workload;
+    bool ok = workload_create(&workload, MIN(MAX(result->bytes, 1), MOST_WORKLOAD_BYTES),
+                              WORKLOAD_VECTORS, KERNEL_ANY_BLOCKS) &&
+              time_step(trial->comm, trial->budget, workload_run, &workload, &result->kernels);
+    if (ok) {
+        const double fitting = round(result->timing.seconds / result->kernels.seconds);
+        workload.launches = (int)MIN(MAX(fitting, 1), MOST_WORKLOAD_LAUNCHES);
+        run->workload = &workload;
+        ok = time_step(trial->comm, trial->budget, workload_run, &workload, &result->kernels) &&
+             time_step(trial->comm, trial->budget, step, run, &result->with_kernels);
+        run->workload = NULL;
+    }
+    return ok && workload_release(&workload);
 }
 
 static bool time_call(run_t *run, result_t *result)
@@ -137,9 +169,14 @@ static bool time_call(run_t *run, result_t *result)
     if (!time_step(trial->comm, trial->budget, step, run, &result->timing)) {
         return false;
     }
+    if (!trial->overlaps) {
+        return true;
+    }
     run->sleep_seconds = result->timing.seconds;
-    return !trial->overlaps ||
-           time_step(trial->comm, trial->budget, step, run, &result->with_sleep);
+    if (!time_step(trial->comm, trial->budget, step, run, &result->with_sleep)) {
+        return false;
+    }
+    return trial->memory == IN_HOST || time_beside_kernels(run, result);
 }
 
 /* Only for this call, since being followed adds to a short one's time. */

@@ -27,6 +27,8 @@ typedef struct {
     size_t bytes;        /* rounded down to whole elements on every rank; 0 if that leaves none */
     timing_t timing;     /* has no repeats if the size was too small to measure */
     timing_t with_sleep; /* of as long as the call takes without one */
+    timing_t kernels,
+        with_kernels; /* likewise on a GPU: computing kernels alone, and beside the call */
     double algorithm_bandwidth, bus_bandwidth; /* GB/s */
     /* What ran on this rank. The findings are empty unless that is gpuring. */
     const char *component;

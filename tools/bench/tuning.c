@@ -54,7 +54,7 @@ typedef struct {
 } fit_t;
 
 typedef struct {
-    fit_t inside, between; /* zero if the job has no such pair of ranks */
+    fit_t inside, halves, between; /* zero if the job has no such pair of ranks */
     double launch_latency, reduce_bandwidth;
 } machine_fit_t;
 
@@ -114,6 +114,8 @@ static bool adopt_all(FILE *settings, const machine_fit_t *fit)
            adopt_link(settings, "socket", fit->between) &&
            adopt(settings, "message_gap",
                  fit->inside.gap > 0 ? fit->inside.gap : fit->between.gap) &&
+           (fit->halves.bandwidth == 0 ||
+            adopt(settings, "bridge_bandwidth", fit->halves.bandwidth)) &&
            adopt(settings, "launch_latency", fit->launch_latency) &&
            adopt(settings, "reduce_bandwidth", fit->reduce_bandwidth);
 }
@@ -195,9 +197,16 @@ static bool fit_machine(const arguments_t *arguments, MPI_Comm node, machine_fit
                    &fit->between)) {
         return false;
     }
+    /* If the node has two host bridges, its halves lie under different ones. */
+    const int half = sizes[0] / 2;
+    const bool has_opposite = number == 0 && half > 1 && seat < 2 * half;
+    if (!fit_pairs(arguments, has_opposite ? seat % half : MPI_UNDEFINED, &fit->halves)) {
+        return false;
+    }
     if (number > 0 || seat > 0) {
         return true;
     }
+    fit->halves.bandwidth *= half;
     fit->between.bandwidth *= (double)crossing / (double)arguments->nics;
     const trial_t fold = {&subject_kernel,   MPI_COMM_SELF, MAX(arguments->most_bytes, 1 << 20),
                           arguments->memory, BY_MPI,        .budget = arguments->budget};

@@ -9,26 +9,33 @@
 
 enum {
     PAGE_BYTES = 4096,
-    ATTACH_GLOBAL = 1
+    ATTACH_GLOBAL = 1,
+    STREAM_NON_BLOCKING = 1
 };
 
 /* From the driver's ABI, in which device addresses are passed like pointers. */
-#define FOR_EACH_FUNCTION(X)                        \
-    X(cuInit, unsigned)                             \
-    X(cuGetErrorString, int, const char **)         \
-    X(cuDriverGetVersion, int *)                    \
-    X(cuDeviceGetCount, int *)                      \
-    X(cuDeviceGet, int *, int)                      \
-    X(cuDeviceGetName, char *, int, int)            \
-    X(cuDevicePrimaryCtxRetain, void **, int)       \
-    X(cuCtxSetCurrent, void *)                      \
-    X(cuCtxSynchronize, void)                       \
-    X(cuMemAlloc_v2, void **, size_t)               \
-    X(cuMemAllocManaged, void **, size_t, unsigned) \
-    X(cuMemHostAlloc, void **, size_t, unsigned)    \
-    X(cuMemFree_v2, void *)                         \
-    X(cuMemFreeHost, void *)                        \
-    X(cuMemcpy, void *, const void *, size_t)
+#define FOR_EACH_FUNCTION(X)                                                              \
+    X(cuInit, unsigned)                                                                   \
+    X(cuGetErrorString, int, const char **)                                               \
+    X(cuDriverGetVersion, int *)                                                          \
+    X(cuDeviceGetCount, int *)                                                            \
+    X(cuDeviceGet, int *, int)                                                            \
+    X(cuDeviceGetName, char *, int, int)                                                  \
+    X(cuDevicePrimaryCtxRetain, void **, int)                                             \
+    X(cuCtxSetCurrent, void *)                                                            \
+    X(cuCtxSynchronize, void)                                                             \
+    X(cuMemAlloc_v2, void **, size_t)                                                     \
+    X(cuMemAllocManaged, void **, size_t, unsigned)                                       \
+    X(cuMemHostAlloc, void **, size_t, unsigned)                                          \
+    X(cuMemFree_v2, void *)                                                               \
+    X(cuMemFreeHost, void *)                                                              \
+    X(cuMemcpy, void *, const void *, size_t)                                             \
+    X(cuModuleLoadData, void **, const void *)                                            \
+    X(cuModuleGetFunction, void **, void *, const char *)                                 \
+    X(cuStreamCreate, void **, unsigned)                                                  \
+    X(cuStreamSynchronize, void *)                                                        \
+    X(cuLaunchKernel, void *, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, \
+      unsigned, void *, void **, void **)
 
 static struct {
 #define DECLARE(name, ...) int (*(name))(__VA_ARGS__);
@@ -121,4 +128,25 @@ bool memory_copy(void *to, const void *from, size_t bytes)
 bool device_synchronise(void)
 {
     return check(driver.cuCtxSynchronize(), "cuCtxSynchronize");
+}
+
+bool kernel_load(kernel_t *kernel, const void *image, const char *name)
+{
+    void *module;
+    if (!CUDA(cuModuleLoadData, &module, image) ||
+        !CUDA(cuModuleGetFunction, &kernel->function, module, name)) {
+        return false;
+    }
+    return CUDA(cuStreamCreate, &kernel->stream, STREAM_NON_BLOCKING);
+}
+
+bool kernel_launch(const kernel_t *kernel, geometry_t geometry, void *argument)
+{
+    return CUDA(cuLaunchKernel, kernel->function, geometry.width, geometry.height, 1,
+                geometry.threads, 1, 1, 0, kernel->stream, &argument, NULL);
+}
+
+bool kernel_await(const kernel_t *kernel)
+{
+    return CUDA(cuStreamSynchronize, kernel->stream);
 }

@@ -5,6 +5,8 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+#include "cuda/batch.h"
+
 typedef enum {
     IN_HOST,
     IN_DEVICE,
@@ -30,5 +32,14 @@ bool memory_free(memory_t memory, void *address);
 bool memory_copy(void *to, const void *from, size_t bytes);
 
 bool device_synchronise(void);
+
+/* With a stream of its own, which the default one does not wait for. Both last until the exit. */
+typedef struct {
+    void *function, *stream;
+} kernel_t;
+
+bool kernel_load(kernel_t *kernel, const void *image, const char *name);
+bool kernel_launch(const kernel_t *kernel, geometry_t geometry, void *argument);
+bool kernel_await(const kernel_t *kernel);
 
 #endif

@@ -70,13 +70,6 @@ static bool inquire(MPI_Comm comm, int peer, findings_t *findings)
     return component != NULL && component->about_peer(comm, peer, findings);
 }
 
-static bool mpi_check(int status)
-{
-    char text[MPI_MAX_ERROR_STRING] = "";
-    int length;
-    return status == MPI_SUCCESS || (MPI_Error_string(status, text, &length), FAIL("%s", text));
-}
-
 /* On the doctor's communicator an alltoallv goes by tiles, and so joins every two ranks. */
 static bool meet_all(MPI_Comm comm, memory_t memory)
 {

@@ -13,8 +13,8 @@ static const char usage[] =
     "\n"
     "Checks that gpuring fits the Open MPI that is loaded, the CUDA driver, UCX's\n"
     "support for CUDA and the path to each peer, runs a verified allreduce, and says\n"
-    "what to change. A table gives each rank's GPU and links. Start it as you start\n"
-    "your jobs. It selects gpuring itself.\n"
+    "what to change. A table gives each rank's GPU, its nearest NIC and the NICs that\n"
+    "its data takes. Start it as you start your jobs. It selects gpuring itself.\n"
     "\n"
     "  --help, --version\n"
     "\n"
@@ -66,9 +66,12 @@ static void examine(void)
     if (verdict_share("gpuring", check_component(comm)) < FAULT && has_driver &&
         verdict_share("UCX", check_ucx(comm, memory)) < FAULT &&
         verdict_share("paths", check_exchange(comm, memory)) < FAULT) {
-        seats = gather_seats(comm, &device);
+        nic_usage_t nics;
+        const verdict_t of_nics = check_nics(as_in_jobs, node, memory, &nics);
+        seats = gather_seats(comm, &device, &nics);
         verdict_share("paths", check_paths(comm, seats));
         verdict_share("GPUs", check_placement(seats));
+        verdict_share("NICs", of_nics);
         verdict_share("allreduce", check_allreduce(as_in_jobs, memory));
     }
     verdict_share("MPI_Send", check_point_to_point());

@@ -11,7 +11,7 @@ enum {
 /* As "3 mapped, 4 bounced". */
 static string_t count_paths(const inquiries_t *component, MPI_Comm comm)
 {
-    static const char *const names[] = {"mapped", "direct", "bounced", "relayed"};
+    static const char *const names[] = {"mapped", "direct", "bounced", "relayed", "shared"};
     int counts[LENGTH(names)] = {0};
     for (int rank = 0; rank < all_ranks(); rank++) {
         findings_t findings;
@@ -29,7 +29,7 @@ static string_t count_paths(const inquiries_t *component, MPI_Comm comm)
     return list;
 }
 
-seat_t *gather_seats(MPI_Comm comm, const device_t *device)
+seat_t *gather_seats(MPI_Comm comm, const device_t *device, const nic_usage_t *nics)
 {
     const inquiries_t *component = find_component();
     findings_t findings;
@@ -43,6 +43,12 @@ seat_t *gather_seats(MPI_Comm comm, const device_t *device)
         snprintf(own.network, sizeof own.network, "%d x %s", MAX(findings.nics, 1),
                  findings.has_only_tcp ? "TCP" : "RDMA");
     }
+    if (nics->nearest >= 0) {
+        snprintf(own.nearest_nic, sizeof own.nearest_nic, "%.40s",
+                 port_name(&nics->ports.items[nics->nearest]).text);
+    }
+    snprintf(own.used_nics, sizeof own.used_nics, "%.90s",
+             list_ports(&nics->ports, nics->is_used).text);
     snprintf(own.paths, sizeof own.paths, "%.90s", count_paths(component, comm).text);
 
     seat_t *seats = must_allocate(all_ranks(), sizeof *seats);
@@ -95,13 +101,6 @@ verdict_t check_placement(const seat_t *seats)
         "the launcher binds GPUs. A program should choose its GPU by its local rank.");
 }
 
-static void print_row(const char *rank, const char *host, int host_width, const char *gpu,
-                      int gpu_width, const char *const rest[3])
-{
-    printf("%5s  %-*s  %-*s  %-6s  %-10s  %s\n", rank, host_width, host, gpu_width, gpu, rest[0],
-           rest[1], rest[2]);
-}
-
 static string_t describe_gpu(const seat_t *seat)
 {
     return seat->gpu.identity != 0 ? string_of("%s %s", seat->gpu.bus_id, seat->model)
@@ -113,7 +112,38 @@ static const char *link_of(const seat_t *seat)
     if (seat->gpu.identity == 0) {
         return "-";
     }
-    return seat->gpu.lacks_nvlink ? "PCIe" : "NVLink";
+    if (seat->gpu.clique_size == 0 || seat->gpu.clique_size >= MAX(seat->gpu.gpus_in_node, 2)) {
+        return "NVLink";
+    }
+    return seat->gpu.clique_size == 1 ? "PCIe" : "both";
+}
+
+static string_t or_dash(const char *text)
+{
+    return string_of("%s", text[0] != '\0' ? text : "-");
+}
+
+typedef struct {
+    string_t cells[8];
+} row_t;
+
+/* Rank -1 has the headings. */
+static row_t row_of(const seat_t *seats, int rank)
+{
+    if (rank < 0) {
+        return (row_t){{{"rank"},
+                        {"host"},
+                        {"GPU"},
+                        {"link"},
+                        {"network"},
+                        {"nearest NIC"},
+                        {"NICs used"},
+                        {"paths to its peers"}}};
+    }
+    const seat_t *seat = &seats[rank];
+    return (row_t){{string_of("%4d", rank), or_dash(seat->host), describe_gpu(seat),
+                    or_dash(link_of(seat)), or_dash(seat->network), or_dash(seat->nearest_nic),
+                    or_dash(seat->used_nics), or_dash(seat->paths)}};
 }
 
 void print_seats(const seat_t *seats)
@@ -122,21 +152,20 @@ void print_seats(const seat_t *seats)
         return;
     }
     const int rows = MIN(all_ranks(), MOST_ROWS);
-    int host_width = (int)strlen("host");
-    int gpu_width = 0;
-    for (int rank = 0; rank < rows; rank++) {
-        host_width = MAX(host_width, (int)strlen(seats[rank].host));
-        gpu_width = MAX(gpu_width, (int)strlen(describe_gpu(&seats[rank]).text));
+    int widths[LENGTH(((row_t *)NULL)->cells)] = {0};
+    for (int rank = -1; rank < rows; rank++) {
+        const row_t row = row_of(seats, rank);
+        for (int i = 0; i < LENGTH(widths) - 1; i++) {
+            widths[i] = MAX(widths[i], (int)strlen(row.cells[i].text));
+        }
     }
     printf("\n");
-    print_row("rank", "host", host_width, "GPU", gpu_width,
-              (const char *[]){"link", "network", "paths to its peers"});
-    for (int rank = 0; rank < rows; rank++) {
-        const seat_t *seat = &seats[rank];
-        print_row(string_of("%d", rank).text, seat->host, host_width, describe_gpu(seat).text,
-                  gpu_width,
-                  (const char *[]){link_of(seat), seat->network,
-                                   seat->paths[0] != '\0' ? seat->paths : "-"});
+    for (int rank = -1; rank < rows; rank++) {
+        const row_t row = row_of(seats, rank);
+        for (int i = 0; i < LENGTH(widths); i++) {
+            printf("%s%-*s", i > 0 ? "  " : " ", widths[i], row.cells[i].text);
+        }
+        printf("\n");
     }
     if (rows < all_ranks()) {
         printf("  and %d more ranks\n", all_ranks() - rows);

@@ -23,6 +23,13 @@ void *must_allocate(int count, size_t item_bytes)
     return memory;
 }
 
+bool mpi_check(int status)
+{
+    char text[MPI_MAX_ERROR_STRING] = "";
+    int length;
+    return status == MPI_SUCCESS || (MPI_Error_string(status, text, &length), FAIL("%s", text));
+}
+
 void verdict_print(const char *subject, const verdict_t *verdict, const char *ranks)
 {
     static const char *const levels[] = {[FINE] = "ok", [WARNING] = "warning", [FAULT] = "FAULT"};

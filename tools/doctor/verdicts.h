@@ -37,4 +37,7 @@ string_t list_ranks(const bool *marked, int count);
 /* Zeroed. It ends the job if there is no memory. */
 void *must_allocate(int count, size_t item_bytes);
 
+/* False, with MPI's words as the error, unless the status is success. */
+bool mpi_check(int status);
+
 #endif

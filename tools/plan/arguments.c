@@ -23,8 +23,11 @@ static const char usage[] =
     "  --pods LAYOUT       nodes per pod, in the same form (default: one pod)\n"
     "  --nics COUNT        NICs per node (default: 1)\n"
     "  --network KIND      rdma (the default) or socket\n"
-    "  --link KIND         between a node's GPUs: nvlink (the default) or pcie\n"
+    "  --link KIND         between a node's GPUs: nvlink (the default), pcie, or pairs,\n"
+    "                      which is PCIe with NVLink between every two neighbours\n"
+    "  --host-bridges N    among which a node's PCIe is divided (default: 1)\n"
     "  --ranks-per-gpu N   ranks that share a GPU (default: 1)\n"
+    "  --mps               they do so under MPS\n"
     "  --placement KIND    block (the default), or cyclic over the nodes\n"
     "  --root RANK         of a rooted collective (default: 0)\n"
     "  --algorithm RULES   as coll_gpuring_algorithm\n"
@@ -45,11 +48,13 @@ typedef enum {
     NICS,
     NETWORK,
     LINK,
+    HOST_BRIDGES,
     RANKS_PER_GPU,
     PLACEMENT,
     ROOT,
     RANK,
     ALGORITHM,
+    MPS,
     SVG,
     SET,
     TUNE,
@@ -66,11 +71,13 @@ static const struct option options[OPTION_COUNT + 1] = {
     [NICS] = {"nics", required_argument, NULL, NICS},
     [NETWORK] = {"network", required_argument, NULL, NETWORK},
     [LINK] = {"link", required_argument, NULL, LINK},
+    [HOST_BRIDGES] = {"host-bridges", required_argument, NULL, HOST_BRIDGES},
     [RANKS_PER_GPU] = {"ranks-per-gpu", required_argument, NULL, RANKS_PER_GPU},
     [PLACEMENT] = {"placement", required_argument, NULL, PLACEMENT},
     [ROOT] = {"root", required_argument, NULL, ROOT},
     [RANK] = {"rank", required_argument, NULL, RANK},
     [ALGORITHM] = {"algorithm", required_argument, NULL, ALGORITHM},
+    [MPS] = {"mps", no_argument, NULL, MPS},
     [SVG] = {"svg", required_argument, NULL, SVG},
     [SET] = {"set", required_argument, NULL, SET},
     [TUNE] = {"tune", required_argument, NULL, TUNE},
@@ -125,14 +132,14 @@ static bool collect(int count, char **words, const char **given, settings_t *set
 
 typedef struct {
     sizes_t nodes, pods;
-    long nics, ranks_per_gpu, root, rank;
-    int sockets, pcie, cyclic;
+    long nics, host_bridges, ranks_per_gpu, root, rank;
+    int sockets, link, cyclic;
 } machine_t;
 
 static bool interpret(option_t option, char *text, machine_t *machine, arguments_t *arguments)
 {
     static const char *const networks[] = {"rdma", "socket", NULL};
-    static const char *const links[] = {"nvlink", "pcie", NULL};
+    static const char *const links[] = {"nvlink", "pcie", "pairs", NULL};
     static const char *const placements[] = {"block", "cyclic", NULL};
     switch (option) {
     case COLLECTIVE:
@@ -153,7 +160,12 @@ static bool interpret(option_t option, char *text, machine_t *machine, arguments
     case NETWORK:
         return parse_word(text, networks, &machine->sockets);
     case LINK:
-        return parse_word(text, links, &machine->pcie);
+        return parse_word(text, links, &machine->link);
+    case HOST_BRIDGES:
+        if (machine->link == GPUS_ON_NVLINK) {
+            return FAIL("it needs --link pcie or --link pairs");
+        }
+        return parse_integer(text, 1, 64, &machine->host_bridges);
     case RANKS_PER_GPU:
         return parse_integer(text, 1, sizes_total(&machine->nodes), &machine->ranks_per_gpu);
     case PLACEMENT:
@@ -201,9 +213,11 @@ bool parse_arguments(int count, char **words, arguments_t *arguments)
         return true;
     }
 
-    machine_t machine = {.nics = 1, .ranks_per_gpu = 1, .rank = -1};
+    machine_t machine = {.nics = 1, .host_bridges = 1, .ranks_per_gpu = 1, .rank = -1};
     if (interpret_all(given, &machine, arguments)) {
-        arguments->topology = layout_topology(&machine.nodes, &machine.pods, machine.cyclic);
+        const gpu_layout_t gpus = {(gpu_link_t)machine.link, (int)machine.host_bridges,
+                                   (int)machine.ranks_per_gpu};
+        arguments->topology = layout_topology(&machine.nodes, &machine.pods, machine.cyclic, gpus);
     }
     free(machine.nodes.items);
     free(machine.pods.items);
@@ -212,7 +226,7 @@ bool parse_arguments(int count, char **words, arguments_t *arguments)
     }
     arguments->topology->nics = (int)machine.nics;
     arguments->topology->sockets = machine.sockets;
-    arguments->topology->pcie = machine.pcie;
+    arguments->topology->has_mps = given[MPS] != NULL;
     arguments->topology->ranks_per_gpu = (int)machine.ranks_per_gpu;
     arguments->root = (int)machine.root;
     arguments->rank = (int)machine.rank;

@@ -14,7 +14,8 @@ static uintptr_t address_of_area(int number)
     return (uintptr_t)number << 56;
 }
 
-static task_t task_for(const question_t *question, const choice_t *choice, const plan_t *plan)
+static task_t task_for(const question_t *question, const choice_t *choice, const plan_t *plan,
+                       int max_blocks)
 {
     static char any_gpu;
     const collective_t collective = question->collective;
@@ -28,21 +29,35 @@ static task_t task_for(const question_t *question, const choice_t *choice, const
                      collective == REDUCE_SCATTER || collective == SCATTER, .exportable = true}},
         .in_place = collective == BCAST,
         .gpu = (gpu_t *)&any_gpu,
+        .folds_on_host = choice->schedule.folds_on_host,
+        .few_blocks = (unsigned)max_blocks,
+        .takes_few_blocks = question->topology->pcie,
         .mapping = question->tuning->model.mapping};
 }
 
-static void lay_out(layout_t *layout, const topology_t *topology, int rank, counts_t *counts)
+static path_t path_to(const question_t *question, const task_t *task, int rank, int peer)
 {
+    const topology_t *topology = question->topology;
+    if (!topology_joins(topology, &topology->nodes, rank, peer)) {
+        return topology->sockets || task->folds_on_host ? PATH_BOUNCED : PATH_DIRECT;
+    }
+    if (model_avoids_bridges(&question->tuning->model, topology) &&
+        !topology_joins(topology, &topology->branches, rank, peer)) {
+        return PATH_BOUNCED;
+    }
+    return task->mapping ? PATH_MAPPED : PATH_DIRECT;
+}
+
+static void lay_out(layout_t *layout, const question_t *question, int rank, counts_t *counts)
+{
+    const topology_t *topology = question->topology;
     for (int i = 0; i < layout->task->plan->peer_count; i++) {
         task_peer_t *partner = &layout->peers[i];
-        partner->in_node =
-            topology_node_of(topology, partner->rank) == topology_node_of(topology, rank);
+        partner->in_node = topology_joins(topology, &topology->nodes, rank, partner->rank);
         const bool is_socket = !partner->in_node && topology->sockets;
         partner->message_bytes = layout_message_bytes(layout, is_socket, topology->nics);
-        path_t path = is_socket ? PATH_BOUNCED : PATH_DIRECT;
-        if (partner->in_node && layout->task->mapping) {
-            path = PATH_MAPPED;
-        }
+        const path_t path = path_to(question, layout->task, rank, partner->rank);
+        partner->carrier = partner->in_node && path == PATH_BOUNCED ? CARRIER_SHARED : CARRIER_UCX;
         partner->inbound = partner->inbound_bytes > 0 ? path : PATH_NONE;
         partner->outbound = partner->outbound_bytes > 0 ? path : PATH_NONE;
         partner->window = address_of_area(3);
@@ -62,23 +77,29 @@ static size_t count_offers(const layout_t *layout, const work_list_t *work)
     ARRAY_FOR_EACH (item, *work) {
         FOR_EACH_OFFER (offer, plan, item->op) {
             const int edge = plan->ops[offer].edges.first;
-            const size_t most = layout_peer(layout, edge)->message_bytes;
-            offers += layout_is_mapped(layout, edge) ? 0 : divide_up(item->bytes, most);
+            const task_peer_t *peer = layout_peer(layout, edge);
+            if (!layout_is_mapped(layout, edge) && peer->carrier == CARRIER_UCX) {
+                offers += divide_up(item->bytes, peer->message_bytes);
+            }
         }
     }
     return offers;
 }
 
 /* The launches and copies that a stream makes of them. */
-static int count_launches(const rows_t *rows)
+static int count_launches(const rows_t *rows, const layout_t *layout)
 {
+    if (rows_are_for_host(rows, layout)) {
+        return 0;
+    }
     int launches = 0;
     int batch_rows = 0;
     int batch_addresses = 0;
     ARRAY_FOR_EACH (row, rows->rows) {
         const int addresses = row->sources.count + row->destinations.count;
         if (row->follows ||
-            (!row->is_remote && !batch_has_room(batch_rows, batch_addresses, addresses))) {
+            (!row->is_remote &&
+             !batch_has_room(batch_rows, batch_addresses, addresses, layout_most_blocks(layout)))) {
             batch_rows = batch_addresses = 0;
         }
         launches += row->is_remote || batch_rows == 0;
@@ -101,7 +122,7 @@ static bool count_pipeline(layout_t *layout, int pipeline, counts_t *counts)
         ok =
             cycle_list_work(&task->pipelining, task->plan, &task->tiling, pipeline, cycle, &work) &&
             rows_make(&rows, layout, &work);
-        counts->launches += (size_t)count_launches(&rows);
+        counts->launches += (size_t)count_launches(&rows, layout);
         counts->messages += count_offers(layout, &work);
     }
     free(work.items);
@@ -126,18 +147,18 @@ bool can_count(const question_t *question, const choice_t *choice)
 }
 
 bool count_call(const question_t *question, const choice_t *choice, int rank, int root,
-                counts_t *counts)
+                int max_blocks, counts_t *counts)
 {
     *counts = (counts_t){0};
     plan_t *plan = plan_for(question, choice, rank, root);
     if (plan == NULL) {
         return false;
     }
-    const task_t task = task_for(question, choice, plan);
+    const task_t task = task_for(question, choice, plan, max_blocks);
     layout_t layout = {0};
     bool ok = layout_create(&layout, &task);
     if (ok) {
-        lay_out(&layout, question->topology, rank, counts);
+        lay_out(&layout, question, rank, counts);
     }
     const bool is_one_launch = schedule_is_one_launch(&choice->schedule);
     if (ok && is_one_launch) {

@@ -15,6 +15,6 @@ bool can_count(const question_t *question, const choice_t *choice);
 
 /* With separate, contiguous buffers, a CUDA-aware UCX, and room in the pool. */
 bool count_call(const question_t *question, const choice_t *choice, int rank, int root,
-                counts_t *counts);
+                int max_blocks, counts_t *counts);
 
 #endif

@@ -44,7 +44,19 @@ static int compare_cyclic(const void *left, const void *right)
     return a->island != b->island ? COMPARE(a->island, b->island) : COMPARE(a->node, b->node);
 }
 
-topology_t *layout_topology(const sizes_t *nodes, const sizes_t *pods, bool cyclic)
+/* The GPUs lie in the order of the node's ranks. */
+static void place_gpu(place_t *place, gpu_layout_t gpus, int local, int ranks)
+{
+    const int gpus_per_clique = gpus.link == GPUS_IN_PAIRS ? 2 : 1;
+    const int clique_ranks = gpus.ranks_per_gpu * gpus_per_clique;
+    const int clique = local / clique_ranks;
+    const int cliques = (int)divide_up((size_t)ranks, (size_t)clique_ranks);
+    place->clique = (uint64_t)clique;
+    place->host_bridge = (uint64_t)clique * (uint64_t)gpus.host_bridges / (uint64_t)cliques;
+}
+
+topology_t *layout_topology(const sizes_t *nodes, const sizes_t *pods, bool cyclic,
+                            gpu_layout_t gpus)
 {
     const int size = sizes_total(nodes);
     place_t *places = allocate((size_t)size, sizeof *places);
@@ -53,8 +65,12 @@ topology_t *layout_topology(const sizes_t *nodes, const sizes_t *pods, bool cycl
     }
     for (int node = 0, rank = 0, pod = 0, in_pod = 0; node < nodes->count; node++) {
         for (int local = 0; local < nodes->items[node]; local++) {
-            places[rank++] =
+            place_t *place = &places[rank++];
+            *place =
                 (place_t){.pod = (uint64_t)pod, .node = (uint64_t)node, .island = (uint64_t)local};
+            if (gpus.link != GPUS_ON_NVLINK) {
+                place_gpu(place, gpus, local, nodes->items[node]);
+            }
         }
         if (pod < pods->count && ++in_pod == pods->items[pod]) {
             in_pod = 0;
@@ -78,7 +94,9 @@ topology_t *parse_layout(const char *nodes, const char *pods, bool cyclic)
     sizes_t pod_sizes = {0};
     const bool parsed =
         parse_sizes(nodes, &node_sizes) && (pods == NULL || parse_sizes(pods, &pod_sizes));
-    topology_t *topology = parsed ? layout_topology(&node_sizes, &pod_sizes, cyclic) : NULL;
+    topology_t *topology =
+        parsed ? layout_topology(&node_sizes, &pod_sizes, cyclic, (gpu_layout_t){GPUS_ON_NVLINK})
+               : NULL;
     free(node_sizes.items);
     free(pod_sizes.items);
     return topology;

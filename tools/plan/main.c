@@ -52,7 +52,8 @@ static bool print_answer(const arguments_t *arguments, const question_t *questio
     } else {
         print_table(question, choice, route != BY_OPEN_MPI);
     }
-    if (!print_counts(question, choice, arguments->rank, arguments->root)) {
+    if (!print_counts(question, choice, arguments->rank, arguments->root,
+                      arguments->settings.max_blocks)) {
         return false;
     }
     print_route_remark(route);

@@ -16,7 +16,8 @@ string_t describe_schedule(const schedule_t *schedule);
 choice_t choice_of_job(const question_t *question);
 
 /* Of one rank, or if that is -1 the most of any. */
-bool print_counts(const question_t *question, const choice_t *choice, int rank, int root);
+bool print_counts(const question_t *question, const choice_t *choice, int rank, int root,
+                  int max_blocks);
 
 void print_table(const question_t *question, const choice_t *chosen, bool by_schedule);
 bool print_listing(const question_t *question, const choice_t *choice, int rank, int root);

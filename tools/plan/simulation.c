@@ -20,6 +20,7 @@ typedef struct {
     event_kind_t kind;
     int rank, pipeline, cycle;
     int activity;
+    bool is_on_host; /* the cycle, which then has no launch */
 } event_t;
 
 typedef struct {
@@ -33,12 +34,14 @@ typedef struct {
     cycle_state_t *cycles[MOST_PIPELINES]; /* from the plan's first step on */
     int unfinished_cycles;
     double link_free[2], reducer_free, host_free;
-    double *nic_free; /* its NIC's two directions */
+    double trunk_free; /* if it is the first of its branch: the way out of that */
+    double *nic_free;  /* its NIC's two directions */
 } rank_t;
 
 typedef struct {
     const question_t *question;
     pipelining_t pipelining;
+    bool folds_on_host;
     tiling_t tiling;
     rank_t *ranks;
     double *nic_free;
@@ -155,6 +158,10 @@ static link_t link_between(const machine_t *machine, const rank_t *a, const rank
     const bool same_pod =
         tier_cluster_of(&topology->pods, a->node) == tier_cluster_of(&topology->pods, b->node);
     const model_t *model = &machine->question->tuning->model;
+    if (topology->pcie && topology_joins(topology, &topology->cliques, (int)(a - machine->ranks),
+                                         (int)(b - machine->ranks))) {
+        return model_clique_link(model, topology);
+    }
     if (a->node == b->node) {
         return model_link(model, topology, SAME_NODE);
     }
@@ -180,10 +187,12 @@ static bool is_written(const machine_t *machine, int sender, int reader)
            machine->ranks[sender].node == machine->ranks[reader].node;
 }
 
-static double flight(const machine_t *machine, int sender, int reader)
+/* Of what the event's cycle sends. A link's latency includes the sender's launch. */
+static double flight(const machine_t *machine, event_t event, int reader)
 {
-    const link_t link = link_between(machine, &machine->ranks[sender], &machine->ranks[reader]);
-    return MAX(link.latency - machine->question->tuning->model.gap, 0) * 1e-6;
+    const model_t *model = &machine->question->tuning->model;
+    const link_t link = link_between(machine, &machine->ranks[event.rank], &machine->ranks[reader]);
+    return MAX(link.latency - model->gap - (event.is_on_host ? model->launch : 0), 0) * 1e-6;
 }
 
 static bool reuses_slot(const machine_t *machine, const work_t *work)
@@ -196,6 +205,23 @@ static void list_work(machine_t *machine, event_t event)
     machine->failed |=
         !cycle_list_work(&machine->pipelining, machine->ranks[event.rank].plan, &machine->tiling,
                          event.pipeline, event.cycle, &machine->work);
+}
+
+/* Returns when the span starts, and lengthens it if it crosses a slower trunk. */
+static double pass_trunk(machine_t *machine, int sender, int reader, size_t bytes, double start,
+                         double *duration)
+{
+    const topology_t *topology = machine->question->topology;
+    const tier_t *branches = &topology->branches;
+    if (!topology->pcie || topology_joins(topology, branches, sender, reader)) {
+        return start;
+    }
+    const int first =
+        topology->rank_at[branches->start[tier_cluster_of(branches, topology->vrank_of[sender])]];
+    const double on_trunk = seconds_for(
+        (double)bytes, model_trunk_bandwidth(&machine->question->tuning->model, topology));
+    *duration = MAX(*duration, on_trunk);
+    return reserve(&machine->ranks[first].trunk_free, start, on_trunk);
 }
 
 static void send_span(machine_t *machine, event_t event, const work_t *work, int peer, double gap)
@@ -211,7 +237,10 @@ static void send_span(machine_t *machine, event_t event, const work_t *work, int
         machine->node_bytes[2 * rank->node + OUTBOUND] += work->bytes;
         machine->node_bytes[2 * reader->node + INBOUND] += work->bytes;
     }
-    const double start = reserve(port(rank, reader, OUTBOUND), event.time, duration);
+    double start = reserve(port(rank, reader, OUTBOUND), event.time, duration);
+    if (rank->node == reader->node) {
+        start = pass_trunk(machine, event.rank, peer, work->bytes, start, &duration);
+    }
     event.activity = machine->result->activities.count;
     machine->failed |= !ARRAY_PUSH(machine->result->activities,
                                    (activity_t){event.rank, peer, work->tile, work->bytes, start,
@@ -227,14 +256,35 @@ static double fold(machine_t *machine, event_t event, const work_t *work)
     if (operands == 0) {
         return event.time;
     }
-    const double duration =
-        model_reduction(&machine->question->tuning->model, machine->question->topology,
-                        (double)work->bytes * operands);
+    const double bytes = (double)work->bytes * operands;
+    const double duration = event.is_on_host ? model_host_reduction(bytes)
+                                             : model_reduction(&machine->question->tuning->model,
+                                                               machine->question->topology, bytes);
     const double start = reserve(&rank->reducer_free, event.time, duration);
     machine->failed |= !ARRAY_PUSH(machine->result->activities,
                                    (activity_t){event.rank, PEER_SELF, work->tile, work->bytes,
                                                 start, start + duration, start + duration});
     return start + duration;
+}
+
+/* Whether the op has only scratch and the network's messages, which are all pinned memory. */
+static bool is_in_pinned_memory(const machine_t *machine, const rank_t *rank, int index)
+{
+    const plan_t *plan = rank->plan;
+    const op_t *op = &plan->ops[index];
+    bool is_pinned = true;
+    for (int i = 0; i < op->pieces.count; i++) {
+        const piece_t *piece = &plan->pieces[op->pieces.first + i];
+        is_pinned &= piece->from >= BUFFER_SCRATCH && piece->to >= BUFFER_SCRATCH;
+    }
+    for (int i = 0; i < op->edges.count; i++) {
+        const int peer = plan->edges[op->edges.first + i].peer;
+        is_pinned &= peer == PEER_SELF || machine->ranks[peer].node != rank->node;
+    }
+    FOR_EACH_OFFER (offer, plan, index) {
+        is_pinned &= machine->ranks[plan_offer_edge(plan, offer)->peer].node != rank->node;
+    }
+    return is_pinned;
 }
 
 /* The launch folds, and then writes to the peers in the node. */
@@ -244,7 +294,11 @@ static void launch(machine_t *machine, event_t event)
     rank_t *rank = &machine->ranks[event.rank];
     cycle_state_t *state = state_of(machine, event);
     list_work(machine, event);
-    if (machine->work.count > 0) {
+    event.is_on_host = machine->folds_on_host;
+    ARRAY_FOR_EACH (work, machine->work) {
+        event.is_on_host = event.is_on_host && is_in_pinned_memory(machine, rank, work->op);
+    }
+    if (machine->work.count > 0 && !event.is_on_host) {
         event.time =
             reserve(&rank->host_free, event.time, model_launch(model, machine->question->topology));
     }
@@ -275,7 +329,7 @@ static void receive(machine_t *machine, event_t event)
     const double duration = activity->end - activity->start;
     double *link = port(&machine->ranks[activity->peer], &machine->ranks[event.rank], INBOUND);
     const double landed = reserve(link, event.time, duration) + duration;
-    activity->arrival = landed + flight(machine, event.rank, activity->peer);
+    activity->arrival = landed + flight(machine, event, activity->peer);
     if (is_written(machine, event.rank, activity->peer)) {
         post(machine, event, EVENT_WRITTEN, landed);
     } else {
@@ -298,7 +352,7 @@ static void finish_part(machine_t *machine, event_t event)
             const int reader = plan_offer_edge(plan, offer)->peer;
             if (is_written(machine, event.rank, reader)) {
                 post(machine, later(event, reader, 1), EVENT_UNBLOCKS,
-                     event.time + flight(machine, event.rank, reader));
+                     event.time + flight(machine, event, reader));
             } else {
                 send_span(machine, event, work, reader, model->gap * 1e-6);
             }
@@ -308,7 +362,7 @@ static void finish_part(machine_t *machine, event_t event)
             const int writer = plan->edges[sources.first + i].peer;
             if (writer != PEER_SELF && is_written(machine, writer, event.rank)) {
                 post(machine, later(event, writer, 1), EVENT_UNBLOCKS,
-                     event.time + flight(machine, event.rank, writer));
+                     event.time + flight(machine, event, writer));
             }
         }
     }
@@ -411,6 +465,7 @@ static bool simulate_cycles(const question_t *question, const choice_t *choice, 
     *result = (simulation_t){0};
     machine_t machine = {.question = question,
                          .pipelining = choice->pipelining,
+                         .folds_on_host = choice->schedule.folds_on_host,
                          .ranks = allocate((size_t)topology->size, sizeof(rank_t)),
                          .nic_free = allocate(2 * nodes * (size_t)topology->nics, sizeof(double)),
                          .node_bytes = allocate(2 * nodes, sizeof(size_t)),

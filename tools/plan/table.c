@@ -50,7 +50,8 @@ static int nth_counted_rank(const topology_t *topology, int root, int nth)
     return topology->rank_at[wrap(topology->vrank_of[root] + nth - counted / 2, topology->size)];
 }
 
-bool print_counts(const question_t *question, const choice_t *choice, int rank, int root)
+bool print_counts(const question_t *question, const choice_t *choice, int rank, int root,
+                  int max_blocks)
 {
     if (!can_count(question, choice)) {
         printf("per rank: too many launches to count\n");
@@ -62,7 +63,7 @@ bool print_counts(const question_t *question, const choice_t *choice, int rank, 
     for (int i = 0; i < ranks; i++) {
         counts_t counts;
         if (!count_call(question, choice, rank >= 0 ? rank : nth_counted_rank(topology, root, i),
-                        root, &counts)) {
+                        root, max_blocks, &counts)) {
             return false;
         }
         most = (counts_t){MAX(most.launches, counts.launches), MAX(most.messages, counts.messages),
@@ -111,6 +112,9 @@ void print_table(const question_t *question, const choice_t *chosen, bool by_sch
         printf(question->collective == ALLTOALLV
                    ? " (but blocks this short go through Open MPI's point-to-point layer)"
                    : " (but a call this small goes to the stock components)");
+    }
+    if (chosen->schedule.folds_on_host) {
+        printf("\non GPUs, the CPU runs the steps between nodes");
     }
     printf("\nnetwork: bytes through the busiest node's NICs, in the busier direction\n");
 }

@@ -28,6 +28,13 @@ static inline bool collective_is_exchange(collective_t collective)
     return collective == ALLTOALL || collective == ALLTOALLV;
 }
 
+/* Allreduce, Allgather, Reduce_scatter, Bcast and Reduce. */
+static inline bool collective_is_of_the_five(collective_t collective)
+{
+    return collective == ALLREDUCE || collective == ALLGATHER || collective == REDUCE_SCATTER ||
+           collective == BCAST || collective == REDUCE;
+}
+
 static inline bool collective_is_scan(collective_t collective)
 {
     return collective == SCAN || collective == EXSCAN;

@@ -32,6 +32,8 @@ typedef struct {
     ARRAY(piece_t) pieces;
     ARRAY(edge_t) edges;
     int first_step;       /* of the rank's messages, and so of its plain copies too */
+    int after_host_steps; /* before this step, results stay in scratch, which the CPU can reach; or
+                             0 */
     moment_t output_free; /* once an input that the output overwrites has been copied */
 } lowering_t;
 
@@ -275,7 +277,8 @@ static void add_offer(lowering_t *state, span_t span, int peer, int step)
 static buffer_t choose_target(const lowering_t *state, span_t span, bool reducing, int step)
 {
     bool ruled_out[BUFFER_COUNT] = {false};
-    ruled_out[BUFFER_OUTPUT] = state->contract->buffers == BUFFERS_INACCESSIBLE_OUTPUT;
+    ruled_out[BUFFER_OUTPUT] =
+        state->contract->buffers == BUFFERS_INACCESSIBLE_OUTPUT || step < state->after_host_steps;
     FOR_EACH_CELL (cell, state, span) {
         ruled_out[BUFFER_OUTPUT] |= !contains(state->contract->output, cell_range(state, cell));
         const value_t value = state->values[cell];
@@ -321,6 +324,48 @@ static int find_first_step(const lowering_t *state, const plan_builder_t *builde
     return first == INT_MAX ? 0 : first;
 }
 
+static bool has_peer_in_node(const topology_t *topology, const plan_builder_t *builder, step_t step)
+{
+    for (int i = 0; i < step.peers.count; i++) {
+        const int peer = builder->peers.items[step.peers.first + i].rank;
+        if (peer != PEER_SELF && topology_joins(topology, &topology->nodes, peer, builder->rank)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Whether the rank's step of that number has no message in the node, and others wait for it. */
+static bool is_host_step(const lowering_t *state, const plan_builder_t *builder, int number)
+{
+    bool is_awaited = false;
+    ARRAY_FOR_EACH (step, builder->steps) {
+        if (!is_needed(state, builder, *step) || step_number(*step) < number) {
+            continue;
+        }
+        if (step_number(*step) == number &&
+            has_peer_in_node(state->contract->host_network, builder, *step)) {
+            return false;
+        }
+        is_awaited |= step_number(*step) > number || step->kind == STEP_OFFER;
+    }
+    return is_awaited;
+}
+
+/* It searches from the end, where the answer lies within a level's rounds. */
+static int find_end_of_host_steps(const lowering_t *state, const plan_builder_t *builder)
+{
+    for (int i = builder->steps.count - 1; i >= 0; i--) {
+        const step_t step = builder->steps.items[i];
+        if (is_needed(state, builder, step) &&
+            !has_peer_in_node(state->contract->host_network, builder, step) &&
+            is_host_step(state, builder, step_number(step))) {
+            return step_number(step) + 1;
+        }
+    }
+    return 0;
+}
+
 /* The span holds finished results. */
 static void mark_last_folds(lowering_t *state, span_t span)
 {
@@ -363,7 +408,19 @@ static bool input_joins_others(const contract_t *contract, const plan_builder_t 
     return joins;
 }
 
-/* Copies an input that is inaccessible, joins other blocks, or would be overwritten. */
+/* No fold in the node brings the input to scratch if the rank is alone there, or a bcast's root. */
+static bool host_needs_input(const lowering_t *state, const plan_builder_t *builder)
+{
+    if (state->after_host_steps == 0 ||
+        state->contract->input.begin == state->contract->input.end) {
+        return false;
+    }
+    const topology_t *topology = state->contract->host_network;
+    return builder->rank == state->contract->source ||
+           tier_size(&topology->nodes, topology_node_of(topology, builder->rank)) == 1;
+}
+
+/* Copies an input that is out of reach, joins other blocks, or would be overwritten. */
 static void load_input(lowering_t *state, const plan_builder_t *builder)
 {
     const contract_t *contract = state->contract;
@@ -374,7 +431,7 @@ static void load_input(lowering_t *state, const plan_builder_t *builder)
     const bool needed = contract->buffers == BUFFERS_IN_PLACE
                             ? contract->overwrites_input
                             : inaccessible || input_joins_others(contract, builder);
-    if (input.begin == input.end || !needed) {
+    if (input.begin == input.end || !(needed || host_needs_input(state, builder))) {
         return;
     }
     const int first = first_cell(state, input);
@@ -426,7 +483,8 @@ static void store_output(lowering_t *state)
             run.end = state->cuts[++cell];
         }
         if (run.begin < run.end) {
-            add_copy(state, (span_t){&run, &first, 1}, BUFFER_OUTPUT);
+            add_combine(state, (span_t){&run, &first, 1}, only_self, 1, BUFFER_OUTPUT,
+                        MAX(state->first_step, state->after_host_steps));
         } else {
             cell++;
         }
@@ -463,6 +521,12 @@ bool plan_lower(const plan_builder_t *builder, const contract_t *contract, plan_
     bool ok = !builder->failed && cut_into_cells(&state, builder, plan);
     if (ok) {
         state.first_step = find_first_step(&state, builder);
+        if (contract->host_network != NULL) {
+            state.after_host_steps = find_end_of_host_steps(&state, builder);
+        }
+        if (host_needs_input(&state, builder)) {
+            state.first_step = 0; /* so that its launch lies on nobody's path */
+        }
         load_input(&state, builder);
         set_input_aside(&state, builder);
         for (int i = 0; i < builder->steps.count && !state.failed; i++) {
@@ -470,7 +534,9 @@ bool plan_lower(const plan_builder_t *builder, const contract_t *contract, plan_
                 add_message(&state, builder, builder->steps.items[i]);
             }
         }
-        store_output(&state);
+        if (builder->rank != contract->source || contract->buffers != BUFFERS_IN_PLACE) {
+            store_output(&state);
+        }
     }
     plan->ops = state.ops.items;
     plan->op_count = state.ops.count;

@@ -3,6 +3,7 @@
 #define GPURING_ALGORITHMS_PLAN_LOWERING_H
 
 #include "algorithms/plan/builder.h"
+#include "algorithms/select/topology.h"
 
 /* How a call's two buffers relate. It is a local fact, and does not change the messages. */
 typedef enum {
@@ -21,6 +22,8 @@ typedef struct {
     bool overwrites_input; /* the output takes the memory of the input that precedes it */
     bool whole_blocks;     /* no step divides a block, and every block may have its own step */
     int source;            /* a rank that holds the whole result from the start, or -1 */
+    /* If the CPU is to run the steps between this topology's nodes; otherwise NULL. */
+    const topology_t *host_network;
 } contract_t;
 
 /* Fills in everything but the plan's ranks and blocks. */

@@ -9,11 +9,12 @@ enum {
     PCIE_BANDWIDTH = 24,
     OWN_GPU_BANDWIDTH = 1400,
     CONTEXT_SWITCH_LATENCY = 50,
+    CPU_BANDWIDTH = 10, /* of one core, as it folds or copies */
 };
 
 double model_launch(const model_t *model, const topology_t *topology)
 {
-    if (topology->ranks_per_gpu == 1) {
+    if (!topology_takes_turns(topology)) {
         return model->launch * 1e-6;
     }
     return topology->ranks_per_gpu * (model->launch + CONTEXT_SWITCH_LATENCY) * 1e-6;
@@ -24,6 +25,11 @@ double model_reduction(const model_t *model, const topology_t *topology, double 
     return seconds_for(operand_bytes, model->reduce_bandwidth / topology->ranks_per_gpu);
 }
 
+double model_host_reduction(double operand_bytes)
+{
+    return seconds_for(operand_bytes, CPU_BANDWIDTH);
+}
+
 double model_network_seconds(const model_t *model, const topology_t *topology, double bytes,
                              double bandwidth)
 {
@@ -31,7 +37,7 @@ double model_network_seconds(const model_t *model, const topology_t *topology, d
     return MAX(messages, 1) * model->gap * 1e-6 + seconds_for(bytes, bandwidth);
 }
 
-static double usual_peer_bandwidth(const model_t *model, const topology_t *topology)
+static double usual_peer_bandwidth(const model_t *model, const topology_t *topology, bool is_pcie)
 {
     /* Data for TCP passes through the host, and the work in a node should overlap with it there. */
     if (topology->sockets && topology->nodes.clusters > 1) {
@@ -41,17 +47,17 @@ static double usual_peer_bandwidth(const model_t *model, const topology_t *topol
     if (sharers >= topology->nodes.largest && sharers > 1) {
         return (double)OWN_GPU_BANDWIDTH / sharers;
     }
-    return (double)(topology->pcie ? PCIE_BANDWIDTH : NVLINK_BANDWIDTH) / sharers;
+    return (double)(is_pcie ? PCIE_BANDWIDTH : NVLINK_BANDWIDTH) / sharers;
 }
 
-static link_t peer_link(const model_t *model, const topology_t *topology)
+static link_t peer_link(const model_t *model, const topology_t *topology, bool is_pcie)
 {
     link_t link = model->links[LINK_PEER];
     if (link.latency == 0) {
         link.latency = model_launch(model, topology) * 1e6 + SIGNAL_LATENCY;
     }
     if (link.bandwidth == 0) {
-        link.bandwidth = usual_peer_bandwidth(model, topology);
+        link.bandwidth = usual_peer_bandwidth(model, topology, is_pcie);
     }
     return link;
 }
@@ -59,7 +65,8 @@ static link_t peer_link(const model_t *model, const topology_t *topology)
 link_t model_link(const model_t *model, const topology_t *topology, reach_t reach)
 {
     if (reach == SAME_NODE) {
-        return topology->split_nodes ? model->links[LINK_HOST] : peer_link(model, topology);
+        return topology->split_nodes ? model->links[LINK_HOST]
+                                     : peer_link(model, topology, topology->pcie);
     }
     link_t link = model->links[topology->sockets ? LINK_SOCKET : LINK_RDMA];
     if (reach == OTHER_POD) {
@@ -67,6 +74,39 @@ link_t model_link(const model_t *model, const topology_t *topology, reach_t reac
         link.bandwidth = MIN(link.bandwidth, model->links[LINK_POD].bandwidth);
     }
     return link;
+}
+
+link_t model_clique_link(const model_t *model, const topology_t *topology)
+{
+    return peer_link(model, topology, false);
+}
+
+/* The way through the host has a copy by the CPU at each end. */
+static double detour_bandwidth(const model_t *model)
+{
+    return MIN(model->links[LINK_HOST].bandwidth, CPU_BANDWIDTH);
+}
+
+bool model_avoids_bridges(const model_t *model, const topology_t *topology)
+{
+    return topology->has_bridges && detour_bandwidth(model) > model->bridge_bandwidth;
+}
+
+double model_trunk_bandwidth(const model_t *model, const topology_t *topology)
+{
+    const double of_gpu =
+        model_link(model, topology, SAME_NODE).bandwidth * topology->ranks_per_gpu;
+    if (!topology->has_bridges) {
+        return of_gpu;
+    }
+    return MIN(of_gpu, MAX(model->bridge_bandwidth, detour_bandwidth(model)));
+}
+
+/* Of a node's other members, the share that lies beyond the trunk. */
+static double beyond_trunk(const fabric_t *fabric)
+{
+    const int members = fabric->nodes.largest;
+    return fabric->branch > 0 ? (double)(members - fabric->branch) / (members - 1) : 0;
 }
 
 static bool spans_nodes(const fabric_t *fabric)
@@ -96,6 +136,7 @@ round_t shift_round(const fabric_t *fabric, int distance, double share)
     const int leaving = spans_nodes(fabric) ? MIN(nearest, fabric->nodes.largest) : 0;
     return (round_t){.share = share,
                      .inside = leaving < fabric->nodes.largest,
+                     .on_trunk = MIN(nearest, fabric->branch),
                      .outside = leaving,
                      .ranks = leaving,
                      .crosses_pods = spans_pods(fabric),
@@ -105,7 +146,11 @@ round_t shift_round(const fabric_t *fabric, int distance, double share)
 round_t pair_round(const fabric_t *fabric, int distance, double share)
 {
     if (fabric_reach(fabric, distance) == SAME_NODE) {
-        return (round_t){.share = share, .inside = 1, .reduced = 1};
+        const bool stays_in_branch = fabric->branch % (2 * distance) == 0;
+        return (round_t){.share = share,
+                         .inside = 1,
+                         .on_trunk = stays_in_branch ? 0 : MIN(distance, fabric->branch),
+                         .reduced = 1};
     }
     round_t round = shift_round(fabric, distance, share);
     round.crosses_pods = fabric_reach(fabric, distance) == OTHER_POD;
@@ -116,6 +161,7 @@ round_t star_round(const fabric_t *fabric, double share)
 {
     return (round_t){.share = share,
                      .inside = fabric->nodes.largest - 1,
+                     .on_trunk = beyond_trunk(fabric),
                      .outside = fabric->size - fabric->nodes.smallest, /* the root may be there */
                      .ranks = 1,
                      .crosses_pods = spans_pods(fabric),
@@ -128,6 +174,7 @@ round_t mesh_round(const fabric_t *fabric, double share)
     round_t round = star_round(fabric, share);
     round.ranks = fabric->nodes.largest;
     round.outside = round.ranks * (fabric->size - round.ranks);
+    round.on_trunk *= fabric->branch;
     round.inward = false;
     return round;
 }
@@ -154,6 +201,7 @@ round_t hop_round(const fabric_t *fabric, reach_t reach, double share)
 {
     return (round_t){.share = share,
                      .inside = reach == SAME_NODE,
+                     .on_trunk = fabric->branch > 0,
                      .outside = reach != SAME_NODE,
                      .ranks = 1,
                      .crosses_pods = reach == OTHER_POD && spans_pods(fabric),
@@ -180,13 +228,27 @@ typedef struct {
     double launch_gap, flight;
 } demand_t;
 
+/* Of the busiest rank's link, or its share of the trunk if that is less. */
+static link_t link_in_node(const fabric_t *fabric, round_t round)
+{
+    if (fabric->is_clique) {
+        return model_clique_link(fabric->model, fabric->topology);
+    }
+    link_t link = model_link(fabric->model, fabric->topology, SAME_NODE);
+    if (round.on_trunk > 0) {
+        const double trunk = model_trunk_bandwidth(fabric->model, fabric->topology);
+        link.bandwidth = MIN(link.bandwidth, trunk / (round.on_trunk * fabric->groups_per_trunk));
+    }
+    return link;
+}
+
 static demand_t demand_of(const fabric_t *fabric, round_t round)
 {
     const double bytes = round.share * fabric->bytes;
     const double gap = fabric->model->gap * 1e-6;
     demand_t demand = {0};
     if (round.inside > 0) {
-        const link_t link = model_link(fabric->model, fabric->topology, SAME_NODE);
+        const link_t link = link_in_node(fabric, round);
         const double spans = round.inside * fabric->groups_per_rank;
         demand.launch_gap = fabric->model->mapping ? gap : 0;
         demand.link = spans * (gap - demand.launch_gap + seconds_for(bytes, link.bandwidth));
@@ -207,11 +269,14 @@ static demand_t demand_of(const fabric_t *fabric, round_t round)
             1 / ((1 - round.in_pod) / link.bandwidth + round.in_pod / near.bandwidth);
         demand.nic = round.outside * fabric->groups_per_node / nics *
                      model_network_seconds(fabric->model, fabric->topology, bytes, bandwidth);
-        demand.flight = MAX(link.latency * 1e-6 - gap, 0);
+        const double saved = fabric->folds_on_host ? fabric->model->launch : 0;
+        demand.flight = MAX((link.latency - saved) * 1e-6 - gap, 0);
     }
     if (!fabric->mirrored) {
-        demand.reducer = model_reduction(fabric->model, fabric->topology,
-                                         round.reduced * fabric->groups_per_rank * bytes);
+        const double operand_bytes = round.reduced * fabric->groups_per_rank * bytes;
+        demand.reducer = fabric->folds_on_host
+                             ? model_host_reduction(operand_bytes)
+                             : model_reduction(fabric->model, fabric->topology, operand_bytes);
     }
     return demand;
 }

@@ -3,6 +3,7 @@
  * latency + x / bandwidth. Each rank has one link inside its node, the ranks of a node share its
  * NICs, and links are full duplex. The latency includes the sender's launch and its wait. What one
  * launch writes to the peers in a node counts as one message, and what goes to other nodes follows.
+ * On PCIe, all that passes from one branch of a node's tree to another shares one trunk.
  *
  * An algorithm states the cost of one tile as a few rounds. The first tile then takes the critical
  * path, and every further tile as long as it keeps the busiest link, the reducer or the host
@@ -30,6 +31,7 @@ typedef struct {
 
 typedef struct {
     link_t links[LINK_COUNT];
+    double bridge_bandwidth;
     double gap;
     double reduce_bandwidth;
     double launch; /* with its wait */
@@ -44,10 +46,19 @@ typedef enum {
 
 link_t model_link(const model_t *model, const topology_t *topology, reach_t reach);
 
-/* In seconds, as are the next. Ranks that share a GPU take turns on it. */
+/* Inside a clique, which on PCIe is not all of the node. */
+link_t model_clique_link(const model_t *model, const topology_t *topology);
+
+double model_trunk_bandwidth(const model_t *model, const topology_t *topology);
+
+/* Whether data between two host bridges goes faster through host memory than straight across. */
+bool model_avoids_bridges(const model_t *model, const topology_t *topology);
+
+/* In seconds, as are the next. Without MPS, ranks that share a GPU take turns on it. */
 double model_launch(const model_t *model, const topology_t *topology);
 
 double model_reduction(const model_t *model, const topology_t *topology, double operand_bytes);
+double model_host_reduction(double operand_bytes);
 
 /* For how long a span occupies a NIC. */
 double model_network_seconds(const model_t *model, const topology_t *topology, double bytes,
@@ -75,15 +86,20 @@ typedef struct {
     double bytes; /* of the tile that the group works on */
     /* In a hierarchy, groups like this one run side by side. */
     double groups_per_rank, groups_per_node;
-    bool mirrored; /* the schedule runs backwards, and reduces nothing */
+    bool is_clique;
+    int branch; /* the members of a node on one side of the trunk; 0 if it has none */
+    int groups_per_trunk;
+    bool folds_on_host; /* no launch lies between two rounds */
+    bool mirrored;      /* the schedule runs backwards, and reduces nothing */
 } fabric_t;
 
 /* Messages that travel at the same time. */
 typedef struct {
-    double share;   /* of the group's bytes, per message */
-    double inside;  /* messages on the busiest rank's link */
-    double outside; /* messages on the busiest node's NICs, */
-    double ranks;   /* and how many of its ranks they belong to */
+    double share;    /* of the group's bytes, per message */
+    double inside;   /* messages on the busiest rank's link */
+    double on_trunk; /* messages that cross it, for each of those */
+    double outside;  /* messages on the busiest node's NICs, */
+    double ranks;    /* and how many of its ranks they belong to */
     bool crosses_pods;
     double in_pod;  /* if so, the share of the messages on the NICs that do not */
     bool inward;    /* the busiest rank receives them, and sends none */

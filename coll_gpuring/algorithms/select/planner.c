@@ -13,6 +13,7 @@ typedef struct {
 } cached_decision_t;
 
 typedef struct {
+    const topology_t *topology;
     plan_request_t request; /* with a copy of the pattern */
     plan_t *plan;
     int borrowers;
@@ -68,7 +69,8 @@ decision_t planner_decide(planner_t *planner, question_t question)
     ARRAY_FOR_EACH (cached, planner->decisions) {
         const question_t *asked = &cached->question;
         if (asked->bytes == question.bytes && asked->collective == question.collective &&
-            asked->rule == question.rule && asked->order == question.order) {
+            asked->topology == question.topology && asked->rule == question.rule &&
+            asked->order == question.order) {
             return cached->decision;
         }
     }
@@ -102,7 +104,7 @@ const plan_t *planner_borrow(planner_t *planner, const topology_t *topology,
 {
     for (int i = 0; i < planner->plans.count; i++) {
         cached_plan_t *cached = &planner->plans.items[i];
-        if (cached->request.collective == request->collective &&
+        if (cached->topology == topology && cached->request.collective == request->collective &&
             cached->request.root == request->root && cached->request.buffers == request->buffers &&
             schedule_equal(&cached->request.schedule, &request->schedule) &&
             pattern_equal(cached->request.pattern, request->pattern)) {
@@ -111,7 +113,7 @@ const plan_t *planner_borrow(planner_t *planner, const topology_t *topology,
         }
     }
 
-    cached_plan_t fresh = {*request, schedule_plan(topology, request), .borrowers = 1};
+    cached_plan_t fresh = {topology, *request, schedule_plan(topology, request), .borrowers = 1};
     fresh.request.pattern = request->pattern != NULL ? pattern_copy(request->pattern) : NULL;
     const bool is_whole =
         fresh.plan != NULL && pattern_equal(fresh.request.pattern, request->pattern);

@@ -20,6 +20,8 @@ enum {
     IRREGULAR_TILES_PER_POOL = 16,
     /* A rank with more long blocks takes more memory, or else all ranks would need short slices. */
     MOST_SLICES_PER_TILE = 32,
+    /* Of a rank's share of the vector. A longer one gains too little to be taken off the GPU. */
+    MOST_HOST_SHARE_BYTES = 32 << 10,
 };
 
 /* The model is too rough for a gain below this to be worth a further pipeline's memory. */
@@ -125,22 +127,34 @@ choice_t predict_schedule(const question_t *question, const schedule_t *schedule
     return with_tiles(question, schedule, tile_bytes, &fits);
 }
 
-static choice_t with_best_tiles(const question_t *question, const schedule_t *schedule)
+static bool may_fold_on_host(const question_t *question)
 {
+    const tier_t *nodes = &question->topology->nodes;
+    return nodes->clusters > 1 && collective_is_of_the_five(question->collective) &&
+           question->bytes <= (size_t)nodes->smallest * MOST_HOST_SHARE_BYTES;
+}
+
+static choice_t with_best_tiles(const question_t *question, schedule_t schedule)
+{
+    schedule.folds_on_host = false;
     const size_t blocks =
         collective_has_blocks(question->collective) ? (size_t)question->topology->size : 1;
     const size_t forced = question->tuning->tile_bytes;
     size_t tile_bytes = MAX(forced > 0 ? forced : LEAST_TILE_BYTES, blocks * TILING_GRAIN);
     bool fits;
-    choice_t best = with_tiles(question, schedule, tile_bytes, &fits);
+    choice_t best = with_tiles(question, &schedule, tile_bytes, &fits);
     while (forced == 0 && fits && tile_bytes < question->bytes &&
-           2 * tile_bytes <= longest_tile(question, schedule)) {
+           2 * tile_bytes <= longest_tile(question, &schedule)) {
         tile_bytes *= 2;
-        const choice_t larger = with_tiles(question, schedule, tile_bytes, &fits);
+        const choice_t larger = with_tiles(question, &schedule, tile_bytes, &fits);
         /* Of equal prices, take the fewer tiles. */
         if (fits && !beats(&best, &larger)) {
             best = larger;
         }
+    }
+    if (fits && tile_bytes >= question->bytes && may_fold_on_host(question)) {
+        schedule.folds_on_host = true;
+        keep_better(&best, predict_schedule(question, &schedule, tile_bytes));
     }
     return best;
 }
@@ -198,7 +212,7 @@ static choice_t best_flat(const question_t *question, const algorithm_t *algorit
     const topology_t *topology = question->topology;
     schedule_t schedule = {algorithm, {.levels = 1}, {algorithm}, .channels = 1};
     if (!algorithm->has_channels || collective_has_root(question->collective)) {
-        return with_best_tiles(question, &schedule);
+        return with_best_tiles(question, schedule);
     }
     const int forced = question->tuning->channels;
     const int useful =
@@ -206,7 +220,7 @@ static choice_t best_flat(const question_t *question, const algorithm_t *algorit
     choice_t best = {.price = INFINITY};
     for (schedule.channels = MAX(forced, 1); schedule.channels <= (forced > 0 ? forced : useful);
          schedule.channels++) {
-        keep_better(&best, with_best_tiles(question, &schedule));
+        keep_better(&best, with_best_tiles(question, schedule));
     }
     return best;
 }
@@ -252,12 +266,12 @@ static choice_t best_levels(const question_t *question, const algorithm_t *algor
                 !floods(question, *row,
                         schedule_group_size(question->topology, &hierarchy, level))) {
                 schedule.levels[level] = *row;
-                keep_better(&best, with_best_tiles(question, &schedule));
+                keep_better(&best, with_best_tiles(question, schedule));
             }
         }
         schedule = best.schedule;
     }
-    choice_t choice = with_best_tiles(question, &schedule);
+    choice_t choice = with_best_tiles(question, schedule);
     choice.refused = refusal.refused;
     choice.obstacle = refusal.obstacle;
     return choice;
@@ -369,23 +383,31 @@ static bool keeps_bits_of_short_calls(const question_t *question)
            question->bytes <= SAME_BITS_BYTES;
 }
 
+/* On one node, or with one rank on each, a hierarchy of nodes would only repeat a flat algorithm.
+ */
+static bool repeats_flat_algorithm(const topology_t *topology, const algorithm_t *algorithm)
+{
+    if (algorithm_is_flat(algorithm) || algorithm == &algorithm_one_launch ||
+        algorithm == &algorithm_paired) {
+        return false;
+    }
+    return topology->nodes.clusters == 1 ||
+           (topology->nodes.largest == 1 && topology->pods.clusters == 1);
+}
+
 static choice_t best_of_all(question_t question)
 {
     const topology_t *topology = question.topology;
     const bool keeps_bits = keeps_bits_of_short_calls(&question);
     question.rule = NULL;
-    /* On one node, or with one rank on each, a hierarchy would only repeat a flat algorithm. */
-    const bool layered = topology->nodes.clusters > 1 &&
-                         (topology->nodes.largest > 1 || topology->pods.clusters > 1);
     choice_t best = {.price = INFINITY};
     for (const algorithm_t *const *row = algorithms; *row != NULL; row++) {
         if (keeps_bits && (*row)->order != ORDER_BY_RANK) {
             continue;
         }
         if (((*row)->collectives & SERVES(question.collective)) &&
-            (layered || algorithm_is_flat(*row) || *row == &algorithm_one_launch) &&
-            obstacle_to(&question, *row) == NULL && !floods(&question, *row, topology->size) &&
-            !is_only_for_its_order(&question, *row)) {
+            !repeats_flat_algorithm(topology, *row) && obstacle_to(&question, *row) == NULL &&
+            !floods(&question, *row, topology->size) && !is_only_for_its_order(&question, *row)) {
             keep_better(&best, best_of(&question, *row));
         }
     }

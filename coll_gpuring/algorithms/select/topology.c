@@ -7,6 +7,8 @@ enum {
     POD,
     NODE,
     ISLAND,
+    HOST_BRIDGE,
+    CLIQUE,
     LABELS
 };
 
@@ -33,7 +35,8 @@ static int compare_vranks(const void *left, const void *right)
     return order != 0 ? order : COMPARE(a->rank, b->rank);
 }
 
-/* Renames each place after its lowest rank, so that virtual ranks follow ranks if they can. */
+/* Renames each pod, node and island after its lowest rank, so that virtual ranks follow ranks if
+ * they can. */
 static void sort_vranks(sorted_place_t *sorted, int size)
 {
     qsort(sorted, (size_t)size, sizeof *sorted, compare_vranks);
@@ -113,6 +116,54 @@ static bool find_tiers(topology_t *topology, const sorted_place_t *sorted)
     return true;
 }
 
+static bool share(const sorted_place_t *sorted, int first, int second, int level)
+{
+    return compare_labels(&sorted[first], &sorted[second], level + 1) == 0;
+}
+
+/* Under one host bridge the two halves meet in a switch or a root port, which is as narrow. */
+static void find_branches(topology_t *topology, const sorted_place_t *sorted, int begin, int end)
+{
+    const bool has_bridges = !share(sorted, begin, end - 1, HOST_BRIDGE);
+    bool is_halved = false;
+    for (int vrank = begin + 1; vrank < end; vrank++) {
+        const bool halves = !has_bridges && !is_halved && 2 * vrank >= begin + end &&
+                            !share(sorted, vrank - 1, vrank, CLIQUE);
+        if (halves || !share(sorted, vrank - 1, vrank, HOST_BRIDGE)) {
+            tier_end_cluster(&topology->branches, vrank);
+            is_halved = true;
+        }
+    }
+    tier_end_cluster(&topology->branches, end);
+    topology->has_bridges |= sorted[begin].label[HOST_BRIDGE] != sorted[end - 1].label[HOST_BRIDGE];
+}
+
+static bool find_tiers_in_nodes(topology_t *topology, const sorted_place_t *sorted)
+{
+    int cliques = 1;
+    for (int i = 1; i < topology->size; i++) {
+        cliques += !share(sorted, i - 1, i, CLIQUE);
+    }
+    const tier_t *nodes = &topology->nodes;
+    if (!tier_begin(&topology->cliques, cliques) || !tier_begin(&topology->branches, cliques) ||
+        !tier_begin(&topology->node_cliques, nodes->clusters)) {
+        return false;
+    }
+    for (int node = 0; node < nodes->clusters; node++) {
+        const int end = nodes->start[node + 1];
+        for (int vrank = nodes->start[node] + 1; vrank < end; vrank++) {
+            if (!share(sorted, vrank - 1, vrank, CLIQUE)) {
+                tier_end_cluster(&topology->cliques, vrank);
+            }
+            topology->pcie |= sorted[vrank - 1].label[CLIQUE] != sorted[vrank].label[CLIQUE];
+        }
+        tier_end_cluster(&topology->cliques, end);
+        tier_end_cluster(&topology->node_cliques, topology->cliques.clusters);
+        find_branches(topology, sorted, nodes->start[node], end);
+    }
+    return true;
+}
+
 static int compare_gpus(const void *a, const void *b)
 {
     return COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
@@ -153,15 +204,17 @@ topology_t *topology_create(const place_t *places, int size)
     bool ok = topology->rank_at != NULL && topology->vrank_of != NULL && sorted != NULL;
     if (ok) {
         for (int rank = 0; rank < size; rank++) {
-            sorted[rank] =
-                (sorted_place_t){{places[rank].pod, places[rank].node, places[rank].island}, rank};
+            const place_t *place = &places[rank];
+            sorted[rank] = (sorted_place_t){
+                {place->pod, place->node, place->island, place->host_bridge, place->clique}, rank};
         }
         sort_vranks(sorted, size);
         for (int vrank = 0; vrank < size; vrank++) {
             topology->rank_at[vrank] = sorted[vrank].rank;
             topology->vrank_of[sorted[vrank].rank] = vrank;
         }
-        ok = find_tiers(topology, sorted) && count_ranks_per_gpu(topology, places);
+        ok = find_tiers(topology, sorted) && find_tiers_in_nodes(topology, sorted) &&
+             count_ranks_per_gpu(topology, places);
     }
     free(sorted);
     if (!ok) {
@@ -182,6 +235,9 @@ void topology_destroy(topology_t *topology)
     free(topology->pods.start);
     free(topology->pod_vranks.start);
     free(topology->equal_pods.start);
+    free(topology->cliques.start);
+    free(topology->node_cliques.start);
+    free(topology->branches.start);
     free(topology);
 }
 

@@ -98,8 +98,8 @@ static bool send_parcels(operation_t *operation)
     const full_signature_t signature = operation_signature(operation);
     const float_mode_t programs = float_mode_enter_default();
     engine_lock();
-    const bool ok = IN_CONTEXT(gpu, wireup_gather(module, &signature, gpu));
-    const topology_t *topology = ok ? module->wireup->topology : NULL;
+    const topology_t *topology = NULL;
+    const bool ok = IN_CONTEXT(gpu, wireup_gather(module, &signature, gpu, &topology));
     engine_unlock();
     float_mode_restore(programs);
     if (topology == NULL) {

@@ -84,7 +84,8 @@ static bool may_meet_nics(const task_t *task, const wireup_t *wireup)
             return true;
         }
     }
-    return wireup->topology != NULL && wireup->topology->nodes.clusters > 1;
+    const topology_t *topology = wireup->first.topology;
+    return topology != NULL && topology->nodes.clusters > 1;
 }
 
 /*

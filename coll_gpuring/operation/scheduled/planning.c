@@ -17,14 +17,27 @@ static bool list_offsets(const call_t *call, const argument_t *argument, int blo
     return offsets != NULL;
 }
 
+/* The rank's own choice. It needs a GPU that reaches both buffers, and leave to use the host. */
+bool planning_folds_on_host(const operation_t *operation)
+{
+    const scheduled_t *scheduled = &operation->scheduled;
+    if (!scheduled->decision.choice.schedule.folds_on_host || call_gpu(scheduled->call) == NULL ||
+        settings.strict) {
+        return false;
+    }
+    const buffers_t buffers = buffers_of(operation);
+    return buffers == BUFFERS_SEPARATE || buffers == BUFFERS_IN_PLACE;
+}
+
 static bool borrow_plan(operation_t *operation, const topology_t *topology,
                         const pattern_t *pattern)
 {
     const call_t *call = operation->scheduled.call;
     scheduled_t *scheduled = &operation->scheduled;
-    const plan_request_t request = {call->function->collective, scheduled->decision.choice.schedule,
-                                    ompi_comm_rank(call->comm), call->root,
-                                    buffers_of(operation),      pattern};
+    plan_request_t request = {call->function->collective, scheduled->decision.choice.schedule,
+                              ompi_comm_rank(call->comm), call->root,
+                              buffers_of(operation),      pattern};
+    request.schedule.folds_on_host = planning_folds_on_host(operation);
     operation->signature.schedule = scheduled->decision.fingerprint;
     const plan_t *plan = scheduled->plan =
         planner_borrow(call->module->planner, topology, &request);
@@ -115,16 +128,17 @@ static bool plan_on_topology(operation_t *operation)
     const call_t *call = operation->scheduled.call;
     module_t *module = call->module;
     const full_signature_t signature = operation_signature(operation);
-    if (!wireup_gather(module, &signature, call_gpu(call))) {
+    const topology_t *topology;
+    if (!wireup_gather_latest(module, &signature, call_gpu(call), &topology)) {
         return false;
     }
-    const topology_t *topology = module->wireup->topology;
     if (topology == NULL) {
         return true;
     }
     const question_t question = {
         topology,           &settings.tuning,        call->function->collective,
         call->vector_bytes, operation->routing.rule, operation->routing.order};
+    operation->scheduled.topology = topology;
     operation->scheduled.decision = planner_decide(module->planner, question);
     return borrow_plan(operation, topology, NULL);
 }

@@ -17,4 +17,7 @@ tiling_t planning_tiling(const operation_t *operation);
 
 void planning_release(operation_t *operation);
 
+/* Once it is planned: whether the CPU runs this rank's steps between nodes. */
+bool planning_folds_on_host(const operation_t *operation);
+
 #endif

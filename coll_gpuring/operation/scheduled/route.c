@@ -93,6 +93,26 @@ static void explain_mismatch(const operation_t *operation)
     }
 }
 
+static bool is_on_pcie(const scheduled_t *scheduled)
+{
+    return scheduled->topology != NULL && scheduled->topology->pcie;
+}
+
+/* See task_t. */
+static uint32_t host_bridge_of(const scheduled_t *scheduled)
+{
+    const topology_t *topology = scheduled->topology;
+    if (topology == NULL || !model_avoids_bridges(&settings.tuning.model, topology)) {
+        return 0;
+    }
+    if (call_gpu(scheduled->call) == NULL || settings.strict ||
+        schedule_is_one_launch(&scheduled->decision.choice.schedule)) {
+        return 0;
+    }
+    const int vrank = topology->vrank_of[ompi_comm_rank(scheduled->call->comm)];
+    return (uint32_t)tier_cluster_of(&topology->branches, vrank) + 1;
+}
+
 static bool execute(operation_t *operation)
 {
     scheduled_t *scheduled = &operation->scheduled;
@@ -118,6 +138,10 @@ static bool execute(operation_t *operation)
         .mapping = settings.tuning.model.mapping,
         .one_launch = schedule_is_one_launch(&scheduled->decision.choice.schedule),
         .spin_nanoseconds = (uint32_t)settings.spin_us * 1000,
+        .folds_on_host = planning_folds_on_host(operation),
+        .host_bridge = host_bridge_of(scheduled),
+        .few_blocks = (unsigned)settings.max_blocks,
+        .takes_few_blocks = call->form != FORM_BLOCKING || is_on_pcie(scheduled),
     };
     if (operation_follows_load(operation)) {
         task.loads[0] = operation->staging.send.stream;
@@ -157,12 +181,28 @@ static void note_oldest_calls(const operation_t *operation, const module_t *modu
     }
 }
 
+/*
+ * A rank that has arrived at one_launch must launch as soon as its peers have, or their kernels
+ * wait in vain. Inside the call that starts a request it cannot promise that: the program computes
+ * next.
+ */
+static bool would_keep_kernels_waiting(const operation_t *operation)
+{
+    const scheduled_t *scheduled = &operation->scheduled;
+    const bool is_starting = operation->call.form != FORM_BLOCKING && operation->request == NULL;
+    return is_starting && call_gpu(scheduled->call) != NULL &&
+           schedule_is_one_launch(&scheduled->decision.choice.schedule);
+}
+
 /* Once it is connected and admitted. This calls nothing in Open MPI. */
 static bool run(operation_t *operation, bool *busy)
 {
     scheduled_t *scheduled = &operation->scheduled;
     execution_t *execution = &scheduled->execution;
     const module_t *module = operation->call.module;
+    if (would_keep_kernels_waiting(operation)) {
+        return true;
+    }
     if (execution->state == EXECUTION_IDLE && !execute(operation)) {
         return false;
     }

@@ -28,6 +28,7 @@ typedef struct {
 
     /* The boundaries of ragged blocks. An irregular call has those that it sends, and receives. */
     size_t *offsets, *received_offsets;
+    const topology_t *topology; /* that it was planned on; NULL if it is irregular */
     decision_t decision;
     const plan_t *plan;
     int handshakes_begun, handshakes_done; /* of the plan's; the latter are known to be connected */

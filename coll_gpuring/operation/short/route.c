@@ -63,9 +63,9 @@ static locality_t *locality_for(const call_t *call)
                                2 * round_up(bytes, SEGMENT_ALIGNMENT));
     }
     if (module->locality == NULL) {
-        const size_t bytes = module->in_one_node ? short_node_area_bytes(settings.small_bytes)
-                                                 : short_area_bytes(settings.small_bytes);
-        module->locality = locality_create(module, TAG_LOCALITY, bytes);
+        engine_lock();
+        (void)locality_of(module);
+        engine_unlock();
     }
     return module->locality;
 }

@@ -89,13 +89,14 @@ static bool may_launch(const short_call_t *self)
            !module->lacks_mapping && !module_is_broken(module) && !has_spare_room;
 }
 
-/* A peer on the same GPU cannot bring its input while this rank's kernel waits. */
+/* Without MPS, a peer on the same GPU cannot bring its input while this rank's kernel waits. */
 static uint32_t budget_of(const short_call_t *self)
 {
     const board_t *board = self->board;
     const uint64_t gpu = gpu_identity(call_gpu(self->call));
     atomic_store_explicit(&board->own->gpu, gpu, memory_order_relaxed);
-    for (int member = 0; member < board->member_count; member++) {
+    const bool takes_turns = !gpu_has_mps(call_gpu(self->call));
+    for (int member = 0; takes_turns && member < board->member_count; member++) {
         const board_part_t *part = board->members[member].part;
         if (part != board->own && atomic_load_explicit(&part->gpu, memory_order_relaxed) == gpu) {
             return 0;
