@@ -21,7 +21,8 @@ SIM_MACHINE = %D%/common/machine.c %D%/common/machine.h
     %D%/driver/contexts.h %D%/driver/copies.c %D%/driver/counters.c %D%/driver/counters.h \
     %D%/driver/devices.c %D%/driver/devices.h %D%/driver/entries.h %D%/driver/errors.c \
     %D%/driver/events.c %D%/driver/exports.c %D%/driver/exports.h %D%/driver/failure.c \
-    %D%/driver/failure.h %D%/driver/grid.c %D%/driver/grid.h %D%/driver/handles.c \
+    %D%/driver/failure.h %D%/driver/graphs.c %D%/driver/graphs.h \
+    %D%/driver/grid.c %D%/driver/grid.h %D%/driver/handles.c \
     %D%/driver/handles.h %D%/driver/ipc.c %D%/driver/kernel.h %D%/driver/mappings.c \
     %D%/driver/memory.c %D%/driver/memory.h %D%/driver/modules.c %D%/driver/pointers.c \
     %D%/driver/pools.c %D%/driver/pools.h %D%/driver/primary.c %D%/driver/reservations.c \
@@ -57,7 +58,7 @@ CLEANFILES += %D%/translated.c %D%/translated.o
 # NVIDIA's runtime gives each symbol its soname as the version, and so does --default-symver.
 SIM_RUNTIME_LINK = $(SIM_LINK) -Wl,--default-symver -Wl,-rpath,'$$ORIGIN'
 SIM_RUNTIME = $(SIM_COMMON) %D%/runtime/copies.c %D%/runtime/devices.c %D%/runtime/errors.c \
-    %D%/runtime/memory.c %D%/runtime/pools.c %D%/runtime/refused.c %D%/runtime/runtime.h \
+    %D%/runtime/graphs.c %D%/runtime/memory.c %D%/runtime/pools.c %D%/runtime/refused.c %D%/runtime/runtime.h \
     %D%/runtime/streams.c %D%/runtime/versioned.c
 
 %C%_lib_libcudart_so_12_SOURCES = $(SIM_RUNTIME)

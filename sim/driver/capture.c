@@ -1,6 +1,7 @@
 #include "driver/capture.h"
 
 #include "driver/contexts.h"
+#include "driver/graphs.h"
 #include "driver/streams.h"
 
 #include <stdlib.h>
@@ -13,10 +14,18 @@ typedef struct capture {
     CUstreamCaptureMode mode;
     pthread_t thread;
     bool invalidated;
+    nodes_t nodes;
 } capture_t;
 
 static LIST_HEAD(, capture) captures;
 static _Thread_local CUstreamCaptureMode thread_mode = CU_STREAM_CAPTURE_MODE_GLOBAL;
+
+static void forget(capture_t *capture)
+{
+    LIST_REMOVE(capture, link);
+    nodes_free(&capture->nodes);
+    free(capture);
+}
 
 /* Whether an action, on a stream or a context or neither, conflicts with a stream's capture. */
 typedef bool conflict_fn(const capture_t *capture, const stream_t *captured, const void *subject);
@@ -28,8 +37,7 @@ static bool has_conflict(conflict_fn *conflicts, const void *subject, bool inval
         next = LIST_NEXT(capture, link);
         const stream_t *captured = object_find(OBJECT_STREAM, capture->stream);
         if (captured == NULL) { /* the capture ended with its stream or its context */
-            LIST_REMOVE(capture, link);
-            free(capture);
+            forget(capture);
         } else if (conflicts(capture, captured, subject)) {
             capture->invalidated |= invalidates;
             found = true;
@@ -128,6 +136,23 @@ static capture_t *capture_of(const stream_t *stream)
     return capture;
 }
 
+bool capture_is_under_way(const stream_t *stream)
+{
+    return capture_of(stream) != NULL;
+}
+
+CUresult capture_keep(const stream_t *stream, work_t *work)
+{
+    capture_t *capture = capture_of(stream);
+    if (capture->invalidated) {
+        free(work);
+        return CUDA_ERROR_STREAM_CAPTURE_INVALIDATED;
+    }
+    nodes_append(&capture->nodes, work);
+    count_call();
+    return CUDA_SUCCESS;
+}
+
 CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode *mode)
 {
     ENTER(NEEDS_INIT);
@@ -175,22 +200,9 @@ CUresult cuStreamEndCapture(CUstream hStream, CUgraph *phGraph)
     REQUIRE(capture->mode == CU_STREAM_CAPTURE_MODE_RELAXED ||
                 pthread_equal(capture->thread, pthread_self()),
             CUDA_ERROR_STREAM_CAPTURE_WRONG_THREAD);
-    const bool invalidated = capture->invalidated;
-    LIST_REMOVE(capture, link);
-    free(capture);
-    REQUIRE(!invalidated, CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
-    const object_t *graph = object_create(OBJECT_GRAPH, sizeof *graph, NULL);
-    REQUIRE(graph != NULL, CUDA_ERROR_OUT_OF_MEMORY);
-    *phGraph = graph->handle;
-    return CUDA_SUCCESS;
-}
-
-CUresult cuGraphDestroy(CUgraph hGraph)
-{
-    ENTER(NEEDS_INIT);
-    object_t *graph = object_find(OBJECT_GRAPH, hGraph);
-    REQUIRE_VALID(graph != NULL);
-    object_destroy(graph);
-    count_call();
-    return CUDA_SUCCESS;
+    const CUresult status = capture->invalidated
+                                ? CUDA_ERROR_STREAM_CAPTURE_INVALIDATED
+                                : graph_create(&capture->nodes, stream->object.context, phGraph);
+    forget(capture);
+    return status;
 }

@@ -44,7 +44,7 @@
     X(cuStreamSynchronize) X(cuStreamWaitEvent) X(cuStreamGetFlags) X(cuStreamGetPriority) \
     X(cuStreamGetCtx) X(cuStreamIsCapturing) X(cuStreamAddCallback) X(cuLaunchHostFunc) \
     V2(cuStreamBeginCapture) X(cuStreamEndCapture) X(cuThreadExchangeStreamCaptureMode) \
-    X(cuGraphDestroy) \
+    X(cuGraphDestroy) X(cuGraphInstantiateWithFlags) X(cuGraphLaunch) X(cuGraphExecDestroy) \
     X(cuEventCreate) V2(cuEventDestroy) X(cuEventRecord) X(cuEventRecordWithFlags) \
     X(cuEventQuery) X(cuEventSynchronize) V2(cuEventElapsedTime) \
     X(cuModuleLoadData) X(cuModuleLoadFatBinary) X(cuModuleUnload) X(cuModuleGetFunction) \

@@ -13,6 +13,7 @@ typedef enum {
     OBJECT_POOL,
     OBJECT_PHYSICAL,
     OBJECT_GRAPH,
+    OBJECT_EXECUTABLE_GRAPH,
 } object_kind_t;
 
 /* The first member of everything that has a handle. */

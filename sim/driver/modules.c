@@ -115,7 +115,20 @@ static bool fits_device(const grid_t *grid)
 
 static CUresult run_launch(work_t *work, context_t *context)
 {
-    return grid_run(&((launch_t *)work)->grid, context);
+    launch_t *launch = (launch_t *)work;
+    launch->grid.parameters = launch->parameters;
+    return grid_run(&launch->grid, context);
+}
+
+static void count_launch(const work_t *work, const stream_t *stream)
+{
+    const dimensions_t size = ((const launch_t *)work)->grid.blocks;
+    const uint64_t blocks = (uint64_t)size.x * size.y * size.z;
+    counters.launches++;
+    if (blocks > counters.peak_blocks) {
+        counters.peak_blocks = blocks;
+    }
+    counters.overlaps += next_busy_stream(NULL) != stream || next_busy_stream(stream) != NULL;
 }
 
 static CUresult submit_launch(stream_t *stream, const grid_t *grid, void *const *arguments)
@@ -124,24 +137,20 @@ static CUresult submit_launch(stream_t *stream, const grid_t *grid, void *const 
     for (size_t i = 0; i < kernel->parameter_count; i++) {
         REQUIRE_VALID(arguments != NULL && arguments[i] != NULL);
     }
-    launch_t *launch = calloc(1, sizeof *launch + kernel->parameter_bytes + MAX_ACCESS_BYTES);
+    const size_t bytes = sizeof(launch_t) + kernel->parameter_bytes + MAX_ACCESS_BYTES;
+    launch_t *launch = calloc(1, bytes);
     REQUIRE(launch != NULL, CUDA_ERROR_OUT_OF_MEMORY);
     for (size_t i = 0; i < kernel->parameter_count; i++) {
         const parameter_t parameter = kernel->parameters[i];
         memcpy(launch->parameters + parameter.offset, arguments[i], parameter.size);
     }
-    launch->work =
-        (work_t){.run = run_launch, .despite_fault = true, .runs_unasked = kernel->may_wait};
+    launch->work = (work_t){.run = run_launch,
+                            .count = count_launch,
+                            .node_bytes = bytes,
+                            .despite_fault = true,
+                            .runs_unasked = kernel->may_wait};
     launch->grid = *grid;
-    launch->grid.parameters = launch->parameters;
-    TRY(stream_submit(stream, &launch->work));
-    counters.launches++;
-    const uint64_t blocks = (uint64_t)grid->blocks.x * grid->blocks.y * grid->blocks.z;
-    if (blocks > counters.peak_blocks) {
-        counters.peak_blocks = blocks;
-    }
-    counters.overlaps += next_busy_stream(NULL) != stream || next_busy_stream(stream) != NULL;
-    return CUDA_SUCCESS;
+    return stream_submit(stream, &launch->work);
 }
 
 CUresult cuLaunchKernel(CUfunction f, unsigned gridDimX, unsigned gridDimY, unsigned gridDimZ,

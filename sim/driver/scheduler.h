@@ -21,6 +21,8 @@ typedef struct {
     uint64_t ticket;
 } mark_t;
 
+struct stream;
+
 /* The first member of each kind of work, which is one block from malloc. */
 typedef struct work {
     /*
@@ -28,6 +30,9 @@ typedef struct work {
      * context's fault, which cancels its later work.
      */
     CUresult (*run)(struct work *work, struct context *context);
+    /* Optional. It is called whenever the work is queued, which in a graph is at each launch. */
+    void (*count)(const struct work *work, const struct stream *stream);
+    size_t node_bytes; /* the block's, if a graph can hold a copy of it; otherwise 0 */
     mark_t after;
     bool despite_fault;
     bool on_host;      /* runs on the driver's thread, without the lock */

@@ -106,6 +106,9 @@ static CUresult order_in_queue(stream_t *stream)
 CUresult stream_submit(stream_t *stream, work_t *work)
 {
     REQUIRE(work != NULL, CUDA_ERROR_OUT_OF_MEMORY);
+    if (work->node_bytes > 0 && capture_is_under_way(stream)) {
+        return capture_keep(stream, work);
+    }
     CUresult status = order_with_legacy(stream);
     if (status == CUDA_SUCCESS) {
         status = order_in_queue(stream);
@@ -117,6 +120,9 @@ CUresult stream_submit(stream_t *stream, work_t *work)
     count_call();
     const mark_t before = stream_end(stream);
     TRY(scheduler_append(stream, work));
+    if (work->count != NULL) {
+        work->count(work, stream);
+    }
     const bool is_wait = work->run == NULL;
     stream->object.context->queues[stream->queue] = is_wait ? stream_end(stream) : before;
     return CUDA_SUCCESS;
@@ -251,7 +257,10 @@ static CUresult submit_host_call(stream_t *stream, host_call_t host)
     host_call_t *queued = malloc(sizeof *queued);
     REQUIRE(queued != NULL, CUDA_ERROR_OUT_OF_MEMORY);
     *queued = host;
-    queued->work = (work_t){.run = run_host_call, .despite_fault = true, .on_host = true};
+    queued->work = (work_t){.run = run_host_call,
+                            .node_bytes = host.function != NULL ? sizeof host : 0,
+                            .despite_fault = true,
+                            .on_host = true};
     return stream_submit(stream, &queued->work);
 }
 

@@ -1,6 +1,7 @@
 #include "driver/transfer.h"
 
 #include "driver/access.h"
+#include "driver/capture.h"
 #include "driver/contexts.h"
 #include "driver/counters.h"
 #include "driver/streams.h"
@@ -18,7 +19,8 @@ typedef struct {
     full_signature_t claim;
     char *bytes;
     size_t pitch;
-    bool loses_stores;
+    region_t region;
+    bool loses_stores, is_across_bridges;
 } place_t;
 
 typedef struct {
@@ -39,10 +41,13 @@ static CUresult locate(const stream_t *stream, side_t side, shape_t shape, CUmem
                   !__builtin_add_overflow(span, shape.width, &span));
     REQUIRE_VALID(side.type != CU_MEMORYTYPE_HOST || !is_device_address(side.address));
     const allocation_t *allocation = memory_find(side.address);
+    const CUdevice device = stream->object.context->device;
     *place = (place_t){.allocation = allocation,
                        .bytes = (char *)side.address,
                        .pitch = side.pitch,
-                       .loses_stores = memory_loses_stores(allocation)};
+                       .region = memory_region(allocation, device),
+                       .loses_stores = memory_loses_stores(allocation),
+                       .is_across_bridges = memory_is_across_bridges(allocation, device)};
     if (allocation == NULL) {
         REQUIRE_VALID(side.type != CU_MEMORYTYPE_DEVICE && !is_device_address(side.address));
     } else {
@@ -150,12 +155,14 @@ static CUresult follow_owner(stream_t *stream, const allocation_t *allocation)
     return stream_await(stream, stream_end(allocation->context->legacy_stream));
 }
 
-static void count_copy(const transfer_t *copy, CUdevice device)
+static void count_copy(const work_t *work, const stream_t *stream)
 {
+    (void)stream;
+    const transfer_t *copy = (const transfer_t *)work;
     const size_t bytes = copy->shape.width * copy->shape.height;
-    const region_t from = memory_region(copy->from.allocation, device);
-    const region_t to = memory_region(copy->to.allocation, device);
-    counters.host_bridge_bytes += memory_is_across_bridges(copy->to.allocation, device) ? bytes : 0;
+    const region_t from = copy->from.region;
+    const region_t to = copy->to.region;
+    counters.host_bridge_bytes += copy->to.is_across_bridges ? bytes : 0;
     if (to != REGION_HOST) {
         *(from == REGION_HOST ? &counters.h2d_bytes : &counters.d2d_bytes) += bytes;
         *(to == REGION_PEER ? &counters.peer_written_bytes : &counters.local_written_bytes) +=
@@ -179,7 +186,12 @@ CUresult transfer_copy(side_t to, side_t from, shape_t shape, timing_t timing)
     transfer_t copy = {.work.run = run_copy, .shape = shape};
     TRY(locate(stream, to, shape, ACCESS_WRITE, &copy.to));
     TRY(locate(stream, from, shape, ACCESS_READ, &copy.from));
-    count_copy(&copy, stream->object.context->device);
+    if (!timing.synchronous && capture_is_under_way(stream)) {
+        copy.work.count = count_copy;
+        copy.work.node_bytes = sizeof copy;
+        return submit(stream, &copy, false); /* a graph reads even pageable memory at each launch */
+    }
+    count_copy(&copy.work, stream);
     if (timing.synchronous) {
         TRY(follow_owner(stream, copy.to.allocation));
         TRY(follow_owner(stream, copy.from.allocation));
@@ -206,7 +218,9 @@ CUresult transfer_fill(side_t to, uint32_t value, size_t size, shape_t shape, ti
     REQUIRE_VALID(to.address % size == 0 && (shape.height == 1 || to.pitch % size == 0));
     REQUIRE_VALID(!__builtin_mul_overflow(shape.width, size, &shape.width));
     const uint32_t repeat = size == 1 ? 0x01010101 : size == 2 ? 0x00010001 : 1;
-    transfer_t fill = {.work.run = run_fill, .shape = shape, .pattern = value * repeat};
+    transfer_t fill = {.work = {.run = run_fill, .node_bytes = sizeof fill},
+                       .shape = shape,
+                       .pattern = value * repeat};
     TRY(locate(stream, to, shape, ACCESS_WRITE, &fill.to));
     if (timing.synchronous) {
         TRY(follow_owner(stream, fill.to.allocation));

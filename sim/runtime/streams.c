@@ -53,11 +53,6 @@ cudaError_t cudaStreamGetPriority(cudaStream_t hStream, int *priority)
     return WITH_CONTEXT(cuStreamGetPriority(hStream, priority));
 }
 
-cudaError_t cudaStreamIsCapturing(cudaStream_t stream, enum cudaStreamCaptureStatus *pCaptureStatus)
-{
-    return WITH_CONTEXT(cuStreamIsCapturing(stream, (CUstreamCaptureStatus *)pCaptureStatus));
-}
-
 cudaError_t cudaLaunchHostFunc(cudaStream_t stream, cudaHostFn_t fn, void *userData)
 {
     return WITH_CONTEXT(cuLaunchHostFunc(stream, fn, userData));

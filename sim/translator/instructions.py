@@ -60,6 +60,8 @@ COMPARISONS = {
 
 # What a load or store may say that changes nothing when threads run one at a time.
 ACCESS_HINTS = {"global", "nc", "ca", "cg", "cs", "cv", "lu", "wb", "wt", "v2", "v4"}
+# Those that another GPU may make or see meanwhile. x86 orders them as a release and an acquire.
+SHARED_ACCESS = {"volatile", "acquire", "release", "sys"}
 
 
 def look_up(table: dict[str, str], words: list[str]) -> str:
@@ -164,21 +166,21 @@ def move(instruction: Instruction) -> str:
 
 
 def load(instruction: Instruction) -> str:
-    allow_modifiers(instruction.modifiers[:-1], ACCESS_HINTS | {"param", "volatile"})
+    allow_modifiers(instruction.modifiers[:-1], ACCESS_HINTS | SHARED_ACCESS | {"param"})
     type_ = last_type(instruction).raw
     registers, place = elements(instruction.operands[0]), address(instruction.operands[1])
     access = "thread_parameter" if "param" in instruction.modifiers else "thread_load"
     moves = " ".join(write(register, type_, f"at[{i}]") for i, register in enumerate(registers))
     size = len(registers) * type_.bits // 8
-    qualifiers = "const volatile" if "volatile" in instruction.modifiers else "const"
+    qualifiers = "const volatile" if SHARED_ACCESS & set(instruction.modifiers) else "const"
     return f"{{ {qualifiers} {type_} *at = {access}(thread, {place}, {size}); {moves} }}"
 
 
 def store(instruction: Instruction) -> str:
-    allow_modifiers(instruction.modifiers[:-1], ACCESS_HINTS | {"volatile"})
+    allow_modifiers(instruction.modifiers[:-1], ACCESS_HINTS | SHARED_ACCESS)
     type_ = last_type(instruction).raw
     place, values = address(instruction.operands[0]), elements(instruction.operands[1])
-    if "volatile" in instruction.modifiers:
+    if SHARED_ACCESS & set(instruction.modifiers):
         if type_.bits < 32:
             raise Unsupported("a volatile store of less than 32 bits")
         array = f"(const u64[]){{{', '.join(read(value, type_) for value in values)}}}"

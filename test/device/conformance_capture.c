@@ -1,8 +1,10 @@
-/* What a graph capture forbids, and what it leaves to a library in the same process. */
+/* What a graph holds, what its capture forbids, and what that leaves to a library in the process.
+ */
 #include "conformance.h"
 #include "support.h"
 
 #include <pthread.h>
+#include <string.h>
 
 enum {
     BYTES = 4096,
@@ -122,10 +124,75 @@ TEST(a_new_blocking_stream_then_still_follows_the_legacy_streams_earlier_work)
     OK(end_capture(captured));
 }
 
+static CUgraphExec instantiate(CUstream captured)
+{
+    CUgraph graph;
+    CUgraphExec executable;
+    OK(cuStreamEndCapture(captured, &graph));
+    OK(cuGraphInstantiateWithFlags(&executable, graph, 0));
+    OK(cuGraphDestroy(graph));
+    return executable;
+}
+
+TEST(a_graph_runs_its_copies_and_kernels_in_order_at_each_launch_and_not_before)
+{
+    CUfunction kernel = load_kernel("combine_sum_u8");
+    unsigned char *input = new_pinned_buffer(BYTES, 1);
+    unsigned char *result = new_pinned_buffer(BYTES, 0);
+    const CUdeviceptr first = new_device_buffer(BYTES, 0);
+    const CUdeviceptr second = new_device_buffer(BYTES, 0);
+    OK(cuCtxSynchronize());
+    CUstream captured = begin_capture(CU_STREAM_NON_BLOCKING);
+    OK(cuMemcpyAsync(first, (CUdeviceptr)input, BYTES, captured));
+    OK(launch_copy(kernel, second, first, BYTES, captured));
+    OK(cuMemsetD8Async(first, 9, BYTES, captured));
+    OK(cuMemcpyAsync((CUdeviceptr)result, second, BYTES, captured));
+    CUgraphExec graph = instantiate(captured);
+    OK(cuCtxSynchronize());
+    expect_host_bytes(result, BYTES, 0);
+
+    CUstream other = new_stream(CU_STREAM_NON_BLOCKING);
+    for (unsigned char value = 2; value < 5; value++) {
+        memset(input, value, BYTES);
+        OK(cuGraphLaunch(graph, other));
+        OK(cuStreamSynchronize(other));
+        expect_host_bytes(result, BYTES, value);
+    }
+    expect_device_bytes(first, BYTES, 9);
+    OK(cuGraphExecDestroy(graph));
+}
+
+TEST(a_launch_follows_its_stream_and_outlasts_its_graph)
+{
+    const CUdeviceptr buffer = new_device_buffer(BYTES, 0);
+    CUevent event = new_event();
+    OK(cuCtxSynchronize());
+    CUstream stream = begin_capture(CU_STREAM_NON_BLOCKING);
+    OK(cuMemsetD8Async(buffer, 1, BYTES, stream));
+    CUgraphExec graph = instantiate(stream);
+    close_gate(stream);
+    OK(cuGraphLaunch(graph, stream));
+    OK(cuGraphExecDestroy(graph));
+    expect_behind_gate(event, stream);
+    expect_device_bytes(buffer, BYTES, 1);
+}
+
+TEST(a_captured_stream_tells_its_context)
+{
+    CUcontext context;
+    CUstream captured = begin_capture(CU_STREAM_NON_BLOCKING);
+    OK(cuStreamGetCtx(captured, &context));
+    assert_ptr_equal(context, *state);
+    OK(end_capture(captured));
+}
+
 int test_capture(void)
 {
     const struct CMUnitTest capture[] = {
         cmocka_unit_test(the_mode_is_exchanged_without_a_context),
+        IN_CONTEXT(a_graph_runs_its_copies_and_kernels_in_order_at_each_launch_and_not_before),
+        IN_CONTEXT(a_launch_follows_its_stream_and_outlasts_its_graph),
+        IN_CONTEXT(a_captured_stream_tells_its_context),
         IN_CONTEXT(another_thread_may_query_events_only_in_relaxed_mode),
         IN_CONTEXT(in_relaxed_mode_a_thread_allocates_loads_launches_and_waits),
         IN_CONTEXT(a_blocking_streams_capture_closes_the_legacy_stream_even_in_relaxed_mode),

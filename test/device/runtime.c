@@ -142,6 +142,31 @@ TEST(the_last_error_is_kept_until_read)
     OK(cudaGetLastError());
 }
 
+TEST(a_captured_copy_runs_at_each_launch)
+{
+    unsigned char *pinned;
+    void *device;
+    cudaStream_t stream;
+    cudaGraph_t graph;
+    cudaGraphExec_t executable;
+    OK(cudaMallocHost((void **)&pinned, (size_t)2 * BYTES));
+    OK(cudaMalloc(&device, BYTES));
+    OK(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
+    OK(cudaStreamBeginCapture(stream, cudaStreamCaptureModeThreadLocal));
+    OK(cudaMemcpyAsync(device, pinned, BYTES, cudaMemcpyDefault, stream));
+    OK(cudaMemcpyAsync(pinned + BYTES, device, BYTES, cudaMemcpyDefault, stream));
+    OK(cudaStreamEndCapture(stream, &graph));
+    OK(cudaGraphInstantiate(&executable, graph, 0));
+    OK(cudaGraphDestroy(graph));
+    for (unsigned char value = 1; value < 3; value++) {
+        memset(pinned, value, BYTES);
+        OK(cudaGraphLaunch(executable, stream));
+        OK(cudaStreamSynchronize(stream));
+        expect_host_bytes(pinned + BYTES, BYTES, value);
+    }
+    OK(cudaGraphExecDestroy(executable));
+}
+
 int main(void)
 {
     require_device();
@@ -151,6 +176,7 @@ int main(void)
         cmocka_unit_test_teardown(the_current_pool_can_be_tuned, reset_device),
         cmocka_unit_test_teardown(events_and_callbacks_follow_their_stream, reset_device),
         cmocka_unit_test_teardown(the_selected_device_is_the_drivers_current_one, reset_device),
+        cmocka_unit_test_teardown(a_captured_copy_runs_at_each_launch, reset_device),
         cmocka_unit_test_teardown(the_last_error_is_kept_until_read, reset_device),
     };
     return cmocka_run_group_tests(runtime, NULL, NULL) != 0;
