@@ -2,11 +2,13 @@
 #include "coll_gpuring.h"
 
 #include "errors/display.h"
+#include "operation/capture_check.h"
 #include "operation/kept.h"
 #include "operation/log.h"
 #include "operation/routing.h"
 #include "operation/underlying.h"
 #include "progress/drive.h"
+#include "progress/enqueue.h"
 #include "progress/request.h"
 
 /* Open MPI has already returned on those ranks that gave an empty payload a count of zero. */
@@ -112,11 +114,16 @@ static int prepare_and_run(call_t *call, ompi_request_t **request)
     if (is_empty_everywhere(call)) {
         return do_nothing(call, request);
     }
+    const bool is_located =
+        argument_locate(&call->send) && argument_locate(&call->receive) && locate_stream(call);
+    if (is_located && call->form != FORM_PERSISTENT && !call_check_capture(call)) {
+        return report_error(call);
+    }
     if (is_numbered(call)) {
         number_call(call);
         module->errors_are_fatal = call->comm->error_handler == MPI_ERRORS_ARE_FATAL;
     }
-    if (!argument_locate(&call->send) || !argument_locate(&call->receive) || !locate_stream(call)) {
+    if (!is_located) {
         const routing_t routing = routing_of(call, &settings.rules);
         return fail_call(call, &routing);
     }
@@ -139,12 +146,28 @@ static int prepare_and_run(call_t *call, ompi_request_t **request)
     return run(operation, request);
 }
 
+static int prepare_persistent(call_t *call, ompi_request_t **request)
+{
+    bool is_for_streams;
+    if (!enqueue_is_asked_for(call->info, &is_for_streams)) {
+        return report_error(call);
+    }
+    const int status = prepare_and_run(call, request);
+    if (status != MPI_SUCCESS || !is_for_streams) {
+        return status;
+    }
+    return enqueue_prepare(call, request);
+}
+
 int dispatch(call_t *call, ompi_request_t **request)
 {
     if (is_inside_underlying()) {
         return call->function->call_underlying(call, request);
     }
-    if (call->form != FORM_BLOCKING) {
+    if (call->form == FORM_PERSISTENT) {
+        return prepare_persistent(call, request);
+    }
+    if (call->form == FORM_NONBLOCKING) {
         return prepare_and_run(call, request);
     }
     gpu_visit_begin();

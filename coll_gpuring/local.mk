@@ -3,8 +3,8 @@ include %D%/cuda/local.mk
 # Plain C, shared by the component, the tools and the unit tests.
 noinst_LTLIBRARIES += libsupport.la libalgorithms.la
 libsupport_la_SOURCES = %D%/support/address_space.h %D%/support/array.h %D%/support/clock.h \
-    %D%/support/error.c %D%/support/error.h %D%/support/float_mode.h %D%/support/json.c \
-    %D%/support/json.h %D%/support/launch.h %D%/support/log.c %D%/support/log.h \
+    %D%/support/error.c %D%/support/error.h %D%/support/exports.h %D%/support/float_mode.h \
+    %D%/support/json.c %D%/support/json.h %D%/support/launch.h %D%/support/log.c %D%/support/log.h \
     %D%/support/recycling.c %D%/support/recycling.h %D%/support/reusable.h %D%/support/symbols.c \
     %D%/support/symbols.h %D%/support/text.c %D%/support/text.h
 libsupport_la_LIBADD = -ldl
@@ -34,24 +34,26 @@ mca_coll_gpuring_la_LIBADD = libsupport.la
 
 component_la_SOURCES = %D%/coll_gpuring.h %D%/collectives.c %D%/component.c %D%/dispatch.c \
     %D%/inquiry.c %D%/inquiry.h %D%/module.c
-component_la_SOURCES += %D%/progress/drive.c %D%/progress/drive.h %D%/progress/request.c \
-    %D%/progress/request.h %D%/progress/thread.c %D%/progress/thread.h %D%/progress/watchdog.c \
-    %D%/progress/watchdog.h
+component_la_SOURCES += %D%/progress/drive.c %D%/progress/drive.h %D%/progress/enqueue.c \
+    %D%/progress/enqueue.h %D%/progress/request.c %D%/progress/request.h %D%/progress/thread.c \
+    %D%/progress/thread.h %D%/progress/watchdog.c %D%/progress/watchdog.h
 component_la_SOURCES += %D%/operation/blocks/exchange.c %D%/operation/blocks/exchange.h \
     %D%/operation/blocks/parcels.c %D%/operation/blocks/parcels.h %D%/operation/blocks/route.c \
-    %D%/operation/blocks/short.c %D%/operation/blocks/short.h %D%/operation/kept.c \
-    %D%/operation/kept.h %D%/operation/local.c %D%/operation/log.c %D%/operation/log.h \
-    %D%/operation/operation.c %D%/operation/operation.h %D%/operation/outcome.c \
-    %D%/operation/outcome.h %D%/operation/queue.c %D%/operation/queue.h %D%/operation/route.h \
-    %D%/operation/routing.c %D%/operation/routing.h %D%/operation/scheduled/binding.c \
-    %D%/operation/scheduled/binding.h %D%/operation/scheduled/planning.c \
-    %D%/operation/scheduled/planning.h %D%/operation/scheduled/route.c \
-    %D%/operation/scheduled/route.h %D%/operation/short/combine.c %D%/operation/short/combine.h \
-    %D%/operation/short/network.c %D%/operation/short/network.h %D%/operation/short/operands.c \
-    %D%/operation/short/operands.h %D%/operation/short/role.c %D%/operation/short/role.h \
-    %D%/operation/short/route.c %D%/operation/short/slots.c %D%/operation/short/slots.h \
-    %D%/operation/short/state.h %D%/operation/short/steps.c %D%/operation/short/steps.h \
-    %D%/operation/underlying.c %D%/operation/underlying.h
+    %D%/operation/blocks/short.c %D%/operation/blocks/short.h %D%/operation/capture_check.c \
+    %D%/operation/capture_check.h %D%/operation/kept.c %D%/operation/kept.h %D%/operation/local.c \
+    %D%/operation/log.c %D%/operation/log.h %D%/operation/operation.c %D%/operation/operation.h \
+    %D%/operation/outcome.c %D%/operation/outcome.h %D%/operation/queue.c %D%/operation/queue.h \
+    %D%/operation/rounds/rounds.c %D%/operation/rounds/rounds.h %D%/operation/rounds/route.c \
+    %D%/operation/rounds/state.h %D%/operation/rounds/watch.c %D%/operation/rounds/watch.h \
+    %D%/operation/route.h %D%/operation/routing.c %D%/operation/routing.h \
+    %D%/operation/scheduled/binding.c %D%/operation/scheduled/binding.h \
+    %D%/operation/scheduled/planning.c %D%/operation/scheduled/planning.h \
+    %D%/operation/scheduled/route.c %D%/operation/scheduled/route.h %D%/operation/short/combine.c \
+    %D%/operation/short/combine.h %D%/operation/short/network.c %D%/operation/short/network.h \
+    %D%/operation/short/operands.c %D%/operation/short/operands.h %D%/operation/short/role.c \
+    %D%/operation/short/role.h %D%/operation/short/route.c %D%/operation/short/slots.c \
+    %D%/operation/short/slots.h %D%/operation/short/state.h %D%/operation/short/steps.c \
+    %D%/operation/short/steps.h %D%/operation/underlying.c %D%/operation/underlying.h
 component_la_SOURCES += %D%/observe/counters.c %D%/observe/counters.h %D%/observe/findings.h \
     %D%/observe/record.c %D%/observe/record.h %D%/observe/report.c %D%/observe/report.h \
     %D%/observe/trace.c %D%/observe/trace.h %D%/observe/waits.c %D%/observe/waits.h

@@ -10,6 +10,7 @@
 #include "ompi/selection.h"
 #include "oob/leftovers.h"
 #include "operation/kept.h"
+#include "operation/rounds/watch.h"
 #include "state/context.h"
 #include "support/float_mode.h"
 #include "support/recycling.h"
@@ -52,6 +53,7 @@ static void disconnect(module_t *module)
 
 void modules_disconnect(void)
 {
+    round_watches_finish(NULL);
     engine_lock();
     module_t *unfreed;
     LIST_FOREACH (unfreed, &gpuring.modules, link) {
@@ -108,6 +110,10 @@ static void release_module(mca_coll_base_module_t *module)
 
 static void module_destruct(module_t *module)
 {
+    /* Requests retain their communicator, but MPI_Finalize ends the predefined ones regardless. */
+    if (module->comm == MPI_COMM_WORLD || module->comm == MPI_COMM_SELF) {
+        round_watches_finish(module);
+    }
     if (module->comm != NULL) {
         const float_mode_t programs = float_mode_enter_default();
         engine_lock();

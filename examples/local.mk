@@ -1,4 +1,4 @@
-# Ordinary MPI programs: they include and link nothing of gpuring's.
+# Ordinary MPI programs: only tensor_parallel includes or links anything of gpuring's.
 noinst_PROGRAMS = %D%/train
 %C%_train_CPPFLAGS = $(OMPI_CPPFLAGS)
 %C%_train_LDADD = $(OMPI_LIBS) -lm
@@ -14,6 +14,11 @@ noinst_PROGRAMS += %D%/overlap
 %C%_overlap_CPPFLAGS = $(OMPI_CPPFLAGS) $(CUDA_CPPFLAGS)
 %C%_overlap_LDADD = $(OMPI_LIBS) $(EXAMPLE_CUDA_LIBS)
 %C%_overlap_LDFLAGS = $(EXAMPLE_CUDA_RUNPATH)
+
+noinst_PROGRAMS += %D%/tensor_parallel
+%C%_tensor_parallel_CPPFLAGS = -I$(top_srcdir)/lib $(OMPI_CPPFLAGS) $(CUDA_CPPFLAGS)
+%C%_tensor_parallel_LDADD = lib/libgpuring.la $(OMPI_LIBS) $(EXAMPLE_CUDA_LIBS)
+%C%_tensor_parallel_LDFLAGS = -no-install $(EXAMPLE_CUDA_RUNPATH)
 endif
 
 EXTRA_DIST += %D%/bucket_sort.py %D%/spectrum.f90

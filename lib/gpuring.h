@@ -54,6 +54,29 @@ MPI_User_function gpuring_bf16_avg;
 int gpuring_alltoallvc(const void *sendbuf, const int counts[], MPI_Datatype sendtype,
                        void *recvbuf, MPI_Datatype recvtype, MPI_Comm comm);
 
+/* Whether gpuring serves the communicator's collectives. It works with any MPI. */
+int gpuring_is_active(MPI_Comm comm);
+
+/*
+ * Puts one round of a persistent collective on a CUDA stream: it reads what earlier work there has
+ * written, and later work sees its result. All ranks must have made the request with the info key
+ * gpuring_enqueue set to "true". The request is inactive before and after. Without the component,
+ * this ends the process with a message.
+ */
+int gpuring_enqueue(MPI_Request *request, void *stream);
+
+/*
+ * Whether gpuring_enqueue returns at once for this request, and can be captured in a graph.
+ * Otherwise it waits for the stream and runs the call. All ranks get the same answer.
+ */
+int gpuring_is_queued(MPI_Request request);
+
+/*
+ * Raises an error if a round of the request was ended, as by coll_gpuring_timeout. It does not
+ * wait. Only a program whose errors are not fatal needs to ask.
+ */
+int gpuring_check(MPI_Request request);
+
 #ifdef __cplusplus
 }
 #endif

@@ -58,6 +58,17 @@ through_nccl() {
 }
 check "the benchmark drives a stand-in for NCCL, and notices a wrong result" with_device through_nccl
 
+in_a_graph() {
+    mkdir -p "$scratch/nccl" && ln -sf "$TEST_BUILD/test/mpi/.libs/nccl.so" "$scratch/nccl/libnccl.so.2"
+    LD_LIBRARY_PATH=$scratch/nccl:$LD_LIBRARY_PATH
+    local graph=(--memory device --graph --min 4k --max 4k)
+    job 2 "${bench[@]}" "${graph[@]}" --collectives allreduce,bcast,alltoall,neighbor_alltoallw,gatherv &&
+        [[ $(grep -Ec '^[a-z_]+ +4096 .* gpuring ' "$output") == 5 ]] && prints 'replayed in a graph' &&
+        job 1 "${bench[@]}" "${graph[@]}" --method nccl --collectives allreduce && prints '^allreduce +4096 .* nccl ' &&
+        ! launch 1 "${bench[@]}" "${graph[@]}" && prints '--graph needs --mca coll gpuring'
+}
+check "the benchmark times replays, gpuring's and those of a stand-in for NCCL" with_device in_a_graph
+
 kernel() {
     job 1 "${bench[@]}" --memory device --kernel --min 64k --max 64k && prints '^ +65536( +[0-9.]+){3}$' &&
         prints '^reduce_local +kernel'

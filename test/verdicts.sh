@@ -86,7 +86,7 @@ make_bundle() {
     for name in build/test/device/{conformance,kernels,flagged_kernel,runtime,ucx} gpuring/bin/gpuring-env; do
         program "$root/$name" </dev/null || return
     done
-    for name in mpi/{safety,programs,matrix,one_launch,overlap,costs} property/property threads; do
+    for name in mpi/{safety,programs,matrix,one_launch,overlap,costs,rounds} property/property threads; do
         program "$root/source/test/$name.sh" <<<'echo "ok 1 - a"; echo 1..1' || return
     done
     program "$root/mpi/bin/nvidia-smi" <<<'echo GPU 0: a stand-in' &&
@@ -95,6 +95,7 @@ make_bundle() {
         program "$root/mpi/bin/mpirun" <<'END'
 echo allreduce,8,2
 [[ $* != *--tune* ]] || echo 'coll_gpuring_launch_latency = 7' >"${*: -1}"
+[[ $* != *tensor_parallel* ]] || echo "20 ${steps-replays of one graph}"
 [[ $* != *one_launch* ]] || echo "allreduce 8 ${forced-one_launch} mapped"
 [[ $* != *report* || ${path-} == none ]] || echo "allreduce mesh 1 8 0.1 device ${path-mapped}" >&2
 [[ $* != *"${crashing-nothing}"* ]]
@@ -139,4 +140,5 @@ check "a bundle fails if gpuring's first allreduce crashes" with_setting basics 
 check "a bundle fails if its comparison crashes" with_setting timings comparison crashing='gpuring gpuring-bench --csv --min 1k'
 check "a bundle fails if its comparison of short calls crashes" with_setting timings short crashing='gpuring gpuring-bench --csv --min 32'
 check "a bundle fails if one_launch did not run when it was forced" with_setting constants forced forced=mesh
+check "a bundle fails if its example made no graph" with_setting graphs tensor_parallel steps='steps without a graph'
 check "a bundle fails if the Python example fails on CuPy's arrays" with_setting constants cupy crashing='.py cupy'

@@ -21,7 +21,7 @@ bin_PROGRAMS = %D%/gpuring-bench %D%/gpuring-doctor %D%/gpuring-plan
     %D%/bench/origin.c %D%/bench/origin.h %D%/bench/payload.h \
     %D%/bench/nccl.c %D%/bench/nccl.h %D%/bench/subjects.c %D%/bench/subjects.h %D%/bench/timing.c \
     %D%/bench/timing.h %D%/bench/trial.c %D%/bench/trial.h %D%/bench/tuning.c %D%/bench/tuning.h \
-    %D%/bench/workload.c %D%/bench/workload.h
+    %D%/bench/replay.c %D%/bench/replay.h %D%/bench/workload.c %D%/bench/workload.h
 %C%_gpuring_bench_CPPFLAGS = $(INSIDE_OMPI_CPPFLAGS)
 %C%_gpuring_bench_LDADD = libtools.la libalgorithms.la $(OMPI_LIBS) -lm
 if HAVE_CUDA

@@ -8,6 +8,7 @@
 #include "cuda/capture.h"
 #include "cuda/ipc.h"
 #include "cuda/links.h"
+#include "cuda/round_status.h"
 #include "cuda/stream.h"
 #include "support/error.h"
 
@@ -87,6 +88,15 @@ void gpu_forget_all(void)
 {
 }
 
+bool program_stream_ask(program_stream_t stream, stream_state_t *state)
+{
+    *state = STREAM_IS_IDLE;
+    if (stream != PROGRAM_DEFAULT_STREAM) {
+        return FAIL("gpuring was built without CUDA, and knows no streams");
+    }
+    return true;
+}
+
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 /* NOLINTBEGIN(misc-unused-parameters) */
 /* clang-format off */
@@ -121,5 +131,17 @@ bool stream_is_idle(const stream_t *stream) { return true; }
 bool program_stream_await_default(void) { return refuse(); }
 bool stream_poll(stream_t *stream, bool *finished) { return refuse(); }
 void stream_drain(stream_t *stream) {}
+bool stream_launch_gate(stream_t *stream, const lone_gate_t *gate) { return refuse(); }
+bool stream_launch_round(stream_t *stream, const flagged_round_t *round, unsigned threads) { return refuse(); }
+bool stream_guard_folds(stream_t *stream, uintptr_t guard) { return refuse(); }
+bool stream_begin_recording(stream_t *stream) { return refuse(); }
+recording_t *stream_end_recording(stream_t *stream) { return NULL; }
+bool recording_queue(const recording_t *recording, program_stream_t stream) { return refuse(); }
+int recording_length(const recording_t *recording) { return 0; }
+void recording_destroy(recording_t *recording) {}
+round_status_t *round_status_create(uint64_t *device_address) { return NULL; }
+bool round_status_destroy(gpu_t *gpu, round_status_t *status) { return true; }
+bool gpu_synchronise(gpu_t *gpu) { return refuse(); }
+bool program_stream_is_captured(program_stream_t stream, bool *is_captured) { return refuse(); }
 /* clang-format on */
 /* NOLINTEND(misc-unused-parameters) */

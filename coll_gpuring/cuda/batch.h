@@ -39,6 +39,8 @@ typedef struct {
     batch_row_t rows[BATCH_ROWS];
     uint64_t addresses[BATCH_ADDRESSES];
     uint64_t divided_rows; /* a bit for each that is the last fold of an average */
+    uint64_t
+        guard; /* unless 0: the address of a uint32_t, which if set makes the launch do nothing */
     uint32_t divisor;
 } batch_t;
 

@@ -18,6 +18,10 @@ typedef struct {
 
 typedef ARRAY(command_t) commands_t;
 
+struct recording {
+    commands_t commands;
+};
+
 bool command_issue(const command_t *command, CUstream stream);
 
 /* It copies a kernel's argument. */

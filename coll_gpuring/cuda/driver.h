@@ -23,7 +23,8 @@
     X(cuCtxGetCurrent) X(cuCtxGetDevice) X(cuCtxGetId) X(cuCtxPushCurrent) X(cuCtxPopCurrent) \
     X(cuMemAlloc) X(cuMemFree) X(cuMemHostAlloc) X(cuMemFreeHost) X(cuMemcpyAsync) \
     X(cuMemAllocManaged) X(cuMemcpyPeerAsync) X(cuDeviceGetUuid_v2) X(cuStreamQuery) \
-    X(cuMemsetD8Async) X(cuStreamGetCtx) \
+    X(cuMemsetD8Async) X(cuStreamGetCtx) X(cuCtxSynchronize) \
+    X(cuMemHostRegister) X(cuMemHostUnregister) X(cuMemHostGetDevicePointer) \
     X(cuModuleLoadData) X(cuModuleUnload) X(cuModuleGetFunction) X(cuLaunchKernel) \
     X(cuCtxGetStreamPriorityRange) X(cuStreamCreateWithPriority) \
     X(cuStreamCreate) X(cuStreamSynchronize) X(cuStreamWaitEvent) X(cuEventSynchronize) \
@@ -88,6 +89,7 @@ struct gpu {
     bool has_mps;
     CUmodule module;
     CUfunction kernels[REDUCTION_COUNT], flagged_kernel, repack_kernel;
+    CUfunction gate_kernel, round_kernel;
     fixed_streams_t fixed_streams;
 
     pthread_mutex_t lock; /* for what follows */

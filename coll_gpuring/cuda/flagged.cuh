@@ -204,18 +204,45 @@ struct Unit {
     uint32_t offset, bytes;
 };
 
+__device__ __forceinline__ uint32_t first_unit_of(flagged_row_t row, uint32_t thread,
+                                                  uint32_t threads)
+{
+    return (thread - row.first_thread) & (threads - 1);
+}
+
+__device__ __forceinline__ Unit unit_at(flagged_row_t row, uint32_t offset)
+{
+    return {offset, min(row.bytes - offset, uint32_t{FLAGGED_UNIT_BYTES})};
+}
+
+/* Where the operands lie, and their epochs. A round on a stream has others: see round.cuh. */
+struct OperandsOfBatch {
+    const flagged_batch_t &batch;
+
+    __device__ __forceinline__ uint64_t address(uint32_t operand) const
+    {
+        return batch.addresses[operand];
+    }
+
+    __device__ __forceinline__ u32 epoch(uint32_t operand) const
+    {
+        return batch.epochs[operand];
+    }
+};
+
 /* Loads the operands from `first` on, before `end`. False if the budget ends before they come. */
+template <typename List>
 __device__ __forceinline__ bool await_sources(Words (&words)[KERNEL_MANY_SOURCES],
-                                              const flagged_batch_t &batch, uint32_t first,
-                                              uint32_t end, Unit unit, Budget &budget)
+                                              const List &operands, uint32_t first, uint32_t end,
+                                              Unit unit, Budget &budget)
 {
     uint64_t address[KERNEL_MANY_SOURCES];
     u32 epoch[KERNEL_MANY_SOURCES];
 #pragma unroll
     for (uint32_t s = 0; s < KERNEL_MANY_SOURCES; s++) {
         const bool exists = first + s < end;
-        const uint64_t operand = batch.addresses[exists ? first + s : first];
-        epoch[s] = exists ? batch.epochs[first + s] : 0;
+        const uint64_t operand = operands.address(exists ? first + s : first);
+        epoch[s] = exists ? operands.epoch(first + s) : 0;
         address[s] = first_half_of(operand, unit.offset);
         words[s] = {};
         if (exists && epoch[s] == 0) {
@@ -242,8 +269,9 @@ __device__ __forceinline__ bool await_sources(Words (&words)[KERNEL_MANY_SOURCES
 }
 
 /* Stores nothing unless all its sources have come. A copy keeps every bit. */
-__device__ __forceinline__ bool combine_unit(const flagged_batch_t &batch, flagged_row_t row,
-                                             Unit unit, Budget &budget)
+template <typename List>
+__device__ __forceinline__ bool combine_unit(const List &operands, uint32_t reduction,
+                                             flagged_row_t row, Unit unit, Budget &budget)
 {
     const uint32_t first_source = row.first_operand + row.destinations;
     const uint32_t end = first_source + row.sources;
@@ -252,13 +280,13 @@ __device__ __forceinline__ bool combine_unit(const flagged_batch_t &batch, flagg
 #pragma unroll 1
     for (uint32_t source = first_source; source < end; source++) {
         if ((source - first_source) % KERNEL_MANY_SOURCES == 0 &&
-            !await_sources(words, batch, source, end, unit, budget)) {
+            !await_sources(words, operands, source, end, unit, budget)) {
             return false;
         }
         if (row.sources == 1) {
             result.low = data_of(words[0]);
         } else {
-            accumulate(batch.reduction, result, data_of(words[0]), source == first_source,
+            accumulate(reduction, result, data_of(words[0]), source == first_source,
                        source + 1 == end, row.divisor);
         }
         /* An index that is not constant would move them from registers to memory. */
@@ -269,11 +297,11 @@ __device__ __forceinline__ bool combine_unit(const flagged_batch_t &batch, flagg
     }
 #pragma unroll 1
     for (uint32_t destination = row.first_operand; destination < first_source; destination++) {
-        const uint64_t operand = batch.addresses[destination];
-        if (batch.epochs[destination] == 0) {
+        const uint64_t operand = operands.address(destination);
+        if (operands.epoch(destination) == 0) {
             move_plain<true>(result.low, operand + unit.offset, unit.bytes);
         } else {
-            const Words flagged = words_of(result.low, batch.epochs[destination]);
+            const Words flagged = words_of(result.low, operands.epoch(destination));
             const uint64_t address = first_half_of(operand, unit.offset);
             store_half(flagged.first.x, flagged.first.y, address);
             store_half(flagged.second.x, flagged.second.y, address + FLAGGED_LINE_BYTES);
@@ -307,11 +335,10 @@ extern "C" __global__ void __launch_bounds__(KERNEL_THREADS, 2)
     for (; index < batch.row_count; index++, units_done = 0) {
         const flagged_row_t row = batch.rows[index];
 #pragma unroll 1
-        for (uint32_t unit = max((thread - row.first_thread) & (threads - 1), units_done);
+        for (uint32_t unit = max(first_unit_of(row, thread, threads), units_done);
              unit * FLAGGED_UNIT_BYTES < row.bytes; unit += threads) {
-            const uint32_t offset = unit * FLAGGED_UNIT_BYTES;
-            const uint32_t bytes = min(row.bytes - offset, uint32_t{FLAGGED_UNIT_BYTES});
-            if (!combine_unit(batch, row, {offset, bytes}, budget)) {
+            if (!combine_unit(OperandsOfBatch{batch}, batch.reduction, row,
+                              unit_at(row, unit * FLAGGED_UNIT_BYTES), budget)) {
                 *bookmark = flag(index << FLAGGED_UNIT_BITS | unit, batch.epoch);
                 global<u32>(batch.stalls)[row.step] = 1;
                 return;

@@ -315,3 +315,8 @@ bool gpu_is_alive(const gpu_t *gpu)
     unsigned long long id;
     return driver.cuCtxGetId(gpu->context, &id) == CUDA_SUCCESS && id == gpu->context_id;
 }
+
+bool gpu_synchronise(gpu_t *gpu)
+{
+    return IN_CONTEXT(gpu, driver_check(driver.cuCtxSynchronize(), "cuCtxSynchronize"));
+}

@@ -72,6 +72,9 @@ bool gpu_free(memory_source_t source, void *memory);
 /* Whether the application has not reset or destroyed its context. */
 bool gpu_is_alive(const gpu_t *gpu);
 
+/* Blocks until all work in its context has finished, the program's too. */
+bool gpu_synchronise(gpu_t *gpu);
+
 /* Takes gpuring's streams and kernels out of the contexts that are alive. */
 bool gpu_unload_all(void);
 

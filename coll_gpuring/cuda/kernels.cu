@@ -360,7 +360,8 @@ __device__ __forceinline__ void combine(const batch_t &batch, const f32 *factors
     const uint32_t block = blockIdx.x * gridDim.y + blockIdx.y;
     const uint32_t index = row_of(batch, gridDim.x, block);
     const batch_row_t &described = batch.rows[index];
-    if (block >= described.end_block) {
+    if (block >= described.end_block ||
+        (batch.guard != 0 && *global<const u32>(batch.guard) != 0)) {
         return;
     }
     const uint32_t first_block = index > 0 ? batch.rows[index - 1].end_block : 0;
@@ -427,3 +428,4 @@ FOR_EACH_HALF_AVERAGE(DEFINE_HALF_AVERAGE_KERNEL)
 
 #include "flagged.cuh"
 #include "repack.cuh"
+#include "round.cuh"

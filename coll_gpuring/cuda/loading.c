@@ -14,7 +14,9 @@ static bool load_functions(gpu_t *gpu, CUmodule module)
             return false;
         }
     }
-    if (!CUDA(cuModuleGetFunction, &gpu->flagged_kernel, module, "flagged")) {
+    if (!CUDA(cuModuleGetFunction, &gpu->flagged_kernel, module, "flagged") ||
+        !CUDA(cuModuleGetFunction, &gpu->gate_kernel, module, "lone_gate") ||
+        !CUDA(cuModuleGetFunction, &gpu->round_kernel, module, "flagged_round")) {
         return false;
     }
     return CUDA(cuModuleGetFunction, &gpu->repack_kernel, module, "repack");

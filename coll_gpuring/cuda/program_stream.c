@@ -1,5 +1,6 @@
 #include "cuda/program_stream.h"
 
+#include "cuda/capture.h"
 #include "cuda/driver.h"
 #include "support/error.h"
 
@@ -47,14 +48,7 @@ static bool mark_legacy(CUevent event, bool *is_busy)
 
 static bool mark_named(CUstream stream, const gpu_t *gpu, CUevent event, bool *is_busy)
 {
-    CUstreamCaptureStatus capture;
     CUcontext context;
-    if (!CUDA(cuStreamIsCapturing, stream, &capture)) {
-        return false;
-    }
-    if (capture != CU_STREAM_CAPTURE_STATUS_NONE) {
-        return FAIL("it is being captured, and MPI calls cannot be part of a graph");
-    }
     if (!CUDA(cuStreamGetCtx, stream, &context)) {
         return false;
     }
@@ -94,6 +88,51 @@ bool program_stream_is_on(program_stream_t stream, const gpu_t *gpu, bool *is_on
     }
     *is_on_it = context == gpu->context;
     return true;
+}
+
+bool program_stream_is_captured(program_stream_t stream, bool *is_captured)
+{
+    CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
+    if (!is_legacy(stream) && !CUDA(cuStreamIsCapturing, (CUstream)stream, &status)) {
+        return false;
+    }
+    *is_captured = status != CU_STREAM_CAPTURE_STATUS_NONE;
+    return true;
+}
+
+static bool query(program_stream_t stream, stream_state_t *state)
+{
+    bool is_captured;
+    bool is_usable = true;
+    if (!program_stream_is_captured(stream, &is_captured) ||
+        (is_legacy(stream) && !ask_if_legacy_is_usable(&is_usable))) {
+        return false;
+    }
+    if (is_captured || !is_usable) {
+        *state = STREAM_IS_CAPTURED;
+        return true;
+    }
+    const CUresult result = driver.cuStreamQuery((CUstream)stream);
+    if (result == CUDA_ERROR_NOT_READY) {
+        *state = STREAM_IS_BUSY;
+        return true;
+    }
+    return driver_check(result, "cuStreamQuery");
+}
+
+bool program_stream_ask(program_stream_t stream, stream_state_t *state)
+{
+    *state = STREAM_IS_IDLE;
+    const bool is_default = is_legacy(stream) || (CUstream)stream == CU_STREAM_PER_THREAD;
+    if (!driver_load() || driver.missing != NULL) {
+        return is_default || FAIL("there is no CUDA driver of version 12 or later");
+    }
+    CUcontext context = NULL;
+    if (is_default && (driver.cuCtxGetCurrent(&context) != CUDA_SUCCESS || context == NULL)) {
+        return true;
+    }
+    driver.is_in_use = true;
+    return DESPITE_CAPTURE(query(stream, state));
 }
 
 bool program_stream_await_default(void)

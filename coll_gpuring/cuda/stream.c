@@ -17,7 +17,7 @@ struct stream {
     fixed_stream_t *fixed; /* NULL while nothing has been issued that may be unfinished */
     CUevent event;         /* behind all that was submitted, or else behind what it is held for */
     bool unsubmitted, running;
-    bool is_held; /* until the application's work has finished */
+    bool is_held; /* until the application's work has finished, or for a recording */
     commands_t held;
     unsigned most_blocks;
 
@@ -78,7 +78,7 @@ stream_t *stream_acquire(gpu_t *gpu)
 
 void stream_release(stream_t *stream)
 {
-    if (stream->unsubmitted || stream->running) {
+    if (stream->unsubmitted || stream->running || stream->is_held) {
         stream_drain(stream);
     }
     assert(stream->fixed == NULL && !stream->is_held);
@@ -119,6 +119,13 @@ void stream_limit_blocks(stream_t *stream, unsigned most_blocks)
 {
     assert(most_blocks > 0 && stream->rows == 0);
     stream->most_blocks = most_blocks;
+}
+
+bool stream_guard_folds(stream_t *stream, uintptr_t guard)
+{
+    const bool flushed = stream_flush(stream);
+    stream->next.batch.guard = guard;
+    return flushed;
 }
 
 unsigned stream_most_blocks(const stream_t *stream)
@@ -173,7 +180,7 @@ static reduction_t copying_kernel(uint64_t alignment)
 static bool launch_batch(stream_t *stream)
 {
     batch_t *batch = &stream->next.batch;
-    if (stream->addresses == 2) {
+    if (stream->addresses == 2 && batch->guard == 0) {
         return stream_copy(stream, (void *)batch->addresses[0], (const void *)batch->addresses[1],
                            batch->rows[0].bytes);
     }
@@ -273,6 +280,18 @@ bool stream_launch_flagged(stream_t *stream, const flagged_batch_t *batch, unsig
                   flagged_geometry(threads));
 }
 
+bool stream_launch_gate(stream_t *stream, const lone_gate_t *gate)
+{
+    return launch(stream, stream->gpu->gate_kernel, gate, sizeof *gate,
+                  (geometry_t){1, 1, WARP_THREADS});
+}
+
+bool stream_launch_round(stream_t *stream, const flagged_round_t *round, unsigned threads)
+{
+    return launch(stream, stream->gpu->round_kernel, round, sizeof *round,
+                  flagged_geometry(threads));
+}
+
 bool stream_clear(stream_t *stream, void *memory, size_t bytes)
 {
     assert(!stream->is_held);
@@ -306,6 +325,24 @@ bool stream_submit(stream_t *stream)
         return launched;
     }
     return CUDA(cuEventRecord, stream->event, handle_for_work(stream));
+}
+
+bool stream_begin_recording(stream_t *stream)
+{
+    stream->is_held = stream_finish(stream);
+    return stream->is_held;
+}
+
+recording_t *stream_end_recording(stream_t *stream)
+{
+    assert(stream->is_held && stream->fixed == NULL);
+    recording_t *recording = stream_flush(stream) ? allocate(1, sizeof *recording) : NULL;
+    if (recording != NULL) {
+        recording->commands = stream->held;
+        stream->held = (commands_t){0};
+    }
+    stream_drain(stream);
+    return recording;
 }
 
 bool stream_follow_program(stream_t *stream, program_stream_t leader)

@@ -8,9 +8,10 @@
 #ifndef GPURING_CUDA_STREAM_H
 #define GPURING_CUDA_STREAM_H
 
-#include "cuda/flagged.h"
 #include "cuda/program_stream.h"
+#include "cuda/recording.h"
 #include "cuda/reduction.h"
+#include "cuda/round.h"
 #include "cuda/typemap.h"
 
 typedef struct stream stream_t;
@@ -33,6 +34,9 @@ unsigned stream_most_blocks(const stream_t *stream);
  */
 bool stream_fold(stream_t *stream, reduction_t reduction, const fold_t *fold);
 
+/* Flushes, and gives later folds this guard (batch_t). It must be set back to 0. */
+bool stream_guard_folds(stream_t *stream, uintptr_t guard);
+
 /* Launches the gathered folds, so that later work runs behind them. It does not submit. */
 bool stream_flush(stream_t *stream);
 
@@ -48,6 +52,10 @@ bool stream_repack(stream_t *stream, const repacking_t *task);
 /* Runs like a copy. The number of threads comes from flagged_threads. */
 bool stream_launch_flagged(stream_t *stream, const flagged_batch_t *batch, unsigned threads);
 
+/* Likewise, for a round on the program's stream. */
+bool stream_launch_gate(stream_t *stream, const lone_gate_t *gate);
+bool stream_launch_round(stream_t *stream, const flagged_round_t *round, unsigned threads);
+
 /* Sets device memory to zero. It runs like a copy. */
 bool stream_clear(stream_t *stream, void *memory, size_t bytes);
 
@@ -56,6 +64,13 @@ bool stream_submit(stream_t *stream);
 /* Instead of submitting and polling: blocks until all has run. For work that does not follow the
  * application. */
 bool stream_finish(stream_t *stream);
+
+/*
+ * Between these two, its launches and copies are only kept. The first finishes its earlier work.
+ * The second is NULL on failure.
+ */
+bool stream_begin_recording(stream_t *stream);
+recording_t *stream_end_recording(stream_t *stream);
 
 /* Submits a wait for what the application has queued on that stream, which is this GPU's. */
 bool stream_follow_program(stream_t *stream, program_stream_t leader);

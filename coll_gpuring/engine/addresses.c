@@ -74,7 +74,8 @@ static void take_extent(runs_t *runs)
             continue;
         }
         next->bytes = extent.bytes;
-        next->position = (size_t)extent.block * task->tiling.slice_bytes + extent.offset;
+        const size_t owner = (size_t)task->plan->block_owner[extent.block];
+        next->position = owner * task->tiling.slice_bytes + extent.offset;
         next->from_buffer = runs->piece->from;
         next->to_buffer = runs->piece->to;
         next->from = next->to = address_in(runs->layout, next->to_buffer, runs->tile, &extent);
@@ -96,13 +97,23 @@ void runs_begin(runs_t *runs, const layout_t *layout, int op, size_t tile)
     take_extent(runs);
 }
 
+/* In one launch a byte's position chooses its thread, so there the positions must go on too. */
+static bool continues(const runs_t *runs, const run_t *run)
+{
+    const run_t *next = &runs->next;
+    if (runs->layout->task->one_launch && next->position != run->position + run->bytes) {
+        return false;
+    }
+    return next->bytes > 0 && next->is_remainder == run->is_remainder &&
+           run_result_continues(run, next) && run_source_continues(run, next);
+}
+
 bool runs_next(runs_t *runs, run_t *run)
 {
     *run = runs->next;
     while (run->bytes > 0) {
         take_extent(runs);
-        if (runs->next.bytes == 0 || runs->next.is_remainder != run->is_remainder ||
-            !run_result_continues(run, &runs->next) || !run_source_continues(run, &runs->next)) {
+        if (!continues(runs, run)) {
             return true;
         }
         run->bytes += runs->next.bytes;

@@ -21,7 +21,7 @@ typedef struct {
     uintptr_t from, to;
     size_t bytes;
     size_t offset;   /* in the span */
-    size_t position; /* in the tile, were all its slices full */
+    size_t position; /* in the tile, were its slices full and in their owners' order */
     bool is_remainder;
 } run_t;
 

@@ -94,6 +94,9 @@ bool arrivals_post(arrivals_t *arrivals)
 {
     const task_t *task = arrivals->layout->task;
     const allocation_t *window = &arrivals->lease->window;
+    if (task->plan->peer_count == 0) {
+        return true;
+    }
     if (window->memory != NULL && !mapping_export(task->team->worker, window->pool)) {
         return false;
     }
@@ -142,10 +145,10 @@ static bool accept_arrival(arrivals_t *arrivals, int index, const arrival_t *arr
     }
     arrivals->takes_turns_on_gpu |=
         arrival->gpu == gpu_identity(task->gpu) && !gpu_has_mps(task->gpu);
-    if (arrivals->layout->window == 0 || peer->inbound_bytes == 0) {
+    if (arrivals->layout->window == 0 || !layout_is_written_by(arrivals->layout, peer)) {
         news->inbound = MAPPING_REFUSED;
     }
-    if (arrival->window.pool == 0 || peer->outbound_bytes == 0) {
+    if (arrival->window.pool == 0 || !layout_writes_to(arrivals->layout, peer)) {
         news->outbound = MAPPING_REFUSED;
         return true;
     }
@@ -289,7 +292,7 @@ signal_t arrivals_read_signal(const arrivals_t *arrivals, int peer, int pipeline
     return (signal_t){(cycle_t)(counter >> 1), counter & 1};
 }
 
-void arrivals_end(arrivals_t *arrivals, bool has_failed)
+void arrivals_end(arrivals_t *arrivals, bool awaits_writers)
 {
     for (int i = 0; arrivals->news != NULL && i < arrivals->layout->task->plan->peer_count; i++) {
         const task_t *task = arrivals->layout->task;
@@ -299,12 +302,13 @@ void arrivals_end(arrivals_t *arrivals, bool has_failed)
             continue;
         }
         node_link_t *link = team_member(task, peer)->link;
-        if (!has_failed) {
+        if (!awaits_writers) {
             link_finish(link, posting);
             continue;
         }
         link_withdraw(link, posting, key_of_peers_record(task, peer->rank));
-        if (arrivals->lease->window.memory != NULL && peer->inbound_bytes > 0) {
+        if (arrivals->lease->window.memory != NULL &&
+            layout_is_written_by(arrivals->layout, peer)) {
             lease_await_writer(arrivals->lease, task->team->worker, posting->peers);
         }
     }

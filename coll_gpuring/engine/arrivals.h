@@ -60,10 +60,10 @@ void arrivals_signal(const arrivals_t *arrivals, int peer, int pipeline, signal_
 signal_t arrivals_read_signal(const arrivals_t *arrivals, int peer, int pipeline);
 
 /*
- * When the task's kernels have ended. After a failure, the lease waits for the peers that may
- * still write to its window.
+ * When the task's kernels have ended. After a failure, and for a fixed task, the lease must wait
+ * for the peers that may still write to its window.
  */
-void arrivals_end(arrivals_t *arrivals, bool has_failed);
+void arrivals_end(arrivals_t *arrivals, bool awaits_writers);
 
 static inline peer_t *team_member(const task_t *task, const task_peer_t *peer)
 {

@@ -2,10 +2,7 @@
  * A cycle on a GPU: wait for the peers' signals and messages, launch, and then signal and send. The
  * CPU stands in for the launch in the network's steps of a short share, and gives the same bits.
  */
-#include <assert.h>
-
-#include "cuda/batch.h"
-#include "engine/host_fold.h"
+#include "engine/folding.h"
 #include "engine/messages.h"
 
 /* The rows are made now, while the peers' data is still on its way. */
@@ -31,54 +28,10 @@ static bool land(pipeline_t *pipeline, int edge, byte_range_t fragment, message_
     return stream_copy(pipeline->stream, place, eager->payload, fragment.bytes);
 }
 
-typedef struct {
-    void *to[BATCH_ROW_DESTINATIONS];
-    const void *from[PLAN_MAX_SOURCES];
-    int weights[PLAN_MAX_SOURCES];
-} fold_lists_t;
-
-static fold_t fold_of(const rows_t *rows, const row_t *row, fold_lists_t *lists)
-{
-    assert(row->destinations.count > 0 && row->destinations.count <= BATCH_ROW_DESTINATIONS);
-    assert(row->sources.count > 0 && row->sources.count <= PLAN_MAX_SOURCES);
-    for (int i = 0; i < row->destinations.count; i++) {
-        lists->to[i] = (void *)rows_address(rows, row, row->destinations.first + i);
-    }
-    for (int i = 0; i < row->sources.count; i++) {
-        lists->from[i] = (const void *)rows_address(rows, row, row->sources.first + i);
-        lists->weights[i] = rows->operands.items[row->sources.first + i].weight;
-    }
-    return (fold_t){row->bytes,         lists->to,    row->destinations.count, lists->from,
-                    row->sources.count, row->divisor, lists->weights};
-}
-
-static void fold_rows_on_host(const pipeline_t *pipeline)
-{
-    ARRAY_FOR_EACH (row, pipeline->rows.rows) {
-        fold_lists_t lists;
-        const fold_t fold = fold_of(&pipeline->rows, row, &lists);
-        host_fold(task_of(pipeline)->reduction, &fold);
-    }
-}
-
-static bool queue_row(pipeline_t *pipeline, const row_t *row)
-{
-    fold_lists_t lists;
-    const fold_t fold = fold_of(&pipeline->rows, row, &lists);
-    if (row->follows && !stream_flush(pipeline->stream)) {
-        return false;
-    }
-    if (row->is_remote) {
-        assert(fold.destinations == 1 && fold.sources == 1);
-        return stream_copy_remote(pipeline->stream, fold.to[0], fold.from[0], row->bytes);
-    }
-    return stream_fold(pipeline->stream, task_of(pipeline)->reduction, &fold);
-}
-
 static bool queue_rows(pipeline_t *pipeline)
 {
     ARRAY_FOR_EACH (row, pipeline->rows.rows) {
-        if (!queue_row(pipeline, row)) {
+        if (!row_queue(&pipeline->rows, row, task_of(pipeline)->reduction, pipeline->stream)) {
             return false;
         }
     }
@@ -109,7 +62,8 @@ static bool queue_flagged_rows(pipeline_t *pipeline)
         }
         if (!row->is_remote) {
             rows_add_to_batch(&pipeline->rows, row, 0, &batch);
-        } else if (!queue_row(pipeline, row)) {
+        } else if (!row_queue(&pipeline->rows, row, task_of(pipeline)->reduction,
+                              pipeline->stream)) {
             return false;
         }
     }
@@ -120,7 +74,7 @@ static bool launch(pipeline_t *pipeline)
 {
     bool is_queued = true;
     if (rows_are_for_host(&pipeline->rows, pipeline->layout)) {
-        fold_rows_on_host(pipeline);
+        rows_fold_on_host(&pipeline->rows, task_of(pipeline)->reduction);
     } else if (pipeline->rows.has_flagged_operands) {
         is_queued = queue_flagged_rows(pipeline);
     } else {

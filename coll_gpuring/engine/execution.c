@@ -16,8 +16,15 @@ bool execution_start(execution_t *execution, const task_t *task, workspace_t *wo
     layout_t *layout = &workspace->layout;
     reservation_t *reservation = &workspace->reservation;
     if (!layout_create(layout, &execution->task) || !reservation_begin(reservation, layout) ||
-        !arrivals_begin(&workspace->arrivals, layout, reservation->lease) ||
-        !paths_choose(&workspace->arrivals, &execution->paths_changed)) {
+        !arrivals_begin(&workspace->arrivals, layout, reservation->lease)) {
+        return false;
+    }
+    if (task->is_fixed) {
+        paths_assume_mapped(layout);
+        layout_place(layout);
+        return true;
+    }
+    if (!paths_choose(&workspace->arrivals, &execution->paths_changed)) {
         return false;
     }
     layout_place(layout);
@@ -70,6 +77,10 @@ static bool await_peers(execution_t *execution, bool *busy)
         return false;
     }
     if (!have_arrived) {
+        return true;
+    }
+    if (execution->task.is_fixed) {
+        execution->state = EXECUTION_COMPLETE;
         return true;
     }
     if (!paths_choose(&workspace->arrivals, &execution->paths_changed)) {
@@ -262,7 +273,8 @@ void execution_end(execution_t *execution)
     for (int i = 0; i < execution->pipeline_count; i++) {
         pipeline_end_task(&execution->workspace->pipelines[i]);
     }
-    arrivals_end(&execution->workspace->arrivals, execution->state != EXECUTION_COMPLETE);
+    arrivals_end(&execution->workspace->arrivals,
+                 execution->state != EXECUTION_COMPLETE || execution->task.is_fixed);
     reservation_end(&execution->workspace->reservation);
     execution->state = EXECUTION_IDLE;
 }

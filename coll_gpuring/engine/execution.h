@@ -15,7 +15,7 @@ typedef enum {
     EXECUTION_WANTS_MORE_MEMORY, /* for the messages of peers that turned out not to be mapped */
     EXECUTION_AWAITS_INPUT,      /* which the program's kernels may still be writing */
     EXECUTION_RUNNING,
-    EXECUTION_COMPLETE,
+    EXECUTION_COMPLETE, /* a fixed task is so as soon as its peers have arrived */
 } execution_state_t;
 
 /* Zeroed, it is idle. It must stay in place while it runs. */

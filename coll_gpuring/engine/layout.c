@@ -99,8 +99,13 @@ size_t layout_divide_window(layout_t *layout)
     layout->window_slot_bytes = 0;
     for (int i = 0; i < layout->task->plan->peer_count; i++) {
         task_peer_t *peer = &layout->peers[i];
+        if (!peer->in_node || !layout_is_written_by(layout, peer)) {
+            continue;
+        }
+        /* A peer that only signals needs room for a trial too. */
+        layout->window_slot_bytes += layout->task->is_fixed ? SIGNAL_LINE_BYTES : 0;
         peer->window_offset = layout->window_slot_bytes;
-        layout->window_slot_bytes += peer->in_node ? peer->inbound_bytes : 0;
+        layout->window_slot_bytes += MAX(peer->inbound_bytes, TILING_GRAIN);
     }
     return layout->slots * layout->window_slot_bytes;
 }
@@ -118,6 +123,32 @@ size_t layout_flagged_window_bytes(const layout_t *layout)
     assert(layout->slots == 1);
     return FLAGGED_EXPANSION * layout->window_slot_bytes +
            (size_t)layout_flagged_threads(layout) * FLAGGED_BOOKMARK_BYTES;
+}
+
+/* Flagged words have two slots, for even and odd rounds. */
+static size_t fixed_window_bytes(const layout_t *layout)
+{
+    const size_t slots = layout->task->one_launch ? 2 : layout->slots;
+    return slots * bytes_in_window(layout->window_slot_bytes, layout->epoch);
+}
+
+size_t layout_round_state_bytes(const layout_t *layout)
+{
+    const size_t threads = layout->task->one_launch ? layout_flagged_threads(layout) : WARP_THREADS;
+    return (1 + threads) * sizeof(uint32_t);
+}
+
+size_t layout_fixed_bytes(const layout_t *layout)
+{
+    return fixed_window_bytes(layout) + layout_memory_bytes(layout, MEMORY_LOCAL) +
+           layout_round_state_bytes(layout);
+}
+
+void layout_fix_at(layout_t *layout, uintptr_t memory)
+{
+    layout->window = memory;
+    layout->memory[MEMORY_LOCAL] = memory + fixed_window_bytes(layout);
+    layout->round_state = layout->memory[MEMORY_LOCAL] + layout_memory_bytes(layout, MEMORY_LOCAL);
 }
 
 uintptr_t layout_bookmarks(const layout_t *layout)

@@ -49,6 +49,11 @@ typedef struct {
     size_t window_offset; /* in the writer's part of the reader's window */
 } edge_place_t;
 
+enum {
+    /* In a fixed window, a peer's part follows a line that has its signal (cuda/round.h). */
+    SIGNAL_LINE_BYTES = TILING_GRAIN
+};
+
 #define NOT_PACKED SIZE_MAX
 
 typedef struct {
@@ -73,6 +78,8 @@ typedef struct {
     /* The caller provides these. */
     uintptr_t window, memory[MEMORY_KINDS];
     uint32_t epoch; /* 0 unless the window takes flagged words */
+    uintptr_t
+        round_state; /* of a fixed task: the `has_ended` of its gates, and then their `rounds` */
 } layout_t;
 
 #define FOR_EACH_PEER(peer, layout)              \
@@ -90,6 +97,12 @@ size_t layout_divide_window(layout_t *layout);
 size_t layout_flagged_window_bytes(const layout_t *layout);
 uintptr_t layout_bookmarks(const layout_t *layout);
 unsigned layout_flagged_threads(const layout_t *layout);
+
+/* A fixed task has all its memory in one piece: the divided window, the scratch and the round
+ * state. */
+size_t layout_fixed_bytes(const layout_t *layout);
+size_t layout_round_state_bytes(const layout_t *layout);
+void layout_fix_at(layout_t *layout, uintptr_t memory);
 
 /* Places the edges according to the peers' paths. It can be repeated if those change. */
 void layout_place(layout_t *layout);
@@ -119,6 +132,17 @@ static inline size_t bytes_in_window(size_t bytes, uint32_t epoch)
 static inline bool peer_has_data(const task_peer_t *peer)
 {
     return peer->inbound_bytes + peer->outbound_bytes > 0;
+}
+
+/* These two need a mapping. The peers of a fixed task write their signals against the data too. */
+static inline bool layout_is_written_by(const layout_t *layout, const task_peer_t *peer)
+{
+    return layout->task->is_fixed ? peer_has_data(peer) : peer->inbound_bytes > 0;
+}
+
+static inline bool layout_writes_to(const layout_t *layout, const task_peer_t *peer)
+{
+    return layout->task->is_fixed ? peer_has_data(peer) : peer->outbound_bytes > 0;
 }
 
 static inline bool peer_is_all_mapped(const task_peer_t *peer)

@@ -175,6 +175,27 @@ bool paths_choose(const arrivals_t *arrivals, bool *changed)
     return true;
 }
 
+void paths_assume_mapped(layout_t *layout)
+{
+    FOR_EACH_PEER (peer, layout) {
+        peer->in_node = true;
+        peer->inbound = peer->inbound_bytes > 0 ? PATH_MAPPED : PATH_NONE;
+        peer->outbound = peer->outbound_bytes > 0 ? PATH_MAPPED : PATH_NONE;
+    }
+}
+
+int paths_find_unmapped(const arrivals_t *arrivals)
+{
+    for (int i = 0; i < arrivals->layout->task->plan->peer_count; i++) {
+        const peer_news_t *news = &arrivals->news[i];
+        if (peer_has_data(&arrivals->layout->peers[i]) &&
+            (news->inbound != MAPPING_PROVEN || news->outbound != MAPPING_PROVEN)) {
+            return i;
+        }
+    }
+    return -1;
+}
+
 bool paths_await_ucx(const task_peer_t *peer)
 {
     return peer->carrier == CARRIER_UNKNOWN && !peer_is_all_mapped(peer);

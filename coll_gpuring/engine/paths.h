@@ -22,6 +22,12 @@
  */
 bool paths_choose(const arrivals_t *arrivals, bool *changed);
 
+/* Instead, for a fixed task, which has no use for any other path. */
+void paths_assume_mapped(layout_t *layout);
+
+/* Once its arrivals are settled: the index of a peer that is not mapped both ways, or -1. */
+int paths_find_unmapped(const arrivals_t *arrivals);
+
 /* Whether the peer's path is still open, because it depends on a connection through UCX. */
 bool paths_await_ucx(const task_peer_t *peer);
 

@@ -1,5 +1,6 @@
 #include "engine/reservation.h"
 
+#include "memory/fixed_pools.h"
 #include "memory/flagged_pool.h"
 #include "transport/registration.h"
 
@@ -83,12 +84,31 @@ static bool take_window(reservation_t *reservation, bool urgent, bool *taken)
     return true;
 }
 
+/* The task goes without if the GPU has no room, and is then not mapped. */
+static bool take_fixed(reservation_t *reservation)
+{
+    layout_t *layout = reservation->layout;
+    allocation_t *window = &reservation->lease->window;
+    assert(layout_memory_bytes(layout, MEMORY_PINNED) == 0);
+    layout->epoch = layout->task->one_launch; /* each round has its own */
+    layout_divide_window(layout);
+    if (!allocation_take_fixed(window, layout->task->resources, layout_fixed_bytes(layout))) {
+        return false;
+    }
+    layout_fix_at(layout, (uintptr_t)window->memory);
+    return true;
+}
+
 bool reservation_take(reservation_t *reservation, bool with_window, bool urgent, bool *taken)
 {
     const task_t *task = reservation->layout->task;
     const pools_t *pools = task->resources->pools;
     if (task->plan->peer_count > 0) {
         leases_progress(task->team->worker); /* which may make room */
+    }
+    if (task->is_fixed) {
+        *taken = true;
+        return take_fixed(reservation);
     }
     *taken = urgent || !reservation->found_no_room || reservation->returns_seen != pools->returns;
     if (!*taken) {

@@ -54,8 +54,9 @@ typedef struct {
     gpu_t *gpu;                  /* where the arithmetic runs; NULL for the host */
     bool mapping;                /* the GPUs of a node write into one another's pools */
     bool one_launch;             /* the schedule is, so its window may take flagged words */
-    uint32_t spin_nanoseconds;   /* that launch's budget */
-    bool folds_on_host;          /* as in schedule_t, so its scratch is pinned memory */
+    bool is_fixed; /* it only sets up a window that lasts, for rounds on a stream: see rounds.h */
+    uint32_t spin_nanoseconds; /* that launch's budget */
+    bool folds_on_host;        /* as in schedule_t, so its scratch is pinned memory */
     uint32_t host_bridge;  /* from 1, if data for GPUs under other ones is to go through the host */
     unsigned few_blocks;   /* which are enough for a launch that PCIe holds back */
     bool takes_few_blocks; /* in every launch, and not only if its data bounces */

@@ -33,13 +33,17 @@ static int error_code_with(const char *text)
     return has_text ? code : MPI_ERR_OTHER;
 }
 
-int report_error(const call_t *call)
+int report_error_in(ompi_communicator_t *comm, const char *activity)
 {
-    show_error(HELP_CALL_FAILED, call->comm, describe_call(call).text);
-    string_t text = string_of("gpuring %s on %s: %s", describe_call(call).text, call->comm->c_name,
-                              error_cause());
+    show_error(HELP_CALL_FAILED, comm, activity);
+    string_t text = string_of("gpuring %s on %s: %s", activity, comm->c_name, error_cause());
     text.text[MPI_MAX_ERROR_STRING - 1] = '\0';
     return error_code_with(text.text);
+}
+
+int report_error(const call_t *call)
+{
+    return report_error_in(call->comm, describe_call(call).text);
 }
 
 void stop_for_call(const call_t *call)

@@ -10,6 +10,7 @@ string_t describe_call(const call_t *call);
 
 /* Prints the error, and returns an error code that has its text for MPI_Error_string. */
 int report_error(const call_t *call);
+int report_error_in(ompi_communicator_t *comm, const char *activity);
 
 /* For a call that cannot return, since something may still write to its buffers. */
 _Noreturn void stop_for_call(const call_t *call);

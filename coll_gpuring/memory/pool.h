@@ -27,6 +27,7 @@ typedef struct pool {
     size_t refused_bytes;      /* since the last return; or 0 */
     bool is_in_use;            /* to a transfer that had not ended at MPI_Finalize */
     uint32_t epochs_left;      /* of a flagged pool, until it must be cleared */
+    struct pool *next_fixed;
     SLIST_ENTRY(pool) link;
 
     /* How other processes and the NICs reach it. The transport finds that out on first need. */
@@ -55,6 +56,7 @@ struct resources {
     pool_t *current[MEMORY_KINDS];
     pool_t *small_pinned; /* so that short calls do not pin a whole pool */
     pool_t *flagged;      /* see flagged_pool.h */
+    pool_t *fixed;        /* the first of them: see fixed_pools.h */
     bool lacks_flagged_pool;
     spares_t spares[MEMORY_KINDS];
     SLIST_ENTRY(resources) link;

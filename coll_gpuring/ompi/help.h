@@ -59,6 +59,10 @@
     "gpuring has waited for a long time, and goes on waiting. This is no error if a\n" \
     "rank is just slow. coll_gpuring_timeout=SECONDS would make it one.\n"
 
+#define HELP_ROUND_ENDED \
+    "gpuring ends a round of a collective that waits on a stream. Its output, and that\n" \
+    "of the request's later rounds, is no result.\n"
+
 #define HELP_CALL_WAS_WRONG \
     "gpuring has found that a result was wrong.\n" \
     "The ranks disagreed in a collective call that has returned.\n"

@@ -103,6 +103,37 @@ static inline bool info_subscribe(ompi_communicator_t *comm, const char *key,
     return true;
 }
 
+/* Whether the info has the key. A longer value is cut off. */
+static inline bool info_find(ompi_info_t *info, const char *key, string_t *value)
+{
+    int is_set = 0;
+#if OMPI_MAJOR_VERSION == 4
+    return opal_info_get(&info->super, key, sizeof value->text - 1, value->text, &is_set) ==
+               OPAL_SUCCESS &&
+           is_set;
+#else
+    opal_cstring_t *text;
+    if (opal_info_get(&info->super, key, &text, &is_set) != OPAL_SUCCESS || !is_set) {
+        return false;
+    }
+    *value = string_of("%s", text->string);
+    OBJ_RELEASE(text);
+    return true;
+#endif
+}
+
+/* The communicator whose handler gets an error about this request, which may be MPI_REQUEST_NULL.
+ */
+static inline ompi_communicator_t *comm_for_errors_of(const ompi_request_t *request)
+{
+    const bool has_comm = request != NULL && (request->req_type == OMPI_REQUEST_PML ||
+                                              request->req_type == OMPI_REQUEST_COLL);
+    if (has_comm && request->req_mpi_object.comm != NULL) {
+        return request->req_mpi_object.comm;
+    }
+    return OMPI_MAJOR_VERSION == 4 ? MPI_COMM_WORLD : MPI_COMM_SELF;
+}
+
 /* The name of a class whose size is not what the headers say, or NULL. */
 static inline const char *class_of_another_size(void)
 {

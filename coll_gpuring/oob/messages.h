@@ -19,7 +19,8 @@ enum {
     TAG_RELAY = -6,
     TAG_LOCALITY = -7,
     TAG_GPU_SURVEY = -8,
-    TAG_SHORT_CALLS = -9, /* and those below: one for each of a board's slots */
+    TAG_ROUNDS = -9,
+    TAG_SHORT_CALLS = -10, /* and those below: one for each of a board's slots */
     LOWEST_TAG = TAG_SHORT_CALLS - (BOARD_SLOTS - 1),
     TAG_RELAY_DATA = LOWEST_TAG - 1, /* and those below: one for each long message under way */
     /* Short blocks have all the tags that MPI_ANY_TAG matches. Persistent calls take the others. */

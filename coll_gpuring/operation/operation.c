@@ -14,11 +14,10 @@
 /* How long a failed call waits for its peers to let go of its buffers. */
 static const double wind_down_seconds = 5;
 
-static const route_steps_t *const routes[] = {[ROUTE_SHORT] = &route_short,
-                                              [ROUTE_SCHEDULED] = &route_scheduled,
-                                              [ROUTE_BLOCKS] = &route_blocks,
-                                              [ROUTE_UNDERLYING] = &route_underlying,
-                                              [ROUTE_LOCAL] = &route_local};
+static const route_steps_t *const routes[] = {
+    [ROUTE_SHORT] = &route_short,   [ROUTE_SCHEDULED] = &route_scheduled,
+    [ROUTE_BLOCKS] = &route_blocks, [ROUTE_UNDERLYING] = &route_underlying,
+    [ROUTE_LOCAL] = &route_local,   [ROUTE_ROUNDS] = &route_rounds};
 
 static const route_steps_t *route_of(const operation_t *operation)
 {
@@ -56,7 +55,8 @@ static inline void enter(operation_t *operation, operation_state_t state)
 
 static bool matches_by_order(const routing_t *routing)
 {
-    return routing->route == ROUTE_SCHEDULED || routing->route == ROUTE_BLOCKS;
+    return routing->route == ROUTE_SCHEDULED || routing->route == ROUTE_BLOCKS ||
+           routing->route == ROUTE_ROUNDS;
 }
 
 int fail_call(const call_t *call, const routing_t *routing)
@@ -202,9 +202,15 @@ void operation_destroy(operation_t *operation)
     recycling_give_back(operation, sizeof *operation);
 }
 
+/* The staging of rounds is loaded and stored by each of them. */
+static bool loads_and_stores(const operation_t *operation)
+{
+    return staging_is_used(&operation->staging) && operation->routing.route != ROUTE_ROUNDS;
+}
+
 static bool load(operation_t *operation)
 {
-    const bool is_staged = staging_is_used(&operation->staging);
+    const bool is_staged = loads_and_stores(operation);
     enter(operation, is_staged ? OPERATION_LOADING : OPERATION_RUNNING);
     if (is_staged && !staging_load(&operation->staging)) {
         return false;
@@ -258,7 +264,7 @@ static bool run_route(operation_t *operation, bool *busy)
     if (!done) {
         return true;
     }
-    const bool is_staged = staging_is_used(&operation->staging);
+    const bool is_staged = loads_and_stores(operation);
     if (is_staged && operation->status == MPI_SUCCESS && !staging_store(&operation->staging)) {
         return false;
     }
@@ -270,7 +276,7 @@ static bool run_route(operation_t *operation, bool *busy)
 static bool await_staging(operation_t *operation, operation_state_t next)
 {
     bool finished = true;
-    if (staging_is_used(&operation->staging) && !staging_poll(&operation->staging, &finished)) {
+    if (loads_and_stores(operation) && !staging_poll(&operation->staging, &finished)) {
         return false;
     }
     if (finished) {

@@ -10,6 +10,7 @@
 #include "errors/agreement.h"
 #include "observe/waits.h"
 #include "operation/blocks/short.h"
+#include "operation/rounds/state.h"
 #include "operation/scheduled/route.h"
 #include "operation/short/state.h"
 #include "settings/current.h"
@@ -83,6 +84,7 @@ struct operation {
     union {
         short_call_t short_call;
         short_blocks_t short_blocks;
+        rounds_t rounds;
         struct {
             ompi_request_t *request;
             bool is_under_way;

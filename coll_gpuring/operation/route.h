@@ -14,6 +14,7 @@ typedef enum {
     ROUTE_BLOCKS,     /* an irregular call, block by block */
     ROUTE_UNDERLYING, /* through Open MPI's own algorithms */
     ROUTE_LOCAL,      /* MPI_Reduce_local, through one kernel */
+    ROUTE_ROUNDS,     /* moves nothing, but prepares a request's rounds on a stream */
 } route_t;
 
 typedef struct {
@@ -48,6 +49,6 @@ typedef struct {
 } route_steps_t;
 
 extern const route_steps_t route_short, route_scheduled, route_blocks, route_underlying,
-    route_local;
+    route_local, route_rounds;
 
 #endif

@@ -10,7 +10,7 @@ enum {
 
 void drive_start(operation_t *operation)
 {
-    if (is_observed(&operation->call)) {
+    if (is_observed(&operation->call) && operation->routing.route != ROUTE_ROUNDS) {
         operation->start_time = clock_seconds();
         operation->waits = (waits_t){0};
     }

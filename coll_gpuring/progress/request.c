@@ -2,19 +2,14 @@
 
 #include "errors/display.h"
 #include "errors/quarantine.h"
+#include "operation/capture_check.h"
 #include "operation/kept.h"
 #include "operation/queue.h"
+#include "operation/rounds/rounds.h"
 #include "progress/drive.h"
 #include "progress/thread.h"
 #include "state/context.h"
 #include "support/recycling.h"
-
-typedef struct request {
-    ompi_coll_base_nbc_request_t super; /* Open MPI's bindings cast a collective's request to it */
-    operation_t *operation;
-    atomic_bool is_running; /* hands it from the thread that completes it back to the program */
-    bool holds_thread;      /* it keeps the progress thread awake */
-} request_t;
 
 enum {
     /* Of one poll, which ends earlier with the first pass in which nothing happens. */
@@ -154,12 +149,27 @@ static void start(request_t *request)
 static int start_persistent(size_t count, ompi_request_t **handles)
 {
     for (size_t i = 0; i < count; i++) {
-        if (((request_t *)handles[i])->is_running) {
+        request_t *request = (request_t *)handles[i];
+        if (request->is_running) {
             return MPI_ERR_REQUEST;
         }
-        start((request_t *)handles[i]);
+        /* MPI_Start calls no error handler. */
+        if (request->operation != NULL && !call_check_capture(&request->operation->call)) {
+            const call_t *call = &request->operation->call;
+            return OMPI_ERRHANDLER_INVOKE(call->comm, report_error(call), "MPI_Start");
+        }
+        start(request);
     }
     return MPI_SUCCESS;
+}
+
+int request_drop_rounds(request_t *request)
+{
+    operation_t *rounds = request->rounds;
+    const int status = operation_release(rounds);
+    operation_destroy(rounds);
+    request->rounds = NULL;
+    return status;
 }
 
 static int free_request(ompi_request_t **handle_place)
@@ -171,9 +181,19 @@ static int free_request(ompi_request_t **handle_place)
     }
     ompi_communicator_t *comm = handle->req_mpi_object.comm;
     int status = MPI_SUCCESS;
+    if (request->rounds != NULL) {
+        if (!rounds_await(request->rounds)) {
+            return raise_in_request_free(comm, report_error(&request->rounds->call));
+        }
+        status = rounds_check(request->rounds) ? MPI_SUCCESS : report_error(&request->rounds->call);
+        const int dropped = request_drop_rounds(request);
+        status = status != MPI_SUCCESS ? status : dropped;
+    }
+    free(request->why_not_queued);
     if (request->operation != NULL) {
         if (handle->req_persistent) {
-            status = operation_release(request->operation);
+            const int released = operation_release(request->operation);
+            status = status != MPI_SUCCESS ? status : released;
         }
         /* Open MPI frees a failed request before it calls the communicator's error handler. */
         if (handle->req_status.MPI_ERROR != MPI_SUCCESS) {
@@ -192,6 +212,11 @@ static int free_request(ompi_request_t **handle_place)
     return status;
 }
 
+request_t *request_of(ompi_request_t *handle)
+{
+    return handle != NULL && handle->req_free == free_request ? (request_t *)handle : NULL;
+}
+
 static int refuse_cancel(ompi_request_t *handle, int flag)
 {
     (void)handle, (void)flag;
@@ -207,7 +232,9 @@ bool request_create(const call_t *call, operation_t *operation, ompi_request_t *
     OBJ_CONSTRUCT(request, request_t);
     request->operation = operation;
     atomic_init(&request->is_running, false);
-    request->holds_thread = false;
+    request->holds_thread = request->has_enqueue_key = false;
+    request->rounds = NULL;
+    request->why_not_queued = NULL;
 
     ompi_request_t *handle = &request->super.super;
     OMPI_REQUEST_INIT(handle, call->form == FORM_PERSISTENT);

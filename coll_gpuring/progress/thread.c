@@ -115,27 +115,18 @@ static void *run(void *unused)
     return NULL;
 }
 
-/* The thread inherits its creator's signal mask, and must take none of the program's signals. */
-static bool start(void)
+static void start(void)
 {
-    process_state_t programs;
-    if (!process_state_set_aside(&programs, NULL, NULL)) {
-        return false;
-    }
     if (!several_threads_run) {
         several_threads_run = true;
     }
-    const int status = pthread_create(&thread.handle, NULL, run, NULL);
-    thread.is_running = status == 0;
-    if (!process_state_restore(&programs)) {
-        return false;
+    thread.is_running = start_own_thread(&thread.handle, "gpuring", run);
+    gpuring.lacks_progress_thread = !thread.is_running;
+    if (thread.is_running) {
+        LOG(VERBOSE_START, "started the progress thread");
+    } else {
+        LOG(VERBOSE_START, "could not start the progress thread: %s", error_cause());
     }
-    if (status != 0) {
-        return FAIL("pthread_create failed: %s", strerror(status));
-    }
-    (void)pthread_setname_np(thread.handle, "gpuring"); /* only for debuggers */
-    LOG(VERBOSE_START, "started the progress thread");
-    return true;
 }
 
 static bool gains(const call_t *call)
@@ -155,9 +146,8 @@ bool progress_thread_hold(const operation_t *operation)
         return true;
     }
     pthread_mutex_lock(&thread.lock);
-    if (!thread.is_running && !gpuring.lacks_progress_thread && !start()) {
-        LOG(VERBOSE_START, "could not start the progress thread: %s", error_cause());
-        gpuring.lacks_progress_thread = !thread.is_running;
+    if (!thread.is_running && !gpuring.lacks_progress_thread) {
+        start();
     }
     pthread_cond_signal(&thread.is_needed);
     pthread_mutex_unlock(&thread.lock);

@@ -78,7 +78,9 @@ static string_t describe_awaited(const operation_t *operation)
     }
     const string_t ranks = describe_ranks(operation->call.comm, awaited);
     free(awaited);
-    return string_of("for %s", ranks.text[0] != '\0' ? ranks.text : "its GPU or an earlier call");
+    const bool needs_key = operation->routing.route == ROUTE_ROUNDS;
+    return string_of("for %s%s", ranks.text[0] != '\0' ? ranks.text : "its GPU or an earlier call",
+                     needs_key ? ", and all ranks must pass the info key gpuring_enqueue" : "");
 }
 
 static bool is_overdue(const watch_t *watch, double limit, double delay)

@@ -99,6 +99,19 @@ bool staging_load(staging_t *staging)
     return ON_BOTH(staging, load, staging->call);
 }
 
+bool staging_record_load(const staging_t *staging)
+{
+    const staging_buffer_t *buffers[] = {&staging->send, &staging->receive};
+    for (int i = 0; i < LENGTH(buffers); i++) {
+        const staging_buffer_t *buffer = buffers[i];
+        if (has_copy(buffer) && (!repack_original(buffer, PACK, buffer->argument->read) ||
+                                 !stream_flush(buffer->stream))) {
+            return false;
+        }
+    }
+    return true;
+}
+
 static bool store(staging_buffer_t *buffer)
 {
     const byte_range_t written = buffer->written;

@@ -80,6 +80,9 @@ packer_t staging_packer(const staging_buffer_t *buffer);
 /* Begins to fill the staging buffers with what the call reads. */
 bool staging_load(staging_t *staging);
 
+/* Likewise, for buffers on one GPU whose stream is recording. It follows nothing. */
+bool staging_record_load(const staging_t *staging);
+
 /* Begins to deliver the result. */
 bool staging_store(staging_t *staging);
 

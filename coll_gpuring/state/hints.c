@@ -10,11 +10,6 @@
 static const char stream_key[] = "gpuring_stream";
 static const char algorithm_key[] = "gpuring_algorithm";
 
-enum {
-    LAST_SPECIAL_STREAM = 2, /* cudaStreamPerThread */
-    LEAST_ADDRESS = 4096     /* the driver would crash on a smaller one, such as a stream's index */
-};
-
 /* Takes normalised text: a pointer as C prints it, or a number as Python does. */
 static bool parse_stream(const char *text, program_stream_t *stream)
 {
@@ -26,7 +21,7 @@ static bool parse_stream(const char *text, program_stream_t *stream)
     errno = 0;
     *stream = strtoull(text, &end, strncmp(text, "0x", 2) == 0 ? 16 : 10);
     return isdigit((unsigned char)text[0]) && *end == '\0' && errno == 0 &&
-           (*stream <= LAST_SPECIAL_STREAM || *stream >= LEAST_ADDRESS);
+           program_stream_is_plausible(*stream);
 }
 
 static void set_stream(hints_t *hints, const char *value)

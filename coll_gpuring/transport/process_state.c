@@ -89,3 +89,19 @@ bool process_state_restore(const process_state_t *state)
     }
     return true;
 }
+
+bool start_own_thread(pthread_t *thread, const char *name, void *(*run)(void *unused))
+{
+    process_state_t programs;
+    if (!block_signals(&programs)) {
+        return FAIL("signals could not be blocked for a new thread");
+    }
+    const int status = pthread_create(thread, NULL, run, NULL);
+    /* It fails only for an unknown first argument. */
+    (void)pthread_sigmask(SIG_SETMASK, &programs.signal_mask, NULL);
+    if (status != 0) {
+        return FAIL("pthread_create failed: %s", strerror(status));
+    }
+    (void)pthread_setname_np(*thread, name); /* only for debuggers */
+    return true;
+}

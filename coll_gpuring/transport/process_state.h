@@ -3,6 +3,7 @@
 #define GPURING_TRANSPORT_PROCESS_STATE_H
 
 #include <locale.h>
+#include <pthread.h>
 #include <signal.h>
 #include <stdbool.h>
 
@@ -23,5 +24,8 @@ typedef struct {
  */
 bool process_state_set_aside(process_state_t *state, char *const *forced, char *const *defaults);
 bool process_state_restore(const process_state_t *state);
+
+/* A thread inherits its creator's signal mask, and gpuring's must take none of the program's. */
+bool start_own_thread(pthread_t *thread, const char *name, void *(*run)(void *unused));
 
 #endif

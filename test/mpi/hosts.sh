@@ -84,7 +84,8 @@ check "GPU memory between hosts, and through UCX inside them" with_device \
     as_over_rdma 2+2 hierarchical direct --mca coll_gpuring_mapping 0
 copy_fails() {
     stops 'gpuring stops the job: UCX could not copy GPU data' "$2" -x "FAILURE=cuMemcpyAsync:$1" -x CAUSE=none \
-        --mca coll_gpuring_tcp_as_rdma 1 --mca coll_gpuring_algorithm ring "${@:3}" "$TEST_BUILD/test/mpi/faults" all_get_the_error
+        --mca coll_gpuring_tcp_as_rdma 1 --mca coll_gpuring_strict 1 --mca coll_gpuring_algorithm ring "${@:3}" \
+        "$TEST_BUILD/test/mpi/faults" all_get_the_error
 }
 copies_fail() {
     ucx_has_cuda || skip "this UCX has no CUDA support"

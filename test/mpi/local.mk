@@ -7,7 +7,7 @@ check_PROGRAMS += %D%/arithmetic %D%/bits %D%/callbacks %D%/datatypes %D%/matrix
     %D%/leaks %D%/own_messages %D%/wrong_counts
 if HAVE_CUDA
 check_PROGRAMS += %D%/costs %D%/cuda_manners %D%/devices %D%/faults %D%/footprint \
-    %D%/machines %D%/one_launch %D%/streams
+    %D%/machines %D%/one_launch %D%/round_faults %D%/rounds %D%/streams
 MPI_TEST_CPPFLAGS += $(CUDA_CPPFLAGS) -DWITH_CUDA
 MPI_TEST_LIBS += $(DEVICE_TEST_DRIVER)
 endif
@@ -76,6 +76,14 @@ check_PROGRAMS += %D%/manners
 %C%_overlap_LDADD = $(MPI_TEST_LIBS)
 %C%_requests_CPPFLAGS = $(MPI_TEST_CPPFLAGS)
 %C%_requests_LDADD = $(MPI_TEST_LIBS)
+%C%_round_faults_SOURCES = %D%/round_faults.c %D%/exercise.c %D%/exercise.h
+%C%_round_faults_CPPFLAGS = $(MPI_TEST_CPPFLAGS) -I$(top_srcdir)/lib
+%C%_round_faults_LDFLAGS = -no-install
+%C%_round_faults_LDADD = lib/libgpuring.la $(MPI_TEST_LIBS)
+%C%_rounds_SOURCES = %D%/rounds.c %D%/exercise.c %D%/exercise.h
+%C%_rounds_CPPFLAGS = $(MPI_TEST_CPPFLAGS) -I$(top_srcdir)/lib
+%C%_rounds_LDFLAGS = -no-install
+%C%_rounds_LDADD = lib/libgpuring.la $(MPI_TEST_LIBS)
 %C%_semantics_CPPFLAGS = $(MPI_TEST_CPPFLAGS)
 %C%_semantics_LDADD = $(MPI_TEST_LIBS)
 check_PROGRAMS += %D%/short_bits %D%/short_calls %D%/short_mistakes %D%/short_resources

@@ -59,7 +59,8 @@ check "a call follows the stream that gpuring_stream names, and no other" with_d
 check "an Alltoallv whose buffers lie on two GPUs follows the receive buffer's stream" \
     with_device job 2 "$programs/streams" buffers_on_two_gpus
 check "a gpuring_stream that names no stream of this GPU is an error" with_sim job 1 "$programs/streams" bad_streams
-check "a gpuring_stream that is being captured is an error" with_device job 1 "$programs/streams" captured_stream
+check "a gpuring_stream that is being captured is an error, which spoils nothing" with_device \
+    errs 2 "$programs/streams" captured_stream
 
 example() {
     job 3 "$TEST_BUILD/examples/overlap" && prints 'are right$' && prints '^iallreduce .* device +mapped' &&

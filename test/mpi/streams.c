@@ -161,20 +161,36 @@ static void bad_streams(void)
     expect_refusal(text, "belongs to another GPU");
 }
 
+/* Only rank 0 captures, and then makes the call again. */
 static void captured_stream(void)
 {
-    buffer_t buffer = filled_by(NULL, SHORT, false);
+    use_gpu(world_rank);
     MPI_Comm comm = forgiving_comm();
     CUstream stream = new_stream();
     char text[64];
     snprintf(text, sizeof text, "%p", (void *)stream);
     name_stream(comm, text);
-    CUgraph graph;
-    CUDA_OK(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
-    expect_error(sum(&buffer, comm, NULL), "is being captured");
-    CUDA_OK(cuStreamEndCapture(stream, &graph));
-    CUDA_OK(cuGraphDestroy(graph));
-    buffer_free(&buffer);
+    const int counts[] = {SHORT, LONG};
+    for (int i = 0; i < COUNT_OF(counts); i++) {
+        buffer_t buffer = filled_by(stream, counts[i], false);
+        MPI_Request persistent;
+        INIT(Bcast)(buffer.data, counts[i], MPI_INT, 0, comm, MPI_INFO_NULL, &persistent);
+        if (world_rank == 0) {
+            CUgraph graph;
+            MPI_Request request;
+            CUDA_OK(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+            expect_error(sum(&buffer, comm, NULL), "is being captured");
+            expect_error(sum(&buffer, comm, &request), "is being captured");
+            expect_error(MPI_Start(&persistent), "is being captured");
+            CUDA_OK(cuStreamEndCapture(stream, &graph));
+            CUDA_OK(cuGraphDestroy(graph));
+        }
+        EXPECT(sum(&buffer, comm, NULL) == MPI_SUCCESS && MPI_Start(&persistent) == MPI_SUCCESS &&
+                   MPI_Wait(&persistent, MPI_STATUS_IGNORE) == MPI_SUCCESS,
+               "the refusal has spoilt the communicator");
+        MPI_Request_free(&persistent);
+        buffer_check_and_free(&buffer);
+    }
     MPI_Comm_free(&comm);
 }
 

@@ -26,6 +26,8 @@ static const char usage[] =
     "  --csv               print CSV instead of a table\n"
     "  --overlap           measure how much of each nonblocking call hides behind a\n"
     "                      sleep of its own length, and on a GPU behind kernels\n"
+    "  --graph             time a round among 20 in a CUDA graph, which gpuring_enqueue\n"
+    "                      or, with --method nccl, NCCL has filled\n"
     "  --kernel            compare MPI_Reduce_local with a copy, on rank 0\n"
     "  --blocks            time a launch with its wait, and gpuring's kernel on --max\n"
     "                      bytes by its number of thread blocks, on rank 0\n"
@@ -50,6 +52,7 @@ typedef enum {
     COLD,
     CSV,
     OVERLAP,
+    GRAPH,
     KERNEL,
     BLOCKS,
     TUNE,
@@ -71,6 +74,7 @@ static const struct option options[OPTION_COUNT + 1] = {
     {"cold", no_argument, NULL, COLD},
     {"csv", no_argument, NULL, CSV},
     {"overlap", no_argument, NULL, OVERLAP},
+    {"graph", no_argument, NULL, GRAPH},
     {"kernel", no_argument, NULL, KERNEL},
     {"blocks", no_argument, NULL, BLOCKS},
     {"tune", required_argument, NULL, TUNE},
@@ -99,6 +103,9 @@ static bool add_subject(arguments_t *arguments, const subject_t *subject)
     if (arguments->overlap && subject->grain != 0) {
         return FAIL("%s has no nonblocking form, which --overlap needs", subject->name);
     }
+    if (arguments->graph && (subject->grain != 0 || subject->has_no_data)) {
+        return FAIL("%s cannot be part of a graph", subject->name);
+    }
     arguments->subjects[arguments->subject_count++] = subject;
     return true;
 }
@@ -108,8 +115,10 @@ static bool parse_subjects(char *text, arguments_t *arguments)
     const bool all = strcmp(text, "all") == 0;
     bool ok = true;
     for (const subject_t *subject = subjects; all && subject->name != NULL; subject++) {
-        ok &= subject->grain != 0 || (arguments->method == BY_NCCL && !nccl_serves(subject)) ||
-              add_subject(arguments, subject);
+        const bool is_left_out = subject->grain != 0 ||
+                                 (arguments->graph && subject->has_no_data) ||
+                                 (arguments->method == BY_NCCL && !nccl_serves(subject));
+        ok &= is_left_out || add_subject(arguments, subject);
     }
     for (const char *name; !all && ok && (name = strsep(&text, ",")) != NULL;) {
         const subject_t *subject = subject_named(name);
@@ -171,6 +180,7 @@ bool parse_arguments(int count, char **words, arguments_t *arguments)
                                              : NULL,
                                .csv = given[CSV] != NULL,
                                .overlap = given[OVERLAP] != NULL,
+                               .graph = given[GRAPH] != NULL,
                                .kernel = given[KERNEL] != NULL,
                                .blocks = given[BLOCKS] != NULL,
                                .overwrites = given[FORCE] != NULL,
@@ -192,9 +202,12 @@ bool parse_arguments(int count, char **words, arguments_t *arguments)
     if (arguments->blocks && arguments->memory != IN_DEVICE) {
         return FAIL("--blocks needs --memory device");
     }
+    if (arguments->graph && (arguments->memory == IN_HOST || arguments->method == BY_STAGING)) {
+        return FAIL("--graph needs --memory device or managed, and --method mpi or nccl");
+    }
     const int modes = arguments->overlap + arguments->kernel + arguments->blocks +
-                      (given[TUNE] != NULL) + (arguments->method != BY_MPI);
+                      (given[TUNE] != NULL) + (arguments->method != BY_MPI || arguments->graph);
     return expect_no_more_arguments(count, words) &&
-           (modes <= 1 ||
-            FAIL("--overlap, --kernel, --blocks, --tune and --method exclude one another"));
+           (modes <= 1 || FAIL("--overlap, --kernel, --blocks, --tune and --method or --graph "
+                               "exclude one another"));
 }

@@ -16,7 +16,7 @@ typedef struct {
     int memory; /* memory_t */
     int method; /* method_t */
     double budget;
-    bool csv, kernel, blocks, overlap, overwrites;
+    bool csv, kernel, blocks, overlap, graph, overwrites;
     const char *tuning_file;
 } arguments_t;
 

@@ -15,9 +15,9 @@ static int rank, ranks;
 static string_t describe_run(const arguments_t *arguments, const device_t *device)
 {
     string_t remark = {""};
-    string_add(&remark, "# %d ranks, %s memory%s%s, by %s\n", ranks,
+    string_add(&remark, "# %d ranks, %s memory%s%s, by %s%s\n", ranks,
                memory_names[arguments->memory], device->name[0] != '\0' ? " on " : "", device->name,
-               method_names[arguments->method]);
+               method_names[arguments->method], arguments->graph ? ", replayed in a graph" : "");
     if (device->is_software) {
         string_add(&remark, "# This is the software device. These are not GPU times.\n");
     }
@@ -45,9 +45,14 @@ static void show_progress(const char *name, size_t bytes)
 static bool measure(const arguments_t *arguments, const subject_t *subject, MPI_Comm comm,
                     size_t bytes, result_t *result)
 {
-    const trial_t trial = {
-        subject,           comm, bytes, arguments->memory, arguments->method, arguments->budget,
-        arguments->overlap};
+    const trial_t trial = {subject,
+                           comm,
+                           bytes,
+                           arguments->memory,
+                           arguments->method,
+                           arguments->budget,
+                           arguments->overlap,
+                           arguments->graph};
     show_progress(subject->name, bytes);
     const bool ok = trial_run(&trial, result);
     show_progress("", 0);

@@ -86,11 +86,10 @@ bool nccl_serves(const subject_t *subject)
            strncmp(subject->name, "reduce", strlen("reduce")) == 0;
 }
 
-/* On the default stream. */
 #define COLLECTIVE(function, input, ...) \
-    NCCL(function, input, call->output, (size_t)call->count, __VA_ARGS__, communicator, NULL)
+    NCCL(function, input, call->output, (size_t)call->count, __VA_ARGS__, communicator, stream)
 
-static bool queue(const subject_t *subject, const call_t *call)
+bool nccl_queue(const subject_t *subject, const call_t *call, void *stream)
 {
     if (is(subject, "allgather")) {
         return COLLECTIVE(ncclAllGather, call->input, NCCL_FLOAT);
@@ -109,5 +108,5 @@ static bool queue(const subject_t *subject, const call_t *call)
 
 bool nccl_run(const subject_t *subject, const call_t *call)
 {
-    return queue(subject, call) && device_synchronise();
+    return nccl_queue(subject, call, NULL) && device_synchronise();
 }

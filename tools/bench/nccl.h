@@ -13,4 +13,7 @@ bool nccl_serves(const subject_t *subject);
 /* It has finished when this returns, as an MPI call would have. */
 bool nccl_run(const subject_t *subject, const call_t *call);
 
+/* Likewise on this stream, without a wait. */
+bool nccl_queue(const subject_t *subject, const call_t *call, void *stream);
+
 #endif

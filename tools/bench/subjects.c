@@ -13,9 +13,19 @@
 #define WIDE(buffer) call->buffer, call->counts, call->wide_displacements, call->types
 #define SUM_OF(count) call->count, MPI_FLOAT, MPI_SUM
 
+#if OMPI_MAJOR_VERSION == 4
+#include <mpi-ext.h>
+#define INIT(Name) MPIX_##Name##_init
+#else
+#define INIT(Name) MPI_##Name##_init
+#endif
+
 #define DEFINE_RUN(name, Name, ...)                                                         \
     static int name(const call_t *call)                                                     \
     {                                                                                       \
+        if (call->info != NULL) {                                                           \
+            return INIT(Name)(__VA_ARGS__, call->comm, *call->info, call->request);         \
+        }                                                                                   \
         return call->request == NULL ? MPI_##Name(__VA_ARGS__, call->comm)                  \
                                      : MPI_I##name(__VA_ARGS__, call->comm, call->request); \
     }

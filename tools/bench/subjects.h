@@ -16,6 +16,7 @@ typedef struct {
     MPI_Aint *wide_displacements;
     MPI_Datatype *types;
     MPI_Request *request; /* NULL for the blocking form, the only one that variants have */
+    const MPI_Info *info; /* for the persistent form; otherwise NULL */
 } call_t;
 
 typedef enum {

@@ -7,6 +7,7 @@
 #include "common/component.h"
 #include "nccl.h"
 #include "origin.h"
+#include "replay.h"
 #include "support/array.h"
 #include "support/error.h"
 #include "workload.h"
@@ -24,6 +25,7 @@ typedef struct {
     size_t input_length, output_length;
     double sleep_seconds;
     workload_t *workload; /* that the program runs meanwhile instead, or NULL */
+    replay_t replay;
 } run_t;
 
 static memory_t host_memory(const trial_t *trial)
@@ -133,6 +135,9 @@ static bool start_compute_and_wait(const run_t *run)
 static bool step(void *context)
 {
     const run_t *run = context;
+    if (run->trial->replays) {
+        return graph_run(&run->replay.graph);
+    }
     switch (run->trial->method) {
     case BY_STAGING:
         return stage_by_hand(run);
@@ -168,6 +173,9 @@ static bool time_call(run_t *run, result_t *result)
     const trial_t *trial = run->trial;
     if (!time_step(trial->comm, trial->budget, step, run, &result->timing)) {
         return false;
+    }
+    if (trial->replays) {
+        result->timing.seconds /= REPLAY_ROUNDS;
     }
     if (!trial->overlaps) {
         return true;
@@ -211,9 +219,20 @@ static bool measure(run_t *run, result_t *result)
     }
     run->staged = run->call;
     const bool on_host = trial->memory == IN_HOST;
-    return (on_host || allocate_buffers(run, &run->staged, host_memory(trial))) && fill(run) &&
-           time_call(run, result) && fill(run) && step_and_follow(run, result) && check(run) &&
-           free_buffers(&run->call, trial->memory) &&
+    if ((!on_host && !allocate_buffers(run, &run->staged, host_memory(trial))) || !fill(run)) {
+        return false;
+    }
+    if (trial->replays &&
+        !replay_create(&run->replay, trial->subject, &run->call, trial->method == BY_NCCL)) {
+        return false;
+    }
+    if (!time_call(run, result) || !fill(run) || !step_and_follow(run, result) || !check(run)) {
+        return false;
+    }
+    if (trial->replays && !replay_destroy(&run->replay)) {
+        return false;
+    }
+    return free_buffers(&run->call, trial->memory) &&
            (on_host || free_buffers(&run->staged, host_memory(trial)));
 }
 

@@ -21,6 +21,7 @@ typedef struct {
     method_t method;
     double budget; /* seconds */
     bool overlaps; /* the call is nonblocking, and is also timed with a sleep before its wait */
+    bool replays;  /* it is timed in a graph */
 } trial_t;
 
 typedef struct {

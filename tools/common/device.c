@@ -10,7 +10,8 @@
 enum {
     PAGE_BYTES = 4096,
     ATTACH_GLOBAL = 1,
-    STREAM_NON_BLOCKING = 1
+    STREAM_NON_BLOCKING = 1,
+    CAPTURE_MODE_THREAD_LOCAL = 1
 };
 
 /* From the driver's ABI, in which device addresses are passed like pointers. */
@@ -33,6 +34,13 @@ enum {
     X(cuModuleLoadData, void **, const void *)                                            \
     X(cuModuleGetFunction, void **, void *, const char *)                                 \
     X(cuStreamCreate, void **, unsigned)                                                  \
+    X(cuStreamDestroy_v2, void *)                                                         \
+    X(cuStreamBeginCapture_v2, void *, int)                                               \
+    X(cuStreamEndCapture, void *, void **)                                                \
+    X(cuGraphInstantiateWithFlags, void **, void *, unsigned long long)                   \
+    X(cuGraphLaunch, void *, void *)                                                      \
+    X(cuGraphDestroy, void *)                                                             \
+    X(cuGraphExecDestroy, void *)                                                         \
     X(cuStreamSynchronize, void *)                                                        \
     X(cuLaunchKernel, void *, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, \
       unsigned, void *, void **, void **)
@@ -149,4 +157,33 @@ bool kernel_launch(const kernel_t *kernel, geometry_t geometry, void *argument)
 bool kernel_await(const kernel_t *kernel)
 {
     return CUDA(cuStreamSynchronize, kernel->stream);
+}
+
+bool graph_begin_capture(graph_t *graph)
+{
+    if (!CUDA(cuStreamCreate, &graph->stream, STREAM_NON_BLOCKING)) {
+        return false;
+    }
+    return CUDA(cuStreamBeginCapture_v2, graph->stream, CAPTURE_MODE_THREAD_LOCAL);
+}
+
+bool graph_end_capture(graph_t *graph)
+{
+    void *captured;
+    if (!CUDA(cuStreamEndCapture, graph->stream, &captured) ||
+        !CUDA(cuGraphInstantiateWithFlags, &graph->executable, captured, 0)) {
+        return false;
+    }
+    return CUDA(cuGraphDestroy, captured);
+}
+
+bool graph_run(const graph_t *graph)
+{
+    return CUDA(cuGraphLaunch, graph->executable, graph->stream) &&
+           CUDA(cuStreamSynchronize, graph->stream);
+}
+
+bool graph_destroy(const graph_t *graph)
+{
+    return CUDA(cuGraphExecDestroy, graph->executable) && CUDA(cuStreamDestroy_v2, graph->stream);
 }

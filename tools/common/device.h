@@ -42,4 +42,16 @@ bool kernel_load(kernel_t *kernel, const void *image, const char *name);
 bool kernel_launch(const kernel_t *kernel, geometry_t geometry, void *argument);
 bool kernel_await(const kernel_t *kernel);
 
+/* A CUDA graph of what is queued on its stream between the first two. */
+typedef struct {
+    void *stream, *executable;
+} graph_t;
+
+bool graph_begin_capture(graph_t *graph);
+bool graph_end_capture(graph_t *graph);
+
+/* It has finished when this returns. */
+bool graph_run(const graph_t *graph);
+bool graph_destroy(const graph_t *graph);
+
 #endif

@@ -414,6 +414,37 @@ static choice_t best_of_all(question_t question)
     return best;
 }
 
+static bool mesh_may_replace(const question_t *question, const choice_t *blocking)
+{
+    const algorithm_t *algorithm = blocking->schedule.algorithm;
+    const bool is_forced = question->rule != NULL && question->rule->algorithm == algorithm;
+    if (!(algorithm_mesh.collectives & SERVES(question->collective)) ||
+        (is_forced && algorithm != &algorithm_mesh)) {
+        return false;
+    }
+    return !collective_reduces(question->collective) || algorithm->order == ORDER_BY_RANK;
+}
+
+choice_t select_for_stream(const question_t *question, choice_t blocking)
+{
+    blocking.is_one_launch_round = schedule_is_one_launch(&blocking.schedule);
+    const size_t forced_tile = question->tuning->tile_bytes;
+    if (blocking.is_one_launch_round || question->bytes > ONE_LAUNCH_ROUND_BYTES ||
+        question->topology->size > ONE_LAUNCH_MOST_RANKS ||
+        (forced_tile > 0 && forced_tile < question->bytes) ||
+        !mesh_may_replace(question, &blocking)) {
+        return blocking;
+    }
+    const schedule_t mesh = {&algorithm_mesh, {.levels = 1}, {&algorithm_mesh}, .channels = 1};
+    choice_t choice = predict_schedule(question, &mesh, MAX(question->bytes, TILING_GRAIN));
+    if (question->rule == NULL && collective_is_of_the_five(question->collective) &&
+        obstacle_to(question, &algorithm_one_launch) == NULL) {
+        choice = best_shape(question);
+    }
+    choice.is_one_launch_round = true;
+    return choice;
+}
+
 choice_t select_irregular(const irregular_question_t *question, const tuning_t *tuning)
 {
     const algorithm_t *forced = question->rule != NULL ? question->rule->algorithm : NULL;

@@ -10,7 +10,10 @@ enum {
      * Up to this length, a reduction in one node folds in rank order and rounds once, as a short
      * call does. So an element's sum does not depend on the length of its vector.
      */
-    SAME_BITS_BYTES = 256 << 10
+    SAME_BITS_BYTES = 256 << 10,
+    /* Up to this length a round on a stream is one launch, which saves more than flagged words
+     * cost. */
+    ONE_LAUNCH_ROUND_BYTES = 1 << 20
 };
 
 typedef struct {
@@ -33,6 +36,7 @@ typedef struct {
     schedule_t schedule;
     size_t tile_bytes;
     pipelining_t pipelining;
+    bool is_one_launch_round; /* see select_for_stream */
 
     /* Predictions. */
     double seconds, steps;
@@ -57,6 +61,12 @@ choice_t predict_schedule(const question_t *question, const schedule_t *schedule
  * is select_irregular's, with predictions for equal blocks.
  */
 choice_t select_schedule(const question_t *question);
+
+/*
+ * For rounds on a stream, in one node, given the choice for the blocking call. A short round gets a
+ * plan that one launch can run, if that gives the blocking call's bits.
+ */
+choice_t select_for_stream(const question_t *question, choice_t blocking);
 
 /* What all ranks of an irregular call know, without a word to one another. */
 typedef struct {

@@ -138,8 +138,13 @@ static bool plan_on_topology(operation_t *operation)
     const question_t question = {
         topology,           &settings.tuning,        call->function->collective,
         call->vector_bytes, operation->routing.rule, operation->routing.order};
+    decision_t *decision = &operation->scheduled.decision;
     operation->scheduled.topology = topology;
-    operation->scheduled.decision = planner_decide(module->planner, question);
+    *decision = planner_decide(module->planner, question);
+    if (operation->routing.route == ROUTE_ROUNDS) {
+        const choice_t choice = select_for_stream(&question, decision->choice);
+        *decision = decision_for(&choice);
+    }
     return borrow_plan(operation, topology, NULL);
 }
 
@@ -190,7 +195,7 @@ bool planning_progress(operation_t *operation)
         }
     }
     scheduled->state = SCHEDULED_CONNECTED;
-    if (call_gpu(scheduled->call) != NULL) {
+    if (call_gpu(scheduled->call) != NULL && operation->routing.route != ROUTE_ROUNDS) {
         start_ucx_if_needed(plan, module->team);
     }
     return true;

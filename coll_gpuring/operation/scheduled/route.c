@@ -67,6 +67,16 @@ bool scheduled_adopt(operation_t *operation)
     return reserve_result(operation);
 }
 
+bool scheduled_prepare_rounds(operation_t *operation, selection_t *blocks)
+{
+    return begin(operation, blocks, false);
+}
+
+static bool is_for_rounds(const operation_t *operation)
+{
+    return operation->routing.route == ROUTE_ROUNDS;
+}
+
 static bool validate(void *context, const envelope_t *envelope)
 {
     operation_t *operation = context;
@@ -143,7 +153,13 @@ static bool execute(operation_t *operation)
         .few_blocks = (unsigned)settings.max_blocks,
         .takes_few_blocks = call->form != FORM_BLOCKING || is_on_pcie(scheduled),
     };
-    if (operation_follows_load(operation)) {
+    if (is_for_rounds(operation)) {
+        task.is_fixed = true;
+        task.one_launch = scheduled->decision.choice.is_one_launch_round;
+        task.iteration =
+            UINT32_MAX; /* the request's ordinary operation has the same sequence number */
+        task.host_bridge = 0;
+    } else if (operation_follows_load(operation)) {
         task.loads[0] = operation->staging.send.stream;
         if (!operation->staging.receive.shares_stream) {
             task.loads[1] = operation->staging.receive.stream;
@@ -190,7 +206,7 @@ static bool would_keep_kernels_waiting(const operation_t *operation)
 {
     const scheduled_t *scheduled = &operation->scheduled;
     const bool is_starting = operation->call.form != FORM_BLOCKING && operation->request == NULL;
-    return is_starting && call_gpu(scheduled->call) != NULL &&
+    return is_starting && !is_for_rounds(operation) && call_gpu(scheduled->call) != NULL &&
            schedule_is_one_launch(&scheduled->decision.choice.schedule);
 }
 
@@ -215,12 +231,15 @@ static bool run(operation_t *operation, bool *busy)
     if (!execution_progress(execution, urgent, busy)) {
         return false;
     }
-    if (execution->state == EXECUTION_COMPLETE) {
+    if (execution->state != EXECUTION_COMPLETE) {
+        return true;
+    }
+    if (!is_for_rounds(operation)) {
         log_paths(operation);
         execution_end(execution);
         queue_leave_line(operation);
-        scheduled->state = SCHEDULED_COMPLETE;
     }
+    scheduled->state = SCHEDULED_COMPLETE;
     return true;
 }
 

@@ -47,6 +47,12 @@ bool scheduled_prepare_blocks(operation_t *operation, selection_t *long_blocks);
  */
 bool scheduled_adopt(operation_t *operation);
 
+/*
+ * Likewise for ROUTE_ROUNDS, which reserves the staging and ends the execution itself. The
+ * selection is NULL for a regular call.
+ */
+bool scheduled_prepare_rounds(operation_t *operation, selection_t *blocks);
+
 /* For the progress thread, with the engine locked. It calls nothing in Open MPI. */
 void scheduled_advance_alone(operation_t *operation, bool *busy);
 
