@@ -1,42 +1,63 @@
-"""What gpuring adds to MPI, for mpi4py: half precision, averages and alltoallvc.
+"""What gpuring adds to MPI, for mpi4py: half precision, averages, alltoallvc, and CUDA streams.
 
 comm.Allreduce(MPI.IN_PLACE, [gradients, gpuring.HALF], op=gpuring.BF16_AVG)
 """
 
 from __future__ import annotations
 
-import ctypes
 from collections.abc import Sequence
 from itertools import accumulate
-from math import prod
-from pathlib import Path
 from typing import Any, SupportsIndex
 
 from mpi4py import MPI
 
-from gpuring import _dlpack
+from gpuring import _arrays, _libraries
+from gpuring._libraries import HALF, is_active
+from gpuring._rounds import (
+    Request,
+    allgather_init,
+    allreduce_init,
+    alltoall_init,
+    bcast_init,
+    neighbor_allgather_init,
+    neighbor_alltoall_init,
+    neighbor_alltoallv_init,
+    reduce_init,
+    reduce_scatter_block_init,
+)
+from gpuring._streams import synchronize
 
-if not MPI.Is_initialized() or MPI.Is_finalized():
-    raise ImportError("gpuring makes MPI operators, so import it after MPI has been initialised")
-
-_library = ctypes.CDLL(str(Path(__file__).resolve().parents[3] / "libgpuring.so.0"))
-_mpi = ctypes.CDLL(MPI.__file__)
+__all__ = [
+    "BF16_MAX",
+    "BF16_MIN",
+    "BF16_SUM",
+    "FP16_MAX",
+    "FP16_MIN",
+    "FP16_SUM",
+    "HALF",
+    "Request",
+    "allgather_init",
+    "allreduce_init",
+    "alltoall_init",
+    "alltoallvc",
+    "bcast_init",
+    "is_active",
+    "neighbor_allgather_init",
+    "neighbor_alltoall_init",
+    "neighbor_alltoallv_init",
+    "reduce_init",
+    "reduce_scatter_block_init",
+    "synchronize",
+]
 
 
 def _operator(name: str) -> MPI.Op:
     """The component recognises the C function itself, which MPI.Op.Create would wrap."""
     operator = MPI.Op()
-    handle = ctypes.c_void_p(MPI._addressof(operator))
-    status: int = _mpi.MPI_Op_create(getattr(_library, name), 1, handle)
-    if status != MPI.SUCCESS:
-        raise MPI.Exception(status)
+    function = getattr(_libraries.library, name)
+    _libraries.check(_libraries.mpi.MPI_Op_create(function, 1, _libraries.place(operator)))
     return operator
 
-
-#: The datatype for buffers of float16 or bfloat16. The operator says which of the two they hold.
-#: It is a derived type, so that MPI's own operators refuse it rather than take it for integers.
-HALF: MPI.Datatype = MPI.UINT16_T.Create_contiguous(1).Commit()
-HALF.Set_name("gpuring.HALF")
 
 FP16_SUM = _operator("gpuring_fp16_sum")
 FP16_MIN = _operator("gpuring_fp16_min")
@@ -45,25 +66,19 @@ BF16_SUM = _operator("gpuring_bf16_sum")
 BF16_MIN = _operator("gpuring_bf16_min")
 BF16_MAX = _operator("gpuring_bf16_max")
 
-#: For Allreduce, Reduce and Reduce_scatter of buffers. They need --mca coll gpuring.
-AVG = _operator("gpuring_avg")
-FP16_AVG = _operator("gpuring_fp16_avg")
-BF16_AVG = _operator("gpuring_bf16_avg")
+#: For Allreduce, Reduce and Reduce_scatter of buffers.
+_AVERAGES = {name: _operator(f"gpuring_{name.lower()}") for name in ("AVG", "FP16_AVG", "BF16_AVG")}
+if is_active():
+    globals().update(_AVERAGES)
+    __all__.extend(_AVERAGES)
 
 
-def _measure(buffer: Any) -> tuple[int, int]:
-    """The bytes of a buffer that mpi4py takes, and of one of its items."""
-    interface = getattr(buffer, "__cuda_array_interface__", None)
-    if interface is not None:
-        item = int(interface["typestr"][2:])
-        return prod(interface["shape"]) * item, item
-    try:
-        with memoryview(buffer) as view:
-            return view.nbytes, view.itemsize
-    except TypeError:
-        if not hasattr(buffer, "__dlpack__"):
-            raise
-    return _dlpack.measure(buffer)
+def __getattr__(name: str) -> MPI.Op:
+    """Without the component, an average would end the process from inside MPI."""
+    if name not in _AVERAGES:
+        raise AttributeError(f"module 'gpuring' has no attribute {name!r}")
+    _libraries.require_component(name)
+    return _AVERAGES[name]
 
 
 def _reach(count: int, datatype: MPI.Datatype) -> int:
@@ -78,7 +93,7 @@ def _message(name: str, buffer: Any, counts: list[int], datatype: MPI.Datatype |
         raise ValueError("alltoallvc: a count is negative")
     total = sum(counts)
     if total > 0:
-        present, item = _measure(buffer)
+        _, item, present = _arrays.describe(buffer)
         needed = total * item if datatype is None else _reach(total, datatype)
         if present < needed:
             raise ValueError(
@@ -99,14 +114,15 @@ def alltoallvc(
 
     The buffers are whatever mpi4py takes, on the host or on a GPU, and sendbuf may be
     MPI.IN_PLACE. In both, the blocks follow one another in rank order. Without a datatype, mpi4py
-    infers it from them. A buffer that is too short for its counts raises ValueError.
+    infers it from them. A buffer that is too short for its counts raises ValueError. It waits for
+    the streams that the buffers name.
     """
     rank, size = comm.Get_rank(), comm.Get_size()
     if len(counts) != size or any(len(row) != size for row in counts):
         raise ValueError(f"alltoallvc: the counts must be a matrix of {size} by {size}")
     sent = [count.__index__() for count in counts[rank]]
     received = [row[rank].__index__() for row in counts]
-    comm.Alltoallv(
-        sendbuf if sendbuf is MPI.IN_PLACE else _message("sendbuf", sendbuf, sent, datatype),
-        _message("recvbuf", recvbuf, received, datatype),
-    )
+    given = sendbuf if sendbuf is MPI.IN_PLACE else _message("sendbuf", sendbuf, sent, datatype)
+    wanted = _message("recvbuf", recvbuf, received, datatype)
+    synchronize(sendbuf, recvbuf)
+    comm.Alltoallv(given, wanted)

@@ -27,14 +27,14 @@ python_with_mpi4py() {
     return 1
 }
 
-# with_mpi4py RANKS SCRIPT
+# with_mpi4py RANKS ARGUMENT...: as a job, unless `starter` names another way.
 with_mpi4py() {
     local python
     python=$(python_with_mpi4py) || skip "mpi4py is not installed"
     "$python" -c 'import mpi4py; mpi4py.rc.initialize = False
 from mpi4py import MPI; print(MPI.Get_library_version())' | grep -aq "v$TEST_OMPI_VERSION," ||
         skip "mpi4py was built for another MPI"
-    job "$1" "$python" -B -m mpi4py "$2"
+    "${starter-job}" "$1" "$python" -B -m mpi4py "${@:2}"
 }
 
 mpi4py() {
@@ -51,3 +51,10 @@ module() {
     with_mpi4py 3 "$TEST_SOURCE/mpi/module.py" && prints '^alltoallv '
 }
 check "the Python module" module
+check "the Python module follows arrays' streams, and fills a graph" with_device with_mpi4py 3 "$TEST_SOURCE/mpi/module_streams.py"
+
+without_component() {
+    ! starter=launch with_mpi4py 1 -c 'import gpuring; assert not gpuring.is_active(); gpuring.AVG' &&
+        prints 'RuntimeError: gpuring.AVG needs the component'
+}
+check "without the component, Python's AVG raises an exception" without_component

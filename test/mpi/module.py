@@ -91,3 +91,13 @@ for short in (received[1:], CudaArray(len(wanted) - 1), DLPackArray(len(wanted) 
     expect_error(ValueError, lack, gpuring.alltoallvc, comm, sent, short, counts)
 expect_error(ValueError, "sendbuf has", gpuring.alltoallvc, comm, sent[1:], received, counts)
 expect_error(ValueError, "sendbuf has", gpuring.alltoallvc, comm, sent, received, counts, MPI.LONG)
+
+assert gpuring.is_active(comm)
+request = gpuring.allreduce_init(comm, own, average, gpuring.AVG)
+own[0] *= 2
+request.enqueue(None)
+assert average[0] == 2 * mean and not request.is_queued
+expect_error(TypeError, "a str is no CUDA stream", request.enqueue, "1")
+request.Free()
+expect_error(ValueError, f"recvbuf {size} equal blocks", gpuring.allgather_init, comm, own, average)
+expect_error(TypeError, "one numeric type", gpuring.allreduce_init, comm, own, array("i", [0, 0]))
