@@ -2,24 +2,32 @@
 
 #include <inttypes.h>
 
+#include "errors/failure.h"
 #include "errors/inbox.h"
 #include "state/lock.h"
 #include "wireup/locality.h"
 
-/* Whether some rank has reported that call, or a later one, to the user already. */
-static bool has_failed_lately(module_t *module, uint64_t number)
+/* The latest error that some rank has reported to the user, of those that break nothing. */
+static error_record_t latest_reported(module_t *module)
 {
     engine_lock();
     notices_poll();
-    const bool has_failed = module->failure.lone.number >= number;
+    const error_record_t error = module->failure.lone;
     engine_unlock();
-    return has_failed;
+    return error;
 }
 
 bool check_earlier_roots(module_t *module, uint64_t number, int rank, unsigned theirs, unsigned own)
 {
-    if (theirs == 0 || own == 0 || has_failed_lately(module, MAX(number, 2) - 1)) {
+    if (theirs == 0 || own == 0) {
         return true;
+    }
+    const error_record_t reported = latest_reported(module);
+    if (reported.number == number) {
+        return fail_as_told(&reported); /* a faster peer has found the same */
+    }
+    if (reported.number >= MAX(number, 2) - 1) {
+        return true; /* the earlier call has failed already */
     }
     return FAIL("in the short call before this one, %s passed root %u, rank %d passed root %u",
                 describe_rank(module->comm, rank).text, theirs - 1, ompi_comm_rank(module->comm),
@@ -44,7 +52,7 @@ bool check_last_roots(module_t *module)
         const slot_t *slot = board_slot(board, member, turn);
         if (slot_stage(own, turn) != STAGE_NONE && slot_stage(slot, turn) != STAGE_NONE &&
             slot->label.heading.root_or_counts != own->label.heading.root_or_counts &&
-            !has_failed_lately(module, turn)) {
+            latest_reported(module).number < turn) {
             return FAIL("in call %" PRIu64 ", %s passed root %u, rank %d passed root %u", turn,
                         describe_rank(module->comm, locality_rank_of(locality, member)).text,
                         slot->label.heading.root_or_counts, ompi_comm_rank(module->comm),

@@ -253,6 +253,27 @@ static void two_short_roots_then_a_call(void)
     expect_error(status, "passed root 1");
 }
 
+/* Rank 0 has rank 1's notice before it reads rank 1's slot. */
+static void two_short_roots_then_a_slow_reader(void)
+{
+    MPI_Comm comm = broadcast_briefly_from_both(solver_comm());
+    MPI_Request request;
+    int status = MPI_SUCCESS;
+    if (world_rank == 0) {
+        MPI_Iallreduce(input, output, 2, MPI_INT, MPI_SUM, comm, &request);
+    }
+    meet_outside_mpi();
+    if (world_rank == 1) {
+        MPI_Iallreduce(input, output, 2, MPI_INT, MPI_SUM, comm, &request);
+        status = MPI_Wait(&request, MPI_STATUS_IGNORE);
+    }
+    meet_outside_mpi();
+    if (world_rank == 0) {
+        status = MPI_Wait(&request, MPI_STATUS_IGNORE);
+    }
+    expect_error(status, "in the short call before this one");
+}
+
 static void two_short_roots_then_the_end(void)
 {
     broadcast_briefly_from_both(MPI_COMM_WORLD);
@@ -365,6 +386,7 @@ int main(int argc, char **argv)
         {"in_short_calls", in_short_calls},
         {"short_meets_long", short_meets_long},
         {"two_short_roots_then_a_call", two_short_roots_then_a_call},
+        {"two_short_roots_then_a_slow_reader", two_short_roots_then_a_slow_reader},
         {"two_short_roots_then_the_end", two_short_roots_then_the_end},
         {"rank_skips_open_mpis", rank_skips_open_mpis},
         {"with_checking", with_checking},

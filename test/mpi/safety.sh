@@ -22,6 +22,8 @@ check "two roots are caught at the end of the job" stops 'in call 2, rank . on .
 check "in a node a second root fails at once, although the first has finished" \
     stops 'rank 1 on .* passed root 3, rank 2 passed root 2|rank 2 on .* passed root 2, rank 1 passed root 3' 4 "${ring[@]}" ./mismatches second_root_waits
 check "two roots of a short call are caught by the next call" errs 2 ./mismatches two_short_roots_then_a_call
+check "two roots of a short call fail the next call also on a rank that hears of them first" \
+    errs 2 ./mismatches two_short_roots_then_a_slow_reader
 check "two roots of a short call are caught at the end of the job" stops 'in call 1, rank . on .* passed root ., rank . passed root' 2 \
     ./mismatches two_short_roots_then_the_end
 check "roots that never meet are caught by the watchdog" \

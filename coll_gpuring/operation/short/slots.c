@@ -39,14 +39,14 @@ __attribute__((noinline)) static bool check_slot(const short_call_t *self, int m
                                                  const slot_t *slot, bool is_whole)
 {
     const int rank = locality_rank_of(self->locality, member);
-    const unsigned own_root = self->turn.label.previous_root;
-    if (slot->label.previous_root != own_root &&
-        !check_earlier_roots(self->call->module, self->call->number, rank,
-                             slot->label.previous_root, own_root)) {
+    /* A leader learns only from the network how long a bcast is. */
+    if (!check_heading(self, rank, &slot->label.heading, is_whole ? slot->label.block_bytes : 0)) {
         return false;
     }
-    /* A leader learns only from the network how long a bcast is. */
-    return check_heading(self, rank, &slot->label.heading, is_whole ? slot->label.block_bytes : 0);
+    const unsigned own_root = self->turn.label.previous_root;
+    return slot->label.previous_root == own_root ||
+           check_earlier_roots(self->call->module, self->call->number, rank,
+                               slot->label.previous_root, own_root);
 }
 
 /* Whether the slot's label equals this rank's, as in nearly every call. It then needs no check. */
