@@ -25,6 +25,20 @@ static int idle_polls;
 
 static OBJ_CLASS_INSTANCE(request_t, ompi_coll_base_nbc_request_t, NULL, NULL);
 
+/*
+ * MPI_Wait sees a completion inside libmpi, which is not instrumented. So to ThreadSanitizer, the
+ * reuse of a request would seem to race with the accesses that have completed it.
+ */
+#ifdef __SANITIZE_THREAD__
+void AnnotateIgnoreReadsBegin(const char *file, int line); /* which ignores writes too */
+void AnnotateIgnoreReadsEnd(const char *file, int line);
+#define UNSEEN_BY_TSAN(call)                               \
+    (AnnotateIgnoreReadsBegin(__FILE__, __LINE__), (call), \
+     AnnotateIgnoreReadsEnd(__FILE__, __LINE__))
+#else
+#define UNSEEN_BY_TSAN(call) (call)
+#endif
+
 static void complete(request_t *request)
 {
     ompi_request_t *handle = &request->super.super;
@@ -44,7 +58,7 @@ static void complete(request_t *request)
         handle->req_type = OMPI_REQUEST_PML;
     }
     atomic_store_explicit(&request->is_running, false, memory_order_release);
-    ompi_request_complete(handle, true);
+    UNSEEN_BY_TSAN(ompi_request_complete(handle, true));
 }
 
 static void offer_to_thread(request_t *request)

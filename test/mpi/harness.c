@@ -1,6 +1,7 @@
 #include "harness.h"
 
 #include <dlfcn.h>
+#include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <sys/stat.h>
@@ -109,6 +110,8 @@ MPI_Comm fresh_comm(void)
 
 MPI_Comm forgiving_comm(void)
 {
+    signal(SIGPIPE,
+           SIG_IGN); /* as docs/troubleshooting.md asks of a program that goes on after errors */
     MPI_Comm comm = fresh_comm();
     MPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN);
     return comm;

@@ -69,7 +69,8 @@ static void key_on_some_ranks(void)
     INIT(Bcast)
     (buffer.data, SHORT, MPI_INT, 0, MPI_COMM_WORLD, enqueue_info(is_last() ? "false" : "true"),
      &request);
-    MPI_Barrier(MPI_COMM_WORLD);
+    /* In a collective, this rank's own timeout could end the job first. */
+    MPI_Recv(NULL, 0, MPI_INT, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
 }
 
 /* All ranks have run one round. */

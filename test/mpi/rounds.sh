@@ -52,7 +52,7 @@ check "a stream of another GPU is refused" with_sim errs 2 "$faults" stream_of_a
 check "a rank without the key is named" with_device stops 'waits for rank 1.*all ranks must pass the info key' \
     2 --mca coll_gpuring_timeout 1 "$faults" key_on_some_ranks
 needs_component() {
-    ! launch 1 "$rounds" empty_call && prints '^gpuring_enqueue: it needs the gpuring component'
+    ! launch 1 --mca coll ^gpuring "$rounds" empty_call && prints '^gpuring_enqueue: it needs the gpuring component'
 }
 check "without the component, gpuring_enqueue says what it needs" with_device needs_component
 
@@ -61,7 +61,7 @@ check "the timeout names an absent rank, ends the stream and spoils the output" 
 check "a rank that frees its request ends the others' waits" with_device errs 3 "$faults" rank_frees_the_request
 for algorithm in one_launch star; do
     check "an ended round of $algorithm overwrites nothing that a late rank has yet to read" with_device \
-        errs 3 --mca coll_gpuring_timeout 0.5 --mca coll_gpuring_algorithm "bcast:$algorithm" "$faults" ended_round_sends_nothing
+        errs 3 --mca coll_gpuring_timeout 3 --mca coll_gpuring_algorithm "bcast:$algorithm" "$faults" ended_round_sends_nothing
 done
 is_fatal() {
     stops 'no progress for 2 s in round 2 on its stream; rank 2 never arrived' 3 --mca coll_gpuring_timeout 2 \

@@ -165,6 +165,8 @@ static void bad_streams(void)
 static void captured_stream(void)
 {
     use_gpu(world_rank);
+    MPI_Comm_set_errhandler(MPI_COMM_WORLD,
+                            MPI_ERRORS_RETURN); /* Open MPI 5's MPI_Start raises there */
     MPI_Comm comm = forgiving_comm();
     CUstream stream = new_stream();
     char text[64];
