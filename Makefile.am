@@ -7,7 +7,7 @@ AM_CPPFLAGS = -D_GNU_SOURCE -I$(top_srcdir)/coll_gpuring -I$(top_builddir)/coll_
     -I$(top_srcdir)/tools $(ASSERTION_CPPFLAGS)
 
 CLEANFILES =
-EXTRA_DIST = autogen.sh LICENSE README.md docs/images/draw.sh scripts debian packaging
+EXTRA_DIST = autogen.sh LICENSE README.md pyproject.toml docs/images/draw.sh scripts debian packaging
 noinst_LTLIBRARIES =
 
 include docs/local.mk

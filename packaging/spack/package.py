@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from spack.package import *  # noqa: F403
+from spack_repo.builtin.build_systems.autotools import AutotoolsPackage
 
 # ruff: noqa: F405
 
@@ -19,6 +20,7 @@ class Gpuring(AutotoolsPackage):
     version("0.1.0")
 
     variant("cuda", default=True, description="Take GPU buffers")
+    variant("verbs", default=True, description="Use InfiniBand and RoCE through UCX")
     variant("sim", default=False, when="+cuda", description="Build the software CUDA device")
 
     depends_on("c", type="build")
@@ -30,7 +32,10 @@ class Gpuring(AutotoolsPackage):
     depends_on("python@3.10:", type=("build", "run"))
 
     depends_on("openmpi@4.1:")
-    depends_on("ucx@1.13:")
+    # Spack's UCX has none of these by default.
+    depends_on("ucx@1.13: +cma")
+    depends_on("ucx +cuda", when="+cuda")
+    depends_on("ucx +verbs +rc +ud +dc +mlx5_dv", when="+verbs")
     depends_on("cuda@12:", when="+cuda")
 
     def configure_args(self):

@@ -11,7 +11,18 @@ from mpi4py import MPI
 if not MPI.Is_initialized() or MPI.Is_finalized():
     raise ImportError("gpuring makes MPI operators, so import it after MPI has been initialised")
 
-library = ctypes.CDLL(str(Path(__file__).resolve().parents[3] / "libgpuring.so.0"))
+
+def load_library() -> ctypes.CDLL:
+    """That of the installation in which the module lies. pip's copy takes the system's."""
+    name = "libgpuring.so.0"
+    beside = (Path(__file__) / "../../../..").resolve() / name
+    try:
+        return ctypes.CDLL(str(beside) if beside.exists() else name)
+    except OSError as error:
+        raise ImportError(f"{error}. Install gpuring, and put its lib on LD_LIBRARY_PATH") from None
+
+
+library = load_library()
 mpi = ctypes.CDLL(MPI.__file__)
 
 #: The datatype for buffers of float16 or bfloat16. The operator says which of the two they hold.
