@@ -1,5 +1,5 @@
 noinst_PROGRAMS += %D%/planning
 %C%_planning_LDADD = libplan.la
 EXTRA_DIST += %D%/alternate %D%/communicators %D%/communicators.c %D%/compare \
-    %D%/network %D%/overlap %D%/ratios.awk \
+    %D%/collective_time.c %D%/network %D%/overlap %D%/petsc %D%/ratios.awk \
     %D%/startup %D%/startup.c %D%/with_and_without.sh

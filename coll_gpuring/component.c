@@ -95,6 +95,11 @@ static int component_init_query(bool progress_threads, bool mpi_threads)
         REFUSE(HELP_BAD_SETTING, "coll_gpuring_reproducible needs gpuring's schedules, which "
                                  "cannot run with fault tolerance");
     }
+    if (settings.reproducible && settings.route == ROUTE_NONE) {
+        REFUSE(
+            HELP_BAD_SETTING,
+            "coll_gpuring_reproducible needs gpuring's schedules, and coll_gpuring_route is none");
+    }
     if (!private_comms_suit_pml() || !output_open(settings.verbose)) {
         REFUSE(HELP_BAD_SETTING, error_cause());
     }

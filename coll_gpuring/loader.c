@@ -13,7 +13,6 @@
 
 #include "support/launch.h"
 #include "support/symbols.h"
-#include "support/text.h"
 #include "version.h"
 
 /* Open MPI passes over it while it is zero. */
@@ -38,21 +37,12 @@ static void read_running_version(char version[static 32])
     }
 }
 
-static bool is_enabled(void)
-{
-    const char *given = getenv("OMPI_MCA_coll_gpuring_enable");
-    char *text = given != NULL ? text_normalise(given) : NULL;
-    bool on = false;
-    const bool valid = text != NULL && parse_boolean(text, &on);
-    free(text);
-    return valid && on;
-}
-
+/* Not by coll_gpuring_enable, which a site sets for all jobs, also for those of another Open MPI.
+ */
 static bool is_asked_for(void)
 {
     const char *selection = getenv("OMPI_MCA_coll");
-    return (selection != NULL && selection[0] != '^' && strstr(selection, "gpuring") != NULL) ||
-           is_enabled();
+    return selection != NULL && selection[0] != '^' && strstr(selection, "gpuring") != NULL;
 }
 
 static void refuse(const char *cause)

@@ -56,7 +56,8 @@ component_la_SOURCES += %D%/operation/blocks/exchange.c %D%/operation/blocks/exc
     %D%/operation/short/steps.h %D%/operation/underlying.c %D%/operation/underlying.h
 component_la_SOURCES += %D%/observe/counters.c %D%/observe/counters.h %D%/observe/findings.h \
     %D%/observe/record.c %D%/observe/record.h %D%/observe/report.c %D%/observe/report.h \
-    %D%/observe/trace.c %D%/observe/trace.h %D%/observe/waits.c %D%/observe/waits.h
+    %D%/observe/tally.c %D%/observe/tally.h %D%/observe/trace.c %D%/observe/trace.h \
+    %D%/observe/waits.c %D%/observe/waits.h
 component_la_SOURCES += %D%/staging/bridge.c %D%/staging/bridge.h %D%/staging/mirror.c \
     %D%/staging/mirror.h %D%/staging/packing.c %D%/staging/packing.h %D%/staging/reserving.c \
     %D%/staging/staging.c %D%/staging/staging.h %D%/staging/tiles.c %D%/staging/tiles.h \

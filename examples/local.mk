@@ -10,6 +10,11 @@ EXAMPLE_CUDA_LIBS = -L$(CUDA_LIBDIR) -lcudart
 %C%_train_LDADD += $(EXAMPLE_CUDA_LIBS)
 %C%_train_LDFLAGS = $(EXAMPLE_CUDA_RUNPATH)
 
+noinst_PROGRAMS += %D%/conjugate_gradient
+%C%_conjugate_gradient_CPPFLAGS = $(OMPI_CPPFLAGS) $(CUDA_CPPFLAGS)
+%C%_conjugate_gradient_LDADD = $(OMPI_LIBS) $(EXAMPLE_CUDA_LIBS) -lm
+%C%_conjugate_gradient_LDFLAGS = $(EXAMPLE_CUDA_RUNPATH)
+
 noinst_PROGRAMS += %D%/overlap
 %C%_overlap_CPPFLAGS = $(OMPI_CPPFLAGS) $(CUDA_CPPFLAGS)
 %C%_overlap_LDADD = $(OMPI_LIBS) $(EXAMPLE_CUDA_LIBS)

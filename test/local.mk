@@ -19,12 +19,13 @@ MPI_TESTS = %D%/mpi/programs.sh %D%/mpi/matrix.sh %D%/mpi/hosts.sh %D%/mpi/usage
     %D%/mpi/manners.sh %D%/mpi/cuda_manners.sh %D%/mpi/neighbours.sh %D%/property/property.sh \
     %D%/property/soak.sh %D%/mpi/safety.sh %D%/mpi/costs.sh %D%/mpi/languages.sh %D%/half/half.sh \
     %D%/threads.sh %D%/tools.sh %D%/mpi/relay.sh %D%/mpi/one_launch.sh %D%/mpi/overlap.sh \
-    %D%/mpi/irregular.sh %D%/mpi/arithmetic.sh %D%/mpi/containment.sh \
+    %D%/mpi/irregular.sh %D%/mpi/arithmetic.sh %D%/mpi/containment.sh %D%/mpi/point_to_point.sh \
     %D%/mpi/machines.sh %D%/mpi/rounds.sh %D%/mpi/short_calls.sh %D%/mpi/host_programs.sh %D%/trace.sh %D%/tuning.sh
 TESTS = $(MPI_TESTS) $(UNIT_TESTS) %D%/device/device.sh %D%/device/sass.sh %D%/plan.sh \
     %D%/host_fold.sh %D%/layers.sh %D%/verdicts.sh %D%/sanitizers/planted.sh
 EXTRA_DIST += %D%/device/sass.awk %D%/device/sass.sh %D%/confine %D%/layers.sh %D%/verdict.awk \
-    %D%/verdicts.sh %D%/host_fold.sh %D%/quick.sh %D%/mpi/real16.f90
+    %D%/verdicts.sh %D%/host_fold.sh %D%/quick.sh %D%/mpi/real16.f90 \
+    %D%/made_up_traces.py %D%/format-1
 EXTRA_DIST += %D%/fuzz %D%/mpi/counts.sh %D%/mpi/module.py %D%/mpi/module_streams.py %D%/site %D%/tap.sh %D%/testbed %D%/device/device.sh %D%/plan.sh $(MPI_TESTS)
 
 # The other scripts cover all that quick.sh does, so make check leaves it out.

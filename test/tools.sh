@@ -141,11 +141,21 @@ bounces() {
         prints '^warning +UCX .*without CUDA' && prints 'rank 0: bounced to 1-2 \(UCX has no CUDA'
 }
 check "the doctor says why data bounces" with_device bounces
-send() {
-    OMPI_MCA_opal_cuda_support=0 launch 1 --mca accelerator null "$doctor" && prints '^warning +MPI_Send' &&
-        prints 'PyTorch' && prints 'PETSc' && prints 'GROMACS'
+by_default() {
+    mkdir -p "$scratch/home/.openmpi" && export HOME=$scratch/home
+    local file=$HOME/.openmpi/mca-params.conf
+    printf 'io = ^romio321' >"$file" && echo 'coll_gpuring_enable = 1' >>"$file" &&
+        launch 2 "$doctor" && prints '^ok +default .* does not get gpuring' && prints 'enable = 1" has become part of the value of io' &&
+        printf '\ncoll_gpuring_enable = 1\n' >"$file" && launch 2 "$doctor" && prints '^ok +default .* one gets gpuring'
 }
-check "the doctor warns if MPI_Send cannot take GPU memory" send
+check "the doctor says whether gpuring is the default, and names a setting that ran into the line before" by_default
+sites_components() {
+    local path
+    path=$(unset OMPI_MCA_opal_mca_base_component_path && export OMPI_MCA_mca_base_component_path=/site/components:SYSTEM_DEFAULT &&
+        eval "$(gpuring-env)" && eval "$(gpuring-env)" && printenv OMPI_MCA_opal_mca_base_component_path)
+    [[ $path == "$TEST_LIB/gpuring:/site/components:SYSTEM_DEFAULT" ]]
+}
+check "gpuring-env keeps a site's component path" sites_components
 # finds PATTERN RANKS OPTION...
 finds() {
     ! launch "${@:2}" "$doctor" && prints "^FAULT +$1"
@@ -171,13 +181,10 @@ refused() {
 }
 check "another Open MPI stops a job that asks for gpuring with one message, and no other job" refused
 
-# enabled_by VALUE PATTERN
-enabled_by() {
-    launch 1 --mca coll_gpuring_enable "$1" "${another[@]}" "$TEST_BUILD/test/mpi/matrix" host
-    prints "$2"
+by_a_sites_default() {
+    launch 1 --mca coll_gpuring_enable 1 "${another[@]}" "$TEST_BUILD/test/mpi/matrix" host && prints 'gpuring cannot take part'
 }
-check "another Open MPI stops a job that asks for gpuring by coll_gpuring_enable" enabled_by ' On' 'gpuring stops the job'
-check "another Open MPI does not stop a job that declines gpuring" enabled_by off 'gpuring cannot take part'
+check "another Open MPI does not stop a job for which gpuring is only the default" by_a_sites_default
 
 pkg_config() {
     local flags

@@ -113,11 +113,26 @@ check "--tune leaves small_bytes where both sides take one launch" with_device f
 
 writes_rules() {
     job 2 "${handicap[@]}" -x CROSSOVER_BYTES=16384 "${tune[@]}" rules.conf &&
-        cp rules.conf "$output" && prints '^coll_gpuring_algorithm = allreduce:tree@65537-524288,bcast:tree@65537-524288$' &&
-        gpuring-plan bcast 200k --nodes 2 --tune rules.conf >"$output" &&
-        prints '^choice: tree \(forced\)'
+        cp rules.conf "$output" && prints '^coll_gpuring_algorithm = allreduce:tree@131073-524288@1nodes@2ranks@host,bcast:tree@131073-524288@1nodes@2ranks@host$' &&
+        named rules.conf job 2 "${bench[@]}" --collectives bcast --min 256k --max 256k && prints '^bcast .* gpuring +tree '
 }
 check "--tune writes rules where an algorithm beats the model's choice" writes_rules
+
+# follows CONDITIONS RANKS [BENCH_OPTION...]: whether a rule under these conditions holds.
+follows() {
+    job "$2" --mca coll_gpuring_algorithm "bcast:binomial@$1" "${one_bcast[@]}" "${@:3}" || exit
+    grep -Eq '^bcast .* gpuring +binomial ' "$output"
+}
+by_layout() {
+    follows 1node@3ranks@1m-1m 3 && ! follows 1nodes@3ranks 2 && ! follows 2nodes@3ranks 3 &&
+        plan --set algorithm=bcast:binomial@2ranks@device && prints '^choice: binomial \(forced\)' &&
+        plan --set algorithm=bcast:binomial@2nodes && lacks forced
+}
+check "a rule holds only on the layout that it names" by_layout
+by_memory() {
+    follows host 2 && ! follows device 2 && follows device 2 --memory device && ! follows host 2 --memory device
+}
+check "a rule holds only for the memory that it names" with_device by_memory
 
 refuses() {
     echo precious >old.conf

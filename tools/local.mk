@@ -10,6 +10,7 @@ libtools_la_LIBADD = -ldl
 
 bin_PROGRAMS = %D%/gpuring-bench %D%/gpuring-doctor %D%/gpuring-plan
 %C%_gpuring_doctor_SOURCES = %D%/doctor/checks.c %D%/doctor/checks.h %D%/doctor/main.c \
+    %D%/doctor/probe.c %D%/doctor/probe.h \
     %D%/doctor/seats.c %D%/doctor/seats.h %D%/doctor/sysfs.c %D%/doctor/sysfs.h \
     %D%/doctor/traffic.c %D%/doctor/traffic.h %D%/doctor/verdicts.c %D%/doctor/verdicts.h \
     coll_gpuring/transport/nics.c
@@ -48,8 +49,9 @@ CLEANFILES += %D%/gpuring-env
 man1_MANS = %D%/gpuring-bench.1 %D%/gpuring-doctor.1 %D%/gpuring-env.1 %D%/gpuring-plan.1
 
 # One executable file, which finds its modules wherever it is moved.
-REPORT_MODULES = %D%/report/__main__.py %D%/report/analysis.py %D%/report/page.py \
-    %D%/report/tables.py %D%/report/traces.py
+REPORT_MODULES = %D%/report/__main__.py %D%/report/advice.py %D%/report/analysis.py \
+    %D%/report/comparison.py %D%/report/costs.py %D%/report/document.py %D%/report/formats.py \
+    %D%/report/lateness.py %D%/report/page.py %D%/report/tables.py %D%/report/traces.py
 EXTRA_DIST += $(REPORT_MODULES)
 if HAVE_PYTHON
 bin_SCRIPTS += %D%/gpuring-report

@@ -191,7 +191,16 @@ bool full_signatures_agree(ompi_communicator_t *comm, int rank, const full_signa
     if (theirs->number != other->number) {
         return true;
     }
-    return signatures_agree(comm, rank, &theirs->arguments, other_rank, &other->arguments);
+    if (!signatures_agree(comm, rank, &theirs->arguments, other_rank, &other->arguments)) {
+        return false;
+    }
+    const bool are_known =
+        theirs->arguments.function != NO_FUNCTION && other->arguments.function != NO_FUNCTION;
+    if (are_known && theirs->rule != other->rule) {
+        return FAIL("%s and rank %d differ in the info key gpuring_algorithm",
+                    describe_rank(comm, rank).text, other_rank);
+    }
+    return true;
 }
 
 bool fail_for_count(ompi_communicator_t *comm, int sender, size_t sent, int receiver,

@@ -13,6 +13,7 @@ typedef struct {
     uint64_t number;       /* among the communicator's calls */
     signature_t arguments; /* zeroed if it is not known */
     fingerprints_t settings;
+    uint32_t rule; /* a hash of the algorithm that a rule forces on the call, or 0 */
 } full_signature_t;
 
 struct call;

@@ -22,6 +22,7 @@ extern const char *const path_names[PATH_BITS];
 typedef struct {
     const char *function, *communicator;
     function_id_t function_id;
+    bool is_blocking;
     uint64_t identity, number;
     int ranks;
     int root;     /* in MPI_COMM_WORLD, or negative */
@@ -34,7 +35,7 @@ typedef struct {
     int channels;
 
     double start, seconds, wait_seconds;
-    double model_seconds; /* 0 if the cost model has no figure */
+    double model_seconds; /* 0 if the cost model, which is of GPUs, has no figure */
     awaited_t awaited;    /* in MPI_COMM_WORLD */
 
     /* What has slowed it down. The strings may be NULL. */
@@ -43,6 +44,12 @@ typedef struct {
     const char *refused_algorithm, *refusal;
     bool lacked_progress_thread;
 } call_record_t;
+
+/* Why its data did not take the fastest path, or NULL. */
+static inline const char *record_why_slow(const call_record_t *call)
+{
+    return call->slow_path != NULL ? call->slow_path : call->shortage;
+}
 
 /* These two write a few dozen bytes at most, as "host+device", and return where they end. */
 char *write_flags(char *to, unsigned flags, const char *const *names, int count);

@@ -7,15 +7,21 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "observe/tally.h"
 #include "ompi/help.h"
 #include "settings/current.h"
+#include "support/clock.h"
 #include "support/json.h"
 
 enum {
-    FORMAT_VERSION = 1,
+    FORMAT_VERSION = 2,
     BUFFER_BYTES = 128 << 10,
     /* Of one call's events, or of the file's first ones. */
     MOST_EVENT_BYTES = 2048 + JSON_ESCAPE_BYTES * sizeof(string_t),
+    LONGEST_REASON = 128,
+    /* What a file keeps free for the tally. */
+    TALLY_BYTES = TALLY_ROWS * (512 + LONGEST_REASON),
+    MOST_FILES_OF_A_RANK = 100000,
     /* A viewer cannot draw calls that overlap in one lane. */
     LANES = 64,
     MOST_RECORDS = 256
@@ -29,11 +35,13 @@ typedef struct {
 
 typedef struct trace {
     int file;
-    char *path;
+    char path[sizeof(string_t) + 64];
+    double start;
     size_t bytes_written;
     record_t records[MOST_RECORDS];
     int record_count;
     double lane_ends[LANES];
+    tally_t left_out;
     char *end; /* of what the buffer holds */
     char buffer[BUFFER_BYTES];
 } trace_t;
@@ -45,10 +53,7 @@ trace_t *_Atomic current_trace;
 static void destroy(trace_t *trace)
 {
     current_trace = NULL;
-    if (trace != NULL) {
-        free(trace->path);
-        free(trace);
-    }
+    free(trace);
 }
 
 static void give_up(trace_t *trace, const char *path, int error)
@@ -89,6 +94,21 @@ static bool flush(trace_t *trace)
     return error == 0;
 }
 
+/*
+ * Alike on the ranks of a job. Open MPI's own id repeats wherever process ids do, as in containers,
+ * so this adds the namespace, and the random key that some launchers give each job.
+ */
+static uint32_t job_hash(void)
+{
+    uint64_t hash = own_job();
+    const char *const names[] = {"PMIX_NAMESPACE", "OMPI_MCA_orte_precondition_transports"};
+    for (int i = 0; i < LENGTH(names); i++) {
+        const char *value = getenv(names[i]);
+        hash = value != NULL ? hash_bytes(hash, value, strlen(value)) : hash;
+    }
+    return (uint32_t)hash;
+}
+
 static void add_header(trace_t *trace)
 {
     const int rank = own_world_rank();
@@ -96,9 +116,28 @@ static void add_header(trace_t *trace)
     to += sprintf(to,
                   "[\n{\"name\":\"process_name\",\"ph\":\"M\",\"pid\":%d,\"args\":{\"name\":\"rank "
                   "%d\",\"gpuring_trace\":%d,\"job\":%u,\"ranks\":%d,\"host\":",
-                  rank, rank, FORMAT_VERSION, own_job(), (int)ompi_proc_world_size());
+                  rank, rank, FORMAT_VERSION, job_hash(), (int)ompi_proc_world_size());
     to = json_string(to, string_of("%s", own_node_name()).text);
+    to = json_number(TEXT(to, ",\"began_us\":"), (uint64_t)(seconds_on(CLOCK_REALTIME) * 1e6));
     trace->end = TEXT(to, "}}");
+}
+
+/* Under the first name that is free, so that no other job's file is lost. Returns an errno. */
+static int create_file(trace_t *trace, const char *directory)
+{
+    for (int number = 1; number <= MOST_FILES_OF_A_RANK; number++) {
+        const string_t suffix = number > 1 ? string_of(".%d", number) : (string_t){""};
+        snprintf(trace->path, sizeof trace->path, "%s/rank-%d%.8s.json", directory,
+                 own_world_rank(), suffix.text);
+        trace->file = open(trace->path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+        if (trace->file >= 0) {
+            return 0;
+        }
+        if (errno != EEXIST) {
+            return errno;
+        }
+    }
+    return EEXIST;
 }
 
 void trace_open(void)
@@ -107,12 +146,8 @@ void trace_open(void)
     if (directory[0] == '\0') {
         return;
     }
-    /* A spawned job has its parent's settings, and must leave its files alone. */
-    const string_t job = job_was_spawned() ? string_of("job-%u-", own_job()) : (string_t){""};
     trace_t *trace = calloc(1, sizeof *trace);
-    if (trace == NULL ||
-        asprintf(&trace->path, "%s/%srank-%d.json", directory, job.text, own_world_rank()) < 0) {
-        free(trace);
+    if (trace == NULL) {
         give_up(NULL, directory, ENOMEM);
         return;
     }
@@ -120,11 +155,12 @@ void trace_open(void)
         (void)opal_os_dirpath_create(directory,
                                      S_IRWXU | S_IRGRP | S_IXGRP); /* open tells why not */
     }
-    trace->file = open(trace->path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
-    if (trace->file < 0) {
-        give_up(trace, trace->path, errno);
+    const int error = create_file(trace, directory);
+    if (error != 0) {
+        give_up(trace, trace->path, error);
         return;
     }
+    trace->start = clock_seconds();
     trace->end = trace->buffer;
     add_header(trace);
     current_trace = trace;
@@ -151,6 +187,14 @@ static char *begin_event(char *to, const char *name, int lane, double start, dou
     return json_microseconds(TEXT(to, ",\"dur\":"), seconds);
 }
 
+/* Leaves the event's `args` open. */
+static char *begin_instant(char *to, const char *name, double time)
+{
+    to = stpcpy(TEXT(to, ",\n{\"name\":\""), name);
+    to = json_number(TEXT(to, "\",\"ph\":\"i\",\"tid\":0,\"pid\":"), (uint64_t)own_world_rank());
+    return TEXT(json_microseconds(TEXT(to, ",\"ts\":"), time), ",\"args\":{");
+}
+
 static char *add_call(char *to, const call_record_t *call)
 {
     to = json_string(TEXT(to, "\"communicator\":"), call->communicator);
@@ -167,6 +211,10 @@ static char *add_outcome(char *to, const call_record_t *call)
     to = write_flags(TEXT(to, "\",\"path\":\""), call->paths, path_names, PATH_BITS);
     to = write_flags(TEXT(to, "\",\"memory\":\""), call->memories, memory_names, MEMORY_BITS);
     to = TEXT(to, "\"");
+    if (record_why_slow(call) != NULL) {
+        to = json_string(TEXT(to, ",\"why_slow\":"),
+                         string_of("%.*s", LONGEST_REASON, record_why_slow(call)).text);
+    }
     if (call->model_seconds > 0) {
         to = json_microseconds(TEXT(to, ",\"model_us\":"), call->model_seconds);
     }
@@ -204,17 +252,51 @@ static void add_events(trace_t *trace, const call_record_t *call)
     }
 }
 
-/* If it fails, the trace is gone. */
+/* These three lose the trace if they fail. */
+static bool make_room_for_event(trace_t *trace)
+{
+    return trace->end + MOST_EVENT_BYTES <= trace->buffer + BUFFER_BYTES || flush(trace);
+}
+
 static bool write_records(trace_t *trace)
 {
     for (int i = 0; i < trace->record_count; i++) {
+        const size_t bytes = trace->bytes_written + (size_t)(trace->end - trace->buffer);
+        if (settings.trace_bytes > 0 &&
+            bytes + MOST_EVENT_BYTES + TALLY_BYTES > settings.trace_bytes) {
+            tally_add(&trace->left_out, &trace->records[i].call);
+            continue;
+        }
         add_events(trace, &trace->records[i].call);
-        if (trace->end + MOST_EVENT_BYTES > trace->buffer + BUFFER_BYTES && !flush(trace)) {
+        if (!make_room_for_event(trace)) {
             return false;
         }
     }
     trace->record_count = 0;
     return true;
+}
+
+static bool write_ending(trace_t *trace)
+{
+    const double now = clock_seconds();
+    for (const tally_row_t *row = trace->left_out.rows; row < trace->left_out.rows + TALLY_ROWS;
+         row++) {
+        if (row->calls == 0) {
+            continue;
+        }
+        char *to = begin_instant(trace->end, "left_out", now);
+        to = json_string(TEXT(to, "\"function\":"), row->sum.function);
+        to = json_number(TEXT(to, ",\"calls\":"), row->calls);
+        to = json_microseconds(TEXT(to, ",\"us\":"), row->sum.seconds);
+        to = json_microseconds(TEXT(to, ",\"wait_us\":"), row->sum.wait_seconds);
+        trace->end = TEXT(add_outcome(to, &row->sum), "}}");
+        if (!make_room_for_event(trace)) {
+            return false;
+        }
+    }
+    char *to = TEXT(begin_instant(trace->end, "end", now), "\"wall_us\":");
+    trace->end = TEXT(json_microseconds(to, now - trace->start), "}}\n]\n");
+    return flush(trace);
 }
 
 void trace_add(const call_record_t *call)
@@ -233,11 +315,7 @@ void trace_add(const call_record_t *call)
 void trace_close(void)
 {
     trace_t *trace = current_trace;
-    if (trace == NULL || !write_records(trace)) {
-        return;
-    }
-    trace->end = TEXT(trace->end, "\n]\n");
-    if (!flush(trace)) {
+    if (trace == NULL || !write_records(trace) || !write_ending(trace)) {
         return;
     }
     if (close(trace->file) != 0) {

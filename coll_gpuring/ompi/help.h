@@ -25,6 +25,12 @@
     "\n" \
     "Save it as UTF-8 without a byte-order mark, and with Unix line ends.\n"
 
+#define HELP_JOINED_LINES \
+    "A setting of gpuring's has no line of its own in an MCA parameter file:\n" \
+    "\"%s\" has become part of the value of %s.%s\n" \
+    "\n" \
+    "That comes of appending to a file that has no final newline. Break the line.\n"
+
 #define HELP_ANOTHER_BUILD \
     "gpuring was built for this release of Open MPI, but for one that was configured\n" \
     "differently: %s has another size. The job will stop.\n" \

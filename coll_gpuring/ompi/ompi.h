@@ -230,11 +230,6 @@ static inline unsigned own_job(void)
     return OPAL_PROC_MY_NAME.jobid;
 }
 
-static inline bool job_was_spawned(void)
-{
-    return getenv("OMPI_PARENT_PORT") != NULL;
-}
-
 /* -1 for a process of another job. */
 static inline int world_rank_of(const ompi_communicator_t *comm, int rank)
 {

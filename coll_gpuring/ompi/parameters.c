@@ -76,13 +76,29 @@ static void check_name(const char *name, const char *where)
     }
 }
 
+/* Some values rightly hold a setting: as an environment variable, in a path or in a comment. */
+static void check_value(const char *name, const char *value, const char *where)
+{
+    const char *inner = strstr(value, "coll_gpuring_");
+    if (inner == NULL || strchr(inner, '=') == NULL) {
+        return;
+    }
+    if (strstr(value, "OMPI_MCA_") == NULL && inner < value + strcspn(value, "#/")) {
+        help_show(HELP_JOINED_LINES, inner, name, where);
+    }
+}
+
+/* From Open MPI 5 on, mpirun reads the usual files, and the ranks get their lines as variables. */
 static void check_environment(void)
 {
     const char prefix[] = "OMPI_MCA_";
     for (char **variable = environ; *variable != NULL; variable++) {
         if (strncmp(*variable, prefix, strlen(prefix)) == 0) {
-            const char *name = *variable + strlen(prefix);
-            check_name(string_of("%.*s", (int)strcspn(name, "="), name).text, "");
+            const char *entry = *variable + strlen(prefix);
+            const size_t length = strcspn(entry, "=");
+            const string_t name = string_of("%.*s", (int)length, entry);
+            check_name(name.text, "");
+            check_value(name.text, entry + length, "");
         }
     }
 }
@@ -91,9 +107,10 @@ static const char *file_being_read; /* which Open MPI's parser does not pass on 
 
 static void check_line(const char *name, const char *value)
 {
-    (void)value;
     const int line = opal_util_keyval_parse_lineno;
-    check_name(name, string_of("\nIt is in line %d of %s.", line, file_being_read).text);
+    const string_t where = string_of("\nIt is in line %d of %s.", line, file_being_read);
+    check_name(name, where.text);
+    check_value(name, value != NULL ? value : "", where.text);
 }
 
 static void check_names_in(const char *file)

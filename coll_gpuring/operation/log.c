@@ -57,15 +57,15 @@ void log_short_call(const operation_t *operation)
              self->bytes_read + (size_t)slots * BOARD_LINE_BYTES);
 }
 
-static string_t reason_for_schedule(const routing_t *routing, const choice_t *choice)
+static string_t reason_for_schedule(const operation_t *operation, const choice_t *choice)
 {
     string_t reason = string_of("the cost model's choice");
     if (choice->refused != NULL) {
         string_add(&reason, " (not %s: %s)", choice->refused->name, choice->obstacle);
-    } else if (routing->rule != NULL && routing->rule->algorithm != NULL) {
+    } else if (operation->scheduled.is_forced) {
         reason = string_of("as coll_gpuring_algorithm asks");
     }
-    if (routing->order != ORDER_ANY) {
+    if (operation->routing.order != ORDER_ANY) {
         string_add(&reason, ", in the order of coll_gpuring_reproducible");
     }
     return reason;
@@ -77,7 +77,7 @@ void log_schedule(const operation_t *operation)
     const task_t *task = &operation->scheduled.execution.task;
     LOG(VERBOSE_CALLS, "%s: %s, %s; tiles: %zu of up to %s; sequence number %" PRIu64,
         call_on_communicator(&operation->call).text, schedule_name(&choice->schedule).text,
-        reason_for_schedule(&operation->routing, choice).text, task->tiling.tiles,
+        reason_for_schedule(operation, choice).text, task->tiling.tiles,
         format_bytes((double)choice->tile_bytes).text, task->sequence);
 }
 

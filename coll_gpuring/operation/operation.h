@@ -144,7 +144,10 @@ static inline bool operation_follows_load(const operation_t *operation)
 
 static inline full_signature_t operation_signature(const operation_t *operation)
 {
-    return (full_signature_t){operation->call.number, operation->signature, settings.fingerprints};
+    const rule_t *rule = operation->routing.rule;
+    const bool is_forced = rule != NULL && rule->algorithm != NULL;
+    return (full_signature_t){operation->call.number, operation->signature, settings.fingerprints,
+                              is_forced ? (uint32_t)text_hash(rule->algorithm->name) : 0};
 }
 
 #endif

@@ -35,7 +35,7 @@ static void add_schedule(call_record_t *record, const operation_t *operation)
     record->algorithm = schedule->algorithm->name;
     record->channels = schedule->channels;
     record->paths |= execution->paths;
-    record->model_seconds = choice->seconds;
+    record->model_seconds = call_gpu(&operation->call) != NULL ? choice->seconds : 0;
     record->overflow_tiles = execution->overflows;
     record->resumed_launches = (size_t)execution->stalls;
     record->slow_path = execution->obstacle;
@@ -48,7 +48,7 @@ static void add_schedule(call_record_t *record, const operation_t *operation)
     if (execution->why_in_cycles != NULL) {
         /* Cycle by cycle, one_launch has simply run its shape. On the host that is no news. */
         record->algorithm = schedule->levels[0]->name;
-        if (call_gpu(&operation->call) != NULL || operation->routing.rule != NULL) {
+        if (call_gpu(&operation->call) != NULL || operation->scheduled.is_forced) {
             record->why_in_cycles = execution->why_in_cycles;
         }
     } else if (schedule_names_levels(schedule)) {
@@ -93,6 +93,7 @@ static call_record_t record_of(const operation_t *operation, double seconds)
     call_record_t record = {.function = call_name(call),
                             .communicator = communicator_name(call->comm),
                             .function_id = call->function->id,
+                            .is_blocking = call->form == FORM_BLOCKING,
                             .identity = call->module->identity,
                             .number = call->number,
                             .ranks = ompi_comm_size(call->comm),

@@ -20,7 +20,8 @@ typedef enum {
 typedef struct {
     route_t route;
     const char *fallback; /* why it takes ROUTE_UNDERLYING; otherwise NULL */
-    const rule_t *rule;
+    const rules_t *rules; /* that the call follows, or NULL */
+    const rule_t *rule;   /* the one that holds on any topology, and so can decide the route */
     reduction_t reduction;
     order_t order;
     size_t short_block_bytes; /* of an irregular call: the longest block that takes no schedule */

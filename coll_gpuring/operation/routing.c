@@ -70,6 +70,9 @@ static const char *obstacle_to_all_routes(const call_t *call, const routing_t *r
     if (OMPI_COMM_IS_INTER(call->comm)) {
         return "intercommunicator";
     }
+    if (settings.route == ROUTE_NONE) {
+        return "route_none";
+    }
     /* Only Open MPI's own algorithms end when a process fails or a communicator is revoked. */
     if (fault_tolerance_is_on() && !call_is_local(call)) {
         return "fault_tolerance";
@@ -137,7 +140,8 @@ routing_t routing_of(const call_t *call, const rules_t *rules)
         routing.order = settings.reproducible ? reduction_order(routing.reduction) : ORDER_ANY;
     }
     if (rules != NULL && follows_rules(call)) {
-        routing.rule = rules_match(rules, call->function->collective, call->payload_bytes);
+        routing.rules = rules;
+        routing.rule = rules_match(rules, call->function->collective, call->payload_bytes, NULL);
     }
     routing.route = choose_route(call, &routing);
     if (routing.route == ROUTE_BLOCKS) {

@@ -101,21 +101,25 @@ const setting_t setting_table[] = {
      "Priority among the coll components. Open MPI counts none above 100, and gpuring wins a tie"},
     {"exclude", 2, "", PLAIN(COMPONENTS), OWN(exclude),
      "Underlying coll components that --mca coll gpuring leaves out, separated by commas"},
-    {"route", 4, "auto", WITH_WORDS(WORDS, "auto", "device", "all"), AT(route),
+    {"route", 4, "auto", WITH_WORDS(WORDS, "auto", "device", "all", "none"), AT(route),
      "Which calls take a schedule: auto (those above small_bytes), device (across nodes, those on "
-     "GPU buffers; the ranks of such a call must then never mix host and GPU buffers) or all"},
+     "GPU buffers; the ranks of such a call must then never mix host and GPU buffers), all, or "
+     "none (every call goes to Open MPI, for a trace to compare with)"},
     {"small_bytes", 4, "16k", WITHIN(BYTES, 0, SIZE_MAX, NULL), AT(small_bytes),
      "With route=auto, the largest payload of a short call, which takes no schedule"},
     {"shared_bytes", 4, "32m", WITHIN(BYTES, 1 << 20, 1 << 30, "0"), OWN(shared_bytes),
      "Most shared memory that a process takes in its node: 1m to 1g, or 0 for none"},
     {"algorithm", 4, "auto", PLAIN(RULES), AT(rules),
-     "Rules [collective:]name[@MIN-MAX], separated by commas, as in "
-     "allreduce:mesh@0-1m,bcast:tree. hierarchical/mesh/ring also fixes the levels' algorithms, "
+     "Rules [collective:]name[@condition...], separated by commas, as in "
+     "allreduce:mesh@0-1m,bcast:tree@2nodes@8ranks@device. hierarchical/mesh/ring also fixes the "
+     "levels' algorithms, "
      "innermost first. Names:"},
     {"report", 1, "0", WITH_WORDS(SWITCH_OR_WORD, "all"), OWN(report),
      "Print a table of the calls at MPI_Finalize: 0, 1 (rank 0's) or all (every rank's)"},
     {"trace", 1, "", PLAIN(PATH), OWN(trace),
      "Directory in which each rank writes its calls, for gpuring-report and Perfetto"},
+    {"trace_bytes", 4, "16m", WITHIN(BYTES, 256 << 10, SIZE_MAX, "inf"), OWN(trace_bytes),
+     "Most bytes in a rank's trace, from 256k, or inf. Later calls are only added up"},
     {"verbose", 1, "0", WITHIN(INTEGER, 0, 100, NULL), OWN(verbose),
      "Log to stderr: 1 what is found at start, 2 also each call's route, schedule and paths, 3 "
      "also its steps"},

@@ -7,7 +7,8 @@
 typedef enum {
     ROUTE_AUTO,
     ROUTE_DEVICE,
-    ROUTE_ALL
+    ROUTE_ALL,
+    ROUTE_NONE
 } route_setting_t;
 typedef enum {
     TRANSPORT_AUTO,
@@ -26,7 +27,7 @@ typedef enum {
 } report_setting_t;
 
 enum {
-    SETTING_COUNT = 40
+    SETTING_COUNT = 41
 };
 
 /* A hash of each value that all ranks must share. */
@@ -39,6 +40,7 @@ typedef struct {
     int priority;
     string_t exclude;
     string_t trace;      /* a directory, or empty */
+    size_t trace_bytes;  /* of a rank's file; 0 for no limit */
     int route;           /* route_setting_t */
     int transport;       /* transport_setting_t */
     int report;          /* report_setting_t */
@@ -69,7 +71,7 @@ typedef struct {
         SYNTAX_PATH
     } kind;
     size_t least, most;
-    const char *words[4]; /* a numeric setting may have one, which stands for 0 */
+    const char *words[5]; /* a numeric setting may have one, which stands for 0 */
 } syntax_t;
 
 typedef struct {

@@ -168,6 +168,7 @@ static bool conclude(survey_t *survey, const module_t *module)
         return false;
     }
     uint32_t nics = UINT32_MAX;
+    topology->has_gpus = survey->has_gpus;
     topology->has_mps = true;
     for (int rank = 0; rank < size; rank++) {
         const rank_info_t *info = info_of(survey, rank);

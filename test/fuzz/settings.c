@@ -27,9 +27,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         topology_t *topology = topology_create(places, LENGTH(places));
         const collective_t collective = (collective_t)(size % COLLECTIVE_COUNT);
         const size_t bytes = (size_t)4 << size % 28;
-        const question_t question = {
-            topology, tuning, collective, bytes, rules_match(&settings.rules, collective, bytes),
-            ORDER_ANY};
+        const question_t question = {topology,
+                                     tuning,
+                                     collective,
+                                     bytes,
+                                     rules_match(&settings.rules, collective, bytes, topology),
+                                     ORDER_ANY};
         const choice_t choice = select_schedule(&question);
         assert(choice.schedule.algorithm != NULL && choice.tile_bytes > 0 && choice.seconds >= 0);
         topology_destroy(topology);

@@ -20,7 +20,7 @@ EXPORTED int MPI_Comm_dup(MPI_Comm comm, MPI_Comm *duplicate)
 
 EXPORTED int MPI_Info_set(MPI_Info info, const char *key, const char *value)
 {
-    is_tree = strcmp(value, "tree") == 0;
+    is_tree = strncmp(value, "tree@", strlen("tree@")) == 0;
     return PMPI_Info_set(info, key, value);
 }
 

@@ -374,6 +374,35 @@ static void all_compute(void)
     trial_free(run);
 }
 
+/* That rank sends its short blocks in tiles, and the others by point-to-point messages. */
+static MPI_Comm with_rule_on_one_rank(void)
+{
+    MPI_Comm comm = solver_comm();
+    MPI_Info info;
+    MPI_Info_create(&info);
+    if (is_odd()) {
+        MPI_Info_set(info, "gpuring_algorithm", "mesh");
+    }
+    MPI_Comm_set_info(comm, info);
+    MPI_Info_free(&info);
+    return comm;
+}
+
+static void rule_on_one_rank(void)
+{
+    const char *cause = "differ in the info key gpuring_algorithm";
+    const int counts[] = {1, 1, 1};
+    const int places[] = {0, 1, 2};
+    expect_error(MPI_Alltoallv(input, counts, places, MPI_INT, output, counts, places, MPI_INT,
+                               with_rule_on_one_rank()),
+                 cause);
+    MPI_Request request;
+    MPI_Ialltoallv(input, counts, places, MPI_INT, output, counts, places, MPI_INT,
+                   with_rule_on_one_rank(), &request);
+    expect_error(MPI_Wait(&request, MPI_STATUS_IGNORE), cause);
+    expect_error(sum(with_rule_on_one_rank(), 2), cause);
+}
+
 static void one_sum(void)
 {
     sum(MPI_COMM_WORLD, 1000);
@@ -400,6 +429,7 @@ int main(int argc, char **argv)
         {"roots_never_meet", roots_never_meet},
         {"rank_is_slow", rank_is_slow},
         {"all_compute", all_compute},
+        {"rule_on_one_rank", rule_on_one_rank},
         {"one_sum", one_sum},
     };
     return run_tests(argc, argv, tests, COUNT_OF(tests));

@@ -36,6 +36,62 @@ static void late_in_short_calls(void)
     sum_late(1);
 }
 
+/* Open MPI runs these itself, and does not say when it waits. */
+static void late_in_open_mpis_requests(void)
+{
+    for (int round = 0; round < ROUNDS; round++) {
+        run_trial(
+            (trial_t){ALLREDUCE, MPI_COMM_WORLD, 1, .form = NONBLOCKING, .before = come_late});
+    }
+}
+
+static void late_in_short_requests(void)
+{
+    for (int round = 0; round < ROUNDS; round++) {
+        run_trial(
+            (trial_t){ALLREDUCE, MPI_COMM_WORLD, 2, .form = NONBLOCKING, .before = come_late});
+    }
+}
+
+static void long_sums(void)
+{
+    for (int round = 0; round < ROUNDS; round++) {
+        run_trial(
+            (trial_t){ALLREDUCE, MPI_COMM_WORLD, 4 * LONG, .input = MEMORY, .output = MEMORY});
+    }
+}
+
+/* Of more kinds than a tally has rows. */
+static void many_kinds(void)
+{
+    static char data[2][1 << 15];
+    for (int call = 0; call < 2000; call++) {
+        MPI_Barrier(MPI_COMM_WORLD);
+    }
+    for (int count = 1; count <= 1 << 13; count *= 2) {
+        MPI_Request requests[5];
+        MPI_Bcast(data[0], count, MPI_CHAR, 0, MPI_COMM_WORLD);
+        MPI_Gather(data[0], count, MPI_CHAR, data[1], count, MPI_CHAR, 0, MPI_COMM_WORLD);
+        MPI_Scatter(data[0], count, MPI_CHAR, data[1], count, MPI_CHAR, 0, MPI_COMM_WORLD);
+        MPI_Allgather(data[0], count, MPI_CHAR, data[1], count, MPI_CHAR, MPI_COMM_WORLD);
+        MPI_Alltoall(data[0], count, MPI_CHAR, data[1], count, MPI_CHAR, MPI_COMM_WORLD);
+        MPI_Ibcast(data[0], count, MPI_CHAR, 0, MPI_COMM_WORLD, &requests[0]);
+        MPI_Wait(&requests[0], MPI_STATUS_IGNORE);
+        MPI_Igather(data[0], count, MPI_CHAR, data[1], count, MPI_CHAR, 0, MPI_COMM_WORLD,
+                    &requests[1]);
+        MPI_Wait(&requests[1], MPI_STATUS_IGNORE);
+        MPI_Iscatter(data[0], count, MPI_CHAR, data[1], count, MPI_CHAR, 0, MPI_COMM_WORLD,
+                     &requests[2]);
+        MPI_Wait(&requests[2], MPI_STATUS_IGNORE);
+        MPI_Iallgather(data[0], count, MPI_CHAR, data[1], count, MPI_CHAR, MPI_COMM_WORLD,
+                       &requests[3]);
+        MPI_Wait(&requests[3], MPI_STATUS_IGNORE);
+        MPI_Ialltoall(data[0], count, MPI_CHAR, data[1], count, MPI_CHAR, MPI_COMM_WORLD,
+                      &requests[4]);
+        MPI_Wait(&requests[4], MPI_STATUS_IGNORE);
+    }
+}
+
 static void late_in_barriers(void)
 {
     MPI_Barrier(MPI_COMM_WORLD);
@@ -98,7 +154,7 @@ static void sum_often(int calls)
     }
 }
 
-/* Their trace has over 20 MB. */
+/* Their trace would have over 20 MB. */
 static void many_calls(void)
 {
     sum_often(2000);
@@ -180,6 +236,10 @@ int main(int argc, char **argv)
 {
     const test_t tests[] = {{"late_in_a_schedule", late_in_a_schedule},
                             {"late_in_short_calls", late_in_short_calls},
+                            {"late_in_open_mpis_requests", late_in_open_mpis_requests},
+                            {"late_in_short_requests", late_in_short_requests},
+                            {"long_sums", long_sums},
+                            {"many_kinds", many_kinds},
                             {"late_in_barriers", late_in_barriers},
                             {"late_as_a_root", late_as_a_root},
                             {"late_in_a_halo", late_in_a_halo},

@@ -29,6 +29,8 @@ check "two roots of a short call are caught at the end of the job" stops 'in cal
 check "roots that never meet are caught by the watchdog" \
     errs 2 "${timeout[@]}" "${ring[@]}" "${by_messages[@]}" ./mismatches roots_never_meet
 
+check "the watchdog names the info key gpuring_algorithm if one rank alone has it" errs 3 "${timeout[@]}" ./mismatches rule_on_one_rank
+
 # differs SETTING VALUE OPTION...: on the last of three ranks.
 differs() {
     stops "rank . on .* and rank . differ in coll_gpuring_$1$" 2 "${@:3}" ./mismatches one_sum : \

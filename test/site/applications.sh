@@ -26,3 +26,11 @@ petsc() {
         $(pkg-config --cflags --libs PETSc) && same_results residuals ./ex2 -m 60 -n 60 -ksp_monitor_short
 }
 check "PETSc solves a Laplace problem" petsc
+
+compares_petsc() {
+    job 2 --mca coll_gpuring_trace without --mca coll_gpuring_route none ./ex2 -m 60 -n 60 &&
+        job 2 --mca coll_gpuring_trace trace ./ex2 -m 60 -n 60 && gpuring-report trace --against without >"$output" &&
+        prints 'in blocking collectives, <?[0-9]+% of the wall time' && prints '^short +shared +host ' &&
+        prints '^allreduce +8 B +([0-9]+) +\1 .*(faster|slower|the same)$'
+}
+check "gpuring-report compares PETSc's runs with and without the schedules" compares_petsc

@@ -17,7 +17,7 @@ static void accept(const char *name, const char *text)
 
 static const char *forced(collective_t collective, size_t bytes)
 {
-    const rule_t *rule = rules_match(&settings.rules, collective, bytes);
+    const rule_t *rule = rules_match(&settings.rules, collective, bytes, NULL);
     return rule == NULL ? "auto" : rule->algorithm->name;
 }
 
@@ -73,6 +73,34 @@ static void rules_apply_by_collective_and_size(void **state)
     assert_string_equal(forced(BCAST, 8), "tree");
     assert_string_equal(forced(REDUCE, 8), "auto");
     assert_string_equal(forced(REDUCE_SCATTER, 8), "nb");
+}
+
+static void rules_apply_by_layout_and_memory(void **state)
+{
+    (void)state;
+    accept("algorithm", "tree@2 Nodes@8ranks@device, rhd@host@1k-2k@8ranks, ring@1node, star");
+    assert_string_equal(forced(BCAST, 1024), "star");
+    const struct {
+        const char *layout;
+        bool has_gpus;
+        const char *name;
+    } cases[] = {{"2x4", true, "tree"},
+                 {"2x4", false, "rhd"},
+                 {"4x2", true, "star"},
+                 {"2x8", true, "star"},
+                 {"8", true, "ring"}};
+    for (int i = 0; i < LENGTH(cases); i++) {
+        topology_t *topology = topology_of(cases[i].layout, NULL, false);
+        topology->has_gpus = cases[i].has_gpus;
+        assert_string_equal(rules_match(&settings.rules, BCAST, 1024, topology)->algorithm->name,
+                            cases[i].name);
+        topology_destroy(topology);
+    }
+    const char *const malformed[] = {"ring@0nodes", "ring@nodes", "ring@2nodess",
+                                     "ring@gpu",    "ring@host@", "ring@99999999999ranks"};
+    for (int i = 0; i < LENGTH(malformed); i++) {
+        assert_false(setting_apply(setting_named("algorithm"), malformed[i], &settings));
+    }
 }
 
 static void quotes_and_comments_do_not_count(void **state)
@@ -225,6 +253,7 @@ int main(void)
         cmocka_unit_test_setup(defaults, reset),
         cmocka_unit_test_setup(sizes, reset),
         cmocka_unit_test_setup(rules_apply_by_collective_and_size, reset),
+        cmocka_unit_test_setup(rules_apply_by_layout_and_memory, reset),
         cmocka_unit_test_setup(rules_for_variable_counts, reset),
         cmocka_unit_test_setup(quotes_and_comments_do_not_count, reset),
         cmocka_unit_test_setup(levels_are_innermost_first, reset),

@@ -61,7 +61,7 @@ choice_t choice_for(const topology_t *topology, const settings_t *settings, coll
                                  &settings->tuning,
                                  collective,
                                  bytes,
-                                 rules_match(&settings->rules, collective, bytes),
+                                 rules_match(&settings->rules, collective, bytes, topology),
                                  ORDER_ANY};
     return select_schedule(&question);
 }

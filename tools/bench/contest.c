@@ -7,15 +7,20 @@
 #include "payload.h"
 #include "support/error.h"
 
+enum {
+    MOST_RULES_FOUND = 48 /* with their conditions, more might not fit a setting's value */
+};
+
 typedef struct {
     const arguments_t *arguments;
     MPI_Comm comm;
     int ranks;
+    string_t conditions; /* this job's layout and memory, as a rule gives them */
     struct found_rule {
         collective_t collective;
         const algorithm_t *algorithm;
         size_t least, most; /* payloads */
-    } rules[MAX_RULES];
+    } rules[MOST_RULES_FOUND];
     int rule_count;
 } contest_t;
 
@@ -25,7 +30,9 @@ static bool measure(const contest_t *contest, trial_t trial, const algorithm_t *
 {
     MPI_Info info;
     MPI_Info_create(&info);
-    MPI_Info_set(info, "gpuring_algorithm", algorithm != NULL ? algorithm->name : "auto");
+    const string_t rule =
+        string_of("%s%s", algorithm != NULL ? algorithm->name : "auto", contest->conditions.text);
+    MPI_Info_set(info, "gpuring_algorithm", rule.text);
     MPI_Comm_set_info(contest->comm, info);
     MPI_Info_free(&info);
     if (!trial_run(&trial, result)) {
@@ -82,10 +89,10 @@ static bool add_rule(contest_t *contest, struct found_rule rule)
     if (last != NULL && last->collective == rule.collective && last->algorithm == rule.algorithm &&
         last->most + 1 == rule.least) {
         last->most = rule.most;
-    } else if (contest->rule_count < MAX_RULES) {
+    } else if (contest->rule_count < MOST_RULES_FOUND) {
         contest->rules[contest->rule_count++] = rule;
     } else {
-        return FAIL("there would be more than %d rules; take a larger --factor", MAX_RULES);
+        return FAIL("there would be more than %d rules; take a larger --factor", MOST_RULES_FOUND);
     }
     return true;
 }
@@ -95,7 +102,7 @@ static bool sweep(contest_t *contest, const subject_t *subject, collective_t col
 {
     const arguments_t *arguments = contest->arguments;
     const size_t blocks = payloads_in_vector(collective, contest->ranks);
-    /* A rule would take short calls away from the short route. */
+    /* Short calls have no schedule to choose. */
     const size_t least_payload = find_component()->small_bytes() + 1;
     size_t below = arguments->least_bytes / blocks;
     for (size_t bytes = arguments->least_bytes; bytes <= arguments->most_bytes;
@@ -116,22 +123,25 @@ static bool sweep(contest_t *contest, const subject_t *subject, collective_t col
 
 static void print_rules(const contest_t *contest, FILE *settings)
 {
-    fputs("# These beat the model's choice on this job's layout, and hold for all communicators.\n"
+    fputs("# These beat the model's choice, and hold only for the layout and the memory that they "
+          "name.\n"
           "coll_gpuring_algorithm = ",
           settings);
     for (int i = 0; i < contest->rule_count; i++) {
         const struct found_rule *rule = &contest->rules[i];
-        fprintf(settings, "%s%s:%s@%zu-%zu", i > 0 ? "," : "", collective_names[rule->collective],
-                rule->algorithm->name, rule->least, rule->most);
+        fprintf(settings, "%s%s:%s@%zu-%zu%s", i > 0 ? "," : "", collective_names[rule->collective],
+                rule->algorithm->name, rule->least, rule->most, contest->conditions.text);
     }
     fputs("\n", settings);
 }
 
-bool hold_contests(const arguments_t *arguments, FILE *settings)
+bool hold_contests(const arguments_t *arguments, int nodes, FILE *settings)
 {
     contest_t contest = {.arguments = arguments};
     MPI_Comm_dup(MPI_COMM_WORLD, &contest.comm);
     MPI_Comm_size(contest.comm, &contest.ranks);
+    contest.conditions = string_of("@%dnodes@%dranks@%s", nodes, contest.ranks,
+                                   arguments->memory == IN_HOST ? "host" : "device");
     unsigned done = 0;
     bool ok = true;
     for (int i = 0; ok && i < arguments->subject_count; i++) {

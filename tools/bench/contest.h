@@ -8,6 +8,6 @@
 
 /* By all ranks, which have the fitted constants. It writes the setting's line, if it has any rule.
  */
-bool hold_contests(const arguments_t *arguments, FILE *settings);
+bool hold_contests(const arguments_t *arguments, int nodes, FILE *settings);
 
 #endif

@@ -180,6 +180,15 @@ static int node_number(MPI_Comm node, int seat)
     return number - 1;
 }
 
+static int count_nodes(MPI_Comm node)
+{
+    int seat;
+    MPI_Comm_rank(node, &seat);
+    int nodes = seat == 0;
+    MPI_Allreduce(MPI_IN_PLACE, &nodes, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
+    return nodes;
+}
+
 /* Only rank 0 gets all of it. */
 static bool fit_machine(const arguments_t *arguments, MPI_Comm node, machine_fit_t *fit)
 {
@@ -239,7 +248,7 @@ bool tune(const arguments_t *arguments, MPI_Comm node, const char *remark)
             "# gpuring's cost model, in microseconds and GB/s, from gpuring-bench --tune\n%s",
             remark);
     bool ok = adopt_all(settings, &fit) && fit_small_bytes(arguments, settings) &&
-              hold_contests(arguments, settings);
+              hold_contests(arguments, count_nodes(node), settings);
     ok = (fclose(settings) == 0 || FAIL("out of host memory")) && ok;
     int rank;
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);

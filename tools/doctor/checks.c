@@ -1,6 +1,5 @@
 #include "checks.h"
 
-#include <dlfcn.h>
 #include <stdio.h>
 
 #include "support/array.h"
@@ -103,7 +102,8 @@ verdict_t check_component(MPI_Comm comm)
         return failure();
     }
     return inquire(comm, 0, &findings)
-               ? verdict_of(FINE, string_of(GPURING_VERSION " takes the calls"), "")
+               ? verdict_of(FINE, string_of(GPURING_VERSION " takes the calls when it is selected"),
+                            "")
                : verdict_of(
                      FAULT, string_of("Open MPI has not found it, or has not selected it"),
                      "Run eval \"$(gpuring-env)\" or load its module, and look at --mca coll.");
@@ -220,18 +220,64 @@ verdict_t check_allreduce(MPI_Comm comm, memory_t memory)
         all_ranks() > 1 ? "" : "Run this under mpirun or srun to check the paths between ranks.");
 }
 
-verdict_t check_point_to_point(void)
+verdict_t check_default(const probe_t *probe)
 {
-    int (*query)(void) = (__typeof__(query))dlsym(RTLD_DEFAULT, "MPIX_Query_cuda_support");
-    return query != NULL && query()
-               ? verdict_of(FINE, string_of("it takes GPU memory too"), "")
-               : verdict_of(WARNING, string_of("this Open MPI cannot take GPU memory there"),
-                            "Only collectives can, and MPIX_Query_cuda_support answers no. So "
-                            "PyTorch's MPI\n"
-                            "backend refuses CUDA tensors, GROMACS copies through the host, and "
-                            "PETSc needs\n"
-                            "-use_gpu_aware_mpi 0. Do not override their probes: they also call "
-                            "MPI_Send.\n"
-                            "For them, use an Open MPI that was built with CUDA, and "
-                            "opal_cuda_support=1.");
+    if (probe->reached == PROBE_NOTHING) {
+        return verdict_of(WARNING, string_of("unknown, since a job of one process did not start"),
+                          "");
+    }
+    return probe->gets_gpuring
+               ? verdict_of(FINE, string_of("a job that is started like this one gets gpuring"), "")
+               : verdict_of(
+                     FINE, string_of("a job that is started like this one does not get gpuring"),
+                     "Add --mca coll gpuring, or see \"Making it the default\" in cluster.md.");
+}
+
+#define PROGRAMS_THAT_ASK                                                         \
+    "MPIX_Query_cuda_support answers no. So PyTorch's MPI backend refuses CUDA\n" \
+    "tensors, GROMACS copies through the host, and PETSc needs -use_gpu_aware_mpi 0."
+
+static verdict_t explain_failed_send(MPI_Comm comm)
+{
+    findings_t findings = {0};
+    inquire(comm, 0, &findings);
+    if (findings.ucx_has_cuda) {
+        return verdict_of(
+            WARNING,
+            string_of("it crashes on GPU memory as this job is set up, but UCX %s has CUDA",
+                      findings.ucx_version),
+            "Run eval \"$(gpuring-env --point-to-point)\" before the job.\n" PROGRAMS_THAT_ASK);
+    }
+    const string_t ucx =
+        string_of("UCX %s", findings.ucx_version != NULL ? findings.ucx_version : "");
+    return verdict_of(
+        WARNING,
+        string_of("it crashes on GPU memory, since neither Open MPI nor %s has CUDA support",
+                  findings.ucx_version != NULL ? ucx.text : "UCX"),
+        "Only collectives take GPU buffers. Use an Open MPI with CUDA, or build gpuring\n"
+        "--with-ucx=DIR for a UCX with CUDA and run gpuring-env "
+        "--point-to-point.\n" PROGRAMS_THAT_ASK);
+}
+
+verdict_t check_point_to_point(MPI_Comm comm, const probe_t *probe)
+{
+    const char *remark = probe->admits_cuda ? "" : PROGRAMS_THAT_ASK;
+    switch (probe->reached) {
+    case PROBE_SENT_WITH_GAPS:
+        return verdict_of(FINE, string_of("it takes GPU memory too, also in datatypes with gaps"),
+                          remark);
+    case PROBE_SENT_CONTIGUOUS:
+        return verdict_of(
+            WARNING,
+            string_of("it takes contiguous GPU memory, but crashes on a datatype with gaps"),
+            string_of("Pack such data first, or use a neighbourhood collective.\n%s", remark).text);
+    case PROBE_HAS_GPU:
+        return explain_failed_send(comm);
+    default:
+        return verdict_of(
+            WARNING,
+            string_of(
+                "whether it takes GPU memory is unknown, since a job of one process got none"),
+            "");
+    }
 }

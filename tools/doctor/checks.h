@@ -4,6 +4,7 @@
 
 #include <mpi.h>
 
+#include "probe.h"
 #include "seats.h"
 
 /* These two work before MPI_Init. */
@@ -22,6 +23,9 @@ verdict_t check_exchange(MPI_Comm comm, memory_t memory);
 verdict_t check_paths(MPI_Comm comm, const seat_t *seats);
 
 verdict_t check_allreduce(MPI_Comm comm, memory_t memory);
-verdict_t check_point_to_point(void);
+
+/* These two say what the probe has found. */
+verdict_t check_default(const probe_t *probe);
+verdict_t check_point_to_point(MPI_Comm comm, const probe_t *probe);
 
 #endif

@@ -14,7 +14,8 @@ static const char usage[] =
     "Checks that gpuring fits the Open MPI that is loaded, the CUDA driver, UCX's\n"
     "support for CUDA and the path to each peer, runs a verified allreduce, and says\n"
     "what to change. A table gives each rank's GPU, its nearest NIC and the NICs that\n"
-    "its data takes. Start it as you start your jobs. It selects gpuring itself.\n"
+    "its data takes. Start it as you start your jobs. It selects gpuring itself, and\n"
+    "says whether a job gets it anyway, and whether MPI_Send takes GPU memory.\n"
     "\n"
     "  --help, --version\n"
     "\n"
@@ -45,7 +46,8 @@ static MPI_Comm new_communicator(const char *rules)
     return comm;
 }
 
-static void examine(void)
+/* Only rank 0 has a probe. */
+static void examine(const probe_t *probe)
 {
     MPI_Comm node;
     int local_rank;
@@ -74,7 +76,14 @@ static void examine(void)
         verdict_share("NICs", of_nics);
         verdict_share("allreduce", check_allreduce(as_in_jobs, memory));
     }
-    verdict_share("MPI_Send", check_point_to_point());
+    if (own_rank() == 0) {
+        const verdict_t of_default = check_default(probe);
+        verdict_print("default", &of_default, "");
+    }
+    if (own_rank() == 0 && memory != IN_HOST) {
+        const verdict_t of_send = check_point_to_point(comm, probe);
+        verdict_print("MPI_Send", &of_send, "");
+    }
     if (seats != NULL) {
         print_seats(seats);
     }
@@ -101,6 +110,9 @@ static bool can_start(void)
 
 int main(int argc, char **argv)
 {
+    if (is_probe()) {
+        return probe_main();
+    }
     const char *given[OPTION_COUNT] = {NULL};
     if (!read_options(argc, argv, options, given, NULL, NULL) ||
         !expect_no_more_arguments(argc, argv)) {
@@ -112,16 +124,17 @@ int main(int argc, char **argv)
               stdout);
         return EXIT_SUCCESS;
     }
+    if (!can_start()) {
+        return EXIT_FAILURE;
+    }
+    const probe_t probe = is_first_rank() ? probe_run() : (probe_t){PROBE_NOTHING};
     if (setenv("OMPI_MCA_coll_gpuring_enable", "1", true) != 0 ||
         setenv("OMPI_MCA_coll_gpuring_timeout", "60", false) != 0) {
         perror("gpuring-doctor");
         return EXIT_FAILURE;
     }
-    if (!can_start()) {
-        return EXIT_FAILURE;
-    }
     MPI_Init(&argc, &argv);
-    examine();
+    examine(&probe);
     MPI_Finalize();
     return worst_verdict() == FAULT ? EXIT_FAILURE : EXIT_SUCCESS;
 }

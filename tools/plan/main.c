@@ -67,12 +67,13 @@ static bool answer(const arguments_t *arguments)
     const bool by_block = collective_has_blocks(collective) && !collective_reduces(collective);
     const size_t blocks = by_block ? (size_t)arguments->topology->size : 1;
     const size_t payload = divide_up(arguments->bytes, blocks);
+    arguments->topology->has_gpus = true;
     const question_t question = {
         arguments->topology,
         &settings->tuning,
         collective,
         arguments->bytes,
-        rules_match(&settings->rules, collective, payload),
+        rules_match(&settings->rules, collective, payload, arguments->topology),
         settings->reproducible && collective_reduces(collective) ? ORDER_BY_RANK : ORDER_ANY};
     const choice_t choice = choice_of_job(&question);
 

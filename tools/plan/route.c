@@ -9,9 +9,17 @@ static bool is_in_one_node(const topology_t *topology)
     return topology->nodes.clusters == 1 && topology->size <= SHORT_MOST_MEMBERS;
 }
 
+/* A rule for one layout or kind of memory only chooses among the schedules. */
+static bool is_routed_by_rule(const question_t *question, const settings_t *settings,
+                              size_t payload)
+{
+    return rules_match(&settings->rules, question->collective, payload, NULL) != NULL;
+}
+
 static bool is_small(const question_t *question, const settings_t *settings, size_t payload)
 {
-    if (payload > settings->small_bytes || question->rule != NULL || question->order != ORDER_ANY) {
+    if (payload > settings->small_bytes || is_routed_by_rule(question, settings, payload) ||
+        question->order != ORDER_ANY) {
         return false;
     }
     if (settings->route == ROUTE_DEVICE) {
@@ -33,7 +41,8 @@ static bool may_launch(const question_t *question, const settings_t *settings)
 static bool is_short_on_the_host(const question_t *question, const settings_t *settings,
                                  size_t payload)
 {
-    if (question->rule != NULL || question->order != ORDER_ANY || settings->route == ROUTE_ALL) {
+    if (is_routed_by_rule(question, settings, payload) || question->order != ORDER_ANY ||
+        settings->route == ROUTE_ALL) {
         return false;
     }
     const topology_t *topology = question->topology;
@@ -45,6 +54,9 @@ static bool is_short_on_the_host(const question_t *question, const settings_t *s
 planned_route_t planned_route(const question_t *question, const settings_t *settings,
                               size_t payload)
 {
+    if (settings->route == ROUTE_NONE) {
+        return BY_OPEN_MPI;
+    }
     if (!is_small(question, settings, payload)) {
         return is_short_on_the_host(question, settings, payload) ? BY_SCHEDULE_ON_GPUS
                                                                  : BY_SCHEDULE;

@@ -1,4 +1,4 @@
-/* Which route a call on GPU buffers takes, as the component's dispatch.c decides it. */
+/* Which route a call on GPU buffers takes, as the component's operation/routing.c decides it. */
 #ifndef GPURING_PLAN_ROUTE_H
 #define GPURING_PLAN_ROUTE_H
 

@@ -111,7 +111,7 @@ void print_table(const question_t *question, const choice_t *chosen, bool by_sch
     } else if (!by_schedule) {
         printf(question->collective == ALLTOALLV
                    ? " (but blocks this short go through Open MPI's point-to-point layer)"
-                   : " (but a call this small goes to the stock components)");
+                   : " (but this call goes to the stock components)");
     }
     if (chosen->schedule.folds_on_host) {
         printf("\non GPUs, the CPU runs the steps between nodes");

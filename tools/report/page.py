@@ -1,11 +1,11 @@
-"""The summaries as one HTML page, which needs no script and no other file."""
+"""The reports as one HTML page, which needs no script and no other file."""
 
 from __future__ import annotations
 
 from html import escape
-from typing import NamedTuple
 
-from tables import Summary, Table, format_rate, format_size, format_time
+from document import Plot, Section
+from formats import printable
 
 STYLE = """
 :root { color-scheme: light dark; --first: #2f6fb0; --second: #e08a2e; --rule: #8884; }
@@ -23,7 +23,9 @@ figure { margin: 1.4rem 0; } figcaption { margin-bottom: 0.5rem; font-weight: 60
 .plot svg { width: 100%; height: 1.1rem; display: block; }
 .first { fill: var(--first); color: var(--first); }
 .second { fill: var(--second); color: var(--second); }
-.rates { --second: #999; }
+.third { fill: #999; color: #999; }
+.paired { --second: #999; }
+p { margin: 0.4rem 0; overflow-wrap: anywhere; } hr { margin: 3rem 0; }
 @media (max-width: 40rem) {
   .plot { grid-template-columns: minmax(0, 1fr) max-content; }
   .plot > :nth-child(3n + 1) { grid-column: 1 / -1; text-align: left; }
@@ -31,27 +33,22 @@ figure { margin: 1.4rem 0; } figcaption { margin-bottom: 0.5rem; font-weight: 60
 .key { margin-left: 1rem; font-weight: 400; white-space: nowrap; }
 .warning { border-left: 4px solid var(--second); padding-left: 0.7rem; overflow-wrap: anywhere; }
 """
-COLOURS = ("first", "second")
+COLOURS = ("first", "second", "third")
 
 
-class Bar(NamedTuple):
-    label: str
-    values: tuple[float, ...]  # one for each colour
-    figure: str
+def as_markup(text: str) -> str:
+    return escape(printable(text))
 
 
-def table_html(table: Table) -> str:
+def table_html(section: Section) -> str:
     def row_html(tag: str, cells: tuple[str, ...] | list[str]) -> str:
-        classes = [' class="number"' if i in table.numbers else "" for i in range(len(cells))]
-        texts = [escape(cell).replace("hierarchical/", "hierarchical/<wbr>") for cell in cells]
+        classes = [' class="number"' if i in section.numbers else "" for i in range(len(cells))]
+        texts = [as_markup(cell).replace("hierarchical/", "hierarchical/<wbr>") for cell in cells]
         html = (f"<{tag}{classes[i]}>{text}</{tag}>" for i, text in enumerate(texts))
         return f"<tr>{''.join(html)}</tr>\n"
 
-    head = f"<h2>{escape(table.title)}</h2>\n<p>{escape(table.remark)}</p>\n"
-    if not table.rows:
-        return head
-    rows = row_html("th", table.headings) + "".join(row_html("td", row) for row in table.rows)
-    return f'{head}<div class="wide"><table>\n{rows}</table></div>\n'
+    rows = row_html("th", section.headings) + "".join(row_html("td", row) for row in section.rows)
+    return f'<div class="wide"><table>\n{rows}</table></div>\n'
 
 
 def rectangles(values: tuple[float, ...], longest: float, stacked: bool) -> str:
@@ -67,56 +64,41 @@ def rectangles(values: tuple[float, ...], longest: float, stacked: bool) -> str:
     return "".join(shapes)
 
 
-def plot_html(caption: str, keys: tuple[str, ...], bars: list[Bar], stacked: bool) -> str:
-    if not bars:
-        return ""
-    longest = max(sum(bar.values) if stacked else max(bar.values) for bar in bars)
+def plot_html(plot: Plot) -> str:
+    longest = max(sum(bar.values) if plot.is_stacked else max(bar.values) for bar in plot.bars)
     legend = "".join(
-        f'<span class="key"><span class="{COLOURS[i]}">&#9632;</span> {escape(key)}</span>'
-        for i, key in enumerate(keys)
+        f'<span class="key"><span class="{COLOURS[i]}">&#9632;</span> {key}</span>'
+        for i, key in enumerate(plot.keys)
+        if any(bar.values[i] > longest / 1000 for bar in plot.bars)
     )
     rows = "".join(
-        f'<span>{escape(bar.label)}</span><svg aria-hidden="true">'
-        f"{rectangles(bar.values, longest, stacked)}</svg>"
-        f'<span class="number">{escape(bar.figure)}</span>\n'
-        for bar in bars
+        f'<span>{as_markup(bar.label)}</span><svg aria-hidden="true">'
+        f"{rectangles(bar.values, longest, plot.is_stacked)}</svg>"
+        f'<span class="number">{as_markup(bar.figure)}</span>\n'
+        for bar in plot.bars
     )
     return (
-        f"<figure{'' if stacked else ' class=rates'}>"
-        f"<figcaption>{escape(caption)}{legend}</figcaption>\n"
+        f"<figure{'' if plot.is_stacked else ' class=paired'}>"
+        f"<figcaption>{plot.caption}{legend}</figcaption>\n"
         f'<div class="plot">\n{rows}</div></figure>\n'
     )
 
 
-def summary_html(summary: Summary) -> str:
-    times, rates = [], []
-    for row in summary.calls:
-        label = f"{row.name}, {format_size(row.size)}, on {row.communicator}"
-        times.append(Bar(label, (row.seconds - row.wait, row.wait), format_time(row.seconds)))
-        if row.model_rate > 0:
-            figure = f"{format_rate(row.rate)} of {format_rate(row.model_rate)}"
-            rates.append(Bar(label, (row.rate, row.model_rate), figure))
-    delays = [
-        Bar(f"rank {row.rank} on {row.host}", (0, row.seconds), format_time(row.seconds))
-        for row in summary.ranks
-    ]
-    return "".join(
-        [
-            f"<p>{escape(summary.headline)}</p>\n",
-            table_html(summary.call_table()),
-            plot_html("Time", ("transfer", "waiting for peers"), times, stacked=True),
-            plot_html("Bandwidth in GB/s", ("measured", "model"), rates, stacked=False),
-            table_html(summary.rank_table()),
-            plot_html("Time lost to each late rank", (), delays, stacked=True),
-        ]
-    )
+def section_html(section: Section) -> str:
+    parts = [f"<h2>{section.title}</h2>\n"] if section.title else []
+    parts += [f"<p>{as_markup(sentence)}</p>\n" for sentence in section.sentences]
+    if section.rows:
+        parts.append(table_html(section))
+    parts += [plot_html(plot) for plot in section.plots if plot.bars]
+    return "".join(parts)
 
 
-def as_html(title: str, summaries: list[Summary], warnings: list[str]) -> str:
-    notes = "".join(f'<p class="warning">{escape(warning)}</p>\n' for warning in warnings)
+def as_html(title: str, reports: list[list[Section]], warnings: list[str]) -> str:
+    notes = "".join(f'<p class="warning">{as_markup(warning)}</p>\n' for warning in warnings)
+    body = "<hr>".join("".join(map(section_html, sections)) for sections in reports)
     return (
         '<!DOCTYPE html>\n<html lang="en">\n<meta charset="utf-8">\n'
         '<meta name="viewport" content="width=device-width, initial-scale=1">\n'
-        f"<title>{escape(title)}</title>\n<style>{STYLE}</style>\n<h1>{escape(title)}</h1>\n"
-        f"{notes}{'<hr>'.join(map(summary_html, summaries))}</html>\n"
+        f"<title>{as_markup(title)}</title>\n<style>{STYLE}</style>\n"
+        f"<h1>{as_markup(title)}</h1>\n{notes}{body}</html>\n"
     )

@@ -1,181 +1,224 @@
-"""The rows that the text and the page both show."""
+"""The sections of one job's report."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from datetime import datetime, timezone
 
-from analysis import Cost, Job, Kind
+from advice import advice
+from analysis import Job
+from costs import Cost, Kind
+from document import Bar, Plot, Section
+from formats import counted, format_rate, format_share, format_size, format_time
 
-
-def printable(text: str) -> str:
-    """A name must not steer the terminal, nor turn the line around."""
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
-
-
-def format_size(size: float) -> str:
-    for unit in ("B", "KiB", "MiB", "GiB"):
-        if size < 1000:
-            return f"{size:.3g} {unit}"
-        size /= 1024
-    return f"{size:.3g} TiB"
+TIME_KEYS = ("transfer", "waiting for peers", "either: unknown")
 
 
-def format_time(seconds: float) -> str:
-    for unit, length in (("s", 1.0), ("ms", 1e-3)):
-        if seconds >= length * 0.9995:
-            return f"{seconds / length:.{0 if seconds >= 99.95 * length else 1}f} {unit}"
-    return f"{seconds * 1e6:.0f} us"
+def describe_job(job: Job) -> str:
+    text = f"{counted(job.ranks, 'rank')} on {counted(len(set(job.hosts.values())), 'host')}"
+    if job.began > 0:
+        text += f", from {datetime.fromtimestamp(job.began, timezone.utc):%Y-%m-%d %H:%M:%S} UTC"
+    if job.wall_seconds is None:
+        return f"{text}. The wall time is unknown."
+    return f"{text}. The wall time was {format_time(job.wall_seconds)}."
 
 
-def format_rate(rate: float) -> str:
-    if rate < 1e6:
-        return "<0.001" if rate > 0 else "-"
-    return f"{rate * 1e-9:.{3 if rate < 1e9 else 1}f}"
+def describe_waiting(job: Job, cost: Cost) -> str:
+    wait = format_time(job.per_rank(cost.wait))
+    if cost.wait_is_known:
+        return f"Of that, {wait} was waiting for others."
+    if cost.wait == 0:
+        return "How much of that was waiting for others is unknown."
+    unjudged = format_time(job.per_rank(cost.unjudged))
+    return f"Of that, at least {wait} was waiting for others, and for {unjudged} it is unknown."
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'' if count == 1 else 's'}"
-
-
-@dataclass(frozen=True)
-class CallRow:
-    """Times are the mean of the ranks that made such calls."""
-
-    name: str
-    communicator: str
-    size: float
-    calls: int
-    seconds: float
-    wait: float
-    rate: float  # bytes per second, without the waits
-    model_rate: float
-    schedule: str
-    path: str
-
-    HEADINGS = ("call", "communicator", "payload", "calls", "time", "waiting", "GB/s", "model")
-
-    def cells(self) -> list[str]:
-        return [
-            self.name,
-            self.communicator,
-            format_size(self.size),
-            str(self.calls),
-            format_time(self.seconds),
-            f"{self.wait / self.seconds:.0%}" if self.seconds > 0 else "-",
-            format_rate(self.rate),
-            format_rate(self.model_rate),
-            self.schedule,
-            self.path,
-        ]
-
-
-@dataclass(frozen=True)
-class RankRow:
-    rank: int
-    host: str
-    seconds: float
-    calls: int
-    where: str
-
-    def cells(self) -> list[str]:
-        return [
-            f"rank {self.rank}",
-            self.host,
-            format_time(self.seconds),
-            str(self.calls),
-            self.where,
-        ]
-
-
-@dataclass(frozen=True)
-class Table:
-    title: str
-    remark: str
-    headings: tuple[str, ...]
-    numbers: range  # the columns that hold them
-    rows: list[list[str]]
-
-
-@dataclass(frozen=True)
-class Summary:
-    headline: str
-    calls: list[CallRow]
-    ranks: list[RankRow]
-
-    def call_table(self) -> Table:
-        return Table(
-            "The calls that cost most",
-            "Times are per rank. GB/s is the payload over the time without waiting, beside the "
-            "cost model's figure.",
-            (*CallRow.HEADINGS, "schedule", "path"),
-            range(2, 8),
-            [row.cells() for row in self.calls],
+def overview(job: Job) -> Section:
+    sentences = [describe_job(job)]
+    for is_blocking, text in (
+        (True, "A rank spent {} in blocking collectives{}."),
+        (False, "A rank's nonblocking and persistent collectives were in flight for {}{}."),
+    ):
+        cost = job.costs_by(lambda kind: kind.is_blocking).get(is_blocking)
+        if cost is not None:
+            share = job.share_of_wall(cost)
+            of_wall = "" if share is None else f", {format_share(share)} of the wall time"
+            time = format_time(job.per_rank(cost.seconds))
+            sentences.append(f"{text.format(time, of_wall)} {describe_waiting(job, cost)}")
+    if not all(kind.is_blocking for kind in job.costs):
+        sentences.append("Calls in flight may overlap with each other and with computing.")
+    if not job.costs:
+        sentences.append("The traces have no calls.")
+    if job.calls_left_out > 0:
+        sentences.append(
+            f"The files had no room for {counted(job.calls_left_out, 'call')} of all ranks. Those "
+            "count in the sums, but who was late in them is unknown. "
+            "coll_gpuring_trace_bytes sets the limit."
         )
-
-    def rank_table(self) -> Table:
-        return Table(
-            "The ranks for which the others waited",
-            "The time is the longest wait for that rank in each call, added up."
-            if self.ranks
-            else "There are none.",
-            ("late rank", "host", "time", "calls", "mostly in"),
-            range(2, 4),
-            [row.cells() for row in self.ranks],
-        )
+    return Section("", sentences)
 
 
-def call_row(kind: Kind, cost: Cost) -> CallRow:
-    ranks = len(cost.calls)
-    transfer = cost.seconds - cost.wait
-    return CallRow(
-        printable(kind.name),
-        printable(kind.communicator),
-        cost.size / max(sum(cost.calls.values()), 1),
-        max(cost.calls.values()),
-        cost.seconds / ranks,
-        min(cost.wait, cost.seconds) / ranks,
-        cost.size / transfer if transfer > 0 else 0,
-        cost.size / cost.model if cost.model > 0 else 0,
-        printable(kind.schedule),
-        printable("+".join(sorted(cost.paths - {""}))) or "-",
-    )
+def waiting_share(cost: Cost) -> str:
+    if cost.seconds == 0:
+        return "-"
+    share = f"{min(cost.wait / cost.seconds, 1):.0%}"
+    if cost.wait_is_known:
+        return share
+    return f">={share}" if cost.wait > 0 else "unknown"
 
 
-def summarise(job: Job, most_rows: int) -> Summary:
-    calls = [call_row(kind, cost) for kind, cost in job.costs.items()]
-    calls.sort(key=lambda row: -row.seconds)
-    ranks = []
-    for rank, delay in sorted(job.delays.items(), key=lambda item: -item[1].seconds):
-        kind = max(delay.by_kind, key=lambda kind: delay.by_kind[kind])
-        where = printable(f"{kind.name} on {kind.communicator}")
-        ranks.append(
-            RankRow(rank, printable(job.hosts.get(rank, "?")), delay.seconds, delay.calls, where)
-        )
-    # Every job has some jitter, which would only hide the ranks that matter.
-    ranks = [row for row in ranks if row.seconds >= ranks[0].seconds / 20]
-    seconds = sum(cost.seconds for cost in job.costs.values()) / len(job.hosts)
-    wait = sum(cost.wait for cost in job.costs.values()) / len(job.hosts)
-    headline = (
-        f"{counted(job.ranks, 'rank')} on {counted(len(set(job.hosts.values())), 'host')}. "
-        f"A rank spent {format_time(seconds)} in collectives, "
-        f"and {format_time(wait)} of that waiting for others."
-    )
-    return Summary(headline, calls[:most_rows], ranks[:most_rows])
+def time_bar(label: str, cost: Cost, ranks: int) -> Bar:
+    wait = min(cost.wait, cost.seconds)
+    unjudged = min(max(cost.unjudged, 0), cost.seconds - wait)
+    values = (cost.seconds - wait - unjudged, wait, unjudged)
+    return Bar(label, tuple(value / ranks for value in values), format_time(cost.seconds / ranks))
 
 
-def table_as_text(table: Table) -> str:
-    rows = [list(table.headings), *table.rows] if table.rows else []
-    widths = [max(map(len, column)) for column in zip(*rows)]  # noqa: B905 (for Python 3.9)
-    lines = [
-        "  ".join(
-            cell.rjust(widths[i]) if i in table.numbers else cell.ljust(widths[i])
-            for i, cell in enumerate(row)
-        ).rstrip()
-        for row in rows
+def volume(job: Job, cost: Cost) -> list[str]:
+    return [
+        f"{job.per_rank(cost.calls):.{0 if cost.calls >= len(job.hosts) else 2}f}",
+        format_size(job.per_rank(cost.size)),
+        format_time(job.per_rank(cost.seconds)),
     ]
-    return "\n".join([table.title, table.remark, *(["", *lines] if lines else [])])
 
 
-def as_text(summary: Summary) -> str:
-    tables = map(table_as_text, (summary.call_table(), summary.rank_table()))
-    return "\n\n".join([summary.headline, *tables])
+def routes(job: Job) -> Section:
+    costs = job.costs_by(lambda kind: (kind.route, kind.path or "-", kind.memory or "-"))
+    seconds = job.total().seconds
+    rows = [
+        [*key, *volume(job, cost), format_share(cost.seconds / (seconds or 1)), waiting_share(cost)]
+        for key, cost in costs.items()
+    ]
+    bars = [
+        time_bar(", ".join(word for word in key if word != "-"), cost, len(job.hosts))
+        for key, cost in costs.items()
+    ]
+    return Section(
+        "Routes, paths and memory",
+        ["The figures are per rank. The share is of the time in all collectives."],
+        ("route", "path", "memory", "calls", "bytes", "time", "share", "waiting"),
+        range(3, 8),
+        rows,
+        [Plot("Time", TIME_KEYS, bars)],
+    )
+
+
+def why_through_host(kind: Kind) -> str | None:
+    paths = kind.path.split("+")
+    if kind.why_slow:
+        return kind.why_slow
+    if "device" not in kind.memory:
+        return None
+    if "bounced" in paths or (kind.route == "schedule" and "relayed" in paths):
+        return "unknown"  # format 1 gives no reasons
+    if kind.is_open_mpis:
+        return f"the call went to Open MPI, as {kind.schedule}"
+    if "staged" in paths:
+        return "the call or its blocks are short"
+    return "a peer's buffers are on the host" if "shared" in paths else None
+
+
+def detours(job: Job) -> Section:
+    costs = job.costs_by(why_through_host)
+    return Section(
+        "Why data bounced, or took another slow path",
+        ["The figures are per rank." if costs else "None did."],
+        ("calls", "bytes", "time", "since"),
+        range(3),
+        [[*volume(job, cost), reason] for reason, cost in costs.items()],
+    )
+
+
+def calls(job: Job, most_rows: int) -> Section:
+    """A row's figures are the mean of the ranks that made such calls."""
+
+    def row_of(kind: Kind) -> Kind:
+        return kind._replace(path="", memory="", why_slow="")
+
+    paths: dict[Kind, set[str]] = {}
+    for kind in job.costs:
+        paths.setdefault(row_of(kind), set()).update(filter(None, kind.path.split("+")))
+    costs = sorted(
+        job.costs_by(row_of).items(), key=lambda item: -item[1].seconds / len(item[1].ranks)
+    )
+    rows, times, rates = [], [], []
+    for kind, cost in costs[:most_rows]:
+        ranks, transfer = len(cost.ranks), cost.seconds - cost.wait
+        rate = cost.size / transfer if transfer > 0 and cost.wait_is_known else 0
+        model_rate = cost.size / cost.model if cost.model > 0 else 0
+        payload = format_size(cost.size / cost.calls)
+        rows.append(
+            [
+                kind.name,
+                kind.communicator,
+                payload,
+                str(round(cost.calls / ranks)),
+                format_time(cost.seconds / ranks),
+                waiting_share(cost),
+                format_rate(rate),
+                format_rate(model_rate),
+                kind.schedule,
+                "+".join(sorted(paths[kind])) or "-",
+            ]
+        )
+        label = f"{kind.name}, {payload}, on {kind.communicator}"
+        times.append(time_bar(label, cost, ranks))
+        if model_rate > 0:
+            figure = f"{format_rate(rate)} of {format_rate(model_rate)}"
+            rates.append(Bar(label, (rate, model_rate), figure))
+    headings = ("call", "communicator", "payload", "calls", "time", "waiting", "GB/s", "model")
+    return Section(
+        "The calls that cost most",
+        [
+            "Times are per rank. GB/s is the payload over the time without waiting, beside the "
+            "cost model's figure for GPUs."
+        ],
+        (*headings, "schedule", "path"),
+        range(2, 8),
+        rows,
+        [
+            Plot("Time", TIME_KEYS, times),
+            Plot("Bandwidth in GB/s", ("measured", "model"), rates, is_stacked=False),
+        ],
+    )
+
+
+def late_ranks(job: Job, most_rows: int) -> Section:
+    delays = sorted(job.delays.items(), key=lambda item: -item[1].seconds)[:most_rows]
+    rows, bars = [], []
+    for rank, delay in delays:
+        # Every job has some jitter, which would only hide the ranks that matter.
+        if delay.seconds < delays[0][1].seconds / 20:
+            break
+        kind = max(delay.by_kind, key=delay.by_kind.__getitem__)
+        host, time = job.hosts.get(rank, "?"), format_time(delay.seconds)
+        where = f"{kind.name} on {kind.communicator}"
+        rows.append([f"rank {rank}", host, time, str(delay.calls), where])
+        bars.append(Bar(f"rank {rank} on {host}", (0, delay.seconds), time))
+    total = job.total()
+    sentences = ["The time is the longest wait for that rank in each call, added up."] * bool(rows)
+    if not total.wait_is_known:
+        unjudged = format_time(job.per_rank(total.unjudged))
+        sentences.append(f"In calls of {unjudged} per rank, which Open MPI ran, they are unknown.")
+    if job.calls_left_out > 0:
+        sentences.append("In the calls that the files had no room for, they are unknown.")
+    return Section(
+        "The ranks for which the others waited",
+        sentences or ["There are none."],
+        ("late rank", "host", "time", "calls", "mostly in"),
+        range(2, 4),
+        rows,
+        [Plot("Time lost to each late rank", (), bars)],
+    )
+
+
+def summarise(job: Job, most_rows: int) -> list[Section]:
+    if not job.costs:
+        return [overview(job)]
+    return [
+        overview(job),
+        advice(job),
+        routes(job),
+        detours(job),
+        calls(job, most_rows),
+        late_ranks(job, most_rows),
+    ]

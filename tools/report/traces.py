@@ -9,9 +9,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TextIO
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 CHUNK = 1 << 20  # characters; far more than any event has
 BETWEEN_EVENTS = re.compile(r"[\s,]*")
+
+Warn = Callable[[str], None]
 
 
 class Unreadable(Exception):
@@ -25,25 +27,37 @@ class Trace:
     rank: int
     ranks: int
     host: str
+    began: float  # seconds since 1970, or 0 in format 1
 
 
 @dataclass
 class Call:
-    """One rank's part in a call. Times are in seconds."""
+    """One rank's part in a call, or the sum of several that the file had no room for.
+
+    Times are in seconds.
+    """
 
     name: str
-    communicator: str
-    identity: str  # of the communicator, alike on its ranks; "0" if it has none
-    ranks: int
-    number: int  # 0 if the call has none
-    root: int | None
     size: int
     schedule: str
     path: str
+    memory: str
+    why_slow: str
     seconds: float
     model: float
     wait: float
-    awaited: tuple[int, ...]
+    left_out: int = 0  # how many calls it is the sum of. A sum has none of the rest
+    communicator: str = "(left out)"
+    identity: str = "0"  # of the communicator, alike on its ranks; "0" if it has none
+    ranks: int = 0
+    number: int = 0  # 0 if the call has none
+    root: int | None = None
+    awaited: tuple[int, ...] = ()
+
+
+@dataclass
+class Ending:
+    wall_seconds: float  # from MPI_Init to MPI_Finalize
 
 
 def events_in(file: TextIO) -> Iterator[Any]:
@@ -78,6 +92,20 @@ def events_of(path: Path) -> Iterator[Any]:
         raise Unreadable(f"cannot be read: {error.strerror}") from error
 
 
+def seconds_of(microseconds: Any) -> float:
+    seconds = float(microseconds) * 1e-6
+    if not 0 <= seconds < 1e10:
+        raise ValueError
+    return seconds
+
+
+def rank_of(number: Any) -> int:
+    rank = int(number)
+    if not 0 <= rank < 1 << 31:
+        raise ValueError
+    return rank
+
+
 def read_header(path: Path) -> Trace:
     event = next(events_of(path), None)
     try:
@@ -86,32 +114,54 @@ def read_header(path: Path) -> Trace:
         if args["gpuring_trace"] > FORMAT_VERSION:
             raise Unreadable("is of a later release of gpuring")
         return Trace(
-            path, int(args["job"]), int(event["pid"]), int(args["ranks"]), str(args["host"])
+            path,
+            int(args["job"]),
+            rank_of(event["pid"]),
+            int(args["ranks"]),
+            str(args["host"]),
+            seconds_of(args.get("began_us", 0)),
         )
     except (AssertionError, KeyError, TypeError, ValueError, OverflowError):
         raise Unreadable("is no trace of gpuring's") from None
 
 
-def call_of(event: Any) -> Call:
-    args = event["args"]
+def outcome_of(name: Any, microseconds: Any, args: Any) -> Call:
+    memory = str(args["memory"])
     return Call(
-        str(event["name"]),
-        str(args["communicator"]),
-        str(args["id"]),
-        int(args["ranks"]),
-        int(args["call"]),
-        int(args["root"]) if "root" in args else None,
+        str(name),
         int(args["bytes"]),
         str(args["schedule"]),
         str(args["path"]),
-        float(event["dur"]) * 1e-6,
-        float(args.get("model_us", 0)) * 1e-6,
-        float(args.get("wait_us", 0)) * 1e-6,
-        tuple(map(int, args.get("awaited", ()))),
+        memory,
+        str(args.get("why_slow", "")),
+        seconds_of(microseconds),
+        # Format 1 gives host calls the time of the model too, which is of GPUs.
+        seconds_of(args["model_us"]) if "model_us" in args and "device" in memory else 0,
+        seconds_of(args["wait_us"]) if "wait_us" in args else 0,
     )
 
 
-def calls_of(trace: Trace, warn: Callable[[str], None]) -> Iterator[Call]:
+def call_of(event: Any) -> Call:
+    args = event["args"]
+    call = outcome_of(event["name"], event["dur"], args)
+    call.communicator = str(args["communicator"])
+    call.identity = str(args["id"])
+    call.ranks = int(args["ranks"])
+    call.number = int(args["call"])
+    if "root" in args:
+        call.root = int(args["root"])
+    if "awaited" in args:
+        call.awaited = tuple(map(rank_of, args["awaited"]))
+    return call
+
+
+def sum_of(args: Any) -> Call:
+    call = outcome_of(args["function"], args["us"], args)
+    call.left_out = max(int(args["calls"]), 1)
+    return call
+
+
+def records_of(trace: Trace, warn: Warn) -> Iterator[Call | Ending]:
     """Gives what is whole, also of a file that is not."""
     count = 0
     try:
@@ -119,22 +169,46 @@ def calls_of(trace: Trace, warn: Callable[[str], None]) -> Iterator[Call]:
             if event["ph"] == "X" and "args" in event:
                 yield call_of(event)
                 count += 1
+            elif event["name"] == "left_out":
+                yield sum_of(event["args"])
+            elif event["name"] == "end":
+                yield Ending(seconds_of(event["args"]["wall_us"]))
     except Unreadable as error:
         warn(f"{trace.path} {error}; only its first {count} calls count")
     except (KeyError, TypeError, ValueError, OverflowError):
         warn(f"{trace.path} is damaged; only its first {count} calls count")
 
 
-def find_jobs(directory: Path, warn: Callable[[str], None]) -> list[list[Trace]]:
-    """The traces of each job that has written there, by rank."""
-    jobs: dict[int, dict[int, Trace]] = {}
+def split_runs(by_rank: dict[int, list[Trace]], warn: Warn) -> list[list[Trace]]:
+    """Tells apart the runs of one job id: its MPI sessions, or reruns in identical containers.
+
+    Each rank's files are put in the order of its own clock, since the hosts' may differ.
+    """
+    runs: list[list[Trace]] = [[] for _ in range(max(map(len, by_rank.values())))]
+    for _, traces in sorted(by_rank.items()):
+        if len(traces) < len(runs):
+            for trace in traces:
+                warn(f"{trace.path} may be of any of {len(runs)} runs of one job; it is left out")
+            continue
+        for run, trace in zip(runs, sorted(traces, key=lambda trace: trace.began), strict=True):
+            run.append(trace)
+    return runs
+
+
+def find_jobs(directory: Path, warn: Warn) -> list[list[Trace]]:
+    """The traces of each job that has written there, by rank. The latest job comes last."""
+    jobs: dict[tuple[int, int], dict[int, list[Trace]]] = {}
     for path in sorted(path for path in directory.iterdir() if path.suffix == ".json"):
         try:
             trace = read_header(path)
         except Unreadable as error:
             warn(f"{path} {error}; it is left out")
             continue
-        first = jobs.setdefault(trace.job, {}).setdefault(trace.rank, trace)
-        if first is not trace:
-            warn(f"{path} is of the same rank as {first.path.name}; it is left out")
-    return [[job[rank] for rank in sorted(job)] for job in jobs.values()]
+        earlier = jobs.setdefault((trace.job, trace.ranks), {}).setdefault(trace.rank, [])
+        twin = next((other for other in earlier if other.began == trace.began), None)
+        if twin is None:
+            earlier.append(trace)
+        else:
+            warn(f"{path} is of the same rank as {twin.path.name}; it is left out")
+    runs = [run for by_rank in jobs.values() for run in split_runs(by_rank, warn)]
+    return sorted(runs, key=lambda run: run[0].began)

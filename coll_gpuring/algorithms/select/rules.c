@@ -37,7 +37,9 @@ static bool parse_sizes(char *text, rule_t *rule)
 {
     const char *most = split(text, '-');
     if (most == NULL) {
-        return FAIL("\"@%.64s\" is not a range of sizes, such as @0-64k or @1m-inf", text);
+        return FAIL("\"@%.64s\" is not a range of sizes, such as @0-64k or @1m-inf, nor like "
+                    "@2nodes, @8ranks, @host or @device",
+                    text);
     }
     if ((*text != '\0' && !parse_bytes(text, &rule->least)) ||
         (*most != '\0' && strcmp(most, "inf") != 0 && !parse_bytes(most, &rule->most))) {
@@ -48,6 +50,41 @@ static bool parse_sizes(char *text, rule_t *rule)
         return FAIL("the range %.32s-%.32s is empty", text, most);
     }
     return true;
+}
+
+/* Whether the text is a number and that word, perhaps in the plural. Then the word is cut off. */
+static bool is_count_of(char *text, const char *word)
+{
+    char *rest = text + strspn(text, "0123456789");
+    if (rest == text ||
+        (strcmp(rest, word) != 0 && strcmp(rest, string_of("%ss", word).text) != 0)) {
+        return false;
+    }
+    *rest = '\0';
+    return true;
+}
+
+static bool parse_count(const char *text, int *count)
+{
+    long value = 0;
+    const bool is_valid = parse_integer(text, 1, INT_MAX, &value);
+    *count = (int)value;
+    return is_valid;
+}
+
+static bool parse_condition(char *text, rule_t *rule)
+{
+    if (strcmp(text, "host") == 0 || strcmp(text, "device") == 0) {
+        rule->memory = text[0] == 'h' ? RULE_ON_HOST : RULE_ON_DEVICE;
+        return true;
+    }
+    if (is_count_of(text, "node")) {
+        return parse_count(text, &rule->nodes);
+    }
+    if (is_count_of(text, "rank")) {
+        return parse_count(text, &rule->ranks);
+    }
+    return parse_sizes(text, rule);
 }
 
 static bool can_be_level(const algorithm_t *algorithm)
@@ -103,7 +140,7 @@ static bool parse_levels(char *text, rule_t *rule)
 static bool parse_rule(char *text, rule_t *rule)
 {
     *rule = (rule_t){.collectives = SERVES_ALL, .most = SIZE_MAX};
-    char *sizes = split(text, '@');
+    char *conditions = split(text, '@');
     char *name = split(text, ':');
     collective_t collective = ALLREDUCE;
     if (name == NULL) {
@@ -131,10 +168,13 @@ static bool parse_rule(char *text, rule_t *rule)
     if (levels != NULL && !parse_levels(levels, rule)) {
         return false;
     }
-    if (sizes == NULL) {
-        return true;
+    for (char *next; conditions != NULL; conditions = next) {
+        next = split(conditions, '@');
+        if (!parse_condition(conditions, rule)) {
+            return false;
+        }
     }
-    return parse_sizes(sizes, rule);
+    return true;
 }
 
 bool rules_parse(char *text, rules_t *rules)
@@ -160,12 +200,24 @@ static int precedence(const rule_t *rule, collective_t collective)
     return (rule->named != 0) + (rule->named == SERVES(collective));
 }
 
-const rule_t *rules_match(const rules_t *rules, collective_t collective, size_t bytes)
+static bool holds_on(const rule_t *rule, const topology_t *topology)
+{
+    if (topology == NULL) {
+        return !rule_needs_topology(rule);
+    }
+    return (rule->nodes == 0 || rule->nodes == topology->nodes.clusters) &&
+           (rule->ranks == 0 || rule->ranks == topology->size) &&
+           (rule->memory == RULE_ANYWHERE ||
+            (rule->memory == RULE_ON_DEVICE) == topology->has_gpus);
+}
+
+const rule_t *rules_match(const rules_t *rules, collective_t collective, size_t bytes,
+                          const topology_t *topology)
 {
     const rule_t *match = NULL;
     for (const rule_t *rule = rules->rules; rule < rules->rules + rules->count; rule++) {
-        const bool applies =
-            (rule->collectives & SERVES(collective)) && rule->least <= bytes && bytes <= rule->most;
+        const bool applies = (rule->collectives & SERVES(collective)) && rule->least <= bytes &&
+                             bytes <= rule->most && holds_on(rule, topology);
         if (applies &&
             (match == NULL || precedence(rule, collective) > precedence(match, collective))) {
             match = rule;

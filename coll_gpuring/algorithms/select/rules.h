@@ -1,4 +1,5 @@
-/* The user's choice of algorithms: rules `[collective:]name[/level...][@MIN-MAX]`, with commas. */
+/* The user's choice of algorithms: rules `[collective:]name[/level...][@condition...]`, with
+ * commas. */
 #ifndef GPURING_ALGORITHMS_SELECT_RULES_H
 #define GPURING_ALGORITHMS_SELECT_RULES_H
 
@@ -15,7 +16,18 @@ typedef struct {
     const algorithm_t *algorithm;          /* NULL for the automatic choice */
     const algorithm_t *levels[MAX_LEVELS]; /* likewise */
     int level_count;
+    int nodes, ranks; /* that the communicator must have, or 0 */
+    enum {
+        RULE_ANYWHERE,
+        RULE_ON_HOST,
+        RULE_ON_DEVICE
+    } memory; /* by the topology, since the ranks of a call need not share their kind of buffer */
 } rule_t;
+
+static inline bool rule_needs_topology(const rule_t *rule)
+{
+    return rule->nodes != 0 || rule->ranks != 0 || rule->memory != RULE_ANYWHERE;
+}
 
 typedef struct {
     int count;
@@ -28,9 +40,10 @@ bool rules_parse(char *text, rules_t *rules);
 /*
  * The rule that forces this call's algorithm, or NULL. A rule that names the collective beats a
  * bare one, so that "ring,bcast:tree" means what it says, and "alltoallv:" beats "alltoall:";
- * otherwise the first one counts.
+ * otherwise the first one counts. Without a topology, those that need one do not.
  */
-const rule_t *rules_match(const rules_t *rules, collective_t collective, size_t bytes);
+const rule_t *rules_match(const rules_t *rules, collective_t collective, size_t bytes,
+                          const topology_t *topology);
 
 bool parse_collective(const char *text, collective_t *collective);
 

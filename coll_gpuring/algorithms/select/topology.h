@@ -46,6 +46,7 @@ typedef struct {
     bool split_nodes;  /* some node has several islands */
     bool pcie;         /* some node has several cliques */
     bool has_bridges;  /* and some has them under several host bridges */
+    bool has_gpus;     /* every rank has named one */
     bool has_mps;      /* all GPUs do */
     int ranks_per_gpu; /* of the GPU that has the most */
     int nics;          /* of the node that has the fewest */

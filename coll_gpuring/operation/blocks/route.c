@@ -74,6 +74,11 @@ static bool check_for_short_block(const call_t *call, int rank, size_t expected_
     if (!oob_probe(call->module->private_comm, TAG_SHORT_BLOCKS, rank, &has_come, &bytes)) {
         return false;
     }
+    if (has_come && bytes - sizeof(stamp_t) == expected_bytes) {
+        return FAIL("%s sends a block as short that rank %d awaits in tiles: they differ in the "
+                    "info key gpuring_algorithm, or in a setting",
+                    describe_rank(call->comm, rank).text, ompi_comm_rank(call->comm));
+    }
     if (has_come) {
         return fail_for_count(call->comm, rank, bytes - sizeof(stamp_t), ompi_comm_rank(call->comm),
                               expected_bytes);

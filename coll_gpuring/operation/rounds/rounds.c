@@ -13,6 +13,9 @@ const char *rounds_known_obstacle(const call_t *call, const routing_t *routing)
     if (fault_tolerance_is_on()) {
         return "fault tolerance is on";
     }
+    if (settings.route == ROUTE_NONE) {
+        return "coll_gpuring_route is none";
+    }
     if (call->function->collective == NO_SCHEDULE) {
         return "the function has no schedule";
     }

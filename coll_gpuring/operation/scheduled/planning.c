@@ -81,6 +81,7 @@ static bool plan_long_blocks(operation_t *operation)
     const choice_t choice = select_irregular(&question, &settings.tuning);
     float_mode_restore(programs);
     scheduled->decision = decision_for(&choice);
+    scheduled->is_forced = question.rule != NULL && question.rule->algorithm != NULL;
     reusable_t *lists = scheduled->workspace->offsets;
     const argument_t *input = call->in_place ? &call->receive : &call->send;
     if (!list_offsets(call, input, pattern.sent, &lists[BUFFER_INPUT], &scheduled->offsets) ||
@@ -135,13 +136,19 @@ static bool plan_on_topology(operation_t *operation)
     if (topology == NULL) {
         return true;
     }
-    const question_t question = {
-        topology,           &settings.tuning,        call->function->collective,
-        call->vector_bytes, operation->routing.rule, operation->routing.order};
+    const routing_t *routing = &operation->routing;
+    const collective_t collective = call->function->collective;
+    const rule_t *rule = NULL;
+    if (routing->rules != NULL) {
+        rule = rules_match(routing->rules, collective, call->payload_bytes, topology);
+    }
+    operation->scheduled.is_forced = rule != NULL && rule->algorithm != NULL;
+    const question_t question = {topology, &settings.tuning, collective, call->vector_bytes,
+                                 rule,     routing->order};
     decision_t *decision = &operation->scheduled.decision;
     operation->scheduled.topology = topology;
     *decision = planner_decide(module->planner, question);
-    if (operation->routing.route == ROUTE_ROUNDS) {
+    if (routing->route == ROUTE_ROUNDS) {
         const choice_t choice = select_for_stream(&question, decision->choice);
         *decision = decision_for(&choice);
     }

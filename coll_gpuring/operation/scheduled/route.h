@@ -30,6 +30,7 @@ typedef struct {
     size_t *offsets, *received_offsets;
     const topology_t *topology; /* that it was planned on; NULL if it is irregular */
     decision_t decision;
+    bool is_forced; /* by a rule */
     const plan_t *plan;
     int handshakes_begun, handshakes_done; /* of the plan's; the latter are known to be connected */
     execution_t execution;
