@@ -17,8 +17,8 @@ runs() {
             exec env -i GPURING_SIM_CONTEXT_MS=1000 HOME=/root PATH=/usr/bin:/bin "$(command -v chroot)" "$0" /root/gpuring-bundle/run /root/results
         ' "$root" >"$output" 2>&1
     local status=$?
-    cp -r "$root/root/results" "$TEST_BUILD/test/site" && ((status == 0)) &&
-        prints '^allreduce .* device +mapped' && prints '^All passed \(basics, constants, timings, tests, more-tests '
+    cp -r "$root/root/results" "$TEST_BUILD/test/site" && ((status == 0)) && prints '^allreduce .* device +mapped' &&
+        prints '^All passed \(basics, constants, timings, graphs, tests, more-tests '
 }
 check "each stage of the bundle passes within its limits, although a context takes a second" runs
 sed 's/^/# /' "$output"
