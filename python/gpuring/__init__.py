@@ -11,7 +11,7 @@ from typing import Any, SupportsIndex
 
 from mpi4py import MPI
 
-from gpuring import _arrays, _libraries
+from gpuring import _arrays, _libraries, _operators
 from gpuring._libraries import HALF, is_active
 from gpuring._rounds import (
     Request,
@@ -50,24 +50,15 @@ __all__ = [
     "synchronize",
 ]
 
-
-def _operator(name: str) -> MPI.Op:
-    """The component recognises the C function itself, which MPI.Op.Create would wrap."""
-    operator = MPI.Op()
-    function = getattr(_libraries.library, name)
-    _libraries.check(_libraries.mpi.MPI_Op_create(function, 1, _libraries.place(operator)))
-    return operator
-
-
-FP16_SUM = _operator("gpuring_fp16_sum")
-FP16_MIN = _operator("gpuring_fp16_min")
-FP16_MAX = _operator("gpuring_fp16_max")
-BF16_SUM = _operator("gpuring_bf16_sum")
-BF16_MIN = _operator("gpuring_bf16_min")
-BF16_MAX = _operator("gpuring_bf16_max")
+FP16_SUM = _operators.create("FP16_SUM")
+FP16_MIN = _operators.create("FP16_MIN")
+FP16_MAX = _operators.create("FP16_MAX")
+BF16_SUM = _operators.create("BF16_SUM")
+BF16_MIN = _operators.create("BF16_MIN")
+BF16_MAX = _operators.create("BF16_MAX")
 
 #: For Allreduce, Reduce and Reduce_scatter of buffers.
-_AVERAGES = {name: _operator(f"gpuring_{name.lower()}") for name in ("AVG", "FP16_AVG", "BF16_AVG")}
+_AVERAGES = {name: _operators.create(name) for name in ("AVG", "FP16_AVG", "BF16_AVG")}
 if is_active():
     globals().update(_AVERAGES)
     __all__.extend(_AVERAGES)
@@ -93,8 +84,9 @@ def _message(name: str, buffer: Any, counts: list[int], datatype: MPI.Datatype |
         raise ValueError("alltoallvc: a count is negative")
     total = sum(counts)
     if total > 0:
-        _, item, present = _arrays.describe(buffer)
-        needed = total * item if datatype is None else _reach(total, datatype)
+        items = _arrays.describe(buffer)
+        present = items.total_bytes
+        needed = total * items.size if datatype is None else _reach(total, datatype)
         if present < needed:
             raise ValueError(
                 f"alltoallvc: {name} has {present} bytes, but its {total} elements need {needed}"

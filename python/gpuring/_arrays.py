@@ -3,20 +3,22 @@
 from __future__ import annotations
 
 import ctypes
+from collections.abc import Sequence
 from math import prod
 from typing import Any, NamedTuple
 
 
 class Items(NamedTuple):
-    """The kind is NumPy's letter. Both half-precision types are "f", of two bytes."""
+    """The kind is NumPy's letter, or "bf" for bfloat16."""
 
     kind: str
     size: int
     total_bytes: int
+    is_row_major: bool
 
 
 class _Tensor(ctypes.Structure):
-    """DLPack's DLTensor, as far as its shape."""
+    """DLPack's DLTensor, as far as its strides."""
 
     _fields_ = (
         ("data", ctypes.c_void_p),
@@ -26,10 +28,11 @@ class _Tensor(ctypes.Structure):
         ("bits", ctypes.c_uint8),
         ("lanes", ctypes.c_uint16),
         ("shape", ctypes.POINTER(ctypes.c_int64)),
+        ("strides", ctypes.POINTER(ctypes.c_int64)),
     )
 
 
-_DLPACK_KINDS = {0: "i", 1: "u", 2: "f", 4: "f", 5: "c", 6: "b"}
+_DLPACK_KINDS = {0: "i", 1: "u", 2: "f", 4: "bf", 5: "c", 6: "b"}
 _FORMAT_KINDS = {
     **dict.fromkeys("bhilq", "i"),
     **dict.fromkeys("BHILQ", "u"),
@@ -43,13 +46,24 @@ _open_capsule = ctypes.PYFUNCTYPE(ctypes.POINTER(_Tensor), ctypes.py_object, cty
 )
 
 
+def _is_row_major(shape: Sequence[int], strides: Sequence[int] | None, step: int) -> bool:
+    """The step is an element's length, in the unit of the strides."""
+    if strides is None or 0 in shape:
+        return True
+    return all(
+        length == 1 or strides[axis] == step * prod(shape[axis + 1 :])
+        for axis, length in enumerate(shape)
+    )
+
+
 def _describe_tensor(array: Any) -> Items:
     capsule = array.__dlpack__()
     tensor = _open_capsule(capsule, b"dltensor").contents
     size = int(tensor.bits * tensor.lanes // 8)
-    return Items(
-        _DLPACK_KINDS.get(tensor.code, "V"), size, prod(tensor.shape[: tensor.ndim]) * size
-    )
+    shape = tensor.shape[: tensor.ndim]
+    strides = tensor.strides[: tensor.ndim] if tensor.strides else None
+    kind = _DLPACK_KINDS.get(tensor.code, "V")
+    return Items(kind, size, prod(shape) * size, _is_row_major(shape, strides, 1))
 
 
 def describe(array: Any) -> Items:
@@ -57,7 +71,7 @@ def describe(array: Any) -> Items:
     try:
         with memoryview(array) as view:
             kind = _FORMAT_KINDS.get(view.format.lstrip("@=<"), "V")
-            return Items(kind, view.itemsize, view.nbytes)
+            return Items(kind, view.itemsize, view.nbytes, view.c_contiguous)
     except TypeError:
         if hasattr(array, "__dlpack__"):
             return _describe_tensor(array)
@@ -65,4 +79,5 @@ def describe(array: Any) -> Items:
         if interface is None:
             raise
     kind, size = interface["typestr"][1], int(interface["typestr"][2:])
-    return Items(kind, size, prod(interface["shape"]) * size)
+    shape, strides = interface["shape"], interface.get("strides")
+    return Items(kind, size, prod(shape) * size, _is_row_major(shape, strides, size))

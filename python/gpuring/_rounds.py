@@ -1,6 +1,6 @@
 """Persistent collectives whose rounds go on a CUDA stream.
 
-Their buffers are contiguous arrays. Without a datatype, that of the receive buffer is taken.
+Their buffers are contiguous, row-major arrays. Without a datatype, theirs is taken.
 """
 
 from __future__ import annotations
@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from mpi4py import MPI
 
-from gpuring import _arrays, _streams
+from gpuring import _arrays, _operators, _streams
 from gpuring._libraries import HALF, check, handle, library, mpi, place, require_component
 
 _LARGEST_COUNT = 2**31 - 1
@@ -27,6 +27,7 @@ _DATATYPES = {
     ("u", 4): MPI.UINT32_T,
     ("u", 8): MPI.UINT64_T,
     ("f", 2): HALF,
+    ("bf", 2): HALF,
     ("f", 4): MPI.FLOAT,
     ("f", 8): MPI.DOUBLE,
     ("c", 8): MPI.C_FLOAT_COMPLEX,
@@ -72,6 +73,13 @@ class _Call:
         self.arrays = [
             each for each in (send, receive) if each is not None and each is not MPI.IN_PLACE
         ]
+        described = [_arrays.describe(array) for array in self.arrays]
+        # MPI goes by addresses, so a transposed array would meet the wrong elements of another.
+        self.require(
+            all(items.is_row_major for items in described),
+            "a buffer is transposed or has gaps; pass one that is contiguous in row-major order",
+        )
+        self.kinds = {(items.kind, items.size) for items in described}
         self.datatype = datatype if datatype is not None else self._infer_datatype()
         self.type = handle(self.datatype)
         self.receive = self._buffer_of(receive, readonly=False)
@@ -82,12 +90,11 @@ class _Call:
         self.addresses = (self.send.address, self.receive.address)
 
     def _infer_datatype(self) -> MPI.Datatype:
-        kinds = {_arrays.describe(array)[:2] for array in self.arrays}
-        if len(kinds) != 1 or not kinds <= _DATATYPES.keys():
+        if len(self.kinds) != 1 or not self.kinds <= _DATATYPES.keys():
             raise TypeError(
                 f"{self.name}: the buffers must have one numeric type, or a datatype be given"
             )
-        return _DATATYPES[kinds.pop()]
+        return _DATATYPES[next(iter(self.kinds))]
 
     def _buffer_of(self, array: Any, readonly: bool) -> _Buffer:
         if array is None:
@@ -101,6 +108,15 @@ class _Call:
     def require(self, condition: bool, complaint: str) -> None:
         if not condition:
             raise ValueError(f"{self.name}: {complaint}")
+
+    def operator(self, op: MPI.Op) -> ctypes.c_void_p:
+        """HALF stands for both half-precision types, so only here can a mix-up be seen."""
+        name = _operators.name_of(op)
+        for kind in self.kinds & _operators.HALF_PREFIXES.keys():
+            prefix = _operators.HALF_PREFIXES[kind]
+            if name and not name.startswith(prefix):
+                raise TypeError(f"{self.name}: these buffers need a {prefix} operator, not {name}")
+        return handle(op)
 
     def block(self, sent: int, received: int) -> int:
         """The elements of a block, if the two buffers have so many blocks."""
@@ -156,7 +172,7 @@ def allreduce_init(
     datatype: MPI.Datatype | None = None,
 ) -> Request:
     call = _Call("allreduce_init", sendbuf, recvbuf, datatype)
-    return call.init(comm, *call.addresses, call.block(1, 1), call.type, handle(op))
+    return call.init(comm, *call.addresses, call.block(1, 1), call.type, call.operator(op))
 
 
 def reduce_init(
@@ -170,7 +186,7 @@ def reduce_init(
     """Only the root needs a recvbuf."""
     call = _Call("reduce_init", sendbuf, recvbuf, datatype)
     count = call.block(1, int(comm.Get_rank() == root))
-    return call.init(comm, *call.addresses, count, call.type, handle(op), root)
+    return call.init(comm, *call.addresses, count, call.type, call.operator(op), root)
 
 
 def reduce_scatter_block_init(
@@ -181,7 +197,8 @@ def reduce_scatter_block_init(
     datatype: MPI.Datatype | None = None,
 ) -> Request:
     call = _Call("reduce_scatter_block_init", sendbuf, recvbuf, datatype)
-    return call.init(comm, *call.addresses, call.block(comm.Get_size(), 1), call.type, handle(op))
+    count = call.block(comm.Get_size(), 1)
+    return call.init(comm, *call.addresses, count, call.type, call.operator(op))
 
 
 def bcast_init(

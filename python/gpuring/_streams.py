@@ -7,7 +7,7 @@ from functools import cache
 from typing import Any
 
 LEGACY = 1  # as both protocols and the driver name the default stream
-_CUDA_DEVICES = (2, 3, 13)  # DLPack's device, pinned and managed memory
+_CUDA_DEVICES = (2, 13)  # DLPack's device and managed memory. Pinned memory takes no stream
 _EVENT_DISABLE_TIMING = 2
 
 

@@ -32,6 +32,7 @@ writer, stream = create("cuStreamCreate", 1), create("cuStreamCreate", 1)
 class Integers:
     def __init__(self, length):
         self.length = length
+        self.shape, self.strides = (1, length), None
         self.memory = create("cuMemAlloc_v2", Size(4 * length))
         self.fill(-1)
         cuda("cuCtxSynchronize")
@@ -50,7 +51,8 @@ class CudaArray(Integers):
     @property
     def __cuda_array_interface__(self):
         return {
-            "shape": (self.length,),
+            "shape": self.shape,
+            "strides": self.strides and tuple(4 * stride for stride in self.strides),
             "typestr": "<i4",
             "data": (self.memory.value, False),
             "stream": writer.value,
@@ -60,23 +62,49 @@ class CudaArray(Integers):
 
 class DLPackArray(Integers):
     name = ctypes.create_string_buffer(b"dltensor")
+    element = (0, 32)
 
     def __dlpack_device__(self):
         return (2, 0)
 
-    def __dlpack__(self, stream=None, **options):
+    def __dlpack__(self, stream=None):
         if stream is not None and stream > 0:
             event = create("cuEventCreate", 2)
             cuda("cuEventRecord", event, writer)
             cuda("cuStreamWaitEvent", Handle(stream), event, 0)
-        self.shape = (ctypes.c_int64 * 1)(self.length)
-        shape = ctypes.addressof(self.shape)
-        fields = struct.pack(
-            "PiiiBBHPPQPP", self.memory.value, 2, 0, 1, 0, 32, 1, shape, 0, 0, 0, 0
-        )
+        self.axes = (ctypes.c_int64 * 4)(*self.shape, *(self.strides or ()))
+        shape = ctypes.addressof(self.axes)
+        strides = shape + 16 if self.strides else 0
+        place = (self.memory.value, *self.__dlpack_device__())
+        fields = struct.pack("PiiiBBHPPQPP", *place, 2, *self.element, 1, shape, strides, 0, 0, 0)
         self.tensor = ctypes.create_string_buffer(fields)
         ctypes.pythonapi.PyCapsule_New.restype = ctypes.py_object
         return ctypes.pythonapi.PyCapsule_New(self.tensor, self.name, None)
+
+
+class PinnedArray(DLPackArray):
+    """As a pinned tensor of PyTorch's, it refuses a stream."""
+
+    def __init__(self, values):
+        self.length, self.shape, self.strides = len(values), (1, len(values)), None
+        self.memory = create("cuMemHostAlloc", Size(4 * self.length), 0)
+        ctypes.memmove(self.memory, array("i", values).tobytes(), 4 * self.length)
+
+    def __dlpack_device__(self):
+        return (3, 0)
+
+    def __dlpack__(self, stream=None):
+        assert stream in (None, -1)
+        return super().__dlpack__()
+
+
+def is_refused(complaint, init, *arguments):
+    try:
+        init(comm, *arguments).Free()
+    except (TypeError, ValueError) as error:
+        assert complaint in str(error), error
+        return True
+    return False
 
 
 def per_rank(ranks, length):
@@ -114,6 +142,31 @@ for Array in (CudaArray, DLPackArray):
         request.enqueue(stream.value)
         assert received.read() == wanted, (Array, init)
         request.Free()
+
+    matrix = Array(6)
+    for shape, strides, is_transposed in (
+        ((2, 3), (3, 1), False),
+        ((1, 6), (1, 1), False),
+        ((3, 2), (1, 3), True),
+    ):
+        matrix.shape, matrix.strides = shape, strides
+        assert is_refused("transposed", gpuring.allreduce_init, matrix, Array(6)) == is_transposed
+
+float16, bfloat16 = DLPackArray(size * 2), DLPackArray(size * 2)
+float16.element, bfloat16.element = (2, 16), (4, 16)
+for init in (gpuring.allreduce_init, gpuring.reduce_scatter_block_init):
+    assert is_refused("need a FP16_", init, MPI.IN_PLACE, float16, gpuring.BF16_AVG)
+    assert is_refused("need a BF16_", init, MPI.IN_PLACE, bfloat16, gpuring.FP16_SUM)
+    assert not is_refused("", init, MPI.IN_PLACE, float16, gpuring.FP16_SUM)
+    assert not is_refused("", init, MPI.IN_PLACE, bfloat16, gpuring.BF16_AVG)
+assert is_refused("need a BF16_", gpuring.reduce_init, bfloat16, bfloat16, gpuring.FP16_MAX)
+assert is_refused("one numeric type", gpuring.alltoall_init, float16, bfloat16)
+
+pinned = PinnedArray([rank + 1] * 5)
+request = gpuring.allreduce_init(comm, MPI.IN_PLACE, pinned)
+request.enqueue(stream.value)
+assert pinned.read() == [total] * 5
+request.Free()
 
 values = CudaArray(1000)
 broadcast = gpuring.bcast_init(comm, values, root=1)
