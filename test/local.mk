@@ -21,7 +21,8 @@ MPI_TESTS = %D%/mpi/programs.sh %D%/mpi/matrix.sh %D%/mpi/hosts.sh %D%/mpi/usage
     %D%/threads.sh %D%/tools.sh %D%/mpi/relay.sh %D%/mpi/one_launch.sh %D%/mpi/overlap.sh \
     %D%/mpi/irregular.sh %D%/mpi/arithmetic.sh %D%/mpi/containment.sh %D%/mpi/point_to_point.sh \
     %D%/mpi/machines.sh %D%/mpi/rounds.sh %D%/mpi/short_calls.sh %D%/mpi/host_programs.sh %D%/trace.sh %D%/tuning.sh
-TESTS = $(MPI_TESTS) $(UNIT_TESTS) %D%/device/device.sh %D%/device/sass.sh %D%/plan.sh \
+# The longest, unit/schedules, comes first, so that it does not run alone at the end.
+TESTS = $(UNIT_TESTS) $(MPI_TESTS) %D%/device/device.sh %D%/device/sass.sh %D%/plan.sh \
     %D%/host_fold.sh %D%/layers.sh %D%/verdicts.sh %D%/sanitizers/planted.sh
 EXTRA_DIST += %D%/device/sass.awk %D%/device/sass.sh %D%/confine %D%/layers.sh %D%/verdict.awk \
     %D%/verdicts.sh %D%/host_fold.sh %D%/quick.sh %D%/mpi/real16.f90 \

@@ -51,7 +51,9 @@ for memory in host device; do
         errs 2 --mca coll_gpuring_shared_bytes 0 ./wrong_counts "${where[@]}" no_shift_between_routes
     check "requests that are never started leave nothing, $memory buffers" \
         job 2 ./leaks "${where[@]}" unstarted_requests
-    check "failed communicators are let go of, $memory buffers" errs 2 ./leaks "${where[@]}" failed_communicators
+    # Each failed launch spends its budget, and the default one lasts a second on the software device.
+    check "failed communicators are let go of, $memory buffers" \
+        errs 2 --mca coll_gpuring_spin_us 5 ./leaks "${where[@]}" failed_communicators
 done
 named_at_the_end() {
     errs 2 ./wrong_counts surplus_at_the_end && prints 'rank 0 on .* sent a block that no call of rank 1 took'

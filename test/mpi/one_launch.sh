@@ -58,7 +58,7 @@ check "a rank that never launches is named, and no kernel waits on" with_device 
 shape() {
     job "$2" --mca coll_gpuring_algorithm "one_launch/$1" "${@:3}" ./matrix device mixed && prints " one_launch/$1"
 }
-check "every collective by one_launch/mesh, on 16 ranks" with_sim shape mesh 16 -x GPURING_SIM_DEVICES=16
+check "every collective by one_launch/mesh, on 16 ranks" with_sim unless_brief shape mesh 16 -x GPURING_SIM_DEVICES=16
 check "every collective by one_launch/mesh, with a budget of zero" with_device shape mesh 3 "${no_budget[@]}"
 check "every collective by one_launch/mesh_oneshot" with_device shape mesh_oneshot 5
 check "every collective by one_launch/star" with_device shape star 4
