@@ -110,12 +110,7 @@ class _Call:
             raise ValueError(f"{self.name}: {complaint}")
 
     def operator(self, op: MPI.Op) -> ctypes.c_void_p:
-        """HALF stands for both half-precision types, so only here can a mix-up be seen."""
-        name = _operators.name_of(op)
-        for kind in self.kinds & _operators.HALF_PREFIXES.keys():
-            prefix = _operators.HALF_PREFIXES[kind]
-            if name and not name.startswith(prefix):
-                raise TypeError(f"{self.name}: these buffers need a {prefix} operator, not {name}")
+        _operators.require_match(self.name, op, self.kinds)
         return handle(op)
 
     def block(self, sent: int, received: int) -> int:
